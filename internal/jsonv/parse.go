@@ -1,0 +1,251 @@
+package jsonv
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// MaxDepth is how deeply arrays and objects may nest. It bounds the stack of everything that walks a Value.
+const MaxDepth = 500
+
+// ErrTooDeep is the error for text that nests deeper than MaxDepth.
+var ErrTooDeep = fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
+
+var errEnd = errors.New("JSON ends too early")
+
+// Parse reads one JSON value. Bytes that are not UTF-8 and lone surrogates become U+FFFD.
+func Parse(text string) (Value, error) {
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	p := parser{text: text}
+	v, err := p.value(0)
+	if err != nil {
+		return Value{}, err
+	}
+	if p.peek(); p.at < len(text) {
+		return Value{}, p.unexpected()
+	}
+	return v, nil
+}
+
+type parser struct {
+	text string
+	at   int
+	// items and members are stacks shared by the open containers, so that each is allocated once at its size.
+	items   []Value
+	members []Member
+}
+
+// unexpected names the place but not the text, which may be private.
+func (p *parser) unexpected() error {
+	if p.at >= len(p.text) {
+		return errEnd
+	}
+	return fmt.Errorf("invalid JSON at byte %d", p.at)
+}
+
+// peek skips white space and returns the next byte, or 0 at the end.
+func (p *parser) peek() byte {
+	for ; p.at < len(p.text); p.at++ {
+		if c := p.text[p.at]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return c
+		}
+	}
+	return 0
+}
+
+// skip passes word if it comes next.
+func (p *parser) skip(word string) bool {
+	found := strings.HasPrefix(p.text[p.at:], word)
+	if found {
+		p.at += len(word)
+	}
+	return found
+}
+
+func (p *parser) value(depth int) (Value, error) {
+	switch c := p.peek(); {
+	case c == '"':
+		s, err := p.quoted()
+		return NewString(s), err
+	case (c == '[' || c == '{') && depth >= MaxDepth:
+		return Value{}, ErrTooDeep
+	case c == '[':
+		return p.array(depth + 1)
+	case c == '{':
+		return p.object(depth + 1)
+	case p.skip("null"):
+		return NewNull(), nil
+	case p.skip("true"):
+		return NewBool(true), nil
+	case p.skip("false"):
+		return NewBool(false), nil
+	default:
+		return p.number()
+	}
+}
+
+// more passes the separator before an element, or the bracket that ends the container.
+func (p *parser) more(first bool, closing byte) (bool, error) {
+	switch c := p.peek(); {
+	case c == closing:
+		p.at++
+		return false, nil
+	case first:
+		return true, nil
+	case c == ',':
+		p.at++
+		return true, nil
+	default:
+		return false, p.unexpected()
+	}
+}
+
+func (p *parser) array(depth int) (Value, error) {
+	start, base := p.at, len(p.items)
+	p.at++
+	for {
+		more, err := p.more(len(p.items) == base, ']')
+		if !more {
+			v := Value{kind: Array, text: p.text[start:p.at], items: slices.Clone(p.items[base:])}
+			p.items = p.items[:base]
+			return v, err
+		}
+		item, err := p.value(depth)
+		if err != nil {
+			return Value{}, err
+		}
+		p.items = append(p.items, item)
+	}
+}
+
+func (p *parser) object(depth int) (Value, error) {
+	start, base := p.at, len(p.members)
+	p.at++
+	for {
+		more, err := p.more(len(p.members) == base, '}')
+		if !more {
+			v := Value{kind: Object, text: p.text[start:p.at], members: distinct(slices.Clone(p.members[base:]))}
+			p.members = p.members[:base]
+			return v, err
+		}
+		if p.peek() != '"' {
+			return Value{}, p.unexpected()
+		}
+		key, err := p.quoted()
+		if err != nil {
+			return Value{}, err
+		}
+		if p.peek(); !p.skip(":") {
+			return Value{}, p.unexpected()
+		}
+		value, err := p.value(depth)
+		if err != nil {
+			return Value{}, err
+		}
+		p.members = append(p.members, Member{key, value})
+	}
+}
+
+func (p *parser) digits() bool {
+	start := p.at
+	for p.at < len(p.text) && p.text[p.at]-'0' < 10 {
+		p.at++
+	}
+	return p.at > start
+}
+
+func (p *parser) number() (Value, error) {
+	start := p.at
+	p.skip("-")
+	if !p.skip("0") && !p.digits() {
+		return Value{}, p.unexpected()
+	}
+	whole := p.at
+	if p.skip(".") && !p.digits() {
+		return Value{}, p.unexpected()
+	}
+	if p.skip("e") || p.skip("E") {
+		if _ = p.skip("+") || p.skip("-"); !p.digits() {
+			return Value{}, p.unexpected()
+		}
+	}
+	text := p.text[start:p.at]
+	if p.at > whole || text == "-0" {
+		// A number beyond float64 stays as it was written.
+		if f, err := strconv.ParseFloat(text, 64); err == nil {
+			text = formatFloat(f)
+		}
+	}
+	return Value{kind: Number, text: text}, nil
+}
+
+func (p *parser) quoted() (string, error) {
+	text, start, escaped := p.text, p.at+1, false
+	for i := start; i < len(text); i++ {
+		if !special[text[i]] {
+			continue
+		}
+		switch text[i] {
+		case '\\':
+			escaped = true
+			i++
+		case '"':
+			if escaped {
+				return p.unescape(start, i)
+			}
+			p.at = i + 1
+			return text[start:i], nil
+		default:
+			p.at = i
+			return "", p.unexpected()
+		}
+	}
+	return "", errEnd
+}
+
+func (p *parser) unescape(start, end int) (string, error) {
+	var out strings.Builder
+	out.Grow(end - start)
+	rest := p.text[start:end]
+	for {
+		plain := strings.IndexByte(rest, '\\')
+		if plain < 0 {
+			out.WriteString(rest)
+			p.at = end + 1
+			return out.String(), nil
+		}
+		out.WriteString(rest[:plain])
+		rest = rest[plain:]
+		if at := strings.IndexByte(escapeLetters, rest[1]); at >= 0 {
+			out.WriteByte(escapedBytes[at])
+			rest = rest[2:]
+			continue
+		}
+		r, ok := codeUnit(rest)
+		if !ok {
+			p.at = end - len(rest)
+			return "", p.unexpected()
+		}
+		rest = rest[6:]
+		if low, ok := codeUnit(rest); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
+			r, rest = utf16.DecodeRune(r, low), rest[6:]
+		}
+		out.WriteRune(r) // writes U+FFFD for a lone surrogate
+	}
+}
+
+// codeUnit reads a leading \uXXXX.
+func codeUnit(s string) (rune, bool) {
+	if len(s) < 6 || s[:2] != `\u` {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(s[2:6], 16, 16)
+	return rune(uint16(n)), err == nil
+}
