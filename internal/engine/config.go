@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// The account and the database that clients of the engine use.
+const (
+	User     = "tracefold"
+	Database = "tracefold"
+)
+
+// Config says where an engine keeps its data and how it is reached.
+type Config struct {
+	// Library is the path that Locate gives.
+	Library string
+	// Dir holds the data. It is created if missing, and one engine at a time may use it.
+	Dir string
+	// Password is that of User. It must not be empty.
+	Password string
+	// HTTPPort is the loopback port to listen on. If it is 0 or taken, a free one is chosen.
+	HTTPPort int
+	// Log receives crashes and restarts. It may be nil.
+	Log *slog.Logger
+	// OnRestart, if set, is called with the new process id once an engine that died answers again.
+	OnRestart func(pid int)
+
+	// NativePort also serves the native protocol. It is for tests only: a failed login there aborts the engine.
+	NativePort int
+	// ExtraXML is added to the server's configuration. It is for tests only.
+	ExtraXML string
+}
+
+// serverXML takes ExtraXML.
+//
+// The engine shares its machine with the rest of the pipeline, so it gets half of the memory.
+// Merged parts are synced before they replace their sources, which can therefore go soon.
+const serverXML = `<clickhouse>
+  <users_config>users.xml</users_config>
+  <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
+  <mark_cache_size>268435456</mark_cache_size>
+  <merge_tree>
+    <fsync_after_insert>1</fsync_after_insert>
+    <fsync_part_directory>1</fsync_part_directory>
+    <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
+    <old_parts_lifetime>30</old_parts_lifetime>
+  </merge_tree>
+  %s
+</clickhouse>
+`
+
+// usersXML takes the hash of the password.
+//
+// The engine does not start if "default" has a password. That user is limited to one session instead, which
+// the holding query uses up. User has no right to files, URLs, other servers, functions or accounts.
+const usersXML = `<clickhouse>
+  <profiles>
+    <default><async_insert>0</async_insert></default>
+    <holder><max_sessions_for_user>1</max_sessions_for_user></holder>
+  </profiles>
+  <quotas><default/></quotas>
+  <users>
+    <default>
+      <no_password/>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>holder</profile>
+      <quota>default</quota>
+    </default>
+    <` + User + `>
+      <password_sha256_hex>%x</password_sha256_hex>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>default</profile>
+      <quota>default</quota>
+      <grants>
+        <query>GRANT SHOW, SELECT, INSERT, ALTER TABLE, ALTER VIEW, TRUNCATE, OPTIMIZE, KILL QUERY, CLUSTER ON *.*</query>
+        <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, CREATE TEMPORARY TABLE, DROP DATABASE, DROP TABLE, DROP VIEW ON *.*</query>
+        <query>GRANT SYSTEM MERGES, SYSTEM FETCHES, SYSTEM SYNC REPLICA ON *.*</query>
+      </grants>
+    </` + User + `>
+  </users>
+</clickhouse>
+`
+
+func (c Config) writeFiles() error {
+	for name, text := range map[string]string{
+		"config.xml": fmt.Sprintf(serverXML, c.ExtraXML),
+		"users.xml":  fmt.Sprintf(usersXML, sha256.Sum256([]byte(c.Password))),
+	} {
+		if err := os.WriteFile(filepath.Join(c.Dir, name), []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// arguments is the engine's command line. Its last query reads standard input, which holds the engine up
+// until the parent closes the pipe or dies. HTTP starts last, so an answer there means that all is ready.
+func (c Config) arguments() []string {
+	args := []string{
+		"clickhouse",
+		"--path=" + filepath.Join(c.Dir, "data"),
+		"--config-file=" + filepath.Join(c.Dir, "config.xml"),
+		"--listen_host=127.0.0.1",
+		"--http_port=" + strconv.Itoa(c.HTTPPort),
+	}
+	queries := []string{"CREATE DATABASE IF NOT EXISTS " + Database}
+	if c.NativePort != 0 {
+		args = append(args, "--tcp_port="+strconv.Itoa(c.NativePort))
+		queries = append(queries, "SYSTEM START LISTEN TCP")
+	}
+	queries = append(queries, "SYSTEM START LISTEN HTTP", "SELECT count() FROM file('/dev/stdin', 'LineAsString')")
+	return append(args, "--query="+strings.Join(queries, "; "))
+}
