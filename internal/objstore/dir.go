@@ -1,0 +1,273 @@
+package objstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+)
+
+// stagingFolder holds files that are still being written. No key can name it.
+const stagingFolder = ".staging"
+
+// Dir is a Store in a local directory, one file an object. Only one Dir may have a root open at a time.
+type Dir struct {
+	root   string
+	staged atomic.Uint64
+
+	// pruning is held for reading while a Put needs its folder, and for writing while empty folders are removed.
+	pruning sync.RWMutex
+	// durable is the set of folders that exist and whose names have reached the disk.
+	durable sync.Map
+}
+
+// OpenDir opens the store at root, creating it if need be, and removes what a crash left half written.
+func OpenDir(root string) (*Dir, error) {
+	root, err := filepath.Abs(root)
+	if err == nil {
+		err = makeRoot(root)
+	}
+	staging := filepath.Join(root, stagingFolder)
+	if err == nil {
+		err = os.RemoveAll(staging)
+	}
+	if err == nil {
+		err = os.Mkdir(staging, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open object directory: %w", err)
+	}
+	return &Dir{root: root}, nil
+}
+
+// makeRoot creates the missing part of an absolute path, durably.
+func makeRoot(folder string) error {
+	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := makeRoot(filepath.Dir(folder)); err != nil {
+		return err
+	}
+	return makeFolder(folder)
+}
+
+// makeFolder syncs the parent even if the folder exists, since whoever made it may not have done so yet.
+func makeFolder(folder string) error {
+	if err := os.Mkdir(folder, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(filepath.Dir(folder))
+}
+
+func syncFolder(folder string) error {
+	f, err := open(folder, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+// open passes O_NONBLOCK, which means nothing to a file on disk, to spare the four fcntl calls
+// with which package os would set it and clear it again.
+func open(name string, flag int) (*os.File, error) {
+	return os.OpenFile(name, flag|syscall.O_NONBLOCK, 0o600)
+}
+
+func (d *Dir) path(key string) string { return d.root + "/" + key }
+
+// Put implements Store.
+func (d *Dir) Put(ctx context.Context, key string, data []byte) error {
+	if err := errors.Join(ctx.Err(), CheckKey(key)); err != nil {
+		return err
+	}
+	staged := d.path(stagingFolder + "/" + strconv.FormatUint(d.staged.Add(1), 10))
+	err := writeFile(staged, data)
+	if err == nil {
+		err = d.publish(staged, key)
+	}
+	if err != nil {
+		_ = os.Remove(staged) // Otherwise the next OpenDir does.
+		return fmt.Errorf("put %s: %w", key, err)
+	}
+	return nil
+}
+
+func writeFile(name string, data []byte) error {
+	f, err := open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
+}
+
+func (d *Dir) publish(staged, key string) error {
+	d.pruning.RLock()
+	defer d.pruning.RUnlock()
+	folder := path.Dir(key)
+	if err := d.ensureFolder(folder); err != nil {
+		return err
+	}
+	if err := syscall.Rename(staged, d.path(key)); err != nil {
+		d.durable.Clear() // Someone may have removed the folder by hand; the next Put makes it again.
+		return fmt.Errorf("rename: %w", err)
+	}
+	return syncFolder(d.path(folder))
+}
+
+func (d *Dir) ensureFolder(folder string) error {
+	if _, ok := d.durable.Load(folder); ok || folder == "." {
+		return nil
+	}
+	if err := d.ensureFolder(path.Dir(folder)); err != nil {
+		return err
+	}
+	if err := makeFolder(d.path(folder)); err != nil {
+		d.durable.Clear()
+		return err
+	}
+	d.durable.Store(folder, struct{}{})
+	return nil
+}
+
+// Get implements Store.
+func (d *Dir) Get(ctx context.Context, key string, offset, length int64) ([]byte, error) {
+	if err := errors.Join(ctx.Err(), checkRange(key, offset)); err != nil {
+		return nil, err
+	}
+	data, err := d.read(key, offset, length)
+	if err != nil {
+		return nil, fmt.Errorf("get %s: %w", key, err)
+	}
+	return data, nil
+}
+
+func (d *Dir) read(key string, offset, length int64) ([]byte, error) {
+	f, err := open(d.path(key), os.O_RDONLY)
+	if missing(err) {
+		if err := d.present(); err != nil {
+			return nil, err
+		}
+		return nil, ErrNotFound
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.IsDir() {
+		return nil, ErrNotFound
+	}
+	if length, err = rangeLength(info.Size(), offset, length); err != nil {
+		return nil, err
+	}
+	data := make([]byte, length)
+	_, err = f.ReadAt(data, offset)
+	return data, err
+}
+
+// present tells a missing object from a missing store, such as an unmounted disk.
+func (d *Dir) present() error {
+	if _, err := os.Stat(d.path(stagingFolder)); err != nil {
+		return fmt.Errorf("the object directory has gone: %w", err)
+	}
+	return nil
+}
+
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// List implements Store. It holds the names of one folder at each level in memory.
+func (d *Dir) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		folder, start := path.Split(prefix)
+		if folder != "" {
+			if err := CheckKey(strings.TrimSuffix(folder, "/")); err != nil {
+				yield("", err)
+				return
+			}
+		}
+		d.walk(ctx, folder, start, yield)
+	}
+}
+
+// walk yields the keys below those entries of folder whose names begin with start, and reports whether to go on.
+func (d *Dir) walk(ctx context.Context, folder, start string, yield func(string, error) bool) bool {
+	entries, err := os.ReadDir(d.path(folder))
+	if missing(err) {
+		err = d.present()
+	}
+	if err = errors.Join(ctx.Err(), err); err != nil {
+		yield("", fmt.Errorf("list %s: %w", folder, err))
+		return false
+	}
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if name[0] == '.' || !strings.HasPrefix(name, start) {
+			continue
+		}
+		if entry.IsDir() {
+			name += "/" // The slash takes part in the order: "a-b" comes before "a/b".
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		if strings.HasSuffix(name, "/") {
+			if !d.walk(ctx, folder+name, "", yield) {
+				return false
+			}
+		} else if !yield(folder+name, nil) {
+			return false
+		}
+	}
+	return true
+}
+
+// Delete implements Store. It also removes the folders that it leaves empty.
+func (d *Dir) Delete(ctx context.Context, keys ...string) error {
+	folders := map[string]struct{}{}
+	for _, key := range keys {
+		if err := errors.Join(ctx.Err(), CheckKey(key)); err != nil {
+			return err
+		}
+		if err := syscall.Unlink(d.path(key)); err != nil && !missing(err) && !errors.Is(err, syscall.EISDIR) {
+			return fmt.Errorf("delete %s: %w", key, err)
+		}
+		folders[path.Dir(key)] = struct{}{}
+	}
+	for folder := range folders {
+		if err := syncFolder(d.path(d.prune(folder))); err != nil && !missing(err) {
+			return fmt.Errorf("delete in %s: %w", folder, err)
+		}
+	}
+	return nil
+}
+
+// prune removes folder and its parents while they are empty, and returns the first that it left.
+func (d *Dir) prune(folder string) string {
+	d.pruning.Lock()
+	defer d.pruning.Unlock()
+	for folder != "." && syscall.Rmdir(d.path(folder)) == nil {
+		d.durable.Delete(folder)
+		folder = path.Dir(folder)
+	}
+	return folder
+}

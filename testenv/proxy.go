@@ -1,0 +1,106 @@
+package testenv
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"sync"
+)
+
+// Proxy forwards TCP connections to one address, and can break them.
+type Proxy struct {
+	// Addr is where the proxy listens.
+	Addr string
+
+	target  string
+	config  *tls.Config
+	workers sync.WaitGroup
+
+	mu       sync.Mutex
+	refusing bool
+	clients  map[net.Conn]struct{}
+}
+
+// NewProxy starts a proxy to target. If certs is not nil, clients speak TLS to the proxy and it speaks plain TCP to target.
+func NewProxy(t TB, target string, certs *Certs) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", Addr(0))
+	must(t, err)
+	p := &Proxy{Addr: listener.Addr().String(), target: target, clients: map[net.Conn]struct{}{}}
+	if certs != nil {
+		p.config = certs.ServerConfig()
+	}
+	p.workers.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			p.workers.Go(func() { p.forward(client) })
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		p.Refuse()
+		p.workers.Wait()
+	})
+	return p
+}
+
+// Cut closes the open connections. New ones work.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for client := range p.clients {
+		_ = client.Close()
+	}
+}
+
+// Refuse closes the open connections, and every new one until Resume.
+func (p *Proxy) Refuse() {
+	p.setRefusing(true)
+	p.Cut()
+}
+
+// Resume undoes Refuse.
+func (p *Proxy) Resume() { p.setRefusing(false) }
+
+func (p *Proxy) setRefusing(refusing bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusing = refusing
+}
+
+func (p *Proxy) admit(client net.Conn) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clients[client] = struct{}{}
+	return !p.refusing
+}
+
+func (p *Proxy) drop(client net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.clients, client)
+	_ = client.Close()
+}
+
+// forward copies both ways until either side ends.
+func (p *Proxy) forward(client net.Conn) {
+	defer p.drop(client)
+	if !p.admit(client) {
+		return
+	}
+	server, err := net.Dial("tcp", p.target)
+	if err != nil {
+		return
+	}
+	if p.config != nil {
+		client = tls.Server(client, p.config)
+	}
+	p.workers.Go(func() {
+		_, _ = io.Copy(server, client)
+		_ = server.Close()
+	})
+	_, _ = io.Copy(client, server)
+}
