@@ -137,3 +137,10 @@ func WriteFile(t TB, path, content string) string {
 	must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
+
+func readFile(t TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	return string(data)
+}

@@ -1,0 +1,43 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PKGS ?= ./...
+
+GOBIN_OR_DEFAULT = $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+BINDIR = $(if $(PREFIX),$(PREFIX)/bin,$(GOBIN_OR_DEFAULT))
+ARCHIVE = tracefold-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+.PHONY: build run install dist test lint bench clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/tracefold ./cmd/tracefold
+
+run: build
+	exec bin/tracefold up $(ARGS)
+
+install: build
+	mkdir -p "$(DESTDIR)$(BINDIR)"
+	install -m 755 bin/tracefold "$(DESTDIR)$(BINDIR)/tracefold"
+	@echo "Installed $(DESTDIR)$(BINDIR)/tracefold"
+	@case ":$$PATH:" in *":$(BINDIR):"*) ;; *) echo "Add $(BINDIR) to your PATH to run it by name." ;; esac
+
+dist: build
+	rm -rf "dist/$(ARCHIVE)"
+	mkdir -p "dist/$(ARCHIVE)/bin" "dist/$(ARCHIVE)/lib/tracefold"
+	cp bin/tracefold "dist/$(ARCHIVE)/bin/"
+	engine=$$(bin/tracefold engine) && install -m 755 "$$engine" "dist/$(ARCHIVE)/lib/tracefold/"
+	cp -R README.md LICENSE $(wildcard NOTICE CHANGELOG.md) docs "dist/$(ARCHIVE)/"
+	tar -C dist -czf "dist/$(ARCHIVE).tar.gz" "$(ARCHIVE)"
+	rm -rf "dist/$(ARCHIVE)"
+	@echo "Wrote dist/$(ARCHIVE).tar.gz"
+
+# Two packages at a time, because most start servers of their own.
+test:
+	go test -p 2 -timeout 30m $(ARGS) $(PKGS)
+
+lint:
+	.ci/lint $(PKGS)
+
+bench:
+	go run ./bench $(ARGS)
+
+clean:
+	rm -rf bin dist
