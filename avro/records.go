@@ -1,0 +1,141 @@
+package avro
+
+import (
+	_ "embed"
+
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// The kinds of entity. Each is folded by itself, so a trace and a span that share an id never meet.
+const (
+	KindTrace       = "trace"
+	KindObservation = "observation"
+	KindScore       = "score"
+	KindSpans       = "spans" // the OTLP spans of one trace
+)
+
+// Pointer says where one request's events for one entity lie in the object store.
+type Pointer struct {
+	ProjectID string `col:"project_id"`
+	Kind      string `col:"kind"`
+	EntityID  string `col:"entity_id"`
+	// Object is empty for an observation whose trace was sampled out: its events were not kept.
+	Object string `col:"object"`
+	Offset int64  `col:"offset"`
+	Length int64  `col:"length"`
+	// Size is the length of the range once it is decompressed.
+	Size       int64    `col:"size"`
+	Events     int      `col:"events"`
+	Arrival    row.Time `col:"arrival"`
+	PublicOnly bool     `col:"public_only"`
+	// Staged asks for the merged row to be propagated to events_full.
+	Staged bool `col:"staged"`
+	row.Attribution
+}
+
+// Change is a record of a row topic. It holds an entity's writes, or a reference to them, or is a barrier.
+type Change struct {
+	// Source is the pointer partition that the change comes from, and Owner names one period of owning it.
+	Source int32  `col:"source"`
+	Owner  uint64 `col:"owner"`
+	// Barrier makes Owner the only one whose later changes of Source count.
+	Barrier bool `col:"barrier"`
+	// Object, if set, holds the whole change, which was too large for Kafka.
+	Object string `col:"object"`
+	// Origins are the pointers that led to the writes. A dead letter keeps their events.
+	Origins []Pointer `col:"origins"`
+	Writes  []Write   `col:"writes"`
+}
+
+// Write is a row with all that must be stored along with it. Row and Tombstone are encoded by the table's codec.
+type Write struct {
+	// Row is empty when the events left the row as it was.
+	Row       []byte `col:"row"`
+	Tombstone []byte `col:"tombstone"`
+	// Staged, if set, asks for a copy of the row in the staging table.
+	Staged    *row.Attribution `col:"staged"`
+	Summaries []row.Summary    `col:"summaries"`
+	// Notices are sent once all the rest is stored.
+	Notices []Notice `col:"notices"`
+}
+
+// What a notice asks for.
+const (
+	ActionCopy      = "copy"       // copy the span from staging to events_full
+	ActionCopyTrace = "copy_trace" // the same, and every other span of its trace, whose fields changed
+	ActionRetire    = "retire"     // the span has left this sort key: write a tombstone
+	ActionPrune     = "prune"      // a row was replaced at this sort key: delete what it supersedes
+	ActionRepeated  = "repeated"   // the same for an insert that may have been a repeat, and may have come late
+)
+
+// Notice tells propagation that something changed at one sort key of events_full.
+type Notice struct {
+	Action    string   `col:"action"`
+	ProjectID string   `col:"project_id"`
+	TraceID   string   `col:"trace_id"`
+	SpanID    string   `col:"span_id"`
+	StartTime row.Time `col:"start_time"`
+	Version   row.Time `col:"version"`
+	// Type finds the observation once its staging row has expired. It is empty for the root that stands for a trace.
+	Type string `col:"type"`
+	// Arrival is no later than the moment at which the row was staged.
+	Arrival row.Time `col:"arrival"`
+	row.Attribution
+}
+
+// DeadLetter is something that could not be stored, with all that it takes to try again.
+type DeadLetter struct {
+	Stage     string `col:"stage"`
+	Cause     string `col:"cause"`
+	Topic     string `col:"topic"`
+	Partition int32  `col:"partition"`
+	Offset    int64  `col:"offset"`
+	// Item tells apart the dead letters of one record.
+	Item int `col:"item"`
+	// Sources point to copies of the events behind it, or to where those were if they were already gone.
+	Sources []Pointer `col:"sources"`
+	// Record is the object that holds a copy of a record that could not be decoded.
+	Record string `col:"record"`
+}
+
+// CatalogEntry sets or, with an empty Value, removes one item of the catalog.
+type CatalogEntry struct {
+	Kind string `col:"kind"`
+	ID   string `col:"id"`
+	// Value is JSON.
+	Value string `col:"value"`
+}
+
+var (
+	//go:embed pointer.avsc
+	pointerSchema string
+	//go:embed change.avsc
+	changeSchema string
+	//go:embed notice.avsc
+	noticeSchema string
+	//go:embed dead_letter.avsc
+	deadLetterSchema string
+	//go:embed catalog_entry.avsc
+	catalogEntrySchema string
+	//go:embed trace.avsc
+	traceSchema string
+	//go:embed observation.avsc
+	observationSchema string
+	//go:embed score.avsc
+	scoreSchema string
+	//go:embed event.avsc
+	eventSchema string
+)
+
+// The codecs. To change a released schema, keep its file and name it after the new one here.
+var (
+	Pointers       = MustCodec[Pointer](pointerSchema)
+	Changes        = MustCodec[Change](changeSchema)
+	Notices        = MustCodec[Notice](noticeSchema)
+	DeadLetters    = MustCodec[DeadLetter](deadLetterSchema)
+	CatalogEntries = MustCodec[CatalogEntry](catalogEntrySchema)
+	Traces         = MustCodec[row.Trace](traceSchema)
+	Observations   = MustCodec[row.Observation](observationSchema)
+	Scores         = MustCodec[row.Score](scoreSchema)
+	Events         = MustCodec[row.Event](eventSchema)
+)

@@ -1,0 +1,132 @@
+// Package kafka connects to the brokers, and names and creates the topics and groups.
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+// Config says how to reach a cluster.
+type Config struct {
+	Brokers []string
+	// Prefix starts the name of every topic and group.
+	Prefix string
+	// TLS is implied by CAFile and by CertFile.
+	TLS                       bool
+	CAFile, CertFile, KeyFile string
+	Mechanism, User, Password string
+	// DialEmbedded, if set, connects to the embedded broker.
+	DialEmbedded func(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+// Cluster makes clients for one Kafka cluster.
+type Cluster struct {
+	Names
+	options []kgo.Opt
+}
+
+var validPrefix = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
+
+// Open checks the settings. It does not connect.
+func Open(config Config, log *slog.Logger) (*Cluster, error) {
+	if len(config.Brokers) == 0 {
+		return nil, errors.New("no Kafka broker is set")
+	}
+	if !validPrefix.MatchString(config.Prefix) {
+		return nil, fmt.Errorf("the Kafka prefix %q must be letters, digits, '.', '_' and '-'", config.Prefix)
+	}
+	options := []kgo.Opt{
+		kgo.SeedBrokers(config.Brokers...),
+		kgo.ClientID("tracefold"),
+		kgo.WithLogger(logger{log}),
+		kgo.DisableClientMetrics(),
+		kgo.DialTimeout(5 * time.Second),
+		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.RecordPartitioner(partitioner()),
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.ProducerLinger(2 * time.Millisecond),
+		kgo.MaxBufferedRecords(math.MaxInt32),
+		kgo.UnknownTopicRetries(-1),
+	}
+	if config.DialEmbedded != nil {
+		// With no network in between, compression would only cost time.
+		options = append(options, kgo.Dialer(config.DialEmbedded), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	}
+	if config.TLS || config.CAFile != "" || config.CertFile != "" {
+		secure, err := config.tls()
+		if err != nil {
+			return nil, fmt.Errorf("set up TLS for Kafka: %w", err)
+		}
+		options = append(options, kgo.DialTLSConfig(secure))
+	}
+	switch login := (scram.Auth{User: config.User, Pass: config.Password}); strings.ToUpper(config.Mechanism) {
+	case "":
+		if config.User != "" {
+			return nil, errors.New("a Kafka user needs a SASL mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+		}
+	case "PLAIN":
+		options = append(options, kgo.SASL(plain.Auth{User: config.User, Pass: config.Password}.AsMechanism()))
+	case "SCRAM-SHA-256":
+		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
+	case "SCRAM-SHA-512":
+		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+	default:
+		return nil, fmt.Errorf("the SASL mechanism %q is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", config.Mechanism)
+	}
+	return &Cluster{Names: Names(config.Prefix), options: options}, nil
+}
+
+func (c Config) tls() (*tls.Config, error) {
+	secure := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.CAFile != "" {
+		pem, err := os.ReadFile(c.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no certificate", c.CAFile)
+		}
+	}
+	if c.CertFile != "" {
+		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+		if err != nil {
+			return nil, err
+		}
+		secure.Certificates = []tls.Certificate{pair}
+	}
+	return secure, nil
+}
+
+// Client returns a new client, which the caller closes.
+func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(c.options[:len(c.options):len(c.options)], options...)...)
+}
+
+// logger passes the client's warnings on.
+type logger struct{ log *slog.Logger }
+
+func (logger) Level() kgo.LogLevel { return kgo.LogLevelWarn }
+
+func (l logger) Log(_ kgo.LogLevel, message string, pairs ...any) {
+	for _, value := range pairs {
+		if err, ok := value.(error); ok && (errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed)) {
+			return
+		}
+	}
+	l.log.Warn("kafka: "+message, pairs...)
+}

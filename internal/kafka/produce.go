@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// MaxRecordBytes is the largest value that is sure to fit a broker's default limit of 1 MB.
+const MaxRecordBytes = 900 << 10
+
+// partitioner sends a record with a key where Kafka's own client would, and one without to the partition it names.
+func partitioner() kgo.Partitioner {
+	hash := kgo.StickyKeyPartitioner(nil)
+	return kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
+		byKey := hash.ForTopic(topic)
+		return func(record *kgo.Record, partitions int) int {
+			if record.Key == nil {
+				return int(record.Partition)
+			}
+			return byKey.Partition(record, partitions)
+		}
+	})
+}
+
+// Send queues records, in order, and returns a function that waits for them. That function returns once every
+// record is acknowledged and has its offset, or one has failed, or its context has ended. After an error any of the
+// records may still arrive. The client's buffer has no bound of its own: callers bound what they have in flight.
+func Send(client *kgo.Client, records ...*kgo.Record) (wait func(context.Context) error) {
+	results := make(chan error, len(records))
+	for _, record := range records {
+		// The client fails a whole partition's records when the context of one ends, so it gets none that can.
+		client.TryProduce(context.Background(), record, func(_ *kgo.Record, err error) { results <- err })
+	}
+	return func(ctx context.Context) error {
+		for range records {
+			select {
+			case err := <-results:
+				if err != nil {
+					return fmt.Errorf("produce to %s: %w", records[0].Topic, err)
+				}
+			case <-ctx.Done():
+				return fmt.Errorf("produce to %s: %w", records[0].Topic, ctx.Err())
+			}
+		}
+		return nil
+	}
+}
+
+// Impatient makes a client give up records that Kafka has not taken within limit, for a caller that has someone
+// waiting. Without it a client keeps trying for ever.
+func Impatient(limit time.Duration) []kgo.Opt {
+	return []kgo.Opt{kgo.RecordDeliveryTimeout(limit), kgo.AllowIdempotentProduceCancellation()}
+}

@@ -1,0 +1,91 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+const (
+	replicas = 3
+	// A broker frees disk a whole segment at a time, and the embedded one reads its segments after a crash.
+	segmentBytes = 32 << 20
+)
+
+// topics gives each topic's partition count. The catalog and the dead letters need one order.
+func (n Names) topics(partitions int32) map[string]int32 {
+	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1}
+	for _, stage := range n.Stages() {
+		topics[stage.Topic] = partitions
+	}
+	return topics
+}
+
+// CreateTopics creates those that are missing and waits until they can be used. Existing ones are left as they are.
+func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions int32) error {
+	brokers, err := admin.ListBrokers(ctx)
+	if err != nil {
+		return fmt.Errorf("reach Kafka: %w", err)
+	}
+	copies := min(len(brokers), replicas)
+	configs := map[string]*string{
+		// Only the sweeper may remove records, because only it knows which are still needed.
+		"retention.ms":        new("-1"),
+		"retention.bytes":     new("-1"),
+		"cleanup.policy":      new("delete"),
+		"segment.bytes":       new(strconv.Itoa(segmentBytes)),
+		"min.insync.replicas": new(strconv.Itoa(max(copies-1, 1))),
+	}
+	for topic, count := range n.topics(partitions) {
+		if _, err := admin.CreateTopic(ctx, count, int16(copies), configs, topic); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return fmt.Errorf("create topic %s: %w", topic, err)
+		}
+	}
+	for {
+		err := n.CheckTopics(ctx, admin)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// CheckTopics returns an error unless every topic exists.
+func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
+	details, err := admin.ListTopics(ctx, slices.Collect(maps.Keys(n.topics(1)))...)
+	if err != nil {
+		return fmt.Errorf("reach Kafka: %w", err)
+	}
+	for _, topic := range details.Sorted() {
+		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
+			return fmt.Errorf("the topic %s does not exist: run `tracefold migrate`", topic.Topic)
+		}
+		if topic.Err != nil {
+			return fmt.Errorf("topic %s: %w", topic.Topic, topic.Err)
+		}
+	}
+	return nil
+}
+
+// Partitions returns the number of partitions of topic.
+func Partitions(ctx context.Context, admin *kadm.Client, topic string) (int32, error) {
+	details, err := admin.ListTopics(ctx, topic)
+	if err == nil {
+		err = details.Error()
+	}
+	if err != nil {
+		return 0, fmt.Errorf("describe topic %s: %w", topic, err)
+	}
+	return int32(len(details[topic].Partitions)), nil
+}

@@ -1,0 +1,132 @@
+// Package raw stores events as they were accepted, and reads them back by pointer.
+//
+// An object is a run of zstd frames, one for each pointer, so a range can be read alone and `zstd -d` reads the whole.
+package raw
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/objstore"
+)
+
+// The areas of the store, each a folder under "<prefix>tracefold/".
+const (
+	Events = "events" // raw events, by hour
+	Rows   = "rows"   // changes too large for Kafka, by hour
+	Dead   = "dead"   // what dead letters keep
+)
+
+// HourLayout names the folder of an hour. Its text order is its time order.
+const HourLayout = "2006-01-02T15"
+
+const (
+	// readGap is the most unwanted bytes that a read takes along to save a request.
+	readGap         = 512 << 10
+	concurrentReads = 32
+)
+
+// ErrGone means that a range can never be read: its object is missing or damaged.
+var ErrGone = errors.New("the raw events are gone")
+
+// These fail only on a bad option.
+var (
+	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
+	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
+)
+
+// Store is our corner of a bucket that may be shared.
+type Store struct {
+	Objects objstore.Store
+	Prefix  string
+}
+
+// Folder returns the start of every key in an area.
+func (s Store) Folder(area string) string { return s.Prefix + "tracefold/" + area + "/" }
+
+// NewKey returns an unused key in an area that is kept by hour.
+func (s Store) NewKey(area, projectID string, at time.Time) string {
+	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + uuid.NewString()
+}
+
+// Object gathers the ranges of one object.
+type Object struct {
+	Key  string
+	Data []byte
+}
+
+// Add compresses payload into the object and makes p point to it.
+func (o *Object) Add(p *avro.Pointer, payload []byte) {
+	p.Object, p.Offset, p.Size = o.Key, int64(len(o.Data)), int64(len(payload))
+	o.Data = encoder.EncodeAll(payload, o.Data)
+	p.Length = int64(len(o.Data)) - p.Offset
+}
+
+// Frame is a range as it is stored. It is nil if the range is gone.
+type Frame []byte
+
+// Payload decompresses the frame that p points to.
+func (f Frame) Payload(p *avro.Pointer) ([]byte, error) {
+	if f == nil {
+		return nil, fmt.Errorf("%w: %s is missing or too short", ErrGone, p.Object)
+	}
+	// The decoder copies in whole words when it has a little room to spare.
+	payload, err := decoder.DecodeAll(f, make([]byte, 0, min(max(p.Size, 0), 64<<20)+16))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s is damaged at byte %d: %w", ErrGone, p.Object, p.Offset, err)
+	}
+	return payload, nil
+}
+
+// Read returns the frame of each pointer, with one request for the ranges that lie close together in one object.
+// An error means that the store could not be asked.
+func (s Store) Read(ctx context.Context, pointers []*avro.Pointer) ([]Frame, error) {
+	var order []int
+	for i, p := range pointers {
+		if p.Object != "" && p.Offset >= 0 && p.Length > 0 && p.Offset+p.Length > 0 {
+			order = append(order, i)
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(pointers[a].Object, pointers[b].Object), cmp.Compare(pointers[a].Offset, pointers[b].Offset))
+	})
+	frames := make([]Frame, len(pointers))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentReads)
+	for len(order) > 0 {
+		first := pointers[order[0]]
+		end, count := first.Offset, 0
+		for ; count < len(order); count++ {
+			p := pointers[order[count]]
+			if p.Object != first.Object || p.Offset > end+readGap {
+				break
+			}
+			end = max(end, p.Offset+p.Length)
+		}
+		together := order[:count]
+		order = order[count:]
+		group.Go(func() error {
+			data, err := s.Objects.Get(ctx, first.Object, first.Offset, end-first.Offset)
+			if errors.Is(err, objstore.ErrNotFound) || errors.Is(err, objstore.ErrShort) || errors.Is(err, objstore.ErrInvalidKey) {
+				return nil
+			}
+			if err != nil {
+				return fmt.Errorf("read %s: %w", first.Object, err)
+			}
+			for _, i := range together {
+				frames[i] = data[pointers[i].Offset-first.Offset:][:pointers[i].Length]
+			}
+			return nil
+		})
+	}
+	return frames, group.Wait()
+}
