@@ -55,7 +55,7 @@ const serverXML = `<clickhouse>
 </clickhouse>
 `
 
-// usersXML takes the hash of the password.
+// usersXML takes the hash of the password, and engineGrants.
 //
 // The engine does not start if "default" has a password. That user is limited to one session instead, which
 // the holding query uses up. User has no right to files, URLs, other servers, functions or accounts.
@@ -81,16 +81,26 @@ const usersXML = `<clickhouse>
         <query>GRANT SHOW, SELECT, INSERT, ALTER TABLE, ALTER VIEW, TRUNCATE, OPTIMIZE, KILL QUERY, CLUSTER ON *.*</query>
         <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, CREATE TEMPORARY TABLE, DROP DATABASE, DROP TABLE, DROP VIEW ON *.*</query>
         <query>GRANT SYSTEM MERGES, SYSTEM FETCHES, SYSTEM SYNC REPLICA ON *.*</query>
+        %s
       </grants>
     </` + User + `>
   </users>
 </clickhouse>
 `
 
+// engineGrants allows the table engines that keep their data within the server.
+func engineGrants() string {
+	engines := []string{"Memory", "Null", "View", "MaterializedView"}
+	for _, kind := range []string{"", "Replacing", "Summing", "Aggregating", "Collapsing", "VersionedCollapsing"} {
+		engines = append(engines, kind+"MergeTree", "Replicated"+kind+"MergeTree")
+	}
+	return "<query>GRANT TABLE ENGINE ON " + strings.Join(engines, ", TABLE ENGINE ON ") + "</query>"
+}
+
 func (c Config) writeFiles() error {
 	for name, text := range map[string]string{
 		"config.xml": fmt.Sprintf(serverXML, c.ExtraXML),
-		"users.xml":  fmt.Sprintf(usersXML, sha256.Sum256([]byte(c.Password))),
+		"users.xml":  fmt.Sprintf(usersXML, sha256.Sum256([]byte(c.Password)), engineGrants()),
 	} {
 		if err := os.WriteFile(filepath.Join(c.Dir, name), []byte(text), 0o600); err != nil {
 			return err

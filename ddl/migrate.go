@@ -1,0 +1,143 @@
+// Package ddl creates and checks the ClickHouse tables.
+package ddl
+
+import (
+	"context"
+
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/clickhouse"
+)
+
+const (
+	ownRecord      = "tracefold_migrations"
+	langfuseRecord = "schema_migrations"
+
+	// langfuseTables is our migration that stands for Langfuse's up to langfuseVersion.
+	langfuseTables  = 1
+	langfuseVersion = 46
+)
+
+type applied struct {
+	Version uint32 `col:"version"`
+	Name    string `col:"name"`
+}
+
+type langfuseApplied struct {
+	Version  int64  `col:"version"`
+	Dirty    uint8  `col:"dirty"`
+	Sequence uint64 `col:"sequence"`
+}
+
+// Migrate creates the database if it is missing and brings its tables up to date. Tables that Langfuse made are
+// adopted as they are. It is safe to repeat, to interrupt, and to run in several processes at once.
+func Migrate(ctx context.Context, c *clickhouse.Client) error {
+	d := dialectOf(c)
+	migrations, err := loadMigrations(d)
+	if err != nil {
+		return err
+	}
+	if err := c.CreateDatabase(ctx); err != nil {
+		return fmt.Errorf("create database %s: %w", c.Database(), err)
+	}
+	s, err := readState(ctx, c)
+	if err != nil {
+		return err
+	}
+	if err := s.usable(len(migrations)); err != nil {
+		return err
+	}
+	for _, m := range migrations[s.version:] {
+		if err := apply(ctx, c, d, m, s); err != nil {
+			return fmt.Errorf("apply migration %s: %w", m.name, err)
+		}
+	}
+	return Check(ctx, c)
+}
+
+func apply(ctx context.Context, c *clickhouse.Client, d dialect, m migration, s state) error {
+	statements := append([]string{
+		"CREATE TABLE IF NOT EXISTS " + ownRecord + d.OnCluster +
+			" (version UInt32, name String, applied_at DateTime DEFAULT now()) ENGINE = " + d.Replicated + "ReplacingMergeTree ORDER BY version",
+	}, m.statements...)
+	adopted := m.version == langfuseTables && s.langfuse != nil
+	if adopted {
+		statements = statements[:1]
+	}
+	for _, statement := range statements {
+		if err := c.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	if m.version == langfuseTables && !adopted {
+		// Without this row, Langfuse's web container would run its own migrations over the tables.
+		mark := &langfuseApplied{Version: langfuseVersion, Sequence: uint64(time.Now().UnixNano())}
+		if err := clickhouse.Insert(ctx, c, langfuseRecord, []*langfuseApplied{mark}); err != nil {
+			return err
+		}
+	}
+	return clickhouse.Insert(ctx, c, ownRecord, []*applied{{m.version, m.name}})
+}
+
+// state is what the two records of migrations say.
+type state struct {
+	version uint32
+	// langfuse is the newest row of Langfuse's record, if there is one.
+	langfuse *langfuseApplied
+}
+
+func readState(ctx context.Context, c *clickhouse.Client) (s state, err error) {
+	if err := checkVariant(ctx, c); err != nil {
+		return s, err
+	}
+	own, err := newest[applied](ctx, c, ownRecord, "version")
+	if err != nil {
+		return s, err
+	}
+	if own != nil {
+		s.version = own.Version
+	}
+	s.langfuse, err = newest[langfuseApplied](ctx, c, langfuseRecord, "sequence")
+	return s, err
+}
+
+// newest returns the last row of a record, or nil if the record is empty or missing.
+func newest[T any](ctx context.Context, c *clickhouse.Client, table, order string) (last *T, err error) {
+	engines, err := enginesOf(ctx, c)
+	if err != nil || engines[table] == "" {
+		return nil, err
+	}
+	var replicated []string
+	if isReplicated(engines[table]) {
+		replicated = []string{table}
+	}
+	err = c.Current(ctx, replicated, func(q clickhouse.Querier) error {
+		columns := strings.Join(clickhouse.Columns[T](), ", ")
+		rows, err := clickhouse.Select[T](ctx, q, "SELECT "+columns+" FROM "+table+" ORDER BY "+order+" DESC LIMIT 1")
+		if len(rows) > 0 {
+			last = &rows[0]
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", table, err)
+	}
+	return last, nil
+}
+
+// usable reports a state that no migration of ours can mend.
+func (s state) usable(known int) error {
+	switch {
+	case int(s.version) > known:
+		return fmt.Errorf("%w: the tables are at version %d and this program knows only %d, so upgrade tracefold", ErrIncompatible, s.version, known)
+	case s.langfuse == nil:
+		return nil
+	case s.langfuse.Dirty != 0:
+		return fmt.Errorf("%w: Langfuse's migration %d is unfinished, so let Langfuse complete or repair it", ErrIncompatible, s.langfuse.Version)
+	case s.langfuse.Version < langfuseVersion:
+		return fmt.Errorf("%w: Langfuse's tables are at its migration %d, so upgrade Langfuse to 4.16 (migration %d)", ErrIncompatible, s.langfuse.Version, langfuseVersion)
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+// Package clickhouse moves Go structs in and out of ClickHouse, over HTTP or the native protocol.
+//
+// A struct's `col` tags name its columns, and embedded structs are flattened. Queries take no parameters:
+// values reach them as external tables (NewTable), or as literals (Quote) where those cannot be used.
+package clickhouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	chgo "github.com/ClickHouse/clickhouse-go/v2"
+)
+
+const (
+	maxIdleSessions = 8
+	// maxSessionAge spreads connections over replicas that have joined since they were made.
+	maxSessionAge = 10 * time.Minute
+)
+
+var errClosed = errors.New("the ClickHouse client is closed")
+
+// Querier runs statements. It is a *Client, or what Current hands to its function.
+type Querier interface {
+	// Exec runs a statement that returns no rows. An INSERT … SELECT is as durable as Insert, is never
+	// deduplicated either, and may touch any number of partitions.
+	Exec(ctx context.Context, query string, tables ...Table) error
+
+	use(f func(*session) error) error
+}
+
+// Client is a pool of connections to one database. It is safe for concurrent use.
+type Client struct {
+	options chgo.Options
+	cluster string
+
+	mu     sync.Mutex
+	idle   []*session
+	closed bool
+}
+
+// Open checks cfg. It does not connect, so the server need not be up.
+func Open(cfg Config) (*Client, error) {
+	options, err := cfg.options()
+	if err != nil {
+		return nil, fmt.Errorf("configure ClickHouse: %w", err)
+	}
+	return &Client{options: options, cluster: cfg.Cluster}, nil
+}
+
+// Database is the name of the client's database.
+func (c *Client) Database() string { return c.options.Auth.Database }
+
+// Cluster is the name of the cluster, or empty for a single server.
+func (c *Client) Cluster() string { return c.cluster }
+
+// OnCluster is the clause, with a leading space, that makes a DDL statement run on every replica. It is empty for a single server.
+func (c *Client) OnCluster() string {
+	if c.cluster == "" {
+		return ""
+	}
+	return " ON CLUSTER " + identifier(c.cluster)
+}
+
+// Ping checks that the server answers, accepts the credentials and has the database.
+func (c *Client) Ping(ctx context.Context) error { return c.Exec(ctx, "SELECT 1") }
+
+// Exec implements Querier.
+func (c *Client) Exec(ctx context.Context, query string, tables ...Table) error {
+	return c.use(func(s *session) error { return s.Exec(ctx, query, tables...) })
+}
+
+// CreateDatabase creates the client's database if it is missing. If it is there, no right to create one is needed.
+func (c *Client) CreateDatabase(ctx context.Context) error {
+	if err := c.Ping(ctx); Code(err) != CodeUnknownDatabase {
+		return err
+	}
+	outside := &Client{options: c.options, cluster: c.cluster}
+	outside.options.Auth.Database = "system"
+	defer outside.Close()
+	return outside.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+identifier(c.Database())+c.OnCluster())
+}
+
+// Current calls f with a Querier that sees every insert into tables that was acknowledged before the call.
+// The Querier runs one statement at a time, and only until f returns.
+//
+// On a cluster it stays on one replica, which first fetches the parts that it lacks. If it loses that replica,
+// its statements fail as Transient.
+func (c *Client) Current(ctx context.Context, tables []string, f func(Querier) error) error {
+	if c.cluster == "" {
+		return f(c)
+	}
+	return c.use(func(s *session) error {
+		unpin, err := s.pin(ctx)
+		if err != nil {
+			return err
+		}
+		defer unpin()
+		for _, table := range tables {
+			if err := s.Exec(ctx, "SYSTEM SYNC REPLICA "+identifier(table)+" LIGHTWEIGHT"); err != nil {
+				return fmt.Errorf("catch up on %s: %w", table, err)
+			}
+		}
+		return f(s)
+	})
+}
+
+// Close closes the idle connections, and the others as their calls end.
+func (c *Client) Close() error {
+	c.mu.Lock()
+	idle := c.idle
+	c.idle, c.closed = nil, true
+	c.mu.Unlock()
+	for _, s := range idle {
+		s.close()
+	}
+	return nil
+}
+
+// use lends f a session. One that has met an error is not used again.
+func (c *Client) use(f func(*session) error) error {
+	s, err := c.take()
+	if err != nil {
+		return err
+	}
+	err = f(s)
+	if s.failed || time.Since(s.opened) > maxSessionAge || !c.keep(s) {
+		s.close()
+	}
+	return err
+}
+
+func (c *Client) take() (*session, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, errClosed
+	}
+	last := len(c.idle) - 1
+	if last < 0 {
+		return newSession(c.options, c.cluster != "")
+	}
+	s := c.idle[last]
+	c.idle = c.idle[:last]
+	return s, nil
+}
+
+func (c *Client) keep(s *session) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed || len(c.idle) == maxIdleSessions {
+		return false
+	}
+	c.idle = append(c.idle, s)
+	return true
+}
+
+var (
+	literalEscapes    = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\x00", `\0`)
+	identifierEscapes = strings.NewReplacer(`\`, `\\`, "`", "\\`")
+)
+
+// Quote makes an SQL string literal of any bytes. By default a server takes at most 256 KiB of SQL in one statement.
+func Quote(text string) string { return "'" + literalEscapes.Replace(text) + "'" }
+
+func identifier(name string) string { return "`" + identifierEscapes.Replace(name) + "`" }

@@ -1,0 +1,97 @@
+package clickhouse
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"unsafe"
+
+	chgo "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+)
+
+// Select runs a query and returns its rows. Each column of the result must have a field of T with that name
+// and the same width (count() is a uint64, a comparison a uint8 or a bool); fields without a column stay zero.
+// Empty arrays, maps and byte slices are nil.
+func Select[T any](ctx context.Context, q Querier, query string, tables ...Table) (result []T, err error) {
+	err = q.use(func(s *session) error {
+		return s.run(ctx, chgo.Settings{}, tables, func(ctx context.Context) error {
+			rows, err := s.conn.Query(ctx, query)
+			if err != nil {
+				return err
+			}
+			result, err = scanAll[T](rows)
+			if closeErr := rows.Close(); err == nil {
+				err = closeErr
+			}
+			if err == nil {
+				s.awaitRelease()
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func scanAll[T any](rows driver.Rows) ([]T, error) {
+	var (
+		current, zero T
+		targets       []any
+		result        []T
+	)
+	for _, name := range rows.Columns() {
+		f, found := layoutOf[T]().find(name)
+		if !found {
+			return nil, fmt.Errorf("%w: %T has no column %s", errMismatch, current, name)
+		}
+		targets = append(targets, f.target(unsafe.Add(unsafe.Pointer(&current), f.offset)))
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, fmt.Errorf("%w: %w", errMismatch, err)
+		}
+		result, current = append(result, current), zero
+	}
+	for _, target := range targets {
+		if m, ok := target.(interface{ failure() error }); ok && m.failure() != nil {
+			return nil, fmt.Errorf("%w: %w", errMismatch, m.failure())
+		}
+	}
+	return result, rows.Err()
+}
+
+var (
+	formatClause = regexp.MustCompile(`(?i)\sFORMAT\s+([a-z][a-z0-9]*)[\s;]*$`)
+	// sortDirection follows a column that is named format.
+	sortDirection = regexp.MustCompile(`(?i)^(asc|desc)$`)
+)
+
+// Stream runs any statement and copies its output to w in a ClickHouse format, such as PrettyCompact or
+// JSONEachRow. A FORMAT clause in the query wins. Only HTTP can do this: a native server leaves formatting to its client.
+func (c *Client) Stream(ctx context.Context, query, format string, w io.Writer) error {
+	// The driver wants the format apart from the query.
+	if clause := formatClause.FindStringSubmatch(query); clause != nil && !sortDirection.MatchString(clause[1]) {
+		query, format = strings.TrimSuffix(query, clause[0]), clause[1]
+	}
+	return c.use(func(s *session) error {
+		if !s.overHTTP() {
+			return errors.New("formatted output needs ClickHouse's HTTP interface: give its http:// or https:// URL")
+		}
+		// The user's statement runs with the server's own settings, which a read-only user may not change.
+		return s.run(ctx, chgo.Settings{}, nil, func(ctx context.Context) error {
+			output, err := s.conn.QueryFormat(ctx, format, query)
+			if err != nil {
+				return err
+			}
+			defer output.Close()
+			_, err = io.Copy(w, output)
+			return err
+		})
+	})
+}
