@@ -44,11 +44,12 @@ func ParseDecimal(text string) (Decimal, bool) {
 		return Decimal{}, false
 	}
 	if text != "" {
-		exponent, err := strconv.ParseInt(text[1:], 10, 32)
-		if (text[0] != 'e' && text[0] != 'E') || errors.Is(err, strconv.ErrSyntax) {
+		unsigned, _ := cutSign(text[1:])
+		if digits, rest := cutDigits(unsigned); (text[0] != 'e' && text[0] != 'E') || digits == "" || rest != "" {
 			return Decimal{}, false
 		}
-		d.exponent = int(min(max(exponent, -maxExponent), maxExponent))
+		exponent, _ := strconv.ParseInt(text[1:], 10, 32) // saturates
+		d.exponent = int(exponent)
 	}
 	d.exponent -= len(fraction)
 	for _, part := range [...]string{whole, fraction} {
@@ -67,6 +68,7 @@ func ParseDecimal(text string) (Decimal, bool) {
 		d.digits /= 10
 		d.exponent++
 	}
+	d.exponent = min(max(d.exponent, -maxExponent), maxExponent)
 	return d, true
 }
 
@@ -87,6 +89,14 @@ func cutDigits(text string) (digits, rest string) {
 
 // Negative reports whether d is below zero.
 func (d Decimal) Negative() bool { return d.negative }
+
+// Scaled returns d times 10^exponent.
+func (d Decimal) Scaled(exponent int) Decimal {
+	if d.digits != 0 {
+		d.exponent = min(max(d.exponent+exponent, -maxExponent), maxExponent)
+	}
+	return d
+}
 
 // Times returns d dollars times count, rounded to the nearest Money and clamped.
 func (d Decimal) Times(count uint64, adj *row.Adjustments) row.Money {

@@ -1,0 +1,86 @@
+package pricing
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/usage"
+)
+
+// FormatList writes models as a price file, sorted so that two files compare line by line.
+// The format has no quoting, so a key or value with a space in it does not read back.
+func FormatList(models []Model) []byte {
+	var file []byte
+	// line leaves out a line whose first value is missing.
+	line := func(keyword string, values ...string) {
+		if values[0] != "" {
+			file = fmt.Appendf(file, "%s %s\n", keyword, strings.TrimSpace(strings.Join(values, " ")))
+		}
+	}
+	byName := func(a, b Model) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) }
+	for _, m := range slices.SortedFunc(slices.Values(models), byName) {
+		line("\nmodel", m.Name)
+		line("  id", m.ID)
+		line("  match", m.Pattern)
+		line("  unit", m.Unit)
+		if m.StartDate != nil {
+			line("  start", fileTime(*m.StartDate))
+		}
+		line("  created", fileTime(m.CreatedAt))
+		line("  updated", fileTime(m.UpdatedAt))
+		line("  tokenizer", m.Tokenizer, string(m.TokenizerConfig))
+		for _, t := range byPriority(m.Tiers) {
+			indent := "  "
+			if !t.IsDefault || t.Name != defaultTierName || t.ID != m.tierID(&t) {
+				line("  tier", strconv.Itoa(t.Priority), t.Name)
+				indent = "    "
+				line("    id", t.ID)
+			}
+			for _, c := range t.Conditions {
+				line(indent+"when", c.words()...)
+			}
+			for _, words := range priceLines(t.Prices) {
+				line(indent+"price", words...)
+			}
+		}
+	}
+	return file
+}
+
+func fileTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return strings.TrimSuffix(t.UTC().Format(time.RFC3339Nano), "T00:00:00Z")
+}
+
+func (c *Condition) words() []string {
+	if c.Source != "" {
+		return append([]string{c.Source, c.Key, c.Operator}, c.Values...)
+	}
+	source := whenUsage
+	if c.CaseSensitive {
+		source = whenCasedUsage
+	}
+	return []string{source, c.Operator, strconv.FormatFloat(c.Value, 'f', -1, 64), c.UsagePattern}
+}
+
+// priceLines returns each distinct price, followed by the keys that have it.
+func priceLines(prices map[string]usage.Decimal) [][]string {
+	var lines [][]string
+	lineOf := map[usage.Decimal]int{}
+	for _, key := range slices.Sorted(maps.Keys(prices)) {
+		i, ok := lineOf[prices[key]]
+		if !ok {
+			i, lineOf[prices[key]] = len(lines), len(lines)
+			lines = append(lines, []string{prices[key].Scaled(fileScale).String()})
+		}
+		lines[i] = append(lines[i], key)
+	}
+	return lines
+}
