@@ -1,0 +1,63 @@
+package spanmap
+
+import "github.com/tracefold/tracefold/internal/jsonv"
+
+const (
+	genkitScope      = "genkit-tracer"
+	genkitNameKey    = "genkit:name"
+	genkitSubtypeKey = "genkit:metadata:subtype"
+	genkitInputKey   = "genkit:input"
+	genkitOutputKey  = "genkit:output"
+)
+
+// genkit is Google's Genkit.
+var genkit = convention{
+	kind: rules{{40, translated(genkitSubtypeKey, map[string]string{
+		"model": typeGeneration, "background-model": typeGeneration, "embedder": typeEmbedding,
+		"tool": typeTool, "tool.v2": typeTool, "retriever": typeRetriever, "evaluator": typeEvaluator,
+	})}},
+	name: rules{{20, set(genkitNameKey)}},
+	model: rules{{70, func(s *span) jsonv.Value {
+		if word(s.get(genkitSubtypeKey)) != "model" {
+			return jsonv.Value{}
+		}
+		return s.first(jsonv.Value.Truthy, genkitNameKey)
+	}}},
+	parameters: rules{{30, func(s *span) jsonv.Value {
+		if s.Scope.Name != genkitScope {
+			return jsonv.Value{}
+		}
+		return parametersOf(or(s.parsed(genkitInputKey).Get("config"), s.parsed(genkitOutputKey).Get("request", "config")))
+	}}},
+	usage: rules{{20, genkitUsage}},
+	io: []family{{20, func(s *span) (sides, bool) {
+		if s.Scope.Name != genkitScope {
+			return sides{}, false
+		}
+		input, output := s.parsed(genkitInputKey), s.parsed(genkitOutputKey)
+		return sides{or(input.Get("messages"), input), or(output.Get("message"), output)}, true
+	}}},
+	consumed: []string{genkitInputKey, genkitOutputKey},
+}
+
+func genkitUsage(s *span) jsonv.Value {
+	if s.Scope.Name != genkitScope {
+		return jsonv.Value{}
+	}
+	reported := s.parsed(genkitOutputKey).Get("usage")
+	if !reported.Truthy() {
+		return jsonv.Value{}
+	}
+	count := func(name string) jsonv.Value {
+		if n := s.count(reported.Get(name)); n.Truthy() {
+			return n
+		}
+		return jsonv.Value{}
+	}
+	output, thoughts := count("outputTokens"), count("thoughtsTokens")
+	if output.Present() {
+		output = minus(output, thoughts)
+	}
+	return jsonv.NewObject(member("input", count("inputTokens")), member("output", output),
+		member("total", count("totalTokens")), member("output_reasoning", thoughts))
+}

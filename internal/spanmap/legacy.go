@@ -1,0 +1,211 @@
+package spanmap
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+const (
+	// maxTraceName is the batch API's limit, in UTF-16 code units.
+	maxTraceName = 1000
+	// maxValueDepth leaves room within jsonv.MaxDepth for the event and the batch around a value.
+	maxValueDepth = jsonv.MaxDepth - 10
+)
+
+// Legacy returns the spans of one trace as events of the batch API, each of which passes its validation.
+//
+// Every span gives an observation. A root, or a span that says something about its trace, also gives a trace event;
+// if none does, the earliest span gives a stub. A field without a value is left out, so that it resets nothing.
+func Legacy(spans []otlp.Span, arrival row.Time) []jsonv.Value {
+	var roots, updates, observations []jsonv.Value
+	var earliest *legacySpan
+	for i := range spans {
+		s := &legacySpan{span: newSpan(&spans[i], arrival)}
+		s.describe(&s.columns)
+		s.io = s.inputOutput()
+		observations = append(observations, s.observation(arrival))
+		switch {
+		case s.ParentSpanID == "" || isTrue(s.get("langfuse.internal.as_root")):
+			roots = append(roots, s.rootTrace())
+		case s.updatesTrace():
+			updates = append(updates, s.traceUpdate())
+		case earliest == nil || s.start < earliest.start:
+			earliest = s
+		}
+	}
+	if roots == nil && updates == nil && earliest != nil {
+		roots = append(roots, earliest.traceEvent())
+	}
+	// Within one millisecond the later event wins, and a name that a child gives the trace beats the root's own.
+	return slices.Concat(roots, updates, observations)
+}
+
+type legacySpan struct {
+	*span
+	columns row.Event
+	io      sides
+}
+
+func (s *legacySpan) updatesTrace() bool {
+	c := &s.columns
+	return c.TraceName != "" || c.UserID != "" || c.SessionID != "" || c.Tags != nil || s.public().IsSet() ||
+		s.get("langfuse.release").Truthy() || s.first(given, traceInputKey, traceOutputKey).Present() ||
+		s.anyUnder(traceMetadata.whole)
+}
+
+func (s *legacySpan) observation(arrival row.Time) jsonv.Value {
+	c := &s.columns
+	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), observationMetadata)
+	metadata = s.appendOrigin(s.appendLeftover(s.appendException(metadata)))
+	call := s.modelCall()
+	if call.wrapper {
+		// An event with a model and no usage has its tokens counted and priced, and cannot ask otherwise.
+		call.model = ""
+	}
+	body := []jsonv.Member{
+		member("id", legacyID(c.SpanID)),
+		member("traceId", legacyID(c.TraceID)),
+		member("parentObservationId", legacyID(c.ParentSpanID)),
+		member("name", jsonv.NewString(c.Name)),
+		member("startTime", iso(s.start)),
+		member("endTime", iso(s.end)),
+		member("environment", answer(c.Environment)),
+		member("level", answer(c.Level)),
+		member("statusMessage", answer(c.StatusMessage)),
+		member("version", answer(c.Version)),
+		member("input", legacySide(s.io.input)),
+		member("output", legacySide(s.io.output)),
+		member("metadata", shallow(jsonv.NewObject(metadata...))),
+		member("model", answer(call.model)),
+		member("modelParameters", call.parameters),
+		member("usageDetails", shallow(call.usage)),
+		member("costDetails", shallow(call.cost)),
+	}
+	if c.CompletionStartTime != nil {
+		body = append(body, member("completionStartTime", iso(*c.CompletionStartTime)))
+	}
+	// The batch API takes a prompt only whole, and has no version 0.
+	if c.PromptName != "" && c.PromptVersion != nil && *c.PromptVersion > 0 {
+		body = append(body, member("promptName", answer(c.PromptName)), member("promptVersion", jsonv.NewInt(int64(*c.PromptVersion))))
+	}
+	return s.envelope(strings.ToLower(c.Type), arrival, body)
+}
+
+func (s *legacySpan) rootTrace() jsonv.Value {
+	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), traceMetadata)
+	metadata = s.appendLeftover(s.appendMetadata(metadata, observationMetadata))
+	name := or(s.get(traceNameKey), jsonv.NewString(s.columns.Name))
+	io := sides{or(s.first(given, traceInputKey), s.io.input), or(s.first(given, traceOutputKey), s.io.output)}
+	return s.traceEvent(s.traceFields(text(name), io, metadata)...)
+}
+
+func (s *legacySpan) traceUpdate() jsonv.Value {
+	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), traceMetadata)
+	io := sides{s.first(given, traceInputKey), s.first(given, traceOutputKey)}
+	return s.traceEvent(s.traceFields(s.columns.TraceName, io, metadata)...)
+}
+
+func (s *legacySpan) traceFields(name string, io sides, metadata []jsonv.Member) []jsonv.Member {
+	c := &s.columns
+	fields := []jsonv.Member{
+		member("name", answer(cut(name, maxTraceName))),
+		member("userId", answer(c.UserID)),
+		member("sessionId", answer(c.SessionID)),
+		member("version", answer(c.Version)),
+		member("release", answer(c.Release)),
+		member("input", legacySide(io.input)),
+		member("output", legacySide(io.output)),
+		member("metadata", shallow(jsonv.NewObject(s.appendOrigin(metadata)...))),
+	}
+	if s.public().IsSet() {
+		fields = append(fields, member("public", jsonv.NewBool(c.Public)))
+	}
+	if c.Tags != nil {
+		list := make([]jsonv.Value, len(c.Tags))
+		for i, tag := range c.Tags {
+			list[i] = jsonv.NewString(tag)
+		}
+		fields = append(fields, member("tags", jsonv.NewArray(list...)))
+	}
+	return fields
+}
+
+// traceEvent returns a trace event with the given fields. With none it is a stub.
+func (s *legacySpan) traceEvent(fields ...jsonv.Member) jsonv.Value {
+	return s.envelope("trace", s.start, append([]jsonv.Member{
+		member("id", legacyID(s.TraceID)), member("timestamp", iso(s.start)), member("environment", answer(s.columns.Environment)),
+	}, fields...))
+}
+
+func (s *legacySpan) envelope(entity string, at row.Time, body []jsonv.Member) jsonv.Value {
+	return jsonv.NewObject(
+		member("id", jsonv.NewString(fmt.Sprintf("otel-%s-%016x", entity, s.Digest))),
+		member("type", jsonv.NewString(entity+"-create")),
+		member("timestamp", iso(at)),
+		member("body", jsonv.NewObject(body...)),
+	)
+}
+
+// appendLeftover appends the leftover attributes, with their numbers, booleans and arrays as text.
+func (s *legacySpan) appendLeftover(metadata []jsonv.Member) []jsonv.Member {
+	leftover := s.leftover()
+	if !leftover.Present() {
+		return metadata
+	}
+	members := slices.Clone(leftover.Members())
+	for i, m := range members {
+		if m.Value.IsSet() && m.Value.Kind() != jsonv.Object {
+			members[i].Value = jsonv.NewString(m.Value.Text())
+		}
+	}
+	return append(metadata, member("attributes", jsonv.NewObject(members...)))
+}
+
+func iso(t row.Time) jsonv.Value { return jsonv.NewString(t.Std().Format("2006-01-02T15:04:05.000Z")) }
+
+// legacyID replaces the one character that an id of the batch API may not have by its symbol.
+func legacyID(id string) jsonv.Value { return answer(strings.ReplaceAll(id, "\r", "\u240d")) }
+
+// legacySide gives an array or object as the text that is stored, which no nesting limit applies to.
+func legacySide(v jsonv.Value) jsonv.Value {
+	if v.Kind() == jsonv.Array || v.Kind() == jsonv.Object {
+		return jsonv.NewString(v.JSON())
+	}
+	return v
+}
+
+// shallow returns an object in which each member that nests too deeply has become JSON text.
+func shallow(object jsonv.Value) jsonv.Value {
+	if !deeper(object, maxValueDepth) {
+		return object
+	}
+	members := slices.Clone(object.Members())
+	for i, m := range members {
+		if deeper(m.Value, maxValueDepth-1) {
+			members[i].Value = jsonv.NewString(m.Value.JSON())
+		}
+	}
+	return jsonv.NewObject(members...)
+}
+
+func deeper(v jsonv.Value, levels int) bool {
+	return levels < 0 ||
+		slices.ContainsFunc(v.Items(), func(item jsonv.Value) bool { return deeper(item, levels-1) }) ||
+		slices.ContainsFunc(v.Members(), func(m jsonv.Member) bool { return deeper(m.Value, levels-1) })
+}
+
+// cut keeps the characters of s that fit in so many UTF-16 code units.
+func cut(s string, units int) string {
+	for i, r := range s {
+		if units -= utf16.RuneLen(r); units < 0 {
+			return s[:i]
+		}
+	}
+	return s
+}
