@@ -11,10 +11,11 @@ type Time int64
 // Millisecond is the precision of every time that a client sends.
 const Millisecond Time = 1000
 
-// MinTime and MaxTime bound what a DateTime64 column holds: 1900-01-01 to the last millisecond of 2299.
+// MinTime and MaxTime bound what the tables hold: 1970-01-01 to the last millisecond of 2105. Their sort keys
+// cut times to 32 bits, so one row beyond that makes queries by time miss other rows.
 const (
-	MinTime Time = -2208988800_000000
-	MaxTime Time = 10413791999_999000
+	MinTime Time = 0
+	MaxTime Time = 4291747199_999000
 )
 
 // TimeOf converts t, dropping its nanoseconds.
