@@ -17,7 +17,7 @@ import (
 // Decode reads a JSON array of Accepted.JSON texts, and leaves out logs. It fails only on text that Accept did not
 // return. The events share the memory of payload, which must not change while they are in use.
 func Decode(payload []byte) ([]Event, error) {
-	list, err := jsonv.Parse(unsafe.String(unsafe.SliceData(payload), len(payload))) //nolint:gosec // saves a copy of every event
+	list, err := jsonv.Parse(unsafe.String(unsafe.SliceData(payload), len(payload)))
 	if err != nil {
 		return nil, fmt.Errorf("read stored events: %w", err)
 	}

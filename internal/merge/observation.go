@@ -98,7 +98,7 @@ func (o *Observation) Row(projectID, id string) *row.Observation {
 		*r.EndTime = max(*r.EndTime, r.StartTime)
 	}
 	if o.promptVersion.at != nil && o.promptVersion.value != noVersion {
-		r.PromptVersion = new(uint16(o.promptVersion.value)) //nolint:gosec // it was set from a uint16
+		r.PromptVersion = new(uint16(o.promptVersion.value))
 	}
 	moveToolDefinitions(r)
 	r.Tools = tools.Extract(*orZero(r.Input), o.output.or(""))

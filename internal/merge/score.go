@@ -53,7 +53,7 @@ func (s *Score) Apply(events []batch.Event, from Origin) {
 }
 
 func (s *Score) setValue(at *stamp, value float64) {
-	s.value.keepLast(at, int64(math.Float64bits(value))) //nolint:gosec // only the bits matter
+	s.value.keepLast(at, int64(math.Float64bits(value)))
 }
 
 // Protected reports whether a secret key wrote the score, so that a public key cannot change it. An adopted row
@@ -72,7 +72,7 @@ func (s *Score) Row(projectID, id string) *row.Score {
 		DatasetRunID:     s.datasetRunID.nullable(),
 		ObservationID:    s.observationID.nullable(),
 		Name:             s.name.or(""),
-		Value:            math.Float64frombits(uint64(s.value.value)), //nolint:gosec // only the bits matter
+		Value:            math.Float64frombits(uint64(s.value.value)),
 		Source:           s.source.or(""),
 		Comment:          s.comment.nullable(),
 		Metadata:         s.metadata.column(),

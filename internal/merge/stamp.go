@@ -45,7 +45,7 @@ func stampOf(e *batch.Event, position int, from *Origin) *stamp {
 	for _, part := range [...]string{e.Source, from.Attribution.APIKey, from.Attribution.SDKName, from.Attribution.SDKVersion} {
 		hash = hash*31 + xxhash.Sum64String(part)
 	}
-	return &stamp{Time: e.Time, Update: e.Update, Arrival: from.Arrival, Position: position, Hash: int64(hash)} //nolint:gosec // any order of hashes will do
+	return &stamp{Time: e.Time, Update: e.Update, Arrival: from.Arrival, Position: position, Hash: int64(hash)}
 }
 
 // compare orders stamps, with nil first.
