@@ -143,6 +143,7 @@ func decodeScore(body, note jsonv.Value) *ScoreBody {
 		DataType:         cmp.Or(note.Get("dataType").Str(), dataTypeOf(body)),
 		Source:           cmp.Or(body.Get("source").Str(), sourceAPI),
 		StringValue:      jsonv.NewNull(),
+		LongStringValue:  jsonv.NewNull(),
 		TraceID:          body.Get("traceId"),
 		ObservationID:    body.Get("observationId"),
 		SessionID:        body.Get("sessionId"),
@@ -165,7 +166,7 @@ func decodeScore(body, note jsonv.Value) *ScoreBody {
 	case scoreconfig.Categorical, scoreconfig.Text:
 		s.StringValue = value
 	case correction:
-		s.Name, s.LongStringValue = "output", value.Str()
+		s.Name, s.LongStringValue = "output", value
 	}
 	return s
 }

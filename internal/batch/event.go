@@ -55,9 +55,8 @@ type ObservationBody struct {
 type ScoreBody struct {
 	Name, DataType, Source string
 	Value                  float64
-	// StringValue is a string or null.
-	StringValue                                     jsonv.Value
-	LongStringValue                                 string
+	// StringValue and LongStringValue are each a string or null.
+	StringValue, LongStringValue                    jsonv.Value
 	TraceID, ObservationID, SessionID, DatasetRunID jsonv.Value
 	Comment, ConfigID, QueueID, ExecutionTraceID    jsonv.Value
 }

@@ -34,7 +34,7 @@ func TestScoreValues(t *testing.T) {
 		`"value":"hm","configId":"note"`:                                `Note TEXT API 0 "hm" ""`,
 	} {
 		s := decodeOne(t, accept(t, envelope("score-create", `"name":"n","traceId":"t",`+fields), withConfigs).JSON).Score
-		if got := fmt.Sprintf("%s %s %s %v %s %q", s.Name, s.DataType, s.Source, s.Value, s.StringValue.JSON(), s.LongStringValue); got != want {
+		if got := fmt.Sprintf("%s %s %s %v %s %q", s.Name, s.DataType, s.Source, s.Value, s.StringValue.JSON(), s.LongStringValue.Str()); got != want {
 			t.Errorf("%s: got %s, want %s", fields, got, want)
 		}
 	}

@@ -182,7 +182,7 @@ func referenceScore(steps []step) *row.Score {
 	r.Environment, r.Metadata, r.Stamps = shared(steps)
 	for _, s := range steps {
 		e := s.Score
-		r.Name, r.Value, r.DataType, r.Source, r.LongStringValue = e.Name, e.Value, e.DataType, e.Source, e.LongStringValue
+		r.Name, r.Value, r.DataType, r.Source, r.LongStringValue = e.Name, e.Value, e.DataType, e.Source, e.LongStringValue.Str()
 		if r.Attribution = s.from.Attribution; r.TraceID == nil {
 			keep(&r.TraceID, e.TraceID)
 		}

@@ -47,7 +47,7 @@ func (s *Score) Apply(events []batch.Event, from Origin) {
 		s.dataType.keepLast(at, jsonv.NewString(e.DataType))
 		s.source.keepLast(at, jsonv.NewString(e.Source))
 		s.stringValue.keepLastOrClear(at, e.StringValue)
-		s.longStringValue.keepLast(at, jsonv.NewString(e.LongStringValue))
+		s.longStringValue.keepLastOrClear(at, e.LongStringValue)
 		s.setValue(at, e.Value)
 	}
 }
