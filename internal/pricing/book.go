@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -101,15 +102,10 @@ func (e *entry) start() row.Time {
 }
 
 // byPrecedence puts the latest start date first, and then the model that was defined last.
-// A model without a date of its own comes from a file that someone wrote to override the others.
+// A model without a creation date comes from a file that someone wrote to override the others.
 func byPrecedence(a, b *entry) int {
-	undated := func(e *entry) int {
-		if e.CreatedAt.IsZero() {
-			return 1
-		}
-		return 0
-	}
-	return cmp.Or(cmp.Compare(b.start(), a.start()), undated(b)-undated(a), b.CreatedAt.Compare(a.CreatedAt), cmp.Compare(a.ID, b.ID))
+	defined := func(e *entry) time.Time { return cmp.Or(e.CreatedAt, row.MaxTime.Std()) }
+	return cmp.Or(cmp.Compare(b.start(), a.start()), defined(b).Compare(defined(a)), cmp.Compare(a.ID, b.ID))
 }
 
 // Models lists a project's own and the shared models by name, unit and descending start date.

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/isotime"
 	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/usage"
 )
 
@@ -125,16 +127,12 @@ func (f fields) condition() Condition {
 	return c
 }
 
-// parseTime reads an ISO 8601 date or time. One without an offset is in UTC.
+// parseTime reads an ISO 8601 time, or a date, which stands for its start in UTC.
 func parseTime(text string) (time.Time, error) {
-	text = strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1)
-	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
-		for _, zone := range []string{"Z07:00", "Z0700", "Z07", ""} {
-			t, err := time.Parse(time.DateOnly+clock+zone, text)
-			if t = t.UTC().Truncate(time.Millisecond); err == nil && t.Year() >= 0 && t.Year() <= 9999 {
-				return t, nil
-			}
-		}
+	var clamped row.Adjustments // harmless, since the calls' times are clamped alike
+	t, err := isotime.Parse(text, &clamped)
+	if errors.Is(err, isotime.ErrNoClock) {
+		t, err = isotime.Parse(strings.TrimSpace(text)+"T00:00:00Z", &clamped)
 	}
-	return time.Time{}, errors.New("must be a date such as 2026-03-01 or 2026-03-01T12:00:00Z")
+	return t.Std(), err
 }

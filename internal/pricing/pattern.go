@@ -63,8 +63,8 @@ var (
 	postgresOptions = regexp.MustCompile(`^\(\?([cimnpqstwx]+)\)`)
 	// token matches what is translated as one: an escape, a bracket expression, a comment, the start of a look-around,
 	// or a character.
-	token = regexp.MustCompile(`(?s)\[\[:[<>]:\]\]|\[\^?\]?(?:\[:\w+:\]|` + escape + `|[^\]])*\]|` + escape +
-		`|\(\?#[^)]*\)|\(\?<?[=!]|.`)
+	token = regexp.MustCompile(`(?s)\[\[:[<>]:\]\]|\[\^?\]?(?:\[:\w+:\]|` + escape + `|[^\]])*\]?|` + escape +
+		`|\(\?#[^)]*\)?|\(\?<?[=!]|.`)
 	escapes = regexp.MustCompile(`(?s)` + escape)
 )
 
@@ -97,7 +97,7 @@ func translate(pattern string) (string, error) {
 		case inComment || (expanded && strings.TrimSpace(t) == "") || strings.HasPrefix(t, "(?#"):
 		case strings.HasPrefix(t, "(?"):
 			return "", fmt.Errorf("uses the look-around %s…), which cannot be run in linear time; list the names to match instead", t)
-		case len(t) == 2 && t[0] == '\\' && strings.Contains("123456789k", t[1:]):
+		case len(t) == 2 && t[0] == '\\' && (t[1] == 'k' || ('1' <= t[1] && t[1] <= '9')):
 			return "", fmt.Errorf("uses the back-reference %s, which cannot be run in linear time", t)
 		case t == "[[:<:]]" || t == "[[:>:]]":
 			out.WriteString(`\b`)

@@ -161,17 +161,12 @@ func providedCosts(provided row.Map[row.Money], adj *row.Adjustments) row.Map[ro
 func withTotalCost(costs row.Map[row.Money], adj *row.Adjustments) row.Map[row.Money] {
 	var total row.Money
 	for _, e := range costs {
-		total = addMoney(total, e.Value, adj)
+		sum := total + e.Value
+		if total = min(max(sum, -row.MaxMoney), row.MaxMoney); total != sum {
+			adj.Add(row.CostClamped)
+		}
 	}
 	return append(costs, row.Entry[row.Money]{Key: totalKey, Value: total})
-}
-
-func addMoney(a, b row.Money, adj *row.Adjustments) row.Money {
-	sum := min(max(a+b, -row.MaxMoney), row.MaxMoney)
-	if sum != a+b {
-		adj.Add(row.CostClamped)
-	}
-	return sum
 }
 
 // costs charges each usage key that the tier prices, and a quantity that came under two keys once.
@@ -213,26 +208,26 @@ func (t *Tier) price(key string, details row.Map[uint64]) (usage.Decimal, bool) 
 	return price, ok
 }
 
+// maxSum is the most that a sum of costs may come to. ClickHouse fails an insert if a derived Decimal(18, 12)
+// is beyond the 64 bits that hold it; it does not hold a derived value to the 18 digits.
+const maxSum = 9 * row.MaxMoney
+
 // fitSums cuts costs down so that the columns which ClickHouse derives from them cannot overflow.
 // Those are sums over the keys that contain "input" or "output" in any letter case.
 func fitSums(costs row.Map[row.Money], adj *row.Adjustments) {
-	var all row.Money
-	for _, e := range costs {
-		all = min(all+max(e.Value, -e.Value), row.MaxMoney+1)
-	}
-	if all <= row.MaxMoney {
+	if len(costs) <= int(maxSum/row.MaxMoney) {
 		return
 	}
-	var gains, losses row.Money
+	room := maxSum
 	for i, e := range costs {
 		if key := strings.ToLower(e.Key); !strings.Contains(key, inputKey) && !strings.Contains(key, outputKey) {
 			continue
 		}
-		sum := &gains
-		if e.Value < 0 {
-			sum = &losses
+		amount := min(max(e.Value, -room), room)
+		if amount != e.Value {
+			costs[i].Value = amount
+			adj.Add(row.CostClamped)
 		}
-		next := addMoney(*sum, e.Value, adj)
-		costs[i].Value, *sum = next-*sum, next
+		room -= max(amount, -amount)
 	}
 }

@@ -21,43 +21,41 @@ func Extract(input, output string) row.Tools {
 	return tools
 }
 
-const whiteSpace = " \t\r\n"
-
 // mayDefine looks for a list under "tools", or for the object that a tool message must have as its content.
 func mayDefine(text string) bool {
-	if !isContainer(text) {
-		return false
-	}
-	return strings.Contains(text, "tool") && (keyOpens(text, `tools"`, '[') || keyOpens(text, `content"`, '{')) ||
-		escapesLetters(text)
+	return isContainer(text) && (keyBefore(text, '[', `tools"`) || keyBefore(text, '{', `content"`) || escapesLetters(text))
 }
 
-// mayCall looks for the key of a call's name, which a list sent as JSON text has in escaped quotes,
-// and for one of the words that every form of call has.
+// mayCall looks for a list of calls, or for the key of a call's name and one of the words that every form of call has.
 func mayCall(text string) bool {
 	if !isContainer(text) {
 		return false
 	}
-	return (strings.Contains(text, `me"`) || strings.Contains(text, `me\`)) &&
-		(strings.Contains(text, "tool") || strings.Contains(text, "function") || strings.Contains(text, "arguments")) ||
-		escapesLetters(text)
+	return keyBefore(text, ':', `alls"`) || escapesLetters(text) || keyBefore(text, ':', `ame"`) &&
+		(strings.Contains(text, "tool") || strings.Contains(text, "function") || strings.Contains(text, "arguments"))
 }
 
 func isContainer(text string) bool {
-	text = strings.TrimLeft(text, whiteSpace)
+	text = strings.TrimSpace(text)
 	return text != "" && (text[0] == '{' || text[0] == '[')
 }
 
-// keyOpens reports whether some key that ends in keyEnd has a value that starts with bracket.
-func keyOpens(text, keyEnd string, bracket byte) bool {
+// keyBefore reports whether a key that ends in keyEnd stands before some mark. Marks are rare in prose,
+// and skipping from one to the next is several times faster than searching for a word.
+func keyBefore(text string, mark byte, keyEnd string) bool {
 	for {
-		_, rest, found := strings.Cut(text, keyEnd)
-		if !found {
+		at := strings.IndexByte(text, mark)
+		if at < 0 {
 			return false
 		}
-		if text = strings.TrimLeft(rest, whiteSpace+":"); text != "" && text[0] == bracket {
+		end := at
+		for end > 0 && (text[end-1] <= ' ' || text[end-1] == ':') {
+			end--
+		}
+		if strings.HasSuffix(text[:end], keyEnd) {
 			return true
 		}
+		text = text[at+1:]
 	}
 }
 
