@@ -15,8 +15,10 @@ import (
 const (
 	// MaxIDBytes is the longest id that a span may have, as text. The batch API has the same limit.
 	MaxIDBytes = 800
-	// repeatFactor bounds the resources and scopes of a request, counted once for each span, as a multiple of maxBytes.
+	// Every row repeats its resource and scope. Counted once for each span and scope, with fixedWeight for the memory
+	// that even an empty one takes, they may come to repeatFactor times maxBytes.
 	repeatFactor = 4
+	fixedWeight  = 128
 	// A refusal names at most namedScopes scopes, each cut to namedScopeLength characters.
 	namedScopes      = 5
 	namedScopeLength = 100
@@ -76,6 +78,7 @@ type placed struct {
 
 // splitter collects the spans of a request by trace. Both encodings feed it.
 type splitter struct {
+	maxBytes int
 	export   Export
 	index    map[string]int
 	spans    [][]placed // parallel to export.Traces
@@ -86,10 +89,20 @@ type splitter struct {
 }
 
 // enter sets the origin of the spans that follow.
-func (s *splitter) enter(o origin) { s.export.origins = append(s.export.origins, o) }
+func (s *splitter) enter(o origin) {
+	if s.repeated += fixedWeight; !s.full() {
+		s.export.origins = append(s.export.origins, o)
+	}
+}
+
+// full reports whether the request is known to be too large. From then on nothing is kept.
+func (s *splitter) full() bool { return s.repeated/repeatFactor > s.maxBytes }
 
 // add takes a checked span, or rejects it for its ids.
 func (s *splitter) add(span []byte) {
+	if s.full() {
+		return
+	}
 	current := len(s.export.origins) - 1
 	o := &s.export.origins[current]
 	var ids spanIDs
@@ -113,7 +126,7 @@ func (s *splitter) add(span []byte) {
 	}
 	s.spans[at] = append(s.spans[at], placed{current, span})
 	s.accepted++
-	s.repeated += len(o.resource) + len(o.scope)
+	s.repeated += fixedWeight + len(o.resource) + len(o.scope)
 }
 
 func (s *splitter) reject(spans int, defects ...string) {
@@ -136,14 +149,14 @@ func (s *splitter) blame(scope string) {
 }
 
 // finish writes the payloads, after making sure that they fit.
-func (s *splitter) finish(maxBytes int) (*Export, error) {
+func (s *splitter) finish() (*Export, error) {
 	total := 0
 	for _, spans := range s.spans {
 		for group := range s.runs(spans, sameResource) {
 			total += fieldSize(s.resourceSize(group))
 		}
 	}
-	if total > maxBytes || s.repeated/repeatFactor > maxBytes {
+	if total > s.maxBytes || s.full() {
 		return nil, ErrTooLarge
 	}
 	w := writer{make([]byte, 0, total)}

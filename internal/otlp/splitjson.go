@@ -28,14 +28,14 @@ func SplitJSON(body []byte, maxBytes int) (*Export, error) {
 	if groups.IsSet() && groups.Kind() != jsonv.Array {
 		return nil, fmt.Errorf("%w: resourceSpans is not an array", ErrMalformed)
 	}
-	t := transcoder{writer: writer{make([]byte, 0, len(body))}}
+	t := transcoder{writer: writer{make([]byte, 0, len(body))}, split: splitter{maxBytes: maxBytes}}
 	for i, group := range groups.Items() {
 		t.resourceSpans(i, group)
 	}
 	if t.tooDeep {
 		return nil, ErrTooDeep
 	}
-	return t.split.finish(maxBytes)
+	return t.split.finish()
 }
 
 // field returns the first of an object's spellings of a field that is set.
@@ -78,14 +78,14 @@ func (t *transcoder) list(v jsonv.Value, name string) []jsonv.Value {
 	return v.Items()
 }
 
-// group returns the list of a ResourceSpans or ScopeSpans. If that is empty, no span can carry the group's own
-// defects, so they count as one rejected span.
-func (t *transcoder) group(v jsonv.Value, name string, inherited int, list ...string) []jsonv.Value {
+// group returns the list of a ResourceSpans or ScopeSpans. If that is empty, no span can carry the defects found
+// so far, so they count as one rejected span.
+func (t *transcoder) group(v jsonv.Value, name string, list ...string) []jsonv.Value {
 	if v.IsSet() && v.Kind() != jsonv.Object {
 		t.flag(name + ":not_an_object")
 	}
 	items := t.list(field(v, list...), list[0])
-	if len(items) == 0 && len(t.defects) > inherited {
+	if len(items) == 0 && len(t.defects) > 0 {
 		t.split.reject(1, t.defects...)
 	}
 	return items
@@ -102,7 +102,7 @@ func (t *transcoder) resourceSpans(group int, v jsonv.Value) {
 	t.optionalText(groupSchemaURL, field(v, "schemaUrl", "schema_url"))
 	o := origin{group: group, resource: t.take()}
 	// OTLP before 0.15 called a scope an instrumentation library.
-	for _, scoped := range t.group(v, "resourceSpans", 0,
+	for _, scoped := range t.group(v, "resourceSpans",
 		"scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans") {
 		t.scopeSpans(o, scoped)
 	}
@@ -130,7 +130,7 @@ func (t *transcoder) scopeSpans(o origin, v jsonv.Value) {
 	o.scope = t.take()
 	t.split.enter(o)
 
-	spans := t.group(v, "scopeSpans", inherited, "spans")
+	spans := t.group(v, "scopeSpans", "spans")
 	shared := len(t.defects)
 	for _, span := range spans {
 		t.span(span)

@@ -3,7 +3,7 @@ package otlp
 // SplitProto splits a protobuf ExportTraceServiceRequest by trace. The payloads together may take maxBytes.
 // The error is ErrMalformed, ErrTooDeep or ErrTooLarge. Decode accepts every payload that it returns.
 func SplitProto(body []byte, maxBytes int) (*Export, error) {
-	var s splitter
+	s := splitter{maxBytes: maxBytes}
 	r := reader{rest: body}
 	for group := 0; r.next(); group++ {
 		if r.tag == exportResourceSpans {
@@ -15,7 +15,7 @@ func SplitProto(body []byte, maxBytes int) (*Export, error) {
 	if r.broken {
 		return nil, errWire
 	}
-	return s.finish(maxBytes)
+	return s.finish()
 }
 
 func (s *splitter) protoResource(group int, b []byte) error {
