@@ -123,7 +123,7 @@ func (k *KafkaCluster) sharedProperties(certs *Certs) []string {
 
 func (k *KafkaCluster) java(args ...string) *exec.Cmd {
 	return Java(k.t, append([]string{
-		"-XX:-BytecodeVerificationRemote", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", k.classPath,
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", k.classPath,
 	}, args...)...)
 }
 
