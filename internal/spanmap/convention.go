@@ -93,8 +93,8 @@ func (c *convention) columns() []*rules {
 	}
 }
 
-// merge returns one convention with the rules of all, in order of rank.
-func merge(conventions ...convention) *convention {
+// combine returns one convention with the rules of all, in order of rank.
+func combine(conventions ...convention) *convention {
 	var all convention
 	columns := all.columns()
 	for _, c := range conventions {

@@ -1,7 +1,7 @@
 package spanmap
 
 // known holds the rules of every convention. The ranks of the rules give their precedence; this order does not.
-var known = merge(
+var known = combine(
 	adk,
 	flue,
 	genAI,

@@ -25,6 +25,7 @@ const (
 func Legacy(spans []otlp.Span, arrival row.Time) []jsonv.Value {
 	var roots, updates, observations []jsonv.Value
 	var earliest *legacySpan
+	var reported *otlp.Origin
 	for i := range spans {
 		s := &legacySpan{span: newSpan(&spans[i], arrival)}
 		s.describe(&s.columns)
@@ -34,7 +35,11 @@ func Legacy(spans []otlp.Span, arrival row.Time) []jsonv.Value {
 		case s.ParentSpanID == "" || isTrue(s.get("langfuse.internal.as_root")):
 			roots = append(roots, s.rootTrace())
 		case s.updatesTrace():
-			updates = append(updates, s.traceUpdate())
+			own, fallback := s.sharedFields()
+			updates = append(updates, s.traceUpdate(own))
+			if fallback != nil && s.Origin != reported {
+				updates, reported = append(updates, s.traceFallback(fallback)), s.Origin
+			}
 		case earliest == nil || s.start < earliest.start:
 			earliest = s
 		}
@@ -102,23 +107,47 @@ func (s *legacySpan) rootTrace() jsonv.Value {
 	metadata = s.appendLeftover(s.appendMetadata(metadata, observationMetadata))
 	name := or(s.get(traceNameKey), jsonv.NewString(s.columns.Name))
 	io := sides{or(s.first(given, traceInputKey), s.io.input), or(s.first(given, traceOutputKey), s.io.output)}
-	return s.traceEvent(s.traceFields(text(name), io, metadata)...)
+	own, fallback := s.sharedFields()
+	return s.traceEvent(slices.Concat(own, fallback, s.traceFields(text(name), io, metadata))...)
 }
 
-func (s *legacySpan) traceUpdate() jsonv.Value {
+// sharedFields returns the trace fields that a resource can give too: those that are the span's own, and the rest.
+func (s *legacySpan) sharedFields() (own, fromResource []jsonv.Member) {
+	alone := *s.span
+	alone.resource = attributes{}
+	place := func(key, value string, withoutResource jsonv.Value) {
+		switch value {
+		case "":
+		case text(withoutResource):
+			own = append(own, member(key, answer(value)))
+		default:
+			fromResource = append(fromResource, member(key, answer(value)))
+		}
+	}
+	place("userId", s.columns.UserID, known.user.first(&alone))
+	place("sessionId", s.columns.SessionID, known.session.first(&alone))
+	place("version", s.columns.Version, known.version.first(&alone))
+	place("release", s.columns.Release, alone.release())
+	return own, fromResource
+}
+
+// traceFallback carries what a child has from its resource. It is dated 1970, so that it merges first and never
+// replaces what a span says itself.
+func (s *legacySpan) traceFallback(fields []jsonv.Member) jsonv.Value {
+	event := s.envelope("trace", 0, append(fields, member("id", legacyID(s.TraceID))))
+	return event.With("id", jsonv.NewString(event.Get("id").Str()+"-resource"))
+}
+
+func (s *legacySpan) traceUpdate(own []jsonv.Member) jsonv.Value {
 	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), traceMetadata)
 	io := sides{s.first(given, traceInputKey), s.first(given, traceOutputKey)}
-	return s.traceEvent(s.traceFields(s.columns.TraceName, io, metadata)...)
+	return s.traceEvent(append(own, s.traceFields(s.columns.TraceName, io, metadata)...)...)
 }
 
 func (s *legacySpan) traceFields(name string, io sides, metadata []jsonv.Member) []jsonv.Member {
 	c := &s.columns
 	fields := []jsonv.Member{
 		member("name", answer(cut(name, maxTraceName))),
-		member("userId", answer(c.UserID)),
-		member("sessionId", answer(c.SessionID)),
-		member("version", answer(c.Version)),
-		member("release", answer(c.Release)),
 		member("input", legacySide(io.input)),
 		member("output", legacySide(io.output)),
 		member("metadata", shallow(jsonv.NewObject(s.appendOrigin(metadata)...))),

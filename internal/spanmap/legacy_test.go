@@ -1,12 +1,14 @@
 package spanmap
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tracefold/tracefold/internal/batch"
 	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/merge"
 	"github.com/tracefold/tracefold/internal/otlp"
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -95,5 +97,26 @@ func TestLegacyEventsPassValidation(t *testing.T) {
 		if !slices.Equal(types, []string{"trace-create", "generation-create"}) {
 			t.Errorf("%.100s gave %v", attributes, types)
 		}
+	}
+}
+
+func TestLegacyChildResetsNothingOnItsTrace(t *testing.T) {
+	const resource = `{"service.version":"build-9","user.id":"service","session.id":"shared"}`
+	root := *sample{root: true, attributes: `{"langfuse.version":"v2","langfuse.release":"r1","langfuse.public":true,"user.id":"ann"}`}.span()
+	child := *sample{resource: resource, attributes: `{"langfuse.trace.name":"late","langfuse.environment":"dev"}`}.span()
+	child.Start += 5 * row.Millisecond
+
+	var trace merge.Trace
+	for _, request := range []otlp.Span{root, child} {
+		events, err := batch.Decode([]byte(jsonv.NewArray(accepted(t, request)...).JSON()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		trace.Apply(events, merge.Origin{Arrival: arrived})
+	}
+	r := trace.Row("p", "t1")
+	got := fmt.Sprintln(r.Name, *r.UserID, *r.SessionID, *r.Version, *r.Release, r.Public, r.Timestamp == started)
+	if want := "late ann shared v2 r1 true true\n"; got != want {
+		t.Errorf("got  %swant %s", got, want)
 	}
 }

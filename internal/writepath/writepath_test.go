@@ -150,7 +150,7 @@ func TestValidate(t *testing.T) {
 }
 
 func TestCheckIngestionVersion(t *testing.T) {
-	for header, ok := range map[string]bool{"": true, "1": true, " 4 ": true, "4.1-beta": true, "5": false, "v4": false, "99999999999999999999": false} {
+	for header, ok := range map[string]bool{"": true, "1": true, "04": true, "4.1-beta": true, "5": false, "v4": false, "99999999999999999999": false} {
 		if err := CheckIngestionVersion(header); (err == nil) != ok {
 			t.Errorf("%q: %v", header, err)
 		}
