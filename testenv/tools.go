@@ -86,11 +86,12 @@ func MavenClassPath(t TB, artifacts ...string) string {
 	return filepath.Join(dir, "lib", "*")
 }
 
-// python returns the Python on PATH if it is new enough and can make a virtual environment, or else one in the cache.
+// python returns the Python on PATH if every pinned SDK runs on it and it can make a virtual environment,
+// or else one in the cache.
 func python(t TB) string {
 	t.Helper()
-	if exec.Command("python3", "-c", "import ensurepip, sys; sys.exit(sys.version_info < (3, 10))").Run() == nil {
+	if exec.Command("python3", "-c", "import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))").Run() == nil {
 		return "python3"
 	}
-	return filepath.Join(conda(t, condaPython, "Python 3.10 or newer with venv (apt install python3-venv, brew install python)"), "bin", "python3")
+	return filepath.Join(conda(t, condaPython, "Python 3.11 to 3.13 with venv, as python3 (apt install python3-venv, brew install python@3.13)"), "bin", "python3")
 }

@@ -1,0 +1,34 @@
+// The current JavaScript SDK: OTLP, with the trace's fields on every span.
+
+import { LangfuseClient } from "@langfuse/client";
+import { LangfuseSpanProcessor } from "@langfuse/otel";
+import { propagateAttributes, startObservation } from "@langfuse/tracing";
+import { NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
+import { reply, request, run, tags } from "../scenario.mjs";
+
+await run(async () => {
+  const langfuse = new LangfuseClient();
+  await langfuse.api.projects.get();
+  const provider = new NodeTracerProvider({
+    spanProcessors: [new LangfuseSpanProcessor()],
+  });
+  provider.register();
+
+  const traceId = propagateAttributes(
+    { traceName: "checkout", userId: "user-7", sessionId: "session-7", tags },
+    () => {
+      const root = startObservation("handle-order");
+      root
+        .startObservation("draft-reply", request, { asType: "generation" })
+        .update(reply)
+        .end();
+      root.startObservation("look-up-stock").end();
+      root.end();
+      return root.traceId;
+    },
+  );
+  langfuse.score.create({ traceId, name: "helpful", value: 0.9 });
+  await provider.shutdown();
+  await langfuse.shutdown();
+  return traceId;
+});

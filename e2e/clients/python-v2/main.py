@@ -1,0 +1,34 @@
+"""Python SDK 2: the batch API, with each observation ended by an update."""
+
+from langfuse import Langfuse
+
+import scenario
+
+
+def send() -> str:
+    langfuse = Langfuse()
+    if not langfuse.auth_check():
+        raise SystemExit("the keys were refused")
+    trace = langfuse.trace(
+        name="checkout",
+        user_id="user-7",
+        session_id="session-7",
+        tags=scenario.TAGS,
+    )
+    root = trace.span(name="handle-order")
+    generation = root.generation(
+        name="draft-reply",
+        model=scenario.MODEL,
+        input=scenario.INPUT,
+        metadata=scenario.METADATA,
+    )
+    langfuse.flush()
+    generation.end(output=scenario.OUTPUT, usage_details=scenario.USAGE)
+    root.span(name="look-up-stock").end()
+    root.end()
+    trace.score(name="helpful", value=0.9)
+    langfuse.flush()
+    return str(trace.id)
+
+
+scenario.run(send)

@@ -1,0 +1,132 @@
+package testenv
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Clients names the programs in e2e/clients. Each sends one trace through a Langfuse SDK.
+var Clients = []string{"python", "python-v3", "python-v2", "js", "js-v4", "js-v3"}
+
+// RunClient installs and runs one of Clients, and returns the id of the trace it sent. env holds
+// LANGFUSE_BASE_URL, LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY, each as "NAME=value".
+// It fails if the SDK logs an error.
+func RunClient(t TB, name string, env []string) (traceID string) {
+	t.Helper()
+	cmd := ClientCommand(t, name, env)
+	var stdout bytes.Buffer
+	cmd.Stdout = &stdout
+	Run(t, cmd)
+	var report struct {
+		TraceID string `json:"trace_id"`
+	}
+	if err := json.Unmarshal(stdout.Bytes(), &report); err != nil || report.TraceID == "" {
+		t.Fatalf("testenv: the client %s printed no trace id: %q", name, stdout.String())
+	}
+	return report.TraceID
+}
+
+// ClientCommand installs one of Clients and returns the command that RunClient runs.
+func ClientCommand(t TB, name string, env []string) *exec.Cmd {
+	t.Helper()
+	var baseURL string
+	for _, variable := range env {
+		if value, ok := strings.CutPrefix(variable, "LANGFUSE_BASE_URL="); ok {
+			baseURL = value
+		}
+	}
+	if baseURL == "" {
+		t.Fatalf("testenv: env lacks LANGFUSE_BASE_URL, without which an SDK sends to Langfuse's cloud")
+	}
+	if !slices.Contains(Clients, name) {
+		t.Fatalf("testenv: the client %q is not one of %q", name, Clients)
+	}
+	var cmd *exec.Cmd
+	if isPython(name) {
+		cmd = exec.Command(filepath.Join(venv(t, name), "python"), "-m", name+".main")
+	} else {
+		cmd = exec.Command("node", filepath.Join(name, "main.mjs"))
+	}
+	cmd.Dir = stageClient(t, name)
+	// A bare environment keeps out the user's own Langfuse, OpenTelemetry and proxy settings.
+	cmd.Env = append([]string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "LANGFUSE_HOST=" + baseURL, "LANGFUSE_BASEURL=" + baseURL,
+	}, env...)
+	return cmd
+}
+
+// LintClients checks the clients with ruff, mypy, Biome and tsc, each against the SDK it uses.
+func LintClients(t TB) {
+	t.Helper()
+	pythonTools, nodeTools := venv(t, "lint"), nodeModules(t, "lint")
+	check := func(dir, program string, args ...string) {
+		cmd := exec.Command(program, args...)
+		cmd.Dir = dir
+		Run(t, cmd)
+	}
+	check(clientsDir(t), filepath.Join(pythonTools, "ruff"), "check", "--no-cache")
+	check(clientsDir(t), filepath.Join(pythonTools, "ruff"), "format", "--no-cache", "--diff")
+	check(clientsDir(t), filepath.Join(nodeTools, ".bin", "biome"), "check", "--error-on-warnings")
+	for _, name := range Clients {
+		if isPython(name) {
+			bin := venv(t, name)
+			check(clientsDir(t), filepath.Join(pythonTools, "mypy"), "--python-executable", filepath.Join(bin, "python"),
+				"--cache-dir", filepath.Join(bin, "..", "mypy"), filepath.Join(name, "main.py"), "scenario.py")
+		} else {
+			check(stageClient(t, name), filepath.Join(nodeTools, ".bin", "tsc"), "--strict", "--noEmit", "--allowJs", "--checkJs",
+				"--skipLibCheck", "--module", "nodenext", "--target", "es2022", "--types", "node",
+				"--typeRoots", filepath.Join(nodeTools, "@types"), filepath.Join(name, "main.mjs"))
+		}
+	}
+}
+
+func isPython(client string) bool { return strings.HasPrefix(client, "python") }
+
+func clientsDir(t TB) string {
+	t.Helper()
+	return filepath.Join(moduleRoot(t), "e2e", "clients")
+}
+
+// stageClient copies the programs out of the checkout, so that running one leaves nothing there.
+func stageClient(t TB, name string) string {
+	t.Helper()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS(clientsDir(t))))
+	if !isPython(name) {
+		must(t, os.Symlink(nodeModules(t, name), filepath.Join(dir, "node_modules")))
+	}
+	return dir
+}
+
+// venv installs the requirements.txt of a folder in e2e/clients, and returns the folder of the programs.
+func venv(t TB, name string) string {
+	t.Helper()
+	requirements := filepath.Join(clientsDir(t), name, "requirements.txt")
+	dir := Install(t, "venv-"+name+"-"+digest(readFile(t, requirements)), func(dir string) {
+		Run(t, exec.Command(python(t), "-m", "venv", dir))
+		Run(t, exec.Command(filepath.Join(dir, "bin", "python"), "-m", "pip", "install", "--quiet", "--no-compile", "--requirement", requirements))
+	})
+	return filepath.Join(dir, "bin")
+}
+
+// nodeModules installs the package.json of a folder in e2e/clients, and returns its node_modules.
+func nodeModules(t TB, name string) string {
+	t.Helper()
+	manifest := readFile(t, filepath.Join(clientsDir(t), name, "package.json"))
+	dir := Install(t, "npm-"+name+"-"+digest(manifest), func(dir string) {
+		if !onPath("npm") {
+			t.Fatalf("testenv: install Node.js 20 or newer with npm (apt install npm, brew install node)")
+		}
+		WriteFile(t, filepath.Join(dir, "package.json"), manifest)
+		// The manifests pin the peer dependencies themselves. npm's own search for them can loop for ever.
+		cmd := exec.Command("npm", "install", "--legacy-peer-deps", "--ignore-scripts", "--no-audit", "--no-fund")
+		cmd.Dir = dir
+		Run(t, cmd)
+	})
+	return filepath.Join(dir, "node_modules")
+}

@@ -1,0 +1,10 @@
+// Command lintclients runs the linters and type checkers of the programs in e2e/clients.
+package main
+
+import "github.com/tracefold/tracefold/testenv"
+
+func main() {
+	var scope testenv.Scope
+	defer scope.Close()
+	testenv.LintClients(&scope)
+}
