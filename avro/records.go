@@ -40,8 +40,9 @@ type Change struct {
 	Owner  uint64 `col:"owner"`
 	// Barrier makes Owner the only one whose later changes of Source count.
 	Barrier bool `col:"barrier"`
-	// Object, if set, holds the whole change, which was too large for Kafka.
+	// Object, if set, holds the whole change, which at Size bytes was too large for Kafka.
 	Object string `col:"object"`
+	Size   int64  `col:"size"`
 	// Origins are the pointers that led to the writes. A dead letter keeps their events.
 	Origins []Pointer `col:"origins"`
 	Writes  []Write   `col:"writes"`
@@ -61,14 +62,14 @@ type Write struct {
 
 // What a notice asks for.
 const (
-	ActionCopy      = "copy"       // copy the span from staging to events_full
-	ActionCopyTrace = "copy_trace" // the same, and every other span of its trace, whose fields changed
-	ActionRetire    = "retire"     // the span has left this sort key: write a tombstone
-	ActionPrune     = "prune"      // a row was replaced at this sort key: delete what it supersedes
-	ActionRepeated  = "repeated"   // the same for an insert that may have been a repeat, and may have come late
+	ActionCopy     = "copy"     // copy the span from staging to events_full
+	ActionRefresh  = "refresh"  // the trace's fields changed: copy all of its observations again
+	ActionRetire   = "retire"   // the span has left this sort key: write a tombstone
+	ActionPrune    = "prune"    // a row was replaced at this sort key: delete what it supersedes
+	ActionRepeated = "repeated" // the same for an insert that may have been a repeat, and may have come late
 )
 
-// Notice tells propagation that something changed at one sort key of events_full.
+// Notice tells propagation that something changed in a trace, or at one sort key of events_full.
 type Notice struct {
 	Action    string   `col:"action"`
 	ProjectID string   `col:"project_id"`
@@ -78,8 +79,8 @@ type Notice struct {
 	Version   row.Time `col:"version"`
 	// Type finds the observation once its staging row has expired. It is empty for the root that stands for a trace.
 	Type string `col:"type"`
-	// Arrival is no later than the moment at which the row was staged.
-	Arrival row.Time `col:"arrival"`
+	// StagedAt is the stamp that the writer gave the staging rows of the notice's batch.
+	StagedAt row.Time `col:"staged_at"`
 	row.Attribution
 }
 

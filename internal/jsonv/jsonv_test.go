@@ -38,6 +38,13 @@ func TestDepthIsLimited(t *testing.T) {
 	}
 }
 
+func TestValuesAreLimited(t *testing.T) {
+	pairs := "[" + strings.Repeat("["+strings.Repeat("0,", 998)+"0],", MaxValues/1000) + "0]"
+	if _, err := Parse(pairs); !errors.Is(err, ErrTooMany) {
+		t.Errorf("past the limit: %v", err)
+	}
+}
+
 func TestObjectsOverlayAtAnySize(t *testing.T) {
 	for _, size := range []int{3, 3 * scanLimit} {
 		var members []Member

@@ -16,6 +16,12 @@ const MaxDepth = 500
 // ErrTooDeep is the error for text that nests deeper than MaxDepth.
 var ErrTooDeep = fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
 
+// MaxValues is how many values one text may hold. Each takes some 70 bytes, however short it is written.
+const MaxValues = 4_000_000
+
+// ErrTooMany is the error for text with more than MaxValues values.
+var ErrTooMany = fmt.Errorf("JSON holds more than %d values", MaxValues)
+
 var errEnd = errors.New("JSON ends too early")
 
 // Parse reads one JSON value. Bytes that are not UTF-8 and lone surrogates become U+FFFD.
@@ -35,8 +41,9 @@ func Parse(text string) (Value, error) {
 }
 
 type parser struct {
-	text string
-	at   int
+	text   string
+	at     int
+	values int
 	// items and members are stacks shared by the open containers, so that each is allocated once at its size.
 	items   []Value
 	members []Member
@@ -70,6 +77,9 @@ func (p *parser) skip(word string) bool {
 }
 
 func (p *parser) value(depth int) (Value, error) {
+	if p.values++; p.values > MaxValues {
+		return Value{}, ErrTooMany
+	}
 	switch c := p.peek(); {
 	case c == '"':
 		s, err := p.quoted()

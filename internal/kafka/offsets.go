@@ -76,9 +76,9 @@ func Positions(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]
 	return positions, nil
 }
 
-// Oldest returns the earliest timestamp among the records at the given offsets, each of which must exist or have
+// oldest returns the earliest timestamp among the records at the given offsets, each of which must exist or have
 // been followed by one that does. With no offsets it returns the zero time.
-func (c *Cluster) Oldest(ctx context.Context, topic string, offsets map[int32]int64) (oldest time.Time, err error) {
+func (c *Cluster) oldest(ctx context.Context, topic string, offsets map[int32]int64) (oldest time.Time, err error) {
 	if len(offsets) == 0 {
 		return oldest, nil
 	}
@@ -115,8 +115,16 @@ func (c *Cluster) Oldest(ctx context.Context, topic string, offsets map[int32]in
 // Lag is what a stage has yet to commit.
 type Lag struct {
 	Records int64
-	// Age is how long the oldest of them has waited.
-	Age time.Duration
+	// Oldest is when the first of them was produced.
+	Oldest time.Time
+}
+
+// Age is how long the oldest record has waited.
+func (l Lag) Age() time.Duration {
+	if l.Records == 0 {
+		return 0
+	}
+	return max(time.Since(l.Oldest), 0)
 }
 
 // Lag measures the lag of a stage.
@@ -132,9 +140,6 @@ func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (lag
 			behind[partition] = at.Committed
 		}
 	}
-	oldest, err := c.Oldest(ctx, stage.Topic, behind)
-	if !oldest.IsZero() {
-		lag.Age = max(time.Since(oldest), 0)
-	}
+	lag.Oldest, err = c.oldest(ctx, stage.Topic, behind)
 	return lag, err
 }

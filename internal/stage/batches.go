@@ -9,13 +9,11 @@ import (
 
 type queued struct {
 	*kgo.Record
-	weight int
+	weight Weight
 	since  time.Time
 }
 
-func (m *member) full() bool {
-	return m.queuedBytes >= m.Batching.Bytes || m.queuedRecords >= m.Batching.Records
-}
+func (m *member) full() bool { return m.waiting.reaches(m.Batching.Full) }
 
 // poll keeps a batch's worth of records waiting in the claims, and leaves the rest of any backlog in Kafka.
 func (m *member) poll(ctx context.Context) error {
@@ -41,20 +39,15 @@ func (m *member) poll(ctx context.Context) error {
 }
 
 func (m *member) push(claim *Claim, record *kgo.Record, now time.Time) {
-	weight := len(record.Value)
-	if m.Batching.Weigh != nil {
-		weight = m.Batching.Weigh(record)
-	}
+	weight := m.Batching.Weigh(record)
 	claim.queue = append(claim.queue, queued{record, weight, now})
-	m.queuedBytes += weight
-	m.queuedRecords++
+	m.waiting = m.waiting.plus(weight, 1)
 }
 
 func (m *member) pop(claim *Claim) queued {
 	head := claim.queue[0]
 	claim.queue[0], claim.queue = queued{}, claim.queue[1:]
-	m.queuedBytes -= head.weight
-	m.queuedRecords--
+	m.waiting = m.waiting.plus(head.weight, -1)
 	return head
 }
 
@@ -70,7 +63,7 @@ func (m *member) oldest() (oldest *Claim) {
 }
 
 // next waits for a batch and returns it with its weight, or nil once ctx ends.
-func (m *member) next(ctx context.Context) (batch []*Part, bytes int) {
+func (m *member) next(ctx context.Context) (batch []*Part, taken Weight) {
 	for len(batch) == 0 {
 		var due time.Time
 		if !m.await(ctx, func() bool {
@@ -79,24 +72,23 @@ func (m *member) next(ctx context.Context) (batch []*Part, bytes int) {
 			}
 			return !due.IsZero()
 		}) {
-			return nil, 0
+			return nil, taken
 		}
 		waiting, cancel := context.WithTimeout(ctx, max(time.Until(due), time.Until(m.handedAt.Add(m.Batching.Pace))))
 		m.await(waiting, m.full)
 		cancel()
 		if !m.await(ctx, func() bool { return m.full() || !m.Batching.Patient || m.inHand == 0 }) {
-			return nil, 0
+			return nil, taken
 		}
-		m.update(func() { batch, bytes = m.take() })
+		m.update(func() { batch, taken = m.take() })
 	}
 	m.handedAt = time.Now()
-	return batch, bytes
+	return batch, taken
 }
 
-func (m *member) take() (batch []*Part, bytes int) {
+func (m *member) take() (batch []*Part, taken Weight) {
 	parts := map[*Claim]*Part{}
-	for records := 0; m.queuedRecords > 0 && bytes < m.Batching.Bytes && records < m.Batching.Records; records++ {
-		claim := m.oldest()
+	for claim := m.oldest(); claim != nil && !taken.reaches(m.Batching.Full); claim = m.oldest() {
 		part := parts[claim]
 		if part == nil {
 			part = &Part{Claim: claim}
@@ -104,7 +96,7 @@ func (m *member) take() (batch []*Part, bytes int) {
 			claim.inHand++
 		}
 		head := m.pop(claim)
-		bytes += head.weight
+		taken = taken.plus(head.weight, 1)
 		part.next = head.Offset + 1
 		// A record without a value only keeps a swept partition from being empty.
 		if len(head.Value) > 0 {
@@ -114,5 +106,5 @@ func (m *member) take() (batch []*Part, bytes int) {
 	if len(batch) > 0 {
 		m.inHand++
 	}
-	return batch, bytes
+	return batch, taken
 }

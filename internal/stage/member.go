@@ -31,8 +31,9 @@ type member struct {
 
 	mu     sync.Mutex
 	claims map[int32]*Claim
-	// queuedBytes and queuedRecords total the claims' queues; inHand counts batches that are not yet finished.
-	queuedBytes, queuedRecords, inHand int
+	// waiting totals the claims' queues, and inHand counts batches that are not yet finished.
+	waiting Weight
+	inHand  int
 	// changed is closed and replaced whenever any of the above changes.
 	changed chan struct{}
 }
@@ -111,7 +112,7 @@ func (m *member) begin(partitions []int32) {
 		for _, partition := range partitions {
 			m.claims[partition] = &Claim{Partition: partition, ended: make(chan struct{})}
 		}
-		m.Monitor.partitions.Set(float64(len(m.claims)))
+		m.Monitor.owns(m.claims)
 	})
 }
 
@@ -145,7 +146,7 @@ func (m *member) end(partitions []int32) {
 				delete(m.claims, partition)
 			}
 		}
-		m.Monitor.partitions.Set(float64(len(m.claims)))
+		m.Monitor.owns(m.claims)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +24,15 @@ type Monitor struct {
 
 	records, errors      prometheus.Counter
 	partitions, retrying prometheus.Gauge
+	leads                atomic.Bool
+}
+
+// Leads reports whether this process owns the stage's first partition, which makes it the one to do a shared chore.
+func (m *Monitor) Leads() bool { return m.leads.Load() }
+
+func (m *Monitor) owns(claims map[int32]*Claim) {
+	m.partitions.Set(float64(len(claims)))
+	m.leads.Store(claims[0] != nil)
 }
 
 // NewMonitor registers the metrics of the stage of that name.

@@ -67,12 +67,20 @@ type Pending struct {
 	Lost func(ctx context.Context, part *Part) error
 }
 
+// Weight is what records stand for.
+type Weight struct{ Bytes, Items int }
+
+func (w Weight) plus(other Weight, times int) Weight {
+	return Weight{w.Bytes + times*other.Bytes, w.Items + times*other.Items}
+}
+
+func (w Weight) reaches(limit Weight) bool { return w.Bytes >= limit.Bytes || w.Items >= limit.Items }
+
 // Batching says when a batch is handed over: at once when it is full, else as soon as the waits allow.
 type Batching struct {
-	// Bytes and Records make a batch full.
-	Bytes, Records int
-	// Weigh gives the bytes that a record stands for. By default that is the size of its value.
-	Weigh func(*kgo.Record) int
+	// Full is reached with either its bytes or its items.
+	Full  Weight
+	Weigh func(*kgo.Record) Weight
 	// Linger is how long the first record waits for others.
 	Linger time.Duration
 	// Pace is the least time from one batch to the next, so that an idle stage is quick and a busy one is frugal.
@@ -131,15 +139,15 @@ func (l Loop) runOnce(stop context.Context) error {
 		defer close(queue)
 		for {
 			// Room for a full batch is taken first, so that the batch keeps growing while there is none.
-			room := int64(min(l.Batching.Bytes, l.Batching.InFlight))
+			room := int64(min(l.Batching.Full.Bytes, l.Batching.InFlight))
 			if budget.Acquire(intake, room) != nil {
 				return nil //nolint:nilerr // the end of intake is the normal way out
 			}
-			batch, bytes := m.next(intake)
+			batch, taken := m.next(intake)
 			if batch == nil {
 				return nil
 			}
-			weight := min(int64(bytes), room)
+			weight := min(int64(taken.Bytes), room)
 			budget.Release(room - weight)
 			if err := m.load(work, batch); err != nil {
 				return err

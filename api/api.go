@@ -1,0 +1,201 @@
+// Package api is the public edge. It authenticates and validates a request, stores its events raw, produces their
+// pointers, and only then answers.
+package api
+
+import (
+	"errors"
+	"log/slog"
+	"net/http"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/gin-gonic/gin"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/health"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/sampling"
+	"github.com/tracefold/tracefold/internal/writepath"
+)
+
+// Config is what the API works with.
+type Config struct {
+	Kafka      *kafka.Cluster
+	ClickHouse *clickhouse.Client
+	Raw        raw.Store
+	Catalog    *catalog.Catalog
+	Health     *health.Checker
+	Log        *slog.Logger
+	Metrics    prometheus.Registerer
+
+	Limits   Limits
+	Writes   writepath.Settings
+	Sampling sampling.Rates
+}
+
+// Server holds what the routes share.
+type Server struct {
+	Config
+	producer *kgo.Client
+	budget   *budget
+	// decoders holds a token for each request that is being decoded, which takes many times its size in memory.
+	decoders chan struct{}
+	// lookups holds a token for each check of a public key's scores.
+	lookups     chan struct{}
+	lastArrival atomic.Int64
+	syncs       singleflight.Group
+
+	requests, events, paths *prometheus.CounterVec
+	duration                *prometheus.HistogramVec
+}
+
+// New returns a server, which the caller closes once no request is under way.
+func New(config Config) (*Server, error) {
+	producer, err := config.Kafka.Client(kafka.Impatient(2 * storeTimeout)...)
+	if err != nil {
+		return nil, err
+	}
+	metrics := promauto.With(config.Metrics)
+	s := &Server{
+		Config: config, producer: producer, budget: newBudget(config.Limits.InFlightBytes),
+		decoders: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), lookups: make(chan struct{}, protectionLookups),
+		requests: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_api_requests_total", Help: "Requests, by route and HTTP status.",
+		}, []string{"route", "status"}),
+		events: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_api_events_total", Help: "Events and spans that were accepted, refused or sampled out.",
+		}, []string{"protocol", "outcome"}),
+		paths: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_api_otlp_paths_total", Help: "OTLP requests, by the write path that was chosen.",
+		}, []string{"path"}),
+		duration: metrics.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "tracefold_api_request_seconds", Help: "Time from a request's headers to its answer.",
+		}, []string{"route"}),
+	}
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "tracefold_api_bytes_in_flight", Help: "Bytes of the requests that are under way.",
+	}, func() float64 { return float64(s.budget.total()) })
+	return s, nil
+}
+
+// Close releases the connections to Kafka.
+func (s *Server) Close() { s.producer.Close() }
+
+func (s *Server) router() *gin.Engine {
+	gin.SetMode(gin.ReleaseMode)
+	router := gin.New()
+	router.HandleMethodNotAllowed, router.RedirectTrailingSlash, router.RemoveExtraSlash = true, false, true
+	router.Use(s.observe)
+	return router
+}
+
+// Handler returns the routes of the public port.
+func (s *Server) Handler() http.Handler {
+	router := s.router()
+	router.Use(allowAnyOrigin)
+	router.NoRoute(func(c *gin.Context) { replyJSON(c, refuse(http.StatusNotFound, "There is no such route.")) })
+	router.NoMethod(func(c *gin.Context) { replyJSON(c, refuse(http.StatusMethodNotAllowed, "Method not allowed")) })
+
+	public := router.Group("/api/public")
+	public.GET("/health", gin.WrapF(s.Health.Health))
+	public.GET("/ready", gin.WrapF(s.Health.Ready))
+	public.GET("/projects", s.route(secretKey, replyJSON, s.getProjects))
+
+	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.postTraces))
+	public.POST("/otel/v1/metrics", s.route(secretKey, replyOTLP, s.postMetrics))
+	public.POST("/ingestion", s.route(anyKey, replyJSON, s.postBatch))
+	public.POST("/scores", s.route(anyKey, replyJSON, s.postScore))
+
+	public.GET("/models", s.route(secretKey, replyJSON, s.listModels))
+	public.POST("/models", s.route(secretKey, replyJSON, s.createModel))
+	public.GET("/models/:id", s.route(secretKey, replyJSON, s.getModel))
+	public.DELETE("/models/:id", s.route(secretKey, replyJSON, s.deleteModel))
+
+	public.GET("/score-configs", s.route(secretKey, replyJSON, s.listScoreConfigs))
+	public.POST("/score-configs", s.route(secretKey, replyJSON, s.createScoreConfig))
+	public.GET("/score-configs/:id", s.route(secretKey, replyJSON, s.getScoreConfig))
+	public.PATCH("/score-configs/:id", s.route(secretKey, replyJSON, s.updateScoreConfig))
+	return router
+}
+
+// call is an authenticated request.
+type call struct {
+	*gin.Context
+	caller
+	// held is the call's share of the bytes in flight.
+	held int
+}
+
+// route wraps a handler in authentication, and answers its error in the route's own form.
+func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle func(*call) error) gin.HandlerFunc {
+	return func(c *gin.Context) {
+		who, err := s.authenticate(c.Request, needs)
+		if err == nil {
+			this := &call{Context: c, caller: who}
+			defer func() { s.budget.release(who.project.ID, this.held) }()
+			err = handle(this)
+		}
+		if err == nil {
+			return
+		}
+		refused, ok := errors.AsType[*refusal](err)
+		if !ok {
+			// Any other error is of a store that we depend on. The client keeps its events and tries again.
+			if c.Request.Context().Err() == nil {
+				s.Log.Warn("cannot serve a request", "route", c.FullPath(), "project", who.project.ID, "error", err)
+			}
+			refused = refuse(http.StatusServiceUnavailable, "The request could not be stored. Send it again.")
+		}
+		if refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests {
+			c.Header("Retry-After", "2")
+		}
+		reply(c, refused)
+	}
+}
+
+// observe counts a request, and answers a panic without logging the request, which holds secrets.
+func (s *Server) observe(c *gin.Context) {
+	began := time.Now()
+	defer func() {
+		if recover() != nil {
+			s.Log.Error("a request made the API fail", "route", c.FullPath(), "stack", string(debug.Stack()))
+			replyJSON(c, refuse(http.StatusInternalServerError, "Internal Server Error"))
+		}
+		status := c.Writer.Status()
+		if meant := c.GetInt(meantStatus); meant != 0 {
+			status = meant
+		}
+		s.requests.WithLabelValues(c.FullPath(), strconv.Itoa(status)).Inc()
+		s.duration.WithLabelValues(c.FullPath()).Observe(time.Since(began).Seconds())
+	}()
+	c.Next()
+}
+
+// allowAnyOrigin lets browsers send scores. No cookie is involved, so an origin gains nothing without a key.
+func allowAnyOrigin(c *gin.Context) {
+	c.Header("Access-Control-Allow-Origin", "*")
+	c.Header("X-Content-Type-Options", "nosniff")
+	if c.Request.Method == http.MethodOptions {
+		c.Header("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
+		c.Header("Access-Control-Allow-Headers", c.GetHeader("Access-Control-Request-Headers"))
+		c.Header("Access-Control-Max-Age", "7200")
+		c.AbortWithStatus(http.StatusNoContent)
+	}
+}
+
+func (s *Server) getProjects(c *call) error {
+	c.JSON(http.StatusOK, gin.H{"data": []gin.H{{
+		"id": c.project.ID, "name": c.project.Name, "metadata": gin.H{},
+		"organization": gin.H{"id": c.project.Organization.ID, "name": c.project.Organization.Name},
+	}}})
+	return nil
+}

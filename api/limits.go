@@ -1,0 +1,99 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// Limits bound what clients can make the API hold.
+type Limits struct {
+	// RequestBytes bounds a body, before and after decompression.
+	RequestBytes int
+	// InFlightBytes bounds the bodies of all requests that are under way.
+	InFlightBytes int
+	// ReadTimeout is how long a client may take to send a request.
+	ReadTimeout time.Duration
+}
+
+// DefaultLimits are safe with a gigabyte of memory.
+var DefaultLimits = Limits{RequestBytes: 64 << 20, InFlightBytes: 256 << 20, ReadTimeout: time.Minute}
+
+// shareOfFree is how many times the free bytes one project may hold. A project that is alone gets four fifths of
+// the budget, and however many are busy, there is room for one that is not.
+const shareOfFree = 4
+
+// Validate refuses limits under which a request of the largest size could never be taken.
+func (l Limits) Validate() error {
+	if l.RequestBytes <= 0 || l.ReadTimeout <= 0 {
+		return errors.New("the limits on a request's size and time must be above zero")
+	}
+	if l.InFlightBytes < 3*l.RequestBytes {
+		return fmt.Errorf("the bytes in flight (%d) must be at least three times those of a request (%d)", l.InFlightBytes, l.RequestBytes)
+	}
+	return nil
+}
+
+// budget shares the bytes in flight between projects.
+type budget struct {
+	limit int
+
+	mu        sync.Mutex
+	used      int
+	byProject map[string]int
+}
+
+func newBudget(limit int) *budget { return &budget{limit: limit, byProject: map[string]int{}} }
+
+// take refuses at once instead of waiting: requests that each hold a part and wait for more would never end.
+func (b *budget) take(projectID string, bytes int) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byProject[projectID]+bytes > shareOfFree*(b.limit-b.used-bytes) {
+		return refuse(http.StatusTooManyRequests, "The project has used its share of the limit of %d bytes in flight. Send the request again.", b.limit)
+	}
+	b.used += bytes
+	b.byProject[projectID] += bytes
+	return nil
+}
+
+func (b *budget) release(projectID string, bytes int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used -= bytes
+	if b.byProject[projectID] -= bytes; b.byProject[projectID] == 0 {
+		delete(b.byProject, projectID)
+	}
+}
+
+func (b *budget) total() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
+// hold counts bytes against the call's project until the call ends.
+func (s *Server) hold(c *call, bytes int) error {
+	err := s.budget.take(c.project.ID, bytes)
+	if err == nil {
+		c.held += bytes
+	}
+	return err
+}
+
+// decoding runs f when a core is free for it.
+func (s *Server) decoding(c *call, f func() error) error {
+	select {
+	case s.decoders <- struct{}{}:
+		defer func() { <-s.decoders }()
+		return f()
+	case <-c.Request.Context().Done():
+		return c.Request.Context().Err()
+	}
+}
+
+func (s *Server) tooLarge(what string) error {
+	return refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes%s.", s.Limits.RequestBytes, what)
+}

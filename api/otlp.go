@@ -1,0 +1,165 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/gin-gonic/gin"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/batch"
+	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/internal/spanmap"
+	"github.com/tracefold/tracefold/internal/writepath"
+)
+
+const (
+	protobufType = "application/x-protobuf"
+	jsonType     = "application/json"
+	// expansion is how much larger than the limit on a request its spans may be once each has its resource and scope.
+	expansion = 2
+)
+
+// otlpType returns the encoding of a request, or "".
+func otlpType(c *gin.Context) string {
+	switch sent := strings.ToLower(c.GetHeader("Content-Type")); {
+	case strings.Contains(sent, protobufType) || strings.Contains(sent, "application/protobuf"):
+		return protobufType
+	case strings.Contains(sent, jsonType):
+		return jsonType
+	default:
+		return ""
+	}
+}
+
+// replyOTLP answers in the request's encoding. In protobuf that is a google.rpc.Status.
+func replyOTLP(c *gin.Context, r *refusal) {
+	if otlpType(c) != protobufType {
+		replyJSON(c, r)
+		return
+	}
+	status := protowire.AppendVarint(protowire.AppendTag(nil, 1, protowire.VarintType), grpcCode(r.status))
+	c.Data(r.status, protobufType, protowire.AppendString(protowire.AppendTag(status, 2, protowire.BytesType), r.message))
+}
+
+func (s *Server) postTraces(c *call) error {
+	body, err := s.readBody(c)
+	if err != nil {
+		return err
+	}
+	encoding := otlpType(c.Context)
+	if encoding == "" {
+		return refuse(http.StatusBadRequest, "Invalid content type: it must be %s or %s", protobufType, jsonType)
+	}
+	reply, err := s.export(c, body, encoding == jsonType)
+	if err == nil {
+		c.Data(http.StatusOK, encoding, reply)
+	}
+	return err
+}
+
+// postMetrics discards metrics, so that an exporter that sends them to the same address logs no errors.
+func (s *Server) postMetrics(c *call) error {
+	_, _ = io.CopyN(io.Discard, c.Request.Body, int64(s.Limits.RequestBytes))
+	if otlpType(c.Context) == protobufType {
+		c.Data(http.StatusOK, protobufType, nil)
+	} else {
+		c.JSON(http.StatusOK, gin.H{})
+	}
+	return nil
+}
+
+// export stores the spans of an ExportTraceServiceRequest and returns the response.
+func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
+	var export *otlp.Export
+	var sub *submission
+	err := s.decoding(c, func() (err error) {
+		if export, err = s.split(body, asJSON); err != nil {
+			return err
+		}
+		s.events.WithLabelValues("otlp", "refused").Add(float64(export.Rejected))
+		if export.Refused() {
+			return refuse(http.StatusBadRequest, "%s", export.Reason)
+		}
+		sub, err = s.addSpans(c, export)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return otlp.Reply(export, asJSON), s.submit(c, sub, "otlp")
+}
+
+func (s *Server) split(body []byte, asJSON bool) (*otlp.Export, error) {
+	split := otlp.SplitProto
+	if asJSON {
+		split = otlp.SplitJSON
+	}
+	export, err := split(body, expansion*s.Limits.RequestBytes)
+	switch {
+	case errors.Is(err, otlp.ErrTooLarge):
+		return nil, refuse(http.StatusRequestEntityTooLarge, "%v (the limit is %d bytes)", err, expansion*s.Limits.RequestBytes)
+	case err != nil:
+		return nil, badRequest(err)
+	}
+	return export, nil
+}
+
+// addSpans files each trace's spans for the tables that the write path names.
+func (s *Server) addSpans(c *call, export *otlp.Export) (*submission, error) {
+	sub := s.newSubmission(c)
+	if len(export.Traces) == 0 {
+		return sub, nil
+	}
+	version := langfuseHeader(c.Request, "x-langfuse-ingestion-version")
+	if err := writepath.CheckIngestionVersion(version); err != nil {
+		return nil, badRequest(err)
+	}
+	path, targets := s.Writes.OTLP(writepath.Client{
+		SDKName: langfuseHeader(c.Request, "x-langfuse-sdk-name"), SDKVersion: c.SDKVersion,
+		IngestionVersion: version, OrgCreated: c.project.Organization.CreatedAt,
+	}, export)
+	s.paths.WithLabelValues(string(path)).Inc()
+
+	kept, sampledOut := 0, 0
+	for _, trace := range export.Traces {
+		if !s.Sampling.Keep(c.project.ID, trace.ID) {
+			sampledOut += trace.Spans
+			continue
+		}
+		kept += trace.Spans
+		if targets.Direct {
+			sub.object.Add(sub.point(avro.KindSpans, trace.ID, trace.Spans, false), trace.Payload)
+		}
+		if targets.Legacy {
+			events, err := legacyEvents(trace, sub)
+			if err != nil {
+				return nil, refuse(http.StatusBadRequest, "A span cannot be stored in the legacy tables: %v", err)
+			}
+			s.addEvents(sub, events, targets.Staging)
+		}
+	}
+	sub.kept, sub.sampledOut = kept, sampledOut
+	return sub, nil
+}
+
+// legacyEvents turns a trace's spans into events of the batch API, which are merged under their own keys.
+func legacyEvents(trace otlp.Trace, sub *submission) ([]batch.Accepted, error) {
+	spans, err := otlp.Decode(trace.Payload)
+	if err != nil {
+		return nil, fmt.Errorf("decode: %w", err)
+	}
+	var events []batch.Accepted
+	for _, event := range spanmap.Legacy(spans, sub.arrival) {
+		accepted, err := batch.Accept(event, batch.Rules{})
+		if err != nil {
+			return nil, err
+		}
+		events = append(events, accepted)
+	}
+	return events, nil
+}

@@ -1,0 +1,54 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/tracefold/tracefold/internal/batch"
+)
+
+// refusal is an answer that says no. Its message goes to the client and never to the log.
+type refusal struct {
+	status  int
+	message string
+	// issues, if any, say which fields are wrong.
+	issues []batch.Issue
+}
+
+func (r *refusal) Error() string { return r.message }
+
+func refuse(status int, format string, args ...any) *refusal {
+	return &refusal{status: status, message: fmt.Sprintf(format, args...)}
+}
+
+// badRequest passes on the error of a rule that the client's input broke.
+func badRequest(err error) *refusal {
+	refused := refuse(http.StatusBadRequest, "%v", err)
+	if invalid, ok := errors.AsType[*batch.Invalid](err); ok {
+		refused.message, refused.issues = "Invalid request data", invalid.Issues
+	}
+	return refused
+}
+
+// errorNames are those by which Langfuse's clients know a status.
+var errorNames = map[int]string{
+	http.StatusBadRequest:            "InvalidRequestError",
+	http.StatusUnauthorized:          "UnauthorizedError",
+	http.StatusForbidden:             "ForbiddenError",
+	http.StatusNotFound:              "LangfuseNotFoundError",
+	http.StatusMethodNotAllowed:      "MethodNotAllowedError",
+	http.StatusRequestEntityTooLarge: "PayloadTooLargeError",
+}
+
+func replyJSON(c *gin.Context, r *refusal) {
+	body := gin.H{"message": r.message, "error": http.StatusText(r.status)}
+	if r.issues != nil {
+		body["error"] = r.issues
+	} else if name, known := errorNames[r.status]; known {
+		body["error"] = name
+	}
+	c.JSON(r.status, body)
+}

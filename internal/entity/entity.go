@@ -1,0 +1,119 @@
+// Package entity turns an entity's events into versioned writes: rows, tombstones, summaries and notices.
+// It is pure. The processor does the reading and sending.
+//
+// A version is the newest arrival among the events, or 2 ms above the last version if that is more. A tombstone
+// takes the odd millisecond below its version, and a change of trace fields the microseconds above it.
+package entity
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// MaxRevision keeps the changes of trace fields below the next tombstone. Past it, the later insert wins.
+const MaxRevision = 999
+
+// KindMembers files, under a trace's id, the latest notice of each observation that is or was in the trace.
+const KindMembers = "members"
+
+// Key identifies an entity.
+type Key struct {
+	ProjectID, Kind, ID string
+}
+
+// KeyOf returns the entity that p is about.
+func KeyOf(p *avro.Pointer) Key { return Key{p.ProjectID, p.Kind, p.EntityID} }
+
+// Hash is what summaries are looked up by. It is stored, so its definition must not change.
+func (k Key) Hash() uint64 { return xxhash.Sum64String(k.ProjectID + "\x00" + k.Kind + "\x00" + k.ID) }
+
+// Table returns the table that holds the entity's rows, or "" for an unknown kind.
+func (k Key) Table() string { return tables[k.Kind] }
+
+var tables = map[string]string{
+	avro.KindTrace: row.Traces, avro.KindObservation: row.Observations, avro.KindScore: row.Scores, avro.KindSpans: row.EventsFull,
+}
+
+func (k Key) summary(part string, sequence uint64, data []byte) row.Summary {
+	return row.Summary{Key: k.Hash(), ProjectID: k.ProjectID, Kind: k.Kind, ID: k.ID, Part: part, Sequence: sequence, Data: data}
+}
+
+// Place is where a row lies in its table's order.
+type Place struct {
+	ProjectID string `col:"project_id"`
+	// ID is the entity's id, which for a span is its trace's.
+	ID string `col:"id"`
+	// Label is an observation's type, a score's name or a span's id.
+	Label string   `col:"label"`
+	Time  row.Time `col:"time"`
+}
+
+// Entity is the state of one key. A batch calls Apply for each input, then Wanted, then Outputs.
+type Entity interface {
+	Apply(Input)
+	// Wanted returns the rows that Outputs needs and the entity does not have.
+	Wanted() []Place
+	// Outputs returns what the inputs since its last call have changed, given those of the wanted rows that exist.
+	Outputs(stored []any) []Output
+	// Settle says that every output so far is stored, so that rows can be let go.
+	Settle()
+	// Size is roughly the bytes that the entity keeps alive.
+	Size() int
+}
+
+// Output is a write that still has to be priced. An entity's outputs must be finished one at a time, in order,
+// but may be finished while the entity takes its next batch.
+type Output interface {
+	// Sources are the pointers that led to the write.
+	Sources() []*avro.Pointer
+	// Slow reports whether Finish will count tokens.
+	Slow(*pricing.Book) bool
+	Finish(*pricing.Book) (avro.Write, row.Adjustments)
+}
+
+type sources []*avro.Pointer
+
+func (s sources) Sources() []*avro.Pointer { return s }
+
+// Restore returns the entity that the live summaries of key describe. With none, it is new.
+// Its only error is avro.ErrUnknownSchema.
+func Restore(key Key, summaries []row.Summary) (Entity, error) {
+	switch key.Kind {
+	case avro.KindTrace:
+		return restoreMerged(traces, key, summaries)
+	case avro.KindObservation:
+		return restoreMerged(observations, key, summaries)
+	case avro.KindScore:
+		return restoreMerged(scores, key, summaries)
+	default:
+		return restoreSpans(key, summaries)
+	}
+}
+
+// decodeSummary leaves v zero if the summary is damaged, so that the entity starts over and is not stuck for ever.
+func decodeSummary[T any](codec *avro.Codec[T], summary row.Summary, v *T) error {
+	err := codec.Decode(summary.Data, v)
+	if errors.Is(err, avro.ErrUnknownSchema) {
+		return fmt.Errorf("a summary of project %s: %w", summary.ProjectID, err)
+	}
+	if err != nil {
+		*v = *new(T)
+	}
+	return nil
+}
+
+func nextVersion(last, arrival row.Time) row.Time {
+	return max(arrival.Floor(row.Millisecond), last.Floor(row.Millisecond)+2*row.Millisecond)
+}
+
+// tombstoneStamps are those of the row that clears the place that version has left.
+func tombstoneStamps(version row.Time) row.Stamps {
+	at := version - row.Millisecond
+	return row.Stamps{CreatedAt: at, UpdatedAt: at, EventTS: at, IsDeleted: 1}
+}

@@ -1,0 +1,119 @@
+package entity
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// inheritable lists the trace fields, each with a test for it and a way to take it.
+var inheritable = [...]struct {
+	has  func(*row.TraceFields) bool
+	take func(to, from *row.TraceFields)
+}{
+	{func(f *row.TraceFields) bool { return f.TraceName != "" }, func(to, from *row.TraceFields) { to.TraceName = from.TraceName }},
+	{func(f *row.TraceFields) bool { return f.UserID != "" }, func(to, from *row.TraceFields) { to.UserID = from.UserID }},
+	{func(f *row.TraceFields) bool { return f.SessionID != "" }, func(to, from *row.TraceFields) { to.SessionID = from.SessionID }},
+	{func(f *row.TraceFields) bool { return f.Release != "" }, func(to, from *row.TraceFields) { to.Release = from.Release }},
+	{func(f *row.TraceFields) bool { return len(f.Tags) > 0 }, func(to, from *row.TraceFields) { to.Tags = from.Tags }},
+}
+
+// givers tracks which span gives the trace each field: the root if it has the field, else the earliest span that does.
+type givers struct {
+	spans [len(inheritable)]*span
+	// replaced says that a giver was sent again, so that it may have lost its rank or its field.
+	replaced bool
+	// fields is what the givers gave when they were last settled.
+	fields row.TraceFields
+}
+
+func findGivers(all map[string]*span) (g givers) {
+	g.replaced = true
+	g.settle(all)
+	return g
+}
+
+// consider takes note of a span that is new or has changed.
+func (g *givers) consider(s *span) {
+	for i, field := range inheritable {
+		switch giver := g.spans[i]; {
+		case giver == s:
+			g.replaced = true
+		case field.has(&s.Own) && (giver == nil || outranks(s, giver)):
+			g.spans[i] = s
+		}
+	}
+}
+
+func outranks(a, b *span) bool {
+	return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.StartTime, b.StartTime), cmp.Compare(a.id, b.id)) < 0
+}
+
+// settle reports whether the trace's fields have changed. It looks at all spans only if a giver was replaced.
+func (g *givers) settle(all map[string]*span) bool {
+	if g.replaced {
+		g.spans, g.replaced = [len(inheritable)]*span{}, false
+		for _, s := range all {
+			g.consider(s)
+		}
+	}
+	before := fieldsHash(g.fields)
+	g.fields = row.TraceFields{}
+	for i, giver := range g.spans {
+		if giver != nil {
+			inheritable[i].take(&g.fields, &giver.Own)
+		}
+	}
+	return fieldsHash(g.fields) != before
+}
+
+// fill returns a span's own fields, with the trace's where it has none.
+func (g *givers) fill(own row.TraceFields) row.TraceFields {
+	for _, field := range inheritable {
+		if !field.has(&own) {
+			field.take(&own, &g.fields)
+		}
+	}
+	return own
+}
+
+// fieldsHash is stored, so its definition must not change.
+func fieldsHash(f row.TraceFields) uint64 {
+	var hash xxhash.Digest
+	hash.Reset()
+	hashTexts(&hash, f.TraceName, f.UserID, f.SessionID, f.Release)
+	hashTexts(&hash, f.Tags...)
+	return hash.Sum64()
+}
+
+func hashTexts(hash *xxhash.Digest, texts ...string) {
+	var length [24]byte
+	for _, text := range texts {
+		_, _ = hash.Write(append(strconv.AppendInt(length[:0], int64(len(text)), 10), ':'))
+		_, _ = hash.WriteString(text)
+	}
+}
+
+// cloneFields copies the text, so that a cached span does not keep its whole request alive.
+func cloneFields(f row.TraceFields) row.TraceFields {
+	f.TraceName, f.UserID = strings.Clone(f.TraceName), strings.Clone(f.UserID)
+	f.SessionID, f.Release = strings.Clone(f.SessionID), strings.Clone(f.Release)
+	f.Tags = slices.Clone(f.Tags)
+	for i, tag := range f.Tags {
+		f.Tags[i] = strings.Clone(tag)
+	}
+	return f
+}
+
+func fieldBytes(f row.TraceFields) int {
+	size := len(f.TraceName) + len(f.UserID) + len(f.SessionID) + len(f.Release)
+	for _, tag := range f.Tags {
+		size += 16 + len(tag)
+	}
+	return size
+}

@@ -1,0 +1,91 @@
+package entity
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/merge"
+	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// RootPrefix and a trace's id make the id of the span that stands for the trace in events_full.
+const RootPrefix = "t-"
+
+// position is the columns of a row that are part of a sort key, in its own table or in events_full.
+type position struct {
+	time           row.Time
+	label, traceID string
+}
+
+// kind is what differs between traces, observations and scores.
+type kind[R any] struct {
+	codec   *avro.Codec[R]
+	newFold func() fold[R]
+	stamps  func(*R) *row.Stamps
+	place   func(*R) position
+	// at returns a row that has only its sort key.
+	at func(Key, position) *R
+
+	// The rest are nil where they do not apply.
+	spanID    func(id string) string
+	counts    func(*pricing.Book, *R) bool
+	price     func(*pricing.Book, *R) row.Adjustments
+	hidden    func(*merged[R]) bool
+	noteState func(*merged[R])
+	given     func(*R) uint64
+}
+
+var traces = &kind[row.Trace]{
+	codec:   avro.Traces,
+	newFold: func() fold[row.Trace] { return new(merge.Trace) },
+	stamps:  func(r *row.Trace) *row.Stamps { return &r.Stamps },
+	place:   func(r *row.Trace) position { return position{time: r.Timestamp, traceID: r.ID} },
+	at: func(k Key, p position) *row.Trace {
+		return &row.Trace{ProjectID: k.ProjectID, ID: k.ID, Timestamp: p.time}
+	},
+	spanID: func(id string) string { return RootPrefix + id },
+	given: func(r *row.Trace) uint64 {
+		// The day counts because propagation finds the trace by it.
+		given := *r
+		given.Timestamp, given.Environment, given.Input, given.Output, given.Stamps = r.Timestamp.Floor(day), "", nil, nil, row.Stamps{}
+		return xxhash.Sum64(avro.Traces.Append(nil, &given))
+	},
+}
+
+var observations = &kind[row.Observation]{
+	codec:   avro.Observations,
+	newFold: func() fold[row.Observation] { return new(merge.Observation) },
+	stamps:  func(r *row.Observation) *row.Stamps { return &r.Stamps },
+	place:   func(r *row.Observation) position { return position{r.StartTime, r.Type, r.TraceID} },
+	at: func(k Key, p position) *row.Observation {
+		return &row.Observation{ProjectID: k.ProjectID, ID: k.ID, TraceID: p.traceID, Type: p.label, StartTime: p.time}
+	},
+	spanID: func(id string) string { return id },
+	counts: (*pricing.Book).CountsObservation,
+	price:  (*pricing.Book).PriceObservation,
+	// An update need not name its trace. It follows the events that do, so that a trace is dropped whole.
+	hidden: func(m *merged[row.Observation]) bool {
+		return m.SampledOut && !m.state.(*merge.Observation).HasTraceID()
+	},
+}
+
+var scores = &kind[row.Score]{
+	codec:   avro.Scores,
+	newFold: func() fold[row.Score] { return new(merge.Score) },
+	stamps:  func(r *row.Score) *row.Stamps { return &r.Stamps },
+	place:   func(r *row.Score) position { return position{time: r.Timestamp, label: r.Name} },
+	at: func(k Key, p position) *row.Score {
+		return &row.Score{ProjectID: k.ProjectID, ID: k.ID, Name: p.label, Timestamp: p.time}
+	},
+	noteState: func(m *merged[row.Score]) { m.Protected = m.state.(*merge.Score).Protected() },
+}
+
+// TraceAsSpan returns the observation that stands for a trace in staging and in events_full.
+func TraceAsSpan(t *row.Trace) row.Observation {
+	return row.Observation{
+		ProjectID: t.ProjectID, ID: RootPrefix + t.ID, TraceID: t.ID, Type: "SPAN", Level: "DEFAULT", StartTime: t.Timestamp,
+		Name: t.Name, Environment: t.Environment, Version: t.Version, Metadata: t.Metadata, Input: t.Input, Output: t.Output,
+		Stamps: t.Stamps,
+	}
+}

@@ -1,0 +1,254 @@
+package entity
+
+import (
+	_ "embed"
+	"errors"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/batch"
+	"github.com/tracefold/tracefold/internal/merge"
+	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+const (
+	mergedOverhead = 400
+	day            = 24 * 3600 * 1000 * row.Millisecond
+)
+
+// MergedSummary is what must be remembered of a trace, observation or score of the batch API.
+type MergedSummary struct {
+	// Fold is the merge's own summary. It is empty until an event has been kept.
+	Fold []byte `col:"fold"`
+	// Live says that the entity has a row, at Time and Label (see Place) and, for an observation, in TraceID.
+	Live    bool     `col:"live"`
+	Time    row.Time `col:"time"`
+	Label   string   `col:"label"`
+	TraceID string   `col:"trace_id"`
+	// Version is the last event_ts, and Hash that of the row before pricing.
+	Version row.Time `col:"version"`
+	Hash    uint64   `col:"hash"`
+	Newest  row.Time `col:"newest"`
+	Staged  bool     `col:"staged"`
+	// SampledOut says that an event of the observation named a trace that was sampled out.
+	SampledOut bool `col:"sampled_out"`
+	// Protected says that a secret key wrote the score.
+	Protected bool `col:"protected"`
+	// Revision counts the changes to the fields that a trace gives its observations, whose hash is Given.
+	Revision int    `col:"revision"`
+	Given    uint64 `col:"given"`
+}
+
+//go:embed merged_summary.avsc
+var mergedSummarySchema string
+
+// MergedSummaries is the codec of the summaries of traces, observations and scores.
+var MergedSummaries = avro.MustCodec[MergedSummary](mergedSummarySchema)
+
+// fold is the state of a merge. See package merge.
+type fold[R any] interface {
+	Apply([]batch.Event, merge.Origin)
+	Row(projectID, id string) *R
+	Attribution() row.Attribution
+	Summary(*R) []byte
+	Restore([]byte, *R) error
+	Adopt(*R)
+	Size() int
+}
+
+// merged is an entity whose row is the merge of its events.
+type merged[R any] struct {
+	*kind[R]
+	key Key
+	MergedSummary
+	sequence uint64
+	// saved is a hash of the summary as it was last put out.
+	saved uint64
+	// state is nil until the row has been read back. Inputs wait in pending.
+	state   fold[R]
+	pending []Input
+	started bool
+}
+
+func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (Entity, error) {
+	m := &merged[R]{kind: k, key: key}
+	for _, summary := range summaries {
+		m.sequence, m.saved = summary.Sequence, xxhash.Sum64(summary.Data)
+		if err := decodeSummary(MergedSummaries, summary, &m.MergedSummary); err != nil {
+			return nil, err
+		}
+	}
+	if m.started = len(m.Fold) > 0; m.started {
+		if err := k.newFold().Restore(m.Fold, nil); errors.Is(err, avro.ErrUnknownSchema) {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func (m *merged[R]) Apply(in Input) { m.pending = append(m.pending, in) }
+
+func (m *merged[R]) Wanted() []Place {
+	if m.state != nil || !m.Live {
+		return nil
+	}
+	return []Place{{m.key.ProjectID, m.key.ID, m.Label, m.Time}}
+}
+
+// load rebuilds the merge from the summary and the row, which others may have edited or deleted.
+func (m *merged[R]) load(stored []any) {
+	m.state = m.newFold()
+	var base *R
+	if len(stored) > 0 {
+		base = stored[0].(*R)
+	}
+	switch {
+	case base == nil:
+		m.Hash = 0
+		if m.started && m.state.Restore(m.Fold, nil) != nil {
+			m.state, m.started = m.newFold(), false
+		}
+	case m.stamps(base).EventTS != m.Version || m.state.Restore(m.Fold, base) != nil:
+		m.state.Adopt(base)
+		m.Version, m.Hash, m.started = max(m.Version, m.stamps(base).EventTS), 0, true
+	}
+}
+
+func (m *merged[R]) Outputs(stored []any) []Output {
+	if m.state == nil {
+		m.load(stored)
+	}
+	out := &mergedOutput[R]{kind: m.kind}
+	for _, in := range m.pending {
+		p := in.Pointer
+		out.sources = append(out.sources, p)
+		m.Newest, m.Staged, m.SampledOut = max(m.Newest, p.Arrival), m.Staged || p.Staged, m.SampledOut || p.Object == ""
+		if len(in.events) > 0 {
+			m.state.Apply(in.events, merge.Origin{Arrival: p.Arrival, Attribution: p.Attribution, PublicOnly: p.PublicOnly})
+			m.started = true
+		}
+	}
+	m.pending = nil
+
+	if m.started {
+		r := m.state.Row(m.key.ProjectID, m.key.ID)
+		m.Fold = m.state.Summary(r)
+		if m.hidden != nil && m.hidden(m) {
+			m.leave(out, nil)
+		} else {
+			m.put(out, r)
+		}
+	}
+	data := MergedSummaries.Append(make([]byte, 0, len(m.Fold)+128), &m.MergedSummary)
+	m.Fold = nil
+	if saved := xxhash.Sum64(data); saved != m.saved || out.row != nil {
+		m.saved = saved
+		m.sequence++
+		out.write.Summaries = append(out.write.Summaries, m.key.summary("", m.sequence, data))
+		return []Output{out}
+	}
+	return nil
+}
+
+// put makes r the live row, unless it is that already.
+func (m *merged[R]) put(out *mergedOutput[R], r *R) {
+	if m.noteState != nil {
+		m.noteState(m)
+	}
+	encoded := m.codec.Append(make([]byte, 0, m.state.Size()+256), r)
+	hash := xxhash.Sum64(encoded)
+	sender := m.state.Attribution()
+	if m.Staged {
+		hash ^= attributionHash(sender)
+	}
+	if m.Live && hash == m.Hash {
+		return
+	}
+	place := m.place(r)
+	m.leave(out, &place)
+	m.Version, m.Hash, m.Live = nextVersion(m.Version, m.Newest), hash, true
+	m.Time, m.Label, m.TraceID = place.time, strings.Clone(place.label), strings.Clone(place.traceID)
+	m.stamps(r).UpdatedAt, m.stamps(r).EventTS = m.Newest.Floor(row.Millisecond), m.Version
+	out.row, out.size = r, len(encoded)
+	if m.Staged && m.spanID != nil {
+		out.write.Staged = &sender
+		m.notify(out, avro.Notice{Action: avro.ActionCopy, Version: m.Version, Attribution: sender})
+	}
+	if m.given == nil {
+		return
+	}
+	if given := m.given(r); given != m.Given {
+		m.Given, m.Revision = given, m.Revision+1
+		out.write.Notices = append(out.write.Notices, avro.Notice{Action: avro.ActionRefresh, ProjectID: m.key.ProjectID, TraceID: m.key.ID})
+	}
+}
+
+// leave clears each sort key that the live row holds and a row at next will not. With a nil next, no row follows.
+func (m *merged[R]) leave(out *mergedOutput[R], next *position) {
+	if !m.Live {
+		return
+	}
+	version := nextVersion(m.Version, m.Newest)
+	if next == nil || next.label != m.Label || next.time.Floor(day) != m.Time.Floor(day) {
+		tombstone := m.at(m.key, position{m.Time, m.Label, m.TraceID})
+		*m.stamps(tombstone) = tombstoneStamps(version)
+		out.write.Tombstone = m.codec.Append(nil, tombstone)
+	}
+	if m.Staged && m.spanID != nil && (next == nil || next.time != m.Time || next.traceID != m.TraceID) {
+		m.notify(out, avro.Notice{Action: avro.ActionRetire, Version: version})
+	}
+	if next == nil {
+		m.Live, m.Version = false, version
+	}
+}
+
+// notify adds a notice about the span at the summary's place. An observation's is also filed under its trace.
+func (m *merged[R]) notify(out *mergedOutput[R], n avro.Notice) {
+	n.ProjectID, n.TraceID, n.SpanID, n.StartTime, n.Type = m.key.ProjectID, m.TraceID, m.spanID(m.key.ID), m.Time, m.Label
+	out.write.Notices = append(out.write.Notices, n)
+	if m.key.Kind != avro.KindObservation {
+		return
+	}
+	sequence := uint64(n.Version)
+	if n.Action == avro.ActionRetire {
+		sequence--
+	}
+	members := Key{n.ProjectID, KindMembers, n.TraceID}
+	out.write.Summaries = append(out.write.Summaries, members.summary(n.SpanID, sequence, avro.Notices.Append(make([]byte, 0, 256), &n)))
+}
+
+func (m *merged[R]) Settle() {}
+
+func (m *merged[R]) Size() int {
+	if m.state == nil {
+		return mergedOverhead + len(m.Fold)
+	}
+	return mergedOverhead + m.state.Size()
+}
+
+type mergedOutput[R any] struct {
+	*kind[R]
+	sources
+	// row is nil when the row stays as it is.
+	row   *R
+	size  int
+	write avro.Write
+}
+
+func (o *mergedOutput[R]) Slow(book *pricing.Book) bool {
+	return o.row != nil && o.counts != nil && o.counts(book, o.row)
+}
+
+func (o *mergedOutput[R]) Finish(book *pricing.Book) (avro.Write, row.Adjustments) {
+	var adjusted row.Adjustments
+	if o.row != nil {
+		if o.price != nil {
+			adjusted = o.price(book, o.row)
+		}
+		o.write.Row = o.codec.Append(make([]byte, 0, o.size+256), o.row)
+	}
+	return o.write, adjusted
+}

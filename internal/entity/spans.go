@@ -1,0 +1,262 @@
+package entity
+
+import (
+	"cmp"
+	_ "embed"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+const (
+	// spanOverhead and rowOverhead are roughly the memory of a span's state and of a row, without their text.
+	spanOverhead = 400
+	rowOverhead  = 1500
+	// maxHeldBytes is how much of its rows a trace keeps while it waits for its root.
+	maxHeldBytes = 4 << 20
+)
+
+// SpanSummary is what must be remembered of a span.
+type SpanSummary struct {
+	// Arrival, Position and Digest rank the copy that stands: the latest one wins.
+	Arrival  row.Time `col:"arrival"`
+	Position int      `col:"position"`
+	Digest   uint64   `col:"digest"`
+	// Depth is 0 for a span without a parent, 1 for the root of an application, and 2 for any other.
+	Depth     uint8           `col:"depth"`
+	StartTime row.Time        `col:"start_time"`
+	Own       row.TraceFields `col:"own"`
+	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
+	Written uint64 `col:"written"`
+	// Version is the row's event_ts.
+	Version row.Time `col:"version"`
+}
+
+//go:embed span_summary.avsc
+var spanSummarySchema string
+
+// SpanSummaries is the codec of the summaries of kind "spans".
+var SpanSummaries = avro.MustCodec[SpanSummary](spanSummarySchema)
+
+type span struct {
+	id string
+	SpanSummary
+	sequence uint64
+	// stored is the summary as of the last output.
+	stored struct {
+		digest    uint64
+		startTime row.Time
+	}
+	// held is the row, while it is on its way to ClickHouse or likely to be needed. Outputs own its content.
+	held *row.Event
+	// fresh is a copy that has not been put out yet. It may be just like the stored one.
+	fresh *spanCopy
+	// moved says that the summary has changed.
+	moved bool
+}
+
+// spans is the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole,
+// and takes the trace fields that it lacks from the others.
+type spans struct {
+	key  Key
+	byID map[string]*span
+	// touched are the spans that may need an output, and holding those with a row.
+	touched, holding map[string]*span
+	givers           givers
+	newest           row.Time
+	// last is the latest pointer of this batch, which stands for the cause of any change of trace fields.
+	last    *avro.Pointer
+	hasRoot bool
+	// unsettled says that rows are on their way to ClickHouse, where they cannot be looked for yet.
+	unsettled        bool
+	bytes, heldBytes int
+}
+
+func restoreSpans(key Key, summaries []row.Summary) (Entity, error) {
+	t := &spans{key: key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
+	for _, summary := range summaries {
+		s := t.span(summary.Part)
+		if err := decodeSummary(SpanSummaries, summary, &s.SpanSummary); err != nil {
+			return nil, err
+		}
+		s.sequence, s.stored.digest, s.stored.startTime = summary.Sequence, s.Digest, s.StartTime
+		t.bytes += len(summary.Data)
+		t.hasRoot = t.hasRoot || s.Depth == 0
+		// Every span is checked, because a crash may have come between a root's write and its children's.
+		t.touched[s.id] = s
+	}
+	t.givers = findGivers(t.byID)
+	return t, nil
+}
+
+func (t *spans) span(id string) *span {
+	s := t.byID[id]
+	if s == nil {
+		s = &span{id: strings.Clone(id)}
+		t.byID[s.id] = s
+		t.bytes += spanOverhead + len(id)
+	}
+	return s
+}
+
+func (t *spans) Apply(in Input) {
+	arrival := in.Pointer.Arrival
+	t.newest, t.last = max(t.newest, arrival), in.Pointer
+	for position := range in.spans {
+		sent := &in.spans[position]
+		s := t.span(sent.Row.SpanID)
+		rank := cmp.Or(cmp.Compare(arrival, s.Arrival), cmp.Compare(position, s.Position), cmp.Compare(sent.digest, s.Digest))
+		if rank < 0 {
+			continue
+		}
+		changed := sent.digest != s.Digest
+		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
+		t.touched[s.id] = s
+		if !changed {
+			continue
+		}
+		t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own)
+		s.Depth, s.StartTime, s.Own = depth(&sent.Row), sent.Row.StartTime, cloneFields(sent.Row.TraceFields)
+		t.hasRoot = t.hasRoot || s.Depth == 0
+		t.givers.consider(s)
+	}
+}
+
+func depth(e *row.Event) uint8 {
+	switch {
+	case e.ParentSpanID == "":
+		return 0
+	case e.IsAppRoot:
+		return 1
+	default:
+		return 2
+	}
+}
+
+// isRepeat reports whether the span's row would be the one that was written last.
+func (t *spans) isRepeat(s *span) bool {
+	return s.Digest == s.stored.digest && s.StartTime == s.stored.startTime && s.Written == fieldsHash(t.givers.fill(s.Own))
+}
+
+// Wanted asks for the rows that need other trace fields, and for those sent again, which may have been deleted.
+func (t *spans) Wanted() []Place {
+	if t.givers.settle(t.byID) {
+		maps.Copy(t.touched, t.byID)
+	}
+	var wanted []Place
+	for _, s := range t.touched {
+		if repeat := t.isRepeat(s); (s.fresh == nil && s.held == nil && !repeat) || (s.fresh != nil && repeat && !t.unsettled) {
+			wanted = append(wanted, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime})
+		}
+	}
+	return wanted
+}
+
+func (t *spans) Outputs(stored []any) []Output {
+	found := make(map[string]*row.Event, len(stored))
+	for _, e := range stored {
+		found[e.(*row.Event).SpanID] = e.(*row.Event)
+	}
+	outputs := make([]Output, 0, len(t.touched))
+	for _, id := range slices.Sorted(maps.Keys(t.touched)) {
+		if output := t.output(t.touched[id], found[id]); output != nil {
+			outputs = append(outputs, output)
+		}
+	}
+	t.touched, t.last, t.unsettled = map[string]*span{}, nil, t.unsettled || len(outputs) > 0
+	return outputs
+}
+
+func (t *spans) hold(s *span, e *row.Event) {
+	if s.held != nil {
+		t.heldBytes -= rowOverhead + int(s.held.EventBytes)
+	}
+	s.held, t.holding[s.id] = e, s
+	t.heldBytes += rowOverhead + int(e.EventBytes)
+}
+
+func (t *spans) output(s *span, found *row.Event) Output {
+	out := &spanOutput{fields: t.givers.fill(s.Own), updated: t.newest.Floor(row.Millisecond)}
+	last, fresh, repeat := s.Version, s.fresh, t.isRepeat(s)
+	s.fresh = nil
+	if fresh != nil {
+		out.sources = sources{fresh.from}
+	} else if t.last != nil {
+		out.sources = sources{t.last}
+	}
+	switch {
+	case fresh != nil && (!repeat || (found == nil && !t.unsettled)):
+		t.hold(s, &fresh.Row)
+		out.base, out.first, out.unpriced, out.created = s.held, true, fresh.Unpriced, s.Arrival.Floor(row.Millisecond)
+		s.Version = nextVersion(last, s.Arrival)
+	case !repeat && (s.held != nil || found != nil):
+		t.hold(s, cmp.Or(s.held, found))
+		out.base, s.Version = s.held, min(last+1, last.Floor(row.Millisecond)+MaxRevision)
+	case repeat && !s.moved:
+		return nil
+	}
+	if out.base != nil && last != 0 {
+		notice := avro.Notice{Action: avro.ActionPrune, ProjectID: t.key.ProjectID, TraceID: t.key.ID, SpanID: s.id, StartTime: s.StartTime}
+		out.write.Notices = append(out.write.Notices, notice)
+		if s.stored.startTime != s.StartTime {
+			notice.Action, notice.StartTime, notice.Version = avro.ActionRetire, s.stored.startTime, s.Version
+			out.write.Notices = append(out.write.Notices, notice)
+			out.write.Tombstone = avro.Events.Append(nil, Tombstone(&notice))
+		}
+	}
+	s.Written, s.stored.digest, s.stored.startTime, s.moved = fieldsHash(out.fields), s.Digest, s.StartTime, false
+	s.sequence++
+	out.version = s.Version
+	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, SpanSummaries.Append(make([]byte, 0, 128), &s.SpanSummary))}
+	return out
+}
+
+// Tombstone returns the row that clears the sort key that a retire notice names.
+func Tombstone(n *avro.Notice) *row.Event {
+	return &row.Event{ProjectID: n.ProjectID, TraceID: n.TraceID, SpanID: n.SpanID, StartTime: n.StartTime, Stamps: tombstoneStamps(n.Version)}
+}
+
+// Settle keeps the rows of a trace without a root: the root usually comes last, and brings fields for them all.
+func (t *spans) Settle() {
+	t.unsettled = false
+	if !t.hasRoot && t.heldBytes <= maxHeldBytes {
+		return
+	}
+	for _, s := range t.holding {
+		s.held = nil
+	}
+	t.holding, t.heldBytes = map[string]*span{}, 0
+}
+
+func (t *spans) Size() int { return spanOverhead + t.bytes + t.heldBytes }
+
+type spanOutput struct {
+	sources
+	// base is nil when only the summary changes. It is finished in place, for any later output to build on.
+	base *row.Event
+	// first says that base has not been priced yet.
+	first, unpriced           bool
+	fields                    row.TraceFields
+	created, updated, version row.Time
+	write                     avro.Write
+}
+
+func (o *spanOutput) Slow(book *pricing.Book) bool {
+	return o.first && book.CountsEvent(o.base, o.unpriced)
+}
+
+func (o *spanOutput) Finish(book *pricing.Book) (avro.Write, row.Adjustments) {
+	var adjusted row.Adjustments
+	if o.first {
+		adjusted, o.base.CreatedAt = book.PriceEvent(o.base, o.unpriced), o.created
+	}
+	if o.base != nil {
+		o.base.TraceFields, o.base.UpdatedAt, o.base.EventTS = o.fields, max(o.updated, o.base.UpdatedAt), o.version
+		o.write.Row = avro.Events.Append(make([]byte, 0, o.base.EventBytes+700), o.base)
+	}
+	return o.write, adjusted
+}

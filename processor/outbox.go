@@ -1,0 +1,213 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/fence"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/raw"
+)
+
+const (
+	// changeBytes is the size at which an entity's writes go on in another record.
+	changeBytes = 256 << 10
+	// The writers' commits are polled this often at first, and less often while nothing comes of it.
+	firstPoll = 10 * time.Millisecond
+	lastPoll  = 100 * time.Millisecond
+)
+
+var errDisplaced = errors.New("a processor that has lost the partition sent its barrier after ours")
+
+// outbox sends changes to the row topics and follows them until they are stored.
+type outbox struct {
+	*Processor
+	client     *kgo.Client
+	partitions map[string]int32
+	// counters holds a token for each goroutine that is counting tokens, so that those leave cores to the rest.
+	counters chan struct{}
+}
+
+func newOutbox(ctx context.Context, p *Processor, client *kgo.Client) (*outbox, error) {
+	o := &outbox{p, client, map[string]int32{}, make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	for _, table := range kafka.Tables {
+		var err error
+		if o.partitions[table], err = kafka.Partitions(ctx, kadm.NewClient(client), p.Kafka.Rows(table)); err != nil {
+			return nil, err
+		}
+	}
+	return o, nil
+}
+
+// shipment is the records of one batch.
+type shipment struct {
+	// slow are the entities that are still being finished.
+	slow errgroup.Group
+
+	mu    sync.Mutex
+	waits []func(context.Context) error
+	last  map[route]*kgo.Record
+}
+
+func (o *outbox) address(owner *ownership, table string, value []byte) envelope {
+	to := route{owner, table, owner.Partition % o.partitions[table]}
+	return envelope{to, &kgo.Record{Topic: o.Kafka.Rows(table), Partition: to.partition, Value: value}}
+}
+
+func (o *outbox) queue(s *shipment, envelopes []envelope) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil {
+		s.last = map[route]*kgo.Record{}
+	}
+	records := make([]*kgo.Record, len(envelopes))
+	for i, e := range envelopes {
+		records[i], s.last[e.route] = e.record, e.record
+	}
+	s.waits = append(s.waits, kafka.Send(o.client, records...))
+}
+
+// send prices the jobs' outputs and queues them for Kafka. An entity that needs tokens counted is finished in the
+// background, and holds up no other. Its later outputs follow it there, because a tombstone must not be overtaken.
+func (o *outbox) send(ctx context.Context, jobs []*job, book *pricing.Book) (*shipment, error) {
+	s := new(shipment)
+	var quick []*job
+	for _, j := range jobs {
+		if len(j.outputs) == 0 {
+			continue
+		}
+		if j.finishing == nil && !slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(book) }) {
+			quick = append(quick, j)
+			continue
+		}
+		before, done := j.finishing, make(chan struct{})
+		j.finishing = done
+		s.slow.Go(func() error {
+			if before != nil {
+				select {
+				case <-before:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			}
+			if slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(book) }) {
+				o.counters <- struct{}{}
+				defer func() { <-o.counters }()
+			}
+			err := o.finish(ctx, s, j, book)
+			if err == nil {
+				close(done)
+			}
+			return err
+		})
+	}
+	return s, inParallel(quick, func(j *job) error { return o.finish(ctx, s, j, book) })
+}
+
+func (o *outbox) finish(ctx context.Context, s *shipment, j *job, book *pricing.Book) error {
+	var envelopes []envelope
+	change := avro.Change{Source: j.key.owner.Partition, Owner: j.key.owner.token}
+	size, named := 0, map[*avro.Pointer]bool{}
+	for i, output := range j.outputs {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		write, adjusted := output.Finish(book)
+		o.countAdjustments(adjusted)
+		for _, p := range output.Sources() {
+			if !named[p] {
+				named[p], change.Origins = true, append(change.Origins, *p)
+			}
+		}
+		change.Writes, size = append(change.Writes, write), size+len(write.Row)+len(write.Tombstone)+400
+		if size < changeBytes && i < len(j.outputs)-1 {
+			continue
+		}
+		value, err := o.encode(ctx, j.key.ProjectID, &change, size)
+		if err != nil {
+			return err
+		}
+		envelopes = append(envelopes, o.address(j.key.owner, j.key.Table(), value))
+		change.Origins, change.Writes, size = change.Origins[:0], change.Writes[:0], 0
+		clear(named)
+	}
+	o.queue(s, envelopes)
+	return nil
+}
+
+// encode returns the record of a change. One that is too large for Kafka goes to the object store.
+func (o *outbox) encode(ctx context.Context, projectID string, change *avro.Change, size int) ([]byte, error) {
+	value := avro.Changes.Append(make([]byte, 0, size+400*len(change.Origins)), change)
+	if len(value) <= kafka.MaxRecordBytes {
+		return value, nil
+	}
+	reference := avro.Change{Source: change.Source, Owner: change.Owner, Size: int64(len(value))}
+	err := o.Monitor.Retry(ctx, "store a large row", func() error {
+		reference.Object = o.Raw.NewKey(raw.Rows, projectID, time.Now())
+		return o.Raw.Objects.Put(ctx, reference.Object, value)
+	})
+	return avro.Changes.Append(nil, &reference), err
+}
+
+// awaitStored returns once the writers have committed past every record of s.
+func (o *outbox) awaitStored(ctx context.Context, s *shipment) error {
+	if err := s.slow.Wait(); err != nil {
+		return err
+	}
+	for _, wait := range s.waits {
+		if err := wait(ctx); err != nil {
+			return err
+		}
+	}
+	offsets := map[route]int64{}
+	for to, record := range s.last {
+		offsets[to] = record.Offset
+	}
+	s.last, s.waits = nil, nil
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		if err := o.strikeStored(ctx, offsets); err != nil || len(offsets) == 0 {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// strikeStored removes the routes whose writers have committed past the given offsets.
+func (o *outbox) strikeStored(ctx context.Context, offsets map[route]int64) error {
+	commits := map[string]map[int32]kafka.Commit{}
+	for to, offset := range offsets {
+		if commits[to.table] == nil {
+			if err := o.Monitor.Retry(ctx, "read the writers' commits", func() (err error) {
+				commits[to.table], err = kafka.Commits(ctx, kadm.NewClient(o.client), o.Kafka.Stage(kafka.Writer(to.table)))
+				return err
+			}); err != nil {
+				return err
+			}
+		}
+		commit := commits[to.table][to.partition]
+		if commit.Offset <= offset {
+			continue
+		}
+		// Once the claim has ended it does not matter what became of its records: nothing of it is committed.
+		if fence.Parse(commit.Metadata).Displaced(to.owner.Partition, to.owner.token) && !to.owner.Ended() {
+			return errDisplaced
+		}
+		delete(offsets, to)
+	}
+	return nil
+}

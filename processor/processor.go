@@ -1,0 +1,159 @@
+// Package processor consumes pointers, folds each key's events into its state, and sends the changed rows to the
+// row topics. It commits a pointer only once the writers have stored those rows.
+package processor
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/stage"
+)
+
+// DefaultCacheBytes is the default bound on the state that is kept between batches.
+const DefaultCacheBytes = 64 << 20
+
+// batching keeps lookups few: each costs ClickHouse about the same, however many keys it has.
+var batching = stage.Batching{
+	Full: stage.Weight{Bytes: 12 << 20, Items: 10_000}, Weigh: weigh,
+	Linger: 5 * time.Millisecond, Pace: 150 * time.Millisecond,
+	InFlight: 96 << 20,
+}
+
+// weigh counts a pointer as the events behind it, and the state that they lead to.
+func weigh(record *kgo.Record) stage.Weight {
+	var p avro.Pointer
+	_ = avro.Pointers.Decode(record.Value, &p)
+	return stage.Weight{Bytes: int(min(max(p.Size, 0), 1<<30)) + 500*min(max(p.Events, 1), 1<<20), Items: 1}
+}
+
+// Config is what a processor works with.
+type Config struct {
+	Kafka      *kafka.Cluster
+	ClickHouse *clickhouse.Client
+	Raw        raw.Store
+	Catalog    *catalog.Catalog
+	Monitor    *stage.Monitor
+	CacheBytes int
+}
+
+// Processor is one member of the processor group.
+type Processor struct {
+	Config
+	dead             *deadletter.Box
+	events, adjusted *prometheus.CounterVec
+	misses           prometheus.Counter
+	cacheBytes       prometheus.Gauge
+}
+
+// New registers the processor's metrics.
+func New(config Config) *Processor {
+	metrics := config.Monitor.Metrics
+	return &Processor{
+		Config: config,
+		dead:   deadletter.NewBox(kafka.Processor, config.Kafka.Names, config.Raw, config.Monitor),
+		events: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_processor_events_total", Help: "Events and spans that were folded.",
+		}, []string{"kind"}),
+		adjusted: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_values_adjusted_total", Help: "Events in which a value was clamped, left out or replaced by its default.",
+		}, []string{"reason"}),
+		misses: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_processor_lookups_total", Help: "Keys that were not in the cache and were looked up in ClickHouse.",
+		}),
+		cacheBytes: metrics.NewGauge(prometheus.GaugeOpts{
+			Name: "tracefold_processor_cache_bytes", Help: "Estimated size of the cached state.",
+		}),
+	}
+}
+
+// Run consumes until ctx ends, then waits for the rows that it has sent.
+func (p *Processor) Run(ctx context.Context) {
+	stage.Loop{
+		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Processor), Batching: batching, Monitor: p.Monitor,
+		NewHandler: func(ctx context.Context, client *kgo.Client) (stage.Handler, error) {
+			out, err := newOutbox(ctx, p, client)
+			r := &run{Processor: p, client: client, out: out, cache: newCache(p.CacheBytes), owned: map[*stage.Claim]*ownership{}}
+			return r.handle, err
+		},
+	}.Run(ctx)
+}
+
+// run is the state of one unbroken membership of the group.
+type run struct {
+	*Processor
+	client *kgo.Client
+	out    *outbox
+	cache  *cache
+	owned  map[*stage.Claim]*ownership
+}
+
+// handle takes a batch from pointers to sent rows.
+func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+	if err := r.takeOwnership(ctx, batch); err != nil {
+		return stage.Pending{}, err
+	}
+	// Prices that were set before an event was sent must apply to it.
+	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return r.Catalog.Sync(ctx) }); err != nil {
+		return stage.Pending{}, err
+	}
+	jobs, err := r.plan(ctx, batch)
+	if err != nil {
+		return stage.Pending{}, err
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.readEvents(groupCtx, jobs) })
+	group.Go(func() error { return r.restore(groupCtx, jobs) })
+	if err := group.Wait(); err != nil {
+		return stage.Pending{}, err
+	}
+	if err := r.fold(ctx, jobs); err != nil {
+		return stage.Pending{}, err
+	}
+	entries := r.cache.resize(jobs)
+	sent, err := r.out.send(ctx, jobs, r.Catalog.Prices())
+	if err != nil {
+		return stage.Pending{}, err
+	}
+	return stage.Pending{Wait: func(ctx context.Context) error {
+		if err := r.out.awaitStored(ctx, sent); err != nil {
+			return err
+		}
+		r.cacheBytes.Set(float64(r.cache.release(entries)))
+		return nil
+	}}, nil
+}
+
+func (p *Processor) countAdjustments(adjusted row.Adjustments) {
+	for reason := range adjusted.Names() {
+		p.adjusted.WithLabelValues(reason).Inc()
+	}
+}
+
+// inParallel calls f for each item, on all cores.
+func inParallel[T any](items []T, f func(T) error) error {
+	var group errgroup.Group
+	workers := min(runtime.GOMAXPROCS(0), len(items))
+	for worker := range workers {
+		group.Go(func() error {
+			for i := worker; i < len(items); i += workers {
+				if err := f(items[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,199 @@
+package propagation
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/lookup"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+const (
+	minute = 60_000 * row.Millisecond
+	// stagingPartition is how long staging writes to one partition, where a later version may replace a row.
+	stagingPartition = 3 * minute
+	// recentlyStaged is how far back staging is searched for the other observations of a changed trace.
+	// Its primary key has no id, so for older ones it is cheaper to go to observations.
+	recentlyStaged = 2 * minute
+	// restageRows bounds the rows that are in memory at once on their way back into staging.
+	restageRows = 500
+)
+
+//go:embed copy.sql
+var copySQL string
+
+// window is a range of staging stamps.
+type window struct{ from, to row.Time }
+
+func (w *window) include(stamp row.Time) { w.from, w.to = min(w.from, stamp), max(w.to, stamp) }
+
+func (w window) sql() string {
+	return fmt.Sprintf("s3_first_seen_timestamp BETWEEN fromUnixTimestamp64Micro(toInt64(%d)) AND fromUnixTimestamp64Micro(toInt64(%d))",
+		w.from, w.to+stagingPartition)
+}
+
+// stagedSpan names one version of a staged row.
+type stagedSpan struct {
+	ProjectID string   `col:"project_id"`
+	TraceID   string   `col:"trace_id"`
+	ID        string   `col:"id"`
+	Version   row.Time `col:"version"`
+	StartTime row.Time `col:"started"`
+}
+
+func (s stagedSpan) key() spanKey { return spanKey{traceKey{s.ProjectID, s.TraceID}, s.ID} }
+
+// copy puts the wanted spans into events_full. Those that staging no longer holds are staged again first.
+func (r *run) copy(ctx context.Context, w *work) error {
+	for keys := range slices.Chunk(slices.Collect(maps.Keys(w.copies)), batchSpans) {
+		found, missing, err := r.findStaged(ctx, w, keys)
+		if err != nil {
+			return err
+		}
+		if err := r.isolate(ctx, w, found, w.staged); err != nil {
+			return err
+		}
+		now := row.TimeOf(time.Now()).Floor(row.Millisecond)
+		restaged, err := r.restage(ctx, missing, now)
+		if err != nil {
+			return err
+		}
+		if err := r.isolate(ctx, w, restaged, window{now, now}); err != nil {
+			return err
+		}
+		for _, key := range keys {
+			delete(w.copies, key)
+		}
+	}
+	return nil
+}
+
+// findStaged returns the newest staged version of each span, unless that is older than the one wanted.
+func (r *run) findStaged(ctx context.Context, w *work, keys []spanKey) (found []stagedSpan, missing []*avro.Notice, err error) {
+	spans := make([]stagedSpan, len(keys))
+	for i, key := range keys {
+		spans[i] = stagedSpan{ProjectID: key.projectID, TraceID: key.id, ID: key.spanID}
+	}
+	err = r.ClickHouse.Current(ctx, []string{row.Staging}, func(q clickhouse.Querier) (err error) {
+		found, err = clickhouse.Select[stagedSpan](ctx, q, `
+			SELECT project_id, trace_id, id, max(event_ts) AS version, argMax(start_time, event_ts) AS started
+			FROM `+row.Staging+`
+			WHERE `+w.staged.sql()+` AND (project_id, trace_id, id) IN (SELECT project_id, trace_id, id FROM spans)
+			GROUP BY project_id, trace_id, id`, clickhouse.NewTable("spans", spans))
+		return err
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("search staging: %w", err)
+	}
+	found = slices.DeleteFunc(found, func(s stagedSpan) bool { return s.Version < w.copies[s.key()].Version })
+	present := make(map[spanKey]bool, len(found))
+	for _, s := range found {
+		present[s.key()] = true
+	}
+	for _, key := range keys {
+		if !present[key] {
+			missing = append(missing, w.copies[key].Notice)
+		}
+	}
+	return found, missing, nil
+}
+
+// restage copies spans from traces and observations into staging. One whose row has gone, or has moved to another
+// trace, is left out: there is nothing to copy, or another notice says what.
+func (r *run) restage(ctx context.Context, missing []*avro.Notice, now row.Time) (spans []stagedSpan, err error) {
+	for notices := range slices.Chunk(missing, restageRows) {
+		places := map[string][]entity.Place{}
+		for _, n := range notices {
+			table, place := sourceOf(n)
+			places[table] = append(places[table], place)
+		}
+		stored := map[string]map[[2]string][]any{}
+		for table := range places {
+			if stored[table], err = lookup.Rows(ctx, r.ClickHouse, table, places[table]); err != nil {
+				return nil, err
+			}
+		}
+		var rows []*row.Staged
+		for _, n := range notices {
+			table, place := sourceOf(n)
+			for _, source := range stored[table][[2]string{place.ProjectID, place.ID}] {
+				staged := &row.Staged{Attribution: n.Attribution, StagedAt: now}
+				switch source := source.(type) {
+				case *row.Trace:
+					staged.Observation = entity.TraceAsSpan(source)
+				case *row.Observation:
+					staged.Observation = *source
+				}
+				if staged.TraceID == n.TraceID {
+					rows = append(rows, staged)
+					spans = append(spans, stagedSpan{n.ProjectID, n.TraceID, n.SpanID, staged.EventTS, staged.StartTime})
+				}
+			}
+		}
+		if err := clickhouse.Insert(ctx, r.ClickHouse, row.Staging, rows); err != nil {
+			return nil, fmt.Errorf("stage again: %s", clickhouse.Redact(err))
+		}
+	}
+	return spans, nil
+}
+
+func sourceOf(n *avro.Notice) (table string, place entity.Place) {
+	if n.Type == "" {
+		return row.Traces, entity.Place{ProjectID: n.ProjectID, ID: n.TraceID, Time: n.StartTime}
+	}
+	return row.Observations, entity.Place{ProjectID: n.ProjectID, ID: n.SpanID, Label: n.Type, Time: n.StartTime}
+}
+
+// isolate inserts spans. If ClickHouse refuses the data, it halves them until it can set the culprits aside.
+func (r *run) isolate(ctx context.Context, w *work, spans []stagedSpan, staged window) error {
+	if len(spans) == 0 {
+		return nil
+	}
+	err := r.insert(ctx, w, spans, staged)
+	switch {
+	case err == nil:
+		r.copied.Add(float64(len(spans)))
+		return nil
+	case clickhouse.Classify(err) != clickhouse.Data:
+		return errors.New(clickhouse.Redact(err))
+	case len(spans) == 1:
+		asked := w.copies[spans[0].key()]
+		record := *asked.record
+		record.Value = avro.Notices.Append(nil, asked.Notice)
+		return r.dead.Send(ctx, r.client, deadletter.Letter{Record: &record, Cause: clickhouse.Redact(err)})
+	}
+	if err := r.isolate(ctx, w, spans[:len(spans)/2], staged); err != nil {
+		return err
+	}
+	return r.isolate(ctx, w, spans[len(spans)/2:], staged)
+}
+
+func (r *run) insert(ctx context.Context, w *work, spans []stagedSpan, staged window) error {
+	type owner struct {
+		ProjectID string   `col:"project_id"`
+		ID        string   `col:"id"`
+		Time      row.Time `col:"time"`
+		Revision  int64    `col:"revision"`
+	}
+	owners := map[traceKey]owner{}
+	for _, s := range spans {
+		w.written[entity.Place{ProjectID: s.ProjectID, ID: s.TraceID, Label: s.ID, Time: s.StartTime}] = true
+		if trace, exists := w.traces[s.key().traceKey]; exists {
+			owners[s.key().traceKey] = owner{s.ProjectID, s.TraceID, trace.Time, int64(min(trace.Revision, entity.MaxRevision))}
+		}
+	}
+	return r.ClickHouse.Current(ctx, []string{row.Staging, row.Traces}, func(q clickhouse.Querier) error {
+		return q.Exec(ctx, strings.Replace(copySQL, "{window}", staged.sql(), 1),
+			clickhouse.NewTable("spans", spans), clickhouse.NewTable("owners", slices.Collect(maps.Values(owners))))
+	})
+}

@@ -1,0 +1,132 @@
+// Package propagation keeps the events tables right. On a schedule it reads the writers' notices, copies the staged
+// rows that they name into events_full with their traces' fields, and deletes the rows that have been superseded.
+package propagation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/stage"
+)
+
+// DefaultInterval lets an observation's create and update, and its trace, usually share one copy.
+const DefaultInterval = 4 * time.Second
+
+// batchSpans bounds the keys of one statement.
+const batchSpans = 50_000
+
+// Config is what propagation works with.
+type Config struct {
+	Kafka      *kafka.Cluster
+	ClickHouse *clickhouse.Client
+	Raw        raw.Store
+	Monitor    *stage.Monitor
+	Interval   time.Duration
+}
+
+// Propagator is one member of the propagation group.
+type Propagator struct {
+	Config
+	dead           *deadletter.Box
+	copied, pruned prometheus.Counter
+}
+
+// New registers the stage's metrics.
+func New(config Config) *Propagator {
+	return &Propagator{
+		Config: config,
+		dead:   deadletter.NewBox(kafka.Propagation, config.Kafka.Names, config.Raw, config.Monitor),
+		copied: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_propagation_rows_total", Help: "Rows that were copied from staging to events_full.",
+		}),
+		pruned: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_propagation_pruned_total", Help: "Superseded rows that were deleted from the events tables.",
+		}),
+	}
+}
+
+// Run consumes until ctx ends, then finishes the batch in hand.
+func (p *Propagator) Run(ctx context.Context) {
+	stage.Loop{
+		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Propagation), Monitor: p.Monitor,
+		Batching: stage.Batching{
+			Full:   stage.Weight{Bytes: 16 << 20, Items: batchSpans},
+			Weigh:  func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
+			Linger: p.Interval, InFlight: 16 << 20,
+		},
+		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
+			return (&run{p, client}).handle, nil
+		},
+	}.Run(ctx)
+}
+
+// run is one unbroken membership of the group.
+type run struct {
+	*Propagator
+	client *kgo.Client
+}
+
+func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+	w := newWork()
+	for _, part := range batch {
+		for _, record := range part.Records {
+			var notice avro.Notice
+			err := avro.Notices.Decode(record.Value, &notice)
+			if err == nil {
+				err = w.add(&notice, record)
+			}
+			if err != nil && !errors.Is(err, avro.ErrUnknownSchema) {
+				err = r.dead.Send(ctx, r.client, deadletter.Letter{Record: record, Cause: err.Error()})
+			}
+			if err != nil {
+				return stage.Pending{}, err
+			}
+		}
+	}
+	for _, step := range []struct {
+		action string
+		do     func(context.Context, *work) error
+	}{{"look up traces", r.expand}, {"write tombstones", r.retire}, {"propagate", r.copy}, {"delete superseded rows", r.prune}} {
+		if err := r.Monitor.Retry(ctx, step.action, func() error { return step.do(ctx, w) }); err != nil {
+			return stage.Pending{}, err
+		}
+	}
+	// Whoever has the partition now may have finished before us, and our rows may be stale. Let them check.
+	return stage.Pending{Lost: func(ctx context.Context, _ *stage.Part) error {
+		var records []*kgo.Record
+		for place := range w.written {
+			notice := avro.Notice{Action: avro.ActionRepeated, ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time}
+			records = append(records, &kgo.Record{
+				Topic: r.Kafka.Notices(), Key: kafka.RecordKey(place.ProjectID, place.ID), Value: avro.Notices.Append(nil, &notice),
+			})
+		}
+		clear(w.written)
+		return kafka.Send(r.client, records...)(ctx)
+	}}, nil
+}
+
+func (r *run) retire(ctx context.Context, w *work) error {
+	var tombstones []*row.Event
+	for place, version := range w.retired {
+		w.written[place] = true
+		tombstones = append(tombstones, entity.Tombstone(&avro.Notice{
+			ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time, Version: version,
+		}))
+	}
+	if err := clickhouse.Insert(ctx, r.ClickHouse, row.EventsFull, tombstones); err != nil {
+		return fmt.Errorf("insert: %s", clickhouse.Redact(err))
+	}
+	return nil
+}

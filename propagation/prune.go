@@ -1,0 +1,96 @@
+package propagation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/lookup"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+const (
+	// identity guards a delete, which names its rows by block, against the same block number in another partition.
+	identity = "sipHash64(project_id, trace_id, span_id, start_time)"
+	// deleteRows keeps a statement within a server's default limits on size and on syntax elements.
+	deleteRows = 2500
+)
+
+// physicalRow is one stored row of an events table, live or not.
+type physicalRow struct {
+	entity.Place
+	Identity  uint64   `col:"identity"`
+	Version   row.Time `col:"event_ts"`
+	IsDeleted uint8    `col:"is_deleted"`
+	Block     uint64   `col:"block"`
+	Offset    uint64   `col:"block_offset"`
+}
+
+// prune leaves at most one row at each place that was written, so that a reader needs no FINAL.
+// A delete does not reach events_core through its view, so each table is judged by itself.
+func (r *run) prune(ctx context.Context, w *work) error {
+	maps.Copy(w.replaced, w.written)
+	for places := range slices.Chunk(slices.Collect(maps.Keys(w.replaced)), batchSpans) {
+		for _, table := range []string{row.EventsFull, row.EventsCore} {
+			err := r.ClickHouse.Current(ctx, []string{table}, func(q clickhouse.Querier) error { return r.pruneTable(ctx, q, table, places) })
+			if err != nil {
+				return fmt.Errorf("%s: %w", table, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string, places []entity.Place) error {
+	rows, err := clickhouse.Select[physicalRow](ctx, q, fmt.Sprintf(`
+		SELECT project_id, trace_id AS id, span_id AS label, start_time AS time, %s AS identity,
+			event_ts, is_deleted, _block_number AS block, _block_offset AS block_offset
+		FROM %s PREWHERE (%s) IN (SELECT %s FROM places AS p)`,
+		identity, table, lookup.SpanKey("trace_id", "span_id", "start_time"), lookup.SpanKey("p.id", "p.label", "p.time")),
+		clickhouse.NewTable("places", places))
+	if err != nil {
+		return err
+	}
+	for dead := range slices.Chunk(superseded(rows), deleteRows) {
+		if err := q.Exec(ctx, deleteSQL(table, dead)); err != nil {
+			return err
+		}
+		r.pruned.Add(float64(len(dead)))
+	}
+	return nil
+}
+
+// superseded returns, in order of time, every row but the one at its place that a merge would keep, and that too if
+// it is a tombstone. A tombstone comes after the rows that it hides, so deleting in this order never revives one.
+func superseded(rows []physicalRow) (dead []physicalRow) {
+	slices.SortFunc(rows, func(a, b physicalRow) int {
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.ProjectID, b.ProjectID), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Label, b.Label),
+			cmp.Compare(a.Version, b.Version), cmp.Compare(a.Block, b.Block), cmp.Compare(a.Offset, b.Offset))
+	})
+	for i, r := range rows {
+		if r.IsDeleted != 0 || (i+1 < len(rows) && rows[i+1].Place == r.Place) {
+			dead = append(dead, r)
+		}
+	}
+	return dead
+}
+
+func deleteSQL(table string, dead []physicalRow) string {
+	projects := map[string]bool{}
+	named := make([]string, len(dead))
+	for i, r := range dead {
+		projects[clickhouse.Quote(r.ProjectID)] = true
+		named[i] = fmt.Sprintf("(%d,%d,%d)", r.Block, r.Offset, r.Identity)
+	}
+	// This mode writes a small patch, where the default would rewrite a column of every part that it touches.
+	return fmt.Sprintf(`DELETE FROM %s WHERE project_id IN (%s)
+		AND start_time BETWEEN fromUnixTimestamp64Micro(toInt64(%d)) AND fromUnixTimestamp64Micro(toInt64(%d))
+		AND (_block_number, _block_offset, %s) IN (%s)
+		SETTINGS lightweight_delete_mode = 'lightweight_update_force'`,
+		table, strings.Join(slices.Sorted(maps.Keys(projects)), ","), dead[0].Time, dead[len(dead)-1].Time, identity, strings.Join(named, ","))
+}

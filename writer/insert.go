@@ -1,0 +1,75 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// step inserts what the items hold for one table, and returns how many rows that was.
+type step func(ctx context.Context, db *clickhouse.Client, items []*item) (int, error)
+
+// store inserts the rows, then the staging rows, and the summaries last: a summary vouches for all the rest.
+func (r *run) store(ctx context.Context, items []*item) error {
+	for i, insert := range []step{r.table.insertRows, r.table.insertStaged, insertSummaries} {
+		items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.refused })
+		count, err := r.isolate(ctx, insert, items)
+		if err != nil {
+			return err
+		}
+		if i == 0 {
+			r.rows.Add(float64(count))
+		}
+	}
+	return nil
+}
+
+// isolate runs a step until it succeeds. If ClickHouse refuses the data, it halves the items until it has found
+// each one that is to blame, and sets those aside. Any other error, such as a missing table, is waited out.
+func (r *run) isolate(ctx context.Context, insert step, items []*item) (count int, err error) {
+	var refusal error
+	err = r.Monitor.Retry(ctx, "insert", func() (err error) {
+		if count, err = insert(ctx, r.ClickHouse, items); err == nil {
+			return nil
+		}
+		// A failed insert may have stored any of its rows, or reached a table but not its view.
+		for _, it := range items {
+			it.repeated = true
+		}
+		if clickhouse.Classify(err) == clickhouse.Data {
+			refusal = err
+			return nil
+		}
+		return errors.New(clickhouse.Redact(err))
+	})
+	if err != nil || refusal == nil {
+		return count, err
+	}
+	if len(items) == 1 {
+		it := items[0]
+		it.refused = true
+		return 0, r.dead.Send(ctx, r.client, deadletter.Letter{
+			Record: it.record, Item: it.index, Cause: clickhouse.Redact(refusal), Sources: it.origins,
+		})
+	}
+	first, err := r.isolate(ctx, insert, items[:len(items)/2])
+	if err != nil {
+		return first, err
+	}
+	second, err := r.isolate(ctx, insert, items[len(items)/2:])
+	return first + second, err
+}
+
+func insertSummaries(ctx context.Context, db *clickhouse.Client, items []*item) (int, error) {
+	summaries := make([]*row.Summary, 0, len(items))
+	for _, it := range items {
+		for i := range it.Summaries {
+			summaries = append(summaries, &it.Summaries[i])
+		}
+	}
+	return len(summaries), clickhouse.Insert(ctx, db, row.Summaries, summaries)
+}

@@ -1,0 +1,92 @@
+package writer
+
+import (
+	"context"
+	"time"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// table is the part of a writer that depends on its row type.
+type table interface {
+	decode(*avro.Write) (any, error)
+	insertRows(ctx context.Context, db *clickhouse.Client, items []*item) (int, error)
+	insertStaged(ctx context.Context, db *clickhouse.Client, items []*item) (int, error)
+	// repeats returns the notices that clean up after an item that may have been inserted twice.
+	repeats(*item) []avro.Notice
+}
+
+var tables = map[string]table{
+	row.Traces:       typed[row.Trace]{name: row.Traces, codec: avro.Traces, asSpan: entity.TraceAsSpan},
+	row.Observations: typed[row.Observation]{name: row.Observations, codec: avro.Observations, asSpan: func(o *row.Observation) row.Observation { return *o }},
+	row.Scores:       typed[row.Score]{name: row.Scores, codec: avro.Scores},
+	// Only the events tables are read without FINAL, so only there does a repeat show.
+	row.EventsFull: typed[row.Event]{name: row.EventsFull, codec: avro.Events, repeat: func(e *row.Event) avro.Notice {
+		return avro.Notice{Action: avro.ActionRepeated, ProjectID: e.ProjectID, TraceID: e.TraceID, SpanID: e.SpanID, StartTime: e.StartTime}
+	}},
+}
+
+type typed[R any] struct {
+	name   string
+	codec  *avro.Codec[R]
+	asSpan func(*R) row.Observation
+	repeat func(*R) avro.Notice
+}
+
+// pair is a row and its tombstone. Either may be nil.
+type pair[R any] [2]*R
+
+func (t typed[R]) decode(write *avro.Write) (any, error) {
+	var rows pair[R]
+	for i, data := range [][]byte{write.Row, write.Tombstone} {
+		if len(data) > 0 {
+			rows[i] = new(R)
+			if err := t.codec.Decode(data, rows[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return rows, nil
+}
+
+func (t typed[R]) rows(items ...*item) []*R {
+	rows := make([]*R, 0, len(items))
+	for _, it := range items {
+		for _, r := range it.decoded.(pair[R]) {
+			if r != nil {
+				rows = append(rows, r)
+			}
+		}
+	}
+	return rows
+}
+
+func (t typed[R]) insertRows(ctx context.Context, db *clickhouse.Client, items []*item) (int, error) {
+	rows := t.rows(items...)
+	return len(rows), clickhouse.Insert(ctx, db, t.name, rows)
+}
+
+// insertStaged stamps the rows as it writes them, so that however late they are they have their whole lifetime.
+func (t typed[R]) insertStaged(ctx context.Context, db *clickhouse.Client, items []*item) (int, error) {
+	var staged []*row.Staged
+	now := row.TimeOf(time.Now()).Floor(row.Millisecond)
+	for _, it := range items {
+		it.stagedAt = now
+		if r := it.decoded.(pair[R])[0]; r != nil && it.Staged != nil && t.asSpan != nil {
+			staged = append(staged, &row.Staged{Observation: t.asSpan(r), Attribution: *it.Staged, StagedAt: now})
+		}
+	}
+	return len(staged), clickhouse.Insert(ctx, db, row.Staging, staged)
+}
+
+func (t typed[R]) repeats(it *item) (notices []avro.Notice) {
+	if t.repeat != nil {
+		for _, r := range t.rows(it) {
+			notices = append(notices, t.repeat(r))
+		}
+	}
+	return notices
+}

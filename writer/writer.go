@@ -1,0 +1,212 @@
+// Package writer inserts the rows of one row topic into ClickHouse in large blocks, and commits afterwards.
+// It is the only code that inserts ingested rows.
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/fence"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/stage"
+)
+
+// Flush says when a writer inserts: at Bytes or Rows, and otherwise every Interval. An idle writer inserts at once.
+type Flush struct {
+	Bytes, Rows int
+	Interval    time.Duration
+}
+
+// DefaultFlush makes blocks of about 10,000 typical spans under load. Smaller ones cost ClickHouse far more a row.
+var DefaultFlush = Flush{Bytes: 24 << 20, Rows: 100_000, Interval: 500 * time.Millisecond}
+
+// Config is what a writer works with.
+type Config struct {
+	Table      string
+	Kafka      *kafka.Cluster
+	ClickHouse *clickhouse.Client
+	Raw        raw.Store
+	Monitor    *stage.Monitor
+	Flush      Flush
+}
+
+// Writer is one member of a table's group.
+type Writer struct {
+	Config
+	table          table
+	dead           *deadletter.Box
+	rows, fenced   prometheus.Counter
+	insertDuration prometheus.Histogram
+}
+
+// New registers the writer's metrics.
+func New(config Config) *Writer {
+	metrics := config.Monitor.Metrics
+	return &Writer{
+		Config: config,
+		table:  tables[config.Table],
+		dead:   deadletter.NewBox(kafka.Writer(config.Table), config.Kafka.Names, config.Raw, config.Monitor),
+		rows: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_writer_rows_total", Help: "Rows that were inserted into the writer's table.",
+		}),
+		fenced: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_writer_fenced_total", Help: "Records that were dropped because their processor had lost its partition.",
+		}),
+		insertDuration: metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "tracefold_writer_flush_seconds", Help: "Time from the start of a flush until all of it is stored.",
+		}),
+	}
+}
+
+// Run consumes until ctx ends, then finishes the inserts that it has begun.
+func (w *Writer) Run(ctx context.Context) {
+	stage.Loop{
+		Cluster: w.Kafka, Stage: w.Kafka.Stage(kafka.Writer(w.Table)), Monitor: w.Monitor,
+		// A second insert runs beside the first only when it is full, so blocks grow with the load.
+		Batching: stage.Batching{
+			Full: stage.Weight{Bytes: w.Flush.Bytes, Items: w.Flush.Rows}, Weigh: weigh,
+			Linger: min(10*time.Millisecond, w.Flush.Interval), Pace: w.Flush.Interval, Patient: true, InFlight: 2 * w.Flush.Bytes,
+		},
+		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
+			return (&run{Writer: w, client: client, owners: map[*stage.Claim]fence.Owners{}}).handle, nil
+		},
+	}.Run(ctx)
+}
+
+// weigh counts a change's writes, and one that travels by reference at its real size.
+func weigh(record *kgo.Record) stage.Weight {
+	var change avro.Change
+	_ = avro.Changes.Decode(record.Value, &change)
+	return stage.Weight{Bytes: len(record.Value) + int(min(max(change.Size, 0), 1<<30)), Items: max(len(change.Writes), 1)}
+}
+
+// run is the state of one unbroken membership of the group.
+type run struct {
+	*Writer
+	client *kgo.Client
+	owners map[*stage.Claim]fence.Owners
+}
+
+// item is one write, with where it came from.
+type item struct {
+	*avro.Write
+	part    *stage.Part
+	record  *kgo.Record
+	index   int
+	origins []avro.Pointer
+	// decoded is the row and tombstone in the table's own type.
+	decoded  any
+	stagedAt row.Time
+	// repeated says that the row may be in the table twice. refused says that it became a dead letter.
+	repeated, refused bool
+}
+
+func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+	var items []*item
+	for _, part := range batch {
+		owners := r.owners[part.Claim]
+		if owners == nil {
+			maps.DeleteFunc(r.owners, func(old *stage.Claim, _ fence.Owners) bool { return old.Partition == part.Partition })
+			owners = fence.Parse(part.Metadata)
+			r.owners[part.Claim] = owners
+		}
+		for _, record := range part.Records {
+			admitted, err := r.admit(ctx, part, record, owners)
+			if err != nil {
+				return stage.Pending{}, err
+			}
+			items = append(items, admitted...)
+		}
+		part.Commit = owners.String()
+	}
+	stored := make(chan error, 1)
+	go func() {
+		defer prometheus.NewTimer(r.insertDuration).ObserveDuration()
+		stored <- r.store(ctx, items)
+	}()
+	return stage.Pending{
+		// Notices go out in the order of the batches, so none is acted on before an earlier row is stored.
+		Wait: func(ctx context.Context) error {
+			if err := <-stored; err != nil {
+				return err
+			}
+			return r.announce(ctx, items, nil)
+		},
+		// The next owner inserts these rows too, and may have cleaned up after itself before our insert ended.
+		Lost: func(ctx context.Context, part *stage.Part) error { return r.announce(ctx, items, part) },
+	}, nil
+}
+
+// admit returns the writes of a record, unless it is fenced off or cannot be read.
+func (r *run) admit(ctx context.Context, part *stage.Part, record *kgo.Record, owners fence.Owners) ([]*item, error) {
+	var change avro.Change
+	err := avro.Changes.Decode(record.Value, &change)
+	if err == nil && !owners.Admit(&change) {
+		r.fenced.Inc()
+		return nil, nil
+	}
+	if err == nil && change.Object != "" {
+		change, err = r.fetch(ctx, change.Object)
+	}
+	items := make([]*item, len(change.Writes))
+	for i := 0; i < len(items) && err == nil; i++ {
+		items[i] = &item{
+			Write: &change.Writes[i], part: part, record: record, index: i, origins: change.Origins,
+			repeated: record.Offset < part.Backlog,
+		}
+		items[i].decoded, err = r.table.decode(items[i].Write)
+	}
+	if err == nil || errors.Is(err, avro.ErrUnknownSchema) || ctx.Err() != nil {
+		return items, err
+	}
+	return nil, r.dead.Send(ctx, r.client, deadletter.Letter{Record: record, Cause: err.Error()})
+}
+
+// fetch reads a change that travelled by reference.
+func (r *run) fetch(ctx context.Context, key string) (change avro.Change, err error) {
+	var data []byte
+	var gone error
+	err = r.Monitor.Retry(ctx, "read a large row", func() (err error) {
+		if data, err = r.Raw.Objects.Get(ctx, key, 0, -1); errors.Is(err, objstore.ErrNotFound) || errors.Is(err, objstore.ErrInvalidKey) {
+			gone, err = fmt.Errorf("read %s: %w", key, err), nil
+		}
+		return err
+	})
+	if err = errors.Join(err, gone); err == nil {
+		err = avro.Changes.Decode(data, &change)
+	}
+	return change, err
+}
+
+// announce sends the notices of stored items. Given a lost part, it only reports that part's rows as repeated.
+func (r *run) announce(ctx context.Context, items []*item, lost *stage.Part) error {
+	var records []*kgo.Record
+	for _, it := range items {
+		var notices []avro.Notice
+		if lost == nil && !it.refused {
+			notices = it.Notices
+		}
+		if it.part == lost || (lost == nil && it.repeated) {
+			notices = append(notices, r.table.repeats(it)...)
+		}
+		for _, n := range notices {
+			n.StagedAt = it.stagedAt
+			records = append(records, &kgo.Record{
+				Topic: r.Kafka.Notices(), Key: kafka.RecordKey(n.ProjectID, n.TraceID), Value: avro.Notices.Append(nil, &n),
+			})
+		}
+	}
+	return kafka.Send(r.client, records...)(ctx)
+}
