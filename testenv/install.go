@@ -54,6 +54,7 @@ func lock(t TB, path string) *os.File {
 func Run(t TB, cmd *exec.Cmd) {
 	t.Helper()
 	p := StartProcess(t, filepath.Base(cmd.Path), cmd)
+	p.reported = true
 	if err := p.Wait(commandTimeout); err != nil {
 		t.Fatalf("testenv: %s: %v\n%s", cmd, err, tail(p.Log()))
 	}

@@ -23,6 +23,8 @@ type Process struct {
 	name    string
 	cmd     *exec.Cmd
 	logPath string
+	// reported keeps the log out of the test's output, because the caller has dealt with it.
+	reported bool
 
 	// done is closed once the child has ended and err is set.
 	done chan struct{}
@@ -57,7 +59,7 @@ func StartProcess(t TB, name string, cmd *exec.Cmd) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if failed(t) {
+		if failed(t) && !p.reported {
 			t.Logf("end of the log of %s (pid %d):\n%s", name, p.PID(), tail(p.Log()))
 		}
 	})

@@ -16,7 +16,8 @@ import (
 	"github.com/tracefold/tracefold/internal/objstore"
 )
 
-const condaSeaweedFS = "seaweedfs=4.18"
+// Later versions hold back writes for 15 s after each start, so this one is preferred to the one on PATH.
+const condaSeaweedFS = "seaweedfs=4.09"
 
 // S3Server is SeaweedFS with one bucket. It refuses requests that are not signed.
 type S3Server struct {
@@ -56,8 +57,14 @@ func S3(t TB) *S3Server {
 		"-filer", "-filer.localSocket=filer.sock",
 		"-s3", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-s3.iam=false", "-s3.port.iceberg=0", "-s3.port=" + strconv.Itoa(port),
 	}
-	for _, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		s.args = append(s.args, fmt.Sprintf("-%s=%d", name, FreePort(t)))
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		if part != "s3" {
+			s.args = append(s.args, fmt.Sprintf("-%s.port=%d", part, FreePort(t)))
+		}
+		grpcPort := FreePort(t)
+		s.args = append(s.args, fmt.Sprintf("-%s.port.grpc=%d", part, grpcPort))
+		// Later versions open this socket, which no flag moves, and leave it behind when killed.
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpcPort)) })
 	}
 	s.launch()
 	s.process.WaitReady(s.createBucket)
@@ -67,10 +74,10 @@ func S3(t TB) *S3Server {
 
 func weed(t TB) string {
 	t.Helper()
-	if onPath("weed") {
+	if onPath("weed") && !onPath("micromamba") {
 		return "weed"
 	}
-	return filepath.Join(conda(t, condaSeaweedFS, "SeaweedFS 4.18 or newer, with its program weed on PATH (brew install seaweedfs, or a release from github.com/seaweedfs/seaweedfs)"), "bin", "weed")
+	return filepath.Join(conda(t, condaSeaweedFS, "SeaweedFS 4.09 or newer, with its program weed on PATH (brew install seaweedfs, or a release from github.com/seaweedfs/seaweedfs)"), "bin", "weed")
 }
 
 func (s *S3Server) launch() {

@@ -1,12 +1,22 @@
 """Python SDK 2: the batch API, with each observation ended by an update."""
 
+import logging
+
+import httpx
 from langfuse import Langfuse
 
 import scenario
 
 
+def log_refusal(response: httpx.Response) -> None:
+    """Log a refused batch, which this SDK drops without a word."""
+    if response.is_error:
+        logging.error("the server answered %s", response.status_code)
+
+
 def send() -> str:
     langfuse = Langfuse()
+    langfuse.httpx_client.event_hooks["response"].append(log_refusal)
     if not langfuse.auth_check():
         raise SystemExit("the keys were refused")
     trace = langfuse.trace(

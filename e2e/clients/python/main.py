@@ -27,7 +27,7 @@ def send() -> str:
         )
         generation.update(output=scenario.OUTPUT, usage_details=scenario.USAGE)
         generation.end()
-        root.start_observation(name="look-up-stock").end()
+        root.start_observation(name="look-up-stock", as_type="span").end()
     langfuse.create_score(trace_id=root.trace_id, name="helpful", value=0.9)
     langfuse.shutdown()
     return root.trace_id
