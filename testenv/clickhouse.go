@@ -15,7 +15,7 @@ import (
 type ClickHouseServer struct {
 	// Config reaches it over HTTP. Its URL holds the user, the password and the database.
 	Config clickhouse.Config
-	// Native reaches it over the native protocol, where a wrong password makes this engine abort.
+	// Native reaches it over the native protocol, where a wrong password or a missing database makes this engine abort.
 	Native clickhouse.Config
 	// HTTPAddr and NativeAddr are where it listens.
 	HTTPAddr, NativeAddr string
@@ -48,10 +48,7 @@ func newClickHouse(t TB) *ClickHouseServer {
 
 // At gives the server's configuration with another scheme and address, such as that of a Proxy.
 func (s *ClickHouseServer) At(scheme, addr string) clickhouse.Config {
-	return clickhouse.Config{
-		URL:     fmt.Sprintf("%s://%s:%s@%s/%s", scheme, engine.User, s.launch.Password, addr, engine.Database),
-		Cluster: s.Config.Cluster,
-	}
+	return clickhouse.Config{URL: fmt.Sprintf("%s://%s:%s@%s/%s", scheme, engine.User, s.launch.Password, addr, engine.Database)}
 }
 
 // TLS puts TLS proxies in front of the server, and gives the configurations for HTTPS and the native protocol.

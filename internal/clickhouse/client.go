@@ -75,12 +75,16 @@ func (c *Client) Exec(ctx context.Context, query string, tables ...Table) error 
 
 // CreateDatabase creates the client's database if it is missing. If it is there, no right to create one is needed.
 func (c *Client) CreateDatabase(ctx context.Context) error {
-	if err := c.Ping(ctx); Code(err) != CodeUnknownDatabase {
-		return err
-	}
 	outside := &Client{options: c.options, cluster: c.cluster}
 	outside.options.Auth.Database = "system"
 	defer outside.Close()
+	type database struct {
+		Name string `col:"name"`
+	}
+	found, err := Select[database](ctx, outside, "SELECT name FROM system.databases WHERE name = "+Quote(c.Database()))
+	if err != nil || len(found) > 0 {
+		return err
+	}
 	return outside.Exec(ctx, "CREATE DATABASE IF NOT EXISTS "+identifier(c.Database())+c.OnCluster())
 }
 

@@ -85,6 +85,21 @@ var tableCodes = map[int]string{
 	774: "TABLE_IS_PERMANENTLY_READ_ONLY",
 }
 
+// busyCodes are the common transient errors, whose texts are known to quote no row.
+var busyCodes = map[int]string{
+	159: "TIMEOUT_EXCEEDED",
+	202: "TOO_MANY_SIMULTANEOUS_QUERIES",
+	209: "SOCKET_TIMEOUT",
+	210: "NETWORK_ERROR",
+	241: "MEMORY_LIMIT_EXCEEDED",
+	242: "TABLE_IS_READ_ONLY",
+	252: "TOO_MANY_PARTS",
+	285: "TOO_FEW_LIVE_REPLICAS",
+	319: "UNKNOWN_STATUS_OF_INSERT",
+	372: "SESSION_NOT_FOUND",
+	999: "KEEPER_EXCEPTION",
+}
+
 // Code is ClickHouse's number for err, or 0 if err did not come from the server.
 func Code(err error) int {
 	if exception, ok := errors.AsType[*chgo.Exception](err); ok {
@@ -118,10 +133,13 @@ func Classify(err error) Class {
 }
 
 // Redact gives a message for err that is safe to log. The server's text about a refused value may quote
-// the row, so it is replaced by the name of the error.
+// the row, and so may its text for an error that is not known here; those are reduced to their code.
 func Redact(err error) string {
-	if code := Code(err); dataCodes[code] != "" {
+	switch code := Code(err); {
+	case dataCodes[code] != "":
 		return fmt.Sprintf("ClickHouse refused a value: %s (code %d)", dataCodes[code], code)
+	case code != 0 && tableCodes[code] == "" && busyCodes[code] == "":
+		return fmt.Sprintf("ClickHouse failed with code %d; its table system.errors has the text", code)
 	}
 	return err.Error()
 }

@@ -1,12 +1,10 @@
 package clickhouse
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -43,74 +41,82 @@ func (s *session) insert(ctx context.Context, statement string, block Table) err
 		// An external table is the only way to hand the driver encoded columns over the native protocol.
 		return s.Exec(ctx, statement+" SELECT * FROM "+block.name, block)
 	}
-	body := newBody()
+	body := &nativeReader{layout: block.layout, rows: block.rows}
 	defer body.release()
 	settings := s.writeSettings()
 	settings["input_format_native_allow_types_conversion"] = 1
-	body.fill(block)
 	if s.options.Compression != nil {
 		settings["decompress"] = 1
-		if err := body.compress(); err != nil {
-			return err
-		}
+		body.compressor = compress.NewWriter(compress.LevelZero, compress.LZ4)
 	}
 	return s.run(ctx, settings, nil, func(ctx context.Context) error {
 		return s.conn.InsertFormat(ctx, "Native", statement, body)
 	})
 }
 
-// body is a block in the Native format, in a buffer that later inserts use again.
-type body struct {
-	mu     sync.Mutex
-	buffer *[]byte
-	unread bytes.Reader
+// chunkRows is few enough for the rows to stay in the processor's cache from one column to the next.
+// The server joins the chunks of an insert into one block again.
+const chunkRows = 512
+
+var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// nativeReader gives rows in the Native format, encoding them a chunk at a time as they are read.
+type nativeReader struct {
+	layout     layout
+	compressor *compress.Writer // nil for no compression
+
+	mu       sync.Mutex
+	rows     []unsafe.Pointer // those not yet encoded
+	buffer   *[]byte
+	unread   []byte
+	released bool
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func newBody() *body { return &body{buffer: buffers.Get().(*[]byte)} }
-
-func (b *body) fill(block Table) {
-	out := binary.AppendUvarint((*b.buffer)[:0], uint64(len(block.layout)))
-	out = binary.AppendUvarint(out, uint64(len(block.rows)))
-	for _, f := range block.layout {
-		out = f.encode(appendText(appendText(out, f.name), f.sqlType), block.rows, f.offset)
-	}
-	*b.buffer = out
-	b.unread.Reset(out)
-}
-
-// compress wraps the block in ClickHouse's own LZ4 frames.
-func (b *body) compress() error {
-	const frameSize = 1 << 20
-	frames := buffers.Get().(*[]byte)
-	*frames = (*frames)[:0]
-	compressor := compress.NewWriter(compress.LevelZero, compress.LZ4)
-	for plain := range slices.Chunk(*b.buffer, frameSize) {
-		if err := compressor.Compress(plain); err != nil {
-			return fmt.Errorf("compress: %w", err)
-		}
-		*frames = append(*frames, compressor.Data...)
-	}
-	buffers.Put(b.buffer)
-	b.buffer = frames
-	b.unread.Reset(*frames)
-	return nil
-}
-
-// Read fails after release: net/http may still be sending a request that the server has already refused.
-func (b *body) Read(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.buffer == nil {
+func (r *nativeReader) Read(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.released {
 		return 0, io.ErrClosedPipe
 	}
-	return b.unread.Read(p)
+	if len(r.unread) == 0 {
+		if err := r.encodeChunk(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }
 
-func (b *body) release() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	buffers.Put(b.buffer)
-	b.buffer = nil
+func (r *nativeReader) encodeChunk() error {
+	if len(r.rows) == 0 {
+		return io.EOF
+	}
+	if r.buffer == nil {
+		r.buffer = chunkBuffers.Get().(*[]byte)
+	}
+	chunk := r.rows[:min(len(r.rows), chunkRows)]
+	r.rows = r.rows[len(chunk):]
+	out := binary.AppendUvarint((*r.buffer)[:0], uint64(len(r.layout)))
+	out = binary.AppendUvarint(out, uint64(len(chunk)))
+	for _, f := range r.layout {
+		out = f.encode(appendText(appendText(out, f.name), f.sqlType), chunk, f.offset)
+	}
+	*r.buffer, r.unread = out, out
+	if r.compressor == nil {
+		return nil
+	}
+	err := r.compressor.Compress(out)
+	r.unread = r.compressor.Data
+	return err
+}
+
+// release gives the rows back to the caller. net/http may still be reading a request that the server has refused.
+func (r *nativeReader) release() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.released = true
+	if r.buffer != nil {
+		chunkBuffers.Put(r.buffer)
+	}
 }

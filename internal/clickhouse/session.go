@@ -53,6 +53,10 @@ func newSession(options chgo.Options, replicated bool) (*session, error) {
 	options.DialTimeout, options.ReadTimeout = dialTimeout, statementTimeout
 	if options.Protocol == chgo.Native {
 		options.DialContext = s.dial
+	} else {
+		// The driver takes a compressed result for an error if a row holds the server's error marker.
+		// Over HTTP only inserts are compressed, and by this package.
+		options.Compression = nil
 	}
 	options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) {
 		t.IdleConnTimeout, t.TLSHandshakeTimeout = httpIdleTimeout, dialTimeout
@@ -145,6 +149,10 @@ func (s *session) run(ctx context.Context, settings chgo.Settings, tables []Tabl
 	return err
 }
 
+// deferredIndexes are built by a part's first merge, since they would nearly double the cost of an insert.
+// Until then a text search scans the part. The cheap indexes, which lookups by id need, are built at once.
+const deferredIndexes = "idx_fts_input_low, idx_fts_output_low, idx_fts_metadata_names, idx_fts_metadata_values, idx_ngram_metadata_values"
+
 // writeSettings make an insert synchronous and, on a cluster, durable on a majority of the replicas.
 func (s *session) writeSettings() chgo.Settings {
 	settings := chgo.Settings{
@@ -154,6 +162,8 @@ func (s *session) writeSettings() chgo.Settings {
 		"insert_deduplicate":              0,
 		"insert_deduplication_token":      rand.Text(),
 		"max_partitions_per_insert_block": 0,
+
+		"exclude_materialize_skip_indexes_on_insert": deferredIndexes,
 	}
 	if s.replicated {
 		settings["insert_quorum"] = "auto"

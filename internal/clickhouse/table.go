@@ -10,7 +10,7 @@ import (
 )
 
 // Table is an external table: rows that are sent along with a statement, which reads them by the table's name.
-// Mutations (DELETE, ALTER) cannot read one.
+// A DELETE can read one under lightweight_delete_mode = 'lightweight_update_force'. A mutation, which runs later, cannot.
 type Table struct {
 	name   string
 	layout layout

@@ -40,11 +40,15 @@ type Config struct {
 // serverXML takes ExtraXML.
 //
 // The engine shares its machine with the rest of the pipeline, so it gets half of the memory.
+// Four threads take turns on up to 32 merges, so that long ones do not hold up those of small new parts.
 // Merged parts are synced before they replace their sources, which can therefore go soon.
 const serverXML = `<clickhouse>
   <users_config>users.xml</users_config>
   <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
   <mark_cache_size>268435456</mark_cache_size>
+  <background_pool_size>4</background_pool_size>
+  <background_merges_mutations_concurrency_ratio>8</background_merges_mutations_concurrency_ratio>
+  <background_schedule_pool_size>16</background_schedule_pool_size>
   <merge_tree>
     <fsync_after_insert>1</fsync_after_insert>
     <fsync_part_directory>1</fsync_part_directory>
@@ -58,7 +62,8 @@ const serverXML = `<clickhouse>
 // usersXML takes the hash of the password, and engineGrants.
 //
 // The engine does not start if "default" has a password. That user is limited to one session instead, which
-// the holding query uses up. User has no right to files, URLs, other servers, functions or accounts.
+// the holding query uses up. User has no right to tables on files, URLs or other servers, nor to accounts.
+// The scalar function file() is the exception: the embedded engine checks no right for it.
 const usersXML = `<clickhouse>
   <profiles>
     <default><async_insert>0</async_insert></default>
