@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/api"
+	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/health"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/lag"
+	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/sampling"
+	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/sweeper"
+	"github.com/tracefold/tracefold/processor"
+	"github.com/tracefold/tracefold/propagation"
+	"github.com/tracefold/tracefold/writer"
+)
+
+// The roles.
+const (
+	roleAPI         = "api"
+	roleProcessor   = "processor"
+	roleWriter      = "writer"
+	rolePropagation = "propagation"
+)
+
+var allRoles = []string{roleAPI, roleProcessor, roleWriter, rolePropagation}
+
+// requestDrain is how long the requests that are under way may take once the process is told to stop.
+const requestDrain = 10 * time.Second
+
+// listeners are opened first, so that a port that is taken stops the start at once. One that is not wanted is nil.
+type listeners struct{ public, grpc, admin net.Listener }
+
+func listen(flag, address string) (net.Listener, error) {
+	if address == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --%s", err, flag)
+	}
+	return listener, nil
+}
+
+// node is one process of the pipeline. `up` and `serve` differ only in the servers that they give it.
+type node struct {
+	*pipelineFlags
+	listeners
+	roles      []string
+	adminToken string
+	kafka      *kafka.Cluster
+	clickhouse *clickhouse.Client
+	raw        raw.Store
+	catalog    *catalog.Catalog
+	log        *slog.Logger
+
+	metrics *prometheus.Registry
+	probes  *health.Checker
+	// stops undo what was started. They run last to first, and each waits for its part to drain.
+	stops  []func()
+	failed chan error
+}
+
+// run starts the roles, calls ready, and drains them once ctx ends. It starts the end of the pipeline first,
+// so that on the way out each stage can still hand its work to the next.
+func (n *node) run(ctx context.Context, ready func() error) error {
+	n.metrics, n.failed = prometheus.NewRegistry(), make(chan error, 3)
+	defer func() {
+		for _, stop := range slices.Backward(n.stops) {
+			stop()
+		}
+	}()
+	client, err := n.kafka.Client()
+	if err != nil {
+		return err
+	}
+	n.stops = append(n.stops, client.Close)
+	meter := lag.NewMeter(n.kafka, kadm.NewClient(client))
+	n.metrics.MustRegister(meter, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	n.probes = &health.Checker{
+		Version: version, Lag: meter, ClickHouse: n.clickhouse, StuckAfter: time.Duration(n.StuckMinutes * float64(time.Minute)),
+	}
+	n.serve(n.admin, admin.Handler(n.adminToken, n.metrics, n.probes))
+
+	if slices.Contains(n.roles, rolePropagation) {
+		n.start(propagation.New(propagation.Config{
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Propagation), Interval: n.PropagationInterval,
+		}).Run)
+	}
+	if slices.Contains(n.roles, roleWriter) {
+		n.startWriters()
+	}
+	if slices.Contains(n.roles, roleProcessor) {
+		n.startProcessor(client)
+	}
+	if slices.Contains(n.roles, roleAPI) {
+		if err := n.startAPI(); err != nil {
+			return err
+		}
+	}
+	defer n.probes.Drain()
+	if err := ready(); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		n.log.Info("draining")
+		return nil
+	case err := <-n.failed:
+		return err
+	}
+}
+
+func (n *node) monitor(name string) *stage.Monitor { return stage.NewMonitor(name, n.log, n.metrics) }
+
+// start runs loops that are stopped together.
+func (n *node) start(loops ...func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
+	n.stops = append(n.stops, func() {
+		cancel()
+		running.Wait()
+	})
+}
+
+func (n *node) startWriters() {
+	var loops []func(context.Context)
+	for _, table := range kafka.Tables {
+		loops = append(loops, writer.New(writer.Config{
+			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)),
+			Flush: writer.Flush{Bytes: n.FlushBytes, Rows: n.FlushRows, Interval: n.FlushInterval},
+		}).Run)
+	}
+	n.start(loops...)
+}
+
+func (n *node) startProcessor(client *kgo.Client) {
+	monitor := n.monitor(kafka.Processor)
+	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention}, client)
+	n.start(
+		processor.New(processor.Config{
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Monitor: monitor, CacheBytes: n.CacheBytes,
+		}).Run,
+		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
+	)
+}
+
+func (n *node) startAPI() error {
+	rates, err := sampling.Parse(n.Sampling)
+	if err != nil {
+		return err
+	}
+	server, err := api.New(api.Config{
+		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Health: n.probes,
+		Log: n.log.With("stage", roleAPI), Metrics: n.metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates,
+	})
+	if err != nil {
+		return err
+	}
+	n.stops = append(n.stops, server.Close)
+	n.serve(n.public, server.Handler())
+	n.serve(n.grpc, server.GRPCHandler())
+	return nil
+}
+
+func (n *node) serve(listener net.Listener, handler http.Handler) {
+	if listener == nil {
+		return
+	}
+	server := &http.Server{
+		Handler: handler, ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug), MaxHeaderBytes: 64 << 10,
+		ReadHeaderTimeout: min(10*time.Second, n.ReadTimeout), ReadTimeout: n.ReadTimeout,
+		WriteTimeout: n.ReadTimeout + 2*time.Minute, IdleTimeout: 5 * time.Minute,
+	}
+	if listener == n.grpc {
+		server.Protocols = new(http.Protocols)
+		server.Protocols.SetUnencryptedHTTP2(true)
+	}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			n.failed <- err
+		}
+	}()
+	n.stops = append(n.stops, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), requestDrain)
+		defer cancel()
+		_ = server.Shutdown(ctx)
+		_ = server.Close()
+	})
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+)
+
+// outputFlags choose between a table for people and JSON for scripts.
+type outputFlags struct {
+	JSON bool `name:"json" help:"Print JSON."`
+}
+
+// print writes value as JSON if that was asked for, and otherwise calls forPeople.
+func (f outputFlags) print(value any, forPeople func()) error {
+	if !f.JSON {
+		forPeople()
+		return nil
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// printTable prints one line for each item under a header of tab-separated names.
+func printTable[T any](header string, items []T, cells func(T) []any) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, header)
+	for _, item := range items {
+		var line []string
+		for _, value := range cells(item) {
+			line = append(line, cell(value))
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(line, "\t"))
+	}
+	_ = table.Flush()
+}
+
+// cell quotes text that could move a terminal's cursor.
+func cell(value any) string {
+	if moment, ok := value.(time.Time); ok {
+		return moment.UTC().Format(time.DateTime)
+	}
+	text := fmt.Sprint(value)
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}

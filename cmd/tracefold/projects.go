@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/tracefold/tracefold/internal/catalog"
+)
+
+// Flags of a command that has subcommands may stand before or after the subcommand.
+type projectsCommand struct {
+	Create projectsCreate `cmd:"" help:"Create a project with its first key."`
+	List   projectsList   `cmd:"" default:"1" help:"List the projects."`
+	Revoke projectsRevoke `cmd:"" help:"Revoke all keys of a project. Its data stays."`
+	outputFlags
+	target
+}
+
+type projectsCreate struct {
+	Name         string `arg:"" help:"Name of the project."`
+	Organization string `name:"org" default:"default" help:"Name of its organisation, which is created if it is new."`
+}
+
+func (c *projectsCreate) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
+	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+		project, err := current.CreateProject(ctx, c.Name, c.Organization)
+		if err != nil {
+			return err
+		}
+		return createKey(ctx, current, project, parent.outputFlags)
+	})
+}
+
+type projectsList struct{}
+
+func (projectsList) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
+	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+		projects := current.Projects.All()
+		slices.SortFunc(projects, func(a, b catalog.Project) int { return a.CreatedAt.Compare(b.CreatedAt) })
+		return parent.print(projects, func() {
+			printTable("ID\tNAME\tORGANISATION\tCREATED", projects, func(p catalog.Project) []any {
+				return []any{p.ID, p.Name, p.Organization.Name, p.CreatedAt}
+			})
+		})
+	})
+}
+
+type projectsRevoke struct {
+	Project string `arg:"" help:"Id or name of the project."`
+}
+
+func (c *projectsRevoke) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
+	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+		project, err := current.FindProject(c.Project)
+		if err != nil {
+			return err
+		}
+		revoked := []string{}
+		for _, key := range current.Keys.Where(func(k catalog.Key) bool { return k.ProjectID == project.ID && k.RevokedAt == nil }) {
+			if err := current.RevokeKey(ctx, key.PublicKey); err != nil {
+				return err
+			}
+			revoked = append(revoked, key.PublicKey)
+		}
+		return parent.print(map[string]any{"revoked": revoked}, func() { fmt.Printf("Revoked %d keys of %s.\n", len(revoked), project.Name) })
+	})
+}

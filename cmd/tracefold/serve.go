@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/tracefold/tracefold/ddl"
+	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/objstore"
+)
+
+// checkTimeout is how long the start waits to hear whether ClickHouse's and S3's settings are right.
+const checkTimeout = 5 * time.Second
+
+type serveCommand struct {
+	Roles       []string `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation" enum:"api,processor,writer,propagation" help:"Roles of this process."`
+	Listen      string   `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the role api."`
+	AdminListen string   `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
+	AdminToken  string   `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`
+	serverFlags
+	pipelineFlags
+}
+
+func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
+	n := &node{pipelineFlags: &c.pipelineFlags, roles: c.Roles, adminToken: c.AdminToken, log: log}
+	var bucket *objstore.S3
+	var errs [4]error
+	errs[0] = c.check()
+	n.kafka, errs[1] = c.Kafka.open(log)
+	n.clickhouse, errs[2] = c.ClickHouse.open()
+	n.raw, bucket, errs[3] = c.openRaw(ctx)
+	if err := errors.Join(errs[:]...); err != nil {
+		return err
+	}
+	defer func() { _ = n.clickhouse.Close() }()
+	if n.listeners, err = c.listen(); err != nil {
+		return err
+	}
+	if err := checkStores(ctx, n.clickhouse, bucket, log); err != nil {
+		return err
+	}
+	if n.catalog, err = awaitCatalog(ctx, n.kafka, log); err != nil {
+		return err
+	}
+	defer n.catalog.Close()
+	return n.run(ctx, func() error {
+		log.Info("ready", "version", version, "roles", c.Roles)
+		return nil
+	})
+}
+
+func (c *serveCommand) listen() (open listeners, err error) {
+	if slices.Contains(c.Roles, roleAPI) {
+		if open.public, err = listen("listen", c.Listen); err != nil {
+			return open, err
+		}
+		if open.grpc, err = listen("grpc-listen", c.GRPCListen); err != nil {
+			return open, err
+		}
+	}
+	open.admin, err = listen("admin-listen", c.AdminListen)
+	return open, err
+}
+
+// checkStores fails on a wrong setting, but not on a server that is away: the API needs no ClickHouse,
+// and the other roles wait for theirs.
+func checkStores(ctx context.Context, db *clickhouse.Client, bucket *objstore.S3, log *slog.Logger) error {
+	for name, check := range map[string]func(context.Context) error{
+		"ClickHouse": func(ctx context.Context) error { return ddl.Check(ctx, db) },
+		"the bucket": bucket.Check,
+	} {
+		limited, cancel := context.WithTimeout(ctx, checkTimeout)
+		err := check(limited)
+		cancel()
+		if err != nil && !isOutage(err) {
+			return fmt.Errorf("check %s: %w", name, err)
+		} else if err != nil {
+			log.Warn("cannot reach "+name+", starting without it", "error", err)
+		}
+	}
+	return nil
+}
+
+// isOutage reports whether err says that a server is away, and not that it refuses us.
+func isOutage(err error) bool {
+	_, network := errors.AsType[*net.OpError](err)
+	status, answered := errors.AsType[interface {
+		error
+		HTTPStatusCode() int
+	}](err)
+	return network || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || kerr.IsRetriable(err) ||
+		(answered && status.HTTPStatusCode() >= 500) || (clickhouse.Code(err) != 0 && clickhouse.Classify(err) == clickhouse.Transient)
+}
+
+// awaitCatalog waits for Kafka, without which no role can do anything.
+func awaitCatalog(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (current *catalog.Catalog, err error) {
+	for {
+		limited, cancel := context.WithTimeout(ctx, connectTimeout)
+		if err = withAdmin(cluster, func(admin *kadm.Client) error { return cluster.CheckTopics(limited, admin) }); err == nil {
+			current, err = catalog.Open(limited, cluster, log)
+		}
+		cancel()
+		if err == nil || !isOutage(err) {
+			return current, err
+		}
+		log.Warn("waiting for Kafka", "error", err)
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(time.Second):
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tracefold/tracefold/api"
+	"github.com/tracefold/tracefold/internal/datadir"
+	"github.com/tracefold/tracefold/internal/health"
+	"github.com/tracefold/tracefold/internal/sampling"
+	"github.com/tracefold/tracefold/internal/sweeper"
+	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/processor"
+	"github.com/tracefold/tracefold/propagation"
+	"github.com/tracefold/tracefold/writer"
+)
+
+// defaults gives the flags the values that the packages declare.
+func defaults() kong.Vars {
+	return kong.Vars{
+		"version":              version,
+		"data_dir":             string(datadir.Default()),
+		"request_bytes":        strconv.Itoa(api.DefaultLimits.RequestBytes),
+		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
+		"cache_bytes":          strconv.Itoa(processor.DefaultCacheBytes),
+		"flush_bytes":          strconv.Itoa(writer.DefaultFlush.Bytes),
+		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Rows),
+		"flush_interval":       writer.DefaultFlush.Interval.String(),
+		"propagation_interval": propagation.DefaultInterval.String(),
+		"retention":            sweeper.DefaultRetention.String(),
+		"stuck_minutes":        fmt.Sprint(health.DefaultStuckAfter.Minutes()),
+	}
+}
+
+// pipelineFlags are the settings that `up` and `serve` share.
+type pipelineFlags struct {
+	GRPCListen string `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
+
+	MaxRequestBytes  int           `group:"Limits" env:"TRACEFOLD_MAX_REQUEST_BYTES,LANGFUSE_OTEL_INGESTION_MAX_BODY_BYTES" default:"${request_bytes}" help:"Largest request, before and after decompression."`
+	MaxInFlightBytes int           `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" help:"Bytes of all requests under way. By default four times the largest request, and at least 256 MiB."`
+	ReadTimeout      time.Duration `group:"Limits" env:"TRACEFOLD_READ_TIMEOUT" default:"${read_timeout}" help:"Time that a client has to send a request."`
+
+	WriteMode     string    `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_WRITE_MODE" help:"legacy, dual or events_only. Unset, each protocol takes its own way to events_full."`
+	OTelBehaviour string    `group:"What is stored" name:"otel-behaviour" env:"LANGFUSE_MIGRATION_V4_NATIVE_OTEL_BEHAVIOUR" help:"direct or dual_write."`
+	AllowPreview  bool      `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_ALLOW_PREVIEW_OPT_IN" default:"true" negatable:"" help:"Whether Langfuse's UI may read the events tables."`
+	OrgCutoff     time.Time `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_OTEL_DIRECT_WRITE_ORG_CREATED_CUTOFF" format:"2006-01-02" placeholder:"YYYY-MM-DD" help:"Write plain OTel directly for organisations created since then."`
+	Sampling      string    `group:"What is stored" env:"LANGFUSE_INGESTION_PROCESSING_SAMPLED_PROJECTS" placeholder:"PROJECT:RATE,…" help:"Share of traces to keep, by project id."`
+
+	CacheBytes          int           `group:"Stages" env:"TRACEFOLD_CACHE_BYTES" default:"${cache_bytes}" help:"State that a processor keeps in memory."`
+	FlushBytes          int           `group:"Stages" env:"TRACEFOLD_FLUSH_BYTES" default:"${flush_bytes}" help:"A writer inserts once it has this many bytes."`
+	FlushRows           int           `group:"Stages" env:"TRACEFOLD_FLUSH_ROWS" default:"${flush_rows}" help:"A writer inserts once it has this many rows."`
+	FlushInterval       time.Duration `group:"Stages" env:"TRACEFOLD_FLUSH_INTERVAL" default:"${flush_interval}" help:"Least time between a writer's inserts that are not full."`
+	PropagationInterval time.Duration `group:"Stages" env:"TRACEFOLD_PROPAGATION_INTERVAL" default:"${propagation_interval}" help:"How long propagation gathers changes."`
+	RawRetention        time.Duration `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
+	StuckMinutes        float64       `group:"Stages" env:"LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES" default:"${stuck_minutes}" help:"Age of a waiting event at which the health check calls the pipeline stuck."`
+}
+
+func (f *pipelineFlags) limits() api.Limits {
+	inFlight := cmp.Or(f.MaxInFlightBytes, max(api.DefaultLimits.InFlightBytes, 4*f.MaxRequestBytes))
+	return api.Limits{RequestBytes: f.MaxRequestBytes, InFlightBytes: inFlight, ReadTimeout: f.ReadTimeout}
+}
+
+func (f *pipelineFlags) writes() writepath.Settings {
+	return writepath.Settings{Mode: f.WriteMode, OTelBehaviour: f.OTelBehaviour, AllowPreview: f.AllowPreview, OrgCutoff: f.OrgCutoff}
+}
+
+// check runs before anything starts.
+func (f *pipelineFlags) check() error {
+	_, badSampling := sampling.Parse(f.Sampling)
+	errs := []error{f.limits().Validate(), f.writes().Validate(), badSampling}
+	for name, value := range map[string]float64{
+		"cache-bytes": float64(f.CacheBytes), "flush-bytes": float64(f.FlushBytes), "flush-rows": float64(f.FlushRows),
+		"flush-interval": float64(f.FlushInterval), "propagation-interval": float64(f.PropagationInterval),
+		"raw-retention": float64(f.RawRetention), "stuck-minutes": f.StuckMinutes,
+	} {
+		if value <= 0 {
+			errs = append(errs, fmt.Errorf("--%s must be above zero", name))
+		}
+	}
+	return errors.Join(errs...)
+}
