@@ -35,7 +35,7 @@ func (c Config) options() (chgo.Options, error) {
 	if err != nil || u.Hostname() == "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
 		return o, errors.New("the URL must look like http://user:password@host:8123/database, with special characters percent-encoded")
 	}
-	secure := false
+	var secure bool
 	switch u.Scheme {
 	case "http", "https":
 		o.Protocol, secure = chgo.HTTP, u.Scheme == "https"

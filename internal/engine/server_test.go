@@ -59,7 +59,8 @@ func mustStart(t *testing.T, cfg Config) *Server {
 
 func post(t *testing.T, address, query string) *http.Response {
 	t.Helper()
-	response, err := http.Post(strings.TrimSuffix(address, Database)+"?database="+Database, "text/plain", strings.NewReader(query))
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Post(strings.TrimSuffix(address, Database)+"?database="+Database, "text/plain", strings.NewReader(query))
 	must(t, err)
 	return response
 }
