@@ -5,10 +5,10 @@ GOBIN_OR_DEFAULT = $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go
 BINDIR = $(if $(PREFIX),$(PREFIX)/bin,$(GOBIN_OR_DEFAULT))
 ARCHIVE = tracefold-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build run install dist test lint bench clean
+.PHONY: build run install dist test lint chaos bench clean
 
 build:
-	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/tracefold ./cmd/tracefold
+	go build $(BUILD_FLAGS) -ldflags '-X main.version=$(VERSION)' -o bin/tracefold ./cmd/tracefold
 
 run: build
 	exec bin/tracefold up $(ARGS)
@@ -19,6 +19,9 @@ install: build
 	@echo "Installed $(DESTDIR)$(BINDIR)/tracefold"
 	@case ":$$PATH:" in *":$(BINDIR):"*) ;; *) echo "Add $(BINDIR) to your PATH to run it by name." ;; esac
 
+# The archive's binary depends on no C library and names no path of the machine that built it.
+dist: export CGO_ENABLED = 0
+dist: BUILD_FLAGS = -trimpath
 dist: build
 	rm -rf "dist/$(ARCHIVE)"
 	mkdir -p "dist/$(ARCHIVE)/bin" "dist/$(ARCHIVE)/lib/tracefold"
@@ -35,6 +38,9 @@ test:
 
 lint:
 	.ci/lint $(PKGS)
+
+chaos:
+	go run ./chaos $(ARGS)
 
 bench:
 	go run ./bench $(ARGS)

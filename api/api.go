@@ -22,6 +22,8 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/mask"
+	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/writepath"
@@ -40,6 +42,9 @@ type Config struct {
 	Limits   Limits
 	Writes   writepath.Settings
 	Sampling sampling.Rates
+	// Mask is nil unless masking is set up.
+	Mask  *mask.Masker
+	Media *media.Store
 }
 
 // Server holds what the routes share.
@@ -113,7 +118,7 @@ func (s *Server) Handler() http.Handler {
 	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.postTraces))
 	public.POST("/otel/v1/metrics", s.route(secretKey, replyOTLP, s.postMetrics))
 	public.POST("/ingestion", s.route(anyKey, replyJSON, s.postBatch))
-	public.POST("/scores", s.route(anyKey, replyJSON, s.postScore))
+	public.POST("/scores", s.route(anyKey, replyJSON, s.postScores))
 
 	public.GET("/models", s.route(secretKey, replyJSON, s.listModels))
 	public.POST("/models", s.route(secretKey, replyJSON, s.createModel))
@@ -124,6 +129,8 @@ func (s *Server) Handler() http.Handler {
 	public.POST("/score-configs", s.route(secretKey, replyJSON, s.createScoreConfig))
 	public.GET("/score-configs/:id", s.route(secretKey, replyJSON, s.getScoreConfig))
 	public.PATCH("/score-configs/:id", s.route(secretKey, replyJSON, s.updateScoreConfig))
+
+	s.mediaRoutes(public)
 	return router
 }
 

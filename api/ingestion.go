@@ -16,6 +16,8 @@ import (
 // maxBatchEvents bounds the reply, which is larger than a request of the smallest invalid events.
 const maxBatchEvents = 250_000
 
+var errTooManyEvents = refuse(http.StatusRequestEntityTooLarge, "The request has more than the limit of %d events.", maxBatchEvents)
+
 // outcome is an element of a 207's successes or errors.
 type outcome struct {
 	ID      string `json:"id"`
@@ -41,20 +43,14 @@ func (s *Server) postBatch(c *call) error {
 			return refuse(http.StatusBadRequest, "Invalid request data: the body must be an object whose batch is an array")
 		}
 		if len(events.Items()) > maxBatchEvents {
-			return refuse(http.StatusRequestEntityTooLarge, "The batch has more than the limit of %d events.", maxBatchEvents)
+			return errTooManyEvents
 		}
 		accepted, failures, err = s.acceptAll(c, events.Items())
 		return err
 	}); err != nil {
 		return err
 	}
-	protected := s.protectedScores(c, accepted)
-	accepted = slices.DeleteFunc(accepted, func(event batch.Accepted) bool {
-		if protected[event.EntityID] {
-			failures = append(failures, failure(event.EnvelopeID, errProtected))
-		}
-		return protected[event.EntityID]
-	})
+	accepted = s.dropProtected(c, accepted, func(event batch.Accepted) { failures = append(failures, failure(event.EnvelopeID, errProtected)) })
 	if err := s.store(c, accepted); err != nil {
 		return err
 	}

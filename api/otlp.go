@@ -85,10 +85,16 @@ func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
 		if export.Refused() {
 			return refuse(http.StatusBadRequest, "%s", export.Reason)
 		}
-		sub, err = s.addSpans(c, export)
-		return err
+		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	s.extractMedia(c, export)
+	if err := s.decoding(c, func() (err error) {
+		sub, err = s.addSpans(c, export)
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	return otlp.Reply(export, asJSON), s.submit(c, sub, "otlp")
@@ -112,9 +118,6 @@ func (s *Server) split(body []byte, asJSON bool) (*otlp.Export, error) {
 // addSpans files each trace's spans for the tables that the write path names.
 func (s *Server) addSpans(c *call, export *otlp.Export) (*submission, error) {
 	sub := s.newSubmission(c)
-	if len(export.Traces) == 0 {
-		return sub, nil
-	}
 	version := langfuseHeader(c.Request, "x-langfuse-ingestion-version")
 	if err := writepath.CheckIngestionVersion(version); err != nil {
 		return nil, badRequest(err)

@@ -3,7 +3,9 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -12,6 +14,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/batch"
 	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/scoreconfig"
@@ -25,33 +28,71 @@ const (
 
 var errProtected = errors.New("a public key alone cannot change a score that a secret key wrote")
 
-func (s *Server) postScore(c *call) error {
-	body, err := s.readJSON(c)
+// postScores takes one score, or an array of them as the current SDKs send.
+func (s *Server) postScores(c *call) error {
+	body, err := s.readBody(c)
 	if err != nil {
 		return err
 	}
-	event, err := batch.ScoreEvent(body, uuid.NewString(), uuid.NewString(), row.TimeOf(time.Now()))
-	if err != nil {
-		return badRequest(err)
-	}
-	var unavailable error
-	accepted, err := batch.Accept(event, s.rules(c, &unavailable))
-	if err == nil && s.protectedScores(c, []batch.Accepted{accepted})[accepted.EntityID] {
-		err = errProtected
-	}
-	switch {
-	case unavailable != nil:
-		return unavailable
-	case errors.Is(err, batch.ErrScope) || errors.Is(err, errProtected):
-		return refuse(http.StatusForbidden, "%v", err)
-	case err != nil:
-		return badRequest(err)
-	}
-	if err := s.store(c, []batch.Accepted{accepted}); err != nil {
+	var request jsonv.Value
+	var accepted []batch.Accepted
+	var refused []error
+	if err := s.decoding(c, func() (err error) {
+		if request, err = parseJSON(body); err != nil {
+			return err
+		}
+		bodies := []jsonv.Value{request}
+		if request.Kind() == jsonv.Array {
+			bodies = request.Items()
+		}
+		accepted, refused, err = s.acceptScores(c, bodies)
+		return err
+	}); err != nil {
 		return err
 	}
-	c.JSON(http.StatusOK, gin.H{"id": accepted.EntityID})
+	accepted = s.dropProtected(c, accepted, func(batch.Accepted) { refused = append(refused, errProtected) })
+	if err := s.store(c, accepted); err != nil {
+		return err
+	}
+	s.events.WithLabelValues("batch", "refused").Add(float64(len(refused)))
+
+	switch many := request.Kind() == jsonv.Array; {
+	case many && len(refused) == 0:
+		c.JSON(http.StatusAccepted, gin.H{"message": "Accepted"})
+	case many:
+		reasons := make([]gin.H, len(refused))
+		for i, err := range refused {
+			reasons[i] = gin.H{"message": err.Error()}
+		}
+		c.JSON(http.StatusMultiStatus, gin.H{"accepted": len(accepted), "rejected": len(refused), "errors": reasons})
+	case len(refused) == 0:
+		c.JSON(http.StatusOK, gin.H{"id": accepted[0].EntityID})
+	case errors.Is(refused[0], batch.ErrScope) || errors.Is(refused[0], errProtected):
+		return refuse(http.StatusForbidden, "%v", refused[0])
+	default:
+		return badRequest(refused[0])
+	}
 	return nil
+}
+
+func (s *Server) acceptScores(c *call, bodies []jsonv.Value) (accepted []batch.Accepted, refused []error, unavailable error) {
+	if len(bodies) > maxBatchEvents {
+		return nil, nil, errTooManyEvents
+	}
+	rules, now := s.rules(c, &unavailable), row.TimeOf(time.Now())
+	for i, body := range bodies {
+		var score batch.Accepted
+		event, err := batch.ScoreEvent(body, uuid.NewString(), uuid.NewString(), now)
+		if err == nil {
+			score, err = batch.Accept(event, rules)
+		}
+		if err == nil {
+			accepted = append(accepted, score)
+		} else {
+			refused = append(refused, fmt.Errorf("score %d: %w", i+1, err))
+		}
+	}
+	return accepted, refused, unavailable
 }
 
 // rules says what the caller may send. A request that names a score config sees the catalog as it stands, since the
@@ -65,6 +106,17 @@ func (s *Server) rules(c *call, unavailable *error) batch.Rules {
 		config, found := s.Catalog.ScoreConfigs.Get(id)
 		return config, found && config.ProjectID == c.project.ID
 	}}
+}
+
+// dropProtected returns the events without those that protectedScores names, and reports each of those.
+func (s *Server) dropProtected(c *call, events []batch.Accepted, dropped func(batch.Accepted)) []batch.Accepted {
+	protected := s.protectedScores(c, events)
+	return slices.DeleteFunc(events, func(event batch.Accepted) bool {
+		if protected[event.EntityID] {
+			dropped(event)
+		}
+		return protected[event.EntityID]
+	})
 }
 
 // protectedScores returns the ids of the scores that the caller is known not to be allowed to change, so that it can

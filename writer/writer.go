@@ -30,7 +30,7 @@ type Flush struct {
 }
 
 // DefaultFlush makes blocks of about 10,000 typical spans under load. Smaller ones cost ClickHouse far more a row.
-var DefaultFlush = Flush{Bytes: 24 << 20, Rows: 100_000, Interval: 500 * time.Millisecond}
+var DefaultFlush = Flush{Bytes: 24 << 20, Rows: 100_000, Interval: time.Second}
 
 // Config is what a writer works with.
 type Config struct {

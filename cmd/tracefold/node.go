@@ -23,6 +23,7 @@ import (
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lag"
+	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -68,6 +69,7 @@ type node struct {
 	kafka      *kafka.Cluster
 	clickhouse *clickhouse.Client
 	raw        raw.Store
+	media      *media.Store
 	catalog    *catalog.Catalog
 	log        *slog.Logger
 
@@ -170,9 +172,14 @@ func (n *node) startAPI() error {
 	if err != nil {
 		return err
 	}
+	log := n.log.With("stage", roleAPI)
+	masker, err := n.Masking.open(log, n.metrics)
+	if err != nil {
+		return err
+	}
 	server, err := api.New(api.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Health: n.probes,
-		Log: n.log.With("stage", roleAPI), Metrics: n.metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates,
+		Log: log, Metrics: n.metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates, Mask: masker, Media: n.media,
 	})
 	if err != nil {
 		return err

@@ -44,6 +44,9 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	defer func() { _ = n.clickhouse.Close() }()
+	if n.media, err = c.Media.open(ctx, n.raw, "", log); err != nil {
+		return err
+	}
 	if n.listeners, err = c.listen(); err != nil {
 		return err
 	}

@@ -58,6 +58,9 @@ type pipelineFlags struct {
 	PropagationInterval time.Duration `group:"Stages" env:"TRACEFOLD_PROPAGATION_INTERVAL" default:"${propagation_interval}" help:"How long propagation gathers changes."`
 	RawRetention        time.Duration `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
 	StuckMinutes        float64       `group:"Stages" env:"LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES" default:"${stuck_minutes}" help:"Age of a waiting event at which the health check calls the pipeline stuck."`
+
+	Masking maskingFlags `embed:"" group:"Masking"`
+	Media   mediaFlags   `embed:"" group:"Media and large fields"`
 }
 
 func (f *pipelineFlags) limits() api.Limits {

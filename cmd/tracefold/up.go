@@ -82,6 +82,9 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.raw.Objects, err = objstore.OpenDir(dir.Objects()); err != nil {
 		return err
 	}
+	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, log); err != nil {
+		return err
+	}
 	if err := migrate(ctx, n.kafka, n.clickhouse, embeddedPartitions); err != nil {
 		return err
 	}

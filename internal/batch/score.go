@@ -134,6 +134,7 @@ var directScoreSchema = &schema{fields: fields{"source": oneOf(sourceAPI, source
 
 // ScoreEvent turns the body of POST /api/public/scores into an event for Accept. A score without an id gets newID.
 // Its error is an *Invalid.
+// The event's time is the body's timestamp, which the current SDKs set when they queue a score, or else now.
 func ScoreEvent(body jsonv.Value, envelopeID, newID string, now row.Time) (jsonv.Value, error) {
 	if f := isObject(body); f != nil {
 		return jsonv.Value{}, f.refusal("body")
@@ -144,10 +145,14 @@ func ScoreEvent(body jsonv.Value, envelopeID, newID string, now row.Time) (jsonv
 	if id := body.Get("id"); !id.IsSet() || (id.Kind() == jsonv.String && id.Str() == "") {
 		body = body.With("id", jsonv.NewString(newID))
 	}
+	timestamp := body.Get("timestamp")
+	if !timestamp.IsSet() {
+		timestamp = jsonv.NewString(now.Std().Format("2006-01-02T15:04:05.000Z"))
+	}
 	return jsonv.NewObject(
 		member("id", jsonv.NewString(envelopeID)),
 		member("type", jsonv.NewString("score-create")),
-		member("timestamp", jsonv.NewString(now.Std().Format("2006-01-02T15:04:05.000Z"))),
+		member("timestamp", timestamp),
 		member("body", body.With("executionTraceId", jsonv.Value{})),
 	), nil
 }

@@ -30,6 +30,7 @@ type State struct {
 	ClickHousePort     int    `json:"clickhouse_port"`
 	KafkaSecret        string `json:"kafka_secret"`
 	KafkaAddress       string `json:"kafka_address"`
+	SigningKey         string `json:"signing_key"`
 	// The first project's key pair is the one secret key that is kept, so that every start can print it.
 	ProjectID string `json:"project_id"`
 	PublicKey string `json:"public_key"`
@@ -100,7 +101,7 @@ func (d Dir) Claim() (state State, release func(), err error) {
 	}
 	_ = os.Remove(d.ConnectionFile())
 	if state, err = d.state(); errors.Is(err, fs.ErrNotExist) {
-		state = State{Format: format, AdminToken: rand.Text(), ClickHousePassword: rand.Text(), KafkaSecret: rand.Text()}
+		state = State{Format: format, AdminToken: rand.Text(), ClickHousePassword: rand.Text(), KafkaSecret: rand.Text(), SigningKey: rand.Text()}
 		err = d.SaveState(state)
 	}
 	if err != nil {
