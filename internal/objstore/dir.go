@@ -1,29 +1,27 @@
 package objstore
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"iter"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"syscall"
 )
 
 // stagingFolder holds files that are still being written. No key can name it.
 const stagingFolder = ".staging"
 
-// Dir is a Store in a local directory, one file an object. Only one Dir may have a root open at a time.
+// Dir is a Store in a local directory, one file an object.
 type Dir struct {
-	root   string
-	staged atomic.Uint64
+	root string
 
 	// pruning is held for reading while a Put needs its folder, and for writing while empty folders are removed.
 	pruning sync.RWMutex
@@ -32,6 +30,7 @@ type Dir struct {
 }
 
 // OpenDir opens the store at root, creating it if need be, and removes what a crash left half written.
+// It is for the one process that owns the directory. Others call AttachDir.
 func OpenDir(root string) (*Dir, error) {
 	root, err := filepath.Abs(root)
 	if err == nil {
@@ -48,6 +47,19 @@ func OpenDir(root string) (*Dir, error) {
 		return nil, fmt.Errorf("open object directory: %w", err)
 	}
 	return &Dir{root: root}, nil
+}
+
+// AttachDir opens a store that another process owns, and leaves the files that it is writing alone.
+func AttachDir(root string) (*Dir, error) {
+	root, err := filepath.Abs(root)
+	if err != nil {
+		return nil, fmt.Errorf("open object directory: %w", err)
+	}
+	d := &Dir{root: root}
+	if err := d.present(); err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // makeRoot creates the missing part of an absolute path, durably.
@@ -87,10 +99,15 @@ func (d *Dir) path(key string) string { return d.root + "/" + key }
 
 // Put implements Store.
 func (d *Dir) Put(ctx context.Context, key string, data []byte) error {
+	return d.PutFrom(ctx, key, bytes.NewReader(data))
+}
+
+// PutFrom is Put for an object of any size. If reading fails, even at the very end, nothing is stored.
+func (d *Dir) PutFrom(ctx context.Context, key string, data io.Reader) error {
 	if err := errors.Join(ctx.Err(), CheckKey(key)); err != nil {
 		return err
 	}
-	staged := d.path(stagingFolder + "/" + strconv.FormatUint(d.staged.Add(1), 10))
+	staged := d.path(stagingFolder + "/" + rand.Text())
 	err := writeFile(staged, data)
 	if err == nil {
 		err = d.publish(staged, key)
@@ -102,12 +119,12 @@ func (d *Dir) Put(ctx context.Context, key string, data []byte) error {
 	return nil
 }
 
-func writeFile(name string, data []byte) error {
+func writeFile(name string, data io.Reader) error {
 	f, err := open(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(data); err == nil {
+	if _, err = io.Copy(f, data); err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
@@ -117,12 +134,19 @@ func (d *Dir) publish(staged, key string) error {
 	d.pruning.RLock()
 	defer d.pruning.RUnlock()
 	folder := path.Dir(key)
-	if err := d.ensureFolder(folder); err != nil {
-		return err
+	move := func() error {
+		if err := d.ensureFolder(folder); err != nil {
+			return err
+		}
+		return os.NewSyscallError("rename", syscall.Rename(staged, d.path(key)))
 	}
-	if err := syscall.Rename(staged, d.path(key)); err != nil {
-		d.durable.Clear() // Someone may have removed the folder by hand; the next Put makes it again.
-		return fmt.Errorf("rename: %w", err)
+	err := move()
+	if errors.Is(err, fs.ErrNotExist) {
+		d.durable.Clear() // Another process has removed the folder.
+		err = move()
+	}
+	if err != nil {
+		return err
 	}
 	return syncFolder(d.path(folder))
 }
@@ -135,7 +159,6 @@ func (d *Dir) ensureFolder(folder string) error {
 		return err
 	}
 	if err := makeFolder(d.path(folder)); err != nil {
-		d.durable.Clear()
 		return err
 	}
 	d.durable.Store(folder, struct{}{})
@@ -154,26 +177,53 @@ func (d *Dir) Get(ctx context.Context, key string, offset, length int64) ([]byte
 	return data, nil
 }
 
-func (d *Dir) read(key string, offset, length int64) ([]byte, error) {
+// Stat implements Store.
+func (d *Dir) Stat(ctx context.Context, key string) (Info, error) {
+	f, info, err := d.Open(ctx, key)
+	if err != nil {
+		return Info{}, err
+	}
+	return info, f.Close()
+}
+
+// Open returns an object as a file, which the caller closes, or ErrNotFound.
+func (d *Dir) Open(ctx context.Context, key string) (*os.File, Info, error) {
+	if err := errors.Join(ctx.Err(), CheckKey(key)); err != nil {
+		return nil, Info{}, err
+	}
+	f, info, err := d.openObject(key)
+	if err != nil {
+		return nil, Info{}, fmt.Errorf("open %s: %w", key, err)
+	}
+	return f, info, nil
+}
+
+func (d *Dir) openObject(key string) (*os.File, Info, error) {
 	f, err := open(d.path(key), os.O_RDONLY)
 	if missing(err) {
-		if err := d.present(); err != nil {
-			return nil, err
-		}
-		return nil, ErrNotFound
+		err = cmp.Or(d.present(), ErrNotFound)
 	}
+	if err != nil {
+		return nil, Info{}, err
+	}
+	info, err := f.Stat()
+	if err == nil && info.IsDir() {
+		err = ErrNotFound
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, Info{}, err
+	}
+	return f, Info{Size: info.Size(), Modified: info.ModTime()}, nil
+}
+
+func (d *Dir) read(key string, offset, length int64) ([]byte, error) {
+	f, info, err := d.openObject(key)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.IsDir() {
-		return nil, ErrNotFound
-	}
-	if length, err = rangeLength(info.Size(), offset, length); err != nil {
+	if length, err = rangeLength(info.Size, offset, length); err != nil {
 		return nil, err
 	}
 	data := make([]byte, length)
@@ -191,54 +241,6 @@ func (d *Dir) present() error {
 
 func missing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// List implements Store. It holds the names of one folder at each level in memory.
-func (d *Dir) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		folder, start := path.Split(prefix)
-		if folder != "" {
-			if err := CheckKey(strings.TrimSuffix(folder, "/")); err != nil {
-				yield("", err)
-				return
-			}
-		}
-		d.walk(ctx, folder, start, yield)
-	}
-}
-
-// walk yields the keys below those entries of folder whose names begin with start, and reports whether to go on.
-func (d *Dir) walk(ctx context.Context, folder, start string, yield func(string, error) bool) bool {
-	entries, err := os.ReadDir(d.path(folder))
-	if missing(err) {
-		err = d.present()
-	}
-	if err = errors.Join(ctx.Err(), err); err != nil {
-		yield("", fmt.Errorf("list %s: %w", folder, err))
-		return false
-	}
-	var names []string
-	for _, entry := range entries {
-		name := entry.Name()
-		if name[0] == '.' || !strings.HasPrefix(name, start) {
-			continue
-		}
-		if entry.IsDir() {
-			name += "/" // The slash takes part in the order: "a-b" comes before "a/b".
-		}
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		if strings.HasSuffix(name, "/") {
-			if !d.walk(ctx, folder+name, "", yield) {
-				return false
-			}
-		} else if !yield(folder+name, nil) {
-			return false
-		}
-	}
-	return true
 }
 
 // Delete implements Store. It also removes the folders that it leaves empty.

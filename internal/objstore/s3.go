@@ -34,12 +34,15 @@ type S3 struct {
 	kmsKey *string
 }
 
-// Check verifies that the bucket exists and that the credentials may list it.
+// Check is CheckPrefix for the whole bucket.
+func (s *S3) Check(ctx context.Context) error { return s.CheckPrefix(ctx, "") }
+
+// CheckPrefix verifies that the bucket exists and that the credentials may list the keys that start with prefix.
 // Without the right to list, S3 reports a missing object as a denied read.
-func (s *S3) Check(ctx context.Context) error {
+func (s *S3) CheckPrefix(ctx context.Context, prefix string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err := s.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &s.bucket, MaxKeys: aws.Int32(1)}); err != nil {
+	if _, err := s.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &prefix, MaxKeys: aws.Int32(1)}); err != nil {
 		return fmt.Errorf("check bucket %s: %w", s.bucket, err)
 	}
 	return nil
@@ -115,6 +118,23 @@ func (s *S3) read(ctx context.Context, key string, offset, length int64) ([]byte
 		return nil, fmt.Errorf("read the reply: %w", err)
 	}
 	return data[skip:], nil
+}
+
+// Stat implements Store.
+func (s *S3) Stat(ctx context.Context, key string) (Info, error) {
+	if err := CheckKey(key); err != nil {
+		return Info{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: &key})
+	if statusCode(err) == http.StatusNotFound {
+		err = ErrNotFound
+	}
+	if err != nil {
+		return Info{}, fmt.Errorf("stat %s: %w", key, err)
+	}
+	return Info{Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified)}, nil
 }
 
 // List implements Store. It asks for one page of keys at a time.

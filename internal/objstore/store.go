@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -24,12 +25,21 @@ type Store interface {
 	// It returns ErrNotFound if the object is missing, and ErrShort if it ends before the range does.
 	Get(ctx context.Context, key string, offset, length int64) ([]byte, error)
 
+	// Stat describes an object, or returns ErrNotFound. S3 gives that answer for a missing bucket too.
+	Stat(ctx context.Context, key string) (Info, error)
+
 	// List yields the keys that start with prefix, in byte order. It reads as the caller advances,
 	// and ends after the first error. The caller may delete the keys it has seen meanwhile.
 	List(ctx context.Context, prefix string) iter.Seq2[string, error]
 
 	// Delete removes objects. A missing one is no error.
 	Delete(ctx context.Context, keys ...string) error
+}
+
+// Info describes an object.
+type Info struct {
+	Size     int64
+	Modified time.Time
 }
 
 var (
