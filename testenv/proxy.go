@@ -18,7 +18,8 @@ type Proxy struct {
 
 	mu       sync.Mutex
 	refusing bool
-	clients  map[net.Conn]struct{}
+	// open holds both ends, because a copy to a frozen target ends only when that end is closed.
+	open map[net.Conn]struct{}
 }
 
 // NewProxy starts a proxy to target. If certs is not nil, clients speak TLS to the proxy and it speaks plain TCP to target.
@@ -26,7 +27,7 @@ func NewProxy(t TB, target string, certs *Certs) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", Addr(0))
 	must(t, err)
-	p := &Proxy{Addr: listener.Addr().String(), target: target, clients: map[net.Conn]struct{}{}}
+	p := &Proxy{Addr: listener.Addr().String(), target: target, open: map[net.Conn]struct{}{}}
 	if certs != nil {
 		p.config = certs.ServerConfig()
 	}
@@ -51,8 +52,8 @@ func NewProxy(t TB, target string, certs *Certs) *Proxy {
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for client := range p.clients {
-		_ = client.Close()
+	for conn := range p.open {
+		_ = conn.Close()
 	}
 }
 
@@ -71,18 +72,18 @@ func (p *Proxy) setRefusing(refusing bool) {
 	p.refusing = refusing
 }
 
-func (p *Proxy) admit(client net.Conn) bool {
+func (p *Proxy) admit(conn net.Conn) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.clients[client] = struct{}{}
+	p.open[conn] = struct{}{}
 	return !p.refusing
 }
 
-func (p *Proxy) drop(client net.Conn) {
+func (p *Proxy) drop(conn net.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.clients, client)
-	_ = client.Close()
+	delete(p.open, conn)
+	_ = conn.Close()
 }
 
 // forward copies both ways until either side ends.
@@ -97,6 +98,10 @@ func (p *Proxy) forward(client net.Conn) {
 	}
 	if p.config != nil {
 		client = tls.Server(client, p.config)
+	}
+	defer p.drop(server)
+	if !p.admit(server) {
+		return
 	}
 	p.workers.Go(func() {
 		_, _ = io.Copy(server, client)
