@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"flag"
+	"os"
+	"sync"
+	"testing"
+
+	"github.com/tracefold/tracefold/testenv"
+)
+
+// scope owns what the tests share. Each shared part starts when a test first asks for it, and no test may break one.
+var scope testenv.Scope
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so more of them run at once than there are cores. The command line still wins.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		scope.Fatalf("%v", err)
+	}
+	os.Exit(scope.Run(m))
+}
+
+var (
+	sharedKafka      = sync.OnceValue(func() *testenv.KafkaCluster { return testenv.Kafka(&scope) })
+	sharedS3         = sync.OnceValue(func() *testenv.S3Server { return testenv.S3(&scope) })
+	sharedClickHouse = sync.OnceValue(func() *testenv.ClickHouseServer { return testenv.ClickHouse(&scope) })
+
+	// sharedUp and sharedServe run with the default settings, and take gRPC.
+	sharedUp    = sync.OnceValue(func() *site { return startUp(&scope) })
+	sharedServe = sync.OnceValue(startSharedServe)
+)
+
+// sharedServers starts the three servers side by side.
+func sharedServers() (servers testenv.Servers) {
+	var starting sync.WaitGroup
+	starting.Go(func() { servers.Kafka = sharedKafka() })
+	starting.Go(func() { servers.S3 = sharedS3() })
+	starting.Go(func() { servers.ClickHouse = sharedClickHouse() })
+	starting.Wait()
+	return servers
+}
+
+// startSharedServe runs two APIs, two processors and two writers, on nodes that each reach the servers in another way.
+func startSharedServe() *site {
+	s := deploy(&scope, sharedServers())
+	broker, database := s.deployment.Kafka, s.deployment.ClickHouse
+	https, _ := database.TLS(&scope)
+	s.serve(&scope, "api,propagation", "--kafka-brokers", broker.SASLBrokers[0], "--kafka-ca-file", broker.CAFile,
+		"--kafka-sasl-mechanism", "SCRAM-SHA-512", "--kafka-user", broker.User, "--kafka-password", broker.Password)
+	s.serve(&scope, "processor,writer", "--clickhouse-url", database.Native.URL)
+	s.serve(&scope, "api,processor,writer", "--clickhouse-url", https.URL, "--clickhouse-ca-file", https.CAFile)
+	return s
+}
+
+// onBoth runs a test on the shared `up` and on the shared `serve`, in parallel and each time in a new project.
+func onBoth(t *testing.T, test func(t *testing.T, c *tenant)) {
+	t.Parallel()
+	for name, shared := range map[string]func() *site{"up": sharedUp, "serve": sharedServe} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, shared().tenant(t))
+		})
+	}
+}
+
+func noError(t testenv.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
