@@ -3,6 +3,7 @@ package e2e
 import (
 	"flag"
 	"os"
+	"slices"
 	"sync"
 	"testing"
 
@@ -61,6 +62,36 @@ func onBoth(t *testing.T, test func(t *testing.T, c *tenant)) {
 			test(t, shared().tenant(t))
 		})
 	}
+}
+
+// brisk shortens the waits of a site whose schedule is not under test.
+var brisk = []string{"--flush-interval", "100ms", "--propagation-interval", "200ms"}
+
+// onOwn is onBoth for a test that stops, breaks or sets up its site in its own way. Each site is one brisk process
+// with a ClickHouse of its own.
+func onOwn(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
+	t.Parallel()
+	flags = slices.Concat(brisk, flags)
+	t.Run("up", func(t *testing.T) {
+		t.Parallel()
+		s := startUp(t, flags...)
+		test(t, s.as(t, s.Project))
+	})
+	t.Run("serve", func(t *testing.T) {
+		t.Parallel()
+		s := deploy(t, withOwnClickHouse(t))
+		s.serve(t, allRoles, flags...)
+		test(t, s.as(t, s.Project))
+	})
+}
+
+const allRoles = "api,processor,writer,propagation"
+
+func withOwnClickHouse(t *testing.T) testenv.Servers {
+	t.Helper()
+	servers := sharedServers()
+	servers.ClickHouse = testenv.ClickHouse(t)
+	return servers
 }
 
 func noError(t testenv.TB, err error) {

@@ -64,8 +64,8 @@ func (s *site) serve(t testenv.TB, roles string, flags ...string) *testenv.Node 
 	return node
 }
 
-// kafka returns the names of the site's topics and a client, which an `up` that starts again leaves behind.
-func (s *site) kafka(t *testing.T, options ...kgo.Opt) (kafka.Names, *kgo.Client) {
+// cluster reaches the site's Kafka, until an `up` starts again.
+func (s *site) cluster(t *testing.T) *kafka.Cluster {
 	t.Helper()
 	var config kafka.Config
 	if s.embedded != nil {
@@ -77,6 +77,13 @@ func (s *site) kafka(t *testing.T, options ...kgo.Opt) (kafka.Names, *kgo.Client
 	}
 	cluster, err := kafka.Open(config, slog.New(slog.DiscardHandler))
 	noError(t, err)
+	return cluster
+}
+
+// kafka returns the names of the site's topics and a client of its cluster.
+func (s *site) kafka(t *testing.T, options ...kgo.Opt) (kafka.Names, *kgo.Client) {
+	t.Helper()
+	cluster := s.cluster(t)
 	client, err := cluster.Client(options...)
 	noError(t, err)
 	t.Cleanup(client.Close)
@@ -139,7 +146,7 @@ func (s *site) objects(t *testing.T) (store objstore.Store, prefix string) {
 	t.Helper()
 	var err error
 	if s.embedded != nil {
-		store, err = objstore.OpenDir(s.embedded.Dir.Objects())
+		store, err = objstore.AttachDir(s.embedded.Dir.Objects())
 	} else {
 		store, err = objstore.OpenS3(t.Context(), s.deployment.S3.Config)
 		prefix = s.deployment.Prefix + "/"
