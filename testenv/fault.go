@@ -1,0 +1,138 @@
+package testenv
+
+import (
+	"bytes"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync/atomic"
+	"testing/iotest"
+)
+
+// WriteFault is what a proxy does to the writes that pass through it. Reads are left alone.
+type WriteFault int32
+
+const (
+	// NoFault passes writes on.
+	NoFault WriteFault = iota
+	// CutBefore closes the connection when the server has had only half of the write.
+	CutBefore
+	// CutAfter passes the write on, and closes the connection in place of the reply.
+	CutAfter
+	// SlowDown answers as S3 does when it throttles. It is for HTTP only.
+	SlowDown
+	// AccessDenied answers as S3 does when a key may not write. It is for HTTP only.
+	AccessDenied
+)
+
+// WriteProxy stands in front of a server and knows enough of its protocol to spoil writes.
+type WriteProxy struct {
+	// Addr is where the proxy listens.
+	Addr string
+
+	fault  atomic.Int32
+	failed atomic.Int64
+}
+
+// Set applies a fault to every write from now on.
+func (p *WriteProxy) Set(fault WriteFault) { p.fault.Store(int32(fault)) }
+
+// Failed counts the writes that the proxy has spoilt and, over HTTP, those that failed at the server.
+func (p *WriteProxy) Failed() int64 { return p.failed.Load() }
+
+// S3Proxy starts a proxy for the server.
+func S3Proxy(t TB, s *S3Server) *WriteProxy {
+	t.Helper()
+	return httpProxy(t, s.Config.Endpoint, func(r *http.Request, _ []byte) bool { return r.Method == http.MethodPut })
+}
+
+// ClickHouseProxy starts a proxy for the server's HTTP interface. Inserts and deletes count as writes.
+func ClickHouseProxy(t TB, s *ClickHouseServer) *WriteProxy {
+	t.Helper()
+	return httpProxy(t, "http://"+s.HTTPAddr, func(r *http.Request, body []byte) bool {
+		// A statement is in the URL, or is the body, or is one of the body's parts.
+		for _, text := range [][]byte{[]byte(r.URL.Query().Get("query")), body} {
+			if bytes.Contains(text, []byte("INSERT INTO ")) || bytes.Contains(text, []byte("DELETE FROM ")) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+func httpProxy(t TB, endpoint string, isWrite func(*http.Request, []byte) bool) *WriteProxy {
+	t.Helper()
+	target, err := url.Parse(endpoint)
+	must(t, err)
+	p, transport := new(WriteProxy), &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
+	server := httptest.NewServer(&httputil.ReverseProxy{
+		// The Host header stays, because S3's signature covers it.
+		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
+		Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+			body, err := bufferBody(r)
+			if err != nil {
+				return nil, err
+			}
+			if !isWrite(r, body) {
+				return transport.RoundTrip(r)
+			}
+			response, err := spoil(WriteFault(p.fault.Load()), transport, r, body)
+			if err != nil || response.StatusCode >= http.StatusBadRequest {
+				p.failed.Add(1)
+			}
+			return response, err
+		}),
+		// A server that is away shows as a cut connection, not as a gateway's error.
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		ErrorLog:     log.New(io.Discard, "", 0),
+	})
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+		transport.CloseIdleConnections()
+	})
+	p.Addr = server.Listener.Addr().String()
+	return p
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func bufferBody(r *http.Request) ([]byte, error) {
+	if r.Body == nil {
+		return nil, nil
+	}
+	body, err := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return body, err
+}
+
+func spoil(fault WriteFault, server http.RoundTripper, r *http.Request, body []byte) (*http.Response, error) {
+	switch fault {
+	case SlowDown:
+		return s3Error(http.StatusServiceUnavailable, "SlowDown"), nil
+	case AccessDenied:
+		return s3Error(http.StatusForbidden, "AccessDenied"), nil
+	case CutBefore:
+		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(body[:len(body)/2]), iotest.ErrReader(io.ErrClosedPipe)))
+	}
+	response, err := server.RoundTrip(r)
+	if err != nil || fault == NoFault {
+		return response, err
+	}
+	_, _ = io.Copy(io.Discard, response.Body)
+	_ = response.Body.Close()
+	return nil, io.ErrClosedPipe
+}
+
+func s3Error(status int, code string) *http.Response {
+	reply := httptest.NewRecorder()
+	reply.Header().Set("Content-Type", "application/xml")
+	reply.WriteHeader(status)
+	_, _ = reply.WriteString("<Error><Code>" + code + "</Code><Message>An injected fault.</Message></Error>")
+	return reply.Result()
+}
