@@ -14,12 +14,7 @@ import (
 // HardFieldLimit is the most bytes that a field of a row may have, whatever the settings.
 const HardFieldLimit = 32 << 20
 
-const (
-	overflowType = "text/plain"
-	// overflowRecord is written only once we have stored the text ourselves. So a client's upload never stands in
-	// for a field, and a forged token cannot make Inflate read a gigabyte.
-	overflowRecord = "overflow"
-)
+const overflowType = "text/plain"
 
 // FieldLimit returns the size in bytes above which a field must overflow.
 func (s *Store) FieldLimit() int {

@@ -1,7 +1,6 @@
 // Package media stores images, audio and fields that are too large for a row, by project and content.
 //
-// No object here is read, changed and written back, so processes need no lock. Whether a medium has been uploaded is
-// not recorded either: it has been if its bytes are in the store.
+// No object here is read, changed and written back, so processes need no lock.
 package media
 
 import (
@@ -23,6 +22,17 @@ type Config struct {
 	Prefix string
 	// OverflowBytes is the size above which a field overflows. Zero means HardFieldLimit.
 	OverflowBytes int
+	// Extract says whether the API takes media out of spans.
+	Extract bool
+	// MaxBytes bounds a medium that a client uploads or a span holds.
+	MaxBytes int64
+
+	// DownloadExpiry is how long a URL for reading lasts.
+	DownloadExpiry time.Duration
+	// SigningKey signs our own URLs. If it is empty, a key is kept with each project's media.
+	SigningKey string
+	// PublicURL starts our own URLs. If it is empty, each client gets the address that it used.
+	PublicURL string
 }
 
 // Store holds media by project and content. It is safe for concurrent use.
@@ -60,12 +70,6 @@ func (l Link) owner() string {
 	}
 	sum := sha256.Sum256([]byte(id))
 	return kind + hex.EncodeToString(sum[:16])
-}
-
-// record says that a medium has been announced under one type.
-type record struct {
-	SHA256      string `json:"sha256Hash"`
-	ContentType string `json:"contentType"`
 }
 
 func (s *Store) folder(projectID string) string { return s.config.Prefix + projectID + "/" }

@@ -1,5 +1,10 @@
 package media
 
+import (
+	"slices"
+	"strings"
+)
+
 const officeTypes = "application/vnd.openxmlformats-officedocument."
 
 // extensions holds the content types that a medium may have, and how each one's key ends.
@@ -25,4 +30,21 @@ var extensions = map[string]string{
 	officeTypes + "spreadsheetml.sheet":         "xlsx",
 	officeTypes + "wordprocessingml.document":   "docx",
 	officeTypes + "presentationml.presentation": "pptx",
+}
+
+// Presentation returns the Content-Type and Content-Disposition under which a medium is served.
+// A browser shows only what cannot hold a program, and never learns that the rest is a page, a script or a style.
+func Presentation(id, contentType string) (servedType, disposition string) {
+	extension := extensions[contentType]
+	family, _, _ := strings.Cut(contentType, "/")
+	servedType, disposition = contentType, "attachment"
+	switch {
+	case slices.Contains([]string{"html", "svg", "xml", "js", "css"}, extension):
+		servedType = "application/octet-stream"
+	case contentType == "text/plain":
+		servedType, disposition = "text/plain; charset=utf-8", "inline"
+	case family == "image" || family == "audio" || family == "video":
+		disposition = "inline"
+	}
+	return servedType, disposition + `; filename="` + id + "." + extension + `"`
 }

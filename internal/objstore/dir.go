@@ -99,11 +99,11 @@ func (d *Dir) path(key string) string { return d.root + "/" + key }
 
 // Put implements Store.
 func (d *Dir) Put(ctx context.Context, key string, data []byte) error {
-	return d.PutFrom(ctx, key, bytes.NewReader(data))
+	return d.PutFrom(ctx, key, bytes.NewReader(data), int64(len(data)))
 }
 
-// PutFrom is Put for an object of any size. If reading fails, even at the very end, nothing is stored.
-func (d *Dir) PutFrom(ctx context.Context, key string, data io.Reader) error {
+// PutFrom implements Store.
+func (d *Dir) PutFrom(ctx context.Context, key string, data io.Reader, _ int64) error {
 	if err := errors.Join(ctx.Err(), CheckKey(key)); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
@@ -59,6 +60,24 @@ func (s *S3) Put(ctx context.Context, key string, data []byte) error {
 		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data),
 		ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
 	}, withContentMD5)
+	if err != nil {
+		return fmt.Errorf("put %s: %w", key, err)
+	}
+	return nil
+}
+
+// PutFrom implements Store. It tries once, because data cannot be read again, and for as long as ctx allows.
+func (s *S3) PutFrom(ctx context.Context, key string, data io.Reader, size int64) error {
+	if err := CheckKey(key); err != nil {
+		return err
+	}
+	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
+		Bucket: &s.bucket, Key: &key, Body: data, ContentLength: &size,
+		ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
+	}, func(o *s3.Options) {
+		o.Retryer = aws.NopRetryer{}
+		o.APIOptions = append(o.APIOptions, v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware)
+	})
 	if err != nil {
 		return fmt.Errorf("put %s: %w", key, err)
 	}
@@ -127,14 +146,14 @@ func (s *S3) Stat(ctx context.Context, key string) (Info, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: &key})
+	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: &key, ChecksumMode: types.ChecksumModeEnabled})
 	if statusCode(err) == http.StatusNotFound {
 		err = ErrNotFound
 	}
 	if err != nil {
 		return Info{}, fmt.Errorf("stat %s: %w", key, err)
 	}
-	return Info{Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified)}, nil
+	return Info{Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), SHA256: aws.ToString(out.ChecksumSHA256)}, nil
 }
 
 // List implements Store. It asks for one page of keys at a time.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"strings"
 	"time"
@@ -20,6 +21,10 @@ type Store interface {
 	// Put stores data under key, replacing what was there. The object is durable on return,
 	// and a reader sees either all of it or none of it.
 	Put(ctx context.Context, key string, data []byte) error
+
+	// PutFrom is Put for an object too large for memory. data must end after size bytes.
+	// If it returns an error in place of the last of them, nothing is stored.
+	PutFrom(ctx context.Context, key string, data io.Reader, size int64) error
 
 	// Get returns length bytes from offset on, or everything from offset on if length is negative.
 	// It returns ErrNotFound if the object is missing, and ErrShort if it ends before the range does.
@@ -40,6 +45,8 @@ type Store interface {
 type Info struct {
 	Size     int64
 	Modified time.Time
+	// SHA256 is in base64. It is empty unless the server checked that hash when it took the object.
+	SHA256 string
 }
 
 var (

@@ -1,0 +1,150 @@
+package media
+
+import (
+	"encoding/base64"
+	"strconv"
+	"strings"
+)
+
+const (
+	base64Mark = ";base64,"
+	// uriEnds are the characters that may follow a data URI.
+	uriEnds = "\t\n\r !\"'),.;>?]}"
+)
+
+// swap is given each medium that is found. It returns the text to put in its place, or "" to leave it.
+type swap func(contentType string, data []byte, source string) string
+
+// dataURIs replaces the data URIs in text, which may be JSON, or JSON inside the strings of JSON.
+func (f swap) dataURIs(text string) (string, bool) {
+	if !strings.Contains(text, base64Mark) {
+		return text, false
+	}
+	var out strings.Builder
+	copied := 0
+	for at := 0; ; {
+		found := strings.Index(text[at:], "data:")
+		if found < 0 {
+			break
+		}
+		start := at + found
+		at = start + len("data:")
+		if continuesWord(text[:start]) {
+			continue
+		}
+		contentType, data, rest := readDataURI(text[at:])
+		if data == nil {
+			continue
+		}
+		at = len(text) - len(rest)
+		if token := f(contentType, data, sourceDataURI); token != "" {
+			out.WriteString(text[copied:start])
+			out.WriteString(token)
+			copied = at
+		}
+	}
+	if copied == 0 {
+		return text, false
+	}
+	out.WriteString(text[copied:])
+	return out.String(), true
+}
+
+// continuesWord reports whether text ends in a way that makes "data:" the end of a longer word.
+func continuesWord(text string) bool {
+	if text == "" {
+		return false
+	}
+	last := text[len(text)-1]
+	for _, width := range []int{len(`\n`), len(`\u0022`)} {
+		if len(text) >= width && text[len(text)-width] == '\\' {
+			if c, rest := unescape(text[len(text)-width:]); rest == "" {
+				last = c
+			}
+		}
+	}
+	return isAlphanumeric(last) || last == '-' || last == '_'
+}
+
+// readDataURI reads what follows "data:". The data is nil unless that is a medium.
+// It never reads past a colon, so that no text is read for two URIs.
+func readDataURI(text string) (contentType string, data []byte, rest string) {
+	header, rest := run(text, func(c byte) bool { return isAlphanumeric(c) || strings.IndexByte("/+-._;=%", c) >= 0 })
+	header, isBase64 := strings.CutSuffix(header, ";base64")
+	contentType, parameters, _ := strings.Cut(header, ";")
+	rest, hasComma := strings.CutPrefix(rest, ",")
+	if !isBase64 || !hasComma || extensions[contentType] == "" {
+		return "", nil, ""
+	}
+	for parameter := range strings.SplitSeq(parameters, ";") {
+		if parameters != "" && !strings.Contains(parameter, "=") {
+			return "", nil, ""
+		}
+	}
+	payload, rest := run(rest, func(c byte) bool { return isAlphanumeric(c) || c == '+' || c == '/' || c == '=' })
+	if next, _ := unescape(rest); (rest != "" && strings.IndexByte(uriEnds, next) < 0) || isWrapped(payload, rest) {
+		return "", nil, ""
+	}
+	return contentType, decodeBase64(payload), rest
+}
+
+// isWrapped reports whether payload looks like the first line of base64 as PEM or MIME wraps it.
+// Taking that alone would store a piece of the medium as if it were the whole.
+func isWrapped(payload, rest string) bool {
+	next, _ := unescape(rest)
+	return (next == '\n' || next == '\r') && (len(payload) == 64 || len(payload) == 76) && !strings.HasSuffix(payload, "=")
+}
+
+// run returns the longest start of text whose characters, once unescaped, all belong.
+func run(text string, belongs func(byte) bool) (start, rest string) {
+	var unescaped []byte
+	for {
+		n := 0
+		for n < len(text) && belongs(text[n]) {
+			n++
+		}
+		start, rest = text[:n], text[n:]
+		c, after := unescape(rest)
+		if rest != "" && belongs(c) {
+			unescaped, text = append(append(unescaped, start...), c), after
+		} else if unescaped == nil {
+			return start, rest
+		} else {
+			return string(append(unescaped, start...)), rest
+		}
+	}
+}
+
+// unescape returns the first character of text, under any number of layers of JSON escapes, and the rest.
+// Encoders of PHP, .NET and Java escape "/", "+" and "=". An escape that is of no interest here gives 0.
+func unescape(text string) (c byte, rest string) {
+	bare := strings.TrimLeft(text, `\`)
+	if bare == "" {
+		return 0, ""
+	}
+	if len(bare) == len(text) {
+		return text[0], text[1:]
+	}
+	if i := strings.IndexByte(`nrt"'/`, bare[0]); i >= 0 {
+		return "\n\r\t\"'/"[i], bare[1:]
+	}
+	if bare[0] == 'u' && len(bare) >= len("u0000") {
+		if code, err := strconv.ParseUint(bare[1:5], 16, 7); err == nil {
+			return byte(code), bare[5:]
+		}
+	}
+	return 0, bare
+}
+
+func isAlphanumeric(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
+
+// decodeBase64 returns nil unless text is standard base64, with or without its padding, of at least one byte.
+func decodeBase64(text string) []byte {
+	bare := strings.TrimSuffix(strings.TrimSuffix(text, "="), "=")
+	data, err := base64.RawStdEncoding.DecodeString(bare)
+	// The decoder skips line ends, which would turn a list of words into bytes.
+	if err != nil || len(data) == 0 || len(text)%4 == 1 || base64.RawStdEncoding.EncodedLen(len(data)) != len(bare) {
+		return nil
+	}
+	return data
+}
