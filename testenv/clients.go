@@ -18,7 +18,21 @@ var Clients = []string{"python", "python-v3", "python-v2", "js", "js-v4", "js-v3
 // It fails if the SDK logs an error.
 func RunClient(t TB, name string, env []string) (traceID string) {
 	t.Helper()
-	cmd := ClientCommand(t, name, env)
+	return runClient(t, name, ClientCommand(t, name, env))
+}
+
+// MediaClients are those of Clients that also have a program for media.
+var MediaClients = []string{"python", "js"}
+
+// RunMediaClient is RunClient for one of MediaClients. The program sends an image as its span's input and
+// a sound as its output, and fails unless it can read both back.
+func RunMediaClient(t TB, name string, env []string) (traceID string) {
+	t.Helper()
+	return runClient(t, name, programCommand(t, name, "media", env))
+}
+
+func runClient(t TB, name string, cmd *exec.Cmd) (traceID string) {
+	t.Helper()
 	var stdout bytes.Buffer
 	cmd.Stdout = &stdout
 	Run(t, cmd)
@@ -34,6 +48,11 @@ func RunClient(t TB, name string, env []string) (traceID string) {
 // ClientCommand installs one of Clients and returns the command that RunClient runs.
 func ClientCommand(t TB, name string, env []string) *exec.Cmd {
 	t.Helper()
+	return programCommand(t, name, "main", env)
+}
+
+func programCommand(t TB, name, program string, env []string) *exec.Cmd {
+	t.Helper()
 	var baseURL string
 	for _, variable := range env {
 		if value, ok := strings.CutPrefix(variable, "LANGFUSE_BASE_URL="); ok {
@@ -48,9 +67,9 @@ func ClientCommand(t TB, name string, env []string) *exec.Cmd {
 	}
 	var cmd *exec.Cmd
 	if isPython(name) {
-		cmd = exec.Command(filepath.Join(venv(t, name), "python"), "-m", name+".main")
+		cmd = exec.Command(filepath.Join(venv(t, name), "python"), "-m", name+"."+program)
 	} else {
-		cmd = exec.Command("node", filepath.Join(name, "main.mjs"))
+		cmd = exec.Command("node", filepath.Join(name, program+".mjs"))
 	}
 	cmd.Dir = stageClient(t, name)
 	// A bare environment keeps out the user's own Langfuse, OpenTelemetry and proxy settings.
@@ -72,16 +91,22 @@ func LintClients(t TB) {
 	check(clientsDir(t), filepath.Join(pythonTools, "ruff"), "check", "--no-cache")
 	check(clientsDir(t), filepath.Join(pythonTools, "ruff"), "format", "--no-cache", "--diff")
 	check(clientsDir(t), filepath.Join(nodeTools, ".bin", "biome"), "check", "--error-on-warnings")
-	for _, name := range Clients {
+	checkTypes := func(name, program string) {
 		if isPython(name) {
 			bin := venv(t, name)
 			check(clientsDir(t), filepath.Join(pythonTools, "mypy"), "--python-executable", filepath.Join(bin, "python"),
-				"--cache-dir", filepath.Join(bin, "..", "mypy"), filepath.Join(name, "main.py"), "scenario.py")
+				"--cache-dir", filepath.Join(bin, "..", "mypy"), filepath.Join(name, program+".py"), "scenario.py")
 		} else {
 			check(stageClient(t, name), filepath.Join(nodeTools, ".bin", "tsc"), "--strict", "--noEmit", "--allowJs", "--checkJs",
 				"--skipLibCheck", "--module", "nodenext", "--target", "es2022", "--types", "node",
-				"--typeRoots", filepath.Join(nodeTools, "@types"), filepath.Join(name, "main.mjs"))
+				"--typeRoots", filepath.Join(nodeTools, "@types"), filepath.Join(name, program+".mjs"))
 		}
+	}
+	for _, name := range Clients {
+		checkTypes(name, "main")
+	}
+	for _, name := range MediaClients {
+		checkTypes(name, "media")
 	}
 }
 

@@ -3,6 +3,7 @@ package objstore_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,6 +65,32 @@ func TestDirReopensAfterACrash(t *testing.T) {
 		if info, err := os.Stat(filepath.Join(root, name)); err != nil || info.Mode().Perm() != want {
 			t.Errorf("%s: got %v, %v, want mode %v", name, info, err, want)
 		}
+	}
+}
+
+func TestAttachDirLeavesTheOwnersWritesAlone(t *testing.T) {
+	root := t.TempDir()
+	if _, err := objstore.AttachDir(root); err == nil {
+		t.Error("attached to a folder that is no store")
+	}
+	owner := openDir(t, root)
+	put(t, owner, "a/b/first")
+	body, sender := io.Pipe()
+	done := make(chan error)
+	go func() { done <- owner.PutFrom(t.Context(), "a/b/second", body, 1) }()
+	if _, err := sender.Write([]byte("x")); err != nil {
+		t.Fatal(err)
+	}
+	guest, err := objstore.AttachDir(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	put(t, guest, "guest")
+	if err := errors.Join(guest.Delete(t.Context(), "a/b/first"), sender.Close(), <-done); err != nil {
+		t.Fatal(err)
+	}
+	if got := list(t, guest, ""); !slices.Equal(got, []string{"a/b/second", "guest"}) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -81,10 +81,28 @@ func TestS3(t *testing.T) {
 	t.Run("asks for encryption", func(t *testing.T) {
 		config, headers := watchHeaders(t, server.Config)
 		config.SSE, config.SSEKMSKeyID = "aws:kms", "key-7"
-		_ = openS3(t, config).Put(t.Context(), "encrypted", nil) // This server has no key service.
-		header := <-headers
-		if header.Get("X-Amz-Server-Side-Encryption") != "aws:kms" || header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "key-7" {
-			t.Errorf("sent %v", header)
+		store := openS3(t, config)
+		for _, write := range []func() error{
+			func() error { return store.PutFrom(t.Context(), "encrypted", strings.NewReader("x"), 1) },
+			func() error { return store.Put(t.Context(), "encrypted", nil) },
+		} {
+			_ = write() // This server has no key service.
+			header := <-headers
+			if header.Get("X-Amz-Server-Side-Encryption") != "aws:kms" || header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "key-7" {
+				t.Errorf("sent %v", header)
+			}
+		}
+	})
+
+	t.Run("CheckPrefix lists only its prefix", func(t *testing.T) {
+		queries := make(chan url.Values, 1)
+		config := server.Config
+		config.Endpoint = watch(t, config.Endpoint, func(r *http.Request) { queries <- r.URL.Query() })
+		if err := openS3(t, config).CheckPrefix(t.Context(), "ours/"); err != nil {
+			t.Fatal(err)
+		}
+		if query := <-queries; query.Get("prefix") != "ours/" {
+			t.Errorf("asked for %v", query)
 		}
 	})
 
@@ -112,20 +130,24 @@ func TestS3(t *testing.T) {
 	}
 }
 
-// watchHeaders puts a proxy before the server, and reports the headers of each request.
-func watchHeaders(t *testing.T, config objstore.S3Config) (objstore.S3Config, <-chan http.Header) {
-	target, err := url.Parse(config.Endpoint)
+// watch puts a proxy before a server, which shows each request to see, and returns the proxy's URL.
+func watch(t *testing.T, endpoint string, see func(*http.Request)) string {
+	target, err := url.Parse(endpoint)
 	if err != nil {
 		t.Fatal(err)
 	}
-	headers := make(chan http.Header, 16)
 	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		headers <- r.In.Header.Clone()
+		see(r.In)
 		r.SetURL(target)
 		r.Out.Host = r.In.Host // The signature covers it.
 	}})
 	t.Cleanup(proxy.Close)
-	config.Endpoint = proxy.URL
+	return proxy.URL
+}
+
+func watchHeaders(t *testing.T, config objstore.S3Config) (objstore.S3Config, <-chan http.Header) {
+	headers := make(chan http.Header, 16)
+	config.Endpoint = watch(t, config.Endpoint, func(r *http.Request) { headers <- r.Header.Clone() })
 	return config, headers
 }
 

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 
 	"github.com/tracefold/tracefold/internal/objstore"
 )
@@ -39,9 +41,30 @@ func list(t *testing.T, store objstore.Store, prefix string) []string {
 func testContract(t *testing.T, store objstore.Store) {
 	for name, test := range map[string]func(*testing.T, objstore.Store){
 		"ranges": testRanges, "missing": testMissing, "order": testOrder, "spelling": testSpelling,
-		"many": testMany, "atomic": testAtomic, "invalid keys": testInvalidKeys,
+		"many": testMany, "atomic": testAtomic, "invalid keys": testInvalidKeys, "streams": testStreams,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, store) })
+	}
+}
+
+func testStreams(t *testing.T, store objstore.Store) {
+	data := bytes.Repeat([]byte("stream"), 1<<20)
+	size := int64(len(data))
+	broken := io.MultiReader(bytes.NewReader(data[:size-1]), iotest.ErrReader(errors.New("cut off")))
+	if store.PutFrom(t.Context(), "streams/object", broken, size) == nil {
+		t.Error("a stream that lacks its last byte was taken")
+	}
+	if _, err := store.Stat(t.Context(), "streams/object"); !errors.Is(err, objstore.ErrNotFound) {
+		t.Errorf("after a broken stream: got %v, want ErrNotFound", err)
+	}
+	if err := store.PutFrom(t.Context(), "streams/object", iotest.HalfReader(bytes.NewReader(data)), size); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := store.Stat(t.Context(), "streams/object"); err != nil || info.Size != size || info.Modified.IsZero() {
+		t.Errorf("got %+v, %v", info, err)
+	}
+	if got, err := store.Get(t.Context(), "streams/object", 0, -1); err != nil || !bytes.Equal(got, data) {
+		t.Errorf("read %d bytes, %v", len(got), err)
 	}
 }
 
