@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/lanes"
 	"github.com/tracefold/tracefold/internal/mask"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -35,6 +37,7 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store
 	Catalog    *catalog.Catalog
+	Lanes      *lanes.Router
 	Health     *health.Checker
 	Log        *slog.Logger
 	Metrics    prometheus.Registerer
@@ -115,10 +118,10 @@ func (s *Server) Handler() http.Handler {
 	public.GET("/ready", gin.WrapF(s.Health.Ready))
 	public.GET("/projects", s.route(secretKey, replyJSON, s.getProjects))
 
-	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.postTraces))
+	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.withinQuota(s.postTraces)))
 	public.POST("/otel/v1/metrics", s.route(secretKey, replyOTLP, s.postMetrics))
-	public.POST("/ingestion", s.route(anyKey, replyJSON, s.postBatch))
-	public.POST("/scores", s.route(anyKey, replyJSON, s.postScores))
+	public.POST("/ingestion", s.route(anyKey, replyJSON, s.withinQuota(s.postBatch)))
+	public.POST("/scores", s.route(anyKey, replyJSON, s.withinQuota(s.postScores)))
 
 	public.GET("/models", s.route(secretKey, replyJSON, s.listModels))
 	public.POST("/models", s.route(secretKey, replyJSON, s.createModel))
@@ -163,7 +166,7 @@ func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle 
 			refused = refuse(http.StatusServiceUnavailable, "The request could not be stored. Send it again.")
 		}
 		if refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests {
-			c.Header("Retry-After", "2")
+			c.Header("Retry-After", strconv.Itoa(int(cmp.Or(refused.retryAfter, 2*time.Second).Seconds())))
 		}
 		reply(c, refused)
 	}

@@ -142,3 +142,7 @@ func (s *Server) readJSON(c *call) (value jsonv.Value, err error) {
 	}
 	return parseJSON(body)
 }
+
+func (s *Server) discardBody(c *call) {
+	_, _ = io.CopyN(io.Discard, c.Request.Body, int64(s.Limits.RequestBytes))
+}

@@ -20,9 +20,9 @@ func (s *Server) GRPCHandler() http.Handler {
 	router.NoRoute(func(c *gin.Context) {
 		replyGRPC(c, refuse(http.StatusNotFound, "Only traces and metrics can be exported."))
 	})
-	router.POST("/opentelemetry.proto.collector.trace.v1.TraceService/Export", s.route(secretKey, replyGRPC, s.exportGRPC))
+	router.POST("/opentelemetry.proto.collector.trace.v1.TraceService/Export", s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC)))
 	router.POST("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", s.route(secretKey, replyGRPC, func(c *call) error {
-		_, _ = io.CopyN(io.Discard, c.Request.Body, int64(s.Limits.RequestBytes))
+		s.discardBody(c)
 		answerGRPC(c.Context, nil)
 		return nil
 	}))

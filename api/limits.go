@@ -97,3 +97,18 @@ func (s *Server) decoding(c *call, f func() error) error {
 func (s *Server) tooLarge(what string) error {
 	return refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes%s.", s.Limits.RequestBytes, what)
 }
+
+// withinQuota refuses the request of a tenant that is over its quota, before any work is spent on it.
+func (s *Server) withinQuota(handle func(*call) error) func(*call) error {
+	return func(c *call) error {
+		wait := s.Lanes.Admit(c.project.ID, time.Now())
+		if wait == 0 {
+			return handle(c)
+		}
+		// A client that is still sending when the connection closes sees a broken pipe instead of the answer.
+		s.discardBody(c)
+		refused := refuse(http.StatusTooManyRequests, "The project is over its quota of %g events a second.", s.Catalog.Tenant(c.project.ID).Quota)
+		refused.retryAfter = wait
+		return refused
+	}
+}

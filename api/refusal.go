@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -16,6 +17,8 @@ type refusal struct {
 	message string
 	// issues, if any, say which fields are wrong.
 	issues []batch.Issue
+	// retryAfter, if set, is how long the client should wait.
+	retryAfter time.Duration
 }
 
 func (r *refusal) Error() string { return r.message }

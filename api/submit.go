@@ -10,6 +10,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/batch"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -88,7 +89,7 @@ func (s *Server) addEvents(sub *submission, events []batch.Accepted, staged bool
 	var payload []byte
 	for _, key := range order {
 		if key.dropped {
-			sub.point(kinds[key.kind], key.id, 0, staged)
+			sub.point(kinds[key.kind], key.id, 0, staged).SampledOut = true
 			continue
 		}
 		payload = payload[:0]
@@ -109,18 +110,23 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 	defer cancel()
 	if len(sub.object.Data) > 0 {
 		if err := s.Raw.Objects.Put(ctx, sub.object.Key, sub.object.Data); err != nil {
+			if objstore.Throttled(err) {
+				s.Lanes.Throttled(sub.project.ID, time.Now())
+			}
 			return fmt.Errorf("store the raw object: %w", err)
 		}
 	}
-	records, topic := make([]*kgo.Record, len(sub.pointers)), s.Kafka.Pointers()
+	topics := s.Lanes.Route(sub.project.ID, protocol == "otlp", sub.pointers, time.Now())
+	records := make([]*kgo.Record, len(sub.pointers))
 	for i, p := range sub.pointers {
 		records[i] = &kgo.Record{
-			Topic: topic, Key: kafka.RecordKey(p.ProjectID, p.EntityID), Value: avro.Pointers.Append(make([]byte, 0, pointerReserve+len(p.EntityID)), p),
+			Topic: topics[i], Partition: kafka.ByKey, Key: kafka.RecordKey(p.ProjectID, p.EntityID), Value: avro.Pointers.Append(make([]byte, 0, pointerReserve+len(p.EntityID)), p),
 		}
 	}
 	if err := kafka.Send(s.producer, records...)(ctx); err != nil {
 		return err
 	}
+	s.Lanes.Sent(sub.project.ID, sub.pointers, records, time.Now())
 	s.events.WithLabelValues(protocol, "accepted").Add(float64(sub.kept))
 	s.events.WithLabelValues(protocol, "sampled_out").Add(float64(sub.sampledOut))
 	return nil

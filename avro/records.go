@@ -19,7 +19,7 @@ type Pointer struct {
 	ProjectID string `col:"project_id"`
 	Kind      string `col:"kind"`
 	EntityID  string `col:"entity_id"`
-	// Object is empty for an observation whose trace was sampled out: its events were not kept.
+	// Object is empty where there are no events: see SampledOut and Reprice.
 	Object string `col:"object"`
 	Offset int64  `col:"offset"`
 	Length int64  `col:"length"`
@@ -30,15 +30,23 @@ type Pointer struct {
 	PublicOnly bool     `col:"public_only"`
 	// Staged asks for the merged row to be propagated to events_full.
 	Staged bool `col:"staged"`
+	// SampledOut says that events of this observation named a trace that was sampled out.
+	SampledOut bool `col:"sampled_out"`
+	// Force asks for the rows to be written, with a higher version, even if the events change nothing.
+	Force bool `col:"force"`
+	// Reprice names the spans of a trace that are to be priced and written again as they are stored.
+	// For any other entity Force alone does that.
+	Reprice []string `col:"reprice"`
 	row.Attribution
 }
 
 // Change is a record of a row topic. It holds an entity's writes, or a reference to them, or is a barrier.
 type Change struct {
-	// Source is the pointer partition that the change comes from, and Owner names one period of owning it.
-	Source int32  `col:"source"`
-	Owner  uint64 `col:"owner"`
-	// Barrier makes Owner the only one whose later changes of Source count.
+	// Owner names one period of owning the pointer partition that has the row partition's number.
+	Owner uint64 `col:"owner"`
+	// Layout is the number of partitions over which the owner takes keys to be spread.
+	Layout int32 `col:"layout"`
+	// Barrier shuts out all lower layouts and, unless Owner is 0, all other owners.
 	Barrier bool `col:"barrier"`
 	// Object, if set, holds the whole change, which at Size bytes was too large for Kafka.
 	Object string `col:"object"`

@@ -2,9 +2,9 @@ package processor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -14,7 +14,6 @@ import (
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/stage"
 )
 
 // job is one entity's share of a batch.
@@ -25,38 +24,6 @@ type job struct {
 	records []*kgo.Record
 	inputs  []entity.Input
 	outputs []entity.Output
-}
-
-// plan groups the batch's pointers by entity, and pins each entity in the cache.
-func (r *run) plan(ctx context.Context, batch []*stage.Part) ([]*job, error) {
-	var jobs []*job
-	byKey := map[cacheKey]*job{}
-	for _, part := range batch {
-		for _, record := range part.Records {
-			var p avro.Pointer
-			err := avro.Pointers.Decode(record.Value, &p)
-			key := cacheKey{r.owned[part.Claim], entity.KeyOf(&p)}
-			if err == nil && key.Table() == "" {
-				err = fmt.Errorf("%w (a pointer of kind %q)", avro.ErrUnknownSchema, p.Kind)
-			}
-			if errors.Is(err, avro.ErrUnknownSchema) {
-				return nil, err
-			}
-			if err != nil {
-				if err := r.dead.Send(ctx, r.client, deadletter.Letter{Record: record, Cause: err.Error()}); err != nil {
-					return nil, err
-				}
-				continue
-			}
-			j := byKey[key]
-			if j == nil {
-				j = &job{entry: r.cache.pin(key)}
-				byKey[key], jobs = j, append(jobs, j)
-			}
-			j.pointers, j.records = append(j.pointers, p), append(j.records, record)
-		}
-	}
-	return jobs, nil
 }
 
 // readEvents fetches and decodes what the pointers point to. One that cannot be read is set aside alone.
@@ -83,6 +50,10 @@ func (r *run) readEvents(ctx context.Context, jobs []*job) error {
 	return inParallel(tasks, func(t task) error {
 		p := pointers[t.frame]
 		input, err := r.decode(p, frames[t.frame])
+		if err != nil && p.Force && frames[t.frame] == nil && time.Since(p.Arrival.Std()) > r.Retention {
+			r.expired.Inc()
+			return nil
+		}
 		if err != nil {
 			return r.dead.Send(ctx, r.client, deadletter.Letter{Record: t.records[t.index], Cause: err.Error(), Sources: []avro.Pointer{*p}})
 		}
@@ -150,7 +121,9 @@ func (r *run) fold(ctx context.Context, jobs []*job) error {
 	stored := map[string]map[[2]string][]any{}
 	for table, places := range wanted {
 		if err := r.Monitor.Retry(ctx, "read rows back", func() (err error) {
-			stored[table], err = lookup.Rows(ctx, r.ClickHouse, table, places)
+			if stored[table], err = lookup.Rows(ctx, r.ClickHouse, table, places); err == nil && table != row.EventsFull {
+				err = r.inflate(ctx, stored[table])
+			}
 			return err
 		}); err != nil {
 			return err
@@ -160,4 +133,19 @@ func (r *run) fold(ctx context.Context, jobs []*job) error {
 		j.outputs, j.inputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}]), nil
 		return nil
 	})
+}
+
+// inflate puts back the fields that have overflowed, because a merge goes on from what its events said.
+func (r *run) inflate(ctx context.Context, stored map[[2]string][]any) (failure error) {
+	for owner, rows := range stored {
+		if texts, ok := rows[0].(interface{ ReplaceTexts(row.Replace) }); ok {
+			texts.ReplaceTexts(func(_, text string) string {
+				if failure == nil {
+					text, failure = r.Media.Inflate(ctx, owner[0], text)
+				}
+				return text
+			})
+		}
+	}
+	return failure
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/fence"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/pricing"
 	"github.com/tracefold/tracefold/internal/raw"
 )
@@ -28,26 +29,30 @@ const (
 	lastPoll  = 100 * time.Millisecond
 )
 
-var errDisplaced = errors.New("a processor that has lost the partition sent its barrier after ours")
+var errDisplaced = errors.New("another processor has sent a barrier after ours, so our rows may have been dropped")
 
 // outbox sends changes to the row topics and follows them until they are stored.
 type outbox struct {
 	*Processor
-	client     *kgo.Client
-	partitions map[string]int32
+	client *kgo.Client
 	// counters holds a token for each goroutine that is counting tokens, so that those leave cores to the rest.
 	counters chan struct{}
 }
 
-func newOutbox(ctx context.Context, p *Processor, client *kgo.Client) (*outbox, error) {
-	o := &outbox{p, client, map[string]int32{}, make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
-	for _, table := range kafka.Tables {
-		var err error
-		if o.partitions[table], err = kafka.Partitions(ctx, kadm.NewClient(client), p.Kafka.Rows(table)); err != nil {
-			return nil, err
-		}
-	}
-	return o, nil
+func newOutbox(p *Processor, client *kgo.Client) *outbox {
+	return &outbox{p, client, make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+}
+
+// route is the way from one pointer partition to one table. All its records go to one row partition, in order.
+type route struct {
+	owner *ownership
+	table string
+}
+
+// envelope is a record of a row topic, with whom it is from.
+type envelope struct {
+	route
+	record *kgo.Record
 }
 
 // shipment is the records of one batch.
@@ -61,8 +66,7 @@ type shipment struct {
 }
 
 func (o *outbox) address(owner *ownership, table string, value []byte) envelope {
-	to := route{owner, table, owner.Partition % o.partitions[table]}
-	return envelope{to, &kgo.Record{Topic: o.Kafka.Rows(table), Partition: to.partition, Value: value}}
+	return envelope{route{owner, table}, &kgo.Record{Topic: o.Kafka.Rows(table), Partition: owner.partition, Value: value}}
 }
 
 func (o *outbox) queue(s *shipment, envelopes []envelope) {
@@ -78,16 +82,21 @@ func (o *outbox) queue(s *shipment, envelopes []envelope) {
 	s.waits = append(s.waits, kafka.Send(o.client, records...))
 }
 
-// send prices the jobs' outputs and queues them for Kafka. An entity that needs tokens counted is finished in the
-// background, and holds up no other. Its later outputs follow it there, because a tombstone must not be overtaken.
+// send prices the jobs' outputs and queues them for Kafka. An entity that needs tokens counted or a field put away is
+// finished in the background, and holds up no other.
+// Its later outputs follow it there, because a tombstone must not be overtaken.
 func (o *outbox) send(ctx context.Context, jobs []*job, book *pricing.Book) (*shipment, error) {
 	s := new(shipment)
+	isSlow := func(j *job) bool {
+		f := &entity.Finisher{Prices: book, FieldLimit: o.Media.FieldLimit()}
+		return slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(f) })
+	}
 	var quick []*job
 	for _, j := range jobs {
 		if len(j.outputs) == 0 {
 			continue
 		}
-		if j.finishing == nil && !slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(book) }) {
+		if j.finishing == nil && !isSlow(j) {
 			quick = append(quick, j)
 			continue
 		}
@@ -101,7 +110,7 @@ func (o *outbox) send(ctx context.Context, jobs []*job, book *pricing.Book) (*sh
 					return ctx.Err()
 				}
 			}
-			if slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(book) }) {
+			if isSlow(j) {
 				o.counters <- struct{}{}
 				defer func() { <-o.counters }()
 			}
@@ -117,13 +126,21 @@ func (o *outbox) send(ctx context.Context, jobs []*job, book *pricing.Book) (*sh
 
 func (o *outbox) finish(ctx context.Context, s *shipment, j *job, book *pricing.Book) error {
 	var envelopes []envelope
-	change := avro.Change{Source: j.key.owner.Partition, Owner: j.key.owner.token}
+	change := avro.Change{Owner: j.key.owner.token, Layout: j.key.owner.layout}
 	size, named := 0, map[*avro.Pointer]bool{}
+	finisher := &entity.Finisher{Prices: book, FieldLimit: o.Media.FieldLimit(), Overflow: func(traceID, spanID, field, text string) (token string) {
+		// This fails only when ctx has ended, and then nothing is sent.
+		_ = o.Monitor.Retry(ctx, "store a large field", func() (err error) {
+			token, err = o.Media.Overflow(ctx, media.Link{ProjectID: j.key.ProjectID, TraceID: traceID, ObservationID: spanID, Field: field}, text)
+			return err
+		})
+		return token
+	}}
 	for i, output := range j.outputs {
+		write, adjusted := output.Finish(finisher)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		write, adjusted := output.Finish(book)
 		o.countAdjustments(adjusted)
 		for _, p := range output.Sources() {
 			if !named[p] {
@@ -152,7 +169,7 @@ func (o *outbox) encode(ctx context.Context, projectID string, change *avro.Chan
 	if len(value) <= kafka.MaxRecordBytes {
 		return value, nil
 	}
-	reference := avro.Change{Source: change.Source, Owner: change.Owner, Size: int64(len(value))}
+	reference := avro.Change{Owner: change.Owner, Layout: change.Layout, Size: int64(len(value))}
 	err := o.Monitor.Retry(ctx, "store a large row", func() error {
 		reference.Object = o.Raw.NewKey(raw.Rows, projectID, time.Now())
 		return o.Raw.Objects.Put(ctx, reference.Object, value)
@@ -199,12 +216,12 @@ func (o *outbox) strikeStored(ctx context.Context, offsets map[route]int64) erro
 				return err
 			}
 		}
-		commit := commits[to.table][to.partition]
+		commit := commits[to.table][to.owner.partition]
 		if commit.Offset <= offset {
 			continue
 		}
-		// Once the claim has ended it does not matter what became of its records: nothing of it is committed.
-		if fence.Parse(commit.Metadata).Displaced(to.owner.Partition, to.owner.token) && !to.owner.Ended() {
+		// Once the ownership is over it does not matter what became of its records.
+		if gate := fence.Parse(commit.Metadata); gate.Shuts(to.owner.token, to.owner.layout) && !to.owner.over() {
 			return errDisplaced
 		}
 		delete(offsets, to)

@@ -4,6 +4,7 @@ package processor
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -24,18 +26,19 @@ import (
 // DefaultCacheBytes is the default bound on the state that is kept between batches.
 const DefaultCacheBytes = 64 << 20
 
-// batching keeps lookups few: each costs ClickHouse about the same, however many keys it has.
-var batching = stage.Batching{
-	Full: stage.Weight{Bytes: 12 << 20, Items: 10_000}, Weigh: weigh,
-	Linger: 5 * time.Millisecond, Pace: 150 * time.Millisecond,
-	InFlight: 96 << 20,
+// tuning keeps lookups few: each costs ClickHouse about the same, however many keys it has.
+var tuning = stage.Tuning{Bytes: 12 << 20, Items: 10_000, Interval: 150 * time.Millisecond}
+
+// batching has enough in flight for a writer to insert two full blocks while it gathers a third.
+func batching(t stage.Tuning) stage.Batching {
+	return stage.Batching{Full: t.Full(), Linger: min(5*time.Millisecond, t.Interval), Pace: t.Interval, InFlight: max(96<<20, 2*t.Bytes)}
 }
 
 // weigh counts a pointer as the events behind it, and the state that they lead to.
 func weigh(record *kgo.Record) stage.Weight {
 	var p avro.Pointer
 	_ = avro.Pointers.Decode(record.Value, &p)
-	return stage.Weight{Bytes: int(min(max(p.Size, 0), 1<<30)) + 500*min(max(p.Events, 1), 1<<20), Items: 1}
+	return stage.Weight{Bytes: int(min(max(p.Size, 0), 1<<30)) + 500*min(max(p.Events, 1), 1<<20) + 4000*len(p.Reprice), Items: 1}
 }
 
 // Config is what a processor works with.
@@ -45,7 +48,10 @@ type Config struct {
 	Raw        raw.Store
 	Catalog    *catalog.Catalog
 	Monitor    *stage.Monitor
+	Media      *media.Store
 	CacheBytes int
+	// Retention is how long raw events are kept.
+	Retention time.Duration
 }
 
 // Processor is one member of the processor group.
@@ -53,7 +59,7 @@ type Processor struct {
 	Config
 	dead             *deadletter.Box
 	events, adjusted *prometheus.CounterVec
-	misses           prometheus.Counter
+	misses, expired  prometheus.Counter
 	cacheBytes       prometheus.Gauge
 }
 
@@ -72,6 +78,9 @@ func New(config Config) *Processor {
 		misses: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_processor_lookups_total", Help: "Keys that were not in the cache and were looked up in ClickHouse.",
 		}),
+		expired: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_processor_expired_total", Help: "Pointers of a replay or rewind whose events had been stored before and have expired.",
+		}),
 		cacheBytes: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "tracefold_processor_cache_bytes", Help: "Estimated size of the cached state.",
 		}),
@@ -81,11 +90,12 @@ func New(config Config) *Processor {
 // Run consumes until ctx ends, then waits for the rows that it has sent.
 func (p *Processor) Run(ctx context.Context) {
 	stage.Loop{
-		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Processor), Batching: batching, Monitor: p.Monitor,
-		NewHandler: func(ctx context.Context, client *kgo.Client) (stage.Handler, error) {
-			out, err := newOutbox(ctx, p, client)
-			r := &run{Processor: p, client: client, out: out, cache: newCache(p.CacheBytes), owned: map[*stage.Claim]*ownership{}}
-			return r.handle, err
+		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Processor), Monitor: p.Monitor, Tuning: tuning, Batching: batching, Weigh: weigh,
+		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
+			return (&run{
+				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes),
+				owned: map[int32]*ownership{}, rewinds: map[*stage.Claim]rewind{},
+			}).handle, nil
 		},
 	}.Run(ctx)
 }
@@ -96,22 +106,26 @@ type run struct {
 	client *kgo.Client
 	out    *outbox
 	cache  *cache
-	owned  map[*stage.Claim]*ownership
+	// layout is the number of partitions that keys are spread over. It is fixed by the run's first batch.
+	layout  int32
+	owned   map[int32]*ownership
+	rewinds map[*stage.Claim]rewind
 }
 
 // handle takes a batch from pointers to sent rows.
 func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
-	if err := r.takeOwnership(ctx, batch); err != nil {
-		return stage.Pending{}, err
-	}
-	// Prices that were set before an event was sent must apply to it.
+	// Prices that were set, and orders that were given, before an event was sent must apply to it.
 	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return r.Catalog.Sync(ctx) }); err != nil {
 		return stage.Pending{}, err
 	}
-	jobs, err := r.plan(ctx, batch)
+	if err := r.takeOwnership(ctx, batch); err != nil {
+		return stage.Pending{}, err
+	}
+	jobs, forwards, err := r.plan(ctx, batch)
 	if err != nil {
 		return stage.Pending{}, err
 	}
+	forwarded := kafka.Send(r.client, forwards...)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.readEvents(groupCtx, jobs) })
 	group.Go(func() error { return r.restore(groupCtx, jobs) })
@@ -127,7 +141,7 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 		return stage.Pending{}, err
 	}
 	return stage.Pending{Wait: func(ctx context.Context) error {
-		if err := r.out.awaitStored(ctx, sent); err != nil {
+		if err := errors.Join(forwarded(ctx), r.out.awaitStored(ctx, sent)); err != nil {
 			return err
 		}
 		r.cacheBytes.Set(float64(r.cache.release(entries)))

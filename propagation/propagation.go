@@ -61,10 +61,10 @@ func New(config Config) *Propagator {
 func (p *Propagator) Run(ctx context.Context) {
 	stage.Loop{
 		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Propagation), Monitor: p.Monitor,
-		Batching: stage.Batching{
-			Full:   stage.Weight{Bytes: 16 << 20, Items: batchSpans},
-			Weigh:  func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
-			Linger: p.Interval, InFlight: 16 << 20,
+		Tuning: stage.Tuning{Bytes: 16 << 20, Items: batchSpans, Interval: p.Interval},
+		Weigh:  func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
+		Batching: func(t stage.Tuning) stage.Batching {
+			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return (&run{p, client}).handle, nil
@@ -109,7 +109,7 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 		for place := range w.written {
 			notice := avro.Notice{Action: avro.ActionRepeated, ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time}
 			records = append(records, &kgo.Record{
-				Topic: r.Kafka.Notices(), Key: kafka.RecordKey(place.ProjectID, place.ID), Value: avro.Notices.Append(nil, &notice),
+				Topic: r.Kafka.Notices(), Partition: kafka.ByKey, Key: kafka.RecordKey(place.ProjectID, place.ID), Value: avro.Notices.Append(nil, &notice),
 			})
 		}
 		clear(w.written)

@@ -23,14 +23,9 @@ import (
 	"github.com/tracefold/tracefold/internal/stage"
 )
 
-// Flush says when a writer inserts: at Bytes or Rows, and otherwise every Interval. An idle writer inserts at once.
-type Flush struct {
-	Bytes, Rows int
-	Interval    time.Duration
-}
-
-// DefaultFlush makes blocks of about 10,000 typical spans under load. Smaller ones cost ClickHouse far more a row.
-var DefaultFlush = Flush{Bytes: 24 << 20, Rows: 100_000, Interval: time.Second}
+// DefaultFlush says when a writer inserts: at Bytes or Items rows, and otherwise at most once an Interval. An idle
+// writer inserts at once. Under load that makes blocks of about 10,000 spans; smaller ones cost far more a row.
+var DefaultFlush = stage.Tuning{Bytes: 24 << 20, Items: 100_000, Interval: 500 * time.Millisecond}
 
 // Config is what a writer works with.
 type Config struct {
@@ -39,7 +34,7 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store
 	Monitor    *stage.Monitor
-	Flush      Flush
+	Flush      stage.Tuning
 }
 
 // Writer is one member of a table's group.
@@ -74,13 +69,13 @@ func New(config Config) *Writer {
 func (w *Writer) Run(ctx context.Context) {
 	stage.Loop{
 		Cluster: w.Kafka, Stage: w.Kafka.Stage(kafka.Writer(w.Table)), Monitor: w.Monitor,
+		Tuning: w.Flush, Weigh: weigh,
 		// A second insert runs beside the first only when it is full, so blocks grow with the load.
-		Batching: stage.Batching{
-			Full: stage.Weight{Bytes: w.Flush.Bytes, Items: w.Flush.Rows}, Weigh: weigh,
-			Linger: min(10*time.Millisecond, w.Flush.Interval), Pace: w.Flush.Interval, Patient: true, InFlight: 2 * w.Flush.Bytes,
+		Batching: func(t stage.Tuning) stage.Batching {
+			return stage.Batching{Full: t.Full(), Linger: min(10*time.Millisecond, t.Interval), Pace: t.Interval, Patient: true, InFlight: 2 * t.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
-			return (&run{Writer: w, client: client, owners: map[*stage.Claim]fence.Owners{}}).handle, nil
+			return (&run{Writer: w, client: client, fences: map[*stage.Claim]*fence.Fence{}}).handle, nil
 		},
 	}.Run(ctx)
 }
@@ -96,7 +91,7 @@ func weigh(record *kgo.Record) stage.Weight {
 type run struct {
 	*Writer
 	client *kgo.Client
-	owners map[*stage.Claim]fence.Owners
+	fences map[*stage.Claim]*fence.Fence
 }
 
 // item is one write, with where it came from.
@@ -116,20 +111,20 @@ type item struct {
 func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
 	var items []*item
 	for _, part := range batch {
-		owners := r.owners[part.Claim]
-		if owners == nil {
-			maps.DeleteFunc(r.owners, func(old *stage.Claim, _ fence.Owners) bool { return old.Partition == part.Partition })
-			owners = fence.Parse(part.Metadata)
-			r.owners[part.Claim] = owners
+		gate := r.fences[part.Claim]
+		if gate == nil {
+			maps.DeleteFunc(r.fences, func(old *stage.Claim, _ *fence.Fence) bool { return old.Partition == part.Partition })
+			gate = new(fence.Parse(part.Began.Metadata))
+			r.fences[part.Claim] = gate
 		}
 		for _, record := range part.Records {
-			admitted, err := r.admit(ctx, part, record, owners)
+			admitted, err := r.admit(ctx, part, record, gate)
 			if err != nil {
 				return stage.Pending{}, err
 			}
 			items = append(items, admitted...)
 		}
-		part.Commit = owners.String()
+		part.Commit = gate.String()
 	}
 	stored := make(chan error, 1)
 	go func() {
@@ -150,10 +145,10 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 }
 
 // admit returns the writes of a record, unless it is fenced off or cannot be read.
-func (r *run) admit(ctx context.Context, part *stage.Part, record *kgo.Record, owners fence.Owners) ([]*item, error) {
+func (r *run) admit(ctx context.Context, part *stage.Part, record *kgo.Record, gate *fence.Fence) ([]*item, error) {
 	var change avro.Change
 	err := avro.Changes.Decode(record.Value, &change)
-	if err == nil && !owners.Admit(&change) {
+	if err == nil && !gate.Admit(&change) {
 		r.fenced.Inc()
 		return nil, nil
 	}
@@ -204,7 +199,7 @@ func (r *run) announce(ctx context.Context, items []*item, lost *stage.Part) err
 		for _, n := range notices {
 			n.StagedAt = it.stagedAt
 			records = append(records, &kgo.Record{
-				Topic: r.Kafka.Notices(), Key: kafka.RecordKey(n.ProjectID, n.TraceID), Value: avro.Notices.Append(nil, &n),
+				Topic: r.Kafka.Notices(), Partition: kafka.ByKey, Key: kafka.RecordKey(n.ProjectID, n.TraceID), Value: avro.Notices.Append(nil, &n),
 			})
 		}
 	}

@@ -41,7 +41,7 @@ func (f *kafkaFlags) open(log *slog.Logger) (*kafka.Cluster, error) {
 		return nil, errors.New("set --kafka-brokers or TRACEFOLD_KAFKA_BROKERS")
 	}
 	return kafka.Open(kafka.Config{
-		Brokers: f.Brokers, Prefix: f.Prefix, TLS: f.TLS, CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile,
+		Brokers: trimmed(f.Brokers), Prefix: f.Prefix, TLS: f.TLS, CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile,
 		Mechanism: f.SASLMechanism, User: f.User, Password: f.Password,
 	}, log)
 }

@@ -24,7 +24,9 @@ type commands struct {
 	Prices   pricesCommand   `cmd:"" help:"Manage the model prices that all projects share."`
 	SQL      sqlCommand      `cmd:"" name:"sql" help:"Query the tables."`
 	Demo     demoCommand     `cmd:"" help:"Send a few traces and show how they are stored."`
-	Engine   engineCommand   `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`
+	connectCommands
+	repairCommands
+	Engine engineCommand `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`
 
 	Version   kong.VersionFlag `help:"Print the version."`
 	LogLevel  slog.Level       `env:"TRACEFOLD_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`

@@ -10,12 +10,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/tracefold/tracefold/ddl"
+	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/kafka"
 )
 
-// maxPartitions keeps the owners of a row partition within what a commit's metadata may hold.
-const maxPartitions = 200
+// maxPartitions is far more than one ClickHouse shard can use.
+const maxPartitions = 512
 
 type migrateCommand struct {
 	Partitions int32 `env:"TRACEFOLD_PARTITIONS" default:"12" help:"Partitions of each new topic: the most processes that can share a stage."`
@@ -32,18 +33,38 @@ func (c *migrateCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer func() { _ = db.Close() }()
-	if err := migrate(ctx, cluster, db, c.Partitions); err != nil {
+	if err := migrate(ctx, cluster, db, c.Partitions, log); err != nil {
 		return err
 	}
 	fmt.Printf("The tables in the database %s and the topics under %q are up to date.\n", db.Database(), cluster.Names)
 	return nil
 }
 
-func migrate(ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client, partitions int32) error {
+func migrate(ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client, partitions int32, log *slog.Logger) error {
 	if err := ddl.Migrate(ctx, db); err != nil {
 		return fmt.Errorf("migrate ClickHouse: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return withAdmin(cluster, func(admin *kadm.Client) error { return cluster.CreateTopics(ctx, admin, partitions) })
+	return withAdmin(cluster, func(admin *kadm.Client) error {
+		if err := cluster.CreateTopics(ctx, admin, partitions); err != nil {
+			return err
+		}
+		current, err := catalog.Open(ctx, cluster, log)
+		if err != nil {
+			return err
+		}
+		defer current.Close()
+		if current.Layout() > 0 {
+			return nil
+		}
+		// Another migration may have created some of the topics, with another count.
+		if partitions, err = kafka.Partitions(ctx, admin, cluster.Pointers()); err != nil {
+			return err
+		}
+		if err := cluster.Grow(ctx, admin, partitions); err != nil {
+			return err
+		}
+		return current.GrowLayout(ctx, partitions)
+	})
 }

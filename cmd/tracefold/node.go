@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,8 +23,10 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/health"
+	"github.com/tracefold/tracefold/internal/hold"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lag"
+	"github.com/tracefold/tracefold/internal/lanes"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
@@ -73,6 +77,11 @@ type node struct {
 	catalog    *catalog.Catalog
 	log        *slog.Logger
 
+	// worker names the process to operators.
+	worker   string
+	monitors []*stage.Monitor
+	// lanes is nil without the role api.
+	lanes   *lanes.Router
 	metrics *prometheus.Registry
 	probes  *health.Checker
 	// stops undo what was started. They run last to first, and each waits for its part to drain.
@@ -89,6 +98,11 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 			stop()
 		}
 	}()
+	host, _ := os.Hostname()
+	n.worker = net.JoinHostPort(host, strconv.Itoa(os.Getpid()))
+	if n.admin != nil {
+		n.worker = net.JoinHostPort(host, strconv.Itoa(n.admin.Addr().(*net.TCPAddr).Port))
+	}
 	client, err := n.kafka.Client()
 	if err != nil {
 		return err
@@ -113,7 +127,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 		n.startProcessor(client)
 	}
 	if slices.Contains(n.roles, roleAPI) {
-		if err := n.startAPI(); err != nil {
+		if err := n.startAPI(client); err != nil {
 			return err
 		}
 	}
@@ -130,7 +144,16 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	}
 }
 
-func (n *node) monitor(name string) *stage.Monitor { return stage.NewMonitor(name, n.log, n.metrics) }
+// monitor returns a stage's link to the operator, whose orders are in the catalog.
+func (n *node) monitor(name string) *stage.Monitor {
+	monitor := stage.NewMonitor(name, n.log, n.metrics)
+	monitor.Control = func() stage.Control {
+		connector, _ := n.catalog.Connectors.Get(name)
+		return connector.Control(n.worker)
+	}
+	n.monitors = append(n.monitors, monitor)
+	return monitor
+}
 
 // start runs loops that are stopped together.
 func (n *node) start(loops ...func(context.Context)) {
@@ -150,7 +173,7 @@ func (n *node) startWriters() {
 	for _, table := range kafka.Tables {
 		loops = append(loops, writer.New(writer.Config{
 			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)),
-			Flush: writer.Flush{Bytes: n.FlushBytes, Rows: n.FlushRows, Interval: n.FlushInterval},
+			Flush: stage.Tuning{Bytes: n.FlushBytes, Items: n.FlushRows, Interval: n.FlushInterval},
 		}).Run)
 	}
 	n.start(loops...)
@@ -159,15 +182,18 @@ func (n *node) startWriters() {
 func (n *node) startProcessor(client *kgo.Client) {
 	monitor := n.monitor(kafka.Processor)
 	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention}, client)
+	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
 	n.start(
 		processor.New(processor.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Monitor: monitor, CacheBytes: n.CacheBytes,
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media,
+			Monitor: monitor, CacheBytes: n.CacheBytes, Retention: n.RawRetention,
 		}).Run,
 		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
+		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
 	)
 }
 
-func (n *node) startAPI() error {
+func (n *node) startAPI(client *kgo.Client) error {
 	rates, err := sampling.Parse(n.Sampling)
 	if err != nil {
 		return err
@@ -177,8 +203,14 @@ func (n *node) startAPI() error {
 	if err != nil {
 		return err
 	}
+	n.lanes = lanes.New(lanes.Config{
+		Names: n.kafka.Names, Orders: n.catalog, Manual: !n.Lanes, Peers: func() int { return 1 },
+		SecondaryBatch: trimmed(n.SecondaryBatch), SecondaryOTLP: trimmed(n.SecondaryOTLP),
+	})
+	n.metrics.MustRegister(n.lanes)
+	n.start(func(ctx context.Context) { n.lanes.Run(ctx, kadm.NewClient(client)) })
 	server, err := api.New(api.Config{
-		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Health: n.probes,
+		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Lanes: n.lanes, Health: n.probes,
 		Log: log, Metrics: n.metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates, Mask: masker, Media: n.media,
 	})
 	if err != nil {

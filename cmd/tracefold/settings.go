@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -29,7 +30,7 @@ func defaults() kong.Vars {
 		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
 		"cache_bytes":          strconv.Itoa(processor.DefaultCacheBytes),
 		"flush_bytes":          strconv.Itoa(writer.DefaultFlush.Bytes),
-		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Rows),
+		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Items),
 		"flush_interval":       writer.DefaultFlush.Interval.String(),
 		"propagation_interval": propagation.DefaultInterval.String(),
 		"retention":            sweeper.DefaultRetention.String(),
@@ -59,6 +60,10 @@ type pipelineFlags struct {
 	RawRetention        time.Duration `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
 	StuckMinutes        float64       `group:"Stages" env:"LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES" default:"${stuck_minutes}" help:"Age of a waiting event at which the health check calls the pipeline stuck."`
 
+	Lanes          bool     `group:"Tenants" env:"TRACEFOLD_LANES" default:"true" negatable:"" help:"Move a tenant that floods the pipeline to the overflow lane."`
+	SecondaryBatch []string `group:"Tenants" env:"LANGFUSE_SECONDARY_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose batch events always take the overflow lane."`
+	SecondaryOTLP  []string `group:"Tenants" name:"secondary-otlp" env:"LANGFUSE_SECONDARY_OTEL_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose spans always take the overflow lane."`
+
 	Masking maskingFlags `embed:"" group:"Masking"`
 	Media   mediaFlags   `embed:"" group:"Media and large fields"`
 }
@@ -87,3 +92,6 @@ func (f *pipelineFlags) check() error {
 	}
 	return errors.Join(errs...)
 }
+
+// trimmed returns the items of a list without the spaces that people put after commas.
+func trimmed(items []string) []string { return strings.Fields(strings.Join(items, " ")) }

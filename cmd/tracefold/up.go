@@ -85,7 +85,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, log); err != nil {
 		return err
 	}
-	if err := migrate(ctx, n.kafka, n.clickhouse, embeddedPartitions); err != nil {
+	if err := migrate(ctx, n.kafka, n.clickhouse, embeddedPartitions, log); err != nil {
 		return err
 	}
 	if n.catalog, err = catalog.Open(ctx, n.kafka, log); err != nil {

@@ -1,4 +1,4 @@
-// Package catalog holds projects, keys, prices and score configs in a Kafka topic, and a copy of them in memory.
+// Package catalog holds projects, keys, prices and what operators have ordered in a Kafka topic, and a copy of them in memory.
 package catalog
 
 import (
@@ -29,6 +29,12 @@ type Catalog struct {
 	// Models are the projects' own, and Imported those of a price list, both by id.
 	Models, Imported *Table[pricing.Model]
 	ScoreConfigs     *Table[scoreconfig.Config]
+	// Connectors are filed by the stage's name, and Tenants by project id. Both are absent until an operator acts.
+	Connectors *Table[Connector]
+	Tenants    *Table[Tenant]
+	// Replays are filed by their id.
+	Replays *Table[Replay]
+	layouts *Table[int32]
 
 	client  *kgo.Client
 	topic   string
@@ -67,6 +73,10 @@ func Open(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (*Catal
 	c.Models = newTable[pricing.Model](c, "model")
 	c.Imported = newTable[pricing.Model](c, "imported_model")
 	c.ScoreConfigs = newTable[scoreconfig.Config](c, "score_config")
+	c.Connectors = newTable[Connector](c, "connector")
+	c.Tenants = newTable[Tenant](c, "tenant")
+	c.Replays = newTable[Replay](c, "replay")
+	c.layouts = newTable[int32](c, "layout")
 	go c.follow()
 	if err := c.Sync(ctx); err != nil {
 		c.Close()

@@ -77,6 +77,13 @@ func (c *Catalog) CreateProject(ctx context.Context, name, organization string) 
 	return project, c.Projects.Put(ctx, project.ID, project)
 }
 
+// ProjectCount returns the number of projects.
+func (c *Catalog) ProjectCount() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.Projects.items)
+}
+
 // FindProject returns the project with that id or name.
 func (c *Catalog) FindProject(idOrName string) (Project, error) {
 	if project, found := c.Projects.Get(idOrName); found {

@@ -72,9 +72,27 @@ type Entity interface {
 type Output interface {
 	// Sources are the pointers that led to the write.
 	Sources() []*avro.Pointer
-	// Slow reports whether Finish will count tokens.
-	Slow(*pricing.Book) bool
-	Finish(*pricing.Book) (avro.Write, row.Adjustments)
+	// Slow reports whether Finish may count tokens or overflow a field.
+	Slow(*Finisher) bool
+	Finish(*Finisher) (avro.Write, row.Adjustments)
+}
+
+// Finisher is what turns a row into the one that is stored.
+type Finisher struct {
+	Prices *pricing.Book
+	// Overflow puts a text of more than FieldLimit bytes away, and returns what stands for it.
+	FieldLimit int
+	Overflow   func(traceID, spanID, field, text string) string
+}
+
+// overflow runs after pricing, so that usage and cost come from the whole text.
+func (f *Finisher) overflow(r interface{ ReplaceTexts(row.Replace) }, traceID, spanID string) {
+	r.ReplaceTexts(func(field, text string) string {
+		if len(text) <= f.FieldLimit {
+			return text
+		}
+		return f.Overflow(traceID, spanID, field, text)
+	})
 }
 
 type sources []*avro.Pointer

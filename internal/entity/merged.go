@@ -10,7 +10,6 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/batch"
 	"github.com/tracefold/tracefold/internal/merge"
-	"github.com/tracefold/tracefold/internal/pricing"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -70,7 +69,8 @@ type merged[R any] struct {
 	// state is nil until the row has been read back. Inputs wait in pending.
 	state   fold[R]
 	pending []Input
-	started bool
+	// started says that the merge is not empty, and gone that its row was deleted and no event has come since.
+	started, gone bool
 }
 
 func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (Entity, error) {
@@ -107,7 +107,7 @@ func (m *merged[R]) load(stored []any) {
 	}
 	switch {
 	case base == nil:
-		m.Hash = 0
+		m.Hash, m.gone = 0, m.Live
 		if m.started && m.state.Restore(m.Fold, nil) != nil {
 			m.state, m.started = m.newFold(), false
 		}
@@ -125,13 +125,18 @@ func (m *merged[R]) Outputs(stored []any) []Output {
 	for _, in := range m.pending {
 		p := in.Pointer
 		out.sources = append(out.sources, p)
-		m.Newest, m.Staged, m.SampledOut = max(m.Newest, p.Arrival), m.Staged || p.Staged, m.SampledOut || p.Object == ""
+		m.Newest, m.Staged, m.SampledOut = max(m.Newest, p.Arrival), m.Staged || p.Staged, m.SampledOut || p.SampledOut
 		if len(in.events) > 0 {
 			m.state.Apply(in.events, merge.Origin{Arrival: p.Arrival, Attribution: p.Attribution, PublicOnly: p.PublicOnly})
-			m.started = true
+			m.started, m.gone = true, false
+		}
+		if p.Force {
+			m.Hash = 0
 		}
 	}
-	m.pending = nil
+	if m.pending = nil; m.gone {
+		return nil
+	}
 
 	if m.started {
 		r := m.state.Row(m.key.ProjectID, m.key.ID)
@@ -238,17 +243,26 @@ type mergedOutput[R any] struct {
 	write avro.Write
 }
 
-func (o *mergedOutput[R]) Slow(book *pricing.Book) bool {
-	return o.row != nil && o.counts != nil && o.counts(book, o.row)
+func (o *mergedOutput[R]) Slow(f *Finisher) bool {
+	return o.row != nil && (o.size > f.FieldLimit || (o.counts != nil && o.counts(f.Prices, o.row)))
 }
 
-func (o *mergedOutput[R]) Finish(book *pricing.Book) (avro.Write, row.Adjustments) {
+func (o *mergedOutput[R]) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	var adjusted row.Adjustments
-	if o.row != nil {
-		if o.price != nil {
-			adjusted = o.price(book, o.row)
-		}
-		o.write.Row = o.codec.Append(make([]byte, 0, o.size+256), o.row)
+	if o.row == nil {
+		return o.write, adjusted
 	}
+	if o.price != nil {
+		adjusted = o.price(f.Prices, o.row)
+	}
+	if o.size > f.FieldLimit {
+		switch r := any(o.row).(type) {
+		case *row.Trace:
+			f.overflow(r, r.ID, "")
+		case *row.Observation:
+			f.overflow(r, r.TraceID, r.ID)
+		}
+	}
+	o.write.Row = o.codec.Append(make([]byte, 0, o.size+256), o.row)
 	return o.write, adjusted
 }

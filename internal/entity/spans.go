@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/pricing"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -30,6 +29,8 @@ type SpanSummary struct {
 	Depth     uint8           `col:"depth"`
 	StartTime row.Time        `col:"start_time"`
 	Own       row.TraceFields `col:"own"`
+	// Unpriced marks a span that only wraps a model call.
+	Unpriced bool `col:"unpriced"`
 	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
 	Written uint64 `col:"written"`
 	// Version is the row's event_ts.
@@ -57,6 +58,10 @@ type span struct {
 	fresh *spanCopy
 	// moved says that the summary has changed.
 	moved bool
+	// forced asks for the row to be priced and written even if nothing has changed.
+	forced bool
+	// heldBytes is the size of held.
+	heldBytes int
 }
 
 // spans is the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole,
@@ -106,6 +111,11 @@ func (t *spans) span(id string) *span {
 func (t *spans) Apply(in Input) {
 	arrival := in.Pointer.Arrival
 	t.newest, t.last = max(t.newest, arrival), in.Pointer
+	for _, id := range in.Pointer.Reprice {
+		if s := t.byID[id]; s != nil {
+			s.forced, t.touched[s.id] = true, s
+		}
+	}
 	for position := range in.spans {
 		sent := &in.spans[position]
 		s := t.span(sent.Row.SpanID)
@@ -115,12 +125,12 @@ func (t *spans) Apply(in Input) {
 		}
 		changed := sent.digest != s.Digest
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
-		t.touched[s.id] = s
+		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
 		if !changed {
 			continue
 		}
 		t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own)
-		s.Depth, s.StartTime, s.Own = depth(&sent.Row), sent.Row.StartTime, cloneFields(sent.Row.TraceFields)
+		s.Depth, s.StartTime, s.Unpriced, s.Own = depth(&sent.Row), sent.Row.StartTime, sent.Unpriced, cloneFields(sent.Row.TraceFields)
 		t.hasRoot = t.hasRoot || s.Depth == 0
 		t.givers.consider(s)
 	}
@@ -139,7 +149,7 @@ func depth(e *row.Event) uint8 {
 
 // isRepeat reports whether the span's row would be the one that was written last.
 func (t *spans) isRepeat(s *span) bool {
-	return s.Digest == s.stored.digest && s.StartTime == s.stored.startTime && s.Written == fieldsHash(t.givers.fill(s.Own))
+	return !s.forced && s.Digest == s.stored.digest && s.StartTime == s.stored.startTime && s.Written == fieldsHash(t.givers.fill(s.Own))
 }
 
 // Wanted asks for the rows that need other trace fields, and for those sent again, which may have been deleted.
@@ -172,17 +182,17 @@ func (t *spans) Outputs(stored []any) []Output {
 }
 
 func (t *spans) hold(s *span, e *row.Event) {
-	if s.held != nil {
-		t.heldBytes -= rowOverhead + int(s.held.EventBytes)
+	if s.held != e {
+		size := rowOverhead + int(e.EventBytes)
+		t.heldBytes += size - s.heldBytes
+		s.held, s.heldBytes, t.holding[s.id] = e, size, s
 	}
-	s.held, t.holding[s.id] = e, s
-	t.heldBytes += rowOverhead + int(e.EventBytes)
 }
 
 func (t *spans) output(s *span, found *row.Event) Output {
-	out := &spanOutput{fields: t.givers.fill(s.Own), updated: t.newest.Floor(row.Millisecond)}
-	last, fresh, repeat := s.Version, s.fresh, t.isRepeat(s)
-	s.fresh = nil
+	out := &spanOutput{fields: t.givers.fill(s.Own), unpriced: s.Unpriced, updated: t.newest.Floor(row.Millisecond)}
+	last, fresh, forced, repeat := s.Version, s.fresh, s.forced, t.isRepeat(s)
+	s.fresh, s.forced = nil, false
 	if fresh != nil {
 		out.sources = sources{fresh.from}
 	} else if t.last != nil {
@@ -191,11 +201,14 @@ func (t *spans) output(s *span, found *row.Event) Output {
 	switch {
 	case fresh != nil && (!repeat || (found == nil && !t.unsettled)):
 		t.hold(s, &fresh.Row)
-		out.base, out.first, out.unpriced, out.created = s.held, true, fresh.Unpriced, s.Arrival.Floor(row.Millisecond)
+		out.base, out.first, out.created = s.held, true, s.Arrival.Floor(row.Millisecond)
 		s.Version = nextVersion(last, s.Arrival)
 	case !repeat && (s.held != nil || found != nil):
 		t.hold(s, cmp.Or(s.held, found))
 		out.base, s.Version = s.held, min(last+1, last.Floor(row.Millisecond)+MaxRevision)
+		if out.reprice = forced; forced {
+			s.Version = nextVersion(last, t.newest)
+		}
 	case repeat && !s.moved:
 		return nil
 	}
@@ -227,36 +240,9 @@ func (t *spans) Settle() {
 		return
 	}
 	for _, s := range t.holding {
-		s.held = nil
+		s.held, s.heldBytes = nil, 0
 	}
 	t.holding, t.heldBytes = map[string]*span{}, 0
 }
 
 func (t *spans) Size() int { return spanOverhead + t.bytes + t.heldBytes }
-
-type spanOutput struct {
-	sources
-	// base is nil when only the summary changes. It is finished in place, for any later output to build on.
-	base *row.Event
-	// first says that base has not been priced yet.
-	first, unpriced           bool
-	fields                    row.TraceFields
-	created, updated, version row.Time
-	write                     avro.Write
-}
-
-func (o *spanOutput) Slow(book *pricing.Book) bool {
-	return o.first && book.CountsEvent(o.base, o.unpriced)
-}
-
-func (o *spanOutput) Finish(book *pricing.Book) (avro.Write, row.Adjustments) {
-	var adjusted row.Adjustments
-	if o.first {
-		adjusted, o.base.CreatedAt = book.PriceEvent(o.base, o.unpriced), o.created
-	}
-	if o.base != nil {
-		o.base.TraceFields, o.base.UpdatedAt, o.base.EventTS = o.fields, max(o.updated, o.base.UpdatedAt), o.version
-		o.write.Row = avro.Events.Append(make([]byte, 0, o.base.EventBytes+700), o.base)
-	}
-	return o.write, adjusted
-}

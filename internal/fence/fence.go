@@ -1,55 +1,49 @@
-// Package fence keeps a processor that has lost a partition from burying its successor's rows.
+// Package fence keeps a processor that has lost a key from burying its successor's rows.
 //
-// The row topic itself decides who owns a pointer partition: whoever sent the last barrier. A writer drops the
-// changes of anyone else, and commits who the owners are along with its offset, where the processors read it.
+// A row partition takes the changes of the pointer partition with its number, and itself decides who owns that:
+// whoever sent the last barrier. A writer drops the changes of anyone else, and commits the fence along with its
+// offset, where the processors read it.
 package fence
 
 import (
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
+	"fmt"
 
 	"github.com/tracefold/tracefold/avro"
 )
 
-// Owners gives, for one row partition, the owner of each pointer partition that feeds it.
-type Owners map[int32]uint64
+const format = "owner=%x layout=%d"
 
-// Parse reads what String wrote. It ignores anything else, such as what another tool commits.
-func Parse(metadata string) Owners {
-	owners := Owners{}
-	for pair := range strings.SplitSeq(metadata, ",") {
-		source, owner, _ := strings.Cut(pair, "=")
-		partition, badSource := strconv.ParseInt(source, 10, 32)
-		token, badOwner := strconv.ParseUint(owner, 36, 64)
-		if badSource == nil && badOwner == nil {
-			owners[int32(partition)] = token
+// Fence is who may write to one row partition. The zero Fence, which is what a reset of the offsets leaves,
+// admits anyone until the next barrier.
+type Fence struct {
+	Owner uint64
+	// Layout is the highest number of partitions that a barrier has named. Under a lower one, keys had other homes.
+	Layout int32
+}
+
+// Parse reads what String wrote. Anything else, such as what another tool commits, is the zero Fence.
+func Parse(metadata string) (f Fence) {
+	if _, err := fmt.Sscanf(metadata, format, &f.Owner, &f.Layout); err != nil {
+		return Fence{}
+	}
+	return f
+}
+
+// String is the metadata of a commit.
+func (f *Fence) String() string { return fmt.Sprintf(format, f.Owner, f.Layout) }
+
+// Admit takes the changes of the partition in order, and reports whether this one's writes count.
+func (f *Fence) Admit(change *avro.Change) bool {
+	if change.Barrier && change.Layout >= f.Layout {
+		f.Layout = change.Layout
+		if change.Owner != 0 {
+			f.Owner = change.Owner
 		}
 	}
-	return owners
+	return !f.Shuts(change.Owner, change.Layout)
 }
 
-// String is the metadata of a commit: "source=owner" pairs, with each owner in base 36.
-func (o Owners) String() string {
-	var pairs []string
-	for _, source := range slices.Sorted(maps.Keys(o)) {
-		pairs = append(pairs, strconv.Itoa(int(source))+"="+strconv.FormatUint(o[source], 36))
-	}
-	return strings.Join(pairs, ",")
-}
-
-// Admit takes the changes of a row partition in order, and reports whether this one's writes count.
-// Where no owner is known, because the offsets were reset, it admits all until the next barrier.
-func (o Owners) Admit(change *avro.Change) bool {
-	if change.Barrier {
-		o[change.Source] = change.Owner
-	}
-	return !o.Displaced(change.Source, change.Owner)
-}
-
-// Displaced reports whether source is known to belong to someone other than owner.
-func (o Owners) Displaced(source int32, owner uint64) bool {
-	current, known := o[source]
-	return known && current != owner
+// Shuts reports whether the changes of that owner, under that layout, are dropped.
+func (f *Fence) Shuts(owner uint64, layout int32) bool {
+	return layout < f.Layout || (owner != 0 && f.Owner != 0 && owner != f.Owner)
 }

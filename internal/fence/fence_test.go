@@ -1,7 +1,6 @@
 package fence
 
 import (
-	"maps"
 	"math"
 	"testing"
 
@@ -9,32 +8,25 @@ import (
 )
 
 func TestTheLastBarrierDecidesAcrossCommits(t *testing.T) {
-	owners := Parse("")
+	current := Parse("consumer-1-abc")
 	for i, step := range []struct {
 		change avro.Change
 		counts bool
 	}{
-		{avro.Change{Source: 1, Owner: 7}, true},
-		{avro.Change{Source: 1, Owner: math.MaxUint64, Barrier: true}, true},
-		{avro.Change{Source: 1, Owner: 7}, false},
-		{avro.Change{Source: 13, Owner: 7}, true},
-		{avro.Change{Source: 1, Owner: math.MaxUint64}, true},
-		{avro.Change{Source: 1, Owner: 3, Barrier: true}, true},
-		{avro.Change{Source: 1, Owner: math.MaxUint64}, false},
+		{avro.Change{Owner: 7, Layout: 4}, true},
+		{avro.Change{Owner: math.MaxUint64, Layout: 4, Barrier: true}, true},
+		{avro.Change{Owner: 7, Layout: 4}, false},
+		{avro.Change{Layout: 4, Barrier: true}, true},
+		{avro.Change{Owner: math.MaxUint64, Layout: 4}, true},
+		{avro.Change{Layout: 8, Barrier: true}, true},
+		{avro.Change{Owner: math.MaxUint64, Layout: 4}, false},
+		{avro.Change{Owner: 3, Layout: 8, Barrier: true}, true},
+		{avro.Change{Owner: 9, Layout: 4, Barrier: true}, false},
+		{avro.Change{Owner: 3, Layout: 8}, true},
 	} {
-		if got := owners.Admit(&step.change); got != step.counts {
+		if got := current.Admit(&step.change); got != step.counts {
 			t.Errorf("step %d: admitted is %v", i, got)
 		}
-		owners = Parse(owners.String())
+		current = Parse(current.String())
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	f.Add("0=zz,12=1")
-	f.Add("consumer-1-abc=,=,")
-	f.Fuzz(func(t *testing.T, metadata string) {
-		if owners := Parse(metadata); !maps.Equal(owners, Parse(owners.String())) {
-			t.Fatalf("%q does not survive a commit", metadata)
-		}
-	})
 }

@@ -55,6 +55,8 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 		kgo.WithLogger(logger{log}),
 		kgo.DisableClientMetrics(),
 		kgo.DialTimeout(5 * time.Second),
+		// New partitions are noticed only with new metadata, and the pipeline stands still until they are.
+		kgo.MetadataMaxAge(10 * time.Second),
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.RecordPartitioner(partitioner()),
 		kgo.RequiredAcks(kgo.AllISRAcks()),

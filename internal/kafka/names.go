@@ -1,6 +1,10 @@
 package kafka
 
-import "github.com/tracefold/tracefold/internal/row"
+import (
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/internal/row"
+)
 
 // The stages that consume, apart from the writers.
 const (
@@ -17,8 +21,17 @@ func Writer(table string) string { return "writer-" + table }
 // Names derives the names of topics and groups from one prefix.
 type Names string
 
-// Pointers is the topic that the API writes.
+// Pointers is the main lane from the API to the processors.
 func (n Names) Pointers() string { return string(n) + "pointers" }
+
+// Overflow is the lane for what must not delay other tenants. It has the main lane's partitions.
+func (n Names) Overflow() string { return string(n) + "pointers.overflow" }
+
+// Held is where the pointers of paused tenants wait.
+func (n Names) Held() string { return string(n) + "pointers.held" }
+
+// Status is the topic in which each process reports how it is doing.
+func (n Names) Status() string { return string(n) + "status" }
 
 // Rows is the topic of finished rows for table.
 func (n Names) Rows(table string) string { return string(n) + "rows." + table }
@@ -33,15 +46,33 @@ func (n Names) DeadLetters() string { return string(n) + "dead-letters" }
 func (n Names) Catalog() string { return string(n) + "catalog" }
 
 // Stage is a consumer group and the topic that it reads.
-type Stage struct{ Name, Group, Topic string }
+type Stage struct {
+	Name, Group, Topic string
+	// Overflow is a second topic, whose partitions go with the first's. Only the processor has one.
+	Overflow string
+}
+
+// Lanes returns the stage once for each of its topics, the main one first.
+func (s Stage) Lanes() []Stage {
+	lanes := []Stage{{Name: s.Name, Group: s.Group, Topic: s.Topic}}
+	if s.Overflow != "" {
+		lanes = append(lanes, Stage{Name: s.Name, Group: s.Group, Topic: s.Overflow})
+	}
+	return lanes
+}
+
+// Release is the group that takes the pointers of resumed tenants out of the held topic. It has no members.
+func (n Names) Release() Stage {
+	return Stage{Name: "release", Group: string(n) + "release", Topic: n.Held()}
+}
 
 // Stages lists the consuming stages in the order of the pipeline.
 func (n Names) Stages() []Stage {
-	stages := []Stage{{Processor, string(n) + Processor, n.Pointers()}}
+	stages := []Stage{{Processor, string(n) + Processor, n.Pointers(), n.Overflow()}}
 	for _, table := range Tables {
-		stages = append(stages, Stage{Writer(table), string(n) + Writer(table), n.Rows(table)})
+		stages = append(stages, Stage{Writer(table), string(n) + Writer(table), n.Rows(table), ""})
 	}
-	return append(stages, Stage{Propagation, string(n) + Propagation, n.Notices()})
+	return append(stages, Stage{Propagation, string(n) + Propagation, n.Notices(), ""})
 }
 
 // Stage returns the stage of that name, or the zero Stage.
@@ -56,3 +87,11 @@ func (n Names) Stage(name string) Stage {
 
 // RecordKey routes an entity to its partition. It does nothing else: two entities may share one.
 func RecordKey(projectID, entityID string) []byte { return []byte(projectID + "-" + entityID) }
+
+// Home returns the partition, of so many, that a record with key belongs in.
+func Home(key []byte, partitions int32) int32 {
+	return int32(keyHash.Partition(&kgo.Record{Key: key}, int(partitions)))
+}
+
+// keyHash is that of Kafka's own client. For records with a key it keeps no state.
+var keyHash = kgo.StickyKeyPartitioner(nil).ForTopic("")

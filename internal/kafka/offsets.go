@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,7 +18,7 @@ type Commit struct {
 	Metadata string
 }
 
-// Commits returns a stage's commits by partition. A partition without one is absent.
+// Commits returns a stage's commits in its main lane, by partition. A partition without one is absent.
 func Commits(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]Commit, error) {
 	fetched, err := admin.FetchOffsets(ctx, stage.Group)
 	if err == nil {
@@ -76,40 +74,20 @@ func Positions(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]
 	return positions, nil
 }
 
-// oldest returns the earliest timestamp among the records at the given offsets, each of which must exist or have
-// been followed by one that does. With no offsets it returns the zero time.
+// oldest returns the earliest timestamp among the records at the given offsets, or the zero time.
 func (c *Cluster) oldest(ctx context.Context, topic string, offsets map[int32]int64) (oldest time.Time, err error) {
-	if len(offsets) == 0 {
-		return oldest, nil
-	}
-	waiting := map[int32]kgo.Offset{}
+	ranges := map[int32]Range{}
 	for partition, offset := range offsets {
-		waiting[partition] = kgo.NewOffset().At(offset)
+		ranges[partition] = Range{offset, offset + 1}
 	}
 	// A broker answers with a whole batch even when that is more than was asked for.
-	client, err := c.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: maps.Clone(waiting)}),
-		kgo.FetchMaxPartitionBytes(1), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()))
-	if err != nil {
-		return oldest, err
-	}
-	defer client.Close()
-	for len(waiting) > 0 {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
-			return oldest, fmt.Errorf("read partitions %v of %s: %w", slices.Sorted(maps.Keys(waiting)), topic, err)
+	err = c.Scan(ctx, topic, ranges, func(records []*kgo.Record) error {
+		if oldest.IsZero() || records[0].Timestamp.Before(oldest) {
+			oldest = records[0].Timestamp
 		}
-		fetches.EachRecord(func(record *kgo.Record) {
-			if _, first := waiting[record.Partition]; !first {
-				return
-			}
-			delete(waiting, record.Partition)
-			client.PauseFetchPartitions(map[string][]int32{topic: {record.Partition}})
-			if oldest.IsZero() || record.Timestamp.Before(oldest) {
-				oldest = record.Timestamp
-			}
-		})
-	}
-	return oldest, nil
+		return nil
+	}, kgo.FetchMaxPartitionBytes(1))
+	return oldest, err
 }
 
 // Lag is what a stage has yet to commit.
@@ -121,25 +99,40 @@ type Lag struct {
 
 // Age is how long the oldest record has waited.
 func (l Lag) Age() time.Duration {
-	if l.Records == 0 {
+	if l.Oldest.IsZero() {
 		return 0
 	}
 	return max(time.Since(l.Oldest), 0)
 }
 
-// Lag measures the lag of a stage.
-func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (lag Lag, err error) {
-	positions, err := Positions(ctx, admin, stage)
-	if err != nil {
-		return lag, err
+// Plus returns the lag of both.
+func (l Lag) Plus(other Lag) Lag {
+	if l.Oldest.IsZero() || (!other.Oldest.IsZero() && other.Oldest.Before(l.Oldest)) {
+		l.Oldest = other.Oldest
 	}
-	behind := map[int32]int64{}
-	for partition, at := range positions {
-		if at.Committed < at.End {
-			lag.Records += at.End - at.Committed
-			behind[partition] = at.Committed
+	l.Records += other.Records
+	return l
+}
+
+// Lag measures the lag of a stage, in all its lanes.
+func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (total Lag, err error) {
+	for _, lane := range stage.Lanes() {
+		positions, err := Positions(ctx, admin, lane)
+		if err != nil {
+			return total, err
 		}
+		var lag Lag
+		behind := map[int32]int64{}
+		for partition, at := range positions {
+			if at.Committed < at.End {
+				lag.Records += at.End - at.Committed
+				behind[partition] = at.Committed
+			}
+		}
+		if lag.Oldest, err = c.oldest(ctx, lane.Topic, behind); err != nil {
+			return total, err
+		}
+		total = total.Plus(lag)
 	}
-	lag.Oldest, err = c.oldest(ctx, stage.Topic, behind)
-	return lag, err
+	return total, nil
 }

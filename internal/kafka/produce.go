@@ -11,16 +11,16 @@ import (
 // MaxRecordBytes is the largest value that is sure to fit a broker's default limit of 1 MB.
 const MaxRecordBytes = 900 << 10
 
-// partitioner sends a record with a key where Kafka's own client would, and one without to the partition it names.
+// ByKey, as a record's partition, sends it to its key's Home. Any other record goes to the partition that it names.
+const ByKey = -1
+
 func partitioner() kgo.Partitioner {
-	hash := kgo.StickyKeyPartitioner(nil)
-	return kgo.BasicConsistentPartitioner(func(topic string) func(*kgo.Record, int) int {
-		byKey := hash.ForTopic(topic)
+	return kgo.BasicConsistentPartitioner(func(string) func(*kgo.Record, int) int {
 		return func(record *kgo.Record, partitions int) int {
-			if record.Key == nil {
-				return int(record.Partition)
+			if record.Partition == ByKey {
+				return int(Home(record.Key, int32(partitions)))
 			}
-			return byKey.Partition(record, partitions)
+			return int(record.Partition)
 		}
 	})
 }

@@ -19,9 +19,9 @@ const (
 	segmentBytes = 32 << 20
 )
 
-// topics gives each topic's partition count. The catalog and the dead letters need one order.
+// topics gives each topic's partition count. Those that are read whole have one.
 func (n Names) topics(partitions int32) map[string]int32 {
-	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1}
+	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1, n.Held(): 1, n.Status(): 1, n.Overflow(): partitions}
 	for _, stage := range n.Stages() {
 		topics[stage.Topic] = partitions
 	}
@@ -59,6 +59,29 @@ func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions 
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+// Grow adds partitions to both lanes and to the row topics, until each has that many. The row topics come first,
+// because each pointer partition needs its own. Notices keep their partitions: those of a trace must stay in order.
+func (n Names) Grow(ctx context.Context, admin *kadm.Client, partitions int32) error {
+	var topics []string
+	for _, table := range Tables {
+		topics = append(topics, n.Rows(table))
+	}
+	for _, topic := range append(topics, n.Overflow(), n.Pointers()) {
+		have, err := Partitions(ctx, admin, topic)
+		if err != nil {
+			return err
+		}
+		if have >= partitions {
+			continue
+		}
+		answers, err := admin.UpdatePartitions(ctx, int(partitions), topic)
+		if err = errors.Join(err, answers.Error()); err != nil {
+			return fmt.Errorf("add partitions to %s: %w", topic, err)
+		}
+	}
+	return nil
 }
 
 // CheckTopics returns an error unless every topic exists.

@@ -2,16 +2,13 @@ package stage
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tracefold/tracefold/internal/kafka"
 )
@@ -22,70 +19,113 @@ const (
 	fetchBytes     = 8 << 20
 )
 
+// Claim is one period of owning one partition of one lane. The same partition, assigned again, is another Claim.
+type Claim struct {
+	Topic     string
+	Partition int32
+	// Began is the commit from which the period began. It is zero if there was none.
+	Began kafka.Commit
+	// Backlog is where the partition ended when the period began. An earlier owner may have handled records before it.
+	Backlog int64
+
+	// ended is closed when the period is over.
+	ended chan struct{}
+	// loaded is set, by the lane's loop, once Began and Backlog are.
+	loaded bool
+	// The member's mutex guards the rest.
+	queue    []queued
+	inHand   int
+	revoking bool
+}
+
+// Ended reports whether the partition has been given up or lost. Nothing of it can be committed any more.
+func (c *Claim) Ended() bool {
+	select {
+	case <-c.ended:
+		return true
+	default:
+		return false
+	}
+}
+
 // member is one membership of a group: its claims and the records that wait in them.
 type member struct {
 	Loop
 	client *kgo.Client
-	// handedAt is when the last batch was handed over. Only next uses it.
-	handedAt time.Time
 
-	mu     sync.Mutex
-	claims map[int32]*Claim
-	// waiting totals the claims' queues, and inHand counts batches that are not yet finished.
-	waiting Weight
-	inHand  int
+	mu       sync.Mutex
+	lanes    []*lane
+	batching Batching
+	paused   bool
+	leaving  bool
 	// changed is closed and replaced whenever any of the above changes.
 	changed chan struct{}
 }
 
-func join(l Loop) (*member, error) {
-	m := &member{Loop: l, claims: map[int32]*Claim{}, changed: make(chan struct{})}
-	var err error
+func join(l Loop, control Control) (m *member, err error) {
+	m = &member{Loop: l, batching: l.Batching(control.Tuning), paused: control.State == Paused, changed: make(chan struct{})}
+	var topics []string
+	for i, stage := range l.Stage.Lanes() {
+		m.lanes = append(m.lanes, &lane{Stage: stage, claims: map[int32]*Claim{}, allowed: i * 4 * leastFlight})
+		topics = append(topics, stage.Topic)
+	}
+	// A lane whose fetching resumes must wait for the request that is under way for the other.
+	fetchWait := time.Second
+	if len(topics) > 1 {
+		fetchWait = 200 * time.Millisecond
+	}
+	// The callbacks take the mutex, and so wait until the client is set.
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.client, err = l.Cluster.Client(
 		kgo.ConsumerGroup(l.Stage.Group),
-		kgo.ConsumeTopics(l.Stage.Topic),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()),
+		kgo.ConsumeTopics(topics...),
+		kgo.Balancers(newBalancer(l.Stage)),
 		kgo.DisableAutoCommit(),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.SessionTimeout(sessionTimeout),
 		kgo.HeartbeatInterval(time.Second),
 		kgo.FetchMaxBytes(fetchBytes),
-		kgo.FetchMaxPartitionBytes(fetchBytes/2),
-		kgo.FetchMaxWait(time.Second),
+		kgo.FetchMaxPartitionBytes(int32(fetchBytes/2/len(topics)/len(topics))),
+		kgo.FetchMaxWait(fetchWait),
 		// A record must be filed under the claim that it was fetched for.
 		kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
-			m.begin(assigned[l.Stage.Topic])
-		}),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) { m.begin(assigned) }),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, _ *kgo.Client, revoked map[string][]int32) {
-			m.drain(ctx, revoked[l.Stage.Topic])
-			m.end(revoked[l.Stage.Topic])
+			m.drain(ctx, revoked)
+			m.end(revoked)
 		}),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
-			m.end(lost[l.Stage.Topic])
-		}),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { m.end(lost) }),
 	)
+	l.Monitor.report(func(s *Status) { s.Member = err == nil })
 	return m, err
 }
 
 // leave hands the partitions on at once, if the broker can be reached.
 func (m *member) leave() {
-	m.update(func() {
-		for _, claim := range m.claims {
-			claim.inHand = 0
-		}
-	})
+	m.update(func() { m.leaving = true })
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	m.client.AllowRebalance()
 	_ = m.client.LeaveGroupContext(ctx)
 	m.client.Close()
+	m.Monitor.report(func(s *Status) { s.Member, s.Partitions = false, nil })
+}
+
+func (m *member) lane(topic string) *lane {
+	for _, l := range m.lanes {
+		if l.Topic == topic {
+			return l
+		}
+	}
+	return nil
 }
 
 func (m *member) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
+	m.throttle()
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
@@ -107,148 +147,83 @@ func (m *member) await(ctx context.Context, ready func() bool) bool {
 	return false
 }
 
-func (m *member) begin(partitions []int32) {
-	m.update(func() {
-		for _, partition := range partitions {
-			m.claims[partition] = &Claim{Partition: partition, ended: make(chan struct{})}
-		}
-		m.Monitor.owns(m.claims)
-	})
-}
-
-// drain lets the batches in hand be committed, which saves the next owner from repeating them.
-func (m *member) drain(ctx context.Context, partitions []int32) {
-	m.update(func() { m.stopTaking(partitions) })
-	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
-	defer cancel()
-	m.await(ctx, func() bool {
-		return !slices.ContainsFunc(partitions, func(p int32) bool { return m.claims[p] != nil && m.claims[p].inHand > 0 })
-	})
-}
-
-func (m *member) stopTaking(partitions []int32) {
-	for _, partition := range partitions {
-		if claim := m.claims[partition]; claim != nil {
-			claim.revoking = true
-			for len(claim.queue) > 0 {
-				m.pop(claim)
+// eachClaim calls f for each of the partitions that is claimed.
+func (m *member) eachClaim(partitions map[string][]int32, f func(*lane, *Claim)) {
+	for _, l := range m.lanes {
+		for _, partition := range partitions[l.Topic] {
+			if claim := l.claims[partition]; claim != nil {
+				f(l, claim)
 			}
 		}
 	}
 }
 
-func (m *member) end(partitions []int32) {
+func (m *member) reportPartitions() {
+	owned := slices.Sorted(maps.Keys(m.lanes[0].claims))
+	m.Monitor.report(func(s *Status) { s.Partitions = owned })
+}
+
+func (m *member) begin(assigned map[string][]int32) {
 	m.update(func() {
-		m.stopTaking(partitions)
-		for _, partition := range partitions {
-			if claim := m.claims[partition]; claim != nil {
-				close(claim.ended)
-				delete(m.claims, partition)
+		for _, l := range m.lanes {
+			for _, partition := range assigned[l.Topic] {
+				l.claims[partition] = &Claim{Topic: l.Topic, Partition: partition, ended: make(chan struct{})}
 			}
 		}
-		m.Monitor.owns(m.claims)
+		m.reportPartitions()
+	})
+}
+
+func stopTaking(l *lane, claim *Claim) {
+	claim.revoking = true
+	for len(claim.queue) > 0 {
+		l.pop(claim)
+	}
+}
+
+// drain lets the batches in hand be committed, which saves the next owner from repeating them.
+func (m *member) drain(ctx context.Context, revoked map[string][]int32) {
+	m.update(func() { m.eachClaim(revoked, stopTaking) })
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	m.await(ctx, func() bool {
+		inHand := 0
+		m.eachClaim(revoked, func(_ *lane, claim *Claim) { inHand += claim.inHand })
+		return inHand == 0 || m.leaving
+	})
+}
+
+func (m *member) end(partitions map[string][]int32) {
+	m.update(func() {
+		m.eachClaim(partitions, func(l *lane, claim *Claim) {
+			stopTaking(l, claim)
+			close(claim.ended)
+			delete(l.claims, claim.Partition)
+		})
+		m.reportPartitions()
 	})
 }
 
 // load fills in the claims that appear in a batch for the first time.
-func (m *member) load(ctx context.Context, batch []*Part) error {
+func (m *member) load(ctx context.Context, l *lane, batch []*Part) error {
 	if !slices.ContainsFunc(batch, func(p *Part) bool { return !p.loaded }) {
 		return nil
 	}
 	admin := kadm.NewClient(m.client)
 	return m.Monitor.Retry(ctx, "read the group's offsets", func() error {
-		commits, err := kafka.Commits(ctx, admin, m.Stage)
+		commits, err := kafka.Commits(ctx, admin, l.Stage)
 		if err != nil {
 			return err
 		}
-		ends, err := kafka.Offsets(admin.ListEndOffsets(ctx, m.Stage.Topic))
+		ends, err := kafka.Offsets(admin.ListEndOffsets(ctx, l.Topic))
 		if err != nil {
 			return err
 		}
 		for _, part := range batch {
 			if !part.loaded {
-				part.Metadata, part.Backlog, part.loaded = commits[part.Partition].Metadata, ends[part.Partition], true
+				part.Began, part.Backlog, part.loaded = commits[part.Partition], max(ends[part.Partition], part.Next), true
 			}
 		}
 		return nil
 	})
-}
-
-// finish waits for a batch's output and commits it.
-func (m *member) finish(ctx context.Context, item inFlight) error {
-	if item.Wait != nil {
-		if err := item.Wait(ctx); err != nil {
-			return err
-		}
-	}
-	uncommitted := slices.Clone(item.batch)
-	err := m.Monitor.Retry(ctx, "commit", func() (err error) {
-		uncommitted, err = m.commit(ctx, uncommitted)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	for _, part := range uncommitted {
-		if item.Lost != nil {
-			if err := item.Lost(ctx, part); err != nil {
-				return err
-			}
-		}
-	}
-	m.update(func() {
-		m.inHand--
-		for _, part := range item.batch {
-			part.inHand--
-		}
-	})
-	return nil
-}
-
-var errClaimEnded = errors.New("a partition was lost before its commit")
-
-// commit returns the parts that it did not commit. With no error, those are the ones whose claims have ended.
-func (m *member) commit(ctx context.Context, parts []*Part) ([]*Part, error) {
-	live, offsets := map[int32]*Part{}, map[int32]kgo.EpochOffset{}
-	for _, part := range parts {
-		if !part.Ended() {
-			live[part.Partition], offsets[part.Partition] = part, kgo.EpochOffset{Epoch: -1, Offset: part.next}
-		}
-	}
-	if len(live) == 0 {
-		return parts, nil
-	}
-	// This runs once the request has its generation. A claim that is still live then belongs to that generation.
-	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
-		for _, topic := range request.Topics {
-			for i, p := range topic.Partitions {
-				if live[p.Partition].Ended() {
-					return errClaimEnded
-				}
-				topic.Partitions[i].Metadata = &live[p.Partition].Commit
-			}
-		}
-		return nil
-	})
-	var failure error
-	m.client.CommitOffsetsSync(ctx, map[string]map[int32]kgo.EpochOffset{m.Stage.Topic: offsets},
-		func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
-			if failure = err; err != nil {
-				return
-			}
-			for _, topic := range response.Topics {
-				for _, p := range topic.Partitions {
-					if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-						failure = fmt.Errorf("partition %d: %w", p.Partition, err)
-					} else if part := live[p.Partition]; part != nil {
-						m.Monitor.records.Add(float64(len(part.Records)))
-						parts = slices.DeleteFunc(parts, func(other *Part) bool { return other == part })
-					}
-				}
-			}
-		})
-	if failure == nil && slices.ContainsFunc(parts, func(p *Part) bool { return !p.Ended() }) {
-		failure = errors.New("the broker left a partition out of its answer")
-	}
-	return parts, failure
 }

@@ -4,7 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,49 +17,70 @@ const (
 	lastBackoff  = 3 * time.Second
 )
 
-// Monitor gives a stage its log and the metrics that every stage has.
+// Monitor connects a stage to its operator: the log, the metrics that every stage has, its status, and its orders.
 type Monitor struct {
-	Log *slog.Logger
+	Name string
+	Log  *slog.Logger
 	// Metrics registers more metrics under the stage's label.
 	Metrics promauto.Factory
+	// Control says what the operator wants. It is called often.
+	Control func() Control
 
-	records, errors      prometheus.Counter
-	partitions, retrying prometheus.Gauge
-	leads                atomic.Bool
-}
+	errors prometheus.Counter
 
-// Leads reports whether this process owns the stage's first partition, which makes it the one to do a shared chore.
-func (m *Monitor) Leads() bool { return m.leads.Load() }
-
-func (m *Monitor) owns(claims map[int32]*Claim) {
-	m.partitions.Set(float64(len(claims)))
-	m.leads.Store(claims[0] != nil)
+	mu     sync.Mutex
+	status Status
+	// retrying counts the steps that have failed and not yet succeeded.
+	retrying int
+	// recovered is set from a failure of the whole run until the next commit.
+	recovered func()
 }
 
 // NewMonitor registers the metrics of the stage of that name.
 func NewMonitor(name string, log *slog.Logger, registry prometheus.Registerer) *Monitor {
-	metrics := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"stage": name}, registry))
-	return &Monitor{
-		Log:     log.With("stage", name),
-		Metrics: metrics,
-		records: metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_stage_records_total", Help: "Kafka records that the stage has handled and committed.",
-		}),
-		errors: metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_stage_errors_total", Help: "Failed attempts, each of which is tried again.",
-		}),
-		partitions: metrics.NewGauge(prometheus.GaugeOpts{
-			Name: "tracefold_stage_partitions", Help: "Partitions that this process owns.",
-		}),
-		retrying: metrics.NewGauge(prometheus.GaugeOpts{
-			Name: "tracefold_stage_retrying", Help: "Steps that have failed and not yet succeeded. Above zero, the stage is blocked.",
-		}),
+	m := &Monitor{
+		Name: name, Log: log.With("stage", name), Control: func() Control { return Control{State: Running} },
+		Metrics: promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"stage": name}, registry)),
 	}
+	m.errors = m.Metrics.NewCounter(prometheus.CounterOpts{
+		Name: "tracefold_stage_errors_total", Help: "Failed attempts, each of which is tried again.",
+	})
+	m.Metrics.NewCounterFunc(prometheus.CounterOpts{
+		Name: "tracefold_stage_records_total", Help: "Kafka records that the stage has handled and committed.",
+	}, func() float64 { return float64(m.Status().Records) })
+	m.Metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "tracefold_stage_partitions", Help: "Partitions that this process owns.",
+	}, func() float64 { return float64(len(m.Status().Partitions)) })
+	m.Metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "tracefold_stage_retrying", Help: "Steps that have failed and not yet succeeded. Above zero, the stage is blocked.",
+	}, func() float64 {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		return float64(m.retrying)
+	})
+	return m
 }
+
+// Status returns how the stage is doing in this process.
+func (m *Monitor) Status() Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.status
+}
+
+func (m *Monitor) report(change func(*Status)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.status)
+}
+
+// Leads reports whether this process owns the stage's first partition, which makes it the one to do a shared chore.
+func (m *Monitor) Leads() bool { return slices.Contains(m.Status().Partitions, 0) }
 
 // Failed reports a failed attempt at action.
 func (m *Monitor) Failed(action string, err error) {
 	m.errors.Inc()
+	m.report(func(s *Status) { s.LastError, s.LastErrorAt = "cannot "+action+": "+err.Error(), time.Now() })
 	m.Log.Warn("cannot "+action+", will try again", "error", err)
 }
 
@@ -73,13 +95,43 @@ func (m *Monitor) Retry(ctx context.Context, action string, try func() error) er
 			return ctx.Err()
 		}
 		if backoff == firstBackoff {
-			m.retrying.Inc()
-			defer m.retrying.Dec()
+			defer m.block()()
 		}
 		m.Failed(action, err)
 		if !sleep(ctx, backoff/2+rand.N(backoff/2)) {
 			return ctx.Err()
 		}
+	}
+}
+
+// block marks the stage as blocked until the function that it returns is called.
+func (m *Monitor) block() (unblock func()) {
+	m.report(func(s *Status) {
+		if m.retrying++; m.retrying == 1 {
+			s.BlockedSince = time.Now()
+		}
+	})
+	return func() {
+		m.report(func(s *Status) {
+			if m.retrying--; m.retrying == 0 {
+				s.BlockedSince = time.Time{}
+			}
+		})
+	}
+}
+
+// crashed marks the stage as blocked from a run that failed until one commits again.
+func (m *Monitor) crashed(failed bool) {
+	var next func()
+	if failed {
+		next = m.block()
+	}
+	m.mu.Lock()
+	last := m.recovered
+	m.recovered = next
+	m.mu.Unlock()
+	if last != nil {
+		last()
 	}
 }
 

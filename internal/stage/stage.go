@@ -5,124 +5,115 @@ package stage
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tracefold/tracefold/internal/kafka"
 )
 
-// drainTimeout is how long work in hand may take to finish once the stage is told to stop or loses a partition.
-// Whatever is cut off is delivered again.
-const drainTimeout = 8 * time.Second
+const (
+	// drainTimeout is how long work in hand may take to finish once the stage is told to stop or loses a partition.
+	// Whatever is cut off is delivered again.
+	drainTimeout = 8 * time.Second
+	// controlInterval is how often the stage looks at what the operator wants.
+	controlInterval = 100 * time.Millisecond
+)
 
-// Claim is one period of owning one partition. The same partition, assigned again, is another Claim.
-type Claim struct {
-	Partition int32
-	// Metadata is what the last commit carried when the period began.
-	Metadata string
-	// Backlog is where the partition ended when the period began. An earlier owner may have handled records before it.
-	Backlog int64
-
-	// ended is closed when the period is over.
-	ended chan struct{}
-	// loaded is set, by the loop, once Metadata and Backlog are.
-	loaded bool
-	// The member's mutex guards the rest.
-	queue    []queued
-	inHand   int
-	revoking bool
-}
-
-// Ended reports whether the partition has been given up or lost. Nothing of it can be committed any more.
-func (c *Claim) Ended() bool {
-	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
-	}
-}
+// ErrStartOver is a handler's request to start the stage over, when nothing has failed.
+var ErrStartOver = errors.New("the stage must start over")
 
 // Part is consecutive records of one partition.
 type Part struct {
 	*Claim
 	Records []*kgo.Record
-	// Commit is the metadata to commit with the part. The handler may set it.
+	// Next is the offset that will be committed, and Commit the metadata with it, which the handler may set.
+	Next   int64
 	Commit string
-	next   int64
 }
 
-// Handler takes batches in order, one at a time. It returns as soon as it can take the next one.
-// It retries outages itself; an error makes the stage start over from its commits.
+// Handler takes batches one at a time, each from one lane and in that lane's order. It returns as soon as it can
+// take the next one. It retries outages itself; an error makes the stage start over from its commits.
 type Handler func(ctx context.Context, batch []*Part) (Pending, error)
 
 // Pending is the rest of the work on a batch. Either function may be nil.
 type Pending struct {
-	// Wait returns once the output is durable. Batches are awaited and committed in order.
+	// Wait returns once the output is durable. A lane's batches are awaited and committed in order.
 	Wait func(ctx context.Context) error
 	// Lost is called after Wait for a part whose claim ended before it could be committed.
 	Lost func(ctx context.Context, part *Part) error
 }
 
-// Weight is what records stand for.
-type Weight struct{ Bytes, Items int }
-
-func (w Weight) plus(other Weight, times int) Weight {
-	return Weight{w.Bytes + times*other.Bytes, w.Items + times*other.Items}
-}
-
-func (w Weight) reaches(limit Weight) bool { return w.Bytes >= limit.Bytes || w.Items >= limit.Items }
-
-// Batching says when a batch is handed over: at once when it is full, else as soon as the waits allow.
-type Batching struct {
-	// Full is reached with either its bytes or its items.
-	Full  Weight
-	Weigh func(*kgo.Record) Weight
-	// Linger is how long the first record waits for others.
-	Linger time.Duration
-	// Pace is the least time from one batch to the next, so that an idle stage is quick and a busy one is frugal.
-	Pace time.Duration
-	// Patient also makes a batch that is not full wait until the earlier ones are committed.
-	Patient bool
-	// InFlight bounds the bytes that are handed over and not yet committed.
-	InFlight int
-}
-
 // Loop runs one member of a stage's group.
 type Loop struct {
-	Cluster  *kafka.Cluster
-	Stage    kafka.Stage
-	Batching Batching
-	Monitor  *Monitor
+	Cluster *kafka.Cluster
+	Stage   kafka.Stage
+	Monitor *Monitor
+	// Tuning is what holds unless the operator overrides it, and Batching says what it means for this stage.
+	Tuning   Tuning
+	Batching func(Tuning) Batching
+	Weigh    func(*kgo.Record) Weight
 	// NewHandler is called whenever the stage starts, so that no state outlives a failure.
 	// Its context ends when that run is over.
 	NewHandler func(ctx context.Context, client *kgo.Client) (Handler, error)
 }
 
 // Run consumes until ctx ends, then finishes and commits what it has in hand.
+// While the operator has the stage stopped, it is no member of the group.
 func (l Loop) Run(ctx context.Context) {
-	_ = l.Monitor.Retry(ctx, "consume", func() error { return l.runOnce(ctx) })
+	for backoff := firstBackoff; ctx.Err() == nil; {
+		control := l.control()
+		if control.State == Stopped {
+			sleep(ctx, controlInterval)
+			continue
+		}
+		committed := l.Monitor.Status().Records
+		err := l.runOnce(ctx, control)
+		if err == nil {
+			l.Monitor.crashed(false)
+		}
+		if err == nil || l.Monitor.Status().Records > committed {
+			backoff = firstBackoff
+		}
+		if err != nil && ctx.Err() == nil {
+			l.Monitor.Failed("consume", err)
+			l.Monitor.crashed(true)
+			sleep(ctx, backoff)
+			backoff = min(2*backoff, lastBackoff)
+		}
+	}
+}
+
+// control returns what the operator wants now, with the tuning filled in.
+func (l Loop) control() Control {
+	control := l.Monitor.Control()
+	control.Tuning = control.Tuning.over(l.Tuning)
+	l.Monitor.report(func(s *Status) { s.State, s.Tuning = control.State, control.Tuning })
+	return control
 }
 
 type inFlight struct {
 	batch  []*Part
-	weight int64
+	weight int
+	since  time.Time
 	Pending
 }
 
-func (l Loop) runOnce(stop context.Context) error {
-	work, abort := context.WithCancel(context.WithoutCancel(stop))
+func (l Loop) runOnce(ctx context.Context, began Control) error {
+	stop, stopNow := context.WithCancel(ctx)
+	defer stopNow()
+	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(drainTimeout, abort) })()
 
-	m, err := join(l)
+	m, err := join(l, began)
 	if err != nil {
 		return err
 	}
 	defer m.leave()
+	go m.obey(stop, stopNow, began)
 	group, work := errgroup.WithContext(work)
 	handle, err := l.NewHandler(work, m.client)
 	if err != nil {
@@ -132,48 +123,58 @@ func (l Loop) runOnce(stop context.Context) error {
 	defer endIntake()
 	defer context.AfterFunc(stop, endIntake)()
 
-	budget := semaphore.NewWeighted(int64(l.Batching.InFlight))
-	queue := make(chan inFlight, 256)
+	var handling sync.Mutex
 	group.Go(func() error { return m.poll(intake) })
-	group.Go(func() error {
-		defer close(queue)
-		for {
-			// Room for a full batch is taken first, so that the batch keeps growing while there is none.
-			room := int64(min(l.Batching.Full.Bytes, l.Batching.InFlight))
-			if budget.Acquire(intake, room) != nil {
-				return nil //nolint:nilerr // the end of intake is the normal way out
+	for _, lane := range m.lanes {
+		queue := make(chan inFlight, 256)
+		group.Go(func() error {
+			defer close(queue)
+			for item, ok := m.next(intake, lane); ok; item, ok = m.next(intake, lane) {
+				if err := m.load(work, lane, item.batch); err != nil {
+					return err
+				}
+				handling.Lock()
+				pending, err := handle(work, item.batch)
+				handling.Unlock()
+				if errors.Is(err, ErrStartOver) {
+					stopNow()
+					return nil
+				} else if err != nil {
+					return err
+				}
+				item.Pending = pending
+				select {
+				case queue <- item:
+				case <-work.Done():
+					return work.Err()
+				}
 			}
-			batch, taken := m.next(intake)
-			if batch == nil {
-				return nil
+			return nil
+		})
+		group.Go(func() error {
+			for item := range queue {
+				if err := m.finish(work, lane, item); err != nil {
+					return err
+				}
 			}
-			weight := min(int64(taken.Bytes), room)
-			budget.Release(room - weight)
-			if err := m.load(work, batch); err != nil {
-				return err
-			}
-			pending, err := handle(work, batch)
-			if err != nil {
-				return err
-			}
-			select {
-			case queue <- inFlight{batch, weight, pending}:
-			case <-work.Done():
-				return work.Err()
-			}
-		}
-	})
-	group.Go(func() error {
-		for item := range queue {
-			if err := m.finish(work, item); err != nil {
-				return err
-			}
-			budget.Release(item.weight)
-		}
-		return nil
-	})
+			return nil
+		})
+	}
 	if err := group.Wait(); stop.Err() == nil || !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
+}
+
+// obey passes on what the operator wants, until the run ends or must end.
+func (m *member) obey(ctx context.Context, endRun func(), began Control) {
+	for last := began; sleep(ctx, controlInterval); {
+		control := m.control()
+		if control.State == Stopped || control.Restarts != began.Restarts {
+			endRun()
+		} else if control != last {
+			last = control
+			m.update(func() { m.paused, m.batching = control.State == Paused, m.Batching(control.Tuning) })
+		}
+	}
 }

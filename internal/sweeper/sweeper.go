@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -85,21 +86,75 @@ func (s *Sweeper) Run(ctx context.Context, due func() bool) {
 
 // Sweep removes all that has expired by now.
 func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
-	pointers := s.Kafka.Stage(kafka.Processor)
-	var writers []kafka.Stage
-	for _, table := range kafka.Tables {
-		writers = append(writers, s.Kafka.Stage(kafka.Writer(table)))
-	}
-	// Pointers go before their objects, so that a rewind never finds one without.
-	if err := s.trim(ctx, pointers, now, s.Retention); err != nil {
-		return err
+	lanes := s.Kafka.Stage(kafka.Processor).Lanes()
+	// Pointers go before their objects, so that a rewind does not find one without.
+	for _, lane := range lanes {
+		if err := s.trim(ctx, lane, now, s.Retention); err != nil {
+			return err
+		}
 	}
 	return errors.Join(
 		s.trim(ctx, s.Kafka.Stage(kafka.Propagation), now, s.Retention),
+		s.trim(ctx, s.Kafka.Release(), now, 0),
 		s.trimRows(ctx, now),
-		s.deleteObjects(ctx, raw.Events, now.Add(-s.Retention), pointers),
-		s.deleteObjects(ctx, raw.Rows, now, writers...),
+		s.sweepEvents(ctx, now, lanes[0], lanes[1]),
+		s.sweepRows(ctx, now),
 	)
+}
+
+// sweepEvents keeps the objects of every pointer that is still to be read. Pointers move from the main lane to the
+// held topic and back and forth between that and the overflow lane, so those two are read before and after.
+func (s *Sweeper) sweepEvents(ctx context.Context, now time.Time, main, overflow kafka.Stage) error {
+	return s.deleteObjects(ctx, raw.Events, now.Add(-s.Retention), func(keep func(time.Time)) error {
+		if err := s.keepFirst(ctx, main, keep); err != nil {
+			return err
+		}
+		for _, consumer := range []kafka.Stage{s.Kafka.Release(), overflow, s.Kafka.Release()} {
+			if err := s.keepEach(ctx, consumer, keep); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Sweeper) sweepRows(ctx context.Context, now time.Time) error {
+	return s.deleteObjects(ctx, raw.Rows, now, func(keep func(time.Time)) error {
+		for _, table := range kafka.Tables {
+			if err := s.keepFirst(ctx, s.Kafka.Stage(kafka.Writer(table)), keep); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// keepFirst reports the time of the first uncommitted record, for a topic whose records are in order of time.
+func (s *Sweeper) keepFirst(ctx context.Context, consumer kafka.Stage, keep func(time.Time)) error {
+	lag, err := s.Kafka.Lag(ctx, s.admin, consumer)
+	if !lag.Oldest.IsZero() {
+		keep(lag.Oldest)
+	}
+	return err
+}
+
+// keepEach reports the arrival of every uncommitted pointer.
+func (s *Sweeper) keepEach(ctx context.Context, consumer kafka.Stage, keep func(time.Time)) error {
+	positions, err := kafka.Positions(ctx, s.admin, consumer)
+	if err != nil {
+		return err
+	}
+	return s.Kafka.Scan(ctx, consumer.Topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
+		for _, record := range records {
+			var p avro.Pointer
+			if err := avro.Pointers.Decode(record.Value, &p); errors.Is(err, avro.ErrUnknownSchema) {
+				return err
+			} else if err == nil {
+				keep(p.Arrival.Std())
+			}
+		}
+		return nil
+	})
 }
 
 func (s *Sweeper) trimRows(ctx context.Context, now time.Time) error {
@@ -154,19 +209,11 @@ func (s *Sweeper) trim(ctx context.Context, consumer kafka.Stage, now time.Time,
 	return nil
 }
 
-// deleteObjects deletes the hours of an area that ended before limit and before any record that is still to be read.
-func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Time, consumers ...kafka.Stage) error {
-	for _, consumer := range consumers {
-		lag, err := s.Kafka.Lag(ctx, s.admin, consumer)
-		if err != nil {
-			return err
-		}
-		if lag.Records > 0 && lag.Oldest.Before(limit) {
-			limit = lag.Oldest
-		}
-	}
+// deleteObjects deletes the hours of an area that ended before limit, and before any time that needed reports.
+func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Time, needed func(keep func(time.Time)) error) error {
 	folder := s.Raw.Folder(area)
-	firstKept := folder + limit.Add(-margin).UTC().Format(raw.HourLayout)
+	firstKept := func() string { return folder + limit.Add(-margin).UTC().Format(raw.HourLayout) }
+	asked := false
 	var expired []string
 	flush := func() error {
 		err := s.Raw.Objects.Delete(ctx, expired...)
@@ -180,7 +227,18 @@ func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Tim
 		if err != nil {
 			return fmt.Errorf("list %s: %w", folder, err)
 		}
-		if key >= firstKept {
+		// Asking may mean reading a backlog, so it waits until there is something to delete.
+		if key < firstKept() && !asked {
+			asked = true
+			if err := needed(func(at time.Time) {
+				if at.Before(limit) {
+					limit = at
+				}
+			}); err != nil {
+				return err
+			}
+		}
+		if key >= firstKept() {
 			break
 		}
 		if expired = append(expired, key); len(expired) == deleteBatch {

@@ -1,0 +1,6 @@
+package catalog
+
+// Replay is the progress of one replay.
+type Replay struct {
+	ID string `json:"id"`
+}

@@ -1,0 +1,48 @@
+package entity
+
+import (
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+type spanOutput struct {
+	sources
+	// base is nil when only the summary changes. It is finished in place, for any later output to build on.
+	base *row.Event
+	// first says that base has not been priced yet, and reprice that it has, and must be again.
+	first, reprice, unpriced  bool
+	fields                    row.TraceFields
+	created, updated, version row.Time
+	write                     avro.Write
+}
+
+// Slow looks at base only if it is new: an earlier output may be working on any other.
+func (o *spanOutput) Slow(f *Finisher) bool {
+	return o.reprice || (o.first && (int(o.base.EventBytes) > f.FieldLimit || f.Prices.CountsEvent(o.base, o.unpriced)))
+}
+
+func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
+	e := o.base
+	if e == nil {
+		return o.write, 0
+	}
+	var adjusted row.Adjustments
+	if o.first {
+		adjusted, e.CreatedAt = f.Prices.PriceEvent(e, o.unpriced), o.created
+		if int(e.EventBytes) > f.FieldLimit {
+			f.overflow(e, e.TraceID, e.SpanID)
+			e.EventBytes = uint64(textBytes(e))
+		}
+	} else if o.reprice {
+		// Tokens that were counted stay as counted: the text may have overflowed since.
+		provided := e.ProvidedUsageDetails
+		if len(provided) == 0 {
+			e.ProvidedUsageDetails = e.UsageDetails
+		}
+		adjusted = f.Prices.PriceEvent(e, o.unpriced)
+		e.ProvidedUsageDetails = provided
+	}
+	e.TraceFields, e.UpdatedAt, e.EventTS = o.fields, max(o.updated, e.UpdatedAt), o.version
+	o.write.Row = avro.Events.Append(make([]byte, 0, e.EventBytes+700), e)
+	return o.write, adjusted
+}
