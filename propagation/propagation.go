@@ -108,9 +108,7 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 		var records []*kgo.Record
 		for place := range w.written {
 			notice := avro.Notice{Action: avro.ActionRepeated, ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time}
-			records = append(records, &kgo.Record{
-				Topic: r.Kafka.Notices(), Partition: kafka.ByKey, Key: kafka.RecordKey(place.ProjectID, place.ID), Value: avro.Notices.Append(nil, &notice),
-			})
+			records = append(records, r.Kafka.NoticeRecord(&notice))
 		}
 		clear(w.written)
 		return kafka.Send(r.client, records...)(ctx)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -137,10 +138,11 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 			if err := <-stored; err != nil {
 				return err
 			}
-			return r.announce(ctx, items, nil)
+			return r.announce(ctx, items, r.afterStoring)
 		},
-		// The next owner inserts these rows too, and may have cleaned up after itself before our insert ended.
-		Lost: func(ctx context.Context, part *stage.Part) error { return r.announce(ctx, items, part) },
+		Lost: func(ctx context.Context, part *stage.Part) error {
+			return r.announce(ctx, slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.part != part }), r.afterLosing)
+		},
 	}, nil
 }
 
@@ -185,23 +187,38 @@ func (r *run) fetch(ctx context.Context, key string) (change avro.Change, err er
 	return change, err
 }
 
-// announce sends the notices of stored items. Given a lost part, it only reports that part's rows as repeated.
-func (r *run) announce(ctx context.Context, items []*item, lost *stage.Part) error {
+// announce sends the notices that each item calls for.
+func (r *run) announce(ctx context.Context, items []*item, noticesOf func(*item) []avro.Notice) error {
 	var records []*kgo.Record
 	for _, it := range items {
-		var notices []avro.Notice
-		if lost == nil && !it.refused {
-			notices = it.Notices
-		}
-		if it.part == lost || (lost == nil && it.repeated) {
-			notices = append(notices, r.table.repeats(it)...)
-		}
-		for _, n := range notices {
+		for _, n := range noticesOf(it) {
 			n.StagedAt = it.stagedAt
-			records = append(records, &kgo.Record{
-				Topic: r.Kafka.Notices(), Partition: kafka.ByKey, Key: kafka.RecordKey(n.ProjectID, n.TraceID), Value: avro.Notices.Append(nil, &n),
-			})
+			records = append(records, r.Kafka.NoticeRecord(&n))
 		}
 	}
 	return kafka.Send(r.client, records...)(ctx)
+}
+
+// afterStoring returns an item's own notices, and those that clean up if it may have been inserted twice.
+func (r *run) afterStoring(it *item) (notices []avro.Notice) {
+	if !it.refused {
+		notices = it.Notices
+	}
+	if it.repeated {
+		notices = append(notices, r.table.repeats(it)...)
+	}
+	return notices
+}
+
+// afterLosing has every place checked that the item wrote to or asked for a copy at. The next owner handles the item
+// too, and may have moved the span and cleaned up before we were done.
+func (r *run) afterLosing(it *item) []avro.Notice {
+	notices := r.table.repeats(it)
+	for _, n := range it.Notices {
+		if n.Action == avro.ActionCopy {
+			n.Action = avro.ActionRepeated
+			notices = append(notices, n)
+		}
+	}
+	return notices
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/raw"
 )
 
 // checkTimeout is how long the start waits to hear whether ClickHouse's and S3's settings are right.
@@ -50,7 +51,7 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.listeners, err = c.listen(); err != nil {
 		return err
 	}
-	if err := checkStores(ctx, n.clickhouse, bucket, log); err != nil {
+	if err := checkStores(ctx, n.clickhouse, bucket, n.raw.Folder(raw.Events), log); err != nil {
 		return err
 	}
 	if n.catalog, err = awaitCatalog(ctx, n.kafka, log); err != nil {
@@ -78,10 +79,10 @@ func (c *serveCommand) listen() (open listeners, err error) {
 
 // checkStores fails on a wrong setting, but not on a server that is away: the API needs no ClickHouse,
 // and the other roles wait for theirs.
-func checkStores(ctx context.Context, db *clickhouse.Client, bucket *objstore.S3, log *slog.Logger) error {
+func checkStores(ctx context.Context, db *clickhouse.Client, bucket *objstore.S3, folder string, log *slog.Logger) error {
 	for name, check := range map[string]func(context.Context) error{
 		"ClickHouse": func(ctx context.Context) error { return ddl.Check(ctx, db) },
-		"the bucket": bucket.Check,
+		"the bucket": func(ctx context.Context) error { return bucket.CheckPrefix(ctx, folder) },
 	} {
 		limited, cancel := context.WithTimeout(ctx, checkTimeout)
 		err := check(limited)

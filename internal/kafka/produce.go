@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
 )
 
 // MaxRecordBytes is the largest value that is sure to fit a broker's default limit of 1 MB.
@@ -53,4 +55,11 @@ func Send(client *kgo.Client, records ...*kgo.Record) (wait func(context.Context
 // waiting. Without it a client keeps trying for ever.
 func Impatient(limit time.Duration) []kgo.Opt {
 	return []kgo.Opt{kgo.RecordDeliveryTimeout(limit), kgo.AllowIdempotentProduceCancellation()}
+}
+
+// NoticeRecord addresses a notice. All those of a trace go to one partition, and so are acted on in order.
+func (n Names) NoticeRecord(notice *avro.Notice) *kgo.Record {
+	return &kgo.Record{
+		Topic: n.Notices(), Partition: ByKey, Key: RecordKey(notice.ProjectID, notice.TraceID), Value: avro.Notices.Append(nil, notice),
+	}
 }
