@@ -56,11 +56,11 @@ type Change struct {
 	Writes  []Write   `col:"writes"`
 }
 
-// Write is a row with all that must be stored along with it. Row and Tombstone are encoded by the table's codec.
+// Write is a row with all that must be stored along with it. Row and Tombstones are encoded by the table's codec.
 type Write struct {
 	// Row is empty when the events left the row as it was.
-	Row       []byte `col:"row"`
-	Tombstone []byte `col:"tombstone"`
+	Row        []byte   `col:"row"`
+	Tombstones [][]byte `col:"tombstones"`
 	// Staged, if set, asks for a copy of the row in the staging table.
 	Staged    *row.Attribution `col:"staged"`
 	Summaries []row.Summary    `col:"summaries"`

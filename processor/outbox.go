@@ -147,7 +147,7 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, book *pricing.
 				named[p], change.Origins = true, append(change.Origins, *p)
 			}
 		}
-		change.Writes, size = append(change.Writes, write), size+len(write.Row)+len(write.Tombstone)+400
+		change.Writes, size = append(change.Writes, write), size+len(write.Row)+400*(1+len(write.Tombstones))
 		if size < changeBytes && i < len(j.outputs)-1 {
 			continue
 		}

@@ -36,17 +36,16 @@ type typed[R any] struct {
 	repeat func(*R) avro.Notice
 }
 
-// pair is a row and its tombstone. Either may be nil.
-type pair[R any] [2]*R
-
+// decode returns the write's row, if it has one, and then its tombstones.
 func (t typed[R]) decode(write *avro.Write) (any, error) {
-	var rows pair[R]
-	for i, data := range [][]byte{write.Row, write.Tombstone} {
-		if len(data) > 0 {
-			rows[i] = new(R)
-			if err := t.codec.Decode(data, rows[i]); err != nil {
-				return nil, err
-			}
+	encoded := write.Tombstones
+	if len(write.Row) > 0 {
+		encoded = append([][]byte{write.Row}, encoded...)
+	}
+	rows := make([]R, len(encoded))
+	for i, data := range encoded {
+		if err := t.codec.Decode(data, &rows[i]); err != nil {
+			return nil, err
 		}
 	}
 	return rows, nil
@@ -55,10 +54,9 @@ func (t typed[R]) decode(write *avro.Write) (any, error) {
 func (t typed[R]) rows(items ...*item) []*R {
 	rows := make([]*R, 0, len(items))
 	for _, it := range items {
-		for _, r := range it.decoded.(pair[R]) {
-			if r != nil {
-				rows = append(rows, r)
-			}
+		decoded := it.decoded.([]R)
+		for i := range decoded {
+			rows = append(rows, &decoded[i])
 		}
 	}
 	return rows
@@ -75,8 +73,8 @@ func (t typed[R]) insertStaged(ctx context.Context, db *clickhouse.Client, items
 	now := row.TimeOf(time.Now()).Floor(row.Millisecond)
 	for _, it := range items {
 		it.stagedAt = now
-		if r := it.decoded.(pair[R])[0]; r != nil && it.Staged != nil && t.asSpan != nil {
-			staged = append(staged, &row.Staged{Observation: t.asSpan(r), Attribution: *it.Staged, StagedAt: now})
+		if len(it.Row) > 0 && it.Staged != nil && t.asSpan != nil {
+			staged = append(staged, &row.Staged{Observation: t.asSpan(&it.decoded.([]R)[0]), Attribution: *it.Staged, StagedAt: now})
 		}
 	}
 	return len(staged), clickhouse.Insert(ctx, db, row.Staging, staged)

@@ -102,7 +102,7 @@ type item struct {
 	record  *kgo.Record
 	index   int
 	origins []avro.Pointer
-	// decoded is the row and tombstone in the table's own type.
+	// decoded is the row and tombstones in the table's own type.
 	decoded  any
 	stagedAt row.Time
 	// repeated says that the row may be in the table twice. refused says that it became a dead letter.

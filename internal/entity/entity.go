@@ -8,6 +8,7 @@ package entity
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -128,6 +129,19 @@ func decodeSummary[T any](codec *avro.Codec[T], summary row.Summary, v *T) error
 
 func nextVersion(last, arrival row.Time) row.Time {
 	return max(arrival.Floor(row.Millisecond), last.Floor(row.Millisecond)+2*row.Millisecond)
+}
+
+// maxLeft is how many of its former places an entity remembers.
+const maxLeft = 4
+
+// move returns the places that an entity has left once it goes from one to another. Every write clears them all
+// again, because the write that first did may have become a dead letter.
+func move[P comparable](left []P, from, to P) []P {
+	left = slices.DeleteFunc(slices.Clone(left), func(p P) bool { return p == from || p == to })
+	if from != to {
+		left = append(left, from)
+	}
+	return left[max(len(left)-maxLeft, 0):]
 }
 
 // tombstoneStamps are those of the row that clears the place that version has left.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -126,5 +128,30 @@ func TestARowThatOthersEditedIsTheBase(t *testing.T) {
 	db.takeOver(2).store(trace(2, `"userId":"u"`))
 	if got := db.live()[0].(*row.Trace); !got.Bookmarked || got.Name != "n" || *got.UserID != "u" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestARefusedMoveLeavesOneRowOnceItIsReplayed(t *testing.T) {
+	for key, events := range map[Key][2]delivery{
+		observationKey: {observation(t, 1, "span-create", `"input":"i"`), observation(t, 2, "generation-update", `"output":"o"`)},
+		spansKey:       {spanDelivery(t, spansKey, 1, spanJSON("s", "", 1)), spanDelivery(t, spansKey, 2, spanJSON("s", "", 2))},
+	} {
+		whole := newDatabase(t, key)
+		whole.takeOver(1).store(events[:]...)
+		replay := events[1]
+		replay.Force = true
+		for _, cold := range []bool{false, true} {
+			db := newDatabase(t, key)
+			o := db.takeOver(1)
+			o.store(events[0])
+			o.handle(events[1:]) // never stored
+			if o.state.Settle(); cold {
+				o = db.takeOver(2)
+			}
+			o.store(replay)
+			if difference := cmp.Diff(whole.result(), db.result()); difference != "" {
+				t.Errorf("%s, cold %v:\n%s", key.Kind, cold, difference)
+			}
+		}
 	}
 }

@@ -12,10 +12,12 @@ import (
 // RootPrefix and a trace's id make the id of the span that stands for the trace in events_full.
 const RootPrefix = "t-"
 
-// position is the columns of a row that are part of a sort key, in its own table or in events_full.
-type position struct {
-	time           row.Time
-	label, traceID string
+// Position is the columns of a row that are part of a sort key, in its own table or in events_full.
+type Position struct {
+	Time row.Time `col:"time"`
+	// Label is an observation's type or a score's name.
+	Label   string `col:"label"`
+	TraceID string `col:"trace_id"`
 }
 
 // kind is what differs between traces, observations and scores.
@@ -23,9 +25,9 @@ type kind[R any] struct {
 	codec   *avro.Codec[R]
 	newFold func() fold[R]
 	stamps  func(*R) *row.Stamps
-	place   func(*R) position
+	place   func(*R) Position
 	// at returns a row that has only its sort key.
-	at func(Key, position) *R
+	at func(Key, Position) *R
 
 	// The rest are nil where they do not apply.
 	spanID    func(id string) string
@@ -40,9 +42,9 @@ var traces = &kind[row.Trace]{
 	codec:   avro.Traces,
 	newFold: func() fold[row.Trace] { return new(merge.Trace) },
 	stamps:  func(r *row.Trace) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Trace) position { return position{time: r.Timestamp, traceID: r.ID} },
-	at: func(k Key, p position) *row.Trace {
-		return &row.Trace{ProjectID: k.ProjectID, ID: k.ID, Timestamp: p.time}
+	place:   func(r *row.Trace) Position { return Position{Time: r.Timestamp, TraceID: r.ID} },
+	at: func(k Key, p Position) *row.Trace {
+		return &row.Trace{ProjectID: k.ProjectID, ID: k.ID, Timestamp: p.Time}
 	},
 	spanID: func(id string) string { return RootPrefix + id },
 	given: func(r *row.Trace) uint64 {
@@ -57,9 +59,9 @@ var observations = &kind[row.Observation]{
 	codec:   avro.Observations,
 	newFold: func() fold[row.Observation] { return new(merge.Observation) },
 	stamps:  func(r *row.Observation) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Observation) position { return position{r.StartTime, r.Type, r.TraceID} },
-	at: func(k Key, p position) *row.Observation {
-		return &row.Observation{ProjectID: k.ProjectID, ID: k.ID, TraceID: p.traceID, Type: p.label, StartTime: p.time}
+	place:   func(r *row.Observation) Position { return Position{r.StartTime, r.Type, r.TraceID} },
+	at: func(k Key, p Position) *row.Observation {
+		return &row.Observation{ProjectID: k.ProjectID, ID: k.ID, TraceID: p.TraceID, Type: p.Label, StartTime: p.Time}
 	},
 	spanID: func(id string) string { return id },
 	counts: (*pricing.Book).CountsObservation,
@@ -74,9 +76,9 @@ var scores = &kind[row.Score]{
 	codec:   avro.Scores,
 	newFold: func() fold[row.Score] { return new(merge.Score) },
 	stamps:  func(r *row.Score) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Score) position { return position{time: r.Timestamp, label: r.Name} },
-	at: func(k Key, p position) *row.Score {
-		return &row.Score{ProjectID: k.ProjectID, ID: k.ID, Name: p.label, Timestamp: p.time}
+	place:   func(r *row.Score) Position { return Position{Time: r.Timestamp, Label: r.Name} },
+	at: func(k Key, p Position) *row.Score {
+		return &row.Score{ProjectID: k.ProjectID, ID: k.ID, Name: p.Label, Timestamp: p.Time}
 	},
 	noteState: func(m *merged[row.Score]) { m.Protected = m.state.(*merge.Score).Protected() },
 }

@@ -3,6 +3,7 @@ package entity
 import (
 	_ "embed"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
@@ -22,11 +23,10 @@ const (
 type MergedSummary struct {
 	// Fold is the merge's own summary. It is empty until an event has been kept.
 	Fold []byte `col:"fold"`
-	// Live says that the entity has a row, at Time and Label (see Place) and, for an observation, in TraceID.
-	Live    bool     `col:"live"`
-	Time    row.Time `col:"time"`
-	Label   string   `col:"label"`
-	TraceID string   `col:"trace_id"`
+	// Live says that the entity has a row at Position. Left are positions that it had before.
+	Live bool `col:"live"`
+	Position
+	Left []Position `col:"left"`
 	// Version is the last event_ts, and Hash that of the row before pricing.
 	Version row.Time `col:"version"`
 	Hash    uint64   `col:"hash"`
@@ -95,7 +95,12 @@ func (m *merged[R]) Wanted() []Place {
 	if m.state != nil || !m.Live {
 		return nil
 	}
-	return []Place{{m.key.ProjectID, m.key.ID, m.Label, m.Time}}
+	// If the write that moved the row was refused, the row is still where it was.
+	var places []Place
+	for _, p := range append(slices.Clone(m.Left), m.Position) {
+		places = append(places, Place{m.key.ProjectID, m.key.ID, p.Label, p.Time})
+	}
+	return places
 }
 
 // load rebuilds the merge from the summary and the row, which others may have edited or deleted.
@@ -131,7 +136,7 @@ func (m *merged[R]) Outputs(stored []any) []Output {
 			m.started, m.gone = true, false
 		}
 		if p.Force {
-			m.Hash = 0
+			m.Hash, m.Given = 0, 0
 		}
 	}
 	if m.pending = nil; m.gone {
@@ -142,7 +147,7 @@ func (m *merged[R]) Outputs(stored []any) []Output {
 		r := m.state.Row(m.key.ProjectID, m.key.ID)
 		m.Fold = m.state.Summary(r)
 		if m.hidden != nil && m.hidden(m) {
-			m.leave(out, nil)
+			m.hide(out)
 		} else {
 			m.put(out, r)
 		}
@@ -172,15 +177,14 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 	if m.Live && hash == m.Hash {
 		return
 	}
-	place := m.place(r)
-	m.leave(out, &place)
-	m.Version, m.Hash, m.Live = nextVersion(m.Version, m.Newest), hash, true
-	m.Time, m.Label, m.TraceID = place.time, strings.Clone(place.label), strings.Clone(place.traceID)
+	at := m.place(r)
+	m.Version, m.Hash = nextVersion(m.Version, m.Newest), hash
+	m.moveTo(out, Position{at.Time, strings.Clone(at.Label), strings.Clone(at.TraceID)}, true)
 	m.stamps(r).UpdatedAt, m.stamps(r).EventTS = m.Newest.Floor(row.Millisecond), m.Version
 	out.row, out.size = r, len(encoded)
 	if m.Staged && m.spanID != nil {
 		out.write.Staged = &sender
-		m.notify(out, avro.Notice{Action: avro.ActionCopy, Version: m.Version, Attribution: sender})
+		m.notify(out, m.Position, avro.Notice{Action: avro.ActionCopy, Version: m.Version, Attribution: sender})
 	}
 	if m.given == nil {
 		return
@@ -191,28 +195,38 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 	}
 }
 
-// leave clears each sort key that the live row holds and a row at next will not. With a nil next, no row follows.
-func (m *merged[R]) leave(out *mergedOutput[R], next *position) {
-	if !m.Live {
-		return
-	}
-	version := nextVersion(m.Version, m.Newest)
-	if next == nil || next.label != m.Label || next.time.Floor(day) != m.Time.Floor(day) {
-		tombstone := m.at(m.key, position{m.Time, m.Label, m.TraceID})
-		*m.stamps(tombstone) = tombstoneStamps(version)
-		out.write.Tombstone = m.codec.Append(nil, tombstone)
-	}
-	if m.Staged && m.spanID != nil && (next == nil || next.time != m.Time || next.traceID != m.TraceID) {
-		m.notify(out, avro.Notice{Action: avro.ActionRetire, Version: version})
-	}
-	if next == nil {
-		m.Live, m.Version = false, version
+// hide removes the live row, if there is one.
+func (m *merged[R]) hide(out *mergedOutput[R]) {
+	if m.Live {
+		m.Version = nextVersion(m.Version, m.Newest)
+		m.moveTo(out, Position{Time: -1}, false)
 	}
 }
 
-// notify adds a notice about the span at the summary's place. An observation's is also filed under its trace.
-func (m *merged[R]) notify(out *mergedOutput[R], n avro.Notice) {
-	n.ProjectID, n.TraceID, n.SpanID, n.StartTime, n.Type = m.key.ProjectID, m.TraceID, m.spanID(m.key.ID), m.Time, m.Label
+// moveTo clears, below the current version, each sort key that the entity has had and does not have at next.
+func (m *merged[R]) moveTo(out *mergedOutput[R], next Position, live bool) {
+	if !m.Live {
+		m.Position = next
+	}
+	m.Left, m.Position, m.Live = move(m.Left, m.Position, next), next, live
+	sortKey := func(p Position) Position { return Position{Time: p.Time.Floor(day), Label: p.Label} }
+	cleared := []Position{sortKey(next)}
+	for _, left := range m.Left {
+		if !slices.Contains(cleared, sortKey(left)) {
+			cleared = append(cleared, sortKey(left))
+			tombstone := m.at(m.key, left)
+			*m.stamps(tombstone) = tombstoneStamps(m.Version)
+			out.write.Tombstones = append(out.write.Tombstones, m.codec.Append(nil, tombstone))
+		}
+		if m.Staged && m.spanID != nil && (left.Time != next.Time || left.TraceID != next.TraceID) {
+			m.notify(out, left, avro.Notice{Action: avro.ActionRetire, Version: m.Version})
+		}
+	}
+}
+
+// notify adds a notice about the entity's span at a position. An observation's is also filed under that trace.
+func (m *merged[R]) notify(out *mergedOutput[R], at Position, n avro.Notice) {
+	n.ProjectID, n.TraceID, n.SpanID, n.StartTime, n.Type = m.key.ProjectID, at.TraceID, m.spanID(m.key.ID), at.Time, at.Label
 	out.write.Notices = append(out.write.Notices, n)
 	if m.key.Kind != avro.KindObservation {
 		return

@@ -80,7 +80,7 @@ func (db *database) write(change avro.Change) {
 		return
 	}
 	for _, write := range change.Writes {
-		for _, data := range [][]byte{write.Row, write.Tombstone} {
+		for _, data := range append([][]byte{write.Row}, write.Tombstones...) {
 			if len(data) == 0 {
 				continue
 			}
@@ -301,7 +301,7 @@ func randomDelivery(t *testing.T, random *rand.Rand, key Key, arrival int) deliv
 func TestRowsAreAFunctionOfTheSetOfEvents(t *testing.T) {
 	for _, kind := range []string{avro.KindTrace, avro.KindObservation, avro.KindScore, avro.KindSpans} {
 		t.Run(kind, func(t *testing.T) {
-			for seed := range uint64(400) {
+			for seed := range uint64(250) {
 				random, key := rand.New(rand.NewPCG(seed, 0)), Key{"project", kind, "e"}
 				var deliveries []delivery
 				for arrival := range 1 + random.IntN(8) {

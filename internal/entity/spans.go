@@ -29,6 +29,8 @@ type SpanSummary struct {
 	Depth     uint8           `col:"depth"`
 	StartTime row.Time        `col:"start_time"`
 	Own       row.TraceFields `col:"own"`
+	// Left are start times that the span had before.
+	Left []row.Time `col:"left"`
 	// Unpriced marks a span that only wraps a model call.
 	Unpriced bool `col:"unpriced"`
 	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
@@ -215,10 +217,11 @@ func (t *spans) output(s *span, found *row.Event) Output {
 	if out.base != nil && last != 0 {
 		notice := avro.Notice{Action: avro.ActionPrune, ProjectID: t.key.ProjectID, TraceID: t.key.ID, SpanID: s.id, StartTime: s.StartTime}
 		out.write.Notices = append(out.write.Notices, notice)
-		if s.stored.startTime != s.StartTime {
-			notice.Action, notice.StartTime, notice.Version = avro.ActionRetire, s.stored.startTime, s.Version
+		s.Left = move(s.Left, s.stored.startTime, s.StartTime)
+		for _, start := range s.Left {
+			notice.Action, notice.StartTime, notice.Version = avro.ActionRetire, start, s.Version
 			out.write.Notices = append(out.write.Notices, notice)
-			out.write.Tombstone = avro.Events.Append(nil, Tombstone(&notice))
+			out.write.Tombstones = append(out.write.Tombstones, avro.Events.Append(nil, Tombstone(&notice)))
 		}
 	}
 	s.Written, s.stored.digest, s.stored.startTime, s.moved = fieldsHash(out.fields), s.Digest, s.StartTime, false
