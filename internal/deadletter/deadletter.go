@@ -1,4 +1,5 @@
-// Package deadletter sets aside what cannot be stored, so that the rest of its batch can be.
+// Package deadletter sets aside what cannot be stored, so that the rest of its batch can be,
+// and lets an operator see, replay and discard it.
 package deadletter
 
 import (
@@ -23,10 +24,17 @@ const (
 	maxCauseBytes    = 2000
 )
 
+// The headers of a letter about a notice, which has no sources to say whose it is.
+const (
+	projectHeader = "project"
+	kindHeader    = "kind"
+	entityHeader  = "entity"
+)
+
 // Box takes one stage's dead letters.
 type Box struct {
 	stage   string
-	topic   string
+	names   kafka.Names
 	store   raw.Store
 	monitor *stage.Monitor
 	count   prometheus.Counter
@@ -34,7 +42,7 @@ type Box struct {
 
 // NewBox returns the box of the stage of that name.
 func NewBox(name string, names kafka.Names, store raw.Store, monitor *stage.Monitor) *Box {
-	return &Box{name, names.DeadLetters(), store, monitor, monitor.Metrics.NewCounter(prometheus.CounterOpts{
+	return &Box{name, names, store, monitor, monitor.Metrics.NewCounter(prometheus.CounterOpts{
 		Name: "tracefold_dead_letters_total", Help: "Rows and records that could not be stored and were set aside.",
 	})}
 }
@@ -57,7 +65,7 @@ func (b *Box) Send(ctx context.Context, client *kgo.Client, letter Letter) error
 	}
 	var records []*kgo.Record
 	add := func() {
-		records = append(records, &kgo.Record{Topic: b.topic, Value: avro.DeadLetters.Append(nil, &dead)})
+		records = append(records, &kgo.Record{Topic: b.names.DeadLetters(), Headers: b.headers(letter.Record), Value: avro.DeadLetters.Append(nil, &dead)})
 	}
 	err := b.monitor.Retry(ctx, "store a dead letter", func() (err error) {
 		records = nil
@@ -67,7 +75,8 @@ func (b *Box) Send(ctx context.Context, client *kgo.Client, letter Letter) error
 			return b.store.Objects.Put(ctx, dead.Record, letter.Record.Value)
 		}
 		for sources := range slices.Chunk(letter.Sources, sourcesPerRecord) {
-			if dead.Sources, err = b.keep(ctx, sources); err != nil {
+			// A source that is gone keeps its pointer, and can be replayed if its object is restored.
+			if dead.Sources, _, err = copyEvents(ctx, b.store, raw.Dead, sources); err != nil {
 				return err
 			}
 			add()
@@ -85,30 +94,41 @@ func (b *Box) Send(ctx context.Context, client *kgo.Client, letter Letter) error
 	return nil
 }
 
-// keep copies the events of one entity to an object of their own, and returns pointers to the copy.
-func (b *Box) keep(ctx context.Context, sources []avro.Pointer) ([]avro.Pointer, error) {
-	kept := slices.Clone(sources)
+func (b *Box) headers(record *kgo.Record) []kgo.RecordHeader {
+	var notice avro.Notice
+	if record.Topic != b.names.Notices() || avro.Notices.Decode(record.Value, &notice) != nil {
+		return nil
+	}
+	p := subjectOf(&notice)
+	return []kgo.RecordHeader{
+		{Key: projectHeader, Value: []byte(p.ProjectID)}, {Key: kindHeader, Value: []byte(p.Kind)}, {Key: entityHeader, Value: []byte(p.EntityID)},
+	}
+}
+
+// copyEvents copies the events of one entity to a new object in an area, and returns pointers to the copy.
+// A pointer whose events are gone is returned as it was.
+func copyEvents(ctx context.Context, store raw.Store, area string, sources []avro.Pointer) (kept []avro.Pointer, gone []bool, err error) {
+	kept, gone = slices.Clone(sources), make([]bool, len(sources))
 	pointers := make([]*avro.Pointer, len(kept))
 	for i := range kept {
 		pointers[i] = &kept[i]
 	}
-	frames, err := b.store.Read(ctx, pointers)
+	frames, err := store.Read(ctx, pointers)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	copied := raw.Object{Key: b.store.NewKey(raw.Dead, kept[0].ProjectID, time.Now())}
+	copied := raw.Object{Key: store.NewKey(area, kept[0].ProjectID, time.Now())}
 	for i, frame := range frames {
-		// A source that is gone keeps its pointer, and can be replayed if its object is restored.
-		if frame != nil {
+		if gone[i] = frame == nil && kept[i].Object != ""; frame != nil {
 			kept[i].Object, kept[i].Offset = copied.Key, int64(len(copied.Data))
 			copied.Data = append(copied.Data, frame...)
 		}
 	}
 	if len(copied.Data) == 0 {
-		return kept, nil
+		return kept, gone, nil
 	}
-	if err := b.store.Objects.Put(ctx, copied.Key, copied.Data); err != nil {
-		return nil, fmt.Errorf("copy the source events: %w", err)
+	if err := store.Objects.Put(ctx, copied.Key, copied.Data); err != nil {
+		return nil, nil, fmt.Errorf("copy the source events: %w", err)
 	}
-	return kept, nil
+	return kept, gone, nil
 }
