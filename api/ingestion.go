@@ -31,6 +31,7 @@ func (s *Server) postBatch(c *call) error {
 	if err != nil {
 		return err
 	}
+	defer s.limitMasking(c, len(body))()
 	var accepted []batch.Accepted
 	var failures []outcome
 	if err := s.decoding(c, func() error {
@@ -47,6 +48,11 @@ func (s *Server) postBatch(c *call) error {
 		}
 		accepted, failures, err = s.acceptAll(c, events.Items())
 		return err
+	}); err != nil {
+		return err
+	}
+	if accepted, err = s.maskEvents(c, accepted, func(event batch.Accepted, why error) {
+		failures = append(failures, failure(event.EnvelopeID, why))
 	}); err != nil {
 		return err
 	}

@@ -77,6 +77,7 @@ func (s *Server) postMetrics(c *call) error {
 func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
 	var export *otlp.Export
 	var sub *submission
+	defer s.limitMasking(c, len(body))()
 	err := s.decoding(c, func() (err error) {
 		if export, err = s.split(body, asJSON); err != nil {
 			return err
@@ -88,6 +89,9 @@ func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
 		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	if export, err = s.maskSpans(c, export); err != nil {
 		return nil, err
 	}
 	s.extractMedia(c, export)
@@ -108,11 +112,15 @@ func (s *Server) split(body []byte, asJSON bool) (*otlp.Export, error) {
 	export, err := split(body, expansion*s.Limits.RequestBytes)
 	switch {
 	case errors.Is(err, otlp.ErrTooLarge):
-		return nil, refuse(http.StatusRequestEntityTooLarge, "%v (the limit is %d bytes)", err, expansion*s.Limits.RequestBytes)
+		return nil, s.expandsTooFar(err)
 	case err != nil:
 		return nil, badRequest(err)
 	}
 	return export, nil
+}
+
+func (s *Server) expandsTooFar(err error) error {
+	return refuse(http.StatusRequestEntityTooLarge, "%v (the limit is %d bytes)", err, expansion*s.Limits.RequestBytes)
 }
 
 // addSpans files each trace's spans for the tables that the write path names.

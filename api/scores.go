@@ -34,6 +34,7 @@ func (s *Server) postScores(c *call) error {
 	if err != nil {
 		return err
 	}
+	defer s.limitMasking(c, len(body))()
 	var request jsonv.Value
 	var accepted []batch.Accepted
 	var refused []error
@@ -47,6 +48,11 @@ func (s *Server) postScores(c *call) error {
 		}
 		accepted, refused, err = s.acceptScores(c, bodies)
 		return err
+	}); err != nil {
+		return err
+	}
+	if accepted, err = s.maskEvents(c, accepted, func(score batch.Accepted, why error) {
+		refused = append(refused, fmt.Errorf("score %q: %w", score.EntityID, why))
 	}); err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ type message uint8
 
 const (
 	opaque message = iota // a string, bytes or an unknown field
-	flatMessage
+	statusFields
 	resourceHeader
 	resourceMessage
 	scopeHeader
@@ -25,7 +25,7 @@ var nested = [...][16]message{
 	resourceMessage: {resourceAttribute >> 3: pairMessage},
 	scopeHeader:     {groupOwner >> 3: scopeMessage},
 	scopeMessage:    {scopeAttribute >> 3: pairMessage},
-	spanMessage:     {spanAttribute >> 3: pairMessage, spanEvent >> 3: eventMessage, spanLink >> 3: linkMessage, spanStatus >> 3: flatMessage},
+	spanMessage:     {spanAttribute >> 3: pairMessage, spanEvent >> 3: eventMessage, spanLink >> 3: linkMessage, spanStatus >> 3: statusFields},
 	eventMessage:    {eventAttribute >> 3: pairMessage},
 	linkMessage:     {linkAttribute >> 3: pairMessage},
 	pairMessage:     {pairValue >> 3: valueMessage},

@@ -34,6 +34,9 @@ type Export struct {
 	Reason string
 
 	origins []origin
+	spans   [][]placed // parallel to Traces; they share the request's memory
+	// sentAsJSON and bareIntegers say how the request spelled its values.
+	sentAsJSON, bareIntegers bool
 }
 
 // Trace is one trace's part of a request.
@@ -70,10 +73,10 @@ type origin struct {
 	resource, scope []byte
 }
 
-// placed is an encoded span and the index of its origin.
+// placed is an encoded span, the index of its origin, and its place among the request's spans.
 type placed struct {
-	origin int
-	span   []byte
+	origin, order int
+	span          []byte
 }
 
 // splitter collects the spans of a request by trace. Both encodings feed it.
@@ -124,7 +127,7 @@ func (s *splitter) add(span []byte) {
 		s.export.Traces, s.spans = append(s.export.Traces, Trace{ID: string(traceID)}), append(s.spans, nil)
 		s.index[s.export.Traces[at].ID] = at
 	}
-	s.spans[at] = append(s.spans[at], placed{current, span})
+	s.spans[at] = append(s.spans[at], placed{current, s.accepted, span})
 	s.accepted++
 	s.repeated += fixedWeight + len(o.resource) + len(o.scope)
 }
@@ -152,7 +155,7 @@ func (s *splitter) blame(scope string) {
 func (s *splitter) finish() (*Export, error) {
 	total := 0
 	for _, spans := range s.spans {
-		for group := range s.runs(spans, sameResource) {
+		for group := range runs(s.export.origins, spans, sameResource) {
 			total += fieldSize(s.resourceSize(group))
 		}
 	}
@@ -166,6 +169,7 @@ func (s *splitter) finish() (*Export, error) {
 		s.export.Traces[i].Spans, s.export.Traces[i].Payload = len(spans), slices.Clip(w.b[start:])
 	}
 	export := s.export
+	export.spans = s.spans
 	if export.Rejected > 0 {
 		export.Reason = fmt.Sprintf("Invalid OTLP trace export: %d of %d spans refused (%s)",
 			export.Rejected, export.Rejected+s.accepted, strings.Join(s.defects, ", "))
@@ -177,10 +181,10 @@ func (s *splitter) finish() (*Export, error) {
 }
 
 func (s *splitter) write(w *writer, spans []placed) {
-	for group := range s.runs(spans, sameResource) {
+	for group := range runs(s.export.origins, spans, sameResource) {
 		w.number(exportResourceSpans, uint64(s.resourceSize(group)))
 		w.b = append(w.b, s.export.origins[group[0].origin].resource...)
-		for scoped := range s.runs(group, sameScope) {
+		for scoped := range runs(s.export.origins, group, sameScope) {
 			w.number(groupItem, uint64(s.scopeSize(scoped)))
 			w.b = append(w.b, s.export.origins[scoped[0].origin].scope...)
 			for _, p := range scoped {
@@ -194,10 +198,10 @@ func sameResource(origins []origin, a, b int) bool { return origins[a].group == 
 func sameScope(_ []origin, a, b int) bool          { return a == b }
 
 // runs yields the stretches of spans whose origins are the same.
-func (s *splitter) runs(spans []placed, same func(origins []origin, a, b int) bool) iter.Seq[[]placed] {
+func runs(origins []origin, spans []placed, same func(origins []origin, a, b int) bool) iter.Seq[[]placed] {
 	return func(yield func([]placed) bool) {
 		for start, end := 0, 0; start < len(spans); start = end {
-			for end < len(spans) && same(s.export.origins, spans[start].origin, spans[end].origin) {
+			for end < len(spans) && same(origins, spans[start].origin, spans[end].origin) {
 				end++
 			}
 			if !yield(spans[start:end]) {
@@ -209,7 +213,7 @@ func (s *splitter) runs(spans []placed, same func(origins []origin, a, b int) bo
 
 func (s *splitter) resourceSize(spans []placed) int {
 	size := len(s.export.origins[spans[0].origin].resource)
-	for scoped := range s.runs(spans, sameScope) {
+	for scoped := range runs(s.export.origins, spans, sameScope) {
 		size += fieldSize(s.scopeSize(scoped))
 	}
 	return size

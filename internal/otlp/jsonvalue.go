@@ -89,6 +89,9 @@ func numeric(v jsonv.Value) jsonv.Value {
 }
 
 func (t *transcoder) integer(v jsonv.Value) {
+	if v.Kind() == jsonv.Number {
+		t.split.export.bareIntegers = true
+	}
 	if n, ok := long(v); ok {
 		t.number(valueInt, n)
 		return

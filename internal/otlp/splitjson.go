@@ -28,8 +28,13 @@ func SplitJSON(body []byte, maxBytes int) (*Export, error) {
 	if groups.IsSet() && groups.Kind() != jsonv.Array {
 		return nil, fmt.Errorf("%w: resourceSpans is not an array", ErrMalformed)
 	}
-	t := transcoder{writer: writer{make([]byte, 0, len(body))}, split: splitter{maxBytes: maxBytes}}
-	for i, group := range groups.Items() {
+	return SplitValues(groups.Items(), len(body), maxBytes)
+}
+
+// SplitValues is SplitJSON for a list of ResourceSpans that is already parsed. size is a guess at its bytes.
+func SplitValues(groups []jsonv.Value, size, maxBytes int) (*Export, error) {
+	t := transcoder{writer: writer{make([]byte, 0, size)}, split: splitter{maxBytes: maxBytes, export: Export{sentAsJSON: true}}}
+	for i, group := range groups {
 		t.resourceSpans(i, group)
 	}
 	if t.tooDeep {

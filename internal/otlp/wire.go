@@ -115,7 +115,7 @@ type reader struct {
 	broken bool
 
 	tag    tag
-	number uint64 // the value of a varint or fixed64 field
+	number uint64 // the value of a field that is not delimited
 	bytes  []byte // the content of a delimited field
 }
 
@@ -144,6 +144,10 @@ func (r *reader) next() bool {
 		r.number, n = protowire.ConsumeVarint(b)
 	case protowire.Fixed64Type:
 		r.number, n = protowire.ConsumeFixed64(b)
+	case protowire.Fixed32Type:
+		var small uint32
+		small, n = protowire.ConsumeFixed32(b)
+		r.number = uint64(small)
 	default:
 		n = protowire.ConsumeFieldValue(number, kind, b)
 	}

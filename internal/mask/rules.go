@@ -1,0 +1,100 @@
+package mask
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Rules say what to redact.
+type Rules struct {
+	patterns []*pattern
+	// names are folded, with a dot on either side.
+	names [][]byte
+}
+
+// ParseRules reads a file whose lines are `pattern EXPRESSION`, `name KEY`, comments or blank.
+// Its error names every wrong line and quotes none, since a pattern may spell out a secret.
+func ParseRules(file string) (*Rules, error) {
+	var rules Rules
+	var errs []error
+	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(file, "\uFEFF"))
+	for i, line := range strings.Split(lines, "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return nil, fmt.Errorf("line %d: the file must be saved as UTF-8", i+1)
+		}
+		if err := rules.add(strings.TrimSpace(line)); err != nil {
+			errs = append(errs, fmt.Errorf("line %d: %w", i+1, err))
+		}
+	}
+	if errs != nil {
+		return nil, errors.Join(errs...)
+	}
+	if len(rules.patterns)+len(rules.names) == 0 {
+		return nil, errors.New("the file has no rule")
+	}
+	return &rules, nil
+}
+
+func (r *Rules) add(line string) error {
+	if line == "" || line[0] == '#' {
+		return nil
+	}
+	word := strings.Fields(line)[0]
+	argument := strings.TrimSpace(line[len(word):])
+	isPattern := strings.EqualFold(word, "pattern")
+	// Each of these would be a valid rule that never matches what its author means.
+	switch {
+	case argument == "" || (!isPattern && !strings.EqualFold(word, "name")):
+		return errors.New("a rule is `pattern EXPRESSION` or `name KEY`")
+	case strings.Contains(argument, " #") || strings.Contains(argument, "\t#"):
+		return errors.New("a comment needs a line of its own; in a pattern, write [#] for the character")
+	case len(argument) > 1 && strings.Contains("\"'`/", argument[:1]) && argument[0] == argument[len(argument)-1]:
+		return errors.New("write the rule without quotes or slashes around it; in a pattern, put one that is meant in [ ]")
+	case isPattern:
+		p, err := compile(argument)
+		r.patterns = append(r.patterns, p)
+		return err
+	case strings.ContainsAny(argument, "*,") || strings.Trim(argument, ".") != argument:
+		return errors.New("a rule has one name, with no * and no dot at either end; it also covers the keys below it")
+	}
+	r.names = append(r.names, fold(nil, argument))
+	return nil
+}
+
+// fold appends a key between dots, in a form in which api_key, API-Key and apiKey are the same.
+func fold(b []byte, key string) []byte {
+	b = append(b, '.')
+	for _, c := range key {
+		if c != '_' && c != '-' && c != ' ' {
+			b = utf8.AppendRune(b, unicode.ToLower(c))
+		}
+	}
+	return append(b, '.')
+}
+
+// hides reports whether a name is the key, or some of its parts between dots.
+func (r *Rules) hides(key string) bool {
+	if len(r.names) == 0 {
+		return false
+	}
+	var room [128]byte
+	folded := fold(room[:0], key)
+	for _, name := range r.names {
+		if bytes.Contains(folded, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// find appends the matches of every pattern, which may overlap.
+func (r *Rules) find(found []stretch, s string) []stretch {
+	for _, p := range r.patterns {
+		found = p.find(found, s)
+	}
+	return found
+}
