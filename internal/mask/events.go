@@ -140,6 +140,9 @@ func restore(kind batch.Kind, event jsonv.Value, span *otlp.Span) jsonv.Value {
 			v = gather(v, f.attribute+".", span.Attributes)
 		default:
 			v = retype(v, span.Attributes.Get(f.attribute))
+			if f.key == "tags" && v.Kind() == jsonv.String {
+				v = jsonv.NewArray(v)
+			}
 		}
 		members = append(members, member(f.key, v))
 	}
@@ -155,15 +158,30 @@ func restore(kind batch.Kind, event jsonv.Value, span *otlp.Span) jsonv.Value {
 
 // gather returns the object that the attributes under prefix make up.
 func gather(sent jsonv.Value, prefix string, attributes jsonv.Value) jsonv.Value {
-	before := make(map[string]jsonv.Value, len(sent.Members()))
+	missing := make(map[string]jsonv.Value, len(sent.Members()))
 	for _, m := range sent.Members() {
-		before[m.Key] = m.Value
+		missing[m.Key] = m.Value
 	}
 	var members []jsonv.Member
+	var renamed []int
 	for _, m := range attributes.Members() {
 		if key, under := strings.CutPrefix(m.Key, prefix); under {
-			members = append(members, member(key, retype(before[key], m.Value)))
+			before, known := missing[key]
+			if delete(missing, key); !known {
+				renamed = append(renamed, len(members))
+			}
+			members = append(members, member(key, retype(before, m.Value)))
 		}
+	}
+	// A value whose key was masked is known by its text.
+	byText := map[string]jsonv.Value{}
+	for _, m := range sent.Members() {
+		if renamed != nil && missing[m.Key].Present() {
+			byText[m.Value.Text()] = m.Value
+		}
+	}
+	for _, at := range renamed {
+		members[at].Value = retype(byText[members[at].Value.Str()], members[at].Value)
 	}
 	return jsonv.NewObject(members...)
 }

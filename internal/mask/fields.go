@@ -7,8 +7,12 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-// spanName is the attribute of a field that is shown as the span's name.
-const spanName = ""
+const (
+	// spanName is the attribute of a field that is shown as the span's name.
+	spanName            = ""
+	traceMetadata       = "langfuse.trace.metadata"
+	observationMetadata = "langfuse.observation.metadata"
+)
 
 // field is a key of an event's body. It is masked, under an attribute, unless it has keep.
 type field struct {
@@ -46,7 +50,7 @@ var fields = map[batch.Kind][]field{
 		{key: "tags", attribute: "langfuse.trace.tags"},
 		{key: "input", attribute: "langfuse.trace.input"},
 		{key: "output", attribute: "langfuse.trace.output"},
-		{key: "metadata", attribute: "langfuse.trace.metadata"},
+		{key: "metadata", attribute: traceMetadata},
 	},
 	batch.Observation: {
 		{key: "id", keep: always},
@@ -64,7 +68,7 @@ var fields = map[batch.Kind][]field{
 		{key: "environment", attribute: "langfuse.environment"},
 		{key: "input", attribute: "langfuse.observation.input"},
 		{key: "output", attribute: "langfuse.observation.output"},
-		{key: "metadata", attribute: "langfuse.observation.metadata"},
+		{key: "metadata", attribute: observationMetadata},
 		{key: "model", attribute: "langfuse.observation.model.name"},
 		{key: "modelParameters", attribute: "langfuse.observation.model.parameters"},
 		{key: "usage", attribute: "langfuse.observation.usage"},
@@ -87,7 +91,7 @@ var fields = map[batch.Kind][]field{
 		{key: "environment", attribute: "langfuse.environment"},
 		{key: "comment", attribute: "langfuse.observation.input"},
 		{key: "value", attribute: "langfuse.observation.output", keep: isNumber},
-		{key: "metadata", attribute: "langfuse.observation.metadata"},
+		{key: "metadata", attribute: observationMetadata},
 	},
 }
 

@@ -28,8 +28,14 @@ type redactor struct {
 // Text redacts JSON token by token, so that it stays valid and keeps its layout, and any other text as a whole.
 func (r *redactor) Text(s string) string {
 	trimmed := strings.TrimLeft(s, jsonSpace)
-	if trimmed == "" || !strings.Contains(`{["`, trimmed[:1]) || !json.Valid(unsafe.Slice(unsafe.StringData(s), len(s))) {
+	if trimmed == "" || !strings.Contains(`{["-0123456789`, trimmed[:1]) || !json.Valid(unsafe.Slice(unsafe.StringData(s), len(s))) {
 		return r.plain(s)
+	}
+	if !strings.Contains(`{["`, trimmed[:1]) {
+		if instead, hidden := r.Number(strings.TrimRight(trimmed, jsonSpace)); hidden {
+			return instead
+		}
+		return s
 	}
 	if r.layers == maxLayers {
 		r.redactions++
@@ -42,8 +48,12 @@ func (r *redactor) Text(s string) string {
 
 // Number ignores a match that starts after the decimal point: many a cost has as many decimals as a card has digits.
 func (r *redactor) Number(decimal string) (string, bool) {
-	whole, _, _ := strings.Cut(decimal, ".")
-	if !slices.ContainsFunc(r.find(nil, decimal), func(match stretch) bool { return match.start <= len(whole) }) {
+	matches := func(text string) bool {
+		whole, _, _ := strings.Cut(text, ".")
+		return slices.ContainsFunc(r.find(nil, text), func(match stretch) bool { return match.start <= len(whole) })
+	}
+	// The tables may hold a number with an exponent written out.
+	if !matches(decimal) && (!strings.ContainsAny(decimal, "eE") || !matches(jsonv.NewString(decimal).Parsed().Text())) {
 		return "", false
 	}
 	r.redactions++
@@ -60,10 +70,13 @@ func (r *redactor) Named(key string) (string, bool) {
 
 // Key numbers the changed keys after the first, which would otherwise overwrite each other's values.
 func (r *redactor) Key(key string, renamed *map[string]string) string {
-	masked := r.Text(key)
-	if masked == key {
+	// The prefix stays, or a pattern for addresses would take it along, and the value would leave the metadata.
+	own := strings.TrimPrefix(strings.TrimPrefix(key, observationMetadata+"."), traceMetadata+".")
+	masked := r.Text(own)
+	if masked == own {
 		return key
 	}
+	masked = key[:len(key)-len(own)] + masked
 	if before, known := (*renamed)[key]; known {
 		return before
 	}
@@ -106,11 +119,7 @@ func (r *redactor) document(s string) string {
 			}
 		case c == '-' || ('0' <= c && c <= '9'):
 			end = valueEnd(s, at)
-			number := s[at:end]
-			if strings.ContainsAny(number, "eE") {
-				number = jsonv.NewString(number).Parsed().Text()
-			}
-			if _, hidden := r.Number(number); hidden {
+			if _, hidden := r.Number(s[at:end]); hidden {
 				out.replace(at, end, `"`+marker+`"`)
 			}
 		default:
