@@ -28,10 +28,10 @@ type redactor struct {
 // Text redacts JSON token by token, so that it stays valid and keeps its layout, and any other text as a whole.
 func (r *redactor) Text(s string) string {
 	trimmed := strings.TrimLeft(s, jsonSpace)
-	if trimmed == "" || !strings.Contains(`{["-0123456789`, trimmed[:1]) || !json.Valid(unsafe.Slice(unsafe.StringData(s), len(s))) {
+	if trimmed == "" || !strings.ContainsAny(trimmed[:1], `{["-0123456789`) || !json.Valid(unsafe.Slice(unsafe.StringData(s), len(s))) {
 		return r.plain(s)
 	}
-	if !strings.Contains(`{["`, trimmed[:1]) {
+	if !strings.ContainsAny(trimmed[:1], `{["`) {
 		if instead, hidden := r.Number(strings.TrimRight(trimmed, jsonSpace)); hidden {
 			return instead
 		}
@@ -93,16 +93,18 @@ func (r *redactor) Key(key string, renamed *map[string]string) string {
 func (r *redactor) document(s string) string {
 	out := splice{source: s}
 	var renamed map[string]string
-	for at, end := 0, 0; at < len(s); at = end {
+	var end int
+	for at := 0; at < len(s); at = end {
 		switch c := s[at]; {
 		case c == '"':
 			end = valueEnd(s, at)
-			content, masked := s[at+1:end-1], ""
+			content := s[at+1 : end-1]
 			if strings.Contains(content, `\`) {
 				content = jsonv.NewString(s[at:end]).Parsed().Str()
 			}
 			next := skipSpace(s, end)
 			isKey := next < len(s) && s[next] == ':'
+			var masked string
 			if isKey {
 				masked = r.Key(content, &renamed)
 			} else {

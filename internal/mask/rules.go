@@ -52,7 +52,7 @@ func (r *Rules) add(line string) error {
 		return errors.New("a rule is `pattern EXPRESSION` or `name KEY`")
 	case strings.Contains(argument, " #") || strings.Contains(argument, "\t#"):
 		return errors.New("a comment needs a line of its own; in a pattern, write [#] for the character")
-	case len(argument) > 1 && strings.Contains("\"'`/", argument[:1]) && argument[0] == argument[len(argument)-1]:
+	case len(argument) > 1 && strings.ContainsAny(argument[:1], "\"'`/") && argument[0] == argument[len(argument)-1]:
 		return errors.New("write the rule without quotes or slashes around it; in a pattern, put one that is meant in [ ]")
 	case isPattern:
 		p, err := compile(argument)
