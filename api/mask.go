@@ -10,14 +10,14 @@ import (
 	"github.com/tracefold/tracefold/internal/otlp"
 )
 
-// maskedTimeout is for masking and storing together, which must end before the 5 s after which Langfuse's SDKs give up.
+// maskedTimeout is for the callback and storing together, which must end before the 5 s after which Langfuse's SDKs give up.
 const maskedTimeout = 4500 * time.Millisecond
 
 var errDropped = &batch.Invalid{Issues: []batch.Issue{{Code: "custom", Path: []string{}, Message: "the event was dropped by masking"}}}
 
 // limitMasking puts a deadline on a call with a body of size bytes, until the result is called.
 func (s *Server) limitMasking(c *call, size int) (lift func()) {
-	if s.Mask == nil {
+	if s.Mask == nil || !s.Mask.HasCallback() {
 		return func() {}
 	}
 	request := c.Request

@@ -57,6 +57,9 @@ func New(callback *Callback, rules *Rules, log *slog.Logger, registry prometheus
 	return m
 }
 
+// HasCallback reports whether masking waits for another service.
+func (m *Masker) HasCallback() bool { return m.callback != nil }
+
 // Request is the ingestion request whose content is masked.
 type Request struct {
 	OrgID, ProjectID string
