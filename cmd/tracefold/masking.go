@@ -21,12 +21,6 @@ type maskingFlags struct {
 	Headers    string `name:"masking-headers" env:"LANGFUSE_INGESTION_MASKING_PROPAGATED_HEADERS" placeholder:"NAME,…" help:"Headers of the request that are passed on to the callback."`
 }
 
-// Validate is called by kong, before anything starts.
-func (f *maskingFlags) Validate() error {
-	_, _, err := f.read()
-	return err
-}
-
 func (f *maskingFlags) read() (callback *mask.Callback, rules *mask.Rules, err error) {
 	if f.URL != "" {
 		callback = &mask.Callback{
