@@ -19,9 +19,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/api"
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/connect"
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/hold"
 	"github.com/tracefold/tracefold/internal/kafka"
@@ -31,6 +33,7 @@ import (
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/status"
 	"github.com/tracefold/tracefold/internal/sweeper"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
@@ -81,9 +84,13 @@ type node struct {
 	worker   string
 	monitors []*stage.Monitor
 	// lanes is nil without the role api.
-	lanes   *lanes.Router
-	metrics *prometheus.Registry
-	probes  *health.Checker
+	lanes *lanes.Router
+	// reportAPI is nil without it too.
+	reportAPI  func() *avro.APIReport
+	board      *status.Board
+	connectors *connect.Service
+	metrics    *prometheus.Registry
+	probes     *health.Checker
 	// stops undo what was started. They run last to first, and each waits for its part to drain.
 	stops  []func()
 	failed chan error
@@ -113,7 +120,12 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.probes = &health.Checker{
 		Version: version, Lag: meter, ClickHouse: n.clickhouse, StuckAfter: time.Duration(n.StuckMinutes * float64(time.Minute)),
 	}
-	n.serve(n.admin, admin.Handler(n.adminToken, n.metrics, n.probes))
+	n.board = status.NewBoard(status.Config{Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log})
+	n.connectors = connect.New(n.board, n.worker)
+	n.start(n.board.Run)
+	routes := admin.Handler(n.adminToken, n.metrics, n.probes)
+	n.serve(n.admin, routes)
+	beforeRoles := len(n.stops)
 
 	if slices.Contains(n.roles, rolePropagation) {
 		n.start(propagation.New(propagation.Config{
@@ -131,6 +143,9 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 			return err
 		}
 	}
+	reporter := &status.Reporter{Board: n.board, Worker: n.worker, Version: version, Roles: n.roles, Monitors: n.monitors, API: n.reportAPI}
+	// The process goes on reporting until its roles have drained.
+	n.stops = slices.Insert(n.stops, beforeRoles, background(reporter.Run))
 	defer n.probes.Drain()
 	if err := ready(); err != nil {
 		return err
@@ -147,25 +162,25 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 // monitor returns a stage's link to the operator, whose orders are in the catalog.
 func (n *node) monitor(name string) *stage.Monitor {
 	monitor := stage.NewMonitor(name, n.log, n.metrics)
-	monitor.Control = func() stage.Control {
-		connector, _ := n.catalog.Connectors.Get(name)
-		return connector.Control(n.worker)
-	}
+	monitor.Control = func() stage.Control { return connect.Control(n.catalog, name, n.worker) }
 	n.monitors = append(n.monitors, monitor)
 	return monitor
 }
 
 // start runs loops that are stopped together.
-func (n *node) start(loops ...func(context.Context)) {
+func (n *node) start(loops ...func(context.Context)) { n.stops = append(n.stops, background(loops...)) }
+
+// background runs loops until stop is called, which waits for them.
+func background(loops ...func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	for _, loop := range loops {
 		running.Go(func() { loop(ctx) })
 	}
-	n.stops = append(n.stops, func() {
+	return func() {
 		cancel()
 		running.Wait()
-	})
+	}
 }
 
 func (n *node) startWriters() {
@@ -204,18 +219,21 @@ func (n *node) startAPI(client *kgo.Client) error {
 		return err
 	}
 	n.lanes = lanes.New(lanes.Config{
-		Names: n.kafka.Names, Orders: n.catalog, Manual: !n.Lanes, Peers: func() int { return 1 },
+		Names: n.kafka.Names, Orders: n.catalog, Manual: !n.Lanes, Peers: n.board.APIWorkers,
 		SecondaryBatch: trimmed(n.SecondaryBatch), SecondaryOTLP: trimmed(n.SecondaryOTLP),
 	})
-	n.metrics.MustRegister(n.lanes)
+	// The API's metrics have a registry of their own, so that a report can read them without measuring any lag.
+	metrics := prometheus.NewRegistry()
+	n.reportAPI = func() *avro.APIReport { return status.ReportAPI(metrics, n.lanes) }
 	n.start(func(ctx context.Context) { n.lanes.Run(ctx, kadm.NewClient(client)) })
 	server, err := api.New(api.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Lanes: n.lanes, Health: n.probes,
-		Log: log, Metrics: n.metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates, Mask: masker, Media: n.media,
+		Log: log, Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates, Mask: masker, Media: n.media,
 	})
 	if err != nil {
 		return err
 	}
+	n.metrics.MustRegister(n.lanes, metrics)
 	n.stops = append(n.stops, server.Close)
 	n.serve(n.public, server.Handler())
 	n.serve(n.grpc, server.GRPCHandler())
