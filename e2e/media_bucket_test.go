@@ -52,7 +52,7 @@ func TestEncryptedBuckets(t *testing.T) {
 	})
 	s := deploy(t, sharedServers(), append(mediaBucketEnv(endpoint, "encrypted-"),
 		"LANGFUSE_S3_MEDIA_UPLOAD_SSE=AES256", "LANGFUSE_S3_EVENT_UPLOAD_SSE=AES256", "LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT="+endpoint)...)
-	first := s.serve(t, "api,processor,writer,propagation")
+	first := s.serve(t, allRoles, brisk...)
 	for _, client := range testenv.MediaClients {
 		s.tenant(t).sdkMedia(client)
 	}
@@ -93,7 +93,7 @@ func TestMediaExtraction(t *testing.T) {
 	endpoint := beforeSharedS3(t, func(*http.Request) bool { return !away.Load() })
 	s := deploy(t, sharedServers(), append(mediaBucketEnv(endpoint, "extracted/"),
 		"LANGFUSE_OTEL_MEDIA_UPLOAD_ENABLED=true", "LANGFUSE_MIGRATION_V4_WRITE_MODE=dual", "LANGFUSE_MIGRATION_V4_NATIVE_OTEL_BEHAVIOUR=direct")...)
-	s.serve(t, "api,processor,writer,propagation")
+	s.serve(t, allRoles, brisk...)
 	c := s.as(t, s.Project)
 	image, sound := medium{"image/png", []byte(strings.Repeat("pixel", 200_000))}, medium{"audio/wav", []byte("a sound")}
 	provider := func(data string) string { return `[{"inlineData":{"mimeType":"audio/wav","data":"` + data + `"}}]` }

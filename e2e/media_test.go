@@ -118,18 +118,17 @@ func takesOnlyWhatWasAnnounced(t *testing.T, c *tenant) {
 	m := medium{"image/png", bytes.Repeat([]byte("pixel"), 100_000)}
 	c.reportUpload(m, http.StatusOK).expect(http.StatusNotFound)
 	to := c.announce(m)
-	for name, send := range map[string]func() (answer, error){
-		"shorter": func() (answer, error) { return c.putMedium(to, m, m.data[:10]), nil },
-		"another type": func() (answer, error) {
-			return tryFetch(t, http.MethodPut, to, m.data, "Content-Type", "text/html", "x-amz-checksum-sha256", m.hash())
-		},
-		"longer, in chunks": func() (answer, error) {
-			body := io.MultiReader(bytes.NewReader(m.data), strings.NewReader("!"))
-			return tryFetch(t, http.MethodPut, to, body, "Content-Type", m.contentType, "x-amz-checksum-sha256", m.hash())
-		},
+	for name, sent := range map[string]struct {
+		contentType string
+		body        any
+	}{
+		"shorter":           {m.contentType, m.data[:10]},
+		"another type":      {"text/html", m.data},
+		"longer, in chunks": {m.contentType, io.MultiReader(bytes.NewReader(m.data), strings.NewReader("!"))},
 	} {
+		got, err := tryFetch(t, http.MethodPut, to, sent.body, "Content-Type", sent.contentType, "x-amz-checksum-sha256", m.hash())
 		// A server that refuses before it has read the body may close the connection under the client.
-		if got, err := send(); err == nil && got.status/100 != 4 {
+		if err == nil && got.status/100 != 4 {
 			t.Errorf("%s: status %d", name, got.status)
 		}
 	}

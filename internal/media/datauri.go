@@ -12,6 +12,20 @@ const (
 	uriEnds = "\t\n\r !\"'),.;>?]}"
 )
 
+const alphanumerics = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+
+type charset [256]bool
+
+var wordChars, headerChars, base64Chars = alphanumericsAnd("-_"), alphanumericsAnd("/+-._;=%"), alphanumericsAnd("+/=")
+
+func alphanumericsAnd(others string) *charset {
+	var set charset
+	for _, c := range []byte(alphanumerics + others) {
+		set[c] = true
+	}
+	return &set
+}
+
 // swap is given each medium that is found. It returns the text to put in its place, or "" to leave it.
 type swap func(contentType string, data []byte, source string) string
 
@@ -63,13 +77,13 @@ func continuesWord(text string) bool {
 			}
 		}
 	}
-	return isAlphanumeric(last) || last == '-' || last == '_'
+	return wordChars[last]
 }
 
 // readDataURI reads what follows "data:". The data is nil unless that is a medium.
 // It never reads past a colon, so that no text is read for two URIs.
 func readDataURI(text string) (contentType string, data []byte, rest string) {
-	header, rest := run(text, func(c byte) bool { return isAlphanumeric(c) || strings.IndexByte("/+-._;=%", c) >= 0 })
+	header, rest := run(text, headerChars)
 	header, isBase64 := strings.CutSuffix(header, ";base64")
 	contentType, parameters, _ := strings.Cut(header, ";")
 	rest, hasComma := strings.CutPrefix(rest, ",")
@@ -81,7 +95,7 @@ func readDataURI(text string) (contentType string, data []byte, rest string) {
 			return "", nil, ""
 		}
 	}
-	payload, rest := run(rest, func(c byte) bool { return isAlphanumeric(c) || c == '+' || c == '/' || c == '=' })
+	payload, rest := run(rest, base64Chars)
 	if next, _ := unescape(rest); (rest != "" && strings.IndexByte(uriEnds, next) < 0) || isWrapped(payload, rest) {
 		return "", nil, ""
 	}
@@ -95,24 +109,25 @@ func isWrapped(payload, rest string) bool {
 	return (next == '\n' || next == '\r') && (len(payload) == 64 || len(payload) == 76) && !strings.HasSuffix(payload, "=")
 }
 
-// run returns the longest start of text whose characters, once unescaped, all belong.
-func run(text string, belongs func(byte) bool) (start, rest string) {
+// run returns the longest start of text whose characters, once unescaped, are all in the set.
+func run(text string, in *charset) (start, rest string) {
 	var unescaped []byte
 	for {
 		n := 0
-		for n < len(text) && belongs(text[n]) {
+		for n < len(text) && in[text[n]] {
 			n++
 		}
 		start, rest = text[:n], text[n:]
 		c, after := unescape(rest)
-		if rest != "" && belongs(c) {
-			unescaped, text = append(append(unescaped, start...), c), after
-		} else if unescaped == nil {
-			return start, rest
-		} else {
-			return string(append(unescaped, start...)), rest
+		if !in[c] {
+			break
 		}
+		unescaped, text = append(append(unescaped, start...), c), after
 	}
+	if unescaped != nil {
+		start = string(append(unescaped, start...))
+	}
+	return start, rest
 }
 
 // unescape returns the first character of text, under any number of layers of JSON escapes, and the rest.
@@ -135,8 +150,6 @@ func unescape(text string) (c byte, rest string) {
 	}
 	return 0, bare
 }
-
-func isAlphanumeric(c byte) bool { return c-'0' < 10 || (c|0x20)-'a' < 26 }
 
 // decodeBase64 returns nil unless text is standard base64, with or without its padding, of at least one byte.
 func decodeBase64(text string) []byte {

@@ -63,9 +63,11 @@ func (s *Store) Inflate(ctx context.Context, projectID, value string) (string, e
 		data, err = s.config.Objects.Get(ctx, s.contentKey(projectID, id, overflowType), 0, -1)
 	}
 	switch {
-	case err != nil && !errors.Is(err, objstore.ErrNotFound):
+	case errors.Is(err, objstore.ErrNotFound):
+		return value, nil
+	case err != nil:
 		return "", fmt.Errorf("read an overflowed field: %w", err)
-	case err != nil || Hash(sha256.Sum256(data)).ID() != id:
+	case Hash(sha256.Sum256(data)).ID() != id:
 		return value, nil
 	}
 	return unsafe.String(unsafe.SliceData(data), len(data)), nil

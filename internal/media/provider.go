@@ -12,11 +12,17 @@ import (
 // maxDepth is the deepest level of a JSON text at which a provider object is looked for. The root is level 1.
 const maxDepth = 10
 
-// typeKeys are the names under which a provider object can state its content type.
-var typeKeys = []string{"media_type", "mime_type", "mediaType", "mimeType"}
-
+// mentionsTypeKey reports whether text has media_type, mime_type, mediaType or mimeType in it.
+// It seeks their ends, because a search is fast when its first character is rare.
 func mentionsTypeKey(text string) bool {
-	return slices.ContainsFunc(typeKeys, func(key string) bool { return strings.Contains(text, key) })
+	for _, end := range []string{"_type", "Type"} {
+		for before, rest, found := strings.Cut(text, end); found; before, rest, found = strings.Cut(rest, end) {
+			if strings.HasSuffix(before, "media") || strings.HasSuffix(before, "mime") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func isInlineData(name string) bool { return name == "inline_data" || name == "inlineData" }

@@ -25,5 +25,5 @@ func overflowID(value string) (id string, ok bool) {
 
 // validID reports whether id could have come from a hash. No other text may go into a key.
 func validID(id string) bool {
-	return len(id) == idLength && strings.Trim(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_") == ""
+	return len(id) == idLength && strings.Trim(id, alphanumerics+"-_") == ""
 }
