@@ -28,6 +28,7 @@ import (
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
+	"github.com/tracefold/tracefold/internal/tracing"
 	"github.com/tracefold/tracefold/internal/writepath"
 )
 
@@ -148,7 +149,11 @@ type call struct {
 // route wraps a handler in authentication, and answers its error in the route's own form.
 func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle func(*call) error) gin.HandlerFunc {
 	return func(c *gin.Context) {
+		ctx, span := tracing.Start(c.Request.Context(), c.Request.Method+" "+c.FullPath())
+		defer span.End()
+		c.Request = c.Request.WithContext(ctx)
 		who, err := s.authenticate(c.Request, needs)
+		span.SetAttributes(tracing.Project.String(who.project.ID))
 		if err == nil {
 			this := &call{Context: c, caller: who}
 			defer func() { s.budget.release(who.project.ID, this.held) }()
@@ -163,6 +168,7 @@ func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle 
 			if c.Request.Context().Err() == nil {
 				s.Log.Warn("cannot serve a request", "route", c.FullPath(), "project", who.project.ID, "error", err)
 			}
+			tracing.Fail(c.Request.Context(), "serve", err)
 			refused = refuse(http.StatusServiceUnavailable, "The request could not be stored. Send it again.")
 		}
 		if refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests {

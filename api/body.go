@@ -119,11 +119,13 @@ func (s *Server) decompress(c *call, body []byte, encoding string) (plain []byte
 }
 
 // parseJSON reads a body, whose memory the value shares. The byte order mark is that of files saved on Windows.
-func parseJSON(body []byte) (jsonv.Value, error) {
-	value, err := jsonv.Parse(strings.TrimPrefix(unsafe.String(unsafe.SliceData(body), len(body)), "\uFEFF"))
+func (s *Server) parseJSON(body []byte) (jsonv.Value, error) {
+	value, err := jsonv.ParseWithin(strings.TrimPrefix(unsafe.String(unsafe.SliceData(body), len(body)), "\uFEFF"), s.Limits.Nesting)
 	switch {
 	case errors.Is(err, jsonv.ErrTooMany):
-		return value, refuse(http.StatusRequestEntityTooLarge, "The request is too large: %v.", err)
+		return value, errTooManyValues
+	case errors.Is(err, jsonv.ErrTooDeep):
+		return value, s.tooDeep()
 	case err != nil:
 		return value, refuse(http.StatusBadRequest, "Invalid JSON: %v", err)
 	}
@@ -140,7 +142,7 @@ func (s *Server) readJSON(c *call) (value jsonv.Value, err error) {
 	if len(body) > limit {
 		return value, refuse(http.StatusRequestEntityTooLarge, "The request is larger than this route's limit of %d bytes.", limit)
 	}
-	return parseJSON(body)
+	return s.parseJSON(body)
 }
 
 func (s *Server) discardBody(c *call) {

@@ -35,7 +35,7 @@ func (s *Server) postBatch(c *call) error {
 	var accepted []batch.Accepted
 	var failures []outcome
 	if err := s.decoding(c, func() error {
-		request, err := parseJSON(body)
+		request, err := s.parseJSON(body)
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/jsonv"
 )
 
 // Limits bound what clients can make the API hold.
@@ -14,12 +16,17 @@ type Limits struct {
 	RequestBytes int
 	// InFlightBytes bounds the bodies of all requests that are under way.
 	InFlightBytes int
+	// Nesting bounds the levels of a JSON body, and those of an OTLP attribute if it is below otlp.MaxDepth.
+	Nesting int
 	// ReadTimeout is how long a client may take to send a request.
 	ReadTimeout time.Duration
 }
 
 // DefaultLimits are safe with a gigabyte of memory.
-var DefaultLimits = Limits{RequestBytes: 64 << 20, InFlightBytes: 256 << 20, ReadTimeout: time.Minute}
+var DefaultLimits = Limits{RequestBytes: 64 << 20, InFlightBytes: 256 << 20, Nesting: jsonv.MaxDepth, ReadTimeout: time.Minute}
+
+// leastNesting leaves room for a batch, an event, its body and a chat message.
+const leastNesting = 8
 
 // shareOfFree is how many times the free bytes one project may hold. A project that is alone gets four fifths of
 // the budget, and however many are busy, there is room for one that is not.
@@ -29,6 +36,9 @@ const shareOfFree = 4
 func (l Limits) Validate() error {
 	if l.RequestBytes <= 0 || l.ReadTimeout <= 0 {
 		return errors.New("the limits on a request's size and time must be above zero")
+	}
+	if l.Nesting < leastNesting || l.Nesting > jsonv.MaxDepth {
+		return fmt.Errorf("the limit on nesting must be from %d to %d", leastNesting, jsonv.MaxDepth)
 	}
 	if l.InFlightBytes < 3*l.RequestBytes {
 		return fmt.Errorf("the bytes in flight (%d) must be at least three times those of a request (%d)", l.InFlightBytes, l.RequestBytes)
@@ -92,6 +102,12 @@ func (s *Server) decoding(c *call, f func() error) error {
 	case <-c.Request.Context().Done():
 		return c.Request.Context().Err()
 	}
+}
+
+var errTooManyValues = refuse(http.StatusRequestEntityTooLarge, "The request has more than the limit of %d JSON values.", jsonv.MaxValues)
+
+func (s *Server) tooDeep() error {
+	return refuse(http.StatusBadRequest, "The request is nested more than %d levels deep, which is the limit.", s.Limits.Nesting)
 }
 
 func (s *Server) tooLarge(what string) error {

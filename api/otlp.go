@@ -3,8 +3,8 @@ package api
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/gin-gonic/gin"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/batch"
+	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/otlp"
 	"github.com/tracefold/tracefold/internal/spanmap"
 	"github.com/tracefold/tracefold/internal/writepath"
@@ -21,7 +22,8 @@ const (
 	protobufType = "application/x-protobuf"
 	jsonType     = "application/json"
 	// expansion is how much larger than the limit on a request its spans may be once each has its resource and scope.
-	expansion = 2
+	expansion  = 2
+	pieceBytes = 1 << 20
 )
 
 // otlpType returns the encoding of a request, or "".
@@ -64,7 +66,7 @@ func (s *Server) postTraces(c *call) error {
 
 // postMetrics discards metrics, so that an exporter that sends them to the same address logs no errors.
 func (s *Server) postMetrics(c *call) error {
-	_, _ = io.CopyN(io.Discard, c.Request.Body, int64(s.Limits.RequestBytes))
+	s.discardBody(c)
 	if otlpType(c.Context) == protobufType {
 		c.Data(http.StatusOK, protobufType, nil)
 	} else {
@@ -113,8 +115,12 @@ func (s *Server) split(body []byte, asJSON bool) (*otlp.Export, error) {
 	switch {
 	case errors.Is(err, otlp.ErrTooLarge):
 		return nil, s.expandsTooFar(err)
+	case errors.Is(err, jsonv.ErrTooMany):
+		return nil, errTooManyValues
 	case err != nil:
 		return nil, badRequest(err)
+	case slices.ContainsFunc(export.Traces, func(t otlp.Trace) bool { return t.Nests(s.Limits.Nesting) }):
+		return nil, s.tooDeep()
 	}
 	return export, nil
 }
@@ -144,7 +150,7 @@ func (s *Server) addSpans(c *call, export *otlp.Export) (*submission, error) {
 		}
 		kept += trace.Spans
 		if targets.Direct {
-			sub.object.Add(sub.point(avro.KindSpans, trace.ID, trace.Spans, false), trace.Payload)
+			sub.addTrace(trace)
 		}
 		if targets.Legacy {
 			events, err := legacyEvents(trace, sub)
@@ -156,6 +162,18 @@ func (s *Server) addSpans(c *call, export *otlp.Export) (*submission, error) {
 	}
 	sub.kept, sub.sampledOut = kept, sampledOut
 	return sub, nil
+}
+
+// addTrace cuts a large trace into pieces, so that the processor can take other keys in between.
+// Each piece arrives a microsecond after the last, because of two copies of a span the later one stands.
+func (sub *submission) addTrace(trace otlp.Trace) {
+	arrival := sub.arrival
+	for piece := range trace.Pieces(pieceBytes) {
+		p := sub.point(avro.KindSpans, trace.ID, piece.Spans, false)
+		p.Arrival = arrival
+		arrival++
+		sub.object.Add(p, piece.Payload)
+	}
 }
 
 // legacyEvents turns a trace's spans into events of the batch API, which are merged under their own keys.

@@ -39,7 +39,7 @@ func (s *Server) postScores(c *call) error {
 	var accepted []batch.Accepted
 	var refused []error
 	if err := s.decoding(c, func() (err error) {
-		if request, err = parseJSON(body); err != nil {
+		if request, err = s.parseJSON(body); err != nil {
 			return err
 		}
 		bodies := []jsonv.Value{request}

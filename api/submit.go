@@ -13,6 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 const (
@@ -113,7 +114,7 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 			if objstore.Throttled(err) {
 				s.Lanes.Throttled(sub.project.ID, time.Now())
 			}
-			return fmt.Errorf("store the raw object: %w", err)
+			return tracing.At(fmt.Errorf("store the raw object: %w", err), sub.pointers[0])
 		}
 	}
 	topics := s.Lanes.Route(sub.project.ID, protocol == "otlp", sub.pointers, time.Now())
@@ -124,7 +125,7 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 		}
 	}
 	if err := kafka.Send(s.producer, records...)(ctx); err != nil {
-		return err
+		return tracing.At(err, sub.pointers[0])
 	}
 	s.Lanes.Sent(sub.project.ID, sub.pointers, records, time.Now())
 	s.events.WithLabelValues(protocol, "accepted").Add(float64(sub.kept))

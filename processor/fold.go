@@ -14,6 +14,7 @@ import (
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 // job is one entity's share of a batch.
@@ -55,6 +56,7 @@ func (r *run) readEvents(ctx context.Context, jobs []*job) error {
 			return nil
 		}
 		if err != nil {
+			tracing.Fail(ctx, "decode", tracing.At(err, p))
 			return r.dead.Send(ctx, r.client, deadletter.Letter{Record: t.records[t.index], Cause: err.Error(), Sources: []avro.Pointer{*p}})
 		}
 		t.inputs[t.index] = input
@@ -91,8 +93,10 @@ func (r *run) restore(ctx context.Context, jobs []*job) error {
 	r.misses.Add(float64(len(keys)))
 	var summaries map[entity.Key][]row.Summary
 	if err := r.Monitor.Retry(ctx, "look up state", func() (err error) {
-		summaries, err = lookup.Summaries(ctx, r.ClickHouse, keys)
-		return err
+		if summaries, err = lookup.Summaries(ctx, r.ClickHouse, keys); err != nil {
+			return tracing.At(err, &missing[0].pointers[0])
+		}
+		return nil
 	}); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 // step inserts what the items hold for one table, and returns how many rows that was.
@@ -44,7 +45,7 @@ func (r *run) isolate(ctx context.Context, insert step, items []*item) (count in
 			refusal = err
 			return nil
 		}
-		return errors.New(clickhouse.Redact(err))
+		return tracing.At(errors.New(clickhouse.Redact(err)), items[0].origin())
 	})
 	if err != nil || refusal == nil {
 		return count, err
@@ -52,6 +53,7 @@ func (r *run) isolate(ctx context.Context, insert step, items []*item) (count in
 	if len(items) == 1 {
 		it := items[0]
 		it.refused = true
+		tracing.Fail(ctx, "insert", tracing.At(errors.New(clickhouse.Redact(refusal)), it.origin()))
 		return 0, r.dead.Send(ctx, r.client, deadletter.Letter{
 			Record: it.record, Item: it.index, Cause: clickhouse.Redact(refusal), Sources: it.origins,
 		})

@@ -109,6 +109,13 @@ type item struct {
 	repeated, refused bool
 }
 
+func (it *item) origin() *avro.Pointer {
+	if len(it.origins) == 0 {
+		return nil
+	}
+	return &it.origins[0]
+}
+
 func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
 	var items []*item
 	for _, part := range batch {

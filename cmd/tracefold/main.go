@@ -56,8 +56,19 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(log); err != nil {
+	if err := run(ctx, &cli, command, log); err != nil {
 		fmt.Fprintln(os.Stderr, "tracefold:", err)
 		os.Exit(1)
 	}
+}
+
+func run(ctx context.Context, cli *commands, command *kong.Context, log *slog.Logger) error {
+	if pipeline := map[string]*pipelineFlags{"up": &cli.Up.pipelineFlags, "serve": &cli.Serve.pipelineFlags}[command.Command()]; pipeline != nil {
+		stop, err := pipeline.Tracing.start(ctx, log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	return command.Run(log)
 }

@@ -27,6 +27,7 @@ func defaults() kong.Vars {
 		"version":              version,
 		"data_dir":             string(datadir.Default()),
 		"request_bytes":        strconv.Itoa(api.DefaultLimits.RequestBytes),
+		"nesting":              strconv.Itoa(api.DefaultLimits.Nesting),
 		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
 		"cache_bytes":          strconv.Itoa(processor.DefaultCacheBytes),
 		"flush_bytes":          strconv.Itoa(writer.DefaultFlush.Bytes),
@@ -40,10 +41,12 @@ func defaults() kong.Vars {
 
 // pipelineFlags are the settings that `up` and `serve` share.
 type pipelineFlags struct {
-	GRPCListen string `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
+	GRPCListen string       `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
+	Tracing    tracingFlags `embed:""`
 
 	MaxRequestBytes  int           `group:"Limits" env:"TRACEFOLD_MAX_REQUEST_BYTES,LANGFUSE_OTEL_INGESTION_MAX_BODY_BYTES" default:"${request_bytes}" help:"Largest request, before and after decompression."`
 	MaxInFlightBytes int           `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" help:"Bytes of all requests under way. By default four times the largest request, and at least 256 MiB."`
+	MaxNesting       int           `group:"Limits" env:"TRACEFOLD_MAX_NESTING" default:"${nesting}" help:"Levels of nesting in a JSON body. An OTLP attribute may have as many, and at most 100."`
 	ReadTimeout      time.Duration `group:"Limits" env:"TRACEFOLD_READ_TIMEOUT" default:"${read_timeout}" help:"Time that a client has to send a request."`
 
 	WriteMode     string    `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_WRITE_MODE" help:"legacy, dual or events_only. Unset, each protocol takes its own way to events_full."`
@@ -70,7 +73,7 @@ type pipelineFlags struct {
 
 func (f *pipelineFlags) limits() api.Limits {
 	inFlight := cmp.Or(f.MaxInFlightBytes, max(api.DefaultLimits.InFlightBytes, 4*f.MaxRequestBytes))
-	return api.Limits{RequestBytes: f.MaxRequestBytes, InFlightBytes: inFlight, ReadTimeout: f.ReadTimeout}
+	return api.Limits{RequestBytes: f.MaxRequestBytes, InFlightBytes: inFlight, Nesting: f.MaxNesting, ReadTimeout: f.ReadTimeout}
 }
 
 func (f *pipelineFlags) writes() writepath.Settings {
@@ -80,7 +83,8 @@ func (f *pipelineFlags) writes() writepath.Settings {
 // check runs before anything starts.
 func (f *pipelineFlags) check() error {
 	_, badSampling := sampling.Parse(f.Sampling)
-	errs := []error{f.limits().Validate(), f.writes().Validate(), badSampling}
+	_, _, badMasking := f.Masking.read()
+	errs := []error{f.limits().Validate(), f.writes().Validate(), badSampling, badMasking}
 	for name, value := range map[string]float64{
 		"cache-bytes": float64(f.CacheBytes), "flush-bytes": float64(f.FlushBytes), "flush-rows": float64(f.FlushRows),
 		"flush-interval": float64(f.FlushInterval), "propagation-interval": float64(f.PropagationInterval),

@@ -25,12 +25,15 @@ var ErrTooMany = fmt.Errorf("JSON holds more than %d values", MaxValues)
 var errEnd = errors.New("JSON ends too early")
 
 // Parse reads one JSON value. Bytes that are not UTF-8 and lone surrogates become U+FFFD.
-func Parse(text string) (Value, error) {
+func Parse(text string) (Value, error) { return ParseWithin(text, MaxDepth) }
+
+// ParseWithin is Parse with a lower limit on nesting, past which it also returns ErrTooDeep.
+func ParseWithin(text string, depth int) (Value, error) {
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
 	p := parser{text: text}
-	v, err := p.value(0)
+	v, err := p.value(MaxDepth - depth)
 	if err != nil {
 		return Value{}, err
 	}

@@ -17,6 +17,10 @@ const (
 	valueMessage
 	arrayMessage
 	pairsMessage
+	// These are a whole payload and its groups, with their lists.
+	tracesMessage
+	resourceGroup
+	scopeGroup
 )
 
 // nested gives the type of each message's delimited fields, by field number.
@@ -32,6 +36,9 @@ var nested = [...][16]message{
 	valueMessage:    {valueArray >> 3: arrayMessage, valuePairs >> 3: pairsMessage},
 	arrayMessage:    {listItem >> 3: valueMessage},
 	pairsMessage:    {listItem >> 3: pairMessage},
+	tracesMessage:   {exportResourceSpans >> 3: resourceGroup},
+	resourceGroup:   {groupOwner >> 3: resourceMessage, groupItem >> 3: scopeGroup},
+	scopeGroup:      {groupOwner >> 3: scopeMessage, groupItem >> 3: spanMessage},
 }
 
 // check walks every nested message of b. depth counts the lists around it.

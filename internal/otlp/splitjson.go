@@ -19,6 +19,8 @@ func SplitJSON(body []byte, maxBytes int) (*Export, error) {
 	switch {
 	case errors.Is(err, jsonv.ErrTooDeep):
 		return nil, ErrTooDeep
+	case errors.Is(err, jsonv.ErrTooMany):
+		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	case request.Kind() != jsonv.Object:

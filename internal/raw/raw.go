@@ -17,6 +17,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 // The areas of the store, each a folder under "<prefix>tracefold/".
@@ -120,7 +121,7 @@ func (s Store) Read(ctx context.Context, pointers []*avro.Pointer) ([]Frame, err
 				return nil
 			}
 			if err != nil {
-				return fmt.Errorf("read %s: %w", first.Object, err)
+				return tracing.At(fmt.Errorf("read %s: %w", first.Object, err), first)
 			}
 			for _, i := range together {
 				frames[i] = data[pointers[i].Offset-first.Offset:][:pointers[i].Length]

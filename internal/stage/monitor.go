@@ -10,6 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 const (
@@ -98,6 +100,7 @@ func (m *Monitor) Retry(ctx context.Context, action string, try func() error) er
 			defer m.block()()
 		}
 		m.Failed(action, err)
+		tracing.Fail(ctx, action, err)
 		if !sleep(ctx, backoff/2+rand.N(backoff/2)) {
 			return ctx.Err()
 		}

@@ -9,9 +9,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 const (
@@ -98,6 +101,8 @@ type inFlight struct {
 	batch  []*Part
 	weight int
 	since  time.Time
+	// span lasts from the handing over to the commit.
+	span trace.Span
 	Pending
 }
 
@@ -133,13 +138,17 @@ func (l Loop) runOnce(ctx context.Context, began Control) error {
 				if err := m.load(work, lane, item.batch); err != nil {
 					return err
 				}
+				var traced context.Context
+				traced, item.span = tracing.Start(work, l.Stage.Name, attribute.String("tracefold.topic", lane.Topic), attribute.Int("tracefold.bytes", item.weight))
 				handling.Lock()
-				pending, err := handle(work, item.batch)
+				pending, err := handle(traced, item.batch)
 				handling.Unlock()
 				if errors.Is(err, ErrStartOver) {
 					stopNow()
 					return nil
 				} else if err != nil {
+					tracing.Fail(traced, "handle", err)
+					item.span.End()
 					return err
 				}
 				item.Pending = pending
@@ -153,7 +162,8 @@ func (l Loop) runOnce(ctx context.Context, began Control) error {
 		})
 		group.Go(func() error {
 			for item := range queue {
-				if err := m.finish(work, lane, item); err != nil {
+				err := m.finish(trace.ContextWithSpan(work, item.span), lane, item)
+				if item.span.End(); err != nil {
 					return err
 				}
 			}
