@@ -13,6 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/replay"
 )
 
 const concurrentCopies = 8
@@ -80,18 +81,10 @@ func (q Queue) prepare(ctx context.Context, e Entry) (records []*kgo.Record, err
 				err = hopeless(fmt.Sprintf("the object %s is missing: restore it, or discard the letter", fresh[i].Object))
 				continue
 			}
-			records = append(records, Forced(q.Kafka.Names, fresh[i]))
+			records = append(records, replay.Forced(q.Kafka.Names, fresh[i]))
 		}
 	}
 	return records, err
-}
-
-// Forced returns the record that has the processor take p again and write its rows, behind the main lane's traffic.
-func Forced(names kafka.Names, p avro.Pointer) *kgo.Record {
-	p.Force = true
-	return &kgo.Record{
-		Topic: names.Overflow(), Partition: kafka.ByKey, Key: kafka.RecordKey(p.ProjectID, p.EntityID), Value: avro.Pointers.Append(nil, &p),
-	}
 }
 
 // pointersBehind returns pointers that have a kept record made anew. A row or a request for a copy must not go back
