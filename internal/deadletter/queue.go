@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -12,8 +13,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/replay"
 )
 
 // ErrNotFound means that an id names no open letter.
@@ -24,8 +27,8 @@ type Queue struct {
 	Kafka *kafka.Cluster
 	// Client stays the caller's.
 	Client *kgo.Client
-	// Raw is not needed for List and Get.
-	Raw raw.Store
+	Raw    raw.Store
+	Log    *slog.Logger
 }
 
 // Entry is an open letter.
@@ -104,13 +107,23 @@ func (q Queue) List(ctx context.Context, filter Filter) ([]Entry, error) {
 	}), nil
 }
 
-// Get returns one open letter, or ErrNotFound.
-func (q Queue) Get(ctx context.Context, id int64) (Entry, error) {
+// Detail is a letter with its events.
+type Detail struct {
+	Entry
+	Kept []replay.Event `json:"kept"`
+	// Warnings say which events cannot be read.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Show returns one open letter, or ErrNotFound.
+func (q Queue) Show(ctx context.Context, id int64) (Detail, error) {
 	entries, err := q.List(ctx, Filter{IDs: []int64{id}})
 	if err != nil {
-		return Entry{}, err
+		return Detail{}, err
 	}
-	return entries[0], nil
+	d := Detail{Entry: entries[0]}
+	d.Kept, d.Warnings, err = replay.Read(ctx, q.Raw, d.Sources, "")
+	return d, err
 }
 
 // Outcome is what became of the chosen letters.
@@ -121,6 +134,10 @@ type Outcome struct {
 	Left []Left `json:"left"`
 }
 
+func (o Outcome) details(filter Filter) []any {
+	return []any{"letters", len(o.Resolved), "first", o.Resolved[0], "last", o.Resolved[len(o.Resolved)-1], "project", filter.ProjectID, "stage", filter.Stage}
+}
+
 // Left is a letter that stays open.
 type Left struct {
 	ID     int64  `json:"id"`
@@ -129,7 +146,11 @@ type Left struct {
 
 // Discard closes the chosen letters for good, and deletes the copies of their events.
 func (q Queue) Discard(ctx context.Context, filter Filter) (Outcome, error) {
-	return q.resolve(ctx, filter, func(_ context.Context, entries []Entry) ([]string, error) { return make([]string, len(entries)), nil })
+	outcome, err := q.resolve(ctx, filter, func(_ context.Context, entries []Entry) ([]string, error) { return make([]string, len(entries)), nil })
+	if len(outcome.Resolved) > 0 {
+		admin.AuditLoss(ctx, q.Log, "discard dead letters", outcome.details(filter)...)
+	}
+	return outcome, err
 }
 
 // resolveAtOnce bounds what is in hand, and what is done twice after an interruption.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -28,7 +29,7 @@ const undecodable hopeless = "its record cannot be decoded, so it can only be di
 // Replay sends the chosen letters through the processor again, and closes them once Kafka has their pointers.
 // One that fails again comes back under a new id.
 func (q Queue) Replay(ctx context.Context, filter Filter) (Outcome, error) {
-	return q.resolve(ctx, filter, func(ctx context.Context, entries []Entry) ([]string, error) {
+	outcome, err := q.resolve(ctx, filter, func(ctx context.Context, entries []Entry) ([]string, error) {
 		reasons, records := make([]string, len(entries)), make([][]*kgo.Record, len(entries))
 		group, copying := errgroup.WithContext(ctx)
 		group.SetLimit(concurrentCopies)
@@ -46,6 +47,10 @@ func (q Queue) Replay(ctx context.Context, filter Filter) (Outcome, error) {
 		}
 		return reasons, kafka.Send(q.Client, slices.Concat(records...)...)(ctx)
 	})
+	if len(outcome.Resolved) > 0 {
+		admin.Audit(ctx, q.Log, "replay dead letters", outcome.details(filter)...)
+	}
+	return outcome, err
 }
 
 // prepare returns the records that try a letter again. With a hopeless error, they cover the part that can be.

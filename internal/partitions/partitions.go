@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
 )
@@ -26,18 +29,26 @@ type Layout struct {
 	Created int32 `json:"created"`
 }
 
+// Topics are those of one installation. The client stays the caller's.
+type Topics struct {
+	Names   kafka.Names
+	Client  *kgo.Client
+	Catalog *catalog.Catalog
+	Log     *slog.Logger
+}
+
 // Describe returns the layout as it stands.
-func Describe(ctx context.Context, names kafka.Names, admin *kadm.Client, current *catalog.Catalog) (Layout, error) {
-	if err := current.Sync(ctx); err != nil {
+func (t Topics) Describe(ctx context.Context) (Layout, error) {
+	if err := t.Catalog.Sync(ctx); err != nil {
 		return Layout{}, err
 	}
-	layout := Layout{InUse: current.Layout()}
-	topics := []string{names.Pointers(), names.Overflow()}
+	layout := Layout{InUse: t.Catalog.Layout()}
+	topics := []string{t.Names.Pointers(), t.Names.Overflow()}
 	for _, table := range kafka.Tables {
-		topics = append(topics, names.Rows(table))
+		topics = append(topics, t.Names.Rows(table))
 	}
 	for _, topic := range topics {
-		count, err := kafka.Partitions(ctx, admin, topic)
+		count, err := kafka.Partitions(ctx, kadm.NewClient(t.Client), topic)
 		if err != nil {
 			return layout, err
 		}
@@ -47,19 +58,20 @@ func Describe(ctx context.Context, names kafka.Names, admin *kadm.Client, curren
 }
 
 // Grow spreads keys over count partitions. It may be interrupted and repeated.
-func Grow(ctx context.Context, names kafka.Names, admin *kadm.Client, current *catalog.Catalog, count int32) (Layout, error) {
-	before, err := Describe(ctx, names, admin, current)
+func (t Topics) Grow(ctx context.Context, count int32) (Layout, error) {
+	before, err := t.Describe(ctx)
 	if err != nil {
 		return before, err
 	}
 	if least := max(before.InUse, before.Created); count < least || count > Max {
 		return before, fmt.Errorf("%w: there are %d, so give a number from %d to %d", ErrCount, least, least, Max)
 	}
-	if err := names.Grow(ctx, admin, count); err != nil {
+	if err := t.Names.Grow(ctx, kadm.NewClient(t.Client), count); err != nil {
 		return before, err
 	}
-	if err := current.GrowLayout(ctx, count); err != nil {
+	if err := t.Catalog.GrowLayout(ctx, count); err != nil {
 		return before, err
 	}
+	admin.Audit(ctx, t.Log, "grow partitions", "from", before.InUse, "to", count)
 	return Layout{count, count}, nil
 }

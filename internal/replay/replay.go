@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/isotime"
 	"github.com/tracefold/tracefold/internal/kafka"
@@ -117,6 +118,7 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (cat
 	if err := r.save(ctx); err != nil {
 		return r.state, err
 	}
+	admin.Audit(ctx, s.Log, "replay", "id", plan.ID, "project", plan.ProjectID, "from", plan.From, "to", plan.To, "resumed", plan.Resumed)
 	if err := r.carryOut(ctx, plan.Resumed); err != nil {
 		return r.state, errors.Join(err, r.save(context.WithoutCancel(ctx)))
 	}

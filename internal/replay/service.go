@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -27,6 +28,7 @@ type Service struct {
 	Kafka   *kafka.Cluster
 	Client  *kgo.Client
 	Catalog *catalog.Catalog
+	Log     *slog.Logger
 	// ClickHouse is needed only by Reprice and Find, and Raw only by Find.
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store

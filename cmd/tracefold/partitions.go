@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/tracefold/tracefold/internal/partitions"
+	"github.com/tracefold/tracefold/internal/replay"
+)
+
+type partitionsCommand struct {
+	Show partitionsShow `cmd:"" default:"withargs" help:"Show the number of partitions."`
+	Grow partitionsGrow `cmd:"" help:"Add partitions while the pipeline runs. They cannot be removed again."`
+	outputFlags
+	target
+}
+
+func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(partitions.Topics) (partitions.Layout, error)) error {
+	return c.withPipeline(ctx, log, func(s replay.Service) error {
+		layout, err := f(partitions.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: log})
+		if err != nil {
+			return err
+		}
+		return c.print(layout, func() {
+			fmt.Printf("Keys are spread over %d partitions.\n", layout.InUse)
+			if layout.Created > layout.InUse {
+				fmt.Printf("A growth to %[1]d is unfinished: run `tracefold partitions grow %[1]d`.\n", layout.Created)
+			}
+		})
+	})
+}
+
+type partitionsShow struct{}
+
+func (*partitionsShow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
+	return parent.act(ctx, log, func(t partitions.Topics) (partitions.Layout, error) { return t.Describe(ctx) })
+}
+
+type partitionsGrow struct {
+	Count int32 `arg:"" help:"The number of partitions in all."`
+}
+
+func (c *partitionsGrow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
+	return parent.act(ctx, log, func(t partitions.Topics) (partitions.Layout, error) { return t.Grow(ctx, c.Count) })
+}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/tracefold/tracefold/internal/replay"
+)
+
+type replayCommand struct {
+	projectFlag
+	periodFlags
+	Restart bool `help:"Start over, where the same command was interrupted before."`
+	outputFlags
+	target
+}
+
+func (c *replayCommand) Run(ctx context.Context, log *slog.Logger) error {
+	return c.withPipeline(ctx, log, func(s replay.Service) error {
+		project, err := c.find(s.Catalog)
+		if err != nil {
+			return err
+		}
+		plan, err := s.Plan(ctx, replay.Request{Project: project.ID, Period: replay.Period(c.periodFlags), Restart: c.Restart})
+		if err != nil {
+			return err
+		}
+		if plan.Resumed {
+			fmt.Fprintf(os.Stderr, "Going on with the replay that began at %s UTC, after %d events. --restart starts over.\n", cell(plan.StartedAt), plan.Events)
+		}
+		if warning := plan.Warning(); warning != "" {
+			warn(warning)
+		}
+		line := progressLine{unit: "events"}
+		plan.Replay, err = s.Run(ctx, plan, line.report)
+		line.end()
+		if errors.Is(err, context.Canceled) {
+			return errors.New("interrupted: run the same command to go on")
+		}
+		if err != nil {
+			return err
+		}
+		return c.print(plan, func() {
+			fmt.Printf("Replayed %d events of %s that arrived from %s to %s UTC.\n", plan.Events, project.Name, cell(plan.From), cell(plan.To))
+		})
+	})
+}
