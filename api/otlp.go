@@ -182,6 +182,7 @@ func legacyEvents(trace otlp.Trace, sub *submission) ([]batch.Accepted, error) {
 	if err != nil {
 		return nil, fmt.Errorf("decode: %w", err)
 	}
+	spanmap.DecodeMetadata(spans, sub.Attribution)
 	var events []batch.Accepted
 	for _, event := range spanmap.Legacy(spans, sub.arrival) {
 		accepted, err := batch.Accept(event, batch.Rules{})

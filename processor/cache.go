@@ -65,17 +65,15 @@ func (c *cache) pin(key cacheKey) *entry {
 	return e
 }
 
-// resize takes note of what a batch has added, and returns its entries.
-func (c *cache) resize(jobs []*job) []*entry {
+// resize takes note of what jobs have added, and returns the cache's size.
+func (c *cache) resize(jobs []*job) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entries := make([]*entry, len(jobs))
-	for i, j := range jobs {
-		entries[i] = j.entry
+	for _, j := range jobs {
 		c.measure(j.entry)
 	}
 	c.trim()
-	return entries
+	return c.bytes
 }
 
 // release unpins the entries of a batch whose rows are stored, and returns the cache's size.

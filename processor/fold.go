@@ -2,150 +2,101 @@ package processor
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
-	"time"
+	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/tracing"
 )
 
-// job is one entity's share of a batch.
-type job struct {
-	*entry
-	pointers []avro.Pointer
-	// records are those of the pointers, in the same order.
-	records []*kgo.Record
-	inputs  []entity.Input
-	outputs []entity.Output
-}
+const (
+	// waveBytes bounds the rows that are read back at once. A few small events can touch many large rows.
+	waveBytes = 32 << 20
+	// pinnedBytes is how far state that cannot be evicted may take the cache past its limit before the processor waits.
+	pinnedBytes = 192 << 20
+)
 
-// readEvents fetches and decodes what the pointers point to. One that cannot be read is set aside alone.
-func (r *run) readEvents(ctx context.Context, jobs []*job) error {
-	type task struct {
-		*job
-		index, frame int
-	}
-	var tasks []task
-	var pointers []*avro.Pointer
-	for _, j := range jobs {
-		j.inputs = make([]entity.Input, len(j.pointers))
-		for i := range j.pointers {
-			tasks, pointers = append(tasks, task{j, i, len(pointers)}), append(pointers, &j.pointers[i])
-		}
-	}
-	var frames []raw.Frame
-	if err := r.Monitor.Retry(ctx, "read raw events", func() (err error) {
-		frames, err = r.Raw.Read(ctx, pointers)
-		return err
-	}); err != nil {
-		return err
-	}
-	return inParallel(tasks, func(t task) error {
-		p := pointers[t.frame]
-		input, err := r.decode(p, frames[t.frame])
-		if err != nil && p.Force && frames[t.frame] == nil && time.Since(p.Arrival.Std()) > r.Retention {
-			r.expired.Inc()
-			return nil
-		}
-		if err != nil {
-			tracing.Fail(ctx, "decode", tracing.At(err, p))
-			return r.dead.Send(ctx, r.client, deadletter.Letter{Record: t.records[t.index], Cause: err.Error(), Sources: []avro.Pointer{*p}})
-		}
-		t.inputs[t.index] = input
-		r.events.WithLabelValues(p.Kind).Add(float64(max(p.Events, 0)))
-		return nil
-	})
-}
-
-// decode turns a panic into an error, so that no event can stop its partition for ever.
-func (r *run) decode(p *avro.Pointer, frame raw.Frame) (input entity.Input, err error) {
-	defer func() {
-		if recover() != nil {
-			err = fmt.Errorf("the events made the decoder fail: %s", debug.Stack())
-		}
-	}()
-	var payload []byte
-	if p.Object != "" {
-		if payload, err = frame.Payload(p); err != nil {
-			return input, err
-		}
-	}
-	return entity.Read(p, payload, r.countAdjustments)
-}
-
-// restore gives each entity that is not cached its state, with one lookup for them all.
-func (r *run) restore(ctx context.Context, jobs []*job) error {
-	var missing []*job
-	var keys []entity.Key
-	for _, j := range jobs {
-		if j.state == nil {
-			missing, keys = append(missing, j), append(keys, j.key.Key)
-		}
-	}
-	r.misses.Add(float64(len(keys)))
-	var summaries map[entity.Key][]row.Summary
-	if err := r.Monitor.Retry(ctx, "look up state", func() (err error) {
-		if summaries, err = lookup.Summaries(ctx, r.ClickHouse, keys); err != nil {
-			return tracing.At(err, &missing[0].pointers[0])
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	for _, j := range missing {
-		var err error
-		if j.state, err = entity.Restore(j.key.Key, summaries[j.key.Key]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fold applies the inputs, reads back the rows that the entities then ask for, and collects their outputs.
-func (r *run) fold(ctx context.Context, jobs []*job) error {
-	wanted := map[string][]entity.Place{}
+// fold applies the inputs and sends the outputs, and returns a function that waits until those are stored.
+// That is one wave, unless too many rows must be read back; then each wave is stored before the next begins.
+func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context) error, err error) {
 	for _, j := range jobs {
 		for _, input := range j.inputs {
 			if input.Pointer != nil {
 				j.state.Apply(input)
 			}
 		}
-		if places := j.state.Wanted(); len(places) > 0 {
-			wanted[j.key.Table()] = append(wanted[j.key.Table()], places...)
+		j.inputs = nil
+	}
+	for {
+		wave, err := r.nextWave(ctx, jobs)
+		if err != nil {
+			return nil, err
+		}
+		var finished []*entry
+		jobs = slices.Clone(jobs[len(wave):])
+		for _, j := range wave {
+			if j.state.Done() {
+				finished = append(finished, j.entry)
+			} else {
+				jobs = append(jobs, j)
+			}
+		}
+		size := r.cache.resize(wave)
+		sent, err := r.out.send(ctx, wave, r.Catalog.Prices())
+		if err != nil {
+			return nil, err
+		}
+		wait = func(ctx context.Context) error {
+			err := r.out.awaitStored(ctx, sent)
+			if err == nil {
+				r.cacheBytes.Set(float64(r.cache.release(finished)))
+			}
+			return err
+		}
+		if len(jobs) == 0 && size <= r.CacheBytes+pinnedBytes {
+			return wait, nil
+		}
+		if err := wait(ctx); err != nil || len(jobs) == 0 {
+			return func(context.Context) error { return nil }, err
+		}
+	}
+}
+
+// nextWave gives outputs to the first of the jobs, as many as a wave has room for, and returns those.
+func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error) {
+	wanted, bytes := map[string][]entity.Place{}, 0
+	for ; len(wave) < len(jobs) && bytes < waveBytes; wave = jobs[:len(wave)+1] {
+		j := jobs[len(wave)]
+		if places, size := j.state.Wanted(waveBytes - bytes); len(places) > 0 {
+			wanted[j.key.Table()], bytes = append(wanted[j.key.Table()], places...), bytes+size
 		}
 	}
 	stored := map[string]map[[2]string][]any{}
 	for table, places := range wanted {
 		if err := r.Monitor.Retry(ctx, "read rows back", func() (err error) {
 			if stored[table], err = lookup.Rows(ctx, r.ClickHouse, table, places); err == nil && table != row.EventsFull {
-				err = r.inflate(ctx, stored[table])
+				err = r.inflate(ctx, stored[table], bytes+waveBytes)
 			}
 			return err
 		}); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return inParallel(jobs, func(j *job) error {
-		j.outputs, j.inputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}]), nil
+	return wave, inParallel(wave, func(j *job) error {
+		j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}])
 		return nil
 	})
 }
 
 // inflate puts back the fields that have overflowed, because a merge goes on from what its events said.
-func (r *run) inflate(ctx context.Context, stored map[[2]string][]any) (failure error) {
+// What the rows' own fields can come to is within budget. Tokens that a client has copied in are left, once past it.
+func (r *run) inflate(ctx context.Context, stored map[[2]string][]any, budget int) (failure error) {
 	for owner, rows := range stored {
 		if texts, ok := rows[0].(interface{ ReplaceTexts(row.Replace) }); ok {
 			texts.ReplaceTexts(func(_, text string) string {
-				if failure == nil {
+				if failure == nil && budget > 0 {
 					text, failure = r.Media.Inflate(ctx, owner[0], text)
+					budget -= len(text)
 				}
 				return text
 			})

@@ -132,21 +132,8 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 	if err := group.Wait(); err != nil {
 		return stage.Pending{}, err
 	}
-	if err := r.fold(ctx, jobs); err != nil {
-		return stage.Pending{}, err
-	}
-	entries := r.cache.resize(jobs)
-	sent, err := r.out.send(ctx, jobs, r.Catalog.Prices())
-	if err != nil {
-		return stage.Pending{}, err
-	}
-	return stage.Pending{Wait: func(ctx context.Context) error {
-		if err := errors.Join(forwarded(ctx), r.out.awaitStored(ctx, sent)); err != nil {
-			return err
-		}
-		r.cacheBytes.Set(float64(r.cache.release(entries)))
-		return nil
-	}}, nil
+	stored, err := r.fold(ctx, jobs)
+	return stage.Pending{Wait: func(ctx context.Context) error { return errors.Join(forwarded(ctx), stored(ctx)) }}, err
 }
 
 func (p *Processor) countAdjustments(adjusted row.Adjustments) {

@@ -39,6 +39,7 @@ func newParser(into *commands) *kong.Kong {
 }
 
 func main() {
+	dropEmptyVariables()
 	var cli commands
 	parser, args := newParser(&cli), os.Args[1:]
 	if len(args) == 0 {

@@ -188,7 +188,7 @@ func (n *node) startWriters() {
 	for _, table := range kafka.Tables {
 		loops = append(loops, writer.New(writer.Config{
 			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)),
-			Flush: stage.Tuning{Bytes: n.FlushBytes, Items: n.FlushRows, Interval: n.FlushInterval},
+			Flush: stage.Tuning{Bytes: int(n.FlushBytes), Items: n.FlushRows, Interval: n.FlushInterval},
 		}).Run)
 	}
 	n.start(loops...)
@@ -196,12 +196,12 @@ func (n *node) startWriters() {
 
 func (n *node) startProcessor(client *kgo.Client) {
 	monitor := n.monitor(kafka.Processor)
-	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention}, client)
+	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration}, client)
 	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
 	n.start(
 		processor.New(processor.Config{
 			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media,
-			Monitor: monitor, CacheBytes: n.CacheBytes, Retention: n.RawRetention,
+			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
 		}).Run,
 		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
 		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },

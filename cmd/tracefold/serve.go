@@ -25,10 +25,10 @@ import (
 const checkTimeout = 5 * time.Second
 
 type serveCommand struct {
-	Roles       []string `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation" enum:"api,processor,writer,propagation" help:"Roles of this process."`
-	Listen      string   `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the role api."`
-	AdminListen string   `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
-	AdminToken  string   `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`
+	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation" help:"Roles of this process."`
+	Listen      string `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the role api."`
+	AdminListen string `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
+	AdminToken  string `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`
 	serverFlags
 	pipelineFlags
 }

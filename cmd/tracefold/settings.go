@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -26,15 +25,15 @@ func defaults() kong.Vars {
 	return kong.Vars{
 		"version":              version,
 		"data_dir":             string(datadir.Default()),
-		"request_bytes":        strconv.Itoa(api.DefaultLimits.RequestBytes),
+		"request_bytes":        size(api.DefaultLimits.RequestBytes).String(),
 		"nesting":              strconv.Itoa(api.DefaultLimits.Nesting),
 		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
-		"cache_bytes":          strconv.Itoa(processor.DefaultCacheBytes),
-		"flush_bytes":          strconv.Itoa(writer.DefaultFlush.Bytes),
+		"cache_bytes":          size(processor.DefaultCacheBytes).String(),
+		"flush_bytes":          size(writer.DefaultFlush.Bytes).String(),
 		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Items),
 		"flush_interval":       writer.DefaultFlush.Interval.String(),
 		"propagation_interval": propagation.DefaultInterval.String(),
-		"retention":            sweeper.DefaultRetention.String(),
+		"retention":            fmt.Sprint(sweeper.DefaultRetention.Hours()/24, "d"),
 		"stuck_minutes":        fmt.Sprint(health.DefaultStuckAfter.Minutes()),
 	}
 }
@@ -44,8 +43,8 @@ type pipelineFlags struct {
 	GRPCListen string       `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
 	Tracing    tracingFlags `embed:""`
 
-	MaxRequestBytes  int           `group:"Limits" env:"TRACEFOLD_MAX_REQUEST_BYTES,LANGFUSE_OTEL_INGESTION_MAX_BODY_BYTES" default:"${request_bytes}" help:"Largest request, before and after decompression."`
-	MaxInFlightBytes int           `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" help:"Bytes of all requests under way. By default four times the largest request, and at least 256 MiB."`
+	MaxRequestBytes  size          `group:"Limits" env:"TRACEFOLD_MAX_REQUEST_BYTES,LANGFUSE_OTEL_INGESTION_MAX_BODY_BYTES" default:"${request_bytes}" help:"Largest request, before and after decompression."`
+	MaxInFlightBytes size          `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" help:"Bytes of all requests under way. By default four times the largest request, and at least 256 MiB."`
 	MaxNesting       int           `group:"Limits" env:"TRACEFOLD_MAX_NESTING" default:"${nesting}" help:"Levels of nesting in a JSON body. An OTLP attribute may have as many, and at most 100."`
 	ReadTimeout      time.Duration `group:"Limits" env:"TRACEFOLD_READ_TIMEOUT" default:"${read_timeout}" help:"Time that a client has to send a request."`
 
@@ -55,12 +54,12 @@ type pipelineFlags struct {
 	OrgCutoff     time.Time `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_OTEL_DIRECT_WRITE_ORG_CREATED_CUTOFF" format:"2006-01-02" placeholder:"YYYY-MM-DD" help:"Write plain OTel directly for organisations created since then."`
 	Sampling      string    `group:"What is stored" env:"LANGFUSE_INGESTION_PROCESSING_SAMPLED_PROJECTS" placeholder:"PROJECT:RATE,…" help:"Share of traces to keep, by project id."`
 
-	CacheBytes          int           `group:"Stages" env:"TRACEFOLD_CACHE_BYTES" default:"${cache_bytes}" help:"State that a processor keeps in memory."`
-	FlushBytes          int           `group:"Stages" env:"TRACEFOLD_FLUSH_BYTES" default:"${flush_bytes}" help:"A writer inserts once it has this many bytes."`
+	CacheBytes          size          `group:"Stages" env:"TRACEFOLD_CACHE_BYTES" default:"${cache_bytes}" help:"State that a processor keeps in memory."`
+	FlushBytes          size          `group:"Stages" env:"TRACEFOLD_FLUSH_BYTES" default:"${flush_bytes}" help:"A writer inserts once it has this many bytes."`
 	FlushRows           int           `group:"Stages" env:"TRACEFOLD_FLUSH_ROWS" default:"${flush_rows}" help:"A writer inserts once it has this many rows."`
 	FlushInterval       time.Duration `group:"Stages" env:"TRACEFOLD_FLUSH_INTERVAL" default:"${flush_interval}" help:"Least time between a writer's inserts that are not full."`
 	PropagationInterval time.Duration `group:"Stages" env:"TRACEFOLD_PROPAGATION_INTERVAL" default:"${propagation_interval}" help:"How long propagation gathers changes."`
-	RawRetention        time.Duration `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
+	RawRetention        period        `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
 	StuckMinutes        float64       `group:"Stages" env:"LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES" default:"${stuck_minutes}" help:"Age of a waiting event at which the health check calls the pipeline stuck."`
 
 	Lanes          bool     `group:"Tenants" env:"TRACEFOLD_LANES" default:"true" negatable:"" help:"Move a tenant that floods the pipeline to the overflow lane."`
@@ -72,8 +71,8 @@ type pipelineFlags struct {
 }
 
 func (f *pipelineFlags) limits() api.Limits {
-	inFlight := cmp.Or(f.MaxInFlightBytes, max(api.DefaultLimits.InFlightBytes, 4*f.MaxRequestBytes))
-	return api.Limits{RequestBytes: f.MaxRequestBytes, InFlightBytes: inFlight, Nesting: f.MaxNesting, ReadTimeout: f.ReadTimeout}
+	inFlight := cmp.Or(int(f.MaxInFlightBytes), max(api.DefaultLimits.InFlightBytes, 4*int(f.MaxRequestBytes)))
+	return api.Limits{RequestBytes: int(f.MaxRequestBytes), InFlightBytes: inFlight, Nesting: f.MaxNesting, ReadTimeout: f.ReadTimeout}
 }
 
 func (f *pipelineFlags) writes() writepath.Settings {
@@ -88,7 +87,7 @@ func (f *pipelineFlags) check() error {
 	for name, value := range map[string]float64{
 		"cache-bytes": float64(f.CacheBytes), "flush-bytes": float64(f.FlushBytes), "flush-rows": float64(f.FlushRows),
 		"flush-interval": float64(f.FlushInterval), "propagation-interval": float64(f.PropagationInterval),
-		"raw-retention": float64(f.RawRetention), "stuck-minutes": f.StuckMinutes,
+		"raw-retention": f.RawRetention.Seconds(), "stuck-minutes": f.StuckMinutes,
 	} {
 		if value <= 0 {
 			errs = append(errs, fmt.Errorf("--%s must be above zero", name))
@@ -96,6 +95,3 @@ func (f *pipelineFlags) check() error {
 	}
 	return errors.Join(errs...)
 }
-
-// trimmed returns the items of a list without the spaces that people put after commas.
-func trimmed(items []string) []string { return strings.Fields(strings.Join(items, " ")) }

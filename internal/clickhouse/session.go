@@ -149,9 +149,9 @@ func (s *session) run(ctx context.Context, settings chgo.Settings, tables []Tabl
 	return err
 }
 
-// deferredIndexes are built by a part's first merge, since they would nearly double the cost of an insert.
+// DeferredIndexes are built by a part's first merge, since they would nearly double the cost of an insert.
 // Until then a text search scans the part. The cheap indexes, which lookups by id need, are built at once.
-const deferredIndexes = "idx_fts_input_low, idx_fts_output_low, idx_fts_metadata_names, idx_fts_metadata_values, idx_ngram_metadata_values"
+const DeferredIndexes = "idx_fts_input_low, idx_fts_output_low, idx_fts_metadata_names, idx_fts_metadata_values, idx_ngram_metadata_values"
 
 // writeSettings make an insert synchronous and, on a cluster, durable on a majority of the replicas.
 func (s *session) writeSettings() chgo.Settings {
@@ -163,7 +163,7 @@ func (s *session) writeSettings() chgo.Settings {
 		"insert_deduplication_token":      rand.Text(),
 		"max_partitions_per_insert_block": 0,
 
-		"exclude_materialize_skip_indexes_on_insert": deferredIndexes,
+		"exclude_materialize_skip_indexes_on_insert": DeferredIndexes,
 	}
 	if s.replicated {
 		settings["insert_quorum"] = "auto"

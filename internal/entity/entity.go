@@ -55,13 +55,16 @@ type Place struct {
 	Time  row.Time `col:"time"`
 }
 
-// Entity is the state of one key. A batch calls Apply for each input, then Wanted, then Outputs.
+// Entity is the state of one key. A batch calls Apply for each input, then Wanted and Outputs in turn until Done.
 type Entity interface {
 	Apply(Input)
-	// Wanted returns the rows that Outputs needs and the entity does not have.
-	Wanted() []Place
-	// Outputs returns what the inputs since its last call have changed, given those of the wanted rows that exist.
+	// Wanted returns rows that Outputs needs and the entity does not have, and roughly their bytes.
+	// It stops with the row that reaches budget.
+	Wanted(budget int) (places []Place, bytes int)
+	// Outputs returns what the inputs have changed, given those of the wanted rows that exist.
 	Outputs(stored []any) []Output
+	// Done reports whether Outputs has returned all.
+	Done() bool
 	// Settle says that every output so far is stored, so that rows can be let go.
 	Settle()
 	// Size is roughly the bytes that the entity keeps alive.

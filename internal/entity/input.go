@@ -46,6 +46,7 @@ func Read(p *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) (Inpu
 	if err != nil {
 		return in, fmt.Errorf("decode the spans: %w", err)
 	}
+	spanmap.DecodeMetadata(spans, p.Attribution)
 	// The sender is part of a row, so a span that another key or SDK sends again is not the same.
 	sender := attributionHash(p.Attribution)
 	in.spans = make([]spanCopy, len(spans))

@@ -30,8 +30,10 @@ type MergedSummary struct {
 	// Version is the last event_ts, and Hash that of the row before pricing.
 	Version row.Time `col:"version"`
 	Hash    uint64   `col:"hash"`
-	Newest  row.Time `col:"newest"`
-	Staged  bool     `col:"staged"`
+	// Bytes is the size of the row before any field overflowed.
+	Bytes  int      `col:"bytes"`
+	Newest row.Time `col:"newest"`
+	Staged bool     `col:"staged"`
 	// SampledOut says that an event of the observation named a trace that was sampled out.
 	SampledOut bool `col:"sampled_out"`
 	// Protected says that a secret key wrote the score.
@@ -91,17 +93,18 @@ func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (Entity,
 
 func (m *merged[R]) Apply(in Input) { m.pending = append(m.pending, in) }
 
-func (m *merged[R]) Wanted() []Place {
+func (m *merged[R]) Wanted(int) (places []Place, bytes int) {
 	if m.state != nil || !m.Live {
-		return nil
+		return nil, 0
 	}
 	// If the write that moved the row was refused, the row is still where it was.
-	var places []Place
 	for _, p := range append(slices.Clone(m.Left), m.Position) {
 		places = append(places, Place{m.key.ProjectID, m.key.ID, p.Label, p.Time})
 	}
-	return places
+	return places, m.Bytes
 }
+
+func (m *merged[R]) Done() bool { return true }
 
 // load rebuilds the merge from the summary and the row, which others may have edited or deleted.
 func (m *merged[R]) load(stored []any) {
@@ -178,7 +181,7 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 		return
 	}
 	at := m.place(r)
-	m.Version, m.Hash = nextVersion(m.Version, m.Newest), hash
+	m.Version, m.Hash, m.Bytes = nextVersion(m.Version, m.Newest), hash, len(encoded)
 	m.moveTo(out, Position{at.Time, strings.Clone(at.Label), strings.Clone(at.TraceID)}, true)
 	m.stamps(r).UpdatedAt, m.stamps(r).EventTS = m.Newest.Floor(row.Millisecond), m.Version
 	out.row, out.size = r, len(encoded)

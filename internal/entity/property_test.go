@@ -163,9 +163,12 @@ func (o *owner) handle(batch []delivery) (changes []avro.Change) {
 		}
 		o.state.Apply(in)
 	}
-	for _, output := range o.state.Outputs(o.db.find(o.state.Wanted())) {
-		write, _ := output.Finish(&Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20})
-		changes = append(changes, avro.Change{Owner: o.token, Writes: []avro.Write{write}})
+	for done := false; !done; done = o.state.Done() {
+		places, _ := o.state.Wanted(1)
+		for _, output := range o.state.Outputs(o.db.find(places)) {
+			write, _ := output.Finish(&Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20})
+			changes = append(changes, avro.Change{Owner: o.token, Writes: []avro.Write{write}})
+		}
 	}
 	return changes
 }

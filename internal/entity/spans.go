@@ -31,6 +31,8 @@ type SpanSummary struct {
 	Own       row.TraceFields `col:"own"`
 	// Left are start times that the span had before.
 	Left []row.Time `col:"left"`
+	// Size is the text in the row.
+	Size int `col:"size"`
 	// Unpriced marks a span that only wraps a model call.
 	Unpriced bool `col:"unpriced"`
 	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
@@ -73,8 +75,10 @@ type spans struct {
 	byID map[string]*span
 	// touched are the spans that may need an output, and holding those with a row.
 	touched, holding map[string]*span
-	givers           givers
-	newest           row.Time
+	// deferred need an output and a row, and wait for a call of Wanted that has room for it.
+	deferred []*span
+	givers   givers
+	newest   row.Time
 	// last is the latest pointer of this batch, which stands for the cause of any change of trace fields.
 	last    *avro.Pointer
 	hasRoot bool
@@ -133,7 +137,7 @@ func (t *spans) Apply(in Input) {
 		}
 		t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own)
 		s.Depth, s.StartTime, s.Unpriced, s.Own = depth(&sent.Row), sent.Row.StartTime, sent.Unpriced, cloneFields(sent.Row.TraceFields)
-		t.hasRoot = t.hasRoot || s.Depth == 0
+		s.Size, t.hasRoot = int(sent.Row.EventBytes), t.hasRoot || s.Depth == 0
 		t.givers.consider(s)
 	}
 }
@@ -155,18 +159,29 @@ func (t *spans) isRepeat(s *span) bool {
 }
 
 // Wanted asks for the rows that need other trace fields, and for those sent again, which may have been deleted.
-func (t *spans) Wanted() []Place {
+func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 	if t.givers.settle(t.byID) {
 		maps.Copy(t.touched, t.byID)
 	}
-	var wanted []Place
+	want := func(s *span) {
+		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size
+	}
 	for _, s := range t.touched {
-		if repeat := t.isRepeat(s); (s.fresh == nil && s.held == nil && !repeat) || (s.fresh != nil && repeat && !t.unsettled) {
-			wanted = append(wanted, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime})
+		if repeat := t.isRepeat(s); s.fresh == nil && s.held == nil && !repeat {
+			delete(t.touched, s.id)
+			t.deferred = append(t.deferred, s)
+		} else if s.fresh != nil && repeat && !t.unsettled {
+			want(s)
 		}
 	}
-	return wanted
+	for ; len(t.deferred) > 0 && bytes < budget; t.deferred = t.deferred[1:] {
+		want(t.deferred[0])
+		t.touched[t.deferred[0].id] = t.deferred[0]
+	}
+	return places, bytes
 }
+
+func (t *spans) Done() bool { return len(t.deferred) == 0 }
 
 func (t *spans) Outputs(stored []any) []Output {
 	found := make(map[string]*row.Event, len(stored))
@@ -179,7 +194,10 @@ func (t *spans) Outputs(stored []any) []Output {
 			outputs = append(outputs, output)
 		}
 	}
-	t.touched, t.last, t.unsettled = map[string]*span{}, nil, t.unsettled || len(outputs) > 0
+	t.touched, t.unsettled = map[string]*span{}, t.unsettled || len(outputs) > 0
+	if t.Done() {
+		t.last, t.deferred = nil, nil
+	}
 	return outputs
 }
 
@@ -206,9 +224,10 @@ func (t *spans) output(s *span, found *row.Event) Output {
 		out.base, out.first, out.created = s.held, true, s.Arrival.Floor(row.Millisecond)
 		s.Version = nextVersion(last, s.Arrival)
 	case !repeat && (s.held != nil || found != nil):
-		t.hold(s, cmp.Or(s.held, found))
-		out.base, s.Version = s.held, min(last+1, last.Floor(row.Millisecond)+MaxRevision)
+		// A row that only gets other trace fields need not be held: the stored one is as good a base for the next change.
+		out.base, s.Version = cmp.Or(s.held, found), min(last+1, last.Floor(row.Millisecond)+MaxRevision)
 		if out.reprice = forced; forced {
+			t.hold(s, out.base)
 			s.Version = nextVersion(last, t.newest)
 		}
 	case repeat && !s.moved:

@@ -37,6 +37,15 @@ func Moment(s string, now time.Time) (time.Time, error) {
 	return at.Std().UTC(), nil
 }
 
+// Duration reads a length of time such as 90m or 1d12h.
+func Duration(s string) (time.Duration, error) {
+	length, ok := duration(s)
+	if !ok || strings.Contains(s, "-") {
+		return 0, fmt.Errorf("%q is not a length of time such as 90m, 36h or 7d", s)
+	}
+	return length, nil
+}
+
 func duration(s string) (time.Duration, bool) {
 	s = strings.Join(strings.Fields(strings.ToLower(s)), "")
 	parts := elapsed.FindStringSubmatch(s)

@@ -1,0 +1,110 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/lookup"
+	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/tracing"
+)
+
+// job is one entity's share of a batch.
+type job struct {
+	*entry
+	pointers []avro.Pointer
+	// records are those of the pointers, in the same order.
+	records []*kgo.Record
+	inputs  []entity.Input
+	outputs []entity.Output
+}
+
+// readEvents fetches and decodes what the pointers point to. One that cannot be read is set aside alone.
+func (r *run) readEvents(ctx context.Context, jobs []*job) error {
+	type task struct {
+		*job
+		index, frame int
+	}
+	var tasks []task
+	var pointers []*avro.Pointer
+	for _, j := range jobs {
+		j.inputs = make([]entity.Input, len(j.pointers))
+		for i := range j.pointers {
+			tasks, pointers = append(tasks, task{j, i, len(pointers)}), append(pointers, &j.pointers[i])
+		}
+	}
+	var frames []raw.Frame
+	if err := r.Monitor.Retry(ctx, "read raw events", func() (err error) {
+		frames, err = r.Raw.Read(ctx, pointers)
+		return err
+	}); err != nil {
+		return err
+	}
+	return inParallel(tasks, func(t task) error {
+		p := pointers[t.frame]
+		input, err := r.decode(p, frames[t.frame])
+		if err != nil && p.Force && frames[t.frame] == nil && time.Since(p.Arrival.Std()) > r.Retention {
+			r.expired.Inc()
+			return nil
+		}
+		if err != nil {
+			tracing.Fail(ctx, "decode", tracing.At(err, p))
+			return r.dead.Send(ctx, r.client, deadletter.Letter{Record: t.records[t.index], Cause: err.Error(), Sources: []avro.Pointer{*p}})
+		}
+		t.inputs[t.index] = input
+		r.events.WithLabelValues(p.Kind).Add(float64(max(p.Events, 0)))
+		return nil
+	})
+}
+
+// decode turns a panic into an error, so that no event can stop its partition for ever.
+func (r *run) decode(p *avro.Pointer, frame raw.Frame) (input entity.Input, err error) {
+	defer func() {
+		if recover() != nil {
+			err = fmt.Errorf("the events made the decoder fail: %s", debug.Stack())
+		}
+	}()
+	var payload []byte
+	if p.Object != "" {
+		if payload, err = frame.Payload(p); err != nil {
+			return input, err
+		}
+	}
+	return entity.Read(p, payload, r.countAdjustments)
+}
+
+// restore gives each entity that is not cached its state, with one lookup for them all.
+func (r *run) restore(ctx context.Context, jobs []*job) error {
+	var missing []*job
+	var keys []entity.Key
+	for _, j := range jobs {
+		if j.state == nil {
+			missing, keys = append(missing, j), append(keys, j.key.Key)
+		}
+	}
+	r.misses.Add(float64(len(keys)))
+	var summaries map[entity.Key][]row.Summary
+	if err := r.Monitor.Retry(ctx, "look up state", func() (err error) {
+		if summaries, err = lookup.Summaries(ctx, r.ClickHouse, keys); err != nil {
+			return tracing.At(err, &missing[0].pointers[0])
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	for _, j := range missing {
+		var err error
+		if j.state, err = entity.Restore(j.key.Key, summaries[j.key.Key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
