@@ -8,16 +8,12 @@ import (
 	"net/url"
 	"runtime"
 
+	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-const (
-	// blockRows is about what a writer inserts at full rate.
-	blockRows = 12_000
-	// deferredIndexes are those that the writers leave to a part's first merge. An insert that built them would be
-	// slower than the pipeline's own, and no upper limit.
-	deferredIndexes = "idx_fts_input_low, idx_fts_output_low, idx_fts_metadata_names, idx_fts_metadata_values, idx_ngram_metadata_values"
-)
+// blockRows is about what a writer inserts at full rate.
+const blockRows = 12_000
 
 // insertDirectly reads the stored spans as blocks in the Native format, empties the tables, and times nothing but
 // the insert of those blocks, one for each core at a time.
@@ -60,7 +56,8 @@ func (s *site) overHTTP(ctx context.Context, statement string, data []byte) ([]b
 	}
 	request.URL.Path, request.URL.RawQuery = "/", url.Values{
 		"query": {statement}, "database": {s.DB.Database()}, "async_insert": {"0"}, "wait_end_of_query": {"1"},
-		"exclude_materialize_skip_indexes_on_insert": {deferredIndexes},
+		// The writers leave these to a part's first merge, so the limit must too.
+		"exclude_materialize_skip_indexes_on_insert": {clickhouse.DeferredIndexes},
 	}.Encode()
 	return exchange(request, http.StatusOK)
 }
