@@ -1,3 +1,215 @@
 package main
 
-type connectCommands struct{}
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/connect"
+	"github.com/tracefold/tracefold/internal/lag"
+	"github.com/tracefold/tracefold/internal/status"
+)
+
+type connectCommands struct {
+	Status     statusCommand     `cmd:"" help:"Show how each stage is doing, who keeps it busy, and what blocks it."`
+	Connectors connectorsCommand `cmd:"" help:"Inspect, tune, pause and restart the stages."`
+	Offsets    offsetsCommand    `cmd:"" help:"Rewind a stage."`
+}
+
+// withBoard calls f with a board that follows the processes' reports.
+func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status.Board) error) error {
+	return t.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+		cluster, err := t.openKafka(log)
+		if err != nil {
+			return err
+		}
+		client, err := cluster.Client()
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		board := status.NewBoard(status.Config{
+			Kafka: cluster, Client: client, Catalog: current, Lag: lag.NewMeter(cluster, kadm.NewClient(client)), Log: log,
+		})
+		defer background(board.Run)()
+		return f(board)
+	})
+}
+
+func (t *target) withConnectors(ctx context.Context, log *slog.Logger, f func(*connect.Service) error) error {
+	return t.withBoard(ctx, log, func(board *status.Board) error { return f(connect.New(board, "cli")) })
+}
+
+type connectorsCommand struct {
+	List    connectorsList    `cmd:"" default:"1" help:"List the connectors."`
+	Status  connectorsStatus  `cmd:"" help:"Show a connector's tasks."`
+	Config  connectorsConfig  `cmd:"" help:"Show a connector's config."`
+	Set     connectorsSet     `cmd:"" help:"Change batch.bytes, batch.rows or batch.interval.ms while it runs."`
+	Pause   connectorsPause   `cmd:"" help:"Make its tasks take no more records. They keep their partitions."`
+	Resume  connectorsResume  `cmd:"" help:"End a pause or a stop."`
+	Stop    connectorsStop    `cmd:"" help:"Make its tasks leave their group."`
+	Restart connectorsRestart `cmd:"" help:"Make its tasks start over from their commits."`
+	Offsets connectorsOffsets `cmd:"" help:"Show how far it has come in each partition."`
+	outputFlags
+	target
+}
+
+type connectorArg struct {
+	Connector string `arg:"" help:"processor, propagation, or writer-TABLE."`
+}
+
+type connectorsList struct{}
+
+func (connectorsList) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+		var all []connect.Status
+		for _, name := range service.Names() {
+			current, err := service.Status(ctx, name)
+			if err != nil {
+				return err
+			}
+			all = append(all, current)
+		}
+		return parent.print(all, func() {
+			printTable("CONNECTOR\tSTATE\tTASKS\tFAILED", all, func(s connect.Status) []any {
+				failed := slices.DeleteFunc(slices.Clone(s.Tasks), func(t connect.Task) bool { return t.State.State != status.Failed })
+				return []any{s.Name, s.Connector.State, len(s.Tasks), len(failed)}
+			})
+		})
+	})
+}
+
+type connectorsStatus struct{ connectorArg }
+
+func (c *connectorsStatus) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+		current, err := service.Status(ctx, c.Connector)
+		if err != nil {
+			return err
+		}
+		return parent.printStatus(current)
+	})
+}
+
+func (c *connectorsCommand) printStatus(current connect.Status) error {
+	return c.print(current, func() {
+		if fmt.Printf("%s is %s.\n", current.Name, current.Connector.State); len(current.Tasks) == 0 {
+			fmt.Println("It has no tasks.")
+			return
+		}
+		fmt.Println()
+		printTable("TASK\tSTATE\tWORKER\tERROR", current.Tasks, func(t connect.Task) []any { return []any{t.ID, t.State.State, t.Worker, t.Trace} })
+	})
+}
+
+type connectorsConfig struct{ connectorArg }
+
+func (c *connectorsConfig) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.withConnectors(ctx, log, func(service *connect.Service) error { return parent.printConfig(service.Info(ctx, c.Connector)) })
+}
+
+func (c *connectorsCommand) printConfig(info connect.Info, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.print(info.Config, func() {
+		printTable("KEY\tVALUE", slices.Sorted(maps.Keys(info.Config)), func(key string) []any { return []any{key, info.Config[key]} })
+	})
+}
+
+type connectorsSet struct {
+	connectorArg
+	Settings []string `arg:"" name:"key=value" sep:"none" help:"An empty value gives the key back to each process's own setting."`
+}
+
+func (c *connectorsSet) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	changes := map[string]*string{}
+	for _, setting := range c.Settings {
+		key, value, found := strings.Cut(setting, "=")
+		if !found {
+			return fmt.Errorf("%q is not KEY=VALUE, such as %s=1000", setting, connect.KeyInterval)
+		}
+		if changes[key] = nil; value != "" {
+			changes[key] = &value
+		}
+	}
+	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+		return parent.printConfig(service.Configure(ctx, c.Connector, changes))
+	})
+}
+
+type (
+	connectorsPause  struct{ connectorArg }
+	connectorsResume struct{ connectorArg }
+	connectorsStop   struct{ connectorArg }
+)
+
+func (c *connectorsPause) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.order(ctx, log, c.Connector, (*connect.Service).Pause)
+}
+
+func (c *connectorsResume) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.order(ctx, log, c.Connector, (*connect.Service).Resume)
+}
+
+func (c *connectorsStop) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.order(ctx, log, c.Connector, (*connect.Service).Stop)
+}
+
+func (c *connectorsCommand) order(ctx context.Context, log *slog.Logger, name string, give func(*connect.Service, context.Context, string) error) error {
+	return c.withConnectors(ctx, log, func(service *connect.Service) error {
+		if err := give(service, ctx, name); err != nil {
+			return err
+		}
+		current, err := service.Status(ctx, name)
+		if err != nil {
+			return err
+		}
+		state := current.Connector.State
+		return c.print(map[string]any{"name": name, "state": state}, func() { fmt.Printf("%s is %s.\n", name, state) })
+	})
+}
+
+type connectorsRestart struct {
+	connectorArg
+	Task       *int `xor:"which" placeholder:"N" help:"Restart only this task."`
+	OnlyFailed bool `xor:"which" help:"Restart only the tasks that are FAILED."`
+}
+
+func (c *connectorsRestart) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+		if c.Task != nil {
+			if err := service.RestartTask(ctx, c.Connector, *c.Task); err != nil {
+				return err
+			}
+			return parent.print(connect.TaskID{Connector: c.Connector, Task: *c.Task}, func() { fmt.Printf("Task %d of %s restarts.\n", *c.Task, c.Connector) })
+		}
+		current, err := service.Restart(ctx, c.Connector, c.OnlyFailed)
+		if err != nil {
+			return err
+		}
+		return parent.printStatus(current)
+	})
+}
+
+type connectorsOffsets struct{ connectorArg }
+
+func (c *connectorsOffsets) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+		offsets, err := service.Offsets(ctx, c.Connector)
+		if err != nil {
+			return err
+		}
+		return parent.print(offsets, func() {
+			printTable("TOPIC\tPARTITION\tSTART\tOFFSET\tEND\tLAG", offsets, func(at connect.Offset) []any {
+				return []any{at.Topic, at.Partition.Partition, at.Start, at.Offset, at.End, at.End - at.Offset}
+			})
+		})
+	})
+}

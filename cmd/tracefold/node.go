@@ -124,6 +124,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.connectors = connect.New(n.board, n.worker)
 	n.start(n.board.Run)
 	routes := admin.Handler(n.adminToken, n.metrics, n.probes)
+	n.connectors.Mount(routes.Private, version)
 	n.serve(n.admin, routes)
 	beforeRoles := len(n.stops)
 

@@ -67,6 +67,13 @@ func classOf(name string) string {
 	}
 }
 
+func fixedConfig(connector kafka.Stage) map[string]string {
+	return map[string]string{
+		"name": connector.Name, "connector.class": classOf(connector.Name), "topics": strings.Join(topicsOf(connector), ","),
+		"consumer.override.group.id": connector.Group,
+	}
+}
+
 // Info is a connector's config and the ids of its tasks.
 type Info struct {
 	Name   string            `json:"name"`
@@ -89,10 +96,7 @@ func (s *Service) Info(ctx context.Context, name string) (Info, error) {
 		return Info{}, err
 	}
 	members, err := s.board.Members(ctx, name)
-	info := Info{Name: name, Tasks: []TaskID{}, Type: connectorType, Config: map[string]string{
-		"name": name, "connector.class": classOf(name), "topics": strings.Join(topicsOf(connector), ","),
-		"consumer.override.group.id": connector.Group,
-	}}
+	info := Info{Name: name, Tasks: []TaskID{}, Type: connectorType, Config: fixedConfig(connector)}
 	for id := range members {
 		info.Tasks = append(info.Tasks, TaskID{name, id})
 	}

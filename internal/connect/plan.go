@@ -68,9 +68,14 @@ func (s *Service) Plan(ctx context.Context, name string, to Target) (Plan, error
 	return to.plan(name, offsets, dated), nil
 }
 
-func (t Target) check(name string, offsets []Offset) error {
+// Single reports whether the target names exactly one place.
+func (t Target) Single() bool {
 	given := []bool{t.Earliest, t.Datetime != nil, t.Offset != nil, t.Shift != nil, len(t.Exact) > 0}
-	if len(slices.DeleteFunc(given, func(set bool) bool { return !set })) != 1 {
+	return len(slices.DeleteFunc(given, func(set bool) bool { return !set })) == 1
+}
+
+func (t Target) check(name string, offsets []Offset) error {
+	if !t.Single() {
 		return refuse(http.StatusBadRequest, "Name exactly one target: the earliest offset, a time, an offset or a shift.")
 	}
 	if t.Offset != nil && *t.Offset < 0 {

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/status"
+)
+
+const (
+	// statusLines is how many tenants and partitions people are shown.
+	statusLines = 5
+	// recentError is how long an error that has been overcome is still worth a line.
+	recentError = 10 * time.Minute
+)
+
+type statusCommand struct {
+	outputFlags
+	target
+}
+
+func (c *statusCommand) Run(ctx context.Context, log *slog.Logger) error {
+	return c.withBoard(ctx, log, func(board *status.Board) error {
+		overview, err := board.Overview(ctx)
+		if err != nil {
+			return err
+		}
+		return c.print(overview, func() { printOverview(overview) })
+	})
+}
+
+func printOverview(o *status.Overview) {
+	tenths := func(value float64) string { return fmt.Sprintf("%.1f", value) }
+	if d := o.Diagnosis; d != nil {
+		if fmt.Println("STUCK:", d.Message); d.LastError != "" {
+			fmt.Println("Its last error:", cell(d.LastError))
+		}
+		fmt.Println()
+	}
+	if o.API.Workers == 0 {
+		fmt.Print("No API process runs.\n\n")
+	} else {
+		fmt.Printf("API (processes: %d) accepts %.1f events/s, and refuses %.1f events/s and %.1f requests/s.\n\n",
+			o.API.Workers, o.API.Accepted, o.API.Refused, o.API.RefusedRequests)
+	}
+	printTable("STAGE\tSTATE\tTASKS\tRECORDS/S\tLAG\tLAG SECONDS", o.Stages, func(s status.Stage) []any {
+		return []any{s.Name, s.State, len(s.Members), tenths(s.RecordsPerSecond), s.LagRecords, tenths(s.LagSeconds)}
+	})
+	if erring := slices.DeleteFunc(slices.Clone(o.Stages), func(s status.Stage) bool {
+		return s.State != status.Failed && o.At.Sub(s.LastErrorAt) > recentError
+	}); len(erring) > 0 {
+		fmt.Println()
+		printTable("STAGE\tAT (UTC)\tLAST ERROR", erring, func(s status.Stage) []any { return []any{s.Name, s.LastErrorAt, s.LastError} })
+	}
+	if len(o.Tenants) > 0 {
+		fmt.Println()
+		printTable("TENANT\tID\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tLANE", o.Tenants[:min(len(o.Tenants), statusLines)], func(t status.Tenant) []any {
+			lane := t.Lane
+			if t.Reason != "" {
+				lane += " (" + t.Reason + ")"
+			}
+			return []any{t.Name, t.ProjectID, tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond), t.BacklogBytes / 1024, lane}
+		})
+	}
+	if busy := slices.DeleteFunc(slices.Clone(o.Partitions), func(p status.Partition) bool { return p.LagRecords == 0 && p.RecordsPerSecond == 0 }); len(busy) > 0 {
+		fmt.Println()
+		printTable("LANE\tPARTITION\tRECORDS/S\tLAG\tOWNER", busy[:min(len(busy), statusLines)], func(p status.Partition) []any {
+			return []any{p.Lane, p.Partition, tenths(p.RecordsPerSecond), p.LagRecords, cmp.Or(p.Owner, "none")}
+		})
+	}
+	if o.HeldRecords > 0 {
+		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
+	}
+}
