@@ -203,7 +203,8 @@ func operateWithClient(t *testing.T, c *tenant) {
 	config := strings.Replace(client("config", eventsWriter), `"batch.rows": "100000"`, `"batch.rows": "777"`, 1)
 	wantPhrases(t, client("update", eventsWriter, "--config-data", config), `"batch.rows": "777"`)
 	c.awaitRejoined(eventsWriter, 1, func() { client("restart-task", eventsWriter, "0") })
-	c.awaitRejoined(kafka.Processor, len(c.nodes), func() { wantPhrases(t, client("restart", kafka.Processor, "--include-tasks"), "RESTARTING") })
+	c.awaitRejoined(kafka.Processor, len(c.nodes), func() { client("restart", kafka.Processor, "--include-tasks") })
+	c.rest(http.MethodPost, "/connectors/propagation/restart?includeTasks=true", nil).expect(http.StatusAccepted, "RESTARTING")
 	wantPhrases(t, c.nodes[0].Log(), `action="pause connector" operator=operator@127.0.0.1:`, `action="restart task"`, "batch.rows=777")
 	if strings.Contains(c.nodes[0].Log(), "operator="+c.AdminToken) {
 		t.Error("the token is in the log")

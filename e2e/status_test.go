@@ -77,7 +77,9 @@ func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 	c.Run(t, "connectors", "resume", eventsWriter)
 
 	// The processor has the score's state in its cache, so only the writer needs the table.
-	score := func(value int) obj { return event("score-create", 0, obj{"id": "s", "traceId": "t", "name": "stars", "value": value}) }
+	score := func(value int) obj {
+		return event("score-create", 0, obj{"id": "s", "traceId": "t", "name": "stars", "value": value})
+	}
 	c.sendEvents(score(1))
 	c.settle(t)
 	c.sql("RENAME TABLE scores TO scores_away")

@@ -31,30 +31,30 @@ func ok(body any, err error) (answer, error) { return answer{http.StatusOK, body
 // Mount adds Kafka Connect's REST API to mux. version is Tracefold's own.
 func (s *Service) Mount(mux *http.ServeMux, version string) {
 	for pattern, route := range map[string]func(r *http.Request, name string) (answer, error){
-		"GET /":                                        func(r *http.Request, _ string) (answer, error) { return s.root(r.Context(), version) },
-		"GET /connectors":                              s.list,
-		"POST /connectors":                             refuseFixed,
-		"DELETE /connectors/{name}":                    refuseFixed,
-		"GET /connectors/{name}":                       func(r *http.Request, name string) (answer, error) { return ok(s.Info(r.Context(), name)) },
-		"GET /connectors/{name}/status":                func(r *http.Request, name string) (answer, error) { return ok(s.Status(r.Context(), name)) },
-		"GET /connectors/{name}/config":                s.getConfig,
-		"PUT /connectors/{name}/config":                s.changeConfig,
-		"PATCH /connectors/{name}/config":              s.changeConfig,
-		"GET /connectors/{name}/tasks":                 s.getTasks,
-		"GET /connectors/{name}/tasks-config":          s.getTasksConfig,
-		"GET /connectors/{name}/tasks/{task}/status":   s.getTask,
-		"POST /connectors/{name}/tasks/{task}/restart": s.restartTask,
-		"PUT /connectors/{name}/pause":                 verb(s.Pause, http.StatusAccepted),
-		"PUT /connectors/{name}/resume":                verb(s.Resume, http.StatusAccepted),
-		"PUT /connectors/{name}/stop":                  verb(s.Stop, http.StatusNoContent),
-		"POST /connectors/{name}/restart":              s.restart,
-		"GET /connectors/{name}/topics":                s.getTopics,
-		"PUT /connectors/{name}/topics/reset":          s.resetTopics,
-		"GET /connectors/{name}/offsets":               s.getOffsets,
-		"PATCH /connectors/{name}/offsets":             s.patchOffsets,
-		"DELETE /connectors/{name}/offsets":            s.deleteOffsets,
-		"GET /connector-plugins":                       func(*http.Request, string) (answer, error) { return ok(s.plugins(version), nil) },
-		"GET /connector-plugins/{name}/config":         s.getPluginConfig,
+		"GET /":                                         func(r *http.Request, _ string) (answer, error) { return s.root(r.Context(), version) },
+		"GET /connectors":                               s.list,
+		"POST /connectors":                              refuseFixed,
+		"DELETE /connectors/{name}":                     refuseFixed,
+		"GET /connectors/{name}":                        func(r *http.Request, name string) (answer, error) { return ok(s.Info(r.Context(), name)) },
+		"GET /connectors/{name}/status":                 func(r *http.Request, name string) (answer, error) { return ok(s.Status(r.Context(), name)) },
+		"GET /connectors/{name}/config":                 s.getConfig,
+		"PUT /connectors/{name}/config":                 s.changeConfig,
+		"PATCH /connectors/{name}/config":               s.changeConfig,
+		"GET /connectors/{name}/tasks":                  s.getTasks,
+		"GET /connectors/{name}/tasks-config":           s.getTasksConfig,
+		"GET /connectors/{name}/tasks/{task}/status":    s.getTask,
+		"POST /connectors/{name}/tasks/{task}/restart":  s.restartTask,
+		"PUT /connectors/{name}/pause":                  verb(s.Pause, http.StatusAccepted),
+		"PUT /connectors/{name}/resume":                 verb(s.Resume, http.StatusAccepted),
+		"PUT /connectors/{name}/stop":                   verb(s.Stop, http.StatusNoContent),
+		"POST /connectors/{name}/restart":               s.restart,
+		"GET /connectors/{name}/topics":                 s.getTopics,
+		"PUT /connectors/{name}/topics/reset":           s.resetTopics,
+		"GET /connectors/{name}/offsets":                s.getOffsets,
+		"PATCH /connectors/{name}/offsets":              s.patchOffsets,
+		"DELETE /connectors/{name}/offsets":             s.deleteOffsets,
+		"GET /connector-plugins":                        func(*http.Request, string) (answer, error) { return ok(s.plugins(version), nil) },
+		"GET /connector-plugins/{name}/config":          s.getPluginConfig,
 		"PUT /connector-plugins/{name}/config/validate": s.validate,
 	} {
 		handler := func(w http.ResponseWriter, r *http.Request) {
@@ -93,7 +93,9 @@ func refuseFixed(*http.Request, string) (answer, error) {
 }
 
 func verb(do func(context.Context, string) error, status int) func(*http.Request, string) (answer, error) {
-	return func(r *http.Request, name string) (answer, error) { return answer{status: status}, do(r.Context(), name) }
+	return func(r *http.Request, name string) (answer, error) {
+		return answer{status: status}, do(r.Context(), name)
+	}
 }
 
 func readJSON(r *http.Request, into any) error {
