@@ -70,7 +70,7 @@ func (c *tenant) runJSON(into any, args ...string) {
 	noError(c.t, json.Unmarshal([]byte(c.Run(c.t, append(args, "--json")...)), into))
 }
 
-func (c *tenant) wantComplaint(phrase string, args ...string) {
+func (c *tenant) wantCommandError(phrase string, args ...string) {
 	c.t.Helper()
 	if _, err := c.Try(c.t, args...); err == nil || !strings.Contains(err.Error(), phrase) {
 		c.t.Errorf("%q gave the error %v, want one with %q", args, err, phrase)
@@ -234,7 +234,7 @@ func operateConfig(t *testing.T, c *tenant) {
 	c.awaitRows("SELECT span_id FROM events_full WHERE $mine", "t-slow")
 	c.rest(http.MethodPut, "/connectors/propagation/config", obj{}).expect(http.StatusOK)
 	awaitInterval(200 * time.Millisecond)
-	c.wantComplaint("KEY=VALUE", "connectors", "set", kafka.Propagation, "batch.rows")
+	c.wantCommandError("KEY=VALUE", "connectors", "set", kafka.Propagation, "batch.rows")
 }
 
 func operateAtOnce(t *testing.T, c *tenant) {
