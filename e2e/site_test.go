@@ -126,7 +126,11 @@ func (s *site) settle(t *testing.T) {
 	names, client := s.kafka(t)
 	defer client.Close()
 	admin := kadm.NewClient(client)
+	var lanes []kafka.Stage
 	for _, stage := range names.Stages() {
+		lanes = append(lanes, stage.Lanes()...)
+	}
+	for _, stage := range lanes {
 		ends, err := kafka.Offsets(admin.ListEndOffsets(t.Context(), stage.Topic))
 		noError(t, err)
 		testenv.Eventually(t, patience, func() error {
