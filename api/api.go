@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -55,12 +56,15 @@ type Config struct {
 type Server struct {
 	Config
 	producer *kgo.Client
-	budget   *budget
+	// publicBudget is that of callers with a public key alone, who may be anyone.
+	budget, publicBudget *budget
 	// decoders holds a token for each request that is being decoded, which takes many times its size in memory.
 	decoders chan struct{}
 	// lookups holds a token for each check of a public key's scores.
 	lookups     chan struct{}
 	lastArrival atomic.Int64
+	// writeLimits holds a *rate.Limiter for each project that has written to the catalog.
+	writeLimits sync.Map
 	syncs       singleflight.Group
 
 	requests, events, paths *prometheus.CounterVec
@@ -75,7 +79,7 @@ func New(config Config) (*Server, error) {
 	}
 	metrics := promauto.With(config.Metrics)
 	s := &Server{
-		Config: config, producer: producer, budget: newBudget(config.Limits.InFlightBytes),
+		Config: config, producer: producer, budget: newBudget(config.Limits.InFlightBytes), publicBudget: newBudget(publicInFlightBytes),
 		decoders: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), lookups: make(chan struct{}, protectionLookups),
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_api_requests_total", Help: "Requests, by route and HTTP status.",
@@ -92,7 +96,7 @@ func New(config Config) (*Server, error) {
 	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "tracefold_api_bytes_in_flight", Help: "Bytes of the requests that are under way.",
-	}, func() float64 { return float64(s.budget.total()) })
+	}, func() float64 { return float64(s.budget.total() + s.publicBudget.total()) })
 	return s, nil
 }
 
@@ -142,8 +146,9 @@ func (s *Server) Handler() http.Handler {
 type call struct {
 	*gin.Context
 	caller
-	// held is the call's share of the bytes in flight.
-	held int
+	// held is the call's share of budget, and maxBytes the limit on its body.
+	budget                    *budget
+	held, maxBytes, firstRead int
 }
 
 // route wraps a handler in authentication, and answers its error in the route's own form.
@@ -155,8 +160,11 @@ func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle 
 		who, err := s.authenticate(c.Request, needs)
 		span.SetAttributes(tracing.Project.String(who.project.ID))
 		if err == nil {
-			this := &call{Context: c, caller: who}
-			defer func() { s.budget.release(who.project.ID, this.held) }()
+			this := &call{Context: c, caller: who, budget: s.budget, maxBytes: s.Limits.RequestBytes, firstRead: firstRead}
+			if who.publicOnly {
+				this.budget, this.maxBytes, this.firstRead = s.publicBudget, min(this.maxBytes, publicRequestBytes), publicFirstRead
+			}
+			defer func() { this.budget.release(who.project.ID, this.held) }()
 			err = handle(this)
 		}
 		if err == nil {

@@ -32,8 +32,8 @@ func (s *Server) readBody(c *call) ([]byte, error) {
 
 // readSent reads what the client sends, which it says is length bytes, or -1 if it does not say.
 func (s *Server) readSent(c *call, from io.Reader, length int64) ([]byte, error) {
-	if length > int64(s.Limits.RequestBytes) {
-		return nil, s.tooLarge("")
+	if length > int64(c.maxBytes) {
+		return nil, c.tooLarge("")
 	}
 	body, err := s.readAll(c, from, int(length), "")
 	if _, refused := errors.AsType[*refusal](err); err == nil || refused {
@@ -51,18 +51,18 @@ func (s *Server) readAll(c *call, from io.Reader, expected int, what string) ([]
 	for {
 		if len(body) == cap(body) {
 			// One byte more shows whether the end has come.
-			size := min(max(2*len(body), 16<<10), s.Limits.RequestBytes+1)
+			size := min(max(2*len(body), min(16<<10, c.firstRead)), c.maxBytes+1)
 			if len(body) <= expected {
-				size = min(max(size, firstRead), expected+1, s.Limits.RequestBytes+1)
+				size = min(max(size, c.firstRead), expected+1, c.maxBytes+1)
 			}
-			if err := s.hold(c, size-len(body)); err != nil {
+			if err := c.hold(size - len(body)); err != nil {
 				return nil, err
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
 		n, err := from.Read(body[len(body):cap(body)])
-		if body = body[:len(body)+n]; len(body) > s.Limits.RequestBytes {
-			return nil, s.tooLarge(what)
+		if body = body[:len(body)+n]; len(body) > c.maxBytes {
+			return nil, c.tooLarge(what)
 		}
 		if errors.Is(err, io.EOF) {
 			return body, nil
@@ -98,9 +98,9 @@ func (s *Server) decompress(c *call, body []byte, encoding string) (plain []byte
 	case "snappy", "x-snappy-framed":
 		if bytes.HasPrefix(body, []byte(snappyStream)) {
 			reader = snappy.NewReader(bytes.NewReader(body))
-		} else if size, _ := snappy.DecodedLen(body); size > s.Limits.RequestBytes {
-			err = s.tooLarge(what)
-		} else if err = s.hold(c, size); err == nil {
+		} else if size, _ := snappy.DecodedLen(body); size > c.maxBytes {
+			err = c.tooLarge(what)
+		} else if err = c.hold(size); err == nil {
 			plain, err = snappy.Decode(nil, body)
 		}
 	default:
@@ -146,5 +146,5 @@ func (s *Server) readJSON(c *call) (value jsonv.Value, err error) {
 }
 
 func (s *Server) discardBody(c *call) {
-	_, _ = io.CopyN(io.Discard, c.Request.Body, int64(s.Limits.RequestBytes))
+	_, _ = io.CopyN(io.Discard, c.Request.Body, int64(c.maxBytes))
 }

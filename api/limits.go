@@ -1,11 +1,14 @@
 package api
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 )
@@ -24,6 +27,13 @@ type Limits struct {
 
 // DefaultLimits are safe with a gigabyte of memory.
 var DefaultLimits = Limits{RequestBytes: 64 << 20, InFlightBytes: 256 << 20, Nesting: jsonv.MaxDepth, ReadTimeout: time.Minute}
+
+// A public key is in every visitor's browser. What is sent with it alone has limits and a budget of its own.
+const (
+	publicRequestBytes  = 1 << 20
+	publicInFlightBytes = 64 << 20
+	publicFirstRead     = 2 << 10
+)
 
 // leastNesting leaves room for a batch, an event, its body and a chat message.
 const leastNesting = 8
@@ -85,8 +95,8 @@ func (b *budget) total() int {
 }
 
 // hold counts bytes against the call's project until the call ends.
-func (s *Server) hold(c *call, bytes int) error {
-	err := s.budget.take(c.project.ID, bytes)
+func (c *call) hold(bytes int) error {
+	err := c.budget.take(c.project.ID, bytes)
 	if err == nil {
 		c.held += bytes
 	}
@@ -110,8 +120,8 @@ func (s *Server) tooDeep() error {
 	return refuse(http.StatusBadRequest, "The request is nested more than %d levels deep, which is the limit.", s.Limits.Nesting)
 }
 
-func (s *Server) tooLarge(what string) error {
-	return refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes%s.", s.Limits.RequestBytes, what)
+func (c *call) tooLarge(what string) error {
+	return refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes%s.", c.maxBytes, what)
 }
 
 // withinQuota refuses the request of a tenant that is over its quota, before any work is spent on it.
@@ -127,4 +137,20 @@ func (s *Server) withinQuota(handle func(*call) error) func(*call) error {
 		refused.retryAfter = wait
 		return refused
 	}
+}
+
+// allowWrite limits what a project adds to the catalog, which keeps every entry and which every process reads.
+func (s *Server) allowWrite(c *call, item any) error {
+	const itemBytes, hourlyBytes = 64 << 10, 2 << 20
+	entry, err := json.Marshal(item)
+	if err != nil || len(entry) > itemBytes {
+		return refuse(http.StatusRequestEntityTooLarge, "It is larger than the limit of %d bytes.", itemBytes)
+	}
+	limiter, _ := s.writeLimits.LoadOrStore(c.project.ID, rate.NewLimiter(hourlyBytes/3600, hourlyBytes))
+	if !limiter.(*rate.Limiter).AllowN(time.Now(), len(entry)) {
+		refused := refuse(http.StatusTooManyRequests, "The project has written its limit of %d bytes of models and score configs an hour.", hourlyBytes)
+		refused.retryAfter = 2 * time.Minute
+		return refused
+	}
+	return nil
 }

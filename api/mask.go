@@ -33,7 +33,7 @@ func (s *Server) maskRequest(c *call) *mask.Request {
 	return &mask.Request{
 		OrgID: c.project.Organization.ID, ProjectID: c.project.ID, Header: c.Request.Header, MaxBytes: expansion * s.Limits.RequestBytes,
 		Compute: func(work func() error) error { return s.decoding(c, work) },
-		Hold:    func(bytes int) error { return s.hold(c, bytes) },
+		Hold:    func(bytes int) error { return c.hold(bytes) },
 	}
 }
 

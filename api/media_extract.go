@@ -25,7 +25,7 @@ func (s *Server) extractMedia(c *call, export *otlp.Export) {
 		size += len(trace.Payload)
 	}
 	// The decoded media and the new payloads together take about as much as the old ones.
-	if s.hold(c, size) != nil {
+	if c.hold(size) != nil {
 		s.Log.Warn("media stays in its spans, because the project has used its share of the bytes in flight", "project", c.project.ID)
 		return
 	}

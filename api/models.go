@@ -52,6 +52,9 @@ func (s *Server) createModel(c *call) error {
 	if len(s.Catalog.Models.Where(func(m pricing.Model) bool { return m.ProjectID == c.project.ID })) >= maxOwn {
 		return refuse(http.StatusBadRequest, "The project has reached the limit of %d models.", maxOwn)
 	}
+	if err := s.allowWrite(c, model); err != nil {
+		return err
+	}
 	if err := s.Catalog.Models.Put(c.Request.Context(), model.ID, model); err != nil {
 		return err
 	}

@@ -168,9 +168,9 @@ func (s *Server) addSpans(c *call, export *otlp.Export) (*submission, error) {
 // Each piece arrives a microsecond after the last, because of two copies of a span the later one stands.
 func (sub *submission) addTrace(trace otlp.Trace) {
 	arrival := sub.arrival
-	for piece := range trace.Pieces(pieceBytes) {
+	for piece, weight := range trace.Pieces(pieceBytes) {
 		p := sub.point(avro.KindSpans, trace.ID, piece.Spans, false)
-		p.Arrival = arrival
+		p.Arrival, p.Expanded = arrival, int64(weight)
 		arrival++
 		sub.object.Add(p, piece.Payload)
 	}

@@ -23,6 +23,9 @@ func (s *Server) scoreConfig(c *call) (scoreconfig.Config, error) {
 }
 
 func (s *Server) saveScoreConfig(c *call, config scoreconfig.Config) error {
+	if err := s.allowWrite(c, config); err != nil {
+		return err
+	}
 	err := s.Catalog.ScoreConfigs.Put(c.Request.Context(), config.ID, config)
 	if err == nil {
 		c.JSON(http.StatusOK, config)

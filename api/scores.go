@@ -105,7 +105,7 @@ func (s *Server) acceptScores(c *call, bodies []jsonv.Value) (accepted []batch.A
 // config may have been made or archived through another process. If that fails, unavailable is set.
 func (s *Server) rules(c *call, unavailable *error) batch.Rules {
 	synced := false
-	return batch.Rules{PublicOnly: c.publicOnly, ScoreConfig: func(id string) (scoreconfig.Config, bool) {
+	return batch.Rules{PublicOnly: c.publicOnly, Now: row.TimeOf(time.Now()), ScoreConfig: func(id string) (scoreconfig.Config, bool) {
 		if !synced {
 			synced, *unavailable = true, s.syncCatalog()
 		}

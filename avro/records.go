@@ -24,7 +24,9 @@ type Pointer struct {
 	Offset int64  `col:"offset"`
 	Length int64  `col:"length"`
 	// Size is the length of the range once it is decompressed.
-	Size       int64    `col:"size"`
+	Size int64 `col:"size"`
+	// Expanded is the weight of spans once each has its resource and scope.
+	Expanded   int64    `col:"expanded"`
 	Events     int      `col:"events"`
 	Arrival    row.Time `col:"arrival"`
 	PublicOnly bool     `col:"public_only"`
@@ -38,6 +40,13 @@ type Pointer struct {
 	// For any other entity Force alone does that.
 	Reprice []string `col:"reprice"`
 	row.Attribution
+}
+
+// Weight is roughly the bytes of the rows that the pointer leads to, which is the measure of all bounds on work.
+func (p *Pointer) Weight() int {
+	const eventOverhead, repricedRow, most = 500, 4000, 1 << 30
+	bounded := func(n int64) int { return int(min(max(n, 0), most)) }
+	return max(bounded(p.Expanded), bounded(p.Size)+eventOverhead*max(bounded(int64(p.Events)), 1)) + repricedRow*len(p.Reprice)
 }
 
 // Change is a record of a row topic. It holds an entity's writes, or a reference to them, or is a barrier.
@@ -87,6 +96,8 @@ type Notice struct {
 	Version   row.Time `col:"version"`
 	// Type finds the observation once its staging row has expired. It is empty for the root that stands for a trace.
 	Type string `col:"type"`
+	// Bytes is the size of the row to copy.
+	Bytes int `col:"bytes"`
 	// StagedAt is the stamp that the writer gave the staging rows of the notice's batch.
 	StagedAt row.Time `col:"staged_at"`
 	row.Attribution

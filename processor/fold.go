@@ -2,11 +2,17 @@ package processor
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/lookup"
+	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/tracing"
 )
 
 const (
@@ -20,12 +26,9 @@ const (
 // That is one wave, unless too many rows must be read back; then each wave is stored before the next begins.
 func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context) error, err error) {
 	for _, j := range jobs {
-		for _, input := range j.inputs {
-			if input.Pointer != nil {
-				j.state.Apply(input)
-			}
+		if err := r.apply(ctx, j); err != nil {
+			return nil, err
 		}
-		j.inputs = nil
 	}
 	for {
 		wave, err := r.nextWave(ctx, jobs)
@@ -60,6 +63,28 @@ func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context)
 			return func(context.Context) error { return nil }, err
 		}
 	}
+}
+
+// apply gives an entity its inputs. One that could not be read, or is refused, is set aside alone.
+func (r *run) apply(ctx context.Context, j *job) error {
+	for i, failure := range j.failures {
+		p := &j.pointers[i]
+		if failure == nil {
+			failure = j.state.Apply(j.inputs[i])
+		}
+		switch {
+		case failure == nil:
+		case p.Force && errors.Is(failure, raw.ErrGone) && time.Since(p.Arrival.Std()) > r.Retention && j.state.HasSeen(p.Arrival):
+			r.expired.Inc()
+		default:
+			tracing.Fail(ctx, "read events", tracing.At(failure, p))
+			if err := r.dead.Send(ctx, r.client, deadletter.Letter{Record: j.records[i], Cause: failure.Error(), Sources: []avro.Pointer{*p}}); err != nil {
+				return err
+			}
+		}
+	}
+	j.inputs = nil
+	return nil
 }
 
 // nextWave gives outputs to the first of the jobs, as many as a wave has room for, and returns those.

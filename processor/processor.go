@@ -38,7 +38,7 @@ func batching(t stage.Tuning) stage.Batching {
 func weigh(record *kgo.Record) stage.Weight {
 	var p avro.Pointer
 	_ = avro.Pointers.Decode(record.Value, &p)
-	return stage.Weight{Bytes: int(min(max(p.Size, 0), 1<<30)) + 500*min(max(p.Events, 1), 1<<20) + 4000*len(p.Reprice), Items: 1}
+	return stage.Weight{Bytes: p.Weight(), Items: 1}
 }
 
 // Config is what a processor works with.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -23,11 +21,13 @@ type job struct {
 	pointers []avro.Pointer
 	// records are those of the pointers, in the same order.
 	records []*kgo.Record
-	inputs  []entity.Input
-	outputs []entity.Output
+	// Each pointer has its input, or else a failure.
+	inputs   []entity.Input
+	failures []error
+	outputs  []entity.Output
 }
 
-// readEvents fetches and decodes what the pointers point to. One that cannot be read is set aside alone.
+// readEvents fetches and decodes what the pointers point to.
 func (r *run) readEvents(ctx context.Context, jobs []*job) error {
 	type task struct {
 		*job
@@ -36,7 +36,7 @@ func (r *run) readEvents(ctx context.Context, jobs []*job) error {
 	var tasks []task
 	var pointers []*avro.Pointer
 	for _, j := range jobs {
-		j.inputs = make([]entity.Input, len(j.pointers))
+		j.inputs, j.failures = make([]entity.Input, len(j.pointers)), make([]error, len(j.pointers))
 		for i := range j.pointers {
 			tasks, pointers = append(tasks, task{j, i, len(pointers)}), append(pointers, &j.pointers[i])
 		}
@@ -51,13 +51,8 @@ func (r *run) readEvents(ctx context.Context, jobs []*job) error {
 	return inParallel(tasks, func(t task) error {
 		p := pointers[t.frame]
 		input, err := r.decode(p, frames[t.frame])
-		if err != nil && p.Force && frames[t.frame] == nil && time.Since(p.Arrival.Std()) > r.Retention {
-			r.expired.Inc()
+		if t.failures[t.index] = err; err != nil {
 			return nil
-		}
-		if err != nil {
-			tracing.Fail(ctx, "decode", tracing.At(err, p))
-			return r.dead.Send(ctx, r.client, deadletter.Letter{Record: t.records[t.index], Cause: err.Error(), Sources: []avro.Pointer{*p}})
 		}
 		t.inputs[t.index] = input
 		r.events.WithLabelValues(p.Kind).Add(float64(max(p.Events, 0)))

@@ -5,8 +5,10 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,8 +27,10 @@ const (
 	// recentlyStaged is how far back staging is searched for the other observations of a changed trace.
 	// Its primary key has no id, so for older ones it is cheaper to go to observations.
 	recentlyStaged = 2 * minute
-	// restageRows bounds the rows that are in memory at once on their way back into staging.
-	restageRows = 500
+	// copyBytes bounds what one statement writes, and restageBytes what is in our memory on its way back into staging.
+	copyBytes    = 256 << 20
+	restageBytes = 32 << 20
+	rowOverhead  = 1500
 )
 
 //go:embed copy.sql
@@ -55,7 +59,10 @@ func (s stagedSpan) key() spanKey { return spanKey{traceKey{s.ProjectID, s.Trace
 
 // copy puts the wanted spans into events_full. Those that staging no longer holds are staged again first.
 func (r *run) copy(ctx context.Context, w *work) error {
-	for keys := range slices.Chunk(slices.Collect(maps.Keys(w.copies)), batchSpans) {
+	weigh := func(key spanKey) int {
+		return rowOverhead + w.copies[key].Bytes + min(w.traces[key.traceKey].Bytes, entity.MaxInheritedMetadata)
+	}
+	for keys := range chunks(slices.Collect(maps.Keys(w.copies)), copyBytes, weigh) {
 		found, missing, err := r.findStaged(ctx, w, keys)
 		if err != nil {
 			return err
@@ -76,6 +83,20 @@ func (r *run) copy(ctx context.Context, w *work) error {
 		}
 	}
 	return nil
+}
+
+// chunks yields runs of items, each ending with the one that takes its weight to limit.
+func chunks[T any](items []T, limit int, weigh func(T) int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for start, end := 0, 0; start < len(items); start = end {
+			for weight := 0; end < len(items) && weight < limit; end++ {
+				weight += weigh(items[end])
+			}
+			if !yield(items[start:end]) {
+				return
+			}
+		}
+	}
 }
 
 // findStaged returns the newest staged version of each span, unless that is older than the one wanted.
@@ -111,7 +132,7 @@ func (r *run) findStaged(ctx context.Context, w *work, keys []spanKey) (found []
 // restage copies spans from traces and observations into staging. One whose row has gone, or has moved to another
 // trace, is left out: there is nothing to copy, or another notice says what.
 func (r *run) restage(ctx context.Context, missing []*avro.Notice, now row.Time) (spans []stagedSpan, err error) {
-	for notices := range slices.Chunk(missing, restageRows) {
+	for notices := range chunks(missing, restageBytes, func(n *avro.Notice) int { return rowOverhead + n.Bytes }) {
 		places := map[string][]entity.Place{}
 		for _, n := range notices {
 			table, place := sourceOf(n)
@@ -192,8 +213,10 @@ func (r *run) insert(ctx context.Context, w *work, spans []stagedSpan, staged wi
 			owners[s.key().traceKey] = owner{s.ProjectID, s.TraceID, trace.Time, int64(min(trace.Revision, entity.MaxRevision))}
 		}
 	}
+	query := strings.NewReplacer("{window}", staged.sql(),
+		"{field bytes}", strconv.Itoa(entity.MaxInheritedBytes), "{metadata bytes}", strconv.Itoa(entity.MaxInheritedMetadata)).Replace(copySQL)
 	return r.ClickHouse.Current(ctx, []string{row.Staging, row.Traces}, func(q clickhouse.Querier) error {
-		return q.Exec(ctx, strings.Replace(copySQL, "{window}", staged.sql(), 1),
+		return q.Exec(ctx, query,
 			clickhouse.NewTable("spans", spans), clickhouse.NewTable("owners", slices.Collect(maps.Values(owners))))
 	})
 }

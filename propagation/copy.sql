@@ -11,7 +11,7 @@ INSERT INTO events_full (
 WITH
     -- The span that stands for its trace. It has the trace's metadata already.
     s.id = concat('t-', s.trace_id) AS is_root,
-    if(is_root, map(), CAST(t.metadata, 'Map(String, String)')) AS trace_metadata
+    if(is_root, map(), t.metadata) AS trace_metadata
 SELECT
     s.project_id, s.trace_id, s.id, if(is_root, '', ifNull(s.parent_observation_id, concat('t-', s.trace_id))),
     s.start_time, s.end_time, s.name, s.type, s.environment, coalesce(s.version, t.version, ''),
@@ -36,13 +36,22 @@ FROM (
     LIMIT 1 BY project_id, trace_id, id
 ) AS s
 LEFT JOIN (
-    SELECT * FROM (
+    -- What is too large to be copied into every span is left out before the join can multiply it.
+    SELECT
+        project_id, id, name, public, bookmarked, updated_at,
+        if(length(newest.user_id) <= {field bytes}, newest.user_id, NULL) AS user_id,
+        if(length(newest.session_id) <= {field bytes}, newest.session_id, NULL) AS session_id,
+        if(length(newest.release) <= {field bytes}, newest.release, NULL) AS release,
+        if(length(newest.version) <= {field bytes}, newest.version, NULL) AS version,
+        if(arraySum(tag -> 16 + length(tag), newest.tags) <= {field bytes}, newest.tags, []) AS tags,
+        if(byteSize(newest.metadata) <= {metadata bytes}, CAST(newest.metadata, 'Map(String, String)'), map()) AS metadata
+    FROM (
         SELECT project_id, id, name, user_id, session_id, release, version, tags, public, bookmarked, metadata, updated_at, is_deleted
         FROM traces
         PREWHERE (project_id, toDate(timestamp), id) IN (SELECT project_id, toDate(time), id FROM owners) AND id IN (SELECT id FROM owners)
         ORDER BY event_ts DESC
         LIMIT 1 BY project_id, id
-    )
+    ) AS newest
     WHERE is_deleted = 0
 ) AS t ON t.project_id = s.project_id AND t.id = s.trace_id
 LEFT JOIN owners AS o ON o.project_id = s.project_id AND o.id = s.trace_id

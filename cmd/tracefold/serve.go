@@ -112,7 +112,7 @@ func awaitCatalog(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger)
 	for {
 		limited, cancel := context.WithTimeout(ctx, connectTimeout)
 		if err = withAdmin(cluster, func(admin *kadm.Client) error { return cluster.CheckTopics(limited, admin) }); err == nil {
-			current, err = catalog.Open(limited, cluster, log)
+			current, err = catalog.Open(ctx, cluster, log)
 		}
 		cancel()
 		if err == nil || !isOutage(err) {

@@ -15,10 +15,17 @@ import (
 // maxDepth leaves room for the two arrays that a payload may put around an event.
 const maxDepth = jsonv.MaxDepth - 2
 
+const (
+	publicYears = 5
+	year        = 365 * 24 * 3600 * 1000 * row.Millisecond
+)
+
 // Rules is what Accept must know of the sender.
 type Rules struct {
 	// PublicOnly says that the request had a public key alone. It may send scores and logs, and never the source EVAL.
 	PublicOnly bool
+	// Now, if set, bounds the times that a public key alone may give.
+	Now row.Time
 	// ScoreConfig finds a config of the sender's project. Nil means that there are none.
 	ScoreConfig func(id string) (scoreconfig.Config, bool)
 }
@@ -69,6 +76,11 @@ func Accept(event jsonv.Value, rules Rules) (Accepted, error) {
 	a.EntityID = cmp.Or(body.Get("id").Str(), a.EnvelopeID)
 	a.TraceID = t.body.get(body, "traceId").Str()
 	a.Time, _ = isotime.Parse(event.Get("timestamp").Str(), new(row.Adjustments)) // validate has read it
+	// Each month is a partition of the table, and anyone could make every insert touch them all.
+	if rules.PublicOnly && t.kind == Score && rules.Now != 0 && max(a.Time-rules.Now, rules.Now-a.Time) > publicYears*year {
+		message := fmt.Sprintf("timestamp must be within %d years of now for a public key alone", publicYears)
+		return Accepted{}, &Invalid{[]Issue{{Code: "custom", Path: []string{"timestamp"}, Message: message}}}
+	}
 	switch {
 	case t.kind == Trace:
 		a.TraceID = a.EntityID

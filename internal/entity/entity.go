@@ -57,7 +57,10 @@ type Place struct {
 
 // Entity is the state of one key. A batch calls Apply for each input, then Wanted and Outputs in turn until Done.
 type Entity interface {
-	Apply(Input)
+	// Apply refuses an input only with ErrTooLarge.
+	Apply(Input) error
+	// HasSeen reports whether events as late as arrival have been applied.
+	HasSeen(arrival row.Time) bool
 	// Wanted returns rows that Outputs needs and the entity does not have, and roughly their bytes.
 	// It stops with the row that reaches budget.
 	Wanted(budget int) (places []Place, bytes int)

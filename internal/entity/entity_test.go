@@ -1,8 +1,10 @@
 package entity
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -153,5 +155,40 @@ func TestARefusedMoveLeavesOneRowOnceItIsReplayed(t *testing.T) {
 				t.Errorf("%s, cold %v:\n%s", key.Kind, cold, difference)
 			}
 		}
+	}
+}
+
+func TestAHugeFieldStaysOnItsOwnSpan(t *testing.T) {
+	db, huge := newDatabase(t, spansKey), strings.Repeat("u", MaxInheritedBytes+1)
+	db.takeOver(1).store(spanDelivery(t, spansKey, 1, spanJSON("r", "", 1, "user.id", huge), spanJSON("c", "r", 2)))
+	if got := users(db); !slices.Equal(got, []string{"c=", "r=" + huge}) {
+		t.Errorf("got %.40v", got)
+	}
+}
+
+func TestASpanWithoutTimesThatIsSentAgainIsOneRow(t *testing.T) {
+	db := newDatabase(t, spansKey)
+	o := db.takeOver(1)
+	for _, arrival := range []int{0, 100} {
+		d := spanDelivery(t, spansKey, arrival, `{"traceId":"e","spanId":"s"}`)
+		o.store(d)
+		d.Force = true
+		o.store(d)
+	}
+	if len(db.live()) != 1 {
+		t.Errorf("%d live rows", len(db.live()))
+	}
+}
+
+func TestAnOvergrownEntityRefusesMoreEvents(t *testing.T) {
+	summary := MergedSummaries.Append(nil, &MergedSummary{Bytes: maxMergedBytes + 1})
+	state, err := Restore(observationKey, []row.Summary{{Data: summary}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := observation(t, 1, "span-update", `"output":"o"`)
+	in, err := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
+	if err != nil || !errors.Is(state.Apply(in), ErrTooLarge) {
+		t.Errorf("it was taken (%v)", err)
 	}
 }

@@ -11,6 +11,13 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
+// A trace's fields are copied into each of its spans, so a small request could fill any memory with them. One of
+// more than MaxInheritedBytes stays on the row that has it, and so does a trace's metadata above its own limit.
+const (
+	MaxInheritedBytes    = 4 << 10
+	MaxInheritedMetadata = 64 << 10
+)
+
 // inheritable lists the trace fields, each with a test for it and a way to take it.
 var inheritable = [...]struct {
 	has  func(*row.TraceFields) bool
@@ -44,10 +51,17 @@ func (g *givers) consider(s *span) {
 		switch giver := g.spans[i]; {
 		case giver == s:
 			g.replaced = true
-		case field.has(&s.Own) && (giver == nil || outranks(s, giver)):
+		case field.has(&s.Own) && gives(i, s) && (giver == nil || outranks(s, giver)):
 			g.spans[i] = s
 		}
 	}
+}
+
+// gives reports whether a field of s is small enough to be copied into every other span.
+func gives(field int, s *span) bool {
+	var alone row.TraceFields
+	inheritable[field].take(&alone, &s.Own)
+	return fieldBytes(alone) <= MaxInheritedBytes
 }
 
 func outranks(a, b *span) bool {

@@ -3,6 +3,7 @@ package entity
 import (
 	_ "embed"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 
 const (
 	mergedOverhead = 400
+	maxMergedBytes = 192 << 20
 	day            = 24 * 3600 * 1000 * row.Millisecond
 )
 
@@ -91,7 +93,18 @@ func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (Entity,
 	return m, nil
 }
 
-func (m *merged[R]) Apply(in Input) { m.pending = append(m.pending, in) }
+// ErrTooLarge refuses the events of an entity that merging has grown past all use, which nothing else bounds.
+var ErrTooLarge = fmt.Errorf("the entity's row is already larger than the limit of %d bytes", maxMergedBytes)
+
+func (m *merged[R]) Apply(in Input) error {
+	if m.Bytes > maxMergedBytes && len(in.events) > 0 {
+		return ErrTooLarge
+	}
+	m.pending = append(m.pending, in)
+	return nil
+}
+
+func (m *merged[R]) HasSeen(arrival row.Time) bool { return arrival <= m.Newest }
 
 func (m *merged[R]) Wanted(int) (places []Place, bytes int) {
 	if m.state != nil || !m.Live {
@@ -187,7 +200,7 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 	out.row, out.size = r, len(encoded)
 	if m.Staged && m.spanID != nil {
 		out.write.Staged = &sender
-		m.notify(out, m.Position, avro.Notice{Action: avro.ActionCopy, Version: m.Version, Attribution: sender})
+		m.notify(out, m.Position, avro.Notice{Action: avro.ActionCopy, Version: m.Version, Bytes: m.Bytes, Attribution: sender})
 	}
 	if m.given == nil {
 		return

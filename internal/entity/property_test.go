@@ -161,7 +161,9 @@ func (o *owner) handle(batch []delivery) (changes []avro.Change) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		o.state.Apply(in)
+		if err := o.state.Apply(in); err != nil {
+			t.Fatal(err)
+		}
 	}
 	for done := false; !done; done = o.state.Done() {
 		places, _ := o.state.Wanted(1)

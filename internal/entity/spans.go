@@ -96,7 +96,7 @@ func restoreSpans(key Key, summaries []row.Summary) (Entity, error) {
 		}
 		s.sequence, s.stored.digest, s.stored.startTime = summary.Sequence, s.Digest, s.StartTime
 		t.bytes += len(summary.Data)
-		t.hasRoot = t.hasRoot || s.Depth == 0
+		t.newest, t.hasRoot = max(t.newest, s.Arrival), t.hasRoot || s.Depth == 0
 		// Every span is checked, because a crash may have come between a root's write and its children's.
 		t.touched[s.id] = s
 	}
@@ -114,7 +114,9 @@ func (t *spans) span(id string) *span {
 	return s
 }
 
-func (t *spans) Apply(in Input) {
+func (t *spans) HasSeen(arrival row.Time) bool { return arrival <= t.newest }
+
+func (t *spans) Apply(in Input) error {
 	arrival := in.Pointer.Arrival
 	t.newest, t.last = max(t.newest, arrival), in.Pointer
 	for _, id := range in.Pointer.Reprice {
@@ -129,7 +131,8 @@ func (t *spans) Apply(in Input) {
 		if rank < 0 {
 			continue
 		}
-		changed := sent.digest != s.Digest
+		// A span without times starts when it arrives, so an identical copy may still move it.
+		changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
 		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
 		if !changed {
@@ -140,6 +143,7 @@ func (t *spans) Apply(in Input) {
 		s.Size, t.hasRoot = int(sent.Row.EventBytes), t.hasRoot || s.Depth == 0
 		t.givers.consider(s)
 	}
+	return nil
 }
 
 func depth(e *row.Event) uint8 {
@@ -164,7 +168,7 @@ func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 		maps.Copy(t.touched, t.byID)
 	}
 	want := func(s *span) {
-		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size
+		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size+fieldBytes(t.givers.fields)
 	}
 	for _, s := range t.touched {
 		if repeat := t.isRepeat(s); s.fresh == nil && s.held == nil && !repeat {

@@ -62,7 +62,7 @@ func (r *Router) Sent(projectID string, pointers []*avro.Pointer, records []*kgo
 		case main:
 			lane = mainLane
 		}
-		bytes, into := int(pointers[i].Size)+eventOverhead*pointers[i].Events, r.backlogs[lane].current(now)
+		bytes, into := pointers[i].Weight(), r.backlogs[lane].current(now)
 		into.last[record.Partition] = max(into.last[record.Partition], record.Offset)
 		into.bytes[t] += bytes
 		t.backlog[lane] += bytes

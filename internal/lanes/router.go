@@ -32,9 +32,7 @@ const (
 	// An entity that brings more than giantBytes within activeFor is moved by itself. Only pointers of at least
 	// bulkyBytes count towards that, which keeps the entities that are tracked few.
 	giantBytes = 2 << 20
-	bulkyBytes = 16 << 10
-	// eventOverhead is the work that an event causes beyond its bytes.
-	eventOverhead = 500
+	bulkyBytes = 32 << 10
 )
 
 // Why a tenant is not in the main lane.
@@ -190,7 +188,7 @@ func (r *Router) laneOf(projectID string, t *tenant, orders catalog.Tenant, over
 }
 
 func (r *Router) isGiant(p *avro.Pointer, now time.Time) bool {
-	if p.Size < bulkyBytes {
+	if p.Weight() < bulkyBytes {
 		return false
 	}
 	key := entity.KeyOf(p)
@@ -200,7 +198,7 @@ func (r *Router) isGiant(p *avro.Pointer, now time.Time) bool {
 		key.ID, g = strings.Clone(key.ID), &giant{since: now}
 		r.giants[key] = g
 	}
-	if g.bytes += int(p.Size); g.bytes > giantBytes {
+	if g.bytes += p.Weight(); g.bytes > giantBytes {
 		g.since = now
 	}
 	return g.bytes > giantBytes

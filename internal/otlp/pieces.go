@@ -2,15 +2,15 @@ package otlp
 
 import "iter"
 
-// Pieces yields the trace cut into payloads that each have about size bytes of spans, or one larger span.
-func (t Trace) Pieces(size int) iter.Seq[Trace] {
-	return func(yield func(Trace) bool) {
-		if len(t.Payload) <= size {
-			yield(t)
-			return
-		}
+// spanOverhead is what even an empty span costs once it is a row.
+const spanOverhead = 500
+
+// Pieces yields the trace cut into payloads, each with its weight: the bytes of its spans once each has its resource
+// and scope. A piece ends with the span that takes it to limit, but not before it outweighs its own copy of those.
+func (t Trace) Pieces(limit int) iter.Seq2[Trace, int] {
+	return func(yield func(Trace, int) bool) {
 		var s splitter
-		var spans []placed
+		spans := make([]placed, 0, t.Spans)
 		for group, resources := 0, (reader{rest: t.Payload}); resources.next(); group++ {
 			resource := header(resources.bytes)
 			for scopes := (reader{rest: resources.bytes}); scopes.next(); {
@@ -26,12 +26,19 @@ func (t Trace) Pieces(size int) iter.Seq[Trace] {
 			}
 		}
 		for start, end := 0, 0; start < len(spans); start = end {
-			bytes := 0
-			for ; end < len(spans) && bytes < size; end++ {
-				bytes += len(spans[end].span)
+			weight, shared := 0, 0
+			for ; end < len(spans) && weight < max(limit, 2*repeatFactor*shared); end++ {
+				o := &s.export.origins[spans[end].origin]
+				shared = len(o.resource) + len(o.scope)
+				weight += spanOverhead + shared + len(spans[end].span)
 			}
-			w := writer{make([]byte, 0, bytes+bytes/8)}
-			if s.write(&w, spans[start:end]); !yield(Trace{t.ID, end - start, w.b}) {
+			piece := t
+			if end-start < len(spans) {
+				var w writer
+				s.write(&w, spans[start:end])
+				piece = Trace{t.ID, end - start, w.b}
+			}
+			if !yield(piece, weight) {
 				return
 			}
 		}

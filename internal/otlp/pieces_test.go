@@ -38,7 +38,7 @@ func TestPiecesHoldEverySpanWithItsOriginInOrder(t *testing.T) {
 		return all, pieces
 	}
 	want, _ := digests(1 << 20)
-	for size, least := range map[int]int{1: 24, 200: 6, 900: 2} {
+	for size, least := range map[int]int{1: 24, 2000: 6, 9000: 2} {
 		if got, pieces := digests(size); !slices.Equal(got, want) || pieces < least {
 			t.Errorf("size %d: %d pieces with %v, want %v", size, pieces, got, want)
 		}

@@ -16,7 +16,8 @@ const (
 	sharedTarget = 1200 * time.Millisecond
 	aloneTarget  = 4 * time.Second
 	quietAfter   = 10 * time.Second
-	leastFlight  = 2 << 20
+	// leastFlight keeps the lane moving when it is not the reason that commits are slow.
+	leastFlight  = 8 << 20
 )
 
 // Weight is what records stand for.

@@ -66,7 +66,7 @@ func join(l Loop, control Control) (m *member, err error) {
 	m = &member{Loop: l, batching: l.Batching(control.Tuning), paused: control.State == Paused, changed: make(chan struct{})}
 	var topics []string
 	for i, stage := range l.Stage.Lanes() {
-		m.lanes = append(m.lanes, &lane{Stage: stage, claims: map[int32]*Claim{}, allowed: i * 4 * leastFlight})
+		m.lanes = append(m.lanes, &lane{Stage: stage, claims: map[int32]*Claim{}, allowed: i * leastFlight})
 		topics = append(topics, stage.Topic)
 	}
 	// A lane whose fetching resumes must wait for the request that is under way for the other.
