@@ -53,14 +53,16 @@ func (s *story) tellBatch() {
 	}
 }
 
-// add appends an event, with metadata that has a key of its own, a key that all set, and a nested key of its own.
+// add appends an event. Most get metadata, with a key of its own, a key that all set, and a nested key of its own.
 func (s *story) add(h history, eventType, id string, body object) history {
 	kind, _, _ := strings.Cut(eventType, "-")
 	if kind != "trace" {
 		kind = "own"
 	}
 	key := kind + strconv.Itoa(len(h))
-	body["id"], body["metadata"] = id, object{key: s.label("m"), kind + "Last": s.label("m"), kind + "Nested": object{key: s.label("m")}}
+	if body["id"] = id; s.chance(70) {
+		body["metadata"] = object{key: s.label("m"), kind + "Last": s.label("m"), kind + "Nested": object{key: s.label("m")}}
+	}
 	event := envelope{id + "/" + key, eventType, s.start.Add(time.Duration(100+len(h)) * time.Second), body}
 	wave := s.IntN(waves)
 	s.events[wave] = append(s.events[wave], event)
@@ -68,9 +70,15 @@ func (s *story) add(h history, eventType, id string, body object) history {
 }
 
 func (s *story) traceHistory() history {
-	h := s.add(nil, "trace-create", s.traceID, object{
-		"timestamp": s.moment(), "name": s.label("trace"), "environment": s.label("env"), "input": s.text(), "tags": []string{s.label("tag")},
-	})
+	var h history
+	create := object{"name": s.label("trace"), "environment": s.label("env"), "input": s.text(), "tags": []string{s.label("tag")}}
+	if s.chance(70) {
+		create["timestamp"] = s.moment()
+	} else {
+		// An event that moves the trace's row to another day and changes no field of its observations.
+		h = s.add(h, "trace-create", s.traceID, object{"timestamp": s.moment().Add(-24 * time.Hour)})
+	}
+	h = s.add(h, "trace-create", s.traceID, create)
 	for range s.IntN(3) {
 		body := object{"output": s.text(), "tags": []string{s.label("tag")}}
 		for _, field := range []string{"name", "userId", "sessionId", "release", "version"} {
@@ -163,7 +171,8 @@ func (h history) row(columnsAndFields ...string) fields {
 func (h history) metadata() fields {
 	merged, nested := fields{}, object{}
 	for _, event := range h {
-		for key, value := range event.Body["metadata"].(object) {
+		sent, _ := event.Body["metadata"].(object)
+		for key, value := range sent {
 			if inner, ok := value.(object); ok {
 				maps.Copy(nested, inner)
 				value = jsonText(nested)
@@ -179,7 +188,8 @@ func (s *story) traceRow(h history) fields {
 		"user_id", "userId", "session_id", "sessionId", "release", "release", "version", "version")
 	var tags []string
 	for _, event := range h {
-		tags = append(tags, event.Body["tags"].([]string)...)
+		sent, _ := event.Body["tags"].([]string)
+		tags = append(tags, sent...)
 	}
 	slices.Sort(tags)
 	row["project_id"], row["tags"], row["metadata"] = s.projectID, list(slices.Compact(tags)), pairs(h.metadata())

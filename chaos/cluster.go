@@ -67,7 +67,12 @@ func deploy(t testenv.TB, s *servers, logDir string) *cluster {
 	t.Cleanup(client.Close)
 	c.admin = kadm.NewClient(client)
 	for _, roles := range append([]string{visitor}, residents...) {
-		c.nodes[roles] = &node{roles: roles, process: c.deployment.Serve(t, roles), logDir: logDir}
+		var flags []string
+		if first := c.deployment.Project.ID; roles == "api" {
+			// Only one of the APIs sends the first tenant to the overflow lane, so that its keys take both lanes.
+			flags = []string{"--secondary-batch", first, "--secondary-otlp", first}
+		}
+		c.nodes[roles] = &node{roles: roles, process: c.deployment.Serve(t, roles, flags...), logDir: logDir}
 		if roles == visitor {
 			c.nodes[roles].kill()
 		}
@@ -85,13 +90,15 @@ func (c *cluster) stopMerges(ctx context.Context) error {
 // so that no record slips through from a stage that it has yet to ask to one that it has asked.
 func (c *cluster) backlog(ctx context.Context) string {
 	for _, stage := range c.names.Stages() {
-		positions, err := kafka.Positions(ctx, c.admin, stage)
-		if err != nil {
-			return err.Error()
-		}
-		for _, at := range positions {
-			if at.Committed < at.End {
-				return fmt.Sprintf("%s is at %+v", stage.Name, positions)
+		for _, lane := range stage.Lanes() {
+			positions, err := kafka.Positions(ctx, c.admin, lane)
+			if err != nil {
+				return err.Error()
+			}
+			for _, at := range positions {
+				if at.Committed < at.End {
+					return fmt.Sprintf("%s is at %+v in %s", lane.Name, positions, lane.Topic)
+				}
 			}
 		}
 	}

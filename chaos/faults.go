@@ -213,7 +213,7 @@ func sabotage() fault {
 		}
 		sleep(ctx, f.hold)
 		stage := c.names.Stage(kafka.Processor)
-		ends, err := c.admin.ListEndOffsets(ctx, stage.Topic)
+		ends, err := c.admin.ListEndOffsets(ctx, stage.Topic, stage.Overflow)
 		if err == nil {
 			err = commit(ctx, c.admin, stage.Group, ends.Offsets())
 		}

@@ -114,7 +114,10 @@ func (r *round) addTenants(ctx context.Context) error {
 	}
 	r.load = newLoad(script{seed: r.seed}, urls, r.abort)
 	for i := range tenants {
-		project := r.deployment.NewProject(r.t)
+		project := r.deployment.Project
+		if i > 0 {
+			project = r.deployment.NewProject(r.t)
+		}
 		t := &tenant{projectID: project.ID, publicKey: project.PublicKey, secretKey: project.SecretKey, inputPrice: 1 + i, outputPrice: 7 + 2*i}
 		if err := r.load.createModel(ctx, t); err != nil {
 			return err
