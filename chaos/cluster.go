@@ -114,7 +114,7 @@ func (c *cluster) drain(ctx context.Context, limit time.Duration) error {
 			return nil
 		}
 		if time.Now().After(deadline) || !sleep(ctx, 500*time.Millisecond) {
-			return fmt.Errorf("the pipeline has stalled: %s", backlog)
+			return fmt.Errorf("the pipeline had not caught up, so rows that were only late count as differences: %s", backlog)
 		}
 	}
 }

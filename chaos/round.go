@@ -95,6 +95,9 @@ func play(ctx context.Context, t testenv.TB, servers *servers, s settings) (*rep
 	out.settled, out.memory = time.Since(calm), stopSampling()
 	// With the nodes gone and merges stopped, the checker sees the tables as they were at this moment.
 	out.crashes = r.killNodes()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	out.events, out.attempts = r.load.events, r.load.attempts
 
 	t.Logf("checking %d events", out.events)
