@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestWhatIsTooLargeToRepeatStaysOnTheTrace(t *testing.T) {
@@ -43,4 +44,17 @@ func TestAProjectCannotFillTheCatalog(t *testing.T) {
 	}
 	create(35, 65_000)
 	create(36, 65_000).expect(http.StatusTooManyRequests, "an hour")
+}
+
+func TestARefusedTombstoneDoesNotStopPropagation(t *testing.T) {
+	t.Parallel()
+	s := startUp(t, brisk...)
+	c := s.as(t, s.Project)
+	c.sql("ALTER TABLE events_full ADD CONSTRAINT named CHECK name != ''")
+	c.sendEvents(event("span-update", time.Minute, obj{"id": "o", "name": "n"}))
+	c.awaitRows("SELECT trace_id FROM events_full WHERE $mine", "o")
+	c.sendEvents(event("span-create", 0, obj{"id": "o", "traceId": "t"}))
+	for _, table := range eventTables {
+		c.awaitRows("SELECT trace_id FROM "+table+" WHERE $mine", "t")
+	}
 }

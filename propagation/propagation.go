@@ -123,7 +123,11 @@ func (r *run) retire(ctx context.Context, w *work) error {
 			ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time, Version: version,
 		}))
 	}
-	if err := clickhouse.Insert(ctx, r.ClickHouse, row.EventsFull, tombstones); err != nil {
+	switch err := clickhouse.Insert(ctx, r.ClickHouse, row.EventsFull, tombstones); {
+	case err != nil && clickhouse.Classify(err) == clickhouse.Data:
+		// A tombstone only hides a row until prune has deleted it, which prune does without one too.
+		r.Monitor.Log.Warn("ClickHouse refuses tombstones, so FINAL shows old rows until they are deleted", "error", clickhouse.Redact(err))
+	case err != nil:
 		return fmt.Errorf("insert: %s", clickhouse.Redact(err))
 	}
 	return nil

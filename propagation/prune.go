@@ -37,7 +37,7 @@ func (r *run) prune(ctx context.Context, w *work) error {
 	maps.Copy(w.replaced, w.written)
 	for places := range slices.Chunk(slices.Collect(maps.Keys(w.replaced)), batchSpans) {
 		for _, table := range []string{row.EventsFull, row.EventsCore} {
-			err := r.ClickHouse.Current(ctx, []string{table}, func(q clickhouse.Querier) error { return r.pruneTable(ctx, q, table, places) })
+			err := r.ClickHouse.Current(ctx, []string{table}, func(q clickhouse.Querier) error { return r.pruneTable(ctx, q, table, places, w.retired) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", table, err)
 			}
@@ -46,7 +46,7 @@ func (r *run) prune(ctx context.Context, w *work) error {
 	return nil
 }
 
-func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string, places []entity.Place) error {
+func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string, places []entity.Place, retired map[entity.Place]row.Time) error {
 	rows, err := clickhouse.Select[physicalRow](ctx, q, fmt.Sprintf(`
 		SELECT project_id, trace_id AS id, span_id AS label, start_time AS time, %s AS identity,
 			event_ts, is_deleted, _block_number AS block, _block_offset AS block_offset
@@ -56,7 +56,7 @@ func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string
 	if err != nil {
 		return err
 	}
-	for dead := range slices.Chunk(superseded(rows), deleteRows) {
+	for dead := range slices.Chunk(superseded(rows, retired), deleteRows) {
 		if err := q.Exec(ctx, deleteSQL(table, dead)); err != nil {
 			return err
 		}
@@ -66,14 +66,15 @@ func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string
 }
 
 // superseded returns, in order of time, every row but the one at its place that a merge would keep, and that too if
-// it is a tombstone. A tombstone comes after the rows that it hides, so deleting in this order never revives one.
-func superseded(rows []physicalRow) (dead []physicalRow) {
+// it is a tombstone or older than the version that left the place.
+// A tombstone comes after the rows that it hides, so deleting in this order never revives one.
+func superseded(rows []physicalRow, retired map[entity.Place]row.Time) (dead []physicalRow) {
 	slices.SortFunc(rows, func(a, b physicalRow) int {
 		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.ProjectID, b.ProjectID), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Label, b.Label),
 			cmp.Compare(a.Version, b.Version), cmp.Compare(a.Block, b.Block), cmp.Compare(a.Offset, b.Offset))
 	})
 	for i, r := range rows {
-		if r.IsDeleted != 0 || (i+1 < len(rows) && rows[i+1].Place == r.Place) {
+		if r.IsDeleted != 0 || r.Version < retired[r.Place] || (i+1 < len(rows) && rows[i+1].Place == r.Place) {
 			dead = append(dead, r)
 		}
 	}

@@ -17,7 +17,6 @@ type step func(ctx context.Context, db *clickhouse.Client, items []*item) (int, 
 // store inserts the rows, then the staging rows, and the summaries last: a summary vouches for all the rest.
 func (r *run) store(ctx context.Context, items []*item) error {
 	for i, insert := range []step{r.table.insertRows, r.table.insertStaged, insertSummaries} {
-		items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.refused })
 		count, err := r.isolate(ctx, insert, items)
 		if err != nil {
 			return err
@@ -34,6 +33,8 @@ func (r *run) store(ctx context.Context, items []*item) error {
 func (r *run) isolate(ctx context.Context, insert step, items []*item) (count int, err error) {
 	var refusal error
 	err = r.Monitor.Retry(ctx, "insert", func() (err error) {
+		// What belongs to a lost partition is its next owner's to store.
+		items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.refused || it.part.Ended() })
 		if count, err = insert(ctx, r.ClickHouse, items); err == nil {
 			return nil
 		}

@@ -208,7 +208,7 @@ func (r *run) announce(ctx context.Context, items []*item, noticesOf func(*item)
 
 // afterStoring returns an item's own notices, and those that clean up if it may have been inserted twice.
 func (r *run) afterStoring(it *item) (notices []avro.Notice) {
-	if !it.refused {
+	if !it.refused && !it.part.Ended() {
 		notices = it.Notices
 	}
 	if it.repeated {
