@@ -14,6 +14,7 @@ import (
 	"github.com/tracefold/tracefold/internal/broker"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/console"
 	"github.com/tracefold/tracefold/internal/datadir"
 	"github.com/tracefold/tracefold/internal/engine"
 	"github.com/tracefold/tracefold/internal/objstore"
@@ -190,9 +191,11 @@ Next, in another terminal:
   %[4]s demo%[5]s
   %[4]s sql%[5]s "SELECT name, type, total_cost FROM events_core ORDER BY start_time DESC LIMIT 10"
 
+Console:      %[8]s
 Metrics:      %[6]s/metrics
 Credentials:  %[7]s
-`, urlOf(open.public), state.PublicKey, state.SecretKey, program, where, urlOf(open.admin), dir.ConnectionFile())
+`, urlOf(open.public), state.PublicKey, state.SecretKey, program, where, urlOf(open.admin), dir.ConnectionFile(),
+		console.Link(urlOf(open.admin), state.AdminToken))
 	if open.grpc != nil {
 		fmt.Printf("OTLP gRPC:    %s\n", urlOf(open.grpc))
 	}

@@ -1,0 +1,14 @@
+package main
+
+import (
+	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/console"
+)
+
+// mountConsole adds the web console to the admin port. Its replays end with the process.
+func (n *node) mountConsole(routes *admin.Routes) {
+	web := console.New(n.board, n.connectors, n.clickhouse, n.raw)
+	web.Mount(routes)
+	n.metrics.MustRegister(web.Collectors()...)
+	n.stops = append(n.stops, web.Close)
+}

@@ -1,0 +1,83 @@
+// Requests to the server, and data that is kept fresh by them.
+
+import { redraw } from "./dom.js";
+import { signOut, token } from "./session.js";
+
+/** Longer than the server waits for Kafka, so that its own words arrive. */
+const readTimeout = 20_000;
+
+/**
+ * Reads `path`, or posts `body` to it. An error's message is meant for the operator.
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>}
+ */
+export async function call(path, body) {
+  const sent = token();
+  // A header holds bytes, and the server compares those of UTF-8.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(sent));
+  const response = await fetch(`api/${path}`, {
+    method: body ? "POST" : "GET",
+    headers: { Authorization: `Bearer ${bytes}`, "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal: body ? null : AbortSignal.timeout(readTimeout),
+  }).catch(() => {
+    throw new Error(`Tracefold does not answer.${body ? " The action may or may not have been taken." : ""}`);
+  });
+  if (response.status === 401 && sent === token()) {
+    signOut();
+    dispatchEvent(new Event("refused"));
+  }
+  const answer = await response.json().catch(() => undefined);
+  if (response.ok && answer) return answer;
+  throw new Error(answer?.message ?? `The answer, with status ${response.status}, did not come from Tracefold.`);
+}
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/**
+ * The latest answer to a question that is asked again and again.
+ * @template T
+ */
+export class Feed {
+  /** @type {T | undefined} */
+  value;
+  /** When the value arrived. */
+  at = 0;
+  /** Why the last attempt failed, if it did. */
+  error = "";
+  #askedAt = 0;
+  /** @type {Promise<T> | undefined} */
+  #pending;
+
+  /**
+   * @param {number} interval in milliseconds
+   * @param {(last: T | undefined) => Promise<T>} ask
+   */
+  constructor(interval, ask) {
+    this.interval = interval;
+    this.ask = ask;
+  }
+
+  /** Asks if that is due. */
+  poll() {
+    if (!this.#pending && Date.now() - this.#askedAt >= this.interval) this.refresh();
+  }
+
+  /** Asks now. The answer to any earlier request is dropped. */
+  async refresh() {
+    const request = this.ask(this.value);
+    this.#pending = request;
+    this.#askedAt = Date.now();
+    const [result] = await Promise.allSettled([request]);
+    if (this.#pending !== request) return;
+    this.#pending = undefined;
+    this.error = result.status === "rejected" ? messageOf(result.reason) : "";
+    if (result.status === "fulfilled") {
+      this.value = result.value;
+      this.at = Date.now();
+    }
+    redraw();
+  }
+}

@@ -1,0 +1,67 @@
+// The server's answers. Times are in RFC 3339.
+
+/**
+ * @typedef {object} Overview
+ * @property {string} at
+ * @property {{name: string, version: string, roles: string[]}[]} workers
+ * @property {Rates & {workers: number}} api
+ * @property {Stage[]} stages
+ * @property {Activity[]} tenants
+ * @property {Partition[]} partitions
+ * @property {number} heldRecords
+ * @property {{stage: string, cause: string, message: string, lastError?: string} | null} diagnosis
+ * @property {Record<string, number>} deadLetters open ones, by stage
+ * @property {number} layout the partitions that keys are spread over
+ * @property {boolean} unused whether no event has ever been accepted
+ */
+
+/** @typedef {{acceptedPerSecond: number, refusedPerSecond: number, refusedRequestsPerSecond: number}} Rates */
+/** @typedef {{name: string, recordsPerSecond: number, lagRecords: number, lagSeconds: number}} Sample */
+/** @typedef {{at: string, api: Rates, stages: Sample[]}} Point */
+/** @typedef {{state: string, lastError?: string, lastErrorAt?: string}} Condition */
+/** @typedef {Condition & {worker: string, partitions: number[], recordsPerSecond: number}} Member */
+/** @typedef {Sample & Condition & {members: Member[]}} Stage */
+/** @typedef {{lane: string, partition: number, owner: string, recordsPerSecond: number, lagRecords: number}} Partition */
+
+/**
+ * @typedef {object} Activity
+ * @property {string} projectId
+ * @property {string} name
+ * @property {number} eventsPerSecond
+ * @property {number} bytesPerSecond
+ * @property {number} refusedPerSecond
+ * @property {number} backlogBytes
+ * @property {string} lane
+ * @property {string} [reason]
+ * @property {{lane?: string, paused?: boolean, quota?: number}} orders
+ */
+
+/** @typedef {{projectId: string, name: string, pinned: string, paused: boolean, quota: number}} Tenant */
+/** @typedef {{topic: string, partition: number, start: number, offset: number, end: number}} Offset */
+/** @typedef {{topic: string, partition: number, from: number, to: number}} Move */
+/** @typedef {{moves: Move[], repeated: number, skipped: number, warnings: string[]}} Plan */
+
+/**
+ * @typedef {object} Letter
+ * @property {number} id
+ * @property {string} at
+ * @property {string} stage
+ * @property {string} cause
+ * @property {string} projectId
+ * @property {string} projectName
+ * @property {string} kind
+ * @property {string} entityId
+ * @property {number} events
+ */
+
+/**
+ * What the address `#/<path>/<argument>` shows.
+ * @typedef {object} Page
+ * @property {string} path
+ * @property {string} [title] its name in the navigation, if it has a place there
+ * @property {(overview: Overview) => number} [count] a number beside that name
+ * @property {(argument: string) => import("./api.js").Feed<any>[]} [feeds] what it needs besides the overview
+ * @property {(overview: Overview, argument: string) => import("./dom.js").Child[]} render
+ */
+
+export {};
