@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -27,8 +28,12 @@ type (
 func (c *tenant) awaitOverview(check func(*overview) error) {
 	c.t.Helper()
 	testenv.Eventually(c.t, patience, func() error {
+		out, err := c.Try(c.t, "status", "--json")
+		if err != nil {
+			return err
+		}
 		var o overview
-		c.runJSON(&o, "status")
+		noError(c.t, json.Unmarshal([]byte(out), &o))
 		return check(&o)
 	})
 }

@@ -50,9 +50,7 @@ func (r *Reporter) Run(ctx context.Context) {
 	defer client.Close()
 	for ticks := time.Tick(lookInterval); ctx.Err() == nil; {
 		if report := r.next(time.Now()); report != nil {
-			if err := r.publish(ctx, client, report); err != nil && ctx.Err() == nil {
-				r.Board.Log.Warn("cannot report this process's status, will try again", "error", err)
-			}
+			r.publish(ctx, client, report)
 		}
 		select {
 		case <-ticks:
@@ -125,24 +123,29 @@ func setRates(report, earlier *avro.Report) {
 }
 
 // publish sends a report, and does the leader's chores if they are this process's. Those must not make it look dead.
-func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro.Report) error {
+func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro.Report) {
+	try := func(action string, limit time.Duration, do func(context.Context) error) {
+		limited, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		if err := do(limited); err != nil && ctx.Err() == nil {
+			r.Board.Log.Warn("cannot "+action+", will try again", "error", err)
+		}
+	}
 	now, live := time.Now(), r.Board.live()
 	leads := leader(live) == r.Worker
-	chores, cancel := context.WithTimeout(ctx, reportInterval)
-	defer cancel()
-	var sampleErr, trimErr error
 	if leads && now.Sub(r.sampledAt) >= sampleInterval-lookInterval {
 		live[slices.IndexFunc(live, func(other *avro.Report) bool { return other.Worker == r.Worker })] = report
 		r.sampledAt = now
-		report.Sample, sampleErr = r.Board.sample(chores, live)
+		try("measure the lags", reportInterval, func(ctx context.Context) (err error) {
+			report.Sample, err = r.Board.sample(ctx, live)
+			return err
+		})
 	}
-	if err := r.send(ctx, client, report); err != nil {
-		return err
-	}
+	try("report this process's status", liveFor, func(ctx context.Context) error { return r.send(ctx, client, report) })
 	if leads && now.Sub(r.trimmedAt) >= trimInterval {
-		r.trimmedAt, trimErr = now, r.Board.trim(chores, now.Add(-keepFor))
+		r.trimmedAt = now
+		try("trim the status topic", reportInterval, func(ctx context.Context) error { return r.Board.trim(ctx, now.Add(-keepFor)) })
 	}
-	return errors.Join(sampleErr, trimErr)
 }
 
 // leader is the processor that owns the first partition. Without one it is the first worker, because the lags
