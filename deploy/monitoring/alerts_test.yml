@@ -1,0 +1,207 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: Kafka goes away, and then the process
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_kafka_up{instance="a"}', values: 1 0 1 0x4 stale}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: TracefoldKafkaUnreachable, exp_alerts: []}
+      - eval_time: 6m
+        alertname: TracefoldKafkaUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: "a cannot reach Kafka."
+              runbook: docs/runbook.md#tracefoldkafkaunreachable
+      - {eval_time: 7m, alertname: TracefoldDown, exp_alerts: []}
+      - eval_time: 12m
+        alertname: TracefoldDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "No Tracefold process can be scraped."
+              runbook: docs/runbook.md#tracefolddown
+
+  - name: a lag that two processes report counts once
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_stage_lag_seconds{stage="processor", instance="a"}', values: 0+60x20}
+      - {series: 'tracefold_stage_lag_seconds{stage="processor", instance="b"}', values: 0+60x20}
+      - {series: 'tracefold_stage_lag_seconds{stage="propagation", instance="a"}', values: 40x20}
+      - {series: 'tracefold_stage_lag_seconds{stage="propagation", instance="b"}', values: 40x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: TracefoldStageBehind, exp_alerts: []}
+      - eval_time: 10m
+        alertname: TracefoldStageBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: processor}
+            exp_annotations:
+              summary: "processor is 10m 0s behind."
+              runbook: docs/runbook.md#tracefoldstagebehind
+      - {eval_time: 15m, alertname: TracefoldStageFarBehind, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TracefoldStageFarBehind
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: processor}
+            exp_annotations:
+              summary: "processor is 20m 0s behind."
+              runbook: docs/runbook.md#tracefoldstagefarbehind
+
+  - name: a step that keeps failing, beside one that recovers
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_stage_retrying{stage="writer-traces"}', values: 1x5}
+      - {series: 'tracefold_stage_retrying{stage="processor"}', values: 1 1 0 1 1 1}
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: TracefoldStageBlocked
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: writer-traces}
+            exp_annotations:
+              summary: "writer-traces keeps failing at one step."
+              runbook: docs/runbook.md#tracefoldstageblocked
+
+  - name: a stage in no process, then a stopped one, beside one with a spare member
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_stage_lag_records{stage="processor"}', values: 0x10}
+      - {series: 'tracefold_stage_partitions{stage="processor", instance="a"}', values: 4x10}
+      - {series: 'tracefold_stage_partitions{stage="processor", instance="b"}', values: 0x10}
+      - {series: 'tracefold_stage_lag_records{stage="propagation"}', values: 0x10}
+      - {series: 'tracefold_stage_partitions{stage="propagation", instance="a"}', values: _ _ _ _ _ 1 0x4}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: TracefoldStageWithoutMembers
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: propagation}
+            exp_annotations:
+              summary: "No process runs propagation."
+              runbook: docs/runbook.md#tracefoldstagewithoutmembers
+      - {eval_time: 5m, alertname: TracefoldStageWithoutMembers, exp_alerts: []}
+      - eval_time: 10m
+        alertname: TracefoldStageWithoutMembers
+        exp_alerts:
+          - exp_labels: {severity: critical, stage: propagation}
+            exp_annotations:
+              summary: "No process runs propagation."
+              runbook: docs/runbook.md#tracefoldstagewithoutmembers
+
+  - name: dead letters fire until they are resolved
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_dead_letters_open{stage="processor"}', values: 0 1x4 0}
+      - {series: 'tracefold_dead_letters_open{stage="writer-scores", instance="a"}', values: 0 3x4 0}
+      - {series: 'tracefold_dead_letters_open{stage="writer-scores", instance="b"}', values: 0 3x4 0}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: TracefoldRawEventsUnreadable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Dead letters whose raw events are missing or cannot be read: 1."
+              runbook: docs/runbook.md#tracefoldraweventsunreadable
+      - eval_time: 4m
+        alertname: TracefoldDeadLetters
+        exp_alerts:
+          - exp_labels: {severity: warning, stage: writer-scores}
+            exp_annotations:
+              summary: "Open dead letters of writer-scores: 3."
+              runbook: docs/runbook.md#tracefolddeadletters
+      - {eval_time: 6m, alertname: TracefoldDeadLetters, exp_alerts: []}
+      - {eval_time: 6m, alertname: TracefoldRawEventsUnreadable, exp_alerts: []}
+
+  - name: refused requests
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_api_requests_total{route="/api/public/ingestion", status="207"}', values: 0+70x20}
+      - {series: 'tracefold_api_requests_total{route="/api/public/ingestion", status="503"}', values: 0+10x20}
+      - {series: 'tracefold_api_requests_total{route="/api/public/ingestion", status="429"}', values: 0+20x20}
+      - {series: 'tracefold_api_requests_total{route="/api/public/health", status="200"}', values: 0+9000x20}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: TracefoldAPIErrors
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "10% of requests get a 5xx."
+              runbook: docs/runbook.md#tracefoldapierrors
+      - {eval_time: 10m, alertname: TracefoldAPIThrottling, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TracefoldAPIThrottling
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "20% of requests get 429."
+              runbook: docs/runbook.md#tracefoldapithrottling
+
+  - name: a failing probe and a rare error are no outage
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_api_requests_total{route="/api/public/ingestion", status="207"}', values: 0+1000x20}
+      - {series: 'tracefold_api_requests_total{route="/api/public/ingestion", status="503"}', values: 0+1x20}
+      - {series: 'tracefold_api_requests_total{route="/api/public/health", status="503"}', values: 0+500x20}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: TracefoldAPIErrors, exp_alerts: []}
+
+  - name: one unmasked request fires, one refused request does not
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_masking_failures_total{action="let_through"}', values: 0 0 1x20}
+      - {series: 'tracefold_masking_failures_total{action="refused"}', values: 0 0 1x8 2+5x10}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TracefoldMaskingBypassed, exp_alerts: []}
+      - eval_time: 2m
+        alertname: TracefoldMaskingBypassed
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Requests were stored without the callback's masking."
+              runbook: docs/runbook.md#tracefoldmaskingbypassed
+      - {eval_time: 8m, alertname: TracefoldMaskingRefuses, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TracefoldMaskingRefuses
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Requests are refused because the masking callback fails."
+              runbook: docs/runbook.md#tracefoldmaskingrefuses
+
+  - name: tenants that are set apart for long
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_tenant_events_per_second{project="loud", lane="overflow"}', values: 900x70}
+      - {series: 'tracefold_tenant_events_per_second{project="brief", lane="overflow"}', values: 900x10 stale}
+      - {series: 'tracefold_tenant_events_per_second{project="calm", lane="main"}', values: 5x70}
+      - {series: 'tracefold_tenants_paused', values: 2x250}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: TracefoldTenantInOverflow
+        exp_alerts:
+          - exp_labels: {severity: warning, project: loud}
+            exp_annotations:
+              summary: "The project loud has been in the overflow lane for an hour."
+              runbook: docs/runbook.md#tracefoldtenantinoverflow
+      - {eval_time: 3h, alertname: TracefoldTenantPaused, exp_alerts: []}
+      - eval_time: 245m
+        alertname: TracefoldTenantPaused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Tenants have been paused for four hours: 2."
+              runbook: docs/runbook.md#tracefoldtenantpaused
+
+  - name: one failed sweep, and later each one
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_stage_errors_total{stage="sweeper"}', values: 0 1x49 2x9 3x9 4x9 5x9}
+    alert_rule_test:
+      - {eval_time: 35m, alertname: TracefoldSweeperFailing, exp_alerts: []}
+      - eval_time: 85m
+        alertname: TracefoldSweeperFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "The sweeper keeps failing, so old records and objects stay."
+              runbook: docs/runbook.md#tracefoldsweeperfailing
