@@ -25,6 +25,8 @@ type feed struct {
 	Service
 	Progress
 	report func(Progress)
+	// waiting, if set, is called again and again while the feed waits.
+	waiting func(context.Context) error
 
 	next     chunk
 	inFlight []chunk
@@ -108,6 +110,11 @@ func (f *feed) await(ctx context.Context, stage kafka.Stage, ends map[int32]int6
 
 func (f *feed) rest(ctx context.Context) error {
 	f.report(f.Progress)
+	if f.waiting != nil {
+		if err := f.waiting(ctx); err != nil {
+			return err
+		}
+	}
 	select {
 	case <-time.After(pollInterval):
 		return nil

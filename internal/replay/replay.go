@@ -113,7 +113,7 @@ func replayID(projectID string, period Period) string {
 // goroutine. However it ends, a later Plan or Resume goes on from the last progress that was saved.
 func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (catalog.Replay, error) {
 	r := &run{state: plan.Replay, saveAfter: firstSave, feed: feed{Service: s, report: report}}
-	r.state.Left = maps.Clone(plan.Left)
+	r.state.Left, r.waiting = maps.Clone(plan.Left), r.saveIfDue
 	r.Progress = Progress{Phase: Sending, Scanned: plan.Records - size(plan.Left), Total: plan.Records, Sent: plan.Events}
 	if err := r.save(ctx); err != nil {
 		return r.state, err
@@ -135,6 +135,7 @@ type run struct {
 	feed
 	state     catalog.Replay
 	saveAfter time.Duration
+	unsaved   bool
 }
 
 func (r *run) carryOut(ctx context.Context, resumed bool) error {
@@ -173,12 +174,8 @@ func (r *run) scan(ctx context.Context, topic string) error {
 		if err := r.flush(ctx); err != nil {
 			return err
 		}
-		r.state.Left[topic], r.state.Events = maps.Clone(left), r.Sent
-		if time.Since(r.state.UpdatedAt) < r.saveAfter {
-			return nil
-		}
-		r.saveAfter = min(2*r.saveAfter, lastSave)
-		return r.save(ctx)
+		r.state.Left[topic], r.state.Events, r.unsaved = maps.Clone(left), r.Sent, true
+		return r.saveIfDue(ctx)
 	}
 	if err := r.Kafka.Scan(ctx, topic, r.state.Left[topic], func(records []*kgo.Record) error {
 		for _, record := range records {
@@ -209,6 +206,14 @@ func (r *run) scan(ctx context.Context, topic string) error {
 		return err
 	}
 	return checkpoint()
+}
+
+func (r *run) saveIfDue(ctx context.Context) error {
+	if !r.unsaved || time.Since(r.state.UpdatedAt) < r.saveAfter {
+		return nil
+	}
+	r.saveAfter, r.unsaved = min(2*r.saveAfter, lastSave), false
+	return r.save(ctx)
 }
 
 func (r *run) save(ctx context.Context) error {
