@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -178,7 +179,11 @@ func refusedRowsAreStoredWhole(t *testing.T, c *tenant, cold bool) {
 	send(created, createdSpans...)
 	var mends []func()
 	for table, conditions := range checks {
-		mends = append(mends, c.refuseRows(strings.Join(conditions, " AND "), table))
+		check := strings.Join(conditions, " AND ")
+		if slices.Contains(eventTables, table) {
+			check += " OR is_deleted = 1"
+		}
+		mends = append(mends, c.refuseRows(check, table))
 	}
 	send(refused, refusedSpans...)
 	for name, victim := range victims {
