@@ -133,6 +133,7 @@ func refusedRowsAreStoredWhole(t *testing.T, c *tenant, cold bool) {
 		"in staging":     {row.Staging},
 		"in events_full": {row.EventsFull},
 		"in events_core": {"events_core"},
+		"as summaries":   {row.Summaries},
 	} {
 		victims[name] = c.tenant(t)
 		all = append(all, victims[name])
@@ -166,7 +167,7 @@ func refusedRowsAreStoredWhole(t *testing.T, c *tenant, cold bool) {
 		createdSpans = append(createdSpans,
 			span{trace: traceID(n), id: spanID(2), parent: spanID(1), name: "still"}, span{trace: traceID(n), id: spanID(3), parent: spanID(1), name: "moves"})
 		refusedSpans = append(refusedSpans,
-			span{trace: traceID(n), id: spanID(1), name: "root"},
+			span{trace: traceID(n), id: spanID(1), name: "root", attributes: obj{"user.id": "bo"}},
 			span{trace: traceID(n), id: spanID(3), parent: spanID(1), name: "moved", start: time.Hour})
 	}
 	later = append(later,

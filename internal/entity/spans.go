@@ -82,6 +82,8 @@ type spans struct {
 	// last is the latest pointer of this batch, which stands for the cause of any change of trace fields.
 	last    *avro.Pointer
 	hasRoot bool
+	// giverForced says that the rows which took fields from a forced span may have been refused along with it.
+	giverForced bool
 	// unsettled says that rows are on their way to ClickHouse, where they cannot be looked for yet.
 	unsettled        bool
 	bytes, heldBytes int
@@ -135,6 +137,7 @@ func (t *spans) Apply(in Input) error {
 		changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
 		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
+		t.giverForced = t.giverForced || (in.Pointer.Force && slices.Contains(t.givers.spans[:], s))
 		if !changed {
 			continue
 		}
@@ -166,6 +169,14 @@ func (t *spans) isRepeat(s *span) bool {
 func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 	if t.givers.settle(t.byID) {
 		maps.Copy(t.touched, t.byID)
+	}
+	if t.giverForced {
+		for _, s := range t.byID {
+			if own := fieldsHash(s.Own); s.Written != own {
+				s.Written, t.touched[s.id] = 0, s
+			}
+		}
+		t.giverForced = false
 	}
 	want := func(s *span) {
 		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size+fieldBytes(t.givers.fields)
@@ -237,10 +248,13 @@ func (t *spans) output(s *span, found *row.Event) Output {
 	case repeat && !s.moved:
 		return nil
 	}
-	if out.base != nil && last != 0 {
+	// A forced span may have a row and no summary.
+	if out.base != nil && (last != 0 || forced) {
 		notice := avro.Notice{Action: avro.ActionPrune, ProjectID: t.key.ProjectID, TraceID: t.key.ID, SpanID: s.id, StartTime: s.StartTime}
 		out.write.Notices = append(out.write.Notices, notice)
-		s.Left = move(s.Left, s.stored.startTime, s.StartTime)
+		if last != 0 {
+			s.Left = move(s.Left, s.stored.startTime, s.StartTime)
+		}
 		for _, start := range s.Left {
 			notice.Action, notice.StartTime, notice.Version = avro.ActionRetire, start, s.Version
 			out.write.Notices = append(out.write.Notices, notice)
