@@ -125,6 +125,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.start(n.board.Run)
 	routes := admin.Handler(n.adminToken, n.metrics, n.probes)
 	n.connectors.Mount(routes.Private, version)
+	n.mountConsole(routes)
 	n.serve(n.admin, routes)
 	beforeRoles := len(n.stops)
 

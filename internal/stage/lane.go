@@ -17,7 +17,7 @@ const (
 	aloneTarget  = 4 * time.Second
 	quietAfter   = 10 * time.Second
 	// leastFlight keeps the lane moving when it is not the reason that commits are slow.
-	leastFlight  = 8 << 20
+	leastFlight = 8 << 20
 )
 
 // Weight is what records stand for.
