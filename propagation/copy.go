@@ -2,14 +2,11 @@ package propagation
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
@@ -33,8 +30,12 @@ const (
 	rowOverhead  = 1500
 )
 
-//go:embed copy.sql
-var copySQL string
+// stagedSQL selects the staged rows that the table spans names, within a window.
+const stagedSQL = `
+	SELECT * FROM observations_batch_staging
+	PREWHERE %s
+		AND (project_id, trace_id, id, toUnixTimestamp64Micro(event_ts)) IN (SELECT project_id, trace_id, id, toUnixTimestamp64Micro(version) FROM spans)
+	LIMIT 1 BY project_id, trace_id, id`
 
 // window is a range of staging stamps.
 type window struct{ from, to row.Time }
@@ -200,21 +201,14 @@ func (r *run) isolate(ctx context.Context, w *work, spans []stagedSpan, staged w
 }
 
 func (r *run) insert(ctx context.Context, w *work, spans []stagedSpan, staged window) error {
-	type owner struct {
-		ProjectID string   `col:"project_id"`
-		ID        string   `col:"id"`
-		Time      row.Time `col:"time"`
-		Revision  int64    `col:"revision"`
-	}
-	owners := map[traceKey]owner{}
+	owners := map[traceKey]Owner{}
 	for _, s := range spans {
 		w.written[entity.Place{ProjectID: s.ProjectID, ID: s.TraceID, Label: s.ID, Time: s.StartTime}] = true
 		if trace, exists := w.traces[s.key().traceKey]; exists {
-			owners[s.key().traceKey] = owner{s.ProjectID, s.TraceID, trace.Time, int64(min(trace.Revision, entity.MaxRevision))}
+			owners[s.key().traceKey] = Owner{s.ProjectID, s.TraceID, trace.Time, int64(min(trace.Revision, entity.MaxRevision))}
 		}
 	}
-	query := strings.NewReplacer("{window}", staged.sql(),
-		"{field bytes}", strconv.Itoa(entity.MaxInheritedBytes), "{metadata bytes}", strconv.Itoa(entity.MaxInheritedMetadata)).Replace(copySQL)
+	query := CopyStatement(fmt.Sprintf(stagedSQL, staged.sql()), "dual-write")
 	return r.ClickHouse.Current(ctx, []string{row.Staging, row.Traces}, func(q clickhouse.Querier) error {
 		return q.Exec(ctx, query,
 			clickhouse.NewTable("spans", spans), clickhouse.NewTable("owners", slices.Collect(maps.Values(owners))))

@@ -23,18 +23,13 @@ SELECT
     s.tool_definitions, s.tool_calls, s.tool_call_names, ifNull(s.input, ''), ifNull(s.output, ''),
     arrayConcat(CAST(mapKeys(s.metadata), 'Array(String)'), mapKeys(trace_metadata)),
     arrayConcat(mapValues(s.metadata), mapValues(trace_metadata)),
-    if(mapContains(s.metadata, 'resourceAttributes'), 'otel-dual-write', 'ingestion-api-dual-write'),
+    if(mapContains(s.metadata, 'resourceAttributes'), 'otel-{way}', 'ingestion-api-{way}'),
     byteSize(s.name, s.status_message, s.model_parameters, s.input, s.output, s.metadata, trace_metadata, s.tool_definitions, s.tool_calls),
     s.created_at, greatest(s.updated_at, t.updated_at),
     -- A row with newer trace fields must outrank the same span with older ones.
     fromUnixTimestamp64Micro(toUnixTimestamp64Micro(s.event_ts) + o.revision),
     s.ingestion_api_key, s.ingestion_sdk_name, s.ingestion_sdk_version
-FROM (
-    SELECT * FROM observations_batch_staging
-    PREWHERE {window}
-        AND (project_id, trace_id, id, toUnixTimestamp64Micro(event_ts)) IN (SELECT project_id, trace_id, id, toUnixTimestamp64Micro(version) FROM spans)
-    LIMIT 1 BY project_id, trace_id, id
-) AS s
+FROM ({spans}) AS s
 LEFT JOIN (
     -- What is too large to be copied into every span is left out before the join can multiply it.
     SELECT

@@ -32,12 +32,17 @@ type physicalRow struct {
 }
 
 // prune leaves at most one row at each place that was written, so that a reader needs no FINAL.
-// A delete does not reach events_core through its view, so each table is judged by itself.
 func (r *run) prune(ctx context.Context, w *work) error {
 	maps.Copy(w.replaced, w.written)
-	for places := range slices.Chunk(slices.Collect(maps.Keys(w.replaced)), batchSpans) {
+	return Prune(ctx, r.ClickHouse, slices.Collect(maps.Keys(w.replaced)), w.retired, func(rows int) { r.pruned.Add(float64(rows)) })
+}
+
+// Prune deletes the superseded rows at places, and all below the version that retired gives for a place.
+// A delete does not reach events_core through its view, so each table is judged by itself.
+func Prune(ctx context.Context, db *clickhouse.Client, places []entity.Place, retired map[entity.Place]row.Time, deleted func(rows int)) error {
+	for places := range slices.Chunk(places, batchSpans) {
 		for _, table := range []string{row.EventsFull, row.EventsCore} {
-			err := r.ClickHouse.Current(ctx, []string{table}, func(q clickhouse.Querier) error { return r.pruneTable(ctx, q, table, places, w.retired) })
+			err := db.Current(ctx, []string{table}, func(q clickhouse.Querier) error { return pruneTable(ctx, q, table, places, retired, deleted) })
 			if err != nil {
 				return fmt.Errorf("%s: %w", table, err)
 			}
@@ -46,7 +51,7 @@ func (r *run) prune(ctx context.Context, w *work) error {
 	return nil
 }
 
-func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string, places []entity.Place, retired map[entity.Place]row.Time) error {
+func pruneTable(ctx context.Context, q clickhouse.Querier, table string, places []entity.Place, retired map[entity.Place]row.Time, deleted func(int)) error {
 	rows, err := clickhouse.Select[physicalRow](ctx, q, fmt.Sprintf(`
 		SELECT project_id, trace_id AS id, span_id AS label, start_time AS time, %s AS identity,
 			event_ts, is_deleted, _block_number AS block, _block_offset AS block_offset
@@ -60,7 +65,7 @@ func (r *run) pruneTable(ctx context.Context, q clickhouse.Querier, table string
 		if err := q.Exec(ctx, deleteSQL(table, dead)); err != nil {
 			return err
 		}
-		r.pruned.Add(float64(len(dead)))
+		deleted(len(dead))
 	}
 	return nil
 }
