@@ -11,7 +11,7 @@ const batchGroups = 375
 
 var batchScenario = scenario{
 	name: "batch", about: "the batch API at full rate, with creates and updates in separate requests", runs: 3,
-	marks: []mark{atLeast(shareOfDirect, 5)},
+	marks: []mark{atLeast(shareOfDirect, 15)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		return onSite(nil, func(s *site) error { return b.batch(ctx, s, f) })
 	},

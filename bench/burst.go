@@ -5,7 +5,10 @@ import (
 	"time"
 )
 
-const shareOfDirect = "stored, as a share of the direct insert"
+const (
+	shareOfDirect    = "stored, as a share of the direct insert"
+	cpuAgainstDirect = "pipeline CPU against the direct insert's"
+)
 
 // burst is a fixed number of spans sent as fast as the API takes them. Its usage lasts until all are stored.
 type burst struct {
@@ -54,7 +57,7 @@ func (b burst) compare(ctx context.Context, s *site, f *figures) error {
 	f.add("direct insert", "spans/s", rate)
 	f.add("direct insert's ClickHouse CPU", "µs/span", microsEach(direct.database.cpu, b.sender.spans()))
 	f.add(shareOfDirect, "%", 100*ratio(b.rate(), rate))
-	f.add("pipeline CPU against the direct insert's", "times", ratio(b.pipeline.cpu.Seconds(), direct.database.cpu.Seconds()))
+	f.add(cpuAgainstDirect, "times", ratio(b.pipeline.cpu.Seconds(), direct.database.cpu.Seconds()))
 	f.add("ClickHouse CPU against the direct insert's", "times", ratio(b.database.cpu.Seconds(), direct.database.cpu.Seconds()))
 	return nil
 }

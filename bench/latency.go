@@ -14,10 +14,15 @@ const (
 	loneInterval = 10 * time.Millisecond
 
 	halfRateSeconds = 12
+
+	loneDelay   = "lone span: to queryable p50"
+	halfRateAck = "half rate: acknowledgement p99"
+	halfRateRSS = "half rate: pipeline peak RSS"
 )
 
 var latencyScenario = scenario{
 	name: "latency", about: "a lone span on an idle pipeline, then OTLP at half the highest rate", runs: 3,
+	marks: []mark{under(loneDelay, 500), under(halfRateAck, 100), under(halfRateRSS, 500)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		// The highest rate is found on another site, whose memory does not count here.
 		if len(b.otlpRates) == 0 {
@@ -51,7 +56,7 @@ func (b *bench) loneSpans(ctx context.Context, s *site, f *figures) error {
 		}
 	}
 	f.add("lone span: acknowledgement p50", "ms", s.first.acks.millis(50))
-	f.add("lone span: to queryable p50", "ms", w.delays.millis(50))
+	f.add(loneDelay, "ms", w.delays.millis(50))
 	f.add("lone span: to queryable at most", "ms", w.delays.millis(100))
 	s.first.acks = timings{}
 	return nil
@@ -74,9 +79,9 @@ func (b *bench) steady(ctx context.Context, s *site, rate float64, f *figures) e
 	}
 	f.add("half rate", "spans/s", rate)
 	f.add("half rate: acknowledgement p50", "ms", s.first.acks.millis(50))
-	f.add("half rate: acknowledgement p99", "ms", s.first.acks.millis(99))
+	f.add(halfRateAck, "ms", s.first.acks.millis(99))
 	f.add("half rate: to queryable p50", "ms", w.delays.millis(50))
 	f.add("half rate: to queryable p99", "ms", w.delays.millis(99))
-	f.add("half rate: pipeline peak RSS", "MB", u.pipeline.peakMB)
+	f.add(halfRateRSS, "MB", u.pipeline.peakMB)
 	return s.await(ctx, row.EventsFull, s.first.spans())
 }

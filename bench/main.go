@@ -1,7 +1,7 @@
 // Bench measures `tracefold up`, with its default settings, under a seeded workload of LLM traces. Each run starts on
 // an empty directory. It exits with 1 if a span is not stored exactly once, or if a median misses its mark.
 //
-//	make bench                             every scenario
+//	make bench                             every scenario but the soak
 //	make bench ARGS='-json otlp batch'     some of them, for a script
 //	make bench ARGS='-runs 1 -scale 0.05'  a quick trial, too small for its figures to mean much
 //
@@ -24,17 +24,19 @@ import (
 )
 
 // runTimeout ends a run of scale 1 that keeps making progress and never finishes.
-const runTimeout = 10 * time.Minute
+const runTimeout = 45 * time.Minute
 
 type scenario struct {
 	name, about string
 	// runs is the default number.
-	runs  int
+	runs int
+	// long scenarios run only when they are named.
+	long  bool
 	run   func(context.Context, *bench, *figures) error
 	marks []mark
 }
 
-var scenarios = []scenario{otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario}
+var scenarios = []scenario{otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario, growthScenario, rolesScenario, soakScenario}
 
 // bench is what all runs share.
 type bench struct {
@@ -49,7 +51,7 @@ func (b *bench) scaled(count int) int { return max(1, int(float64(count)*b.scale
 
 func main() {
 	seed := flag.Uint64("seed", 1, "seed of the ids and the text")
-	runs := flag.Int("runs", 0, "runs of each scenario (default 3, and 1 of noisy)")
+	runs := flag.Int("runs", 0, "runs of each scenario (default 3, and 1 of those that take minutes)")
 	scale := flag.Float64("scale", 1, "factor on every size and duration")
 	asJSON := flag.Bool("json", false, "print JSON")
 	flag.Usage = help
@@ -87,7 +89,7 @@ func help() {
 
 func choose(names []string) (chosen []scenario, err error) {
 	if len(names) == 0 {
-		return scenarios, nil
+		return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return s.long }), nil
 	}
 	for _, name := range names {
 		i := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })

@@ -11,7 +11,7 @@ const otlpRequests = 1000
 
 var otlpScenario = scenario{
 	name: "otlp", about: "whole traces over OTLP at full rate, beside a direct insert", runs: 3,
-	marks: []mark{atLeast(shareOfDirect, 30)},
+	marks: []mark{atLeast(shareOfDirect, 55), under(cpuAgainstDirect, 0.6)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		return onSite(nil, func(s *site) error {
 			sent, err := b.otlpBurst(ctx, s)

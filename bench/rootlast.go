@@ -26,14 +26,7 @@ var rootLastScenario = scenario{
 func (b *bench) rootLast(ctx context.Context, s *site, f *figures) error {
 	groups, delay := b.scaled(rootLastGroups), b.scaled(rootDelay)
 	send := func(ctx context.Context, n int) error {
-		spans := make([]span, 0, spansPerRequest)
-		if n < groups {
-			spans = b.group(spans, n, 1, spansPerTrace)
-		}
-		if n >= delay {
-			spans = b.group(spans, n-delay, 0, 1)
-		}
-		return s.first.export(ctx, spans, true, time.Now())
+		return s.first.export(ctx, b.lateRoots(n, groups, delay, func(n int) int { return n }), true, time.Now())
 	}
 	var sent burst
 	var superseded []int

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"strings"
 	"time"
@@ -133,6 +134,31 @@ func (w *workload) group(spans []span, n, from, to int) []span {
 
 func (w *workload) wholeGroup(n int) []span {
 	return w.group(make([]span, 0, spansPerRequest), n, 0, spansPerTrace)
+}
+
+// joinedGroup is wholeGroup with each run of so many traces made one, under the root of the first.
+func (w *workload) joinedGroup(n, traces int) []span {
+	spans := w.wholeGroup(n)
+	for i := range spans {
+		trace := n*tracesPerRequest + i/spansPerTrace
+		if s := &spans[i]; trace%traces > 0 {
+			root := w.span(trace-trace%traces, 0, s.end)
+			s.traceID, s.user, s.session, s.parent = root.traceID, root.user, root.session, cmp.Or(s.parent, root.id)
+		}
+	}
+	return spans
+}
+
+// lateRoots returns request n of a series in which the roots of so many groups come delay requests after the rest.
+func (w *workload) lateRoots(n, groups, delay int, groupOf func(n int) int) []span {
+	spans := make([]span, 0, spansPerRequest)
+	if n < groups {
+		spans = w.group(spans, groupOf(n), 1, spansPerTrace)
+	}
+	if n >= delay {
+		spans = w.group(spans, groupOf(n-delay), 0, 1)
+	}
+	return spans
 }
 
 // lone returns a trace of one span, which is in no group.

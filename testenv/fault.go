@@ -33,8 +33,8 @@ type WriteProxy struct {
 	// Addr is where the proxy listens.
 	Addr string
 
-	fault  atomic.Int32
-	failed atomic.Int64
+	fault                 atomic.Int32
+	failed, writes, reads atomic.Int64
 }
 
 // Set applies a fault to every write from now on.
@@ -42,6 +42,9 @@ func (p *WriteProxy) Set(fault WriteFault) { p.fault.Store(int32(fault)) }
 
 // Failed counts the writes that the proxy has spoilt and, over HTTP, those that failed at the server.
 func (p *WriteProxy) Failed() int64 { return p.failed.Load() }
+
+// Calls counts the requests that have come over HTTP.
+func (p *WriteProxy) Calls() (writes, reads int64) { return p.writes.Load(), p.reads.Load() }
 
 // S3Proxy starts a proxy for the server.
 func S3Proxy(t TB, s *S3Server) *WriteProxy {
@@ -77,8 +80,10 @@ func httpProxy(t TB, endpoint string, isWrite func(*http.Request, []byte) bool) 
 				return nil, err
 			}
 			if !isWrite(r, body) {
+				p.reads.Add(1)
 				return transport.RoundTrip(r)
 			}
+			p.writes.Add(1)
 			response, err := spoil(WriteFault(p.fault.Load()), transport, r, body)
 			if err != nil || response.StatusCode >= http.StatusBadRequest {
 				p.failed.Add(1)
