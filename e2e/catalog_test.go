@@ -123,7 +123,7 @@ func TestPricesImportAndExport(t *testing.T) {
 }
 
 func TestTokensAreCountedWhereNoneWereSent(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *tenant) {
+	onBoth(t, func(_ *testing.T, c *tenant) {
 		call := func(name string, body obj) obj {
 			body["id"], body["name"], body["traceId"], body["model"], body["input"] = name, name, "t", "gpt-4o-mini", "one two three"
 			return event("generation-create", 0, body)

@@ -51,10 +51,10 @@ func (c *tenant) rest(method, path string, body any, headers ...string) answer {
 }
 
 // awaitTasks waits until a connector is in a state, with so many tasks in the same.
-func (c *tenant) awaitTasks(name, state string, tasks int) (got connect.Status) {
+func (c *tenant) awaitTasks(name, state string, tasks int) {
 	c.t.Helper()
 	testenv.Eventually(c.t, patience, func() error {
-		got = connect.Status{}
+		var got connect.Status
 		c.rest(http.MethodGet, "/connectors/"+name+"/status", nil).expect(http.StatusOK).decode(&got)
 		if string(got.Connector.State) != state || len(got.Tasks) != tasks ||
 			slices.ContainsFunc(got.Tasks, func(task connect.Task) bool { return string(task.State.State) != state }) {
@@ -62,7 +62,6 @@ func (c *tenant) awaitTasks(name, state string, tasks int) (got connect.Status) 
 		}
 		return nil
 	})
-	return got
 }
 
 func (c *tenant) runJSON(into any, args ...string) {

@@ -99,7 +99,7 @@ func TestMonitoringNamesOnlyMetricsThatAreServed(t *testing.T) {
 	if diff := cmp.Diff(families, captured("(?m)^\\| `(tracefold_\\w+)`", textOf(t, runbookFile))); diff != "" {
 		t.Errorf("-served +listed in the runbook:\n%s", diff)
 	}
-	served := append(families, captured(`(?m)^(tracefold_\w+)`, exposition)...)
+	served := slices.Concat(families, captured(`(?m)^(tracefold_\w+)`, exposition))
 	tables := c.sql("SELECT name FROM system.tables UNION ALL SELECT name FROM system.columns WHERE database = currentDatabase()")
 	docs, err := filepath.Glob("../docs/*.md")
 	noError(t, err)

@@ -95,9 +95,9 @@ func (c *tenant) reset(name string, flags ...string) (plan connect.Plan) {
 	return plan
 }
 
-func (c *tenant) offsets(name string) (offsets []connect.Offset) {
+func (c *tenant) processorOffsets() (offsets []connect.Offset) {
 	c.t.Helper()
-	c.runJSON(&offsets, "connectors", "offsets", name)
+	c.runJSON(&offsets, "connectors", "offsets", kafka.Processor)
 	return offsets
 }
 
@@ -146,9 +146,9 @@ func TestRewinding(t *testing.T) {
 		model := c.priceHouseModel(1)
 		r, middle := startRewinder(c)
 
-		before := c.offsets(kafka.Processor)
+		before := c.processorOffsets()
 		wantPhrases(t, c.Run(t, "offsets", "reset", "--connector", kafka.Processor, "--shift-by", "-1"), "only the plan", "pointers.overflow", " -1\n")
-		if !slices.Equal(before, c.offsets(kafka.Processor)) {
+		if !slices.Equal(before, c.processorOffsets()) {
 			t.Error("a plan moved the offsets")
 		}
 		c.wantCommandError("without a zone", "offsets", "reset", kafka.Processor, "--to-datetime", "2026-01-31 09:00")
@@ -195,7 +195,7 @@ func TestRewinding(t *testing.T) {
 }
 
 func TestRebuildingTables(t *testing.T) {
-	onOwnCluster(t, func(t *testing.T, c *tenant) {
+	onOwnCluster(t, func(_ *testing.T, c *tenant) {
 		c.priceHouseModel(1)
 		r, _ := startRewinder(c)
 		// A rewind stops the processors, which forget all. Unless the summaries go too, they get their state back from those.
@@ -287,7 +287,7 @@ func skipEvents(t *testing.T, c *tenant) {
 	}
 
 	send("skipped by REST")
-	offsets := c.offsets(kafka.Processor)
+	offsets := c.processorOffsets()
 	at := offsets[slices.IndexFunc(offsets, func(at connect.Offset) bool { return at.Offset < at.End })]
 	patch := func(offset any) answer {
 		return c.rest(http.MethodPatch, "/connectors/processor/offsets", obj{"offsets": []obj{{
@@ -311,7 +311,7 @@ func interruptReset(t *testing.T, c *tenant) {
 	c.sendEvents(event("trace-create", 0, obj{"id": "waiting"}))
 	c.awaitOverview(func(o *overview) error { return lagging(o, "writer-traces", 1) })
 	c.Run(t, "connectors", "pause", kafka.Processor)
-	before := c.offsets(kafka.Processor)
+	before := c.processorOffsets()
 
 	cmd := testenv.Command(t, c.Env, "offsets", "reset", kafka.Processor, "--to-earliest", "--execute")
 	command := testenv.StartProcess(t, "reset", cmd)
@@ -326,7 +326,7 @@ func interruptReset(t *testing.T, c *tenant) {
 		t.Errorf("the interrupted command succeeded: %s", command.Log())
 	}
 	c.awaitTasks(kafka.Processor, "PAUSED", len(c.nodes))
-	if !slices.Equal(before, c.offsets(kafka.Processor)) {
+	if !slices.Equal(before, c.processorOffsets()) {
 		t.Error("the interrupted command moved the offsets")
 	}
 }

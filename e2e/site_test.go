@@ -81,10 +81,10 @@ func (s *site) cluster(t *testing.T) *kafka.Cluster {
 }
 
 // kafka returns the names of the site's topics and a client of its cluster.
-func (s *site) kafka(t *testing.T, options ...kgo.Opt) (kafka.Names, *kgo.Client) {
+func (s *site) kafka(t *testing.T) (kafka.Names, *kgo.Client) {
 	t.Helper()
 	cluster := s.cluster(t)
-	client, err := cluster.Client(options...)
+	client, err := cluster.Client()
 	noError(t, err)
 	t.Cleanup(client.Close)
 	return cluster.Names, client

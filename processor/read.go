@@ -50,12 +50,9 @@ func (r *run) readEvents(ctx context.Context, jobs []*job) error {
 	}
 	return inParallel(tasks, func(t task) error {
 		p := pointers[t.frame]
-		input, err := r.decode(p, frames[t.frame])
-		if t.failures[t.index] = err; err != nil {
-			return nil
+		if t.inputs[t.index], t.failures[t.index] = r.decode(p, frames[t.frame]); t.failures[t.index] == nil {
+			r.events.WithLabelValues(p.Kind).Add(float64(max(p.Events, 0)))
 		}
-		t.inputs[t.index] = input
-		r.events.WithLabelValues(p.Kind).Add(float64(max(p.Events, 0)))
 		return nil
 	})
 }

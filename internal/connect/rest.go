@@ -88,7 +88,7 @@ func Fail(w http.ResponseWriter, err error) {
 	admin.Fail(w, refusal.Status, err.Error())
 }
 
-func refuseFixed(*http.Request, string) (answer, error) {
+func refuseFixed(*http.Request, string) (answer, error) { //nolint:unparam // The routes share one signature.
 	return answer{}, refuse(http.StatusMethodNotAllowed, fixedSet)
 }
 

@@ -13,7 +13,7 @@ import (
 // MaxRecordBytes is the largest value that is sure to fit a broker's default limit of 1 MB.
 const MaxRecordBytes = 900 << 10
 
-// ByKey, as a record's partition, sends it to its key's Home. Any other record goes to the partition that it names.
+// ByKey as a record's partition sends it to its key's Home. Any other record goes to the partition that it names.
 const ByKey = -1
 
 func partitioner() kgo.Partitioner {

@@ -29,8 +29,9 @@ func TestAModelStandsForTheCallsThatItPricedOrWouldPrice(t *testing.T) {
 		{ID: "m2", ProjectID: "p", Name: "Future", Pattern: "^house-", StartDate: new(day(25))},
 	})
 	used := []usedModel{{Name: "house-1"}, {Name: "renamed", ModelID: "m1"}, {Name: "Other", ModelID: "deleted"}}
+	padded := " house "
 	for wanted, want := range map[string][]text{
-		" house ": {{"house-1"}, {"m1"}}, "m1": {{"house-1"}, {"m1"}}, "Future": nil, "other": {{"Other"}}, "deleted": {{"deleted"}}, "absent": nil,
+		padded: {{"house-1"}, {"m1"}}, "m1": {{"house-1"}, {"m1"}}, "Future": nil, "other": {{"Other"}}, "deleted": {{"deleted"}}, "absent": nil,
 	} {
 		if got := choose(book, "p", wanted, used, window{from: day(1), to: day(20)}); !slices.Equal(slices.Concat(got.names, got.ids), want) {
 			t.Errorf("%q chooses %+v, want %v", wanted, got, want)

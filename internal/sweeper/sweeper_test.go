@@ -50,7 +50,7 @@ func newSite(t *testing.T, config kafka.Config) site {
 	}, client), t}
 }
 
-func embedded(t *testing.T, dir string) (kafka.Config, func()) {
+func embedded(_ *testing.T, dir string) (kafka.Config, func()) {
 	b := must(broker.Start(dir, "secret", quiet))
 	return kafka.Config{Brokers: []string{b.Address()}, DialEmbedded: broker.Dialer("secret")}, b.Close
 }
