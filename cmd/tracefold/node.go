@@ -24,6 +24,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/connect"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/hold"
 	"github.com/tracefold/tracefold/internal/kafka"
@@ -80,6 +81,8 @@ type node struct {
 	catalog    *catalog.Catalog
 	log        *slog.Logger
 
+	// deletions takes orders to delete, and says what is deleted.
+	deletions *deletion.Service
 	// worker names the process to operators.
 	worker   string
 	monitors []*stage.Monitor
@@ -115,6 +118,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 		return err
 	}
 	n.stops = append(n.stops, client.Close)
+	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse}
 	meter := lag.NewMeter(n.kafka, kadm.NewClient(client))
 	n.metrics.MustRegister(meter, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.probes = &health.Checker{

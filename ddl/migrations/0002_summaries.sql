@@ -7,6 +7,7 @@ CREATE TABLE IF NOT EXISTS tracefold_summaries{{.OnCluster}} (
     id String,
     part String,
     sequence UInt64,
+    time DateTime64(6),
     data String
 ) ENGINE = {{.Replicated}}ReplacingMergeTree(sequence)
 PRIMARY KEY key

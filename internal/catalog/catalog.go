@@ -35,6 +35,8 @@ type Catalog struct {
 	// Replays are filed by their id.
 	Replays *Table[Replay]
 	layouts *Table[int32]
+	// Deletions says which projects have had something deleted, or have a retention.
+	Deletions Deletions
 
 	client  *kgo.Client
 	topic   string
@@ -77,6 +79,7 @@ func Open(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (*Catal
 	c.Tenants = newTable[Tenant](c, "tenant")
 	c.Replays = newTable[Replay](c, "replay")
 	c.layouts = newTable[int32](c, "layout")
+	c.Deletions = newDeletions(c)
 	go c.follow()
 	if err := c.Sync(ctx); err != nil {
 		c.Close()

@@ -41,8 +41,8 @@ var tables = map[string]string{
 	avro.KindTrace: row.Traces, avro.KindObservation: row.Observations, avro.KindScore: row.Scores, avro.KindSpans: row.EventsFull,
 }
 
-func (k Key) summary(part string, sequence uint64, data []byte) row.Summary {
-	return row.Summary{Key: k.Hash(), ProjectID: k.ProjectID, Kind: k.Kind, ID: k.ID, Part: part, Sequence: sequence, Data: data}
+func (k Key) summary(part string, sequence uint64, at row.Time, data []byte) row.Summary {
+	return row.Summary{Key: k.Hash(), ProjectID: k.ProjectID, Kind: k.Kind, ID: k.ID, Part: part, Sequence: sequence, Time: at, Data: data}
 }
 
 // Place is where a row lies in its table's order.
@@ -70,6 +70,10 @@ type Entity interface {
 	Done() bool
 	// Settle says that every output so far is stored, so that rows can be let go.
 	Settle()
+	// Standing describes the state to those who delete.
+	Standing() Standing
+	// Forget starts the entity over if it began by through. It is called before Apply.
+	Forget(through row.Time)
 	// Size is roughly the bytes that the entity keeps alive.
 	Size() int
 }

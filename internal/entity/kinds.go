@@ -1,6 +1,8 @@
 package entity
 
 import (
+	"cmp"
+
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tracefold/tracefold/avro"
@@ -12,7 +14,7 @@ import (
 // RootPrefix and a trace's id make the id of the span that stands for the trace in events_full.
 const RootPrefix = "t-"
 
-// Position is the columns of a row that are part of a sort key, in its own table or in events_full.
+// Position is the columns of a row that are part of a sort key, in its own table or in events_full, and its trace.
 type Position struct {
 	Time row.Time `col:"time"`
 	// Label is an observation's type or a score's name.
@@ -76,7 +78,7 @@ var scores = &kind[row.Score]{
 	codec:   avro.Scores,
 	newFold: func() fold[row.Score] { return new(merge.Score) },
 	stamps:  func(r *row.Score) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Score) Position { return Position{Time: r.Timestamp, Label: r.Name} },
+	place:   func(r *row.Score) Position { return Position{r.Timestamp, r.Name, *cmp.Or(r.TraceID, new(""))} },
 	at: func(k Key, p Position) *row.Score {
 		return &row.Score{ProjectID: k.ProjectID, ID: k.ID, Name: p.Label, Timestamp: p.Time}
 	},

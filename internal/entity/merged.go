@@ -35,7 +35,9 @@ type MergedSummary struct {
 	// Bytes is the size of the row before any field overflowed.
 	Bytes  int      `col:"bytes"`
 	Newest row.Time `col:"newest"`
-	Staged bool     `col:"staged"`
+	// Created is the row's created_at.
+	Created row.Time `col:"created"`
+	Staged  bool     `col:"staged"`
 	// SampledOut says that an event of the observation named a trace that was sampled out.
 	SampledOut bool `col:"sampled_out"`
 	// Protected says that a secret key wrote the score.
@@ -75,6 +77,8 @@ type merged[R any] struct {
 	pending []Input
 	// started says that the merge is not empty, and gone that its row was deleted and no event has come since.
 	started, gone bool
+	// forgotten is the moment through which the entity was deleted. A row from before is no base.
+	forgotten row.Time
 }
 
 func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (Entity, error) {
@@ -123,7 +127,7 @@ func (m *merged[R]) Done() bool { return true }
 func (m *merged[R]) load(stored []any) {
 	m.state = m.newFold()
 	var base *R
-	if len(stored) > 0 {
+	if len(stored) > 0 && (m.forgotten == 0 || m.stamps(stored[0].(*R)).CreatedAt > m.forgotten) {
 		base = stored[0].(*R)
 	}
 	switch {
@@ -173,10 +177,18 @@ func (m *merged[R]) Outputs(stored []any) []Output {
 	if saved := xxhash.Sum64(data); saved != m.saved || out.row != nil {
 		m.saved = saved
 		m.sequence++
-		out.write.Summaries = append(out.write.Summaries, m.key.summary("", m.sequence, data))
+		out.write.Summaries = append(out.write.Summaries, m.key.summary("", m.sequence, m.rowTime(), data))
 		return []Output{out}
 	}
 	return nil
+}
+
+// rowTime is the time by which the entity expires. Without a row that is its last arrival.
+func (m *merged[R]) rowTime() row.Time {
+	if m.Live {
+		return m.Time
+	}
+	return m.Newest
 }
 
 // put makes r the live row, unless it is that already.
@@ -197,7 +209,7 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 	m.Version, m.Hash, m.Bytes = nextVersion(m.Version, m.Newest), hash, len(encoded)
 	m.moveTo(out, Position{at.Time, strings.Clone(at.Label), strings.Clone(at.TraceID)}, true)
 	m.stamps(r).UpdatedAt, m.stamps(r).EventTS = m.Newest.Floor(row.Millisecond), m.Version
-	out.row, out.size = r, len(encoded)
+	m.Created, out.row, out.size = m.stamps(r).CreatedAt, r, len(encoded)
 	if m.Staged && m.spanID != nil {
 		out.write.Staged = &sender
 		m.notify(out, m.Position, avro.Notice{Action: avro.ActionCopy, Version: m.Version, Bytes: m.Bytes, Attribution: sender})
@@ -252,7 +264,7 @@ func (m *merged[R]) notify(out *mergedOutput[R], at Position, n avro.Notice) {
 		sequence--
 	}
 	members := Key{n.ProjectID, KindMembers, n.TraceID}
-	out.write.Summaries = append(out.write.Summaries, members.summary(n.SpanID, sequence, avro.Notices.Append(make([]byte, 0, 256), &n)))
+	out.write.Summaries = append(out.write.Summaries, members.summary(n.SpanID, sequence, n.StartTime, avro.Notices.Append(make([]byte, 0, 256), &n)))
 }
 
 func (m *merged[R]) Settle() {}

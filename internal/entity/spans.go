@@ -264,7 +264,7 @@ func (t *spans) output(s *span, found *row.Event) Output {
 	s.Written, s.stored.digest, s.stored.startTime, s.moved = fieldsHash(out.fields), s.Digest, s.StartTime, false
 	s.sequence++
 	out.version = s.Version
-	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, SpanSummaries.Append(make([]byte, 0, 128), &s.SpanSummary))}
+	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, s.StartTime, SpanSummaries.Append(make([]byte, 0, 128), &s.SpanSummary))}
 	return out
 }
 

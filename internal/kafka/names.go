@@ -45,6 +45,9 @@ func (n Names) DeadLetters() string { return string(n) + "dead-letters" }
 // Catalog is the topic of projects, keys and prices.
 func (n Names) Catalog() string { return string(n) + "catalog" }
 
+// Deletions is the topic of orders to delete.
+func (n Names) Deletions() string { return string(n) + "deletions" }
+
 // Stage is a consumer group and the topic that it reads.
 type Stage struct {
 	Name, Group, Topic string
@@ -64,6 +67,16 @@ func (s Stage) Lanes() []Stage {
 // Release is the group that takes the pointers of resumed tenants out of the held topic. It has no members.
 func (n Names) Release() Stage {
 	return Stage{Name: "release", Group: string(n) + "release", Topic: n.Held()}
+}
+
+// Deletion is the group that has passed an order once its rows are gone. It has no members.
+func (n Names) Deletion() Stage {
+	return Stage{Name: "deletion", Group: string(n) + "deletion", Topic: n.Deletions()}
+}
+
+// Erasure is the group that has passed an order once its bytes are gone. It has no members.
+func (n Names) Erasure() Stage {
+	return Stage{Name: "erasure", Group: string(n) + "erasure", Topic: n.Deletions()}
 }
 
 // Stages lists the consuming stages in the order of the pipeline.

@@ -21,7 +21,7 @@ const (
 
 // topics gives each topic's partition count. Those that are read whole have one.
 func (n Names) topics(partitions int32) map[string]int32 {
-	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1, n.Held(): 1, n.Status(): 1, n.Overflow(): partitions}
+	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1, n.Held(): 1, n.Status(): 1, n.Deletions(): 1, n.Overflow(): partitions}
 	for _, stage := range n.Stages() {
 		topics[stage.Topic] = partitions
 	}

@@ -208,5 +208,7 @@ type Summary struct {
 	Part string `col:"part"`
 	// Sequence grows with every write of this summary. The highest one is live.
 	Sequence uint64 `col:"sequence"`
-	Data     []byte `col:"data"`
+	// Time is that of the row. A retention removes both together.
+	Time Time   `col:"time"`
+	Data []byte `col:"data"`
 }

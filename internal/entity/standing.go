@@ -1,0 +1,87 @@
+package entity
+
+import (
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/batch"
+	"github.com/tracefold/tracefold/internal/row"
+)
+
+// TraceKinds are the kinds of summary that are filed under a trace's id. Deleting the trace deletes them all.
+var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers}
+
+// Standing is what deletion must know of an entity's state.
+type Standing struct {
+	// TraceID is the trace that an observation or a score is in, if any.
+	TraceID string
+	// Created is the row's created_at. Newest is the last arrival, and 0 for an entity that has had no event.
+	Created, Newest row.Time
+}
+
+// StandingOf reads one summary. For a span, and for a summary that is damaged, it knows only that there is state.
+func StandingOf(summary *row.Summary) Standing {
+	var merged MergedSummary
+	if summary.Kind == avro.KindSpans || MergedSummaries.Decode(summary.Data, &merged) != nil {
+		return Standing{Newest: 1}
+	}
+	return merged.standing()
+}
+
+func (s *MergedSummary) standing() Standing { return Standing{s.TraceID, s.Created, s.Newest} }
+
+func (m *merged[R]) Standing() Standing { return m.standing() }
+
+func (t *spans) Standing() Standing { return Standing{Newest: t.newest} }
+
+// Forget keeps the version and the sequence, so that what comes next outranks what is not deleted yet.
+func (m *merged[R]) Forget(through row.Time) {
+	if m.forgotten = through; m.Created <= through {
+		m.MergedSummary, m.state, m.started, m.gone = MergedSummary{Version: m.Version}, nil, false, false
+	}
+}
+
+// Forget has nothing to do, because a trace's id is never used again.
+func (*spans) Forget(row.Time) {}
+
+// Sending is what deletion must know of one request's events for an entity.
+type Sending struct {
+	Arrival row.Time
+	// TraceID is the first trace that the events of an observation or a score name, if any.
+	TraceID string
+	// UserIDs are those that the events give a trace.
+	UserIDs []string
+}
+
+// Sending describes the input.
+func (in Input) Sending() Sending {
+	s := Sending{Arrival: in.Pointer.Arrival}
+	addUser := func(id string) {
+		if id != "" && (len(s.UserIDs) == 0 || s.UserIDs[len(s.UserIDs)-1] != id) {
+			s.UserIDs = append(s.UserIDs, id)
+		}
+	}
+	for i := range in.spans {
+		addUser(in.spans[i].Row.UserID)
+	}
+	for i := range in.events {
+		if e := &in.events[i]; e.Trace != nil {
+			addUser(e.Trace.UserID.Str())
+		} else if s.TraceID == "" {
+			s.TraceID = traceNamed(e, in.Pointer.EntityID)
+		}
+	}
+	return s
+}
+
+func traceNamed(e *batch.Event, id string) string {
+	switch {
+	case e.Score != nil:
+		return e.Score.TraceID.Str()
+	case e.Observation == nil:
+		return ""
+	case e.Observation.TraceID == "" && !e.Update:
+		// The API has given it a trace with its own id.
+		return id
+	default:
+		return e.Observation.TraceID
+	}
+}
