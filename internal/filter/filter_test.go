@@ -93,7 +93,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		strings.Repeat("[", 100):               "not valid JSON",
 		condition("text", "name", "=", `""`):   `"text" is not one of`,
 		condition("string", "", "=", `""`):     "no column",
-		condition("string", "nmae", "=", `""`): `"nmae" is not one of`,
+		condition("string", "nickname", "=", `""`): `"nickname" is not one of`,
 		condition("string", "name", ">", `""`): "takes the operators",
 		condition("string", "name", "=", `[]`): "must be a string",
 		condition("number", "name", "=", `1`):  "takes the types",
