@@ -1,7 +1,7 @@
 // Package clickhouse moves Go structs in and out of ClickHouse, over HTTP or the native protocol.
 //
-// A struct's `col` tags name its columns, and embedded structs are flattened. Queries take no parameters:
-// values reach them as external tables (NewTable), or as literals (Quote) where those cannot be used.
+// A struct's `col` tags name its columns, and embedded structs are flattened. Values reach a query
+// as Parameters or as external tables (NewTable), or as literals (Quote) where neither can be used.
 package clickhouse
 
 import (

@@ -1,0 +1,72 @@
+package query
+
+import (
+	"slices"
+	"time"
+)
+
+// maxBuckets bounds the rows of a time series that sets no limit of its own. A longer one is refused, never cut.
+const maxBuckets = 10_000
+
+const timeDimension = "time_dimension"
+
+// granularity cuts time into buckets, in UTC.
+type granularity struct {
+	// function is ClickHouse's for the start of a bucket, and floor the same in Go.
+	function string
+	floor    func(time.Time) time.Time
+	next     func(time.Time) time.Time
+	layout   string
+	// auto chooses the first granularity whose bound the range is below.
+	bound time.Duration
+}
+
+const day = 24 * time.Hour
+
+func every(function string, length time.Duration, layout string, bound time.Duration) granularity {
+	// Go's time begins on a Monday, so this also suits weeks.
+	return granularity{function, func(t time.Time) time.Time { return t.Truncate(length) }, func(t time.Time) time.Time { return t.Add(length) }, layout, bound}
+}
+
+var granularities = map[string]granularity{
+	"minute": every("toStartOfMinute", time.Minute, time.RFC3339, 2*time.Hour),
+	"hour":   every("toStartOfHour", time.Hour, time.RFC3339, 3*day),
+	"day":    every("toStartOfDay", day, time.DateOnly, 60*day),
+	"week":   every("toMonday", 7*day, time.DateOnly, 365*day),
+	"month": {
+		function: "toStartOfMonth", layout: time.DateOnly,
+		floor: func(t time.Time) time.Time { return time.Date(t.Year(), t.Month(), 1, 0, 0, 0, 0, time.UTC) },
+		next:  func(t time.Time) time.Time { return t.AddDate(0, 1, 0) },
+	},
+}
+
+func autoGranularity(p period) granularity {
+	for _, name := range []string{"minute", "hour", "day", "week"} {
+		if p.to.Std().Sub(p.from.Std()) < granularities[name].bound {
+			return granularities[name]
+		}
+	}
+	return granularities["month"]
+}
+
+// bucket spells the start of a column's bucket as the layout does.
+func (g granularity) bucket(column string) string {
+	format := map[string]string{time.RFC3339: "%FT%TZ", time.DateOnly: "%F"}[g.layout]
+	return "formatDateTime(" + g.function + "(" + column + ", 'UTC'), '" + format + "', 'UTC')"
+}
+
+// fill adds a row for each bucket that has none, up to that of the period's end, until there are more than limit.
+func (g granularity) fill(rows []object, p period, limit int, empty func() object) (filled []object) {
+	for at, end := g.floor(p.from.Std()), g.floor(p.to.Std()); at.Before(end) && len(filled) <= limit; at = g.next(at) {
+		name := at.Format(g.layout)
+		own := slices.IndexFunc(rows, func(r object) bool { return r[timeDimension].(string) > name })
+		if own < 0 {
+			own = len(rows)
+		}
+		if filled, rows = append(filled, rows[:own]...), rows[own:]; own == 0 {
+			filled = append(filled, empty())
+			filled[len(filled)-1][timeDimension] = name
+		}
+	}
+	return append(filled, rows...)
+}
