@@ -22,6 +22,7 @@ import (
 
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lanes"
@@ -31,6 +32,7 @@ import (
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/tracing"
 	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/query"
 )
 
 // Config is what the API works with.
@@ -39,10 +41,13 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store
 	Catalog    *catalog.Catalog
-	Lanes      *lanes.Router
-	Health     *health.Checker
-	Log        *slog.Logger
-	Metrics    prometheus.Registerer
+	Deletions  *deletion.Service
+	// Lanes is nil in a process that takes no events, and Reads in one that answers no reads.
+	Lanes   *lanes.Router
+	Reads   *query.Service
+	Health  *health.Checker
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
 
 	Limits   Limits
 	Writes   writepath.Settings
@@ -107,6 +112,7 @@ func (s *Server) router() *gin.Engine {
 	gin.SetMode(gin.ReleaseMode)
 	router := gin.New()
 	router.HandleMethodNotAllowed, router.RedirectTrailingSlash, router.RemoveExtraSlash = true, false, true
+	router.UseEscapedPath, router.UnescapePathValues = true, false
 	router.Use(s.observe)
 	return router
 }
@@ -115,7 +121,9 @@ func (s *Server) router() *gin.Engine {
 func (s *Server) Handler() http.Handler {
 	router := s.router()
 	router.Use(allowAnyOrigin)
-	router.NoRoute(func(c *gin.Context) { replyJSON(c, refuse(http.StatusNotFound, "There is no such route.")) })
+	router.NoRoute(func(c *gin.Context) {
+		replyJSON(c, refuse(http.StatusNotFound, "There is no such route in the roles of this process."))
+	})
 	router.NoMethod(func(c *gin.Context) { replyJSON(c, refuse(http.StatusMethodNotAllowed, "Method not allowed")) })
 
 	public := router.Group("/api/public")
@@ -123,6 +131,18 @@ func (s *Server) Handler() http.Handler {
 	public.GET("/ready", gin.WrapF(s.Health.Ready))
 	public.GET("/projects", s.route(secretKey, replyJSON, s.getProjects))
 
+	s.deleteRoutes(public)
+	if s.Reads != nil {
+		s.readRoutes(public)
+	}
+	if s.Lanes != nil {
+		s.ingestionRoutes(public)
+	}
+	return router
+}
+
+// ingestionRoutes are those of the role api.
+func (s *Server) ingestionRoutes(public *gin.RouterGroup) {
 	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.withinQuota(s.postTraces)))
 	public.POST("/otel/v1/metrics", s.route(secretKey, replyOTLP, s.postMetrics))
 	public.POST("/ingestion", s.route(anyKey, replyJSON, s.withinQuota(s.postBatch)))
@@ -139,7 +159,6 @@ func (s *Server) Handler() http.Handler {
 	public.PATCH("/score-configs/:id", s.route(secretKey, replyJSON, s.updateScoreConfig))
 
 	s.mediaRoutes(public)
-	return router
 }
 
 // call is an authenticated request.
@@ -177,7 +196,7 @@ func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle 
 				s.Log.Warn("cannot serve a request", "route", c.FullPath(), "project", who.project.ID, "error", err)
 			}
 			tracing.Fail(c.Request.Context(), "serve", err)
-			refused = refuse(http.StatusServiceUnavailable, "The request could not be stored. Send it again.")
+			refused = refuse(http.StatusServiceUnavailable, "A server behind Tracefold has failed or does not answer. Send the request again.")
 		}
 		if refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests {
 			c.Header("Retry-After", strconv.Itoa(int(cmp.Or(refused.retryAfter, 2*time.Second).Seconds())))
@@ -217,9 +236,13 @@ func allowAnyOrigin(c *gin.Context) {
 }
 
 func (s *Server) getProjects(c *call) error {
-	c.JSON(http.StatusOK, gin.H{"data": []gin.H{{
+	project := gin.H{
 		"id": c.project.ID, "name": c.project.Name, "metadata": gin.H{},
 		"organization": gin.H{"id": c.project.Organization.ID, "name": c.project.Organization.Name},
-	}}})
+	}
+	if days, set := s.Catalog.Deletions.Retention.Get(c.project.ID); set {
+		project["retentionDays"] = days
+	}
+	c.JSON(http.StatusOK, gin.H{"data": []gin.H{project}})
 	return nil
 }

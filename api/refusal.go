@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,6 +18,8 @@ type refusal struct {
 	message string
 	// issues, if any, say which fields are wrong.
 	issues []batch.Issue
+	// name, if set, is what Langfuse's clients know the error by, where the status does not say.
+	name string
 	// retryAfter, if set, is how long the client should wait.
 	retryAfter time.Duration
 }
@@ -50,7 +53,7 @@ func replyJSON(c *gin.Context, r *refusal) {
 	body := gin.H{"message": r.message, "error": http.StatusText(r.status)}
 	if r.issues != nil {
 		body["error"] = r.issues
-	} else if name, known := errorNames[r.status]; known {
+	} else if name := cmp.Or(r.name, errorNames[r.status]); name != "" {
 		body["error"] = name
 	}
 	c.JSON(r.status, body)

@@ -46,10 +46,10 @@ func startSharedServe() *site {
 	s := deploy(&scope, sharedServers())
 	broker, database := s.deployment.Kafka, s.deployment.ClickHouse
 	https, _ := database.TLS(&scope)
-	s.serve(&scope, "api,propagation", "--kafka-brokers", broker.SASLBrokers[0], "--kafka-ca-file", broker.CAFile,
+	s.serve(&scope, "api,propagation,query", "--kafka-brokers", broker.SASLBrokers[0], "--kafka-ca-file", broker.CAFile,
 		"--kafka-sasl-mechanism", "SCRAM-SHA-512", "--kafka-user", broker.User, "--kafka-password", broker.Password)
 	s.serve(&scope, "processor,writer", "--clickhouse-url", database.Native.URL)
-	s.serve(&scope, "api,processor,writer", "--clickhouse-url", https.URL, "--clickhouse-ca-file", https.CAFile)
+	s.serve(&scope, "api,processor,writer,query", "--clickhouse-url", https.URL, "--clickhouse-ca-file", https.CAFile)
 	return s
 }
 
@@ -85,7 +85,7 @@ func onOwn(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
 	})
 }
 
-const allRoles = "api,processor,writer,propagation"
+const allRoles = "api,processor,writer,propagation,query"
 
 func withOwnClickHouse(t *testing.T) testenv.Servers {
 	t.Helper()

@@ -74,6 +74,9 @@ func (r *run) apply(ctx context.Context, j *job) error {
 		}
 		switch {
 		case failure == nil:
+			j.applied = true
+		case errors.Is(failure, raw.ErrDeleted):
+			r.deleted.Inc()
 		case p.Force && errors.Is(failure, raw.ErrGone) && time.Since(p.Arrival.Std()) > r.Retention && j.state.HasSeen(p.Arrival):
 			r.expired.Inc()
 		default:
@@ -92,6 +95,9 @@ func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error
 	wanted, bytes := map[string][]entity.Place{}, 0
 	for ; len(wave) < len(jobs) && bytes < waveBytes; wave = jobs[:len(wave)+1] {
 		j := jobs[len(wave)]
+		if !j.applied {
+			continue
+		}
 		if places, size := j.state.Wanted(waveBytes - bytes); len(places) > 0 {
 			wanted[j.key.Table()], bytes = append(wanted[j.key.Table()], places...), bytes+size
 		}
@@ -108,7 +114,9 @@ func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error
 		}
 	}
 	return wave, inParallel(wave, func(j *job) error {
-		j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}])
+		if j.applied {
+			j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}])
+		}
 		return nil
 	})
 }

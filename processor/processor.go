@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -49,6 +50,7 @@ type Config struct {
 	Catalog    *catalog.Catalog
 	Monitor    *stage.Monitor
 	Media      *media.Store
+	Deletions  *deletion.Service
 	CacheBytes int
 	// Retention is how long raw events are kept.
 	Retention time.Duration
@@ -57,10 +59,10 @@ type Config struct {
 // Processor is one member of the processor group.
 type Processor struct {
 	Config
-	dead             *deadletter.Box
-	events, adjusted *prometheus.CounterVec
-	misses, expired  prometheus.Counter
-	cacheBytes       prometheus.Gauge
+	dead                     *deadletter.Box
+	events, adjusted         *prometheus.CounterVec
+	misses, expired, deleted prometheus.Counter
+	cacheBytes               prometheus.Gauge
 }
 
 // New registers the processor's metrics.
@@ -80,6 +82,9 @@ func New(config Config) *Processor {
 		}),
 		expired: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_processor_expired_total", Help: "Pointers of a replay or rewind whose events had been stored before and have expired.",
+		}),
+		deleted: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_processor_deleted_total", Help: "Pointers that were dropped because their events are deleted.",
 		}),
 		cacheBytes: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "tracefold_processor_cache_bytes", Help: "Estimated size of the cached state.",
@@ -130,6 +135,9 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 	group.Go(func() error { return r.readEvents(groupCtx, jobs) })
 	group.Go(func() error { return r.restore(groupCtx, jobs) })
 	if err := group.Wait(); err != nil {
+		return stage.Pending{}, err
+	}
+	if err := r.dropDeleted(ctx, jobs); err != nil {
 		return stage.Pending{}, err
 	}
 	stored, err := r.fold(ctx, jobs)

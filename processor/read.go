@@ -24,7 +24,9 @@ type job struct {
 	// Each pointer has its input, or else a failure.
 	inputs   []entity.Input
 	failures []error
-	outputs  []entity.Output
+	// applied says that the entity has taken an input. One that has not writes nothing.
+	applied bool
+	outputs []entity.Output
 }
 
 // readEvents fetches and decodes what the pointers point to.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/row"
@@ -16,6 +17,9 @@ type step func(ctx context.Context, db *clickhouse.Client, items []*item) (int, 
 
 // store inserts the rows, then the staging rows, and the summaries last: a summary vouches for all the rest.
 func (r *run) store(ctx context.Context, items []*item) error {
+	if err := r.dropDeleted(ctx, items); err != nil {
+		return err
+	}
 	for i, insert := range []step{r.table.insertRows, r.table.insertStaged, insertSummaries} {
 		count, err := r.isolate(ctx, insert, items)
 		if err != nil {
@@ -26,6 +30,21 @@ func (r *run) store(ctx context.Context, items []*item) error {
 		}
 	}
 	return nil
+}
+
+// dropDeleted refuses what has been deleted since its processor looked, or has expired.
+func (r *run) dropDeleted(ctx context.Context, items []*item) error {
+	writes := make([]*avro.Write, len(items))
+	for i, it := range items {
+		writes[i] = it.Write
+	}
+	return r.Monitor.Retry(ctx, "look up deletions", func() error {
+		deleted, err := r.Deletions.DeletedWrites(ctx, writes)
+		for i, it := range items {
+			it.refused = deleted[i]
+		}
+		return err
+	})
 }
 
 // isolate runs a step until it succeeds. If ClickHouse refuses the data, it halves the items until it has found

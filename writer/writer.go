@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/fence"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/objstore"
@@ -35,6 +36,7 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store
 	Monitor    *stage.Monitor
+	Deletions  *deletion.Service
 	Flush      stage.Tuning
 }
 
@@ -105,7 +107,7 @@ type item struct {
 	// decoded is the row and tombstones in the table's own type.
 	decoded  any
 	stagedAt row.Time
-	// repeated says that the row may be in the table twice. refused says that it became a dead letter.
+	// repeated says that the row may be in the table twice. refused says that it is deleted, or became a dead letter.
 	repeated, refused bool
 }
 

@@ -24,6 +24,7 @@ type commands struct {
 	Prices   pricesCommand   `cmd:"" help:"Manage the model prices that all projects share."`
 	SQL      sqlCommand      `cmd:"" name:"sql" help:"Query the tables."`
 	Demo     demoCommand     `cmd:"" help:"Send a few traces and show how they are stored."`
+	Delete   deleteCommand   `cmd:"" help:"Delete traces, scores, or all traces of a user."`
 	connectCommands
 	repairCommands
 	Engine engineCommand `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +32,7 @@ import (
 	"github.com/tracefold/tracefold/internal/lag"
 	"github.com/tracefold/tracefold/internal/lanes"
 	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/purge"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -38,6 +40,7 @@ import (
 	"github.com/tracefold/tracefold/internal/sweeper"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
+	"github.com/tracefold/tracefold/query"
 	"github.com/tracefold/tracefold/writer"
 )
 
@@ -47,9 +50,10 @@ const (
 	roleProcessor   = "processor"
 	roleWriter      = "writer"
 	rolePropagation = "propagation"
+	roleQuery       = "query"
 )
 
-var allRoles = []string{roleAPI, roleProcessor, roleWriter, rolePropagation}
+var allRoles = []string{roleAPI, roleProcessor, roleWriter, rolePropagation, roleQuery}
 
 // requestDrain is how long the requests that are under way may take once the process is told to stop.
 const requestDrain = 10 * time.Second
@@ -81,14 +85,14 @@ type node struct {
 	catalog    *catalog.Catalog
 	log        *slog.Logger
 
+	// reads answers the read API and the console's viewer.
+	reads *query.Service
 	// deletions takes orders to delete, and says what is deleted.
 	deletions *deletion.Service
 	// worker names the process to operators.
 	worker   string
 	monitors []*stage.Monitor
-	// lanes is nil without the role api.
-	lanes *lanes.Router
-	// reportAPI is nil without it too.
+	// reportAPI is nil without the role api.
 	reportAPI  func() *avro.APIReport
 	board      *status.Board
 	connectors *connect.Service
@@ -119,6 +123,10 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	}
 	n.stops = append(n.stops, client.Close)
 	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse}
+	n.reads = query.New(query.Config{
+		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: strings.EqualFold(strings.TrimSpace(n.WriteMode), "legacy"),
+		Limits: query.Limits{Timeout: n.QueryTimeout, MemoryBytes: int(n.QueryMemory), AnswerBytes: int(n.MaxAnswerBytes)},
+	})
 	meter := lag.NewMeter(n.kafka, kadm.NewClient(client))
 	n.metrics.MustRegister(meter, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.probes = &health.Checker{
@@ -144,7 +152,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	if slices.Contains(n.roles, roleProcessor) {
 		n.startProcessor(client)
 	}
-	if slices.Contains(n.roles, roleAPI) {
+	if n.public != nil {
 		if err := n.startAPI(client); err != nil {
 			return err
 		}
@@ -193,7 +201,7 @@ func (n *node) startWriters() {
 	var loops []func(context.Context)
 	for _, table := range kafka.Tables {
 		loops = append(loops, writer.New(writer.Config{
-			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)),
+			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)), Deletions: n.deletions,
 			Flush: stage.Tuning{Bytes: int(n.FlushBytes), Items: n.FlushRows, Interval: n.FlushInterval},
 		}).Run)
 	}
@@ -204,42 +212,49 @@ func (n *node) startProcessor(client *kgo.Client) {
 	monitor := n.monitor(kafka.Processor)
 	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration}, client)
 	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
+	purger := purge.New(purge.Config{Service: n.deletions, Raw: n.raw, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})
 	n.start(
 		processor.New(processor.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media,
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
 			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
 		}).Run,
 		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
 		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
+		func(ctx context.Context) { purger.Run(ctx, monitor.Leads) },
 	)
 }
 
-func (n *node) startAPI(client *kgo.Client) error {
-	rates, err := sampling.Parse(n.Sampling)
-	if err != nil {
-		return err
-	}
-	log := n.log.With("stage", roleAPI)
-	masker, err := n.Masking.open(log, n.metrics)
-	if err != nil {
-		return err
-	}
-	n.lanes = lanes.New(lanes.Config{
-		Names: n.kafka.Names, Orders: n.catalog, Manual: !n.Lanes, Peers: n.board.APIWorkers,
-		SecondaryBatch: trimmed(n.SecondaryBatch), SecondaryOTLP: trimmed(n.SecondaryOTLP),
-	})
+// startAPI serves the public port, with the routes of the roles api and query.
+func (n *node) startAPI(client *kgo.Client) (err error) {
 	// The API's metrics have a registry of their own, so that a report can read them without measuring any lag.
 	metrics := prometheus.NewRegistry()
-	n.reportAPI = func() *avro.APIReport { return status.ReportAPI(metrics, n.lanes) }
-	n.start(func(ctx context.Context) { n.lanes.Run(ctx, kadm.NewClient(client)) })
-	server, err := api.New(api.Config{
-		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Lanes: n.lanes, Health: n.probes,
-		Log: log, Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Sampling: rates, Mask: masker, Media: n.media,
-	})
+	config := api.Config{
+		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Deletions: n.deletions, Health: n.probes,
+		Log: n.log.With("stage", roleAPI), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media,
+	}
+	if config.Sampling, err = sampling.Parse(n.Sampling); err != nil {
+		return err
+	}
+	if slices.Contains(n.roles, roleQuery) {
+		config.Reads = n.reads
+	}
+	if slices.Contains(n.roles, roleAPI) {
+		if config.Mask, err = n.Masking.open(config.Log, n.metrics); err != nil {
+			return err
+		}
+		config.Lanes = lanes.New(lanes.Config{
+			Names: n.kafka.Names, Orders: n.catalog, Manual: !n.Lanes, Peers: n.board.APIWorkers,
+			SecondaryBatch: trimmed(n.SecondaryBatch), SecondaryOTLP: trimmed(n.SecondaryOTLP),
+		})
+		n.reportAPI = func() *avro.APIReport { return status.ReportAPI(metrics, config.Lanes) }
+		n.metrics.MustRegister(config.Lanes)
+		n.start(func(ctx context.Context) { config.Lanes.Run(ctx, kadm.NewClient(client)) })
+	}
+	server, err := api.New(config)
 	if err != nil {
 		return err
 	}
-	n.metrics.MustRegister(n.lanes, metrics)
+	n.metrics.MustRegister(metrics)
 	n.stops = append(n.stops, server.Close)
 	n.serve(n.public, server.Handler())
 	n.serve(n.grpc, server.GRPCHandler())

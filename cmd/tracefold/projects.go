@@ -11,9 +11,11 @@ import (
 
 // Flags of a command that has subcommands may stand before or after the subcommand.
 type projectsCommand struct {
-	Create projectsCreate `cmd:"" help:"Create a project with its first key."`
-	List   projectsList   `cmd:"" default:"1" help:"List the projects."`
-	Revoke projectsRevoke `cmd:"" help:"Revoke all keys of a project. Its data stays."`
+	Create    projectsCreate    `cmd:"" help:"Create a project with its first key."`
+	List      projectsList      `cmd:"" default:"1" help:"List the projects."`
+	Revoke    projectsRevoke    `cmd:"" help:"Revoke all keys of a project. Its data stays."`
+	Retention projectsRetention `cmd:"" help:"Have a project keep its data for so many days."`
+	Delete    projectsDelete    `cmd:"" help:"Delete a project with all its data."`
 	outputFlags
 	target
 }
@@ -40,8 +42,9 @@ func (projectsList) Run(ctx context.Context, log *slog.Logger, parent *projectsC
 		projects := current.Projects.All()
 		slices.SortFunc(projects, func(a, b catalog.Project) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		return parent.print(projects, func() {
-			printTable("ID\tNAME\tORGANISATION\tCREATED", projects, func(p catalog.Project) []any {
-				return []any{p.ID, p.Name, p.Organization.Name, p.CreatedAt}
+			printTable("ID\tNAME\tORGANISATION\tCREATED\tKEEPS DATA", projects, func(p catalog.Project) []any {
+				days, _ := current.Deletions.Retention.Get(p.ID)
+				return []any{p.ID, p.Name, p.Organization.Name, p.CreatedAt, retentionInWords(days)}
 			})
 		})
 	})

@@ -25,8 +25,8 @@ import (
 const checkTimeout = 5 * time.Second
 
 type serveCommand struct {
-	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation" help:"Roles of this process."`
-	Listen      string `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the role api."`
+	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation,query" help:"Roles of this process."`
+	Listen      string `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the roles api and query."`
 	AdminListen string `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
 	AdminToken  string `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`
 	serverFlags
@@ -65,10 +65,12 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 }
 
 func (c *serveCommand) listen() (open listeners, err error) {
-	if slices.Contains(c.Roles, roleAPI) {
+	if slices.Contains(c.Roles, roleAPI) || slices.Contains(c.Roles, roleQuery) {
 		if open.public, err = listen("listen", c.Listen); err != nil {
 			return open, err
 		}
+	}
+	if slices.Contains(c.Roles, roleAPI) {
 		if open.grpc, err = listen("grpc-listen", c.GRPCListen); err != nil {
 			return open, err
 		}

@@ -12,11 +12,13 @@ import (
 	"github.com/tracefold/tracefold/api"
 	"github.com/tracefold/tracefold/internal/datadir"
 	"github.com/tracefold/tracefold/internal/health"
+	"github.com/tracefold/tracefold/internal/purge"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/sweeper"
 	"github.com/tracefold/tracefold/internal/writepath"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
+	"github.com/tracefold/tracefold/query"
 	"github.com/tracefold/tracefold/writer"
 )
 
@@ -34,6 +36,10 @@ func defaults() kong.Vars {
 		"flush_interval":       writer.DefaultFlush.Interval.String(),
 		"propagation_interval": propagation.DefaultInterval.String(),
 		"retention":            fmt.Sprint(sweeper.DefaultRetention.Hours()/24, "d"),
+		"erase_after":          fmt.Sprint(purge.DefaultEraseAfter.Hours()/24, "d"),
+		"query_timeout":        query.DefaultLimits.Timeout.String(),
+		"query_memory":         size(query.DefaultLimits.MemoryBytes).String(),
+		"answer_bytes":         strconv.Itoa(query.DefaultLimits.AnswerBytes),
 		"stuck_minutes":        fmt.Sprint(health.DefaultStuckAfter.Minutes()),
 	}
 }
@@ -48,6 +54,10 @@ type pipelineFlags struct {
 	MaxNesting       int           `group:"Limits" env:"TRACEFOLD_MAX_NESTING" default:"${nesting}" help:"Levels of nesting in a JSON body. An OTLP attribute may have as many, and at most 100."`
 	ReadTimeout      time.Duration `group:"Limits" env:"TRACEFOLD_READ_TIMEOUT" default:"${read_timeout}" help:"Time that a client has to send a request."`
 
+	QueryTimeout   time.Duration `group:"Reads" env:"TRACEFOLD_QUERY_TIMEOUT" default:"${query_timeout}" help:"Time for one read."`
+	QueryMemory    size          `group:"Reads" env:"TRACEFOLD_QUERY_MEMORY" default:"${query_memory}" help:"Memory that ClickHouse may use for one read."`
+	MaxAnswerBytes size          `group:"Reads" env:"LANGFUSE_API_TRACE_OBSERVATIONS_SIZE_LIMIT_BYTES" default:"${answer_bytes}" help:"Most that one read may return."`
+
 	WriteMode     string    `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_WRITE_MODE" help:"legacy, dual or events_only. Unset, each protocol takes its own way to events_full."`
 	OTelBehaviour string    `group:"What is stored" name:"otel-behaviour" env:"LANGFUSE_MIGRATION_V4_NATIVE_OTEL_BEHAVIOUR" help:"direct or dual_write."`
 	AllowPreview  bool      `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_ALLOW_PREVIEW_OPT_IN" default:"true" negatable:"" help:"Whether Langfuse's UI may read the events tables."`
@@ -60,6 +70,7 @@ type pipelineFlags struct {
 	FlushInterval       time.Duration `group:"Stages" env:"TRACEFOLD_FLUSH_INTERVAL" default:"${flush_interval}" help:"Least time between a writer's inserts that are not full."`
 	PropagationInterval time.Duration `group:"Stages" env:"TRACEFOLD_PROPAGATION_INTERVAL" default:"${propagation_interval}" help:"How long propagation gathers changes."`
 	RawRetention        period        `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
+	EraseAfter          period        `group:"Stages" env:"TRACEFOLD_ERASE_AFTER" default:"${erase_after}" help:"How long deletions are gathered before their bytes are erased. At most 3d."`
 	StuckMinutes        float64       `group:"Stages" env:"LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES" default:"${stuck_minutes}" help:"Age of a waiting event at which the health check calls the pipeline stuck."`
 
 	Lanes          bool     `group:"Tenants" env:"TRACEFOLD_LANES" default:"true" negatable:"" help:"Move a tenant that floods the pipeline to the overflow lane."`
@@ -87,11 +98,15 @@ func (f *pipelineFlags) check() error {
 	for name, value := range map[string]float64{
 		"cache-bytes": float64(f.CacheBytes), "flush-bytes": float64(f.FlushBytes), "flush-rows": float64(f.FlushRows),
 		"flush-interval": float64(f.FlushInterval), "propagation-interval": float64(f.PropagationInterval),
-		"raw-retention": f.RawRetention.Seconds(), "stuck-minutes": f.StuckMinutes,
+		"raw-retention": f.RawRetention.Seconds(), "stuck-minutes": f.StuckMinutes, "erase-after": f.EraseAfter.Seconds(),
+		"query-timeout": float64(f.QueryTimeout), "query-memory": float64(f.QueryMemory), "max-answer-bytes": float64(f.MaxAnswerBytes),
 	} {
 		if value <= 0 {
 			errs = append(errs, fmt.Errorf("--%s must be above zero", name))
 		}
+	}
+	if f.EraseAfter.Duration > purge.MaxEraseAfter {
+		errs = append(errs, errors.New("--erase-after must be at most 3d, so that deleted bytes are gone within seven days"))
 	}
 	return errors.Join(errs...)
 }

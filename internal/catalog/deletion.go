@@ -17,13 +17,6 @@ func newDeletions(c *Catalog) Deletions {
 	return Deletions{newTable[bool](c, "marked"), newTable[int](c, "retention"), newTable[time.Time](c, "deleted_project")}
 }
 
-// Any reports whether deletion concerns any project.
-func (d Deletions) Any() bool {
-	d.Marked.catalog.mu.RLock()
-	defer d.Marked.catalog.mu.RUnlock()
-	return len(d.Marked.items)+len(d.Retention.items)+len(d.Projects.items) > 0
-}
-
 // Retained returns the ids of the projects that have a retention.
 func (d Deletions) Retained() (projectIDs []string) {
 	d.Retention.catalog.mu.RLock()

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -17,50 +16,15 @@ func (s *Service) Concerns(projectID string) bool {
 // Judge is for a stage that is about to drop what is deleted. It orders all that deleted anew, because events that
 // came after an order have left bytes that it did not reach.
 func (s *Service) Judge(ctx context.Context, subjects []Subject) ([]Verdict, error) {
-	verdicts, err := s.verdicts(ctx, subjects)
+	verdicts, err := s.Verdicts(ctx, subjects)
 	if err != nil {
 		return nil, err
 	}
-	return verdicts, s.follow(ctx, subjects, verdicts, func(v Verdict) bool { return v.hit || v.Expired == Forever })
+	return verdicts, s.follow(ctx, subjects, verdicts)
 }
 
-// JudgeStored is for events in the object store, which may or may not have been applied. It looks up the state of
-// those subjects for which that matters, and orders only what had no marker.
-func (s *Service) JudgeStored(ctx context.Context, subjects []Subject) ([]Verdict, error) {
-	verdicts, err := s.verdicts(ctx, subjects)
-	if err != nil {
-		return nil, err
-	}
-	var suspects []Subject
-	var keys []entity.Key
-	var places []int
-	for i, v := range verdicts {
-		if v.derived {
-			suspects, keys, places = append(suspects, subjects[i]), append(keys, subjects[i].Key), append(places, i)
-		}
-	}
-	summaries, err := lookup.Summaries(ctx, s.ClickHouse, keys)
-	if err != nil {
-		return nil, err
-	}
-	for i, key := range keys {
-		state, err := entity.Restore(key, summaries[key])
-		if err != nil {
-			return nil, err
-		}
-		suspects[i].Standing = state.Standing()
-	}
-	final, err := s.verdicts(ctx, suspects)
-	if err != nil {
-		return nil, err
-	}
-	for i, place := range places {
-		verdicts[place] = final[i]
-	}
-	return verdicts, s.follow(ctx, suspects, final, func(v Verdict) bool { return v.derived })
-}
-
-func (s *Service) verdicts(ctx context.Context, subjects []Subject) ([]Verdict, error) {
+// Verdicts is Judge without any order.
+func (s *Service) Verdicts(ctx context.Context, subjects []Subject) ([]Verdict, error) {
 	var keys []entity.Key
 	expired := map[string]row.Time{}
 	for i := range subjects {
@@ -81,8 +45,8 @@ func (s *Service) verdicts(ctx context.Context, subjects []Subject) ([]Verdict, 
 	return verdicts, nil
 }
 
-// follow orders the chosen subjects deleted, and marks those that have no marker yet.
-func (s *Service) follow(ctx context.Context, subjects []Subject, verdicts []Verdict, chosen func(Verdict) bool) error {
+// follow orders the subjects deleted that have lost something, and marks those that have no marker yet.
+func (s *Service) follow(ctx context.Context, subjects []Subject, verdicts []Verdict) error {
 	var orders, derived []avro.Deletion
 	places, seen := map[string]int{}, map[entity.Key]row.Time{}
 	for i, v := range verdicts {
@@ -90,7 +54,7 @@ func (s *Service) follow(ctx context.Context, subjects []Subject, verdicts []Ver
 		if v.Expired == Forever {
 			key, through = entity.Key{ProjectID: key.ProjectID, Kind: avro.KindProject}, Forever
 		}
-		if !chosen(v) || through <= seen[key] {
+		if (!v.hit && v.Expired != Forever) || through <= seen[key] {
 			continue
 		}
 		if _, known := places[key.ProjectID]; !known {
@@ -107,13 +71,22 @@ func (s *Service) follow(ctx context.Context, subjects []Subject, verdicts []Ver
 	return s.Mark(ctx, derived...)
 }
 
-// WriteSubject returns the entity that a finished write is about, and the time of its row.
-func WriteSubject(write *avro.Write) (subject Subject, at row.Time, ok bool) {
-	for i := range write.Summaries {
-		summary := &write.Summaries[i]
-		if key := (entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}); key.Table() != "" {
-			return Subject{Key: key, Standing: entity.StandingOf(summary)}, summary.Time, true
+// DeletedWrites says of each finished write whether its entity is deleted or its row has expired.
+func (s *Service) DeletedWrites(ctx context.Context, writes []*avro.Write) ([]bool, error) {
+	deleted := make([]bool, len(writes))
+	var subjects []Subject
+	var places []int
+	for i, write := range writes {
+		for _, summary := range write.Summaries {
+			if key := (entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}); key.Table() != "" && s.Concerns(key.ProjectID) {
+				deleted[i] = summary.Time <= s.Expired(key.ProjectID)
+				subjects, places = append(subjects, Subject{Key: key, Standing: entity.StandingOf(&summary)}), append(places, i)
+			}
 		}
 	}
-	return subject, 0, false
+	verdicts, err := s.Judge(ctx, subjects)
+	for n, v := range verdicts {
+		deleted[places[n]] = deleted[places[n]] || v.Gone
+	}
+	return deleted, err
 }

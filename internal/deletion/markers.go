@@ -78,32 +78,6 @@ func (s *Service) lookUp(ctx context.Context, keys []entity.Key) (marks, error) 
 	return found, nil
 }
 
-// Trace names a trace.
-type Trace struct{ ProjectID, ID string }
-
-// Deleted returns those of the traces that are deleted, by themselves or with their project, in one query.
-// An order shows here within about a second. For a retention, see Expired.
-func (s *Service) Deleted(ctx context.Context, traces []Trace) (map[Trace]bool, error) {
-	keys := make([]entity.Key, len(traces))
-	for i, t := range traces {
-		keys[i] = traceKey(t.ProjectID, t.ID)
-	}
-	found, err := s.lookUp(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	deleted := map[Trace]bool{}
-	for i, t := range traces {
-		if found[keys[i]] > 0 || s.Expired(t.ProjectID) == Forever {
-			deleted[t] = true
-		}
-	}
-	return deleted, nil
-}
-
 func traceKey(projectID, id string) entity.Key {
 	return entity.Key{ProjectID: projectID, Kind: avro.KindTrace, ID: id}
 }
-
-// Active reports whether anything has ever been deleted or can expire. If not, a stage need not ask any further.
-func (s *Service) Active() bool { return s.Catalog.Deletions.Any() }

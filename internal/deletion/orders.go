@@ -29,7 +29,7 @@ const (
 	// MaxRetentionDays is a hundred years.
 	MaxRetentionDays = 36500
 	// MaxIDBytes is far above the longest id that is stored. It leaves room for a user's, which has no limit of its own.
-	MaxIDBytes = 64 << 10
+	MaxIDBytes = 16 << 10
 
 	orderBytes = 256 << 10
 	day        = 24 * 3600 * 1000 * row.Millisecond
@@ -48,7 +48,7 @@ type Service struct {
 }
 
 // DeleteTraces orders traces deleted, with their spans, observations and scores. Their ids are never stored again.
-// It does not need ClickHouse.
+// It does not need ClickHouse: markers that it cannot write at once are written when the order is carried out.
 func (s *Service) DeleteTraces(ctx context.Context, projectID string, ids ...string) error {
 	var spelled []string
 	for _, id := range ids {
@@ -58,7 +58,14 @@ func (s *Service) DeleteTraces(ctx context.Context, projectID string, ids ...str
 			spelled = append(spelled, strings.ToLower(id))
 		}
 	}
-	return s.Order(ctx, order(projectID, avro.KindTrace, spelled, Forever))
+	traces := order(projectID, avro.KindTrace, spelled, Forever)
+	if err := s.Order(ctx, traces); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = s.Mark(ctx, traces)
+	return nil
 }
 
 // DeleteScores orders scores deleted. A score that is sent afterwards under one of the ids is a new one, and the

@@ -39,12 +39,16 @@ func (m *merged[R]) Forget(through row.Time) {
 	}
 }
 
-// Forget has nothing to do, because a trace's id is never used again.
-func (*spans) Forget(row.Time) {}
+// Forget keeps nothing, because a trace's id is never used again.
+func (t *spans) Forget(row.Time) {
+	*t = spans{key: t.key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
+}
 
 // Sending is what deletion must know of one request's events for an entity.
 type Sending struct {
 	Arrival row.Time
+	// Dated is the latest time that the events give their rows, or else their own. It is 0 without events.
+	Dated row.Time
 	// TraceID is the first trace that the events of an observation or a score name, if any.
 	TraceID string
 	// UserIDs are those that the events give a trace.
@@ -61,9 +65,11 @@ func (in Input) Sending() Sending {
 	}
 	for i := range in.spans {
 		addUser(in.spans[i].Row.UserID)
+		s.Dated = max(s.Dated, in.spans[i].Row.StartTime)
 	}
 	for i := range in.events {
-		if e := &in.events[i]; e.Trace != nil {
+		e := &in.events[i]
+		if s.Dated = max(s.Dated, dateOf(e)); e.Trace != nil {
 			addUser(e.Trace.UserID.Str())
 		} else if s.TraceID == "" {
 			s.TraceID = traceNamed(e, in.Pointer.EntityID)
@@ -83,5 +89,16 @@ func traceNamed(e *batch.Event, id string) string {
 		return id
 	default:
 		return e.Observation.TraceID
+	}
+}
+
+func dateOf(e *batch.Event) row.Time {
+	switch {
+	case e.Trace != nil && e.Trace.Timestamp != nil:
+		return *e.Trace.Timestamp
+	case e.Observation != nil && e.Observation.StartTime != nil:
+		return *e.Observation.StartTime
+	default:
+		return e.Time
 	}
 }

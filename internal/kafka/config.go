@@ -36,7 +36,8 @@ type Config struct {
 // Cluster makes clients for one Kafka cluster.
 type Cluster struct {
 	Names
-	options []kgo.Opt
+	options  []kgo.Opt
+	embedded bool
 }
 
 var validPrefix = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
@@ -90,7 +91,7 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 	default:
 		return nil, fmt.Errorf("the SASL mechanism %q is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", config.Mechanism)
 	}
-	return &Cluster{Names: Names(config.Prefix), options: options}, nil
+	return &Cluster{Names: Names(config.Prefix), options: options, embedded: config.DialEmbedded != nil}, nil
 }
 
 func (c Config) tls() (*tls.Config, error) {

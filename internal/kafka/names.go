@@ -74,6 +74,11 @@ func (n Names) Deletion() Stage {
 	return Stage{Name: "deletion", Group: string(n) + "deletion", Topic: n.Deletions()}
 }
 
+// Recheck is the group that has passed an order once it has looked for its rows a second time. It has no members.
+func (n Names) Recheck() Stage {
+	return Stage{Name: "recheck", Group: string(n) + "recheck", Topic: n.Deletions()}
+}
+
 // Erasure is the group that has passed an order once its bytes are gone. It has no members.
 func (n Names) Erasure() Stage {
 	return Stage{Name: "erasure", Group: string(n) + "erasure", Topic: n.Deletions()}

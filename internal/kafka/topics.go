@@ -11,12 +11,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
 	replicas = 3
 	// A broker frees disk a whole segment at a time, and the embedded one reads its segments after a crash.
 	segmentBytes = 32 << 20
+	segmentAge   = time.Hour
 )
 
 // topics gives each topic's partition count. Those that are read whole have one.
@@ -41,6 +43,7 @@ func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions 
 		"retention.bytes":     new("-1"),
 		"cleanup.policy":      new("delete"),
 		"segment.bytes":       new(strconv.Itoa(segmentBytes)),
+		"segment.ms":          new(strconv.FormatInt(segmentAge.Milliseconds(), 10)),
 		"min.insync.replicas": new(strconv.Itoa(max(copies-1, 1))),
 	}
 	for topic, count := range n.topics(partitions) {
@@ -111,4 +114,32 @@ func Partitions(ctx context.Context, admin *kadm.Client, topic string) (int32, e
 		return 0, fmt.Errorf("describe topic %s: %w", topic, err)
 	}
 	return int32(len(details[topic].Partitions)), nil
+}
+
+// Roll adds a record without a value, which consumers skip, to each partition of the topics. A broker begins a new
+// segment with it if the last one is older than segmentAge, and can then free that once its records are deleted.
+func (c *Cluster) Roll(ctx context.Context, client *kgo.Client, topics ...string) (err error) {
+	admin := kadm.NewClient(client)
+	if c.embedded {
+		// The embedded broker goes by size alone.
+		resize := func(bytes int) error {
+			_, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.bytes", Value: new(strconv.Itoa(bytes))}}, topics...)
+			return err
+		}
+		defer func() { err = errors.Join(err, resize(segmentBytes)) }()
+		if err := resize(1); err != nil {
+			return err
+		}
+	}
+	var records []*kgo.Record
+	for _, topic := range topics {
+		partitions, err := Partitions(ctx, admin, topic)
+		if err != nil {
+			return err
+		}
+		for partition := range partitions {
+			records = append(records, &kgo.Record{Topic: topic, Partition: partition})
+		}
+	}
+	return Send(client, records...)(ctx)
 }

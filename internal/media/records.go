@@ -55,12 +55,9 @@ func (s *Store) Find(ctx context.Context, projectID, id string) (Medium, error) 
 	if !validID(id) {
 		return Medium{}, ErrUnknown
 	}
-	var keys []string
-	for key, err := range s.config.Objects.List(ctx, s.recordsFolder(projectID, id)) {
-		if err != nil {
-			return Medium{}, err
-		}
-		keys = append(keys, key)
+	keys, err := s.keys(ctx, s.recordsFolder(projectID, id))
+	if err != nil {
+		return Medium{}, err
 	}
 	if keys == nil {
 		return Medium{}, ErrUnknown

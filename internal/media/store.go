@@ -85,10 +85,7 @@ func (s *Store) recordsFolder(projectID, id string) string {
 // link is written before anything else of a medium, and the owner's side first,
 // so that whatever a crash leaves behind can be found from the trace.
 func (s *Store) link(ctx context.Context, link Link, id string) error {
-	content := struct {
-		Link
-		LinkedAt time.Time `json:"linkedAt"`
-	}{link, time.Now().UTC()}
+	content := Use{Link: link, LinkedAt: time.Now().UTC()}
 	folder, owner := s.folder(link.ProjectID), link.owner()
 	if err := s.putJSON(ctx, folder+"uses/"+owner+"/"+id, content); err != nil {
 		return err

@@ -39,6 +39,9 @@ const (
 // ErrGone means that a range can never be read: its object is missing or damaged.
 var ErrGone = errors.New("the raw events are gone")
 
+// ErrDeleted means that a range's events were deleted on purpose.
+var ErrDeleted = errors.New("the events have been deleted")
+
 // These fail only on a bad option.
 var (
 	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
@@ -79,6 +82,9 @@ type Frame []byte
 func (f Frame) Payload(p *avro.Pointer) ([]byte, error) {
 	if f == nil {
 		return nil, fmt.Errorf("%w: %s is missing or too short", ErrGone, p.Object)
+	}
+	if f.Blanked() {
+		return nil, ErrDeleted
 	}
 	// The decoder copies in whole words when it has a little room to spare.
 	payload, err := decoder.DecodeAll(f, make([]byte, 0, min(max(p.Size, 0), 64<<20)+16))

@@ -8,6 +8,7 @@ const (
 	Staging      = "observations_batch_staging"
 	EventsFull   = "events_full"
 	EventsCore   = "events_core"
+	RunItems     = "dataset_run_items_rmt"
 	Summaries    = "tracefold_summaries"
 )
 

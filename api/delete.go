@@ -1,0 +1,59 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/gin-gonic/gin"
+
+	"github.com/tracefold/tracefold/internal/batch"
+	"github.com/tracefold/tracefold/internal/deletion"
+)
+
+// maxDeletedTraces is Langfuse's limit on one request.
+const maxDeletedTraces = 1000
+
+// deleteRoutes are served by the roles api and query alike, because they share their paths with routes of both.
+func (s *Server) deleteRoutes(public *gin.RouterGroup) {
+	byID := func(order func(context.Context, string, ...string) error, status int, message string) gin.HandlerFunc {
+		return s.route(secretKey, replyJSON, func(c *call) error { return s.orderDeletion(c, order, []string{c.id()}, status, message) })
+	}
+	public.DELETE("/traces/:id", byID(s.Deletions.DeleteTraces, http.StatusOK, "Trace deleted successfully"))
+	public.DELETE("/scores/:id", byID(s.Deletions.DeleteScores, http.StatusAccepted, "Score deletion queued successfully"))
+	public.DELETE("/users/:id/traces", byID(s.Deletions.DeleteUsers, http.StatusAccepted, "Deletion of the user's traces queued successfully"))
+	public.DELETE("/traces", s.route(secretKey, replyJSON, s.deleteTraces))
+}
+
+func (s *Server) deleteTraces(c *call) error {
+	body, err := s.readJSON(c)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, id := range body.Get("traceIds").Items() {
+		ids = append(ids, id.Str())
+	}
+	// Another key might be meant to narrow the deletion.
+	if len(body.Members()) != 1 || len(ids) == 0 || len(ids) > maxDeletedTraces || slices.Contains(ids, "") {
+		return badRequest(&batch.Invalid{Issues: []batch.Issue{{Code: "custom", Path: []string{"traceIds"},
+			Message: fmt.Sprintf("the body must have only traceIds, an array of 1 to %d ids", maxDeletedTraces)}}})
+	}
+	return s.orderDeletion(c, s.Deletions.DeleteTraces, ids, http.StatusOK, "Traces deleted successfully")
+}
+
+func (s *Server) orderDeletion(c *call, order func(context.Context, string, ...string) error, ids []string, status int, message string) error {
+	ctx, cancel := context.WithTimeout(c.Request.Context(), storeTimeout)
+	defer cancel()
+	err := order(ctx, c.project.ID, ids...)
+	if errors.Is(err, deletion.ErrInvalid) {
+		return badRequest(err)
+	}
+	if err == nil {
+		s.Log.Info("ordered a deletion", "route", c.FullPath(), "project", c.project.ID, "key", c.APIKey, "ids", len(ids))
+		c.JSON(status, gin.H{"message": message})
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/deletion"
+	"github.com/tracefold/tracefold/internal/replay"
+)
+
+type deleteCommand struct {
+	Traces deleteTraces `cmd:"" help:"Delete traces, with their spans, scores and media."`
+	Scores deleteScores `cmd:"" help:"Delete scores."`
+	User   deleteUser   `cmd:"" help:"Delete all traces that have been sent with a user id."`
+	projectFlag
+	target
+}
+
+func (t *target) withDeletions(ctx context.Context, log *slog.Logger, f func(*deletion.Service) error) error {
+	return t.withTables(ctx, log, func(s replay.Service) error {
+		return f(&deletion.Service{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse})
+	})
+}
+
+func (c *deleteCommand) order(ctx context.Context, log *slog.Logger, what string, ids []string, give func(*deletion.Service, context.Context, string, ...string) error) error {
+	return c.withDeletions(ctx, log, func(s *deletion.Service) error {
+		project, err := c.find(s.Catalog)
+		if err != nil {
+			return err
+		}
+		if err := give(s, ctx, project.ID, ids...); err != nil {
+			return err
+		}
+		admin.AuditLoss(ctx, log, "delete "+what, "project", project.ID, "ids", len(ids))
+		fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
+		return nil
+	})
+}
+
+type deleteTraces struct {
+	IDs []string `arg:"" name:"id" sep:"none"`
+}
+
+func (c *deleteTraces) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
+	return parent.order(ctx, log, "traces", c.IDs, (*deletion.Service).DeleteTraces)
+}
+
+type deleteScores struct {
+	IDs []string `arg:"" name:"id" sep:"none"`
+}
+
+func (c *deleteScores) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
+	return parent.order(ctx, log, "scores", c.IDs, (*deletion.Service).DeleteScores)
+}
+
+type deleteUser struct {
+	ID string `arg:"" help:"The user id, as the traces have it."`
+}
+
+func (c *deleteUser) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
+	return parent.order(ctx, log, "user's traces", []string{c.ID}, (*deletion.Service).DeleteUsers)
+}
+
+type projectsDelete struct {
+	Project string `arg:"" help:"Id or name of the project."`
+	Yes     bool   `help:"Do it. This cannot be undone."`
+}
+
+func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
+	return parent.withDeletions(ctx, log, func(s *deletion.Service) error {
+		project, err := s.Catalog.FindProject(c.Project)
+		if err != nil {
+			return err
+		}
+		if !c.Yes {
+			return fmt.Errorf("this would delete %s (%s) with all its data and keys, for good: add --yes", project.Name, project.ID)
+		}
+		if err := s.DeleteProject(ctx, project.ID); err != nil {
+			return err
+		}
+		admin.AuditLoss(ctx, log, "delete a project", "project", project.ID)
+		return parent.print(map[string]string{"deleted": project.ID}, func() { fmt.Printf("%s is being deleted.\n", project.Name) })
+	})
+}
+
+type projectsRetention struct {
+	Project string `arg:"" help:"Id or name of the project."`
+	Days    string `arg:"" help:"Days, such as 30 or 30d, or none. What is older is deleted at once."`
+}
+
+func (c *projectsRetention) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
+	days, err := strconv.Atoi(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(c.Days)), "d"))
+	// Zero could be meant as for ever or as not at all.
+	if !strings.EqualFold(c.Days, "none") && (err != nil || days <= 0) {
+		return errors.New("the retention must be a number of days above zero, or none")
+	}
+	return parent.withDeletions(ctx, log, func(s *deletion.Service) error {
+		project, err := s.Catalog.FindProject(c.Project)
+		if err != nil {
+			return err
+		}
+		if err := s.SetRetention(ctx, project.ID, days); err != nil {
+			return err
+		}
+		admin.AuditLoss(ctx, log, "set a retention", "project", project.ID, "days", days)
+		return parent.print(map[string]any{"projectId": project.ID, "retentionDays": days}, func() {
+			fmt.Printf("%s keeps its data %s.\n", project.Name, retentionInWords(days))
+		})
+	})
+}
+
+func retentionInWords(days int) string {
+	if days == 0 {
+		return "for ever"
+	}
+	return fmt.Sprintf("for %d days", days)
+}
