@@ -27,6 +27,7 @@ type commands struct {
 	Delete   deleteCommand   `cmd:"" help:"Delete traces, scores, or all traces of a user."`
 	connectCommands
 	repairCommands
+	exportCommands
 	Engine engineCommand `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`
 
 	Version   kong.VersionFlag `help:"Print the version."`

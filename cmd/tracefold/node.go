@@ -89,6 +89,8 @@ type node struct {
 	reads *query.Service
 	// deletions takes orders to delete, and says what is deleted.
 	deletions *deletion.Service
+	// encryptionKey opens the secrets of exports.
+	encryptionKey string
 	// worker names the process to operators.
 	worker   string
 	monitors []*stage.Monitor
@@ -142,9 +144,11 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	beforeRoles := len(n.stops)
 
 	if slices.Contains(n.roles, rolePropagation) {
+		monitor := n.monitor(kafka.Propagation)
 		n.start(propagation.New(propagation.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Propagation), Interval: n.PropagationInterval,
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval,
 		}).Run)
+		n.startExports(monitor)
 	}
 	if slices.Contains(n.roles, roleWriter) {
 		n.startWriters()

@@ -29,12 +29,14 @@ type serveCommand struct {
 	Listen      string `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the roles api and query."`
 	AdminListen string `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
 	AdminToken  string `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`
+	// The variable is Langfuse's, for the same purpose.
+	EncryptionKey string `env:"ENCRYPTION_KEY" help:"Key that the secrets of scheduled exports are encrypted with, in the role propagation."`
 	serverFlags
 	pipelineFlags
 }
 
 func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
-	n := &node{pipelineFlags: &c.pipelineFlags, roles: c.Roles, adminToken: c.AdminToken, log: log}
+	n := &node{pipelineFlags: &c.pipelineFlags, roles: c.Roles, adminToken: c.AdminToken, encryptionKey: c.EncryptionKey, log: log}
 	var bucket *objstore.S3
 	var errs [4]error
 	errs[0] = c.check()

@@ -44,7 +44,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	defer release()
-	n := &node{pipelineFlags: &c.pipelineFlags, roles: allRoles, adminToken: state.AdminToken, log: log}
+	n := &node{pipelineFlags: &c.pipelineFlags, roles: allRoles, adminToken: state.AdminToken, encryptionKey: state.SigningKey, log: log}
 	if n.listeners, err = c.listen(); err != nil {
 		return err
 	}

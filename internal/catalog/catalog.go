@@ -34,6 +34,8 @@ type Catalog struct {
 	Tenants    *Table[Tenant]
 	// Replays are filed by their id.
 	Replays *Table[Replay]
+	// Exports are filed by their id.
+	Exports *Table[Export]
 	layouts *Table[int32]
 	// Deletions says which projects have had something deleted, or have a retention.
 	Deletions Deletions
@@ -78,6 +80,7 @@ func Open(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (*Catal
 	c.Connectors = newTable[Connector](c, "connector")
 	c.Tenants = newTable[Tenant](c, "tenant")
 	c.Replays = newTable[Replay](c, "replay")
+	c.Exports = newTable[Export](c, "export")
 	c.layouts = newTable[int32](c, "layout")
 	c.Deletions = newDeletions(c)
 	go c.follow()

@@ -131,13 +131,18 @@ func (s *session) use(f func(*session) error) error { return f(s) }
 
 // run gives f the context for one statement, and ends the statement when that context ends.
 func (s *session) run(ctx context.Context, settings chgo.Settings, tables []Table, f func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, statementTimeout, errNoAnswer)
+	defer cancel()
+	return s.runUnbounded(ctx, settings, tables, f)
+}
+
+// runUnbounded is run with no time limit but that of ctx.
+func (s *session) runUnbounded(ctx context.Context, settings chgo.Settings, tables []Table, f func(context.Context) error) error {
 	external, err := externalTables(tables)
 	if err != nil {
 		return err
 	}
 	maps.Copy(settings, s.pinning)
-	ctx, cancel := context.WithTimeoutCause(ctx, statementTimeout, errNoAnswer)
-	defer cancel()
 	disarm := context.AfterFunc(ctx, s.hangUp)
 	err = f(chgo.Context(ctx, chgo.WithSettings(settings), chgo.WithExternalTable(external...)))
 	if !disarm() || err != nil {

@@ -72,3 +72,9 @@ func (s *Store) Inflate(ctx context.Context, projectID, value string) (string, e
 	}
 	return unsafe.String(unsafe.SliceData(data), len(data)), nil
 }
+
+// Overflowed reports whether value has the form that Inflate looks up.
+func Overflowed(value string) bool {
+	_, ok := overflowID(value)
+	return ok
+}

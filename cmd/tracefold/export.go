@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
+
+	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/export"
+	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/stage"
+)
+
+type exportCommands struct {
+	Export  exportCommand  `cmd:"" help:"Write one range of a project's rows to a folder or a bucket."`
+	Exports exportsCommand `cmd:"" help:"Manage scheduled exports."`
+}
+
+// accessFlags sign in to a destination's bucket.
+type accessFlags struct {
+	AccessKeyID     string `name:"access-key-id" env:"TRACEFOLD_EXPORT_ACCESS_KEY_ID" group:"Destination" help:"Access key. Unset, the AWS SDK looks for credentials."`
+	SecretAccessKey string `env:"TRACEFOLD_EXPORT_SECRET_ACCESS_KEY" group:"Destination" help:"Its secret. The variable keeps it out of the list of processes."`
+}
+
+// destinationFlags say where an export goes, and what it holds.
+type destinationFlags struct {
+	Destination string `arg:"" help:"A folder, or s3://bucket/prefix."`
+	projectFlag
+	Format    string   `default:"jsonl" help:"json, jsonl, csv or parquet."`
+	Gzip      bool     `default:"true" negatable:"" help:"Compress the text formats."`
+	Source    string   `help:"events, legacy or both. By default events, or legacy in that write mode."`
+	Fields    []string `placeholder:"GROUP" help:"Groups of an observation's columns. By default all."`
+	WriteMode string   `hidden:"" env:"LANGFUSE_MIGRATION_V4_WRITE_MODE"`
+
+	Region         string `group:"Destination" help:"Region of the bucket."`
+	Endpoint       string `group:"Destination" placeholder:"URL" help:"Address of a server other than Amazon's."`
+	ForcePathStyle bool   `group:"Destination" help:"Put the bucket in the path instead of the host name."`
+	SSE            string `group:"Destination" name:"sse" help:"Server-side encryption: AES256 or aws:kms."`
+	SSEKMSKeyID    string `group:"Destination" name:"sse-kms-key-id" help:"The key for aws:kms."`
+	accessFlags
+}
+
+// open returns an export without a name or a schedule, and its destination.
+func (f *destinationFlags) open(ctx context.Context, current *catalog.Catalog) (e catalog.Export, to *export.Destination, err error) {
+	project, err := f.find(current)
+	if err != nil {
+		return e, nil, err
+	}
+	e.ProjectID = project.ID
+	if e.Layout, err = export.NewLayout(cmp.Or(f.Source, export.DefaultSource(f.WriteMode)), f.Format, trimmed(f.Fields), f.Gzip); err != nil {
+		return e, nil, err
+	}
+	e.Place, err = export.Locate(f.Destination, export.Place{
+		Region: f.Region, Endpoint: f.Endpoint, ForcePathStyle: f.ForcePathStyle, SSE: f.SSE, SSEKMSKeyID: f.SSEKMSKeyID, AccessKeyID: f.AccessKeyID,
+	})
+	if err != nil {
+		return e, nil, err
+	}
+	to, err = export.Open(ctx, e.Place, f.SecretAccessKey, project.ID)
+	return e, to, err
+}
+
+type exportCommand struct {
+	destinationFlags
+	From       string `default:"1970-01-01" placeholder:"TIME" help:"Start: a time with its zone, a date (UTC), or a duration before now such as 2h or 3d. By default the first row."`
+	To         string `default:"now" placeholder:"TIME" help:"End, which is not included. By default now."`
+	WindowRows int64  `default:"500000" help:"Rows after which the next minute starts new files."`
+	outputFlags
+	target
+	Media bucketFlags `embed:"" prefix:"media-s3-" envprefix:"LANGFUSE_S3_MEDIA_UPLOAD_" group:"Bucket for media, if there is one"`
+}
+
+func (c *exportCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
+	if c.WindowRows <= 0 {
+		return errors.New("--window-rows must be above zero")
+	}
+	var e catalog.Export
+	var to *export.Destination
+	err = c.withCatalog(ctx, log, func(current *catalog.Catalog) (err error) {
+		e, to, err = c.open(ctx, current)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	var reader export.Reader
+	if reader.Media, err = c.openMedia(ctx); err != nil {
+		return err
+	}
+	if reader.ClickHouse, err = c.openClickHouse(); err != nil {
+		return err
+	}
+	defer func() { _ = reader.ClickHouse.Close() }()
+
+	line := exportLine{inPlace: term.IsTerminal(int(os.Stderr.Fd()))}
+	done, err := reader.Once(ctx, to, export.Request{From: c.From, To: c.To, Layout: e.Layout, WindowRows: c.WindowRows}, line.report)
+	if line.inPlace {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+	}
+	if ctx.Err() != nil && err != nil {
+		return errors.New("interrupted: run the same command to go on")
+	} else if err != nil {
+		return err
+	}
+	var files, bytes, missing int64
+	for _, window := range done.Windows {
+		for _, file := range window.Files {
+			files, bytes, missing = files+1, bytes+file.SizeBytes, missing+file.MissingFields
+		}
+	}
+	if missing > 0 {
+		warn(fmt.Sprintf("%d overflowed fields are exported as their tokens. If media has a bucket of its own, name it with --media-s3-bucket.", missing))
+	}
+	return c.print(map[string]any{"rows": done.Rows, "windows": done.Windows}, func() {
+		fmt.Printf("Exported %d rows in %d files (%s) to %s, under %s.\n", done.Rows, files, humanize.IBytes(uint64(bytes)), export.Address(e.Place), e.ProjectID)
+	})
+}
+
+// openMedia returns the store of overflowed fields.
+func (c *exportCommand) openMedia(ctx context.Context) (*media.Store, error) {
+	if c.Media.Bucket != "" {
+		bucket, err := c.Media.open(ctx)
+		return media.New(media.Config{Objects: bucket, Prefix: c.Media.Prefix}), err
+	}
+	events, err := c.openStore(ctx)
+	return media.New(media.Config{Objects: events.Objects, Prefix: events.Folder("media")}), err
+}
+
+// exportLine shows progress on standard error: in place on a terminal, else a line every few seconds.
+type exportLine struct {
+	inPlace bool
+	shown   time.Time
+}
+
+func (l *exportLine) report(p export.Progress) {
+	format, every := "%s\n", 5*time.Second
+	if l.inPlace {
+		format, every = "\r\x1b[K%s", 200*time.Millisecond
+	}
+	if l.shown.IsZero() && p.Resumed {
+		fmt.Fprintf(os.Stderr, "Going on with the unfinished export that ends at %s UTC.\n", cell(p.Windows[len(p.Windows)-1].To))
+	}
+	if time.Since(l.shown) >= every {
+		l.shown = time.Now()
+		fmt.Fprintf(os.Stderr, format, fmt.Sprintf("%3d%%, %d of about %d rows, window %d of %d",
+			min(100*p.Rows/max(p.Expected, 1), 99), p.Rows, p.Expected, p.Done+1, len(p.Windows)))
+	}
+}
+
+// startExports runs the scheduled exports while this process leads a stage.
+func (n *node) startExports(leader *stage.Monitor) {
+	scheduler := &export.Scheduler{
+		Reader: export.Reader{ClickHouse: n.clickhouse, Media: n.media}, Catalog: n.catalog, Monitor: n.monitor("export"),
+		Key: n.encryptionKey, Worker: n.worker, WriteMode: n.WriteMode,
+	}
+	n.start(func(ctx context.Context) { scheduler.Run(ctx, leader.Leads) })
+}

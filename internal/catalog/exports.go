@@ -1,0 +1,41 @@
+package catalog
+
+import "time"
+
+// Export is a destination to which one project's rows are exported on a schedule.
+type Export struct {
+	ID        string        `json:"id"`
+	Name      string        `json:"name"`
+	ProjectID string        `json:"projectId"`
+	Place     ExportPlace   `json:"place"`
+	Layout    ExportLayout  `json:"layout"`
+	Every     time.Duration `json:"every"`
+	// From leaves out the rows that started earlier.
+	From   time.Time `json:"from,omitzero"`
+	Paused bool      `json:"paused,omitempty"`
+	// Asked is when an operator last asked for a run ahead of the schedule.
+	Asked time.Time `json:"asked,omitzero"`
+}
+
+// ExportPlace is a folder, or else a bucket.
+type ExportPlace struct {
+	Folder         string `json:"folder,omitempty"`
+	Bucket         string `json:"bucket,omitempty"`
+	Prefix         string `json:"prefix,omitempty"`
+	Region         string `json:"region,omitempty"`
+	Endpoint       string `json:"endpoint,omitempty"`
+	ForcePathStyle bool   `json:"forcePathStyle,omitempty"`
+	SSE            string `json:"sse,omitempty"`
+	SSEKMSKeyID    string `json:"sseKmsKeyId,omitempty"`
+	AccessKeyID    string `json:"accessKeyId,omitempty"`
+	// SealedSecret is the access key's secret, encrypted with a key that the catalog does not hold.
+	SealedSecret []byte `json:"sealedSecret,omitempty"`
+}
+
+// ExportLayout says which files an export has, and what is in them.
+type ExportLayout struct {
+	Source      string   `json:"source"`
+	FileType    string   `json:"fileType"`
+	Compressed  bool     `json:"compressed"`
+	FieldGroups []string `json:"fieldGroups"`
+}

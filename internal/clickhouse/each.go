@@ -1,0 +1,66 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+
+	chgo "github.com/ClickHouse/clickhouse-go/v2"
+)
+
+// Each runs a query whose result may be too large for memory. For each row it fills cells, which point to one value
+// a column, of the types that Select takes, and calls f. Only ctx limits how long that takes.
+func Each(ctx context.Context, q Querier, query string, cells []any, f func() error) error {
+	values, targets := make([]reflect.Value, len(cells)), make([]any, len(cells))
+	for i, cell := range cells {
+		values[i] = reflect.ValueOf(cell).Elem()
+		targets[i] = codecOf(values[i].Type()).target(values[i].Addr().UnsafePointer())
+	}
+	return q.use(func(s *session) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		var stopped error
+		err := s.runUnbounded(ctx, chgo.Settings{}, nil, func(ctx context.Context) error {
+			rows, err := s.conn.Query(ctx, query)
+			if err != nil {
+				return err
+			}
+			for stopped == nil && rows.Next() {
+				for _, value := range values {
+					value.SetZero()
+				}
+				if stopped = scanRow(rows.Scan, targets); stopped == nil {
+					stopped = f()
+				}
+			}
+			if stopped != nil {
+				// Close would otherwise read the rest of the result.
+				cancel()
+				_ = rows.Close()
+				return stopped
+			}
+			if err := rows.Close(); err != nil {
+				return err
+			}
+			s.awaitRelease()
+			return rows.Err()
+		})
+		if stopped != nil {
+			return stopped
+		}
+		return err
+	})
+}
+
+func scanRow(scan func(...any) error, targets []any) error {
+	err := scan(targets...)
+	for _, target := range targets {
+		if m, ok := target.(interface{ failure() error }); ok && err == nil {
+			err = m.failure()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errMismatch, err)
+	}
+	return nil
+}
