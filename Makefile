@@ -34,6 +34,7 @@ dist: build
 
 # Two packages at a time, because most start servers of their own.
 test:
+	.ci/packages
 	go test -p 2 -timeout 30m $(ARGS) $(PKGS)
 
 lint:

@@ -53,7 +53,7 @@ func TestEncryptedBuckets(t *testing.T) {
 	s := deploy(t, sharedServers(), append(mediaBucketEnv(endpoint, "encrypted-"),
 		"LANGFUSE_S3_MEDIA_UPLOAD_SSE=AES256", "LANGFUSE_S3_EVENT_UPLOAD_SSE=AES256", "LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT="+endpoint)...)
 	first := s.serve(t, allRoles, brisk...)
-	for _, client := range testenv.MediaClients {
+	for _, client := range testenv.Programs["media"] {
 		s.tenant(t).sdkMedia(client)
 	}
 	takesOnlyWhatWasAnnounced(t, s.tenant(t))

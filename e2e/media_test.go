@@ -108,7 +108,7 @@ func (c *tenant) sdkMedia(client string) {
 
 func TestMediaThroughSDKs(t *testing.T) {
 	t.Parallel()
-	for _, client := range testenv.MediaClients {
+	for _, client := range testenv.Programs["media"] {
 		t.Run(client, func(t *testing.T) { onBoth(t, func(_ *testing.T, c *tenant) { c.sdkMedia(client) }) })
 	}
 }

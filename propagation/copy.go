@@ -43,8 +43,7 @@ type window struct{ from, to row.Time }
 func (w *window) include(stamp row.Time) { w.from, w.to = min(w.from, stamp), max(w.to, stamp) }
 
 func (w window) sql() string {
-	return fmt.Sprintf("s3_first_seen_timestamp BETWEEN fromUnixTimestamp64Micro(toInt64(%d)) AND fromUnixTimestamp64Micro(toInt64(%d))",
-		w.from, w.to+stagingPartition)
+	return "s3_first_seen_timestamp BETWEEN " + clickhouse.Time(w.from) + " AND " + clickhouse.Time(w.to+stagingPartition)
 }
 
 // stagedSpan names one version of a staged row.
@@ -76,7 +75,12 @@ func (r *run) copy(ctx context.Context, w *work) error {
 		if err != nil {
 			return err
 		}
-		if err := r.isolate(ctx, w, restaged, window{now, now}); err != nil {
+		// A merge may already have replaced those rows by higher versions with earlier stamps.
+		partition := window{now.Floor(stagingPartition), now}
+		if restaged, err = r.newestStaged(ctx, restaged, partition); err != nil {
+			return err
+		}
+		if err := r.isolate(ctx, w, restaged, partition); err != nil {
 			return err
 		}
 		for _, key := range keys {
@@ -106,16 +110,8 @@ func (r *run) findStaged(ctx context.Context, w *work, keys []spanKey) (found []
 	for i, key := range keys {
 		spans[i] = stagedSpan{ProjectID: key.projectID, TraceID: key.id, ID: key.spanID}
 	}
-	err = r.ClickHouse.Current(ctx, []string{row.Staging}, func(q clickhouse.Querier) (err error) {
-		found, err = clickhouse.Select[stagedSpan](ctx, q, `
-			SELECT project_id, trace_id, id, max(event_ts) AS version, argMax(start_time, event_ts) AS started
-			FROM `+row.Staging+`
-			WHERE `+w.staged.sql()+` AND (project_id, trace_id, id) IN (SELECT project_id, trace_id, id FROM spans)
-			GROUP BY project_id, trace_id, id`, clickhouse.NewTable("spans", spans))
-		return err
-	})
-	if err != nil {
-		return nil, nil, fmt.Errorf("search staging: %w", err)
+	if found, err = r.newestStaged(ctx, spans, w.staged); err != nil {
+		return nil, nil, err
 	}
 	found = slices.DeleteFunc(found, func(s stagedSpan) bool { return s.Version < w.copies[s.key()].Version })
 	present := make(map[spanKey]bool, len(found))
@@ -128,6 +124,24 @@ func (r *run) findStaged(ctx context.Context, w *work, keys []spanKey) (found []
 		}
 	}
 	return found, missing, nil
+}
+
+func (r *run) newestStaged(ctx context.Context, spans []stagedSpan, staged window) (found []stagedSpan, err error) {
+	if len(spans) == 0 {
+		return nil, nil
+	}
+	err = r.ClickHouse.Current(ctx, []string{row.Staging}, func(q clickhouse.Querier) (err error) {
+		found, err = clickhouse.Select[stagedSpan](ctx, q, `
+			SELECT project_id, trace_id, id, max(event_ts) AS version, argMax(start_time, event_ts) AS started
+			FROM `+row.Staging+`
+			WHERE `+staged.sql()+` AND (project_id, trace_id, id) IN (SELECT project_id, trace_id, id FROM spans)
+			GROUP BY project_id, trace_id, id`, clickhouse.NewTable("spans", spans))
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("search staging: %w", err)
+	}
+	return found, nil
 }
 
 // restage copies spans from traces and observations into staging. One whose row has gone, or has moved to another

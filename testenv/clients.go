@@ -21,14 +21,32 @@ func RunClient(t TB, name string, env []string) (traceID string) {
 	return runClient(t, name, ClientCommand(t, name, env))
 }
 
-// MediaClients are those of Clients that also have a program for media.
-var MediaClients = []string{"python", "js"}
+// Programs names the folders in e2e/clients that have each program.
+var Programs = map[string][]string{
+	"main": append([]string{duckDB}, Clients...),
+	// media sends an image as its span's input and a sound as its output, and fails unless it can read both back.
+	"media": {"python", "js"},
+	// read checks what the read API says of the trace TRACE_ID, which a main program has sent.
+	"read": {"python", "python-v3", "js"},
+}
 
-// RunMediaClient is RunClient for one of MediaClients. The program sends an image as its span's input and
-// a sound as its output, and fails unless it can read both back.
-func RunMediaClient(t TB, name string, env []string) (traceID string) {
+// RunProgram is RunClient for another of Programs.
+func RunProgram(t TB, name, program string, env []string) (traceID string) {
 	t.Helper()
-	return runClient(t, name, programCommand(t, name, "media", env))
+	return runClient(t, name, programCommand(t, name, program, env))
+}
+
+const duckDB = "python-duckdb"
+
+// DuckDB runs a statement whose result is one column of texts.
+func DuckDB(t TB, statement string) (rows []string) {
+	t.Helper()
+	var stdout bytes.Buffer
+	cmd := exec.Command(filepath.Join(venv(t, duckDB), "python"), filepath.Join(clientsDir(t), duckDB, "main.py"), statement)
+	cmd.Stdout = &stdout
+	Run(t, cmd)
+	must(t, json.Unmarshal(stdout.Bytes(), &rows))
+	return rows
 }
 
 func runClient(t TB, name string, cmd *exec.Cmd) (traceID string) {
@@ -102,11 +120,10 @@ func LintClients(t TB) {
 				"--typeRoots", filepath.Join(nodeTools, "@types"), filepath.Join(name, program+".mjs"))
 		}
 	}
-	for _, name := range Clients {
-		checkTypes(name, "main")
-	}
-	for _, name := range MediaClients {
-		checkTypes(name, "media")
+	for program, names := range Programs {
+		for _, name := range names {
+			checkTypes(name, program)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/console"
 	"github.com/tracefold/tracefold/internal/demo"
 )
 
@@ -21,12 +22,14 @@ type demoCommand struct {
 
 func (c *demoCommand) Run(ctx context.Context) error {
 	client := demo.Client{URL: c.URL, PublicKey: c.PublicKey, SecretKey: c.SecretKey}
+	viewer := "the console's page Traces"
 	if dir := c.local(); dir != "" {
-		_, connection, err := dir.Running()
+		state, connection, err := dir.Running()
 		if err != nil {
 			return err
 		}
 		client = demo.Client{URL: connection.URL, PublicKey: connection.PublicKey, SecretKey: connection.SecretKey}
+		viewer = console.TracesLink(connection.AdminURL, connection.AdminToken, state.ProjectID)
 	} else if c.URL == "" || c.PublicKey == "" || c.SecretKey == "" {
 		return errors.New("set LANGFUSE_BASE_URL, LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY")
 	}
@@ -50,7 +53,7 @@ func (c *demoCommand) Run(ctx context.Context) error {
 	})
 	fmt.Println()
 	printTable("SCORE\tVALUE\tTRACE ID", scores, func(s demoScore) []any { return []any{s.Name, s.Value, s.TraceID} })
-	fmt.Printf("\nThese are rows of events_full and scores. Query them with %s sql.\n", shellWord(os.Args[0]))
+	fmt.Printf("\nThese are rows of events_full and scores. Query them with %s sql, or open\n\n  %s\n", shellWord(os.Args[0]), viewer)
 	return nil
 }
 

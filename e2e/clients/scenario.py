@@ -11,6 +11,12 @@ INPUT = [{"role": "user", "content": "Where is my order?"}]
 OUTPUT = "Votre café est déjà en route 🚚"
 USAGE = {"input": 120, "output": 30}
 METADATA = {"region": "eu"}
+SCORES = {"helpful": 0.9, "tone": "warm", "solved": True, "remark": "Quick."}
+
+
+def expect(got: object, wanted: object) -> None:
+    if got != wanted:
+        raise AssertionError(f"got {got!r}, wanted {wanted!r}")
 
 
 class ErrorCounter(logging.Handler):

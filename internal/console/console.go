@@ -14,20 +14,21 @@ import (
 
 	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/connect"
 	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/partitions"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/replay"
 	"github.com/tracefold/tracefold/internal/status"
 	"github.com/tracefold/tracefold/internal/tenants"
+	"github.com/tracefold/tracefold/query"
 )
 
 const root = "/console/"
 
 // policy allows the console's own files and nothing else. With Trusted Types, no script can turn text into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; media-src blob:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 //go:embed assets
@@ -46,17 +47,20 @@ type Console struct {
 	counter    *deadletter.Counter
 	replays    replay.Service
 	jobs       jobs
+	reads      *query.Service
+	media      *media.Store
 }
 
 // New returns a console that uses the board's Kafka, catalog and log. All its parts stay the caller's.
-func New(board *status.Board, connectors *connect.Service, db *clickhouse.Client, store raw.Store) *Console {
+func New(board *status.Board, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store) *Console {
 	return &Console{
+		reads: reads, media: files,
 		board: board, catalog: board.Catalog, admin: kadm.NewClient(board.Client), log: board.Log, connectors: connectors,
 		letters: deadletter.Queue{Kafka: board.Kafka, Client: board.Client, Raw: store, Log: board.Log},
 		tenants: tenants.Orders{Catalog: board.Catalog, Log: board.Log},
 		topics:  partitions.Topics{Names: board.Kafka.Names, Client: board.Client, Catalog: board.Catalog, Log: board.Log},
 		counter: deadletter.NewCounter(board.Kafka, board.Client),
-		replays: replay.Service{Kafka: board.Kafka, Client: board.Client, Catalog: board.Catalog, ClickHouse: db, Log: board.Log},
+		replays: replay.Service{Kafka: board.Kafka, Client: board.Client, Catalog: board.Catalog, ClickHouse: reads.ClickHouse, Log: board.Log},
 	}
 }
 
@@ -66,6 +70,11 @@ func (c *Console) Close() { c.jobs.close() }
 // Link returns the address that signs in. A browser sends a fragment to no server.
 func Link(adminURL, token string) string {
 	return adminURL + root + "#token=" + url.QueryEscape(token)
+}
+
+// TracesLink is Link for a project's traces.
+func TracesLink(adminURL, token, projectID string) string {
+	return Link(adminURL, token) + "&page=" + url.QueryEscape("traces/project="+projectID)
 }
 
 // Mount adds the console to the admin port.
@@ -78,6 +87,10 @@ func (c *Console) Mount(routes *admin.Routes) {
 		"tenants":           c.listTenants,
 		"dead-letters":      c.listLetters,
 		"jobs":              c.listJobs,
+
+		"projects/{project}/traces":     c.read(query.BrowseTraces),
+		"projects/{project}/trace":      c.read(query.GetTrace),
+		"projects/{project}/media/{id}": c.medium,
 	} {
 		routes.Private.Handle("GET "+root+"api/"+path, read)
 	}

@@ -140,3 +140,8 @@ func (r *checkedReader) fail(reason string) (int, error) {
 	r.fault.Store(&err)
 	return 0, err
 }
+
+// Read returns a medium's bytes.
+func (s *Store) Read(ctx context.Context, m Medium) ([]byte, error) {
+	return s.config.Objects.Get(ctx, s.contentKey(m.ProjectID, m.ID, m.ContentType), 0, -1)
+}

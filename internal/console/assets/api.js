@@ -7,7 +7,7 @@ import { signOut, token } from "./session.js";
 const readTimeout = 20_000;
 
 /**
- * Reads `path`, or posts `body` to it. An error's message is meant for the operator.
+ * Reads `path`, or posts `body` to it. An error's message is meant for the operator, and its cause is the answer's status.
  * @param {string} path
  * @param {object} [body]
  * @returns {Promise<any>}
@@ -30,7 +30,7 @@ export async function call(path, body) {
   }
   const answer = await response.json().catch(() => undefined);
   if (response.ok && answer) return answer;
-  throw new Error(answer?.message ?? `The answer, with status ${response.status}, did not come from Tracefold.`);
+  throw new Error(answer?.message ?? `The answer, with status ${response.status}, did not come from Tracefold.`, { cause: response.status });
 }
 
 /** @param {unknown} error */

@@ -36,3 +36,11 @@ export const clock = (at) => `${new Date(at).toISOString().slice(11, 19)} UTC`;
 
 /** @param {string | number} at */
 export const moment = (at) => `${new Date(at).toISOString().slice(0, 10)} ${clock(at)}`;
+
+/** @param {number} seconds */
+export const latency = (seconds) => (Math.abs(seconds) < 1 ? `${exact(seconds * 1000)} ms` : duration(seconds));
+
+const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 4 });
+
+/** @param {number} n */
+export const dollars = (n) => money.format(n);

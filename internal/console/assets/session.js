@@ -10,9 +10,10 @@ export const signIn = (value) => sessionStorage.setItem(key, value.trim());
 export const signOut = () => sessionStorage.removeItem(key);
 
 function takeFromAddress() {
-  const given = new URLSearchParams(location.hash.slice(1)).get("token");
+  const link = new URLSearchParams(location.hash.slice(1));
+  const given = link.get("token");
   if (given === null) return;
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + (link.has("page") ? `#/${link.get("page")}` : ""));
   signIn(given);
 }
 

@@ -54,6 +54,16 @@
  * @property {number} events
  */
 
+/** @typedef {{id: string, name: string | null, input: any, output: any, metadata: object}} Subject */
+/** @typedef {{timestamp: string, latency: number, totalCost: number, userId: string | null, tags: string[]}} Totals */
+/** @typedef {Subject & Totals & {level: string, spans: number, tokens: number}} TraceRow */
+/** @typedef {{projectId: string, sessionId: string | null, release: string | null, environment: string}} Origin */
+/** @typedef {Subject & Totals & Origin & {observations: Span[], scores: Score[]}} Trace */
+/** @typedef {{name: string, value?: number, stringValue?: string, comment: string | null, observationId: string | null}} Score */
+/** @typedef {{model: string | null, totalTokens: number, usageDetails: Record<string, number>, costDetails: Record<string, number>}} Usage */
+/** @typedef {{startTime: string, latency: number | null, timeToFirstToken: number | null}} Times */
+/** @typedef {Subject & Usage & Times & {parentObservationId: string | null, type: string, level: string, statusMessage: string | null}} Span */
+
 /**
  * What the address `#/<path>/<argument>` shows.
  * @typedef {object} Page

@@ -1,0 +1,33 @@
+// The current JavaScript SDK reads back the scenario, and deletes it.
+import { deepStrictEqual } from "node:assert";
+import { LangfuseClient } from "@langfuse/client";
+import { reply, run } from "../scenario.mjs";
+
+await run(async () => {
+  const { api } = new LangfuseClient();
+  const traceId = process.env.TRACE_ID ?? "";
+
+  const fields = "core,basic,time,io,metadata,model,usage,prompt,metrics";
+  const calls = await api.observations.getMany({ fields, type: "GENERATION" });
+  deepStrictEqual(
+    calls.data.map((call) => [call.traceId, call.output, call.totalCost]),
+    [[traceId, reply.output, 0.000036]],
+  );
+
+  const query = JSON.stringify({
+    view: "observations",
+    metrics: [{ measure: "totalTokens", aggregation: "sum" }],
+    fromTimestamp: new Date(Date.now() - 86_400_000),
+    toTimestamp: new Date(Date.now() + 86_400_000),
+  });
+  const totals = await api.metrics.metrics({ query });
+  deepStrictEqual(totals.data, [{ sum_totalTokens: 150 }]);
+
+  const scores = await api.scores.getMany({ name: "helpful", fields: "subject" });
+  deepStrictEqual(
+    scores.data.map((score) => [score.value, score.subject?.id]),
+    [[0.9, traceId]],
+  );
+  await api.trace.delete(traceId);
+  return traceId;
+});
