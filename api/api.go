@@ -124,7 +124,9 @@ func (s *Server) Handler() http.Handler {
 	router.NoRoute(func(c *gin.Context) {
 		replyJSON(c, refuse(http.StatusNotFound, "There is no such route in the roles of this process."))
 	})
-	router.NoMethod(func(c *gin.Context) { replyJSON(c, refuse(http.StatusMethodNotAllowed, "Method not allowed")) })
+	router.NoMethod(func(c *gin.Context) {
+		replyJSON(c, refuse(http.StatusMethodNotAllowed, "Method not allowed, or not in the roles of this process"))
+	})
 
 	public := router.Group("/api/public")
 	public.GET("/health", gin.WrapF(s.Health.Health))

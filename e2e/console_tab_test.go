@@ -46,7 +46,7 @@ func openTab(t *testing.T, s *site, address string) *tab {
 			}
 		},
 		func(e *proto.NetworkRequestWillBeSent) {
-			if url := e.Request.URL; !strings.HasPrefix(url, s.AdminURL+"/") || strings.Contains(url, s.AdminToken) {
+			if url := strings.TrimPrefix(e.Request.URL, "blob:"); !strings.HasPrefix(url, s.AdminURL+"/") || strings.Contains(url, s.AdminToken) {
 				t.Errorf("the page asked for %s", url)
 			}
 		},

@@ -94,7 +94,7 @@ func TestExportFormats(t *testing.T) {
 			if format == "csv" {
 				formula = "'" + formula
 			}
-			files.want(t, "observations_v2", `name, latency::DOUBLE, input_price::DECIMAL(18, 9), length(metadata::VARCHAR) > 300, nullif(input, ''), nullif(output, '')`,
+			files.want(t, "observations_v2", `name, latency::DOUBLE, input_price::DECIMAL(18, 9), contains(metadata::VARCHAR, repeat('é', 300)), nullif(input, ''), nullif(output, '')`,
 				`checkout|1.0|false|{"cart":12345678901234567890}`, "draft|1.0|0.000000150|true|Your Parcel is late", "refund|false|done", "look-up|0.0|false",
 				formula+"|1.0|false|"+odd+"|"+long)
 			files.want(t, "scores", "name, value::DOUBLE, string_value", "helpful|0.5", "solved|1.0|True", "tone|0.0|warm", "remark|0.0|Quick.")

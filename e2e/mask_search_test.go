@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/objstore"
 )
 
 // placesWith searches all that the site keeps for a word, and returns the places that have it: "objects", "log",
@@ -45,7 +47,9 @@ func (c *tenant) placesWith(word string) []string {
 	for key, err := range store.List(t.Context(), prefix) {
 		noError(t, err)
 		data, err := store.Get(t.Context(), key, 0, -1)
-		noError(t, err)
+		if !errors.Is(err, objstore.ErrNotFound) {
+			noError(t, err)
+		}
 		search("objects", []byte(key))
 		search("objects", data)
 	}

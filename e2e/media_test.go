@@ -98,7 +98,7 @@ func (c *tenant) wantNoMedium(m medium) {
 // sdkMedia runs a real SDK, which reads its media back itself.
 func (c *tenant) sdkMedia(client string) {
 	c.t.Helper()
-	id := testenv.RunMediaClient(c.t, client, c.sdkEnv())
+	id := testenv.RunProgram(c.t, client, "media", c.sdkEnv())
 	sound := medium{"audio/wav", bytes.Repeat([]byte("RIFF"), 1000)}
 	c.wantMedium(sound)
 	c.awaitRow("events_full WHERE $mine", columns{

@@ -337,7 +337,7 @@ func TestQueryRole(t *testing.T) {
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), attributes: obj{"langfuse.observation.input": strings.Repeat("x", 2<<20)}})
 	c.settle(t)
 
-	c.read("/traces").expect(http.StatusNotFound, "roles")
+	c.read("/v2/observations").expect(http.StatusNotFound, "roles")
 	reader.postExport(export{}).expect(http.StatusNotFound, "roles")
 	reader.read("/traces/"+traceID(1), "fields", "metrics").want("1", "latency")
 	reader.read("/traces/"+traceID(1)).expect(http.StatusUnprocessableEntity, "1000000 bytes", "PayloadTooLargeError")

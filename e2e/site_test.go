@@ -101,21 +101,14 @@ func (s *site) records(t *testing.T, topic func(kafka.Names) string) (records []
 	noError(t, err)
 	ends, err := kafka.Offsets(kadm.NewClient(client).ListEndOffsets(ctx, topic(names)))
 	noError(t, err)
-	from, left := map[int32]kgo.Offset{}, int64(0)
+	ranges := map[int32]kafka.Range{}
 	for partition, end := range ends {
-		from[partition] = kgo.NewOffset().At(starts[partition])
-		left += end - starts[partition]
+		ranges[partition] = kafka.Range{From: starts[partition], To: end}
 	}
-	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic(names): from})
-	for int64(len(records)) < left {
-		fetches := client.PollFetches(ctx)
-		noError(t, fetches.Err())
-		for record := range fetches.RecordsAll() {
-			if record.Offset < ends[record.Partition] {
-				records = append(records, record)
-			}
-		}
-	}
+	noError(t, s.cluster(t).Scan(ctx, topic(names), ranges, func(more []*kgo.Record) error {
+		records = append(records, more...)
+		return nil
+	}))
 	return records
 }
 

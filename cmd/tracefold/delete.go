@@ -36,7 +36,7 @@ func (c *deleteCommand) order(ctx context.Context, log *slog.Logger, what string
 		if err := give(s, ctx, project.ID, ids...); err != nil {
 			return err
 		}
-		admin.AuditLoss(ctx, log, "delete "+what, "project", project.ID, "ids", len(ids))
+		admin.Audit(ctx, log, "delete "+what, "project", project.ID, "ids", len(ids))
 		fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
 		return nil
 	})
@@ -83,7 +83,7 @@ func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *proj
 		if err := s.DeleteProject(ctx, project.ID); err != nil {
 			return err
 		}
-		admin.AuditLoss(ctx, log, "delete a project", "project", project.ID)
+		admin.Audit(ctx, log, "delete a project", "project", project.ID)
 		return parent.print(map[string]string{"deleted": project.ID}, func() { fmt.Printf("%s is being deleted.\n", project.Name) })
 	})
 }
@@ -107,7 +107,7 @@ func (c *projectsRetention) Run(ctx context.Context, log *slog.Logger, parent *p
 		if err := s.SetRetention(ctx, project.ID, days); err != nil {
 			return err
 		}
-		admin.AuditLoss(ctx, log, "set a retention", "project", project.ID, "days", days)
+		admin.Audit(ctx, log, "set a retention", "project", project.ID, "days", days)
 		return parent.print(map[string]any{"projectId": project.ID, "retentionDays": days}, func() {
 			fmt.Printf("%s keeps its data %s.\n", project.Name, retentionInWords(days))
 		})

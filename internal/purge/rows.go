@@ -103,16 +103,20 @@ func existedBy(bound clickhouse.Parameters, column string, targets []avro.Target
 // find returns up to statementIDs targets of a kind, whose ids a column has in the project's rows that meet a condition.
 func (p project) find(ctx context.Context, bound clickhouse.Parameters, kind, column, table, condition string) (targets []avro.Target, err error) {
 	name, _, _ := strings.Cut(table, " ")
-	query := fmt.Sprintf("SELECT DISTINCT %s AS id FROM %s WHERE project_id = %s AND %s LIMIT %d", column, table, bound.Text(p.id), condition, statementIDs)
-	err = p.ClickHouse.Current(ctx, []string{name}, func(q clickhouse.Querier) (err error) {
-		targets, err = clickhouse.Select[avro.Target](bound.Attach(ctx), q, query)
+	query := fmt.Sprintf("SELECT DISTINCT %s AS found FROM %s WHERE project_id = %s AND %s LIMIT %d", column, table, bound.Text(p.id), condition, statementIDs)
+	through := deletion.EndOf(row.TimeOf(time.Now()))
+	if kind == avro.KindTrace {
+		through = deletion.Forever
+	}
+	err = p.ClickHouse.Current(ctx, []string{name}, func(q clickhouse.Querier) error {
+		rows, err := clickhouse.Select[struct {
+			ID string `col:"found"`
+		}](bound.Attach(ctx), q, query)
+		for _, found := range rows {
+			targets = append(targets, avro.Target{Kind: kind, ID: found.ID, Through: through})
+		}
 		return err
 	})
-	for i := range targets {
-		if targets[i].Kind, targets[i].Through = kind, deletion.EndOf(row.TimeOf(time.Now())); kind == avro.KindTrace {
-			targets[i].Through = deletion.Forever
-		}
-	}
 	return targets, err
 }
 
