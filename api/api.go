@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/gin-gonic/gin"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/singleflight"
 
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
@@ -55,6 +55,8 @@ type Config struct {
 	// Mask is nil unless masking is set up.
 	Mask  *mask.Masker
 	Media *media.Store
+	// Postgres is nil unless the installation runs beside Langfuse.
+	Postgres *pgxpool.Pool
 }
 
 // Server holds what the routes share.
@@ -70,7 +72,6 @@ type Server struct {
 	lastArrival atomic.Int64
 	// writeLimits holds a *rate.Limiter for each project that has written to the catalog.
 	writeLimits sync.Map
-	syncs       singleflight.Group
 
 	requests, events, paths *prometheus.CounterVec
 	duration                *prometheus.HistogramVec
@@ -150,6 +151,7 @@ func (s *Server) ingestionRoutes(public *gin.RouterGroup) {
 	public.POST("/ingestion", s.route(anyKey, replyJSON, s.withinQuota(s.postBatch)))
 	public.POST("/scores", s.route(anyKey, replyJSON, s.withinQuota(s.postScores)))
 
+	public.POST("/dataset-run-items", s.route(secretKey, replyJSON, s.withinQuota(s.postRunItem)))
 	public.GET("/models", s.route(secretKey, replyJSON, s.listModels))
 	public.POST("/models", s.route(secretKey, replyJSON, s.createModel))
 	public.GET("/models/:id", s.route(secretKey, replyJSON, s.getModel))
@@ -190,6 +192,9 @@ func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle 
 		}
 		if err == nil {
 			return
+		}
+		if errors.Is(err, catalog.ErrLangfuseOwns) {
+			err = refuse(http.StatusMethodNotAllowed, "Send this request to Langfuse: %v.", err)
 		}
 		refused, ok := errors.AsType[*refusal](err)
 		if !ok {

@@ -1,10 +1,9 @@
 package api
 
 import (
-	"context"
+	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/row"
@@ -17,11 +16,8 @@ const (
 	anyKey                  // that, or Bearer with a public key alone
 )
 
-const (
-	syncTimeout = 3 * time.Second
-	// maxSDKBytes bounds the SDK's name and version, which every row and pointer repeats.
-	maxSDKBytes = 200
-)
+// maxSDKBytes bounds the SDK's name and version, which every row and pointer repeats.
+const maxSDKBytes = 200
 
 // caller is who sent a request.
 type caller struct {
@@ -43,16 +39,14 @@ func (s *Server) authenticate(r *http.Request, needs access) (caller, error) {
 	}
 	// Keys are pasted from files and terminals, with their line ends.
 	public, secret = strings.TrimSpace(public), strings.TrimSpace(secret)
-	if err := s.Catalog.Err(); err != nil {
-		return caller{}, err
-	}
-	key, found, err := find(s, s.Catalog.Keys, public)
-	if err != nil {
-		return caller{}, err
-	}
-	project, exists := s.Catalog.Projects.Get(key.ProjectID)
-	if !found || !exists || key.RevokedAt != nil || (basic && !key.Matches(secret)) {
+	key, project, err := s.Catalog.Authenticate(r.Context(), catalog.Credentials{Public: public, Secret: secret, PublicOnly: !basic})
+	switch {
+	case errors.Is(err, catalog.ErrBadKey):
 		return caller{}, refuse(http.StatusUnauthorized, "Invalid credentials. Check that the keys belong together and to this host.")
+	case errors.Is(err, catalog.ErrBlocked):
+		return caller{}, refuse(http.StatusForbidden, "Ingestion is suspended for this organisation.")
+	case err != nil:
+		return caller{}, err
 	}
 	if !basic && needs == secretKey {
 		return caller{}, refuse(http.StatusForbidden, "A public key alone may only send scores. Use Basic with the secret key.")
@@ -65,20 +59,10 @@ func (s *Server) authenticate(r *http.Request, needs access) (caller, error) {
 // find gets an item of the catalog, which another process may have added a moment ago.
 func find[T any](s *Server, table *catalog.Table[T], id string) (item T, found bool, err error) {
 	if item, found = table.Get(id); !found {
-		err = s.syncCatalog()
+		err = s.Catalog.SyncProjects()
 		item, found = table.Get(id)
 	}
 	return item, found, err
-}
-
-// syncCatalog lets concurrent callers share one question to Kafka, so that wrong keys cannot load it.
-func (s *Server) syncCatalog() error {
-	_, err, _ := s.syncs.Do("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.Background(), syncTimeout)
-		defer cancel()
-		return nil, s.Catalog.Sync(ctx)
-	})
-	return err
 }
 
 // langfuseHeader also reads a header that is spelled with underscores, as some exporters' settings force.

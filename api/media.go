@@ -7,13 +7,20 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/media"
 )
 
-// mediaTime is how the answers write a time.
-const mediaTime = "2006-01-02T15:04:05.000Z"
+// isoTime is how the answers write a time.
+const isoTime = "2006-01-02T15:04:05.000Z"
 
 func (s *Server) mediaRoutes(public *gin.RouterGroup) {
+	if s.Postgres != nil {
+		toLangfuse := s.route(secretKey, replyJSON, func(*call) error { return catalog.ErrLangfuseOwns })
+		public.POST("/media", toLangfuse)
+		public.Any("/media/:id", toLangfuse)
+		return
+	}
 	public.POST("/media", s.route(secretKey, replyJSON, s.postMedia))
 	public.PATCH("/media/:id", s.route(secretKey, replyJSON, s.patchMedia))
 	public.GET("/media/:id", s.route(secretKey, replyJSON, s.getMedia))
@@ -93,7 +100,7 @@ func (s *Server) getMedia(c *call) error {
 	c.Header("Cache-Control", "no-store")
 	c.PureJSON(http.StatusOK, gin.H{
 		"mediaId": medium.ID, "contentType": medium.ContentType, "contentLength": medium.Size,
-		"uploadedAt": medium.UploadedAt.Format(mediaTime), "url": url, "urlExpiry": expires.Format(mediaTime),
+		"uploadedAt": medium.UploadedAt.Format(isoTime), "url": url, "urlExpiry": expires.Format(isoTime),
 	})
 	return nil
 }

@@ -16,14 +16,14 @@ const maxOwn = 2000
 var errNoModel = refuse(http.StatusNotFound, "No model with this id found.")
 
 func (s *Server) listModels(c *call) error {
-	if err := s.syncCatalog(); err != nil {
+	if err := s.Catalog.SyncProjects(); err != nil {
 		return err
 	}
 	return replyPage(c, s.Catalog.Prices().Models(c.project.ID), pricing.Model.API)
 }
 
 func (s *Server) getModel(c *call) error {
-	if err := s.syncCatalog(); err != nil {
+	if err := s.Catalog.SyncProjects(); err != nil {
 		return err
 	}
 	model, found := s.Catalog.Prices().Model(c.project.ID, c.Param("id"))
@@ -43,7 +43,7 @@ func (s *Server) createModel(c *call) error {
 	if err != nil {
 		return badRequest(err)
 	}
-	if err := s.syncCatalog(); err != nil {
+	if err := s.Catalog.SyncProjects(); err != nil {
 		return err
 	}
 	if err := s.Catalog.Prices().CheckName(model); err != nil {

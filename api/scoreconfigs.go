@@ -9,12 +9,12 @@ import (
 )
 
 func (s *Server) scoreConfigs(c *call) ([]scoreconfig.Config, error) {
-	err := s.syncCatalog()
+	err := s.Catalog.SyncProjects()
 	return s.Catalog.ScoreConfigs.Where(func(config scoreconfig.Config) bool { return config.ProjectID == c.project.ID }), err
 }
 
 func (s *Server) scoreConfig(c *call) (scoreconfig.Config, error) {
-	err := s.syncCatalog()
+	err := s.Catalog.SyncProjects()
 	config, found := s.Catalog.ScoreConfigs.Get(c.Param("id"))
 	if err == nil && (!found || config.ProjectID != c.project.ID) {
 		err = refuse(http.StatusNotFound, "No score config with this id found.")

@@ -104,12 +104,16 @@ func (s *Server) acceptScores(c *call, bodies []jsonv.Value) (accepted []batch.A
 // rules says what the caller may send. A request that names a score config sees the catalog as it stands, since the
 // config may have been made or archived through another process. If that fails, unavailable is set.
 func (s *Server) rules(c *call, unavailable *error) batch.Rules {
-	synced := false
+	synced, stale := false, error(nil)
 	return batch.Rules{PublicOnly: c.publicOnly, Now: row.TimeOf(time.Now()), ScoreConfig: func(id string) (scoreconfig.Config, bool) {
 		if !synced {
-			synced, *unavailable = true, s.syncCatalog()
+			synced, stale = true, s.Catalog.SyncProjects()
 		}
 		config, found := s.Catalog.ScoreConfigs.Get(id)
+		// While Langfuse's Postgres is away, a config that is known serves as a known key does.
+		if stale != nil && (!found || !s.Catalog.Attached()) {
+			*unavailable = stale
+		}
 		return config, found && config.ProjectID == c.project.ID
 	}}
 }

@@ -28,7 +28,7 @@ func (s *site) insertDirectly(ctx context.Context) (usage, error) {
 		}
 	}
 	// This also ends the merges that the pipeline has left behind.
-	for _, table := range []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, "observations_batch_staging", "tracefold_summaries"} {
+	for _, table := range []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, "tracefold_staging", "tracefold_summaries"} {
 		if err := s.DB.Exec(ctx, "TRUNCATE TABLE "+table); err != nil {
 			return usage{}, err
 		}

@@ -175,7 +175,7 @@ func spoilWrites(how testenv.WriteFault) action {
 
 // lockTable makes one table read-only. With events_core, an insert reaches events_full and fails in its view.
 func lockTable(ctx context.Context, c *cluster, f fault) error {
-	lockable := []string{traces, observationsTable, scoresTable, eventsFull, eventsCore, "observations_batch_staging", "tracefold_summaries"}
+	lockable := []string{traces, observationsTable, scoresTable, eventsFull, eventsCore, "tracefold_staging", "tracefold_summaries"}
 	alter := "ALTER TABLE " + lockable[f.choice%len(lockable)] + " MODIFY SETTING table_readonly = "
 	if err := c.db.Exec(ctx, alter+"1"); err != nil {
 		return err

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
@@ -18,18 +21,25 @@ var (
 	ErrIncompatible = errors.New("the ClickHouse tables cannot be used")
 )
 
-// written is the columns that the pipeline fills, by table.
+const (
+	spanOrder    = "project_id, toStartOfMinute(start_time), xxHash32(trace_id), span_id, start_time"
+	stagingOrder = "project_id, toDate(s3_first_seen_timestamp), trace_id, id"
+)
+
+// written is the columns that the pipeline fills, by table, and the order that its versions and lookups rely on.
 var written = []struct {
-	table   string
-	columns []string
+	table, order string
+	types        map[string]string
 }{
-	{row.Traces, clickhouse.Columns[row.Trace]()},
-	{row.Observations, clickhouse.Columns[row.Observation]()},
-	{row.Staging, clickhouse.Columns[row.Staged]()},
-	{row.Scores, clickhouse.Columns[row.Score]()},
-	{row.EventsFull, clickhouse.Columns[row.Event]()},
-	{row.EventsCore, clickhouse.Columns[row.Event]()},
-	{row.Summaries, clickhouse.Columns[row.Summary]()},
+	{row.Traces, "project_id, toDate(timestamp), id", clickhouse.Types[row.Trace]()},
+	{row.Observations, "project_id, type, toDate(start_time), id", clickhouse.Types[row.Observation]()},
+	{row.Scores, "project_id, toDate(timestamp), name, id", clickhouse.Types[row.Score]()},
+	{row.EventsFull, spanOrder, clickhouse.Types[row.Event]()},
+	{row.EventsCore, spanOrder, clickhouse.Types[row.Event]()},
+	{row.RunItems, "project_id, dataset_id, dataset_run_id, id", clickhouse.Types[row.RunItem]()},
+	{row.LangfuseStaging, stagingOrder, clickhouse.Types[row.Staged]()},
+	{row.Staging, stagingOrder, clickhouse.Types[row.Staged]()},
+	{row.Summaries, "key, project_id, kind, id, part", clickhouse.Types[row.Summary]()},
 }
 
 // Check returns nil if the tables are as this program needs them. It changes nothing.
@@ -45,37 +55,62 @@ func Check(ctx context.Context, c *clickhouse.Client) error {
 	if err != nil {
 		return err
 	}
-	if err := s.usable(len(migrations)); err != nil {
+	if err := s.usable(); err != nil {
 		return err
 	}
 	if int(s.version) < len(migrations) {
 		return fmt.Errorf("%w (database %s is at version %d of %d)", ErrMigrationNeeded, c.Database(), s.version, len(migrations))
 	}
-	return checkColumns(ctx, c)
+	return checkTables(ctx, c, false)
 }
 
-func checkColumns(ctx context.Context, c *clickhouse.Client) error {
-	type column struct {
-		Table string `col:"table"`
-		Name  string `col:"name"`
+// incidental is what of a type does not change the values that it takes.
+var incidental = regexp.MustCompile(`LowCardinality\((\w+)\)|(DateTime64)\([^)]*\)`)
+
+// checkTables names the first difference that matters. Further columns do not: an insert gives them their defaults.
+func checkTables(ctx context.Context, c *clickhouse.Client, onlyLangfuses bool) error {
+	type table struct {
+		Name   string          `col:"name"`
+		Order  string          `col:"sorting_key"`
+		Engine string          `col:"engine_full"`
+		Types  row.Map[string] `col:"types"`
 	}
-	columns, err := clickhouse.Select[column](ctx, c, "SELECT table, name FROM system.columns WHERE database = currentDatabase()")
+	found, err := clickhouse.Select[table](ctx, c, `
+		SELECT name, sorting_key, engine_full, types FROM system.tables AS t
+		JOIN (SELECT table, mapFromArrays(groupArray(name), groupArray(type)) AS types FROM system.columns WHERE database = currentDatabase() GROUP BY table) AS c
+		ON c.table = t.name WHERE database = currentDatabase()`)
 	if err != nil {
 		return fmt.Errorf("list the columns: %w", err)
 	}
-	present, tables := map[column]bool{}, map[string]bool{}
-	for _, col := range columns {
-		present[col], tables[col.Table] = true, true
+	tables := map[string]table{}
+	for _, t := range found {
+		tables[t.Name] = t
+	}
+	differs := func(format string, args ...any) error {
+		return fmt.Errorf("%w: %s", ErrIncompatible, fmt.Sprintf(format, args...))
 	}
 	for _, w := range written {
-		if !tables[w.table] {
-			return fmt.Errorf("%w: table %s is missing, or hidden from this user", ErrIncompatible, w.table)
+		t, exists := tables[w.table]
+		switch {
+		case onlyLangfuses && strings.HasPrefix(w.table, "tracefold_"):
+			continue
+		case !exists:
+			return differs("table %s is missing, or hidden from this user", w.table)
+		case t.Order != w.order || !strings.Contains(t.Engine, "ReplacingMergeTree"):
+			return differs("table %s must be a ReplacingMergeTree in the order (%s), and is %.200s", w.table, w.order, t.Engine)
+		case w.order == spanOrder && (!strings.Contains(t.Engine, "enable_block_number_column = 1") || !strings.Contains(t.Engine, "enable_block_offset_column = 1")):
+			return differs("table %s must have enable_block_number_column = 1 and enable_block_offset_column = 1", w.table)
 		}
-		for _, name := range w.columns {
-			if !present[column{w.table, name}] {
-				return fmt.Errorf("%w: table %s has no column %s", ErrIncompatible, w.table, name)
+		for _, name := range slices.Sorted(maps.Keys(w.types)) {
+			if has, exists := t.Types.Get(name); !exists {
+				return differs("table %s has no column %s", w.table, name)
+			} else if want := incidental.ReplaceAllString(w.types[name], "$1$2"); incidental.ReplaceAllString(has, "$1$2") != want {
+				return differs("column %s of table %s is a %s, and not a %s", name, w.table, has, want)
 			}
 		}
+	}
+	if _, exists := tables["events_core_mv"]; !exists {
+		return differs("the view events_core_mv is missing")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/row"
 )
 
 const (
@@ -18,6 +19,8 @@ const (
 	// langfuseTables is our migration that stands for Langfuse's up to langfuseVersion.
 	langfuseTables  = 1
 	langfuseVersion = 46
+	// adoptedName stands in our record in place of that migration's name, where Langfuse has made the tables.
+	adoptedName = "adopted"
 )
 
 type applied struct {
@@ -46,10 +49,16 @@ func Migrate(ctx context.Context, c *clickhouse.Client) error {
 	if err != nil {
 		return err
 	}
-	if err := s.usable(len(migrations)); err != nil {
+	if err := s.usable(); err != nil {
 		return err
 	}
-	for _, m := range migrations[s.version:] {
+	if s.version < langfuseTables && s.langfuse != nil {
+		// Nothing is added to tables that cannot be used.
+		if err := checkTables(ctx, c, true); err != nil {
+			return err
+		}
+	}
+	for _, m := range migrations[min(int(s.version), len(migrations)):] {
 		if err := apply(ctx, c, d, m, s); err != nil {
 			return fmt.Errorf("apply migration %s: %w", m.name, err)
 		}
@@ -63,6 +72,9 @@ func apply(ctx context.Context, c *clickhouse.Client, d dialect, m migration, s 
 			" (version UInt32, name String, applied_at DateTime DEFAULT now()) ENGINE = " + d.Replicated + "ReplacingMergeTree ORDER BY version",
 	}, m.statements...)
 	adopted := m.version == langfuseTables && s.langfuse != nil
+	if adopted && !s.begun {
+		m.name = adoptedName
+	}
 	if adopted {
 		statements = statements[:1]
 	}
@@ -86,6 +98,10 @@ type state struct {
 	version uint32
 	// langfuse is the newest row of Langfuse's record, if there is one.
 	langfuse *langfuseApplied
+	// unexplained says that there are tables which neither program has made.
+	unexplained bool
+	// begun says that we have made the tables, or have begun to.
+	begun bool
 }
 
 func readState(ctx context.Context, c *clickhouse.Client) (s state, err error) {
@@ -99,7 +115,12 @@ func readState(ctx context.Context, c *clickhouse.Client) (s state, err error) {
 	if own != nil {
 		s.version = own.Version
 	}
-	s.langfuse, err = newest[langfuseApplied](ctx, c, langfuseRecord, "sequence")
+	if s.langfuse, err = newest[langfuseApplied](ctx, c, langfuseRecord, "sequence"); err != nil {
+		return s, err
+	}
+	engines, err := enginesOf(ctx, c)
+	s.begun = engines[ownRecord] != ""
+	s.unexplained = s.langfuse == nil && engines[row.Traces] != "" && engines[ownRecord] == ""
 	return s, err
 }
 
@@ -127,11 +148,12 @@ func newest[T any](ctx context.Context, c *clickhouse.Client, table, order strin
 	return last, nil
 }
 
-// usable reports a state that no migration of ours can mend.
-func (s state) usable(known int) error {
+// usable reports a state that no migration of ours can mend. The migrations of a later release only add, so that its
+// predecessor can still run: they are no obstacle.
+func (s state) usable() error {
 	switch {
-	case int(s.version) > known:
-		return fmt.Errorf("%w: the tables are at version %d and this program knows only %d, so upgrade tracefold", ErrIncompatible, s.version, known)
+	case s.unexplained:
+		return fmt.Errorf("%w: the database has a table traces, but no row in %s says what made it", ErrIncompatible, langfuseRecord)
 	case s.langfuse == nil:
 		return nil
 	case s.langfuse.Dirty != 0:
@@ -140,4 +162,19 @@ func (s state) usable(known int) error {
 		return fmt.Errorf("%w: Langfuse's tables are at its migration %d, so upgrade Langfuse to 4.16 (migration %d)", ErrIncompatible, s.langfuse.Version, langfuseVersion)
 	}
 	return nil
+}
+
+// Adopted reports whether Langfuse has made the tables, and so may be writing to them.
+func Adopted(ctx context.Context, c *clickhouse.Client) (adopted bool, err error) {
+	err = c.Current(ctx, []string{ownRecord}, func(q clickhouse.Querier) error {
+		first, err := clickhouse.Select[applied](ctx, q, fmt.Sprintf("SELECT name FROM %s FINAL WHERE version = %d", ownRecord, langfuseTables))
+		adopted = len(first) > 0 && first[0].Name == adoptedName
+		return err
+	})
+	return adopted, err
+}
+
+// Own makes Adopted false, for tables that Langfuse has left for good.
+func Own(ctx context.Context, c *clickhouse.Client) error {
+	return clickhouse.Insert(ctx, c, ownRecord, []*applied{{langfuseTables, "taken over"}})
 }

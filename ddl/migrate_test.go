@@ -65,7 +65,7 @@ func TestMigrateResumes(t *testing.T) {
 	c := testenv.OpenClickHouse(t, server.Config)
 	statements, err := ddl.Statements("", "")
 	must(t, err)
-	for _, statement := range statements[:3] {
+	for _, statement := range append([]string{"CREATE TABLE tracefold_migrations (version UInt32, name String) ENGINE = ReplacingMergeTree ORDER BY version"}, statements[:3]...) {
 		must(t, c.Exec(t.Context(), statement))
 	}
 	wantError(t, ddl.Check(t.Context(), c), ddl.ErrMigrationNeeded, "version 0")
@@ -76,10 +76,11 @@ func TestLangfuseTablesAreAdopted(t *testing.T) {
 	c := testenv.ClickHouse(t).Open(t)
 	for _, statement := range []string{
 		"DROP TABLE tracefold_migrations", "DROP TABLE tracefold_summaries", "DROP TABLE blob_storage_file_log", "TRUNCATE TABLE schema_migrations",
-		"INSERT INTO schema_migrations SELECT 45, 0, 1",
 	} {
 		must(t, c.Exec(t.Context(), statement))
 	}
+	wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, "what made it")
+	must(t, c.Exec(t.Context(), "INSERT INTO schema_migrations SELECT 45, 0, 1"))
 	wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, "upgrade Langfuse")
 	must(t, c.Exec(t.Context(), "INSERT INTO schema_migrations SELECT 49, 1, 2"))
 	wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, "49 is unfinished")
@@ -95,10 +96,16 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	clustered := server.Config
 	clustered.Cluster = "default"
 	wantError(t, ddl.Check(t.Context(), testenv.OpenClickHouse(t, clustered)), ddl.ErrIncompatible, "not replicated")
+	// What a later release of either program adds does no harm.
+	must(t, c.Exec(t.Context(), "INSERT INTO tracefold_migrations (version) SELECT 1000"))
+	must(t, c.Exec(t.Context(), "ALTER TABLE scores ADD COLUMN later String DEFAULT 'x'"))
+	must(t, ddl.Migrate(t.Context(), c))
 	for _, step := range [][2]string{
+		{"DROP VIEW events_core_mv", "events_core_mv is missing"},
 		{"ALTER TABLE scores DROP COLUMN queue_id", "scores has no column queue_id"},
+		{"ALTER TABLE observations MODIFY COLUMN prompt_version Nullable(UInt8)", "is a Nullable(UInt8), and not a Nullable(UInt16)"},
+		{"ALTER TABLE traces ADD COLUMN shard UInt8, MODIFY ORDER BY (project_id, toDate(timestamp), id, shard)", "in the order (project_id, toDate(timestamp), id)"},
 		{"DROP TABLE traces", "traces is missing"},
-		{"INSERT INTO tracefold_migrations (version) SELECT 1000", "upgrade tracefold"},
 	} {
 		must(t, c.Exec(t.Context(), step[0]))
 		wantError(t, ddl.Check(t.Context(), c), ddl.ErrIncompatible, step[1])

@@ -72,7 +72,9 @@ func TestEveryStageHasMetrics(t *testing.T) {
 		want(5, "tracefold_writer_rows_total")
 		for _, stage := range kafka.Names("").Stages() {
 			label := `stage="` + stage.Name + `"`
-			c.awaitMetric(t, 1, "tracefold_stage_records_total", label)
+			if stage.Name != kafka.Evaluators {
+				c.awaitMetric(t, 1, "tracefold_stage_records_total", label)
+			}
 			for _, name := range []string{"stage_lag_records", "stage_lag_seconds", "stage_errors_total", "stage_retrying", "dead_letters_total"} {
 				want(0, "tracefold_"+name, label)
 			}

@@ -43,7 +43,7 @@ func (c *tenant) wantOnly(n int) {
 	for _, table := range eventTables {
 		c.awaitRows("SELECT DISTINCT trace_id FROM "+table+" WHERE $mine", traceID(n), batch)
 	}
-	for _, table := range []string{"observations", "observations_batch_staging", "scores"} {
+	for _, table := range []string{"observations", "tracefold_staging", "scores"} {
 		c.awaitRows("SELECT DISTINCT trace_id FROM "+table+" WHERE $mine", batch)
 	}
 	c.awaitRows("SELECT DISTINCT id FROM traces WHERE $mine", batch)

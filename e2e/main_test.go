@@ -25,6 +25,7 @@ var (
 	sharedKafka      = sync.OnceValue(func() *testenv.KafkaCluster { return testenv.Kafka(&scope) })
 	sharedS3         = sync.OnceValue(func() *testenv.S3Server { return testenv.S3(&scope) })
 	sharedClickHouse = sync.OnceValue(func() *testenv.ClickHouseServer { return testenv.ClickHouse(&scope) })
+	sharedPostgres   = sync.OnceValue(func() *testenv.PostgresServer { return testenv.Postgres(&scope) })
 
 	// sharedUp and sharedServe run with the default settings, and take gRPC.
 	sharedUp    = sync.OnceValue(func() *site { return startUp(&scope) })

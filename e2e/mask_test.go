@@ -236,7 +236,7 @@ func TestMaskingOnRealServers(t *testing.T) {
 
 	c.settle(t)
 	c.wantNoSecret()
-	wantPlaces(t, c.placesWith("[REDACTED]"), "objects", "topic rows.events_full", "topic rows.observations", "table events_core", "table observations_batch_staging")
+	wantPlaces(t, c.placesWith("[REDACTED]"), "objects", "topic rows.events_full", "topic rows.observations", "table events_core", "table tracefold_staging")
 }
 
 func TestWrongMaskingSettingsStopTheStart(t *testing.T) {

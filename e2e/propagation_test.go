@@ -100,7 +100,7 @@ func TestPropagationWithoutTheStagingRow(t *testing.T) {
 			event("generation-create", 0, obj{"id": "s", "traceId": "t", "input": "where to?", "costDetails": obj{"total": 0.5}}),
 		)
 		c.settle(t)
-		c.sql("TRUNCATE TABLE observations_batch_staging")
+		c.sql("TRUNCATE TABLE tracefold_staging")
 		c.sendEvents(event("trace-create", time.Second, obj{"id": "t", "userId": "ada"}))
 		c.settle(t)
 		for _, table := range eventTables {

@@ -201,8 +201,8 @@ func TestRebuildingTables(t *testing.T) {
 		// A rewind stops the processors, which forget all. Unless the summaries go too, they get their state back from those.
 		for _, tables := range [][]string{
 			{"traces"}, {"observations"}, {"scores"}, {"events_core"}, {"events_full"}, {"tracefold_summaries"},
-			{"traces", "observations", "scores", "events_core", "events_full", "observations_batch_staging"},
-			{"traces", "observations", "scores", "events_core", "events_full", "observations_batch_staging", "tracefold_summaries"},
+			{"traces", "observations", "scores", "events_core", "events_full", "tracefold_staging"},
+			{"traces", "observations", "scores", "events_core", "events_full", "tracefold_staging", "tracefold_summaries"},
 		} {
 			for _, table := range tables {
 				c.sql("TRUNCATE TABLE " + table)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/entity"
 )
 
@@ -25,6 +26,8 @@ type entry struct {
 	state entity.Entity
 	// finishing, if set, is closed once the entity's last slow outputs have been queued for Kafka.
 	finishing chan struct{}
+	// linked says that these are the spans of a trace with dataset run items.
+	linked bool
 
 	// The cache's mutex guards the rest.
 	pins, size int
@@ -36,6 +39,8 @@ type entry struct {
 // them; the bytes in flight bound those. The others are evicted, longest idle first.
 type cache struct {
 	limit int
+	// shared says that Langfuse's UI may edit traces and scores at any time. Those are then read again for each batch.
+	shared bool
 
 	mu      sync.Mutex
 	entries map[cacheKey]*entry
@@ -43,7 +48,9 @@ type cache struct {
 	bytes   int
 }
 
-func newCache(limit int) *cache { return &cache{limit: limit, entries: map[cacheKey]*entry{}} }
+func newCache(limit int, shared bool) *cache {
+	return &cache{limit: limit, shared: shared, entries: map[cacheKey]*entry{}}
+}
 
 func (c *cache) pin(key cacheKey) *entry {
 	c.mu.Lock()
@@ -86,6 +93,9 @@ func (c *cache) release(entries []*entry) int {
 			e.state.Settle()
 			c.measure(e)
 			e.finishing, e.idleSince, e.idle = nil, now, c.idle.PushBack(e)
+			if c.shared && (e.key.Kind == avro.KindTrace || e.key.Kind == avro.KindScore) {
+				c.evict(e)
+			}
 		}
 	}
 	c.trim()

@@ -45,7 +45,11 @@ func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context)
 			}
 		}
 		size := r.cache.resize(wave)
-		sent, err := r.out.send(ctx, wave, r.Catalog.Prices())
+		promptIDs, err := r.enrich(ctx, wave)
+		if err != nil {
+			return nil, err
+		}
+		sent, err := r.out.send(ctx, wave, entity.Finisher{Prices: r.Catalog.Prices(), PromptIDs: promptIDs, FieldLimit: r.Media.FieldLimit()})
 		if err != nil {
 			return nil, err
 		}
@@ -67,6 +71,9 @@ func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context)
 
 // apply gives an entity its inputs. One that could not be read, or is refused, is set aside alone.
 func (r *run) apply(ctx context.Context, j *job) error {
+	if r.Langfuse.Postgres != nil {
+		r.noteEvaluations(j)
+	}
 	for i, failure := range j.failures {
 		p := &j.pointers[i]
 		if failure == nil {
@@ -116,6 +123,7 @@ func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error
 	return wave, inParallel(wave, func(j *job) error {
 		if j.applied {
 			j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}])
+			j.followUp()
 		}
 		return nil
 	})

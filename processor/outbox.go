@@ -17,7 +17,6 @@ import (
 	"github.com/tracefold/tracefold/internal/fence"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/pricing"
 	"github.com/tracefold/tracefold/internal/raw"
 )
 
@@ -85,11 +84,10 @@ func (o *outbox) queue(s *shipment, envelopes []envelope) {
 // send prices the jobs' outputs and queues them for Kafka. An entity that needs tokens counted or a field put away is
 // finished in the background, and holds up no other.
 // Its later outputs follow it there, because a tombstone must not be overtaken.
-func (o *outbox) send(ctx context.Context, jobs []*job, book *pricing.Book) (*shipment, error) {
+func (o *outbox) send(ctx context.Context, jobs []*job, finisher entity.Finisher) (*shipment, error) {
 	s := new(shipment)
 	isSlow := func(j *job) bool {
-		f := &entity.Finisher{Prices: book, FieldLimit: o.Media.FieldLimit()}
-		return slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(f) })
+		return slices.ContainsFunc(j.outputs, func(out entity.Output) bool { return out.Slow(&finisher) })
 	}
 	var quick []*job
 	for _, j := range jobs {
@@ -114,30 +112,30 @@ func (o *outbox) send(ctx context.Context, jobs []*job, book *pricing.Book) (*sh
 				o.counters <- struct{}{}
 				defer func() { <-o.counters }()
 			}
-			err := o.finish(ctx, s, j, book)
+			err := o.finish(ctx, s, j, finisher)
 			if err == nil {
 				close(done)
 			}
 			return err
 		})
 	}
-	return s, inParallel(quick, func(j *job) error { return o.finish(ctx, s, j, book) })
+	return s, inParallel(quick, func(j *job) error { return o.finish(ctx, s, j, finisher) })
 }
 
-func (o *outbox) finish(ctx context.Context, s *shipment, j *job, book *pricing.Book) error {
+func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entity.Finisher) error {
 	var envelopes []envelope
 	change := avro.Change{Owner: j.key.owner.token, Layout: j.key.owner.layout}
 	size, named := 0, map[*avro.Pointer]bool{}
-	finisher := &entity.Finisher{Prices: book, FieldLimit: o.Media.FieldLimit(), Overflow: func(traceID, spanID, field, text string) (token string) {
+	finisher.Overflow = func(traceID, spanID, field, text string) (token string) {
 		// This fails only when ctx has ended, and then nothing is sent.
 		_ = o.Monitor.Retry(ctx, "store a large field", func() (err error) {
 			token, err = o.Media.Overflow(ctx, media.Link{ProjectID: j.key.ProjectID, TraceID: traceID, ObservationID: spanID, Field: field}, text)
 			return err
 		})
 		return token
-	}}
+	}
 	for i, output := range j.outputs {
-		write, adjusted := output.Finish(finisher)
+		write, adjusted := output.Finish(&finisher)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -49,6 +49,9 @@ func (r *run) plan(ctx context.Context, batch []*stage.Part) (jobs []*job, forwa
 				byKey[key], jobs = j, append(jobs, j)
 			}
 			j.pointers, j.records = append(j.pointers, p), append(j.records, record)
+			if p.Kind == avro.KindRunItems {
+				jobs = r.linkSpans(key, record, byKey, jobs)
+			}
 		}
 	}
 	return jobs, forwards, nil

@@ -18,6 +18,7 @@ import (
 	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
@@ -54,6 +55,7 @@ type Config struct {
 	CacheBytes int
 	// Retention is how long raw events are kept.
 	Retention time.Duration
+	Langfuse  Langfuse
 }
 
 // Processor is one member of the processor group.
@@ -98,7 +100,7 @@ func (p *Processor) Run(ctx context.Context) {
 		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Processor), Monitor: p.Monitor, Tuning: tuning, Batching: batching, Weigh: weigh,
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return (&run{
-				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes),
+				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes, p.Langfuse.Tables), enricher: langfuse.Enricher{Pool: p.Langfuse.Postgres},
 				owned: map[int32]*ownership{}, rewinds: map[*stage.Claim]rewind{},
 			}).handle, nil
 		},
@@ -108,9 +110,10 @@ func (p *Processor) Run(ctx context.Context) {
 // run is the state of one unbroken membership of the group.
 type run struct {
 	*Processor
-	client *kgo.Client
-	out    *outbox
-	cache  *cache
+	client   *kgo.Client
+	out      *outbox
+	cache    *cache
+	enricher langfuse.Enricher
 	// layout is the number of partitions that keys are spread over. It is fixed by the run's first batch.
 	layout  int32
 	owned   map[int32]*ownership
@@ -120,7 +123,7 @@ type run struct {
 // handle takes a batch from pointers to sent rows.
 func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
 	// Prices that were set, and orders that were given, before an event was sent must apply to it.
-	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return r.Catalog.Sync(ctx) }); err != nil {
+	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return errors.Join(r.Catalog.Sync(ctx), r.Catalog.SyncSource(ctx)) }); err != nil {
 		return stage.Pending{}, err
 	}
 	if err := r.takeOwnership(ctx, batch); err != nil {
@@ -136,6 +139,11 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 	group.Go(func() error { return r.restore(groupCtx, jobs) })
 	if err := group.Wait(); err != nil {
 		return stage.Pending{}, err
+	}
+	if r.Langfuse.Tables {
+		if err := r.adoptRows(ctx, jobs); err != nil {
+			return stage.Pending{}, err
+		}
 	}
 	if err := r.dropDeleted(ctx, jobs); err != nil {
 		return stage.Pending{}, err

@@ -27,6 +27,8 @@ type job struct {
 	// applied says that the entity has taken an input. One that has not writes nothing.
 	applied bool
 	outputs []entity.Output
+	// followUps are notices that wait for all of the outputs.
+	followUps []avro.Notice
 }
 
 // readEvents fetches and decodes what the pointers point to.
@@ -99,6 +101,7 @@ func (r *run) restore(ctx context.Context, jobs []*job) error {
 		if j.state, err = entity.Restore(j.key.Key, summaries[j.key.Key]); err != nil {
 			return err
 		}
+		j.linked = j.linked || (j.key.Kind == avro.KindSpans && summaries[entity.LinksOf(j.key.Key)] != nil)
 	}
 	return nil
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/chunk"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/entity"
@@ -32,7 +32,7 @@ const (
 
 // stagedSQL selects the staged rows that the table spans names, within a window.
 const stagedSQL = `
-	SELECT * FROM observations_batch_staging
+	SELECT * FROM tracefold_staging
 	PREWHERE %s
 		AND (project_id, trace_id, id, toUnixTimestamp64Micro(event_ts)) IN (SELECT project_id, trace_id, id, toUnixTimestamp64Micro(version) FROM spans)
 	LIMIT 1 BY project_id, trace_id, id`
@@ -62,7 +62,7 @@ func (r *run) copy(ctx context.Context, w *work) error {
 	weigh := func(key spanKey) int {
 		return rowOverhead + w.copies[key].Bytes + min(w.traces[key.traceKey].Bytes, entity.MaxInheritedMetadata)
 	}
-	for keys := range chunks(slices.Collect(maps.Keys(w.copies)), copyBytes, weigh) {
+	for keys := range chunk.ByWeight(slices.Collect(maps.Keys(w.copies)), copyBytes, weigh) {
 		found, missing, err := r.findStaged(ctx, w, keys)
 		if err != nil {
 			return err
@@ -88,20 +88,6 @@ func (r *run) copy(ctx context.Context, w *work) error {
 		}
 	}
 	return nil
-}
-
-// chunks yields runs of items, each ending with the one that takes its weight to limit.
-func chunks[T any](items []T, limit int, weigh func(T) int) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		for start, end := 0, 0; start < len(items); start = end {
-			for weight := 0; end < len(items) && weight < limit; end++ {
-				weight += weigh(items[end])
-			}
-			if !yield(items[start:end]) {
-				return
-			}
-		}
-	}
 }
 
 // findStaged returns the newest staged version of each span, unless that is older than the one wanted.
@@ -147,7 +133,7 @@ func (r *run) newestStaged(ctx context.Context, spans []stagedSpan, staged windo
 // restage copies spans from traces and observations into staging. One whose row has gone, or has moved to another
 // trace, is left out: there is nothing to copy, or another notice says what.
 func (r *run) restage(ctx context.Context, missing []*avro.Notice, now row.Time) (spans []stagedSpan, err error) {
-	for notices := range chunks(missing, restageBytes, func(n *avro.Notice) int { return rowOverhead + n.Bytes }) {
+	for notices := range chunk.ByWeight(missing, restageBytes, func(n *avro.Notice) int { return rowOverhead + n.Bytes }) {
 		places := map[string][]entity.Place{}
 		for _, n := range notices {
 			table, place := sourceOf(n)

@@ -34,13 +34,15 @@ type Config struct {
 	Raw        raw.Store
 	Monitor    *stage.Monitor
 	Interval   time.Duration
+	// SharedTables says that Langfuse has written rows, which have no summaries.
+	SharedTables bool
 }
 
 // Propagator is one member of the propagation group.
 type Propagator struct {
 	Config
-	dead           *deadletter.Box
-	copied, pruned prometheus.Counter
+	dead                   *deadletter.Box
+	copied, linked, pruned prometheus.Counter
 }
 
 // New registers the stage's metrics.
@@ -50,6 +52,9 @@ func New(config Config) *Propagator {
 		dead:   deadletter.NewBox(kafka.Propagation, config.Kafka.Names, config.Raw, config.Monitor),
 		copied: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_propagation_rows_total", Help: "Rows that were copied from staging to events_full.",
+		}),
+		linked: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_propagation_linked_total", Help: "Rows that were written again with the experiment columns of a dataset run item.",
 		}),
 		pruned: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_propagation_pruned_total", Help: "Superseded rows that were deleted from the events tables.",
@@ -98,7 +103,10 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 	for _, step := range []struct {
 		action string
 		do     func(context.Context, *work) error
-	}{{"look up traces", r.expand}, {"write tombstones", r.retire}, {"propagate", r.copy}, {"delete superseded rows", r.prune}} {
+	}{
+		{"look up traces", r.expand}, {"look for Langfuse's traces", r.adoptTraces}, {"write tombstones", r.retire}, {"propagate", r.copy},
+		{"link experiments", r.link}, {"delete superseded rows", r.prune},
+	} {
 		if err := r.Monitor.Retry(ctx, step.action, func() error { return step.do(ctx, w) }); err != nil {
 			return stage.Pending{}, err
 		}

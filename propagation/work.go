@@ -36,6 +36,8 @@ type wanted struct {
 type work struct {
 	copies    map[spanKey]wanted
 	refreshes map[traceKey]*kgo.Record
+	// records has a record of each trace, and linked of each that has dataset run items.
+	records, linked map[traceKey]*kgo.Record
 	// retired gives the version that left each place.
 	retired map[entity.Place]row.Time
 	// suspect places may hold a row of a span that has since moved.
@@ -51,6 +53,7 @@ func newWork() *work {
 	return &work{
 		copies: map[spanKey]wanted{}, refreshes: map[traceKey]*kgo.Record{}, retired: map[entity.Place]row.Time{},
 		suspect: map[entity.Place]bool{}, replaced: map[entity.Place]bool{}, written: map[entity.Place]bool{},
+		records: map[traceKey]*kgo.Record{}, linked: map[traceKey]*kgo.Record{},
 		staged: window{row.MaxTime, 0}, traces: map[traceKey]entity.MergedSummary{},
 	}
 }
@@ -61,7 +64,10 @@ func placeOf(n *avro.Notice) entity.Place {
 
 func (w *work) add(n *avro.Notice, record *kgo.Record) error {
 	trace := traceKey{n.ProjectID, n.TraceID}
+	w.records[trace] = record
 	switch n.Action {
+	case avro.ActionLink:
+		w.linked[trace] = record
 	case avro.ActionCopy:
 		w.want(n, record)
 		w.staged.include(n.StagedAt)
@@ -108,6 +114,12 @@ func (r *run) expand(ctx context.Context, w *work) error {
 	}
 	homes, named := map[spanKey][]avro.Notice{}, len(w.copies)
 	for key, parts := range summaries {
+		if trace := (traceKey{key.ProjectID, key.ID}); key.Kind == avro.KindRunItems {
+			if record := w.records[trace]; record != nil {
+				w.linked[trace] = record
+			}
+			continue
+		}
 		for _, summary := range parts {
 			home, err := w.learn(traceKey{key.ProjectID, key.ID}, summary)
 			if errors.Is(err, avro.ErrUnknownSchema) {
@@ -132,6 +144,26 @@ func (r *run) expand(ctx context.Context, w *work) error {
 		}
 	}
 	return nil
+}
+
+// adoptTraces finds the rows of the traces that only Langfuse has written, so that later observations get their fields.
+func (r *run) adoptTraces(ctx context.Context, w *work) error {
+	unknown := map[entity.Place]bool{}
+	for span := range w.copies {
+		if _, known := w.traces[span.traceKey]; r.SharedTables && !known {
+			unknown[entity.Place{ProjectID: span.projectID, ID: span.id}] = true
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	found, err := lookup.Search(ctx, r.ClickHouse, row.Traces, slices.Collect(maps.Keys(unknown)))
+	for key, at := range found {
+		if unknown[entity.Place{ProjectID: key.ProjectID, ID: key.ID}] {
+			w.traces[traceKey{key.ProjectID, key.ID}] = entity.MergedSummary{Live: true, Position: at.Position, Bytes: int(at.Bytes)}
+		}
+	}
+	return err
 }
 
 // learn takes in one summary of a trace, and returns where it says that its span lives, in the form of a notice.

@@ -41,7 +41,7 @@ func Command(t TB, env []string, args ...string) *exec.Cmd {
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		family, _, _ := strings.Cut(name, "_")
-		return name != "TRACEFOLD_ENGINE" && slices.Contains([]string{"TRACEFOLD", "LANGFUSE", "CLICKHOUSE", "AWS", "OTEL"}, family)
+		return name != "TRACEFOLD_ENGINE" && slices.Contains([]string{"TRACEFOLD", "LANGFUSE", "CLICKHOUSE", "AWS", "OTEL", "DATABASE", "SALT", "REDIS", "ENCRYPTION"}, family)
 	}), []string{"AWS_EC2_METADATA_DISABLED=true"}, env)
 	return cmd
 }
@@ -154,7 +154,7 @@ type Deployment struct {
 	Prefix string
 }
 
-// Deploy migrates a new installation with four partitions, and creates its first project. It starts no node.
+// Deploy migrates a new installation with four partitions, and creates its first project unless it is beside a Langfuse. It starts no node.
 // Several may share Kafka and S3, and also ClickHouse, where projects keep their rows apart. Variables in env win.
 func Deploy(t TB, servers Servers, env ...string) *Deployment {
 	t.Helper()
@@ -174,7 +174,10 @@ func Deploy(t TB, servers Servers, env ...string) *Deployment {
 		"LANGFUSE_S3_EVENT_UPLOAD_FORCE_PATH_STYLE=true",
 	}, env...)}}
 	d.Run(t, "migrate")
-	d.DB, d.Project = OpenClickHouse(t, servers.ClickHouse.Config), d.NewProject(t)
+	d.DB = OpenClickHouse(t, servers.ClickHouse.Config)
+	if !slices.ContainsFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "DATABASE_URL=") }) {
+		d.Project = d.NewProject(t)
+	}
 	return d
 }
 

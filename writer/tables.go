@@ -23,6 +23,7 @@ var tables = map[string]table{
 	row.Traces:       typed[row.Trace]{name: row.Traces, codec: avro.Traces, asSpan: entity.TraceAsSpan},
 	row.Observations: typed[row.Observation]{name: row.Observations, codec: avro.Observations, asSpan: func(o *row.Observation) row.Observation { return *o }},
 	row.Scores:       typed[row.Score]{name: row.Scores, codec: avro.Scores},
+	row.RunItems:     typed[row.RunItem]{name: row.RunItems, codec: avro.RunItems},
 	// Only the events tables are read without FINAL, so only there does a repeat show.
 	row.EventsFull: typed[row.Event]{name: row.EventsFull, codec: avro.Events, repeat: func(e *row.Event) avro.Notice {
 		return avro.Notice{Action: avro.ActionRepeated, ProjectID: e.ProjectID, TraceID: e.TraceID, SpanID: e.SpanID, StartTime: e.StartTime}

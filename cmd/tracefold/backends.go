@@ -99,6 +99,7 @@ type serverFlags struct {
 	Kafka      kafkaFlags      `embed:"" prefix:"kafka-" group:"Kafka"`
 	ClickHouse clickhouseFlags `embed:"" prefix:"clickhouse-" group:"ClickHouse"`
 	Events     bucketFlags     `embed:"" prefix:"s3-" envprefix:"LANGFUSE_S3_EVENT_UPLOAD_" group:"Bucket for raw events"`
+	Langfuse   langfuseFlags   `embed:"" group:"Beside Langfuse"`
 }
 
 func (f *serverFlags) openRaw(ctx context.Context) (raw.Store, *objstore.S3, error) {
@@ -161,6 +162,11 @@ func (t *target) withCatalog(ctx context.Context, log *slog.Logger, f func(*cata
 		return err
 	}
 	defer current.Close()
+	release, err := t.attachLangfuse(ctx, current, log)
+	if err != nil {
+		return err
+	}
+	defer release()
 	return f(current)
 }
 

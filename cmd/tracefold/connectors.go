@@ -61,7 +61,7 @@ type connectorsCommand struct {
 }
 
 type connectorArg struct {
-	Connector string `arg:"" help:"processor, propagation, or writer-TABLE."`
+	Connector string `arg:"" help:"processor, propagation, evaluators or writer-TABLE."`
 }
 
 type connectorsList struct{}

@@ -28,7 +28,9 @@ type commands struct {
 	connectCommands
 	repairCommands
 	exportCommands
-	Engine engineCommand `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`
+	Backfill backfillCommand `cmd:"" help:"Copy the history in traces and observations to the events tables."`
+	Doctor   doctorCommand   `cmd:"" help:"Check every connection, right, schema, topic and clock."`
+	Engine   engineCommand   `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`
 
 	Version   kong.VersionFlag `help:"Print the version."`
 	LogLevel  slog.Level       `env:"TRACEFOLD_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -51,7 +53,7 @@ func (f *mediaFlags) check() error {
 }
 
 // open returns the store. The signing key is set only by `up`, whose events lie in a folder.
-func (f *mediaFlags) open(ctx context.Context, events raw.Store, signingKey string, log *slog.Logger) (_ *media.Store, err error) {
+func (f *mediaFlags) open(ctx context.Context, events raw.Store, signingKey string, list langfuse.Media, log *slog.Logger) (_ *media.Store, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
@@ -67,6 +69,9 @@ func (f *mediaFlags) open(ctx context.Context, events raw.Store, signingKey stri
 		if config.Objects, err = f.openBucket(ctx, log); err != nil {
 			return nil, fmt.Errorf("the media bucket: %w", err)
 		}
+	}
+	if list.Bucket = cmp.Or(f.Bucket.Bucket, list.Bucket); list.Pool != nil {
+		config.Registry = list
 	}
 	return media.New(config), nil
 }

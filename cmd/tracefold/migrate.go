@@ -19,7 +19,8 @@ import (
 const maxPartitions = 512
 
 type migrateCommand struct {
-	Partitions int32 `env:"TRACEFOLD_PARTITIONS" default:"12" help:"Partitions of each new topic: the most processes that can share a stage."`
+	Partitions      int32 `env:"TRACEFOLD_PARTITIONS" default:"12" help:"Partitions of each new topic: the most processes that can share a stage."`
+	WithoutLangfuse bool  `help:"Stop running beside Langfuse, and take its tables as our own."`
 	target
 }
 
@@ -36,8 +37,31 @@ func (c *migrateCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if err := migrate(ctx, cluster, db, c.Partitions, log); err != nil {
 		return err
 	}
+	if err := c.withCatalog(ctx, log, func(current *catalog.Catalog) error { return c.recordLangfuse(ctx, db, current) }); err != nil {
+		return err
+	}
 	fmt.Printf("The tables in the database %s and the topics under %q are up to date.\n", db.Database(), cluster.Names)
 	return nil
+}
+
+// recordLangfuse notes in the catalog what is shared with Langfuse, so that no process starts without the settings for it.
+func (c *migrateCommand) recordLangfuse(ctx context.Context, db *clickhouse.Client, current *catalog.Catalog) (err error) {
+	if c.WithoutLangfuse {
+		return errors.Join(ddl.Own(ctx, db), current.SetLangfuse(ctx, catalog.Langfuse{}))
+	}
+	shared := current.Langfuse()
+	if shared.Tables, err = ddl.Adopted(ctx, db); err != nil {
+		return err
+	}
+	if err := current.SetLangfuse(ctx, shared); err != nil {
+		return err
+	}
+	pool, err := c.Langfuse.open(c.local() != "")
+	if err != nil || pool == nil {
+		return err
+	}
+	defer pool.Close()
+	return claimPostgres(ctx, pool, current)
 }
 
 func migrate(ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client, partitions int32, log *slog.Logger) error {

@@ -10,10 +10,10 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -21,7 +21,9 @@ import (
 
 	"github.com/tracefold/tracefold/api"
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/evaluators"
 	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/bullmq"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/connect"
@@ -31,6 +33,7 @@ import (
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lag"
 	"github.com/tracefold/tracefold/internal/lanes"
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/purge"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -38,6 +41,7 @@ import (
 	"github.com/tracefold/tracefold/internal/stage"
 	"github.com/tracefold/tracefold/internal/status"
 	"github.com/tracefold/tracefold/internal/sweeper"
+	"github.com/tracefold/tracefold/internal/writepath"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
 	"github.com/tracefold/tracefold/query"
@@ -84,6 +88,11 @@ type node struct {
 	media      *media.Store
 	catalog    *catalog.Catalog
 	log        *slog.Logger
+	// postgres and source are nil unless the process runs beside Langfuse.
+	postgres *pgxpool.Pool
+	source   *langfuse.Source
+	// queues is nil also where no Redis is named.
+	queues *bullmq.Queues
 
 	// reads answers the read API and the console's viewer.
 	reads *query.Service
@@ -126,7 +135,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.stops = append(n.stops, client.Close)
 	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse}
 	n.reads = query.New(query.Config{
-		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: strings.EqualFold(strings.TrimSpace(n.WriteMode), "legacy"),
+		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: n.WriteMode == writepath.ModeLegacy,
 		Limits: query.Limits{Timeout: n.QueryTimeout, MemoryBytes: int(n.QueryMemory), AnswerBytes: int(n.MaxAnswerBytes)},
 	})
 	meter := lag.NewMeter(n.kafka, kadm.NewClient(client))
@@ -137,6 +146,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.board = status.NewBoard(status.Config{Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log})
 	n.connectors = connect.New(n.board, n.worker)
 	n.start(n.board.Run)
+	n.followLangfuse()
 	routes := admin.Handler(n.adminToken, n.metrics, n.probes)
 	n.connectors.Mount(routes.Private, version)
 	n.mountConsole(routes)
@@ -146,7 +156,9 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	if slices.Contains(n.roles, rolePropagation) {
 		monitor := n.monitor(kafka.Propagation)
 		n.start(propagation.New(propagation.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval,
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval, SharedTables: n.sharesTables(),
+		}).Run, evaluators.New(evaluators.Config{
+			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Evaluators), Postgres: n.postgres, Queues: n.queues,
 		}).Run)
 		n.startExports(monitor)
 	}
@@ -221,11 +233,16 @@ func (n *node) startProcessor(client *kgo.Client) {
 		processor.New(processor.Config{
 			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
 			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
+			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writepath.ModeLegacy},
 		}).Run,
 		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
 		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
 		func(ctx context.Context) { purger.Run(ctx, monitor.Leads) },
 	)
+	if n.postgres != nil {
+		follower := &langfuse.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
+		n.start(func(ctx context.Context) { follower.Run(ctx, monitor.Leads) })
+	}
 }
 
 // startAPI serves the public port, with the routes of the roles api and query.
@@ -234,7 +251,7 @@ func (n *node) startAPI(client *kgo.Client) (err error) {
 	metrics := prometheus.NewRegistry()
 	config := api.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Deletions: n.deletions, Health: n.probes,
-		Log: n.log.With("stage", roleAPI), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media,
+		Log: n.log.With("stage", roleAPI), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media, Postgres: n.postgres,
 	}
 	if config.Sampling, err = sampling.Parse(n.Sampling); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
 )
@@ -38,16 +39,17 @@ type serveCommand struct {
 func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	n := &node{pipelineFlags: &c.pipelineFlags, roles: c.Roles, adminToken: c.AdminToken, encryptionKey: c.EncryptionKey, log: log}
 	var bucket *objstore.S3
-	var errs [4]error
+	var errs [5]error
 	errs[0] = c.check()
 	n.kafka, errs[1] = c.Kafka.open(log)
 	n.clickhouse, errs[2] = c.ClickHouse.open()
 	n.raw, bucket, errs[3] = c.openRaw(ctx)
+	n.postgres, errs[4] = c.Langfuse.open(false)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	defer func() { _ = n.clickhouse.Close() }()
-	if n.media, err = c.Media.open(ctx, n.raw, "", log); err != nil {
+	if n.media, err = c.Media.open(ctx, n.raw, "", langfuse.Media{Pool: n.postgres, Bucket: c.Events.Bucket}, log); err != nil {
 		return err
 	}
 	if n.listeners, err = c.listen(); err != nil {
@@ -60,6 +62,9 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	defer n.catalog.Close()
+	if err := n.joinLangfuse(ctx, c.Langfuse); err != nil {
+		return err
+	}
 	return n.run(ctx, func() error {
 		log.Info("ready", "version", version, "roles", c.Roles)
 		return nil

@@ -10,8 +10,10 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tracefold/tracefold/api"
+	"github.com/tracefold/tracefold/backfill"
 	"github.com/tracefold/tracefold/internal/datadir"
 	"github.com/tracefold/tracefold/internal/health"
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/purge"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/sweeper"
@@ -40,6 +42,9 @@ func defaults() kong.Vars {
 		"query_timeout":        query.DefaultLimits.Timeout.String(),
 		"query_memory":         size(query.DefaultLimits.MemoryBytes).String(),
 		"answer_bytes":         strconv.Itoa(query.DefaultLimits.AnswerBytes),
+		"backfill_chunk":       strconv.Itoa(backfill.DefaultChunk),
+		"backfill_threads":     strconv.Itoa(backfill.DefaultThreads),
+		"key_grace":            langfuse.DefaultKeyGrace.String(),
 		"stuck_minutes":        fmt.Sprint(health.DefaultStuckAfter.Minutes()),
 	}
 }
@@ -76,6 +81,8 @@ type pipelineFlags struct {
 	Lanes          bool     `group:"Tenants" env:"TRACEFOLD_LANES" default:"true" negatable:"" help:"Move a tenant that floods the pipeline to the overflow lane."`
 	SecondaryBatch []string `group:"Tenants" env:"LANGFUSE_SECONDARY_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose batch events always take the overflow lane."`
 	SecondaryOTLP  []string `group:"Tenants" name:"secondary-otlp" env:"LANGFUSE_SECONDARY_OTEL_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose spans always take the overflow lane."`
+
+	KeyGrace time.Duration `group:"Beside Langfuse" env:"TRACEFOLD_KEY_GRACE" default:"${key_grace}" help:"How long known keys work while its Postgres is away."`
 
 	Masking maskingFlags `embed:"" group:"Masking"`
 	Media   mediaFlags   `embed:"" group:"Media and large fields"`

@@ -17,6 +17,7 @@ import (
 	"github.com/tracefold/tracefold/internal/console"
 	"github.com/tracefold/tracefold/internal/datadir"
 	"github.com/tracefold/tracefold/internal/engine"
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/objstore"
 )
 
@@ -28,9 +29,10 @@ const (
 )
 
 type upCommand struct {
-	DataDir     string `env:"TRACEFOLD_DATA_DIR" type:"path" default:"${data_dir}" help:"Folder for all data."`
-	Listen      string `env:"TRACEFOLD_LISTEN" default:"127.0.0.1:3000" help:"Address for SDKs and exporters."`
-	AdminListen string `env:"TRACEFOLD_ADMIN_LISTEN" placeholder:"ADDRESS" help:"Address for metrics and operators. By default 127.0.0.1:8083, or a free port if that is taken."`
+	DataDir     string        `env:"TRACEFOLD_DATA_DIR" type:"path" default:"${data_dir}" help:"Folder for all data."`
+	Listen      string        `env:"TRACEFOLD_LISTEN" default:"127.0.0.1:3000" help:"Address for SDKs and exporters."`
+	AdminListen string        `env:"TRACEFOLD_ADMIN_LISTEN" placeholder:"ADDRESS" help:"Address for metrics and operators. By default 127.0.0.1:8083, or a free port if that is taken."`
+	Langfuse    langfuseFlags `embed:"" group:"Beside Langfuse"`
 	pipelineFlags
 }
 
@@ -45,6 +47,9 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	}
 	defer release()
 	n := &node{pipelineFlags: &c.pipelineFlags, roles: allRoles, adminToken: state.AdminToken, encryptionKey: state.SigningKey, log: log}
+	if n.postgres, err = c.Langfuse.open(true); err != nil {
+		return err
+	}
 	if n.listeners, err = c.listen(); err != nil {
 		return err
 	}
@@ -83,7 +88,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.raw.Objects, err = objstore.OpenDir(dir.Objects()); err != nil {
 		return err
 	}
-	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, log); err != nil {
+	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, langfuse.Media{Pool: n.postgres}, log); err != nil {
 		return err
 	}
 	if err := migrate(ctx, n.kafka, n.clickhouse, embeddedPartitions, log); err != nil {
@@ -93,11 +98,20 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	defer n.catalog.Close()
-	if err := ensureKey(ctx, n.catalog, &state); err != nil {
+	// There is no other process to agree with, so the settings of this start are what counts.
+	if n.postgres == nil {
+		if err := errors.Join(n.catalog.SetLangfuse(ctx, catalog.Langfuse{}), ensureKey(ctx, n.catalog, &state)); err != nil {
+			return err
+		}
+	}
+	if err := n.joinLangfuse(ctx, c.Langfuse); err != nil {
 		return err
 	}
 	if err := dir.SaveState(state); err != nil {
 		return err
+	}
+	if n.postgres != nil {
+		state.PublicKey, state.SecretKey = "", ""
 	}
 	return n.run(ctx, func() error {
 		err := connection.update(func(c *datadir.Connection) {
@@ -194,7 +208,7 @@ Next, in another terminal:
 Console:      %[8]s
 Metrics:      %[6]s/metrics
 Credentials:  %[7]s
-`, urlOf(open.public), state.PublicKey, state.SecretKey, program, where, urlOf(open.admin), dir.ConnectionFile(),
+`, urlOf(open.public), cmp.Or(state.PublicKey, "<from Langfuse>"), cmp.Or(state.SecretKey, "<from Langfuse>"), program, where, urlOf(open.admin), dir.ConnectionFile(),
 		console.Link(urlOf(open.admin), state.AdminToken))
 	if open.grpc != nil {
 		fmt.Printf("OTLP gRPC:    %s\n", urlOf(open.grpc))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/kafka"
@@ -39,6 +40,11 @@ type Catalog struct {
 	layouts *Table[int32]
 	// Deletions says which projects have had something deleted, or have a retention.
 	Deletions Deletions
+	langfuse  *Table[Langfuse]
+
+	// source is nil unless Attach was called.
+	source Source
+	syncs  singleflight.Group
 
 	client  *kgo.Client
 	topic   string
@@ -83,6 +89,7 @@ func Open(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (*Catal
 	c.Exports = newTable[Export](c, "export")
 	c.layouts = newTable[int32](c, "layout")
 	c.Deletions = newDeletions(c)
+	c.langfuse = newTable[Langfuse](c, "langfuse")
 	go c.follow()
 	if err := c.Sync(ctx); err != nil {
 		c.Close()
@@ -189,7 +196,11 @@ func (c *Catalog) Prices() *pricing.Book {
 	c.mu.RLock()
 	changes := c.Models.changes + c.Imported.changes
 	c.mu.RUnlock()
-	if c.book == nil || c.bookAt != changes {
+	switch {
+	case c.book != nil && c.bookAt == changes:
+	case c.source != nil:
+		c.book, c.bookAt = pricing.BookOf(c.Models.All()), changes
+	default:
 		c.book, c.bookAt = pricing.NewBook(c.Imported.All(), c.Models.All()), changes
 	}
 	return c.book

@@ -67,7 +67,7 @@ func (c *Catalog) CreateProject(ctx context.Context, name, organization string) 
 		return Project{}, err
 	}
 	now := time.Now().UTC()
-	project := Project{NewID(), name, now, Organization{NewID(), organization, now}}
+	project := Project{ID: NewID(), Name: name, CreatedAt: now, Organization: Organization{NewID(), organization, now}}
 	for _, sibling := range c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Organization.Name, organization) }) {
 		if strings.EqualFold(sibling.Name, name) {
 			return Project{}, fmt.Errorf("the organisation %q already has a project %q, with the id %s", organization, sibling.Name, sibling.ID)

@@ -15,6 +15,8 @@ type Table[T any] struct {
 	kind    string
 	items   map[string]T
 	changes int
+	// replaced says that the items come from a Source, and not from the topic.
+	replaced bool
 }
 
 func newTable[T any](c *Catalog, kind string) *Table[T] {
@@ -24,6 +26,9 @@ func newTable[T any](c *Catalog, kind string) *Table[T] {
 }
 
 func (t *Table[T]) apply(entry avro.CatalogEntry) error {
+	if t.replaced {
+		return nil
+	}
 	t.changes++
 	if entry.Value == "" {
 		delete(t.items, entry.ID)
@@ -35,6 +40,24 @@ func (t *Table[T]) apply(entry avro.CatalogEntry) error {
 	}
 	t.items[entry.ID] = item
 	return nil
+}
+
+// Replace sets the items of this copy, which from then on neither follows the topic nor can be written to.
+func (t *Table[T]) Replace(items map[string]T) {
+	t.catalog.mu.Lock()
+	defer t.catalog.mu.Unlock()
+	t.items, t.replaced = items, true
+	t.changes++
+}
+
+func (t *Table[T]) write(ctx context.Context, entries ...avro.CatalogEntry) error {
+	t.catalog.mu.RLock()
+	replaced := t.replaced
+	t.catalog.mu.RUnlock()
+	if replaced {
+		return ErrLangfuseOwns
+	}
+	return t.catalog.write(ctx, entries...)
 }
 
 // Get returns an item, which the caller must not change.
@@ -76,10 +99,10 @@ func (t *Table[T]) PutAll(ctx context.Context, items map[string]T) error {
 		}
 		entries = append(entries, avro.CatalogEntry{Kind: t.kind, ID: id, Value: string(value)})
 	}
-	return t.catalog.write(ctx, entries...)
+	return t.write(ctx, entries...)
 }
 
 // Delete removes an item.
 func (t *Table[T]) Delete(ctx context.Context, id string) error {
-	return t.catalog.write(ctx, avro.CatalogEntry{Kind: t.kind, ID: id})
+	return t.write(ctx, avro.CatalogEntry{Kind: t.kind, ID: id})
 }

@@ -64,6 +64,15 @@ func Columns[T any]() []string {
 	return names
 }
 
+// Types gives the type that each column of T is sent as.
+func Types[T any]() map[string]string {
+	types := map[string]string{}
+	for _, f := range layoutOf[T]() {
+		types[f.name] = f.sqlType
+	}
+	return types
+}
+
 var exactCodecs = map[reflect.Type]codec{
 	reflect.TypeFor[row.Time]():           plain(timeScalar),
 	reflect.TypeFor[*row.Time]():          nullable(timeScalar),

@@ -62,6 +62,8 @@ func classOf(name string) string {
 		return "tracefold.ProcessorConnector"
 	case kafka.Propagation:
 		return "tracefold.PropagationConnector"
+	case kafka.Evaluators:
+		return "tracefold.EvaluatorsConnector"
 	default:
 		return "tracefold.WriterConnector"
 	}

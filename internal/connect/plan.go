@@ -126,7 +126,12 @@ func (t Target) plan(name string, offsets []Offset, dated map[string]map[int32]i
 		plan.Repeated += max(move.From-move.To, 0)
 		plan.Skipped += max(move.To-move.From, 0)
 	}
-	if plan.Skipped > 0 {
+	if name == kafka.Evaluators && plan.Repeated > 0 {
+		plan.Warnings = append(plan.Warnings, "No evaluation that was queued before is queued again.")
+	}
+	if name == kafka.Evaluators && plan.Skipped > 0 {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("This skips %d records. Their traces and spans will never be evaluated.", plan.Skipped))
+	} else if plan.Skipped > 0 {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf("This skips %d records that %s has not handled. What they hold will be missing from the tables.", plan.Skipped, name))
 	}
 	if isWriter(name) && plan.Skipped == 0 {

@@ -81,3 +81,20 @@ func (s *Service) lookUp(ctx context.Context, keys []entity.Key) (marks, error) 
 func traceKey(projectID, id string) entity.Key {
 	return entity.Key{ProjectID: projectID, Kind: avro.KindTrace, ID: id}
 }
+
+// Trace names a trace.
+type Trace struct{ ProjectID, ID string }
+
+// Deleted returns those of the traces that are deleted, by themselves or with their project, in one query.
+func (s *Service) Deleted(ctx context.Context, traces []Trace) (map[Trace]bool, error) {
+	keys := make([]entity.Key, len(traces))
+	for i, t := range traces {
+		keys[i] = traceKey(t.ProjectID, t.ID)
+	}
+	found, err := s.lookUp(ctx, keys)
+	deleted := map[Trace]bool{}
+	for i, t := range traces {
+		deleted[t] = found[keys[i]] > 0 || s.Expired(t.ProjectID) == Forever
+	}
+	return deleted, err
+}

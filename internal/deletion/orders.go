@@ -18,6 +18,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/chunk"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/row"
@@ -90,7 +91,11 @@ func (s *Service) deleteUpToNow(ctx context.Context, projectID, kind string, ids
 func EndOf(t row.Time) row.Time { return min(t.Floor(row.Millisecond)+row.Millisecond-1, Forever) }
 
 // DeleteProject orders all of a project's data deleted, ends its keys and takes it out of the catalog.
+// Beside Langfuse it is refused for a project that Langfuse still has.
 func (s *Service) DeleteProject(ctx context.Context, projectID string) error {
+	if _, live := s.Catalog.Projects.Get(projectID); live && s.Catalog.Attached() {
+		return catalog.ErrLangfuseOwns
+	}
 	if err := s.Order(ctx, order(projectID, avro.KindProject, []string{""}, Forever)); err != nil {
 		return err
 	}
@@ -130,7 +135,8 @@ func (s *Service) RemoveProject(ctx context.Context, projectID string) error {
 			errs = append(errs, c.Replays.Delete(ctx, replay.ID))
 		}
 	}
-	return errors.Join(append(errs, remove(ctx, c.Projects, projectID))...)
+	errs = append(errs, remove(ctx, c.Projects, projectID))
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, catalog.ErrLangfuseOwns) })...)
 }
 
 func remove[T any](ctx context.Context, table *catalog.Table[T], id string) error {
@@ -198,11 +204,8 @@ func (s *Service) Order(ctx context.Context, orders ...avro.Deletion) error {
 				return err
 			}
 		}
-		for start, end := 0, 0; start < len(o.Targets); start = end {
-			for size := 0; end < len(o.Targets) && size < orderBytes; end++ {
-				size += len(o.Targets[end].ID) + 64
-			}
-			part := avro.Deletion{ProjectID: o.ProjectID, Targets: o.Targets[start:end]}
+		for some := range chunk.ByWeight(o.Targets, orderBytes, func(t avro.Target) int { return len(t.ID) + 64 }) {
+			part := avro.Deletion{ProjectID: o.ProjectID, Targets: some}
 			records = append(records, &kgo.Record{Topic: s.Kafka.Deletions(), Value: avro.Deletions.Append(nil, &part)})
 		}
 	}

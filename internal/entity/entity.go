@@ -39,6 +39,7 @@ func (k Key) Table() string { return tables[k.Kind] }
 
 var tables = map[string]string{
 	avro.KindTrace: row.Traces, avro.KindObservation: row.Observations, avro.KindScore: row.Scores, avro.KindSpans: row.EventsFull,
+	avro.KindRunItems: row.RunItems,
 }
 
 func (k Key) summary(part string, sequence uint64, at row.Time, data []byte) row.Summary {
@@ -83,6 +84,8 @@ type Entity interface {
 type Output interface {
 	// Sources are the pointers that led to the write.
 	Sources() []*avro.Pointer
+	// Names returns the prompt and the session that the row names. Either may be zero.
+	Names() (Prompt, Session)
 	// Slow reports whether Finish may count tokens or overflow a field.
 	Slow(*Finisher) bool
 	Finish(*Finisher) (avro.Write, row.Adjustments)
@@ -90,7 +93,8 @@ type Output interface {
 
 // Finisher is what turns a row into the one that is stored.
 type Finisher struct {
-	Prices *pricing.Book
+	Prices    *pricing.Book
+	PromptIDs map[Prompt]string
 	// Overflow puts a text of more than FieldLimit bytes away, and returns what stands for it.
 	FieldLimit int
 	Overflow   func(traceID, spanID, field, text string) string
@@ -120,6 +124,8 @@ func Restore(key Key, summaries []row.Summary) (Entity, error) {
 		return restoreMerged(observations, key, summaries)
 	case avro.KindScore:
 		return restoreMerged(scores, key, summaries)
+	case avro.KindRunItems:
+		return &runItems{key: key}, nil
 	default:
 		return restoreSpans(key, summaries)
 	}

@@ -17,6 +17,7 @@ type Input struct {
 	Pointer *avro.Pointer
 	events  []batch.Event
 	spans   []spanCopy
+	runItem *row.RunItem
 }
 
 // spanCopy is one sending of a span.
@@ -31,6 +32,10 @@ func Read(p *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) (Inpu
 	in := Input{Pointer: p}
 	if p.Object == "" {
 		return in, nil
+	}
+	if p.Kind == avro.KindRunItems {
+		item, err := decodeRunItem(payload)
+		return Input{Pointer: p, runItem: item}, err
 	}
 	if p.Kind != avro.KindSpans {
 		var err error

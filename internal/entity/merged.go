@@ -297,6 +297,12 @@ func (o *mergedOutput[R]) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	if o.price != nil {
 		adjusted = o.price(f.Prices, o.row)
 	}
+	if prompt, _ := o.Names(); f.PromptIDs != nil && prompt.Name != "" {
+		observation := any(o.row).(*row.Observation)
+		if observation.PromptID = nil; f.PromptIDs[prompt] != "" {
+			observation.PromptID = new(f.PromptIDs[prompt])
+		}
+	}
 	if o.size > f.FieldLimit {
 		switch r := any(o.row).(type) {
 		case *row.Trace:

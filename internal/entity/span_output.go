@@ -29,6 +29,7 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	var adjusted row.Adjustments
 	if o.first {
 		adjusted, e.CreatedAt = f.Prices.PriceEvent(e, o.unpriced), o.created
+		e.PromptID = f.PromptIDs[promptOf(e.ProjectID, e.PromptName, e.PromptVersion)]
 		if int(e.EventBytes) > f.FieldLimit {
 			f.overflow(e, e.TraceID, e.SpanID)
 			e.EventBytes = uint64(textBytes(e))

@@ -7,7 +7,7 @@ import (
 )
 
 // TraceKinds are the kinds of summary that are filed under a trace's id. Deleting the trace deletes them all.
-var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers}
+var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers, avro.KindRunItems}
 
 // Standing is what deletion must know of an entity's state.
 type Standing struct {
@@ -20,7 +20,7 @@ type Standing struct {
 // StandingOf reads one summary. For a span, and for a summary that is damaged, it knows only that there is state.
 func StandingOf(summary *row.Summary) Standing {
 	var merged MergedSummary
-	if summary.Kind == avro.KindSpans || MergedSummaries.Decode(summary.Data, &merged) != nil {
+	if summary.Kind == avro.KindSpans || summary.Kind == avro.KindRunItems || MergedSummaries.Decode(summary.Data, &merged) != nil {
 		return Standing{Newest: 1}
 	}
 	return merged.standing()

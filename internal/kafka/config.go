@@ -115,6 +115,9 @@ func (c Config) tls() (*tls.Config, error) {
 	return secure, nil
 }
 
+// Embedded reports whether the cluster is the broker of `up`.
+func (c *Cluster) Embedded() bool { return c.embedded }
+
 // Client returns a new client, which the caller closes.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(append(c.options[:len(c.options):len(c.options)], options...)...)

@@ -10,10 +10,11 @@ import (
 const (
 	Processor   = "processor"
 	Propagation = "propagation"
+	Evaluators  = "evaluators"
 )
 
 // Tables are those with a row topic and a writer group.
-var Tables = []string{row.EventsFull, row.Traces, row.Observations, row.Scores}
+var Tables = []string{row.EventsFull, row.Traces, row.Observations, row.Scores, row.RunItems}
 
 // Writer names the stage that writes table.
 func Writer(table string) string { return "writer-" + table }
@@ -38,6 +39,9 @@ func (n Names) Rows(table string) string { return string(n) + "rows." + table }
 
 // Notices is the topic that propagation reads.
 func (n Names) Notices() string { return string(n) + "notices" }
+
+// Evaluations is the topic of what Langfuse's evaluators may have to see.
+func (n Names) Evaluations() string { return string(n) + "evaluations" }
 
 // DeadLetters is the topic of all that could not be stored.
 func (n Names) DeadLetters() string { return string(n) + "dead-letters" }
@@ -90,7 +94,7 @@ func (n Names) Stages() []Stage {
 	for _, table := range Tables {
 		stages = append(stages, Stage{Writer(table), string(n) + Writer(table), n.Rows(table), ""})
 	}
-	return append(stages, Stage{Propagation, string(n) + Propagation, n.Notices(), ""})
+	return append(stages, Stage{Propagation, string(n) + Propagation, n.Notices(), ""}, Stage{Evaluators, string(n) + Evaluators, n.Evaluations(), ""})
 }
 
 // Stage returns the stage of that name, or the zero Stage.

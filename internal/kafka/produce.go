@@ -59,7 +59,11 @@ func Impatient(limit time.Duration) []kgo.Opt {
 
 // NoticeRecord addresses a notice. All those of a trace go to one partition, and so are acted on in order.
 func (n Names) NoticeRecord(notice *avro.Notice) *kgo.Record {
+	topic := n.Notices()
+	if notice.ForEvaluators() {
+		topic = n.Evaluations()
+	}
 	return &kgo.Record{
-		Topic: n.Notices(), Partition: ByKey, Key: RecordKey(notice.ProjectID, notice.TraceID), Value: avro.Notices.Append(nil, notice),
+		Topic: topic, Partition: ByKey, Key: RecordKey(notice.ProjectID, notice.TraceID), Value: avro.Notices.Append(nil, notice),
 	}
 }

@@ -30,6 +30,9 @@ func (n Names) topics(partitions int32) map[string]int32 {
 	return topics
 }
 
+// Topics returns the names of all.
+func (n Names) Topics() []string { return slices.Sorted(maps.Keys(n.topics(1))) }
+
 // CreateTopics creates those that are missing and waits until they can be used. Existing ones are left as they are.
 func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions int32) error {
 	brokers, err := admin.ListBrokers(ctx)
@@ -89,7 +92,7 @@ func (n Names) Grow(ctx context.Context, admin *kadm.Client, partitions int32) e
 
 // CheckTopics returns an error unless every topic exists.
 func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
-	details, err := admin.ListTopics(ctx, slices.Collect(maps.Keys(n.topics(1)))...)
+	details, err := admin.ListTopics(ctx, n.Topics()...)
 	if err != nil {
 		return fmt.Errorf("reach Kafka: %w", err)
 	}

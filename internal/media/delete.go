@@ -87,22 +87,23 @@ func (s *Store) UnlinkExpired(ctx context.Context, projectID string, choose func
 
 // unlink removes the owner's side of a link last, so that what a crash leaves is found again.
 func (s *Store) unlink(ctx context.Context, projectID string, uses []Use) error {
-	owners, folder := map[string][]string{}, s.folder(projectID)
+	traces, folder := map[string][]string{}, s.folder(projectID)
 	for _, use := range uses {
-		owners[use.mediaID] = append(owners[use.mediaID], use.owner())
+		traces[use.mediaID] = append(traces[use.mediaID], use.TraceID)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentUnlinks)
-	for id, owners := range owners {
+	for id, traceIDs := range traces {
 		group.Go(func() error {
 			var usedBy, uses []string
-			for _, owner := range owners {
+			for _, traceID := range traceIDs {
+				owner := Link{TraceID: traceID}.owner()
 				usedBy, uses = append(usedBy, folder+"used-by/"+id+"/"+owner), append(uses, folder+"uses/"+owner+"/"+id)
 			}
 			if err := s.config.Objects.Delete(ctx, usedBy...); err != nil {
 				return err
 			}
-			if err := s.deleteUnused(ctx, projectID, id); err != nil {
+			if err := s.deleteUnused(ctx, projectID, id, traceIDs); err != nil {
 				return err
 			}
 			return s.config.Objects.Delete(ctx, uses...)
@@ -112,7 +113,12 @@ func (s *Store) unlink(ctx context.Context, projectID string, uses []Use) error 
 }
 
 // deleteUnused asks for the medium's users as the last thing before it deletes. A new user links before it looks.
-func (s *Store) deleteUnused(ctx context.Context, projectID, id string) error {
+func (s *Store) deleteUnused(ctx context.Context, projectID, id string, traceIDs []string) error {
+	if s.config.Registry != nil {
+		if unused, err := s.config.Registry.Release(ctx, projectID, id, traceIDs); err != nil || !unused {
+			return err
+		}
+	}
 	records, badRecords := s.keys(ctx, s.recordsFolder(projectID, id))
 	contents, badContents := s.keys(ctx, s.folder(projectID)+id+".")
 	if err := errors.Join(badRecords, badContents); err != nil {

@@ -1,6 +1,7 @@
 package media
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"strings"
@@ -89,7 +90,7 @@ func (e *Extraction) Save(ctx context.Context) error {
 			if err := e.link(ctx, traces[0], hash); err != nil {
 				return err
 			}
-			return e.save(ctx, hash)
+			return e.save(ctx, hash, traces)
 		})
 	}
 	for hash, traces := range users {
@@ -109,13 +110,17 @@ func (e *Extraction) link(ctx context.Context, t *scanned, hash Hash) error {
 	return err
 }
 
-func (e *Extraction) save(ctx context.Context, hash Hash) error {
+func (e *Extraction) save(ctx context.Context, hash Hash, traces []*scanned) error {
 	s, id, medium := e.store, hash.ID(), e.media[hash]
-	_, err := s.Find(ctx, e.projectID, id)
+	known, err := s.Find(ctx, e.projectID, id)
 	if absent(err) {
 		if err = s.config.Objects.Put(ctx, s.contentKey(e.projectID, id, medium.contentType), medium.data); err == nil {
 			err = s.putJSON(ctx, s.recordsFolder(e.projectID, id)+verifiedRecord, record{hash.String(), medium.contentType})
 		}
+	}
+	for i := 0; i < len(traces) && err == nil; i++ {
+		link := Link{ProjectID: e.projectID, TraceID: traces[i].trace.ID, Field: "input"}
+		err = s.register(ctx, Registration{Link: link, Hash: hash, ContentType: cmp.Or(known.ContentType, medium.contentType), Size: len(medium.data)})
 	}
 	medium.stored = err == nil
 	return err

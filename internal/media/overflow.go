@@ -25,7 +25,11 @@ func (s *Store) FieldLimit() int {
 func (s *Store) Overflow(ctx context.Context, link Link, text string) (string, error) {
 	data := unsafe.Slice(unsafe.StringData(text), len(text))
 	hash := Hash(sha256.Sum256(data))
-	if err := s.overflow(ctx, link, hash, data); err != nil {
+	err := s.overflow(ctx, link, hash, data)
+	if err == nil {
+		err = s.register(ctx, Registration{Link: link, Hash: hash, ContentType: overflowType, Size: len(data), Overflowed: true})
+	}
+	if err != nil {
 		return "", fmt.Errorf("overflow a field: %w", err)
 	}
 	return token(overflowType, hash.ID(), sourceOverflow), nil

@@ -33,6 +33,33 @@ type Config struct {
 	SigningKey string
 	// PublicURL starts our own URLs. If it is empty, each client gets the address that it used.
 	PublicURL string
+	// Registry is nil unless another program keeps a list of the media in this place.
+	Registry Registry
+}
+
+// Registry is such a list.
+type Registry interface {
+	// Register adds a medium whose bytes are stored, with a link to it. It may be repeated.
+	Register(context.Context, Registration) error
+	// Release removes the traces' links to a medium, and then the medium if nothing else uses it.
+	Release(ctx context.Context, projectID, id string, traceIDs []string) (unused bool, err error)
+}
+
+// Registration is a medium that we have made of a field, or have taken out of one.
+type Registration struct {
+	Link
+	Hash             Hash
+	Key, ContentType string
+	Size             int
+	Overflowed       bool
+}
+
+func (s *Store) register(ctx context.Context, r Registration) error {
+	if s.config.Registry == nil {
+		return nil
+	}
+	r.Key = s.contentKey(r.ProjectID, r.Hash.ID(), r.ContentType)
+	return s.config.Registry.Register(ctx, r)
 }
 
 // Store holds media by project and content. It is safe for concurrent use.

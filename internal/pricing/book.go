@@ -73,17 +73,22 @@ func NewBook(imported, own []Model) *Book {
 			shared[m.ID] = newEntry(m)
 		}
 	}
-	b := &Book{
-		shared:  slices.SortedFunc(maps.Values(shared), byPrecedence),
-		own:     map[string][]*entry{},
-		matches: map[matchKey][]*entry{},
-	}
-	for _, m := range own {
+	b := BookOf(own)
+	b.shared = slices.SortedFunc(maps.Values(shared), byPrecedence)
+	return b
+}
+
+// BookOf returns the Book of these models alone. Those without a project are shared.
+func BookOf(models []Model) *Book {
+	b := &Book{own: map[string][]*entry{}, matches: map[matchKey][]*entry{}}
+	for _, m := range models {
 		b.own[m.ProjectID] = append(b.own[m.ProjectID], newEntry(m))
 	}
 	for _, entries := range b.own {
 		slices.SortFunc(entries, byPrecedence)
 	}
+	b.shared = b.own[""]
+	delete(b.own, "")
 	return b
 }
 

@@ -69,11 +69,31 @@ func parseLangfuse(text string) ([]Model, error) {
 		if err != nil {
 			return nil, modelError(i, &m, err)
 		}
-		// The list gives the models from gpt-4.1 on the tokenizer of gpt-4, though they have that of gpt-4o.
-		if config := item.Get("tokenizerConfig"); config.Get("tokenizerModel").Str() == "gpt-4" && tokens.UsesO200k(m.Name) {
-			m.TokenizerConfig = config.With("tokenizerModel", jsonv.NewString("gpt-4o")).AppendJSON(nil)
-		}
+		m.mendTokenizer(item.Get("tokenizerConfig"))
 		models = append(models, m)
 	}
 	return models, nil
+}
+
+// mendTokenizer is for Langfuse's list, which gives the models from gpt-4.1 on the tokenizer of gpt-4, though they
+// have that of gpt-4o.
+func (m *Model) mendTokenizer(config jsonv.Value) {
+	if config.Get("tokenizerModel").Str() == "gpt-4" && tokens.UsesO200k(m.Name) {
+		m.TokenizerConfig = config.With("tokenizerModel", jsonv.NewString("gpt-4o")).AppendJSON(nil)
+	}
+}
+
+// ParseStored reads a model that Langfuse has accepted, in the form of its list and with a projectId. It applies none of
+// the rules for new models. With an error, the model is what could be read.
+func ParseStored(text string) (Model, error) {
+	item, err := jsonv.Parse(text)
+	f := fields{item, "", &err}
+	m := f.model()
+	if m.ID, m.ProjectID, m.CreatedAt = f.text("id"), f.text("projectId"), f.time("createdAt"); m.ProjectID == "" {
+		m.mendTokenizer(item.Get("tokenizerConfig"))
+	}
+	if err != nil {
+		return m, fmt.Errorf("model %.100q (%s): %w", m.Name, m.ID, err)
+	}
+	return m, nil
 }

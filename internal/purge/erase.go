@@ -3,6 +3,7 @@ package purge
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -28,11 +29,19 @@ func (p *Purger) erase(ctx context.Context, open kafka.Range) (int64, error) {
 	if err := p.Catalog.Sync(ctx); err != nil {
 		return open.From, err
 	}
-	projects := map[string]bool{}
+	projects, traces := map[string]bool{}, map[[2]string]bool{}
 	reached, err := p.read(ctx, open, olderThan(recheckAfter), func(projectID string, targets []avro.Target) error {
 		projects[projectID] = true
+		for _, t := range targets {
+			if t.Kind == avro.KindTrace {
+				traces[[2]string{projectID, raw.IDSegment(t.ID)}] = true
+			}
+		}
 		return p.delete(ctx, projectID, targets)
 	})
+	if err == nil {
+		err = p.deleteSnapshots(ctx, projects, traces)
+	}
 	for _, step := range []func(context.Context, map[string]bool) error{p.deleteHours, p.blankEvents, p.blankChanges, p.rewriteParts, p.rollTopics} {
 		if err == nil {
 			err = step(ctx, projects)
@@ -83,7 +92,21 @@ func latest() time.Time { return time.Now().Add(2 * time.Hour) }
 func (p *Purger) deleteHours(ctx context.Context, projects map[string]bool) error {
 	for projectID := range projects {
 		through := min(p.Expired(projectID), row.TimeOf(latest())).Std()
-		if err := p.eachHour(ctx, raw.Events, projectID, through, func(keys []string) error { return p.Raw.Objects.Delete(ctx, keys...) }); err != nil {
+		for _, area := range []string{raw.Events, raw.Snapshots} {
+			if err := p.eachHour(ctx, area, projectID, through, func(keys []string) error { return p.Raw.Objects.Delete(ctx, keys...) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// deleteSnapshots deletes what was written for the evaluators of the traces, which are named by project and key segment.
+func (p *Purger) deleteSnapshots(ctx context.Context, projects map[string]bool, traces map[[2]string]bool) error {
+	for projectID := range projects {
+		if err := p.eachHour(ctx, raw.Snapshots, projectID, latest(), func(keys []string) error {
+			return p.Raw.Objects.Delete(ctx, slices.DeleteFunc(keys, func(key string) bool { return !traces[[2]string{projectID, path.Base(path.Dir(key))}] })...)
+		}); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/chunk"
 	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/entity"
@@ -47,16 +48,12 @@ func (p *Purger) deletedOf(ctx context.Context, pointers []*avro.Pointer) (delet
 			unstored = append(unstored, own...)
 		}
 	}
-	for len(unstored) > 0 {
-		count := 0
-		for size := 0; count < len(unstored) && size < readBytes; count++ {
-			size += unstored[count].Weight()
-		}
-		more, err := p.deletedByEvents(ctx, unstored[:count])
+	for some := range chunk.ByWeight(unstored, readBytes, (*avro.Pointer).Weight) {
+		more, err := p.deletedByEvents(ctx, some)
 		if err != nil {
 			return nil, err
 		}
-		deleted, unstored = append(deleted, more...), unstored[count:]
+		deleted = append(deleted, more...)
 	}
 	return deleted, nil
 }

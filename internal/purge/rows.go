@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/chunk"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/entity"
@@ -29,6 +30,7 @@ var tables = []struct{ name, trace, time string }{
 	{row.Scores, "trace_id", "timestamp"},
 	{row.RunItems, "trace_id", "created_at"},
 	{row.Observations, "trace_id", "start_time"},
+	{row.LangfuseStaging, "trace_id", "start_time"},
 	{row.Staging, "trace_id", "start_time"},
 	{row.EventsFull, "trace_id", "start_time"},
 	{row.Traces, "id", "timestamp"},
@@ -64,18 +66,13 @@ func (p *Purger) delete(ctx context.Context, projectID string, targets []avro.Ta
 
 // inChunks marks targets before it acts on them, so that no stage writes what has been removed.
 func (p project) inChunks(ctx context.Context, targets []avro.Target, act func(context.Context, []avro.Target) error) error {
-	for len(targets) > 0 {
-		count := 0
-		for size := 0; count < min(len(targets), statementIDs) && size < statementBytes; count++ {
-			size += len(targets[count].ID)
-		}
-		if err := p.Mark(ctx, avro.Deletion{ProjectID: p.id, Targets: targets[:count]}); err != nil {
+	for some := range chunk.ByWeight(targets, statementBytes, func(t avro.Target) int { return max(len(t.ID), statementBytes/statementIDs) }) {
+		if err := p.Mark(ctx, avro.Deletion{ProjectID: p.id, Targets: some}); err != nil {
 			return err
 		}
-		if err := act(ctx, targets[:count]); err != nil {
+		if err := act(ctx, some); err != nil {
 			return err
 		}
-		targets = targets[count:]
 	}
 	return nil
 }

@@ -5,11 +5,13 @@ const (
 	Traces       = "traces"
 	Observations = "observations"
 	Scores       = "scores"
-	Staging      = "observations_batch_staging"
-	EventsFull   = "events_full"
-	EventsCore   = "events_core"
-	RunItems     = "dataset_run_items_rmt"
-	Summaries    = "tracefold_summaries"
+	Staging      = "tracefold_staging"
+	// LangfuseStaging is written only by Langfuse.
+	LangfuseStaging = "observations_batch_staging"
+	EventsFull      = "events_full"
+	EventsCore      = "events_core"
+	RunItems        = "dataset_run_items_rmt"
+	Summaries       = "tracefold_summaries"
 )
 
 // Stamps are the columns that say when a row was made and which version of it is live.
@@ -94,7 +96,7 @@ type Observation struct {
 	Stamps
 }
 
-// Staged is a row of observations_batch_staging: an observation, or a trace in the form of one.
+// Staged is a row of tracefold_staging: an observation, or a trace in the form of one.
 type Staged struct {
 	Observation
 	Attribution

@@ -124,10 +124,10 @@ type Diagnosis struct {
 	LastError string `json:"lastError,omitempty"`
 }
 
-// diagnose looks at the writers first, because the processor waits for them. Propagation holds up no other stage.
+// diagnose looks at the writers first, because the processor waits for them. Those after them hold up no other stage.
 func diagnose(stages []Stage) *Diagnosis {
-	processor, writers, propagation := stages[0], stages[1:len(stages)-1], stages[len(stages)-1]
-	for _, s := range append(slices.Clone(writers), processor, propagation) {
+	processor, writers, later := stages[0], stages[1:1+len(kafka.Tables)], stages[1+len(kafka.Tables):]
+	for i, s := range slices.Concat(writers, []Stage{processor}, later) {
 		cause, words := s.obstacle()
 		awaitsWriter := s.Name == processor.Name && cause == "stalled" &&
 			slices.ContainsFunc(writers, func(w Stage) bool { return w.LagSeconds > stalledAfter.Seconds()/2 })
@@ -136,7 +136,7 @@ func diagnose(stages []Stage) *Diagnosis {
 		}
 		waited := time.Duration(s.LagSeconds * float64(time.Second)).Round(time.Second)
 		message := fmt.Sprintf("%s %s. Its lag is %d records, the oldest from %s ago.", s.Name, words, s.LagRecords, waited)
-		if s.Name != processor.Name && s.Name != propagation.Name && processor.LagRecords > 0 {
+		if i < len(writers) && processor.LagRecords > 0 {
 			message += " The processor waits for it."
 		}
 		return &Diagnosis{Stage: s.Name, Cause: cause, Message: message, LastError: s.LastError}

@@ -39,6 +39,7 @@ func TestDiagnosis(t *testing.T) {
 		"a writer's long interval":   {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {"", patient, time.Minute}}, ""},
 		"an idle writer is absent":   {map[string]condition{kafka.Processor: {"", failed, time.Minute}, writer: {"", nil, 0}}, "processor failing"},
 		"no propagation":             {map[string]condition{kafka.Propagation: {"", nil, time.Minute}}, "propagation absent"},
+		"Redis is away":              {map[string]condition{kafka.Evaluators: {"", failed, time.Minute}}, "evaluators failing"},
 	} {
 		var stages []Stage
 		for _, s := range kafka.Names("").Stages() {

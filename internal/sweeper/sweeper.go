@@ -96,6 +96,8 @@ func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 	return errors.Join(
 		s.trim(ctx, s.Kafka.Stage(kafka.Propagation), now, s.Retention),
 		s.trim(ctx, s.Kafka.Release(), now, 0),
+		s.trim(ctx, s.Kafka.Stage(kafka.Evaluators), now, 0),
+		s.deleteObjects(ctx, raw.Snapshots, now.Add(-max(s.Retention, DefaultRetention)), func(func(time.Time)) error { return nil }),
 		s.trimRows(ctx, now),
 		s.sweepEvents(ctx, now, lanes[0], lanes[1]),
 		s.sweepRows(ctx, now),

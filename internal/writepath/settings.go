@@ -44,7 +44,7 @@ type Targets struct {
 	Direct bool
 	// Legacy is the tables traces and observations.
 	Legacy bool
-	// Staging is observations_batch_staging, from which propagation fills events_full.
+	// Staging is tracefold_staging, from which propagation fills events_full.
 	Staging bool
 }
 

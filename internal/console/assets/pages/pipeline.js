@@ -135,11 +135,13 @@ function flow({ api, stages, diagnosis }) {
     h(
       "a",
       link(stage),
-      h("span", { class: "name" }, stage.name.replace("writer-", "")),
+      h("span", { class: "name" }, stage.name.replace("writer-", "").replace("dataset_run_items_rmt", "run items")),
       state(stage),
       h("small", {}, `${amount(stage.recordsPerSecond)} records/s`),
       h("small", {}, stage.lagRecords > 0 ? `${amount(stage.lagRecords)} waiting · ${age(stage)}` : "none waiting"),
     );
+  /** @param {string} prefix */
+  const named = (prefix) => stages.filter((stage) => stage.name.startsWith(prefix));
   const front = h(
     "a",
     { class: "card stage", href: "#/tenants" },
@@ -156,8 +158,12 @@ function flow({ api, stages, diagnosis }) {
     { class: "flow" },
     step("API", "Accepts events", front),
     step("Processor", "Merges and prices them", large(stages[0])),
-    step("Writers", "Insert rows, one for each table", h("div", { class: "writers" }, stages.slice(1, -1).map(small))),
-    step("Propagation", "Copies staged rows to events_full", large(stages[stages.length - 1])),
+    step("Writers", "Insert rows, one for each table", h("div", { class: "writers" }, named("writer-").map(small))),
+    step(
+      "Propagation",
+      "Copies staged rows to events_full",
+      h("div", { class: "later" }, named("propagation").map(large), h("div", { class: "writers" }, named("evaluators").map(small))),
+    ),
   );
 }
 

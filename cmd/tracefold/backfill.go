@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/tracefold/tracefold/backfill"
+	"github.com/tracefold/tracefold/ddl"
+	"github.com/tracefold/tracefold/internal/deletion"
+)
+
+// maxChunk keeps the keys of a chunk within a few hundred megabytes.
+const maxChunk = 500_000
+
+type backfillCommand struct {
+	Project []string `placeholder:"ID" help:"Only these projects. By default all that the tables hold."`
+	Rate    int      `placeholder:"SPANS" help:"Write at most this many spans a second."`
+	Chunk   int      `default:"${backfill_chunk}" placeholder:"SPANS" help:"Most spans of one statement (${default})."`
+	Threads int      `default:"${backfill_threads}" placeholder:"N" help:"Threads of one statement in ClickHouse (${default})."`
+	Check   bool     `help:"Only compare the counts."`
+	outputFlags
+	target
+}
+
+func (c *backfillCommand) Run(ctx context.Context, log *slog.Logger) error {
+	if c.Rate < 0 || c.Threads < 1 || c.Chunk < 1 || c.Chunk > maxChunk {
+		return fmt.Errorf("--rate must not be negative, --threads must be at least 1, and --chunk from 1 to %d", maxChunk)
+	}
+	return c.withDeletions(ctx, log, func(s *deletion.Service) error { return c.backfill(ctx, s, log) })
+}
+
+func (c *backfillCommand) backfill(ctx context.Context, deletions *deletion.Service, log *slog.Logger) error {
+	db := deletions.ClickHouse
+	if err := ddl.Check(ctx, db); err != nil {
+		return err
+	}
+	line := backfillLine{inPlace: term.IsTerminal(int(os.Stderr.Fd()))}
+	began := time.Now()
+	report, err := backfill.Run(ctx, backfill.Config{
+		ClickHouse: db, Projects: trimmed(c.Project), Chunk: c.Chunk, Threads: c.Threads, Rate: c.Rate, CheckOnly: c.Check,
+		Deleted:  deletions.Deleted,
+		Progress: line.report, Log: log,
+	})
+	if line.inPlace {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+	}
+	if ctx.Err() != nil {
+		return errors.New("interrupted; the next run goes on from here")
+	}
+	if err == nil {
+		err = c.print(report, func() { printBackfill(report, time.Since(began)) })
+	}
+	if err == nil && !report.Agree {
+		err = fmt.Errorf("the counts do not agree: %d spans differ", report.Differing)
+	}
+	return err
+}
+
+func printBackfill(report backfill.Report, took time.Duration) {
+	if len(report.Projects) == 0 && report.Agree {
+		fmt.Println("The tables traces and observations hold no history.")
+		return
+	}
+	printTable("PROJECT\tTRACES\tOBSERVATIONS\tDELETED\tLIVE\tEXPECTED\tEVENTS_FULL\tEVENTS_CORE", report.Projects, func(c backfill.Counts) []any {
+		return []any{c.ProjectID, c.Traces, c.Observations, c.Deleted, c.Live, c.Expected(), c.EventsFull, c.EventsCore}
+	})
+	fmt.Printf("\nWrote %d spans in %s.", report.Written, took.Round(100*time.Millisecond))
+	if report.Agree {
+		fmt.Println(" The counts agree.")
+		return
+	}
+	fmt.Print(" Among the spans that differ:\n\n")
+	printTable("PROJECT\tTRACE\tSPAN\tPROBLEM", report.Differences, func(d backfill.Difference) []any {
+		return []any{d.ProjectID, d.TraceID, d.SpanID, d.Problem}
+	})
+}
+
+// backfillLine shows progress on standard error: in place on a terminal, else a line for each phase and every few seconds.
+type backfillLine struct {
+	inPlace      bool
+	phase        string
+	began, shown time.Time
+}
+
+func (l *backfillLine) report(p backfill.Progress) {
+	if p.Phase != l.phase {
+		l.phase, l.began = p.Phase, time.Now()
+	} else if !l.inPlace && time.Since(l.shown) < 5*time.Second {
+		return
+	}
+	l.shown = time.Now()
+	line := fmt.Sprintf("%s: %d of %d (%d%%)", p.Phase, p.Done, p.Total, 100*p.Done/max(p.Total, 1))
+	if rate := float64(p.Done) / time.Since(l.began).Seconds(); p.Done > 0 {
+		line += fmt.Sprintf(", %.0f a second, %s left", rate, time.Duration(float64(p.Total-p.Done)/rate)*time.Second)
+	}
+	if l.inPlace {
+		fmt.Fprint(os.Stderr, "\r\x1b[K", line)
+	} else {
+		fmt.Fprintln(os.Stderr, line)
+	}
+}

@@ -1,0 +1,93 @@
+image:
+  # Build the Dockerfile and push it to your registry.
+  repository: tracefold
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Variables for every process, from docs/configuration.md. The first three are required, here or in the secret.
+settings:
+  TRACEFOLD_KAFKA_BROKERS: ""
+  CLICKHOUSE_URL: ""
+  LANGFUSE_S3_EVENT_UPLOAD_BUCKET: ""
+  LANGFUSE_S3_EVENT_UPLOAD_REGION: ""
+  LANGFUSE_MIGRATION_V4_WRITE_MODE: ""
+
+# A Secret of yours whose keys are further variables, such as TRACEFOLD_ADMIN_TOKEN, CLICKHOUSE_PASSWORD,
+# TRACEFOLD_KAFKA_PASSWORD and LANGFUSE_S3_EVENT_UPLOAD_SECRET_ACCESS_KEY.
+existingSecret: ""
+
+# Partitions of each topic that the migration creates. No more pods than that can share a stage.
+partitions: 12
+
+# A ServiceAccount of yours, such as one that gives access to the bucket.
+serviceAccountName: ""
+
+# For certificates and masking rules.
+volumes: []
+volumeMounts: []
+
+podAnnotations:
+  prometheus.io/scrape: "true"
+  prometheus.io/port: "8083"
+nodeSelector: {}
+tolerations: []
+
+# Also take OTLP over gRPC, on port 4317 of the api service.
+grpc: false
+
+autoscaling:
+  # Scales api and query on CPU.
+  cpu:
+    enabled: false
+    percent: 70
+  # Scales the stages on their lag. It needs KEDA, and a Prometheus that scrapes the pods.
+  lag:
+    enabled: false
+    prometheus: ""
+    # Labels that select this release's series. By default its namespace.
+    selector: ""
+
+# Each role is one Deployment. With autoscaling, replicas is the least. A role's settings win over the shared ones.
+roles:
+  api:
+    replicas: 2
+    maxReplicas: 12
+    settings: {}
+    resources:
+      requests: {cpu: "1", memory: 1Gi}
+      limits: {memory: 4Gi}
+  query:
+    replicas: 2
+    maxReplicas: 6
+    settings: {}
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 2Gi}
+  processor:
+    replicas: 2
+    maxReplicas: 12
+    # Uncommitted records for each pod.
+    lagPerPod: 20000
+    settings: {}
+    resources:
+      requests: {cpu: "1", memory: 1Gi}
+      limits: {memory: 4Gi}
+  writer:
+    # More writers make smaller blocks, which cost ClickHouse more.
+    replicas: 2
+    maxReplicas: 4
+    lagPerPod: 20000
+    settings: {}
+    resources:
+      requests: {cpu: 500m, memory: 512Mi}
+      limits: {memory: 2Gi}
+  propagation:
+    replicas: 1
+    maxReplicas: 4
+    lagPerPod: 100000
+    settings: {}
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 2Gi}

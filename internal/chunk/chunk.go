@@ -1,0 +1,18 @@
+// Package chunk cuts work into pieces of a bounded weight.
+package chunk
+
+import "iter"
+
+// ByWeight yields runs of items, each ending with the one that takes its weight to limit.
+func ByWeight[T any](items []T, limit int, weigh func(T) int) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for start, end := 0, 0; start < len(items); start = end {
+			for weight := 0; end < len(items) && weight < limit; end++ {
+				weight += weigh(items[end])
+			}
+			if !yield(items[start:end]) {
+				return
+			}
+		}
+	}
+}
