@@ -27,7 +27,8 @@ func (r *run) linkSpans(item cacheKey, record *kgo.Record, byKey map[cacheKey]*j
 // because its first notice may have been lost, and the evaluators' stage knows a repeat.
 func (r *run) noteEvaluations(j *job) {
 	for i, in := range j.inputs {
-		if j.failures[i] != nil || (in.Pointer.Force && j.state.HasSeen(in.Pointer.Arrival)) {
+		// Run items keep no state that could tell a repeat.
+		if j.failures[i] != nil || (in.Pointer.Force && j.key.Kind != avro.KindRunItems && j.state.HasSeen(in.Pointer.Arrival)) {
 			continue
 		}
 		if notice, due := in.Evaluation(r.Langfuse.LegacyMode); due {

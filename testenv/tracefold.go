@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -78,6 +79,8 @@ type Node struct {
 	*Process
 	// URL answers only in the role api.
 	URL, AdminURL string
+	// Program, if set, is what the next Launch runs in place of Binary.
+	Program string
 
 	t    TB
 	env  []string
@@ -96,7 +99,9 @@ func startNode(t TB, env []string, args ...string) *Node {
 // Launch starts the process again after Kill or Stop, without waiting for it.
 func (n *Node) Launch() {
 	n.t.Helper()
-	n.Process = StartProcess(n.t, "tracefold-"+n.args[0], Command(n.t, n.env, n.args...))
+	cmd := Command(n.t, n.env, n.args...)
+	cmd.Path = cmp.Or(n.Program, cmd.Path)
+	n.Process = StartProcess(n.t, "tracefold-"+n.args[0], cmd)
 }
 
 // Start is Launch, and waits until the process is ready.

@@ -1,0 +1,15 @@
+// Works off BullMQ queues and prints each job as a line of JSON. Arguments: Redis's URL, the prefix, the queues.
+import { Worker } from "bullmq";
+
+const [url, prefix, ...queues] = process.argv.slice(2);
+
+/** @param {import("bullmq").Job} job */
+async function print(job) {
+  const { queueName: queue, id, name, data } = job;
+  const delay = Date.now() - job.timestamp;
+  console.log(JSON.stringify({ queue, id, name, data, delay, attempts: job.opts.attempts }));
+}
+
+for (const queue of queues) {
+  new Worker(queue, print, { connection: { url }, prefix }).on("error", console.error);
+}
