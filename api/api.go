@@ -63,6 +63,7 @@ type Config struct {
 type Server struct {
 	Config
 	producer *kgo.Client
+	objects  raw.Writer
 	// publicBudget is that of callers with a public key alone, who may be anyone.
 	budget, publicBudget *budget
 	// decoders holds a token for each request that is being decoded, which takes many times its size in memory.
@@ -85,7 +86,8 @@ func New(config Config) (*Server, error) {
 	}
 	metrics := promauto.With(config.Metrics)
 	s := &Server{
-		Config: config, producer: producer, budget: newBudget(config.Limits.InFlightBytes), publicBudget: newBudget(publicInFlightBytes),
+		Config: config, producer: producer, objects: raw.Writer{Objects: config.Raw.Objects},
+		budget: newBudget(config.Limits.InFlightBytes), publicBudget: newBudget(publicInFlightBytes),
 		decoders: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), lookups: make(chan struct{}, protectionLookups),
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_api_requests_total", Help: "Requests, by route and HTTP status.",

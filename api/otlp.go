@@ -98,7 +98,7 @@ func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
 	}
 	s.extractMedia(c, export)
 	if err := s.decoding(c, func() (err error) {
-		sub, err = s.addSpans(c, export)
+		sub, err = s.addSpans(c, export, len(body))
 		return err
 	}); err != nil {
 		return nil, err
@@ -130,8 +130,9 @@ func (s *Server) expandsTooFar(err error) error {
 }
 
 // addSpans files each trace's spans for the tables that the write path names.
-func (s *Server) addSpans(c *call, export *otlp.Export) (*submission, error) {
+func (s *Server) addSpans(c *call, export *otlp.Export, size int) (*submission, error) {
 	sub := s.newSubmission(c)
+	sub.object.Expect(size)
 	version := langfuseHeader(c.Request, "x-langfuse-ingestion-version")
 	if err := writepath.CheckIngestionVersion(version); err != nil {
 		return nil, badRequest(err)

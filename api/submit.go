@@ -110,7 +110,7 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 	ctx, cancel := context.WithTimeout(c.Request.Context(), storeTimeout+time.Duration(size>>20)*timePerMiB)
 	defer cancel()
 	if len(sub.object.Data) > 0 {
-		if err := s.Raw.Objects.Put(ctx, sub.object.Key, sub.object.Data); err != nil {
+		if err := s.objects.Put(ctx, sub.object, sub.pointers); err != nil {
 			if objstore.Throttled(err) {
 				s.Lanes.Throttled(sub.project.ID, time.Now())
 			}

@@ -2,77 +2,99 @@ package avro
 
 import (
 	"encoding/binary"
-	"math"
 	"reflect"
 	"unsafe"
 )
 
-func (b *binding) write(dst []byte, v reflect.Value) []byte {
+// Values are reached by address: through reflect.Value, a row of seventy columns costs twice as much.
+// The binding has checked every type, so each conversion below is to the type that lies there.
+
+// sliceHeader is how any slice lies in memory.
+type sliceHeader struct {
+	items     unsafe.Pointer
+	length, _ int
+}
+
+func (b *binding) at(p unsafe.Pointer) reflect.Value { return reflect.NewAt(b.goType, p).Elem() }
+
+func appendLong(dst []byte, n int64) []byte {
+	if uint64(n) < 64 {
+		return append(dst, byte(n<<1))
+	}
+	return binary.AppendVarint(dst, n)
+}
+
+func (b *binding) write(dst []byte, p unsafe.Pointer) []byte {
 	switch b.kind {
 	case kindBoolean:
-		if v.Bool() {
-			return append(dst, 1)
+		return append(dst, *(*byte)(p))
+	case kindLong:
+		return appendLong(dst, *(*int64)(p))
+	case kindNarrow:
+		if v := b.at(p); v.CanInt() {
+			return appendLong(dst, v.Int())
 		}
-		return append(dst, 0)
-	case kindSigned:
-		return binary.AppendVarint(dst, v.Int())
-	case kindUnsigned:
-		return binary.AppendVarint(dst, int64(v.Uint()))
+		return appendLong(dst, int64(b.at(p).Uint()))
 	case kindDouble:
-		return binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float()))
+		return binary.LittleEndian.AppendUint64(dst, *(*uint64)(p))
 	case kindString:
-		return append(binary.AppendVarint(dst, int64(v.Len())), v.String()...)
+		return append(appendLong(dst, int64(len(*(*string)(p)))), *(*string)(p)...)
 	case kindBytes:
-		return append(binary.AppendVarint(dst, int64(v.Len())), v.Bytes()...)
+		return append(appendLong(dst, int64(len(*(*[]byte)(p)))), *(*[]byte)(p)...)
 	case kindOptional:
-		if v.IsNil() {
-			return binary.AppendVarint(dst, 0)
+		if value := *(*unsafe.Pointer)(p); value != nil {
+			return b.elem.write(appendLong(dst, 1), value)
 		}
-		return b.elem.write(binary.AppendVarint(dst, 1), v.Elem())
+		return appendLong(dst, 0)
 	case kindArray:
-		if v.Len() > 0 {
-			dst = binary.AppendVarint(dst, int64(v.Len()))
+		if slice := (*sliceHeader)(p); slice.length > 0 {
+			dst = appendLong(dst, int64(slice.length))
+			for i, size := 0, int(b.elem.goType.Size()); i < slice.length; i++ {
+				dst = b.elem.write(dst, unsafe.Add(slice.items, i*size))
+			}
 		}
-		for i := range v.Len() {
-			dst = b.elem.write(dst, v.Index(i))
-		}
-		return binary.AppendVarint(dst, 0)
+		return appendLong(dst, 0)
 	default:
 		for _, f := range b.fields {
-			dst = f.write(dst, v.FieldByIndex(f.index))
+			dst = f.write(dst, unsafe.Add(p, f.offset))
 		}
 		return dst
 	}
 }
 
-// reader consumes data. Once it has failed, it has no data left and yields zeros.
+// reader consumes data from position on. Once it has failed, it has no data left and yields zeros.
 type reader struct {
-	data   []byte
-	failed bool
+	data     []byte
+	position int
+	failed   bool
 }
 
-func (r *reader) fail() { r.data, r.failed = nil, true }
+func (r *reader) fail()     { r.position, r.failed = len(r.data), true }
+func (r *reader) left() int { return len(r.data) - r.position }
 
 func (r *reader) long() int64 {
-	n, size := binary.Varint(r.data)
+	if r.left() > 0 && r.data[r.position]&0x81 == 0 {
+		r.position++
+		return int64(r.data[r.position-1] >> 1)
+	}
+	n, size := binary.Varint(r.data[r.position:])
 	if size <= 0 {
 		r.fail()
 		return 0
 	}
-	r.data = r.data[size:]
+	r.position += size
 	return n
 }
 
 func (r *reader) take(n int64) []byte {
-	if n < 0 || n > int64(len(r.data)) {
+	if n < 0 || n > int64(r.left()) {
 		r.fail()
 	}
 	if n == 0 || r.failed {
 		return nil
 	}
-	taken := r.data[:n:n]
-	r.data = r.data[n:]
-	return taken
+	r.position += int(n)
+	return r.data[r.position-int(n) : r.position : r.position]
 }
 
 // flag reads a boolean, or the branch of an optional value, whose byte for "yes" is given.
@@ -92,50 +114,55 @@ func (r *reader) block() int {
 		count = -count
 		r.long() // the block's size in bytes
 	}
-	if count < 0 || count > int64(len(r.data)) {
+	if count < 0 || count > int64(r.left()) {
 		r.fail()
 		return 0
 	}
 	return int(count)
 }
 
-func (b *binding) read(r *reader, v reflect.Value) {
+// read leaves what is empty as it is, which is zero.
+func (b *binding) read(r *reader, p unsafe.Pointer) {
 	switch b.kind {
 	case kindBoolean:
-		v.SetBool(r.flag(1))
-	case kindSigned:
-		v.SetInt(r.long())
-	case kindUnsigned:
-		v.SetUint(uint64(r.long()))
+		*(*bool)(p) = r.flag(1)
+	case kindLong:
+		*(*int64)(p) = r.long()
+	case kindNarrow:
+		if v := b.at(p); v.CanInt() {
+			v.SetInt(r.long())
+		} else {
+			v.SetUint(uint64(r.long()))
+		}
 	case kindDouble:
 		if bits := r.take(8); bits != nil {
-			v.SetFloat(math.Float64frombits(binary.LittleEndian.Uint64(bits)))
+			*(*uint64)(p) = binary.LittleEndian.Uint64(bits)
 		}
 	case kindString:
-		text := r.take(r.long())
-		v.SetString(unsafe.String(unsafe.SliceData(text), len(text)))
+		if text := r.take(r.long()); text != nil {
+			*(*string)(p) = unsafe.String(&text[0], len(text))
+		}
 	case kindBytes:
-		v.SetBytes(r.take(r.long()))
+		*(*[]byte)(p) = r.take(r.long())
 	case kindOptional:
 		if r.flag(2) {
-			v.Set(reflect.New(v.Type().Elem()))
-			b.elem.read(r, v.Elem())
+			*(*unsafe.Pointer)(p) = reflect.New(b.elem.goType).UnsafePointer()
+			b.elem.read(r, *(*unsafe.Pointer)(p))
 		}
 	case kindArray:
 		for count := r.block(); count > 0; count = r.block() {
-			start := v.Len()
-			v.Grow(count)
-			v.SetLen(start + count)
-			for i := range count {
-				b.elem.read(r, v.Index(start+i))
+			b.at(p).Grow(count)
+			for slice, size := (*sliceHeader)(p), int(b.elem.goType.Size()); count > 0; count-- {
+				b.elem.read(r, unsafe.Add(slice.items, slice.length*size))
+				slice.length++
 			}
 		}
 	default:
 		for _, f := range b.fields {
-			if f.index == nil {
+			if f.goType == nil {
 				f.skip(r)
 			} else {
-				f.read(r, v.FieldByIndex(f.index))
+				f.read(r, unsafe.Add(p, f.offset))
 			}
 		}
 	}
@@ -143,7 +170,7 @@ func (b *binding) read(r *reader, v reflect.Value) {
 
 func (b *binding) skip(r *reader) {
 	switch b.kind {
-	case kindBoolean, kindSigned, kindUnsigned:
+	case kindBoolean, kindLong, kindNarrow:
 		r.long()
 	case kindDouble:
 		r.take(8)

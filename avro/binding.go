@@ -11,8 +11,9 @@ type kind uint8
 
 const (
 	kindBoolean kind = iota
-	kindSigned
-	kindUnsigned // a long holds the same 64 bits
+	// kindLong is any integer of 64 bits, whose bits a long holds as they are. kindNarrow is any other.
+	kindLong
+	kindNarrow
 	kindDouble
 	kindString
 	kindBytes
@@ -23,15 +24,16 @@ const (
 
 // binding ties one Avro type to one Go type. goavro goes through maps, which costs ten times as much.
 type binding struct {
-	kind   kind
+	kind kind
+	// goType is nil for a value that is only skipped, because only an older schema has it.
+	goType reflect.Type
 	elem   *binding
 	fields []boundField
 }
 
 type boundField struct {
 	*binding
-	// index is the path to the struct field. It is nil for a field that only an older schema has.
-	index []int
+	offset uintptr
 }
 
 type binder struct {
@@ -53,12 +55,12 @@ func (b *binder) bind(schema any, t reflect.Type) *binding {
 	switch s := schema.(type) {
 	case []any:
 		if len(s) == 2 && s[0] == "null" {
-			return &binding{kind: kindOptional, elem: b.bind(s[1], elem(t, reflect.Pointer))}
+			return &binding{kind: kindOptional, goType: t, elem: b.bind(s[1], elem(t, reflect.Pointer))}
 		}
 	case map[string]any:
 		switch s["type"] {
 		case "array":
-			return &binding{kind: kindArray, elem: b.bind(s["items"], elem(t, reflect.Slice))}
+			return &binding{kind: kindArray, goType: t, elem: b.bind(s["items"], elem(t, reflect.Slice))}
 		case "record":
 			b.records[fmt.Sprint(s["name"])] = s
 			return b.bindRecord(s, t)
@@ -70,7 +72,7 @@ func (b *binder) bind(schema any, t reflect.Type) *binding {
 			return b.bindRecord(record, t)
 		}
 		if k, ok := primitive(s, t); ok {
-			return &binding{kind: k}
+			return &binding{kind: k, goType: t}
 		}
 	}
 	panic(fmt.Sprintf("Avro type %v does not fit %v", schema, t))
@@ -98,10 +100,11 @@ func primitive(name string, t reflect.Type) (kind, bool) {
 	case "bytes":
 		return kindBytes, t == nil || t == reflect.TypeFor[[]byte]()
 	case "int", "long":
-		if t == nil || reflect.Zero(t).CanInt() {
-			return kindSigned, true
+		isInteger := t == nil || reflect.Zero(t).CanInt() || reflect.Zero(t).CanUint()
+		if t == nil || t.Size() == 8 {
+			return kindLong, isInteger
 		}
-		return kindUnsigned, reflect.Zero(t).CanUint()
+		return kindNarrow, isInteger
 	default:
 		return 0, false
 	}
@@ -112,7 +115,7 @@ func (b *binder) bindRecord(schema map[string]any, t reflect.Type) *binding {
 	if t != nil {
 		unbound = slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("col") == "" })
 	}
-	record := &binding{kind: kindRecord}
+	record := &binding{kind: kindRecord, goType: t}
 	for _, item := range schema["fields"].([]any) {
 		field := item.(map[string]any)
 		var target reflect.StructField
@@ -122,10 +125,18 @@ func (b *binder) bindRecord(schema map[string]any, t reflect.Type) *binding {
 		} else if b.exact {
 			panic(fmt.Sprintf("%v has no field for %v", t, field["name"]))
 		}
-		record.fields = append(record.fields, boundField{b.bind(field["type"], target.Type), target.Index})
+		record.fields = append(record.fields, boundField{b.bind(field["type"], target.Type), offsetOf(t, target.Index)})
 	}
 	if b.exact && len(unbound) > 0 {
 		panic(fmt.Sprintf("schema %v has no field for %v.%s", schema["name"], t, unbound[0].Name))
 	}
 	return record
+}
+
+// offsetOf returns where a field lies in a struct, also if it is that of an embedded one.
+func offsetOf(t reflect.Type, index []int) (offset uintptr) {
+	for _, i := range index {
+		offset, t = offset+t.Field(i).Offset, t.Field(i).Type
+	}
+	return offset
 }

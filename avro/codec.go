@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"unsafe"
 
 	"github.com/linkedin/goavro/v2"
 )
@@ -51,7 +52,7 @@ func MustCodec[T any](schemas ...string) *Codec[T] {
 // Append appends the encoding of v.
 func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 	dst = binary.LittleEndian.AppendUint64(append(dst, marker...), c.fingerprint)
-	return c.current.write(dst, reflect.ValueOf(v).Elem())
+	return c.current.write(dst, unsafe.Pointer(v))
 }
 
 // Decode reads data into v, which must be zero. Strings and bytes in v share the memory of data,
@@ -66,8 +67,8 @@ func (c *Codec[T]) Decode(data []byte, v *T) error {
 		return fmt.Errorf("%w (fingerprint %016x)", ErrUnknownSchema, fingerprint)
 	}
 	r := reader{data: data[headerSize:]}
-	bound.read(&r, reflect.ValueOf(v).Elem())
-	if r.failed || len(r.data) > 0 {
+	bound.read(&r, unsafe.Pointer(v))
+	if r.failed || r.left() > 0 {
 		return ErrCorrupt
 	}
 	return nil

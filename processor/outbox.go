@@ -122,9 +122,15 @@ func (o *outbox) send(ctx context.Context, jobs []*job, finisher entity.Finisher
 	return s, inParallel(quick, func(j *job) error { return o.finish(ctx, s, j, finisher) })
 }
 
+// rowBuffers hold rows between their encoding and that of their change.
+var rowBuffers = sync.Pool{New: func() any { return new([2 * changeBytes]byte) }}
+
 func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entity.Finisher) error {
+	buffer := rowBuffers.Get().(*[2 * changeBytes]byte)
+	defer rowBuffers.Put(buffer)
+	finisher.Rows = buffer[:0]
 	var envelopes []envelope
-	change := avro.Change{Owner: j.key.owner.token, Layout: j.key.owner.layout}
+	change := avro.Change{Owner: j.key.owner.token, Layout: j.key.owner.layout, Writes: make([]avro.Write, 0, min(len(j.outputs), 64))}
 	size, named := 0, map[*avro.Pointer]bool{}
 	finisher.Overflow = func(traceID, spanID, field, text string) (token string) {
 		// This fails only when ctx has ended, and then nothing is sent.
@@ -154,7 +160,7 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entit
 			return err
 		}
 		envelopes = append(envelopes, o.address(j.key.owner, j.key.Table(), value))
-		change.Origins, change.Writes, size = change.Origins[:0], change.Writes[:0], 0
+		change.Origins, change.Writes, finisher.Rows, size = change.Origins[:0], change.Writes[:0], buffer[:0], 0
 		clear(named)
 	}
 	o.queue(s, envelopes)

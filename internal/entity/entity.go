@@ -98,6 +98,14 @@ type Finisher struct {
 	// Overflow puts a text of more than FieldLimit bytes away, and returns what stands for it.
 	FieldLimit int
 	Overflow   func(traceID, spanID, field, text string) string
+	// Rows holds the encoded rows of the writes, one after another. Its owner may empty it once those are copied.
+	Rows []byte
+}
+
+func encodeRow[R any](f *Finisher, codec *avro.Codec[R], r *R, size int) []byte {
+	start := len(f.Rows)
+	f.Rows = codec.Append(slices.Grow(f.Rows, size), r)
+	return f.Rows[start:]
 }
 
 // overflow runs after pricing, so that usage and cost come from the whole text.

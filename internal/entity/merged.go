@@ -311,6 +311,6 @@ func (o *mergedOutput[R]) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 			f.overflow(r, r.TraceID, r.ID)
 		}
 	}
-	o.write.Row = o.codec.Append(make([]byte, 0, o.size+256), o.row)
+	o.write.Row = encodeRow(f, o.codec, o.row, o.size+256)
 	return o.write, adjusted
 }

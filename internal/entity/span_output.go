@@ -44,6 +44,6 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 		e.ProvidedUsageDetails = provided
 	}
 	e.TraceFields, e.UpdatedAt, e.EventTS = o.fields, max(o.updated, e.UpdatedAt), o.version
-	o.write.Row = avro.Events.Append(make([]byte, 0, e.EventBytes+700), e)
+	o.write.Row = encodeRow(f, avro.Events, e, int(e.EventBytes)+700)
 	return o.write, adjusted
 }

@@ -31,20 +31,22 @@ func partitioner() kgo.Partitioner {
 // record is acknowledged and has its offset, or one has failed, or its context has ended. After an error any of the
 // records may still arrive. The client's buffer has no bound of its own: callers bound what they have in flight.
 func Send(client *kgo.Client, records ...*kgo.Record) (wait func(context.Context) error) {
-	results := make(chan error, len(records))
+	// The function must not hold the records, which can be freed as soon as Kafka has them.
+	results, topic := make(chan error, len(records)), ""
 	for _, record := range records {
+		topic = record.Topic
 		// The client fails a whole partition's records when the context of one ends, so it gets none that can.
 		client.TryProduce(context.Background(), record, func(_ *kgo.Record, err error) { results <- err })
 	}
 	return func(ctx context.Context) error {
-		for range records {
+		for range cap(results) {
 			select {
 			case err := <-results:
 				if err != nil {
-					return fmt.Errorf("produce to %s: %w", records[0].Topic, err)
+					return fmt.Errorf("produce to %s: %w", topic, err)
 				}
 			case <-ctx.Done():
-				return fmt.Errorf("produce to %s: %w", records[0].Topic, ctx.Err())
+				return fmt.Errorf("produce to %s: %w", topic, ctx.Err())
 			}
 		}
 		return nil

@@ -68,6 +68,9 @@ type Object struct {
 	Data []byte
 }
 
+// Expect makes room for payloads of that size in all, which mostly compress to less than half.
+func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes/2) }
+
 // Add compresses payload into the object and makes p point to it.
 func (o *Object) Add(p *avro.Pointer, payload []byte) {
 	p.Object, p.Offset, p.Size = o.Key, int64(len(o.Data)), int64(len(payload))
