@@ -90,10 +90,10 @@ func (c *cache) release(entries []*entry) int {
 	now := time.Now()
 	for _, e := range entries {
 		if e.pins--; e.pins == 0 {
-			e.state.Settle()
+			keep := e.state.Settle()
 			c.measure(e)
 			e.finishing, e.idleSince, e.idle = nil, now, c.idle.PushBack(e)
-			if c.shared && (e.key.Kind == avro.KindTrace || e.key.Kind == avro.KindScore) {
+			if !keep || (c.shared && (e.key.Kind == avro.KindTrace || e.key.Kind == avro.KindScore)) {
 				c.evict(e)
 			}
 		}

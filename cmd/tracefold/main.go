@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -67,6 +68,8 @@ func main() {
 	}
 }
 
+const heapHeadroom = 128 << 20
+
 func run(ctx context.Context, cli *commands, command *kong.Context, log *slog.Logger) error {
 	if pipeline := map[string]*pipelineFlags{"up": &cli.Up.pipelineFlags, "serve": &cli.Serve.pipelineFlags}[command.Command()]; pipeline != nil {
 		stop, err := pipeline.Tracing.start(ctx, log)
@@ -74,6 +77,9 @@ func run(ctx context.Context, cli *commands, command *kong.Context, log *slog.Lo
 			return err
 		}
 		defer stop()
+		// Go collects garbage whenever the heap has doubled. A block that is never touched counts as heap and takes
+		// no memory, so a small heap with much passing through it is not collected many times a second.
+		defer runtime.KeepAlive(make([]byte, heapHeadroom))
 	}
 	return command.Run(log)
 }

@@ -69,8 +69,8 @@ type Entity interface {
 	Outputs(stored []any) []Output
 	// Done reports whether Outputs has returned all.
 	Done() bool
-	// Settle says that every output so far is stored, so that rows can be let go.
-	Settle()
+	// Settle says that every output so far is stored, so that rows can be let go. It reports whether the rest is worth keeping.
+	Settle() (keep bool)
 	// Standing describes the state to those who delete.
 	Standing() Standing
 	// Forget starts the entity over if it began by through. It is called before Apply.

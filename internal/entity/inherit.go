@@ -51,7 +51,7 @@ func (g *givers) consider(s *span) {
 		switch giver := g.spans[i]; {
 		case giver == s:
 			g.replaced = true
-		case field.has(&s.Own) && gives(i, s) && (giver == nil || outranks(s, giver)):
+		case field.has(&s.Own) && (giver == nil || outranks(s, giver)) && gives(i, s):
 			g.spans[i] = s
 		}
 	}

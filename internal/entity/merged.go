@@ -267,7 +267,7 @@ func (m *merged[R]) notify(out *mergedOutput[R], at Position, n avro.Notice) {
 	out.write.Summaries = append(out.write.Summaries, members.summary(n.SpanID, sequence, n.StartTime, avro.Notices.Append(make([]byte, 0, 256), &n)))
 }
 
-func (m *merged[R]) Settle() {}
+func (m *merged[R]) Settle() bool { return true }
 
 func (m *merged[R]) Size() int {
 	if m.state == nil {

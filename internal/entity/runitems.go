@@ -72,7 +72,7 @@ func (t *runItems) Wanted(int) ([]Place, int) { return nil, 0 }
 func (t *runItems) Done() bool                { return true }
 func (t *runItems) Standing() Standing        { return Standing{} }
 func (t *runItems) Forget(row.Time)           {}
-func (t *runItems) Settle()                   {}
+func (t *runItems) Settle() bool              { return false }
 func (t *runItems) Size() int                 { return mergedOverhead }
 
 func (t *runItems) Outputs([]any) (outputs []Output) {

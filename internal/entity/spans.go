@@ -17,6 +17,7 @@ const (
 	rowOverhead  = 1500
 	// maxHeldBytes is how much of its rows a trace keeps while it waits for its root.
 	maxHeldBytes = 4 << 20
+	fewSpans     = 32
 )
 
 // SpanSummary is what must be remembered of a span.
@@ -274,15 +275,17 @@ func Tombstone(n *avro.Notice) *row.Event {
 }
 
 // Settle keeps the rows of a trace without a root: the root usually comes last, and brings fields for them all.
-func (t *spans) Settle() {
+// So a trace that has its root is mostly complete, and worth keeping only if it would be slow to look up.
+func (t *spans) Settle() (keep bool) {
 	t.unsettled = false
 	if !t.hasRoot && t.heldBytes <= maxHeldBytes {
-		return
+		return true
 	}
 	for _, s := range t.holding {
 		s.held, s.heldBytes = nil, 0
 	}
 	t.holding, t.heldBytes = map[string]*span{}, 0
+	return !t.hasRoot || len(t.byID) > fewSpans
 }
 
 func (t *spans) Size() int { return spanOverhead + t.bytes + t.heldBytes }
