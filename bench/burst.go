@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/clickhouse"
 )
 
 const (
@@ -47,17 +49,23 @@ func (b burst) report(f *figures) {
 	f.add("ClickHouse peak RSS", "MB", b.database.peakMB)
 }
 
-// compare inserts the burst's rows again directly, and reports the ratios.
+// compare inserts the burst's rows again directly, and reports the ratios: against a plain insert, and against one
+// that leaves the text indexes to a part's first merge, as the writers do.
 func (b burst) compare(ctx context.Context, s *site, f *figures) error {
-	direct, err := s.insertDirectly(ctx)
+	blocks, err := s.storedBlocks(ctx)
 	if err != nil {
 		return err
 	}
-	rate := perSecond(b.sender.spans(), direct.took)
-	f.add("direct insert", "spans/s", rate)
-	f.add("direct insert's ClickHouse CPU", "µs/span", microsEach(direct.database.cpu, b.sender.spans()))
-	f.add(shareOfDirect, "%", 100*ratio(b.rate(), rate))
-	f.add(cpuAgainstDirect, "times", ratio(b.pipeline.cpu.Seconds(), direct.database.cpu.Seconds()))
-	f.add("ClickHouse CPU against the direct insert's", "times", ratio(b.database.cpu.Seconds(), direct.database.cpu.Seconds()))
+	for _, way := range []struct{ label, deferred string }{{"", ""}, {"indexes deferred: ", clickhouse.DeferredIndexes}} {
+		direct, err := s.insertDirectly(ctx, blocks, way.deferred)
+		if err != nil {
+			return err
+		}
+		rate := perSecond(b.sender.spans(), direct.took)
+		f.add(way.label+"direct insert", "spans/s", rate)
+		f.add(way.label+"direct insert's ClickHouse CPU", "µs/span", microsEach(direct.database.cpu, b.sender.spans()))
+		f.add(way.label+shareOfDirect, "%", 100*ratio(b.rate(), rate))
+		f.add(way.label+cpuAgainstDirect, "times", ratio(b.pipeline.cpu.Seconds(), direct.database.cpu.Seconds()))
+	}
 	return nil
 }

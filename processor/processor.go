@@ -168,6 +168,8 @@ func inParallel[T any](items []T, f func(T) error) error {
 				if err := f(items[i]); err != nil {
 					return err
 				}
+				// An API in the same process would otherwise wait 10 ms for a core at each step of a request.
+				runtime.Gosched()
 			}
 			return nil
 		})

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/datadir"
@@ -134,6 +135,13 @@ func Up(t TB, flags ...string) *Embedded {
 	env := []string{"TRACEFOLD_DATA_DIR=" + string(dir)}
 	// The engine is fetched first, which may take longer than a start is allowed.
 	Run(t, Command(t, nil, "engine"))
+	// ClickHouse outlives a killed `up` by a moment, and must be gone before its folder is removed.
+	t.Cleanup(func() {
+		if held, err := os.Open(filepath.Join(string(dir), "clickhouse", "engine.lock")); err == nil {
+			defer held.Close()
+			Eventually(t, stopTimeout, func() error { return syscall.Flock(int(held.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) })
+		}
+	})
 	node := startNode(t, env, append([]string{"up"}, flags...)...)
 	state, connection, err := dir.Running()
 	must(t, err)

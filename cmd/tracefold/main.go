@@ -68,7 +68,7 @@ func main() {
 	}
 }
 
-const heapHeadroom = 128 << 20
+const heapHeadroom = 96 << 20
 
 func run(ctx context.Context, cli *commands, command *kong.Context, log *slog.Logger) error {
 	if pipeline := map[string]*pipelineFlags{"up": &cli.Up.pipelineFlags, "serve": &cli.Serve.pipelineFlags}[command.Command()]; pipeline != nil {

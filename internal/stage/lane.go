@@ -11,10 +11,9 @@ import (
 )
 
 // The overflow lane gets as many bytes in flight as are committed within a target time, because what is in flight
-// lies ahead of the main lane's rows. While the main lane has been quiet for a while, the target is generous.
+// lies ahead of the main lane's rows. While the main lane has been quiet for a while, there is nobody to make room for.
 const (
 	sharedTarget = 1200 * time.Millisecond
-	aloneTarget  = 4 * time.Second
 	quietAfter   = 10 * time.Second
 	// leastFlight keeps the lane moving when it is not the reason that commits are slow.
 	leastFlight = 8 << 20
@@ -75,11 +74,11 @@ func (m *member) limits(l *lane) (full Weight, inFlight int) {
 
 // adapt follows how long a batch of the overflow lane took.
 func (m *member) adapt(l *lane, took time.Duration) {
-	target := sharedTarget
 	if time.Since(m.lanes[0].handedAt) > quietAfter {
-		target = aloneTarget
+		l.allowed = m.batching.InFlight
+		return
 	}
-	factor := min(max(float64(target)/float64(took+1), 0.5), 1.25)
+	factor := min(max(float64(sharedTarget)/float64(took+1), 0.5), 1.25)
 	// Room that was not used proves nothing.
 	if factor < 1 || 2*l.inFlight >= l.allowed {
 		l.allowed = min(max(int(float64(l.allowed)*factor), leastFlight), m.batching.InFlight)
