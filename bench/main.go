@@ -36,7 +36,9 @@ type scenario struct {
 	marks []mark
 }
 
-var scenarios = []scenario{otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario, readsScenario, growthScenario, rolesScenario, soakScenario}
+var scenarios = []scenario{
+	otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario, readsScenario, backfillScenario, growthScenario, rolesScenario, soakScenario,
+}
 
 // bench is what all runs share.
 type bench struct {
