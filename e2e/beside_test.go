@@ -106,6 +106,7 @@ func TestLangfusesPostgresIsTheCatalog(t *testing.T) {
 	n.write("UPDATE prices SET price = 0.5")
 	n.sendCalls(2)
 	n.awaitMetric(t, 1, "tracefold_stage_retrying", `stage="processor"`)
+	n.awaitMetric(t, 1, "tracefold_langfuse_catalog_age_seconds")
 	unknown.do(http.MethodPost, ingestionPath, obj{"batch": []obj{}}).expect(http.StatusServiceUnavailable)
 	n.wantRows(calls, "2|[('m','prompt-3',1)]")
 	n.toPostgres.Resume()

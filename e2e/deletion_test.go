@@ -128,6 +128,7 @@ func TestNothingBringsBackWhatIsDeleted(t *testing.T) {
 		c.sendSecret(1, "ann", "stored", 0)
 		c.settle(t)
 		c.deletePlanted(1)
+		c.awaitMetric(t, float64(time.Now().Add(23*time.Hour).Unix()), "tracefold_deletion_due_timestamp_seconds", `step="erasure"`)
 		for n, stages := range map[int][]string{
 			2: {"processor"}, 3: {"writer-events_full", "writer-traces", "writer-observations", "writer-scores"}, 4: {"propagation"},
 		} {

@@ -127,3 +127,25 @@ groups:
         annotations:
           summary: The sweeper keeps failing, so old records and objects stay.
           runbook: docs/runbook.md#tracefoldsweeperfailing
+
+      - alert: TracefoldDeletionLate
+        expr: time() - min by (step) (tracefold_deletion_due_timestamp_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A deletion's step {{ $labels.step }} is more than an hour late.
+          runbook: docs/runbook.md#tracefolddeletionlate
+
+      - alert: TracefoldExportFailing
+        expr: max(tracefold_exports_failing) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A scheduled export has kept failing for an hour.
+          runbook: docs/runbook.md#tracefoldexportfailing
+
+      - alert: TracefoldPostgresUnreachable
+        expr: max(tracefold_langfuse_catalog_age_seconds) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: Langfuse's Postgres cannot be read, so no events are stored.
+          runbook: docs/runbook.md#tracefoldpostgresunreachable

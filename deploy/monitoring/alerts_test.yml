@@ -205,3 +205,35 @@ tests:
             exp_annotations:
               summary: "The sweeper keeps failing, so old records and objects stay."
               runbook: docs/runbook.md#tracefoldsweeperfailing
+
+  - name: a late erasure, a failing export, and Postgres away
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_deletion_due_timestamp_seconds{step="erasure"}', values: 600x90}
+      - {series: tracefold_exports_failing, values: 0x10 1x80}
+      - {series: tracefold_langfuse_catalog_age_seconds, values: 2x60 2+60x30}
+    alert_rule_test:
+      - {eval_time: 65m, alertname: TracefoldDeletionLate, exp_alerts: []}
+      - {eval_time: 65m, alertname: TracefoldExportFailing, exp_alerts: []}
+      - {eval_time: 65m, alertname: TracefoldPostgresUnreachable, exp_alerts: []}
+      - eval_time: 75m
+        alertname: TracefoldDeletionLate
+        exp_alerts:
+          - exp_labels: {severity: warning, step: erasure}
+            exp_annotations:
+              summary: "A deletion's step erasure is more than an hour late."
+              runbook: docs/runbook.md#tracefolddeletionlate
+      - eval_time: 75m
+        alertname: TracefoldExportFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "A scheduled export has kept failing for an hour."
+              runbook: docs/runbook.md#tracefoldexportfailing
+      - eval_time: 75m
+        alertname: TracefoldPostgresUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "Langfuse's Postgres cannot be read, so no events are stored."
+              runbook: docs/runbook.md#tracefoldpostgresunreachable
