@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"regexp"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/testenv"
 )
@@ -29,13 +27,9 @@ func (s *site) newKey(t *testing.T, projectID string) *tenant {
 	return s.as(t, key)
 }
 
-// tenantWithID creates a project through the catalog, because no command chooses the id.
 func (s *site) tenantWithID(t *testing.T, id string) *tenant {
 	t.Helper()
-	current, err := catalog.Open(t.Context(), s.cluster(t), slog.New(slog.DiscardHandler))
-	noError(t, err)
-	defer current.Close()
-	noError(t, current.Projects.Put(t.Context(), id, catalog.Project{ID: id, Name: id}))
+	s.Run(t, "projects", "create", id, "--id", id)
 	return s.newKey(t, id)
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/tracefold/tracefold/backfill"
@@ -64,6 +65,11 @@ func TestBackfill(t *testing.T) {
 				"step-7||2025-04-01||[]|[]||newer|0|")
 		}
 		c.wantRows("SELECT name FROM system.tables WHERE name LIKE 'tracefold_backfill%' OR name = 'observations_pid_tid_sorting'")
+
+		old := c.as(t, printed[testenv.Project](c, "projects", "create", "history", "--id", "old"))
+		old.read("/traces/trace-0").expect(http.StatusOK, "step-2")
+		c.wantCommandError("has, or had, the id", "projects", "create", "again", "--id", "old")
+		c.wantCommandError("an id must be", "projects", "create", "outside", "--id", "../old")
 
 		// What the pipeline has stored is right already, and a row that is refused keeps the counts apart.
 		c.sendShop()

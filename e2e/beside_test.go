@@ -150,7 +150,8 @@ func TestLangfusesDeletionsHold(t *testing.T) {
 			n.awaitRows("SELECT DISTINCT "+from, traceID(3), "batch-3")
 		}
 	}
-	doomed := n.as(t, n.postgres.NewProject(t))
+	doomed, missed := n.as(t, n.postgres.NewProject(t)), n.as(t, n.postgres.NewProject(t))
+	missed.sendSecret(3, "ann", "secret-of-the-missed", 0)
 	n.sendSecret(1, "ann", "secret-of-trace", 0)
 	n.sendSecret(2, "ann", "secret-of-the-old", -96*time.Hour)
 	n.sendSecret(3, "ann", "what-stays", 0)
@@ -160,6 +161,10 @@ func TestLangfusesDeletionsHold(t *testing.T) {
 	n.write(fmt.Sprintf(`INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ('a', $project, 'trace', '%s'), ('b', $project, 'trace', 'batch-1');
 		UPDATE projects SET retention_days = 3 WHERE id = $project;
 		UPDATE projects SET deleted_at = now() WHERE id = '%s'`, traceID(1), doomed.project.ID))
+	n.wantCommandError("beside Langfuse", "projects", "delete", missed.project.ID, "--yes")
+	n.postgres.Exec(t, "DELETE FROM projects WHERE id = $1", missed.project.ID)
+	n.Run(t, "projects", "delete", missed.project.ID, "--yes")
+	missed.awaitNowhere("secret-of-the-missed")
 	wantOnlyTheThird()
 	awaitRefusal(doomed)
 	n.awaitNowhere("secret-of-trace", "secret-of-the-old")

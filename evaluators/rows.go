@@ -103,12 +103,12 @@ func (s *Stage) asSpans(ctx context.Context, observations []*row.Observation) (s
 	byTrace := map[entity.Key][]*row.Event{}
 	for _, o := range observations {
 		e := &row.Event{
-			ProjectID: o.ProjectID, TraceID: o.TraceID, SpanID: o.ID, ParentSpanID: textOf(o.ParentObservationID), Name: o.Name, Type: o.Type,
+			ProjectID: o.ProjectID, TraceID: o.TraceID, SpanID: o.ID, ParentSpanID: row.Text(o.ParentObservationID), Name: o.Name, Type: o.Type,
 			StartTime: o.StartTime, EndTime: o.EndTime, CompletionStartTime: o.CompletionStartTime,
-			Environment: o.Environment, Version: textOf(o.Version), Level: o.Level, StatusMessage: textOf(o.StatusMessage),
-			PromptID: textOf(o.PromptID), PromptName: textOf(o.PromptName), PromptVersion: o.PromptVersion,
-			ModelID: textOf(o.InternalModelID), ProvidedModelName: textOf(o.ProvidedModelName), ModelParameters: textOf(o.ModelParameters),
-			Input: textOf(o.Input), Output: textOf(o.Output), Usage: o.Usage, Tools: o.Tools, Stamps: o.Stamps,
+			Environment: o.Environment, Version: row.Text(o.Version), Level: o.Level, StatusMessage: row.Text(o.StatusMessage),
+			PromptID: row.Text(o.PromptID), PromptName: row.Text(o.PromptName), PromptVersion: o.PromptVersion,
+			ModelID: row.Text(o.InternalModelID), ProvidedModelName: row.Text(o.ProvidedModelName), ModelParameters: row.Text(o.ModelParameters),
+			Input: row.Text(o.Input), Output: row.Text(o.Output), Usage: o.Usage, Tools: o.Tools, Stamps: o.Stamps,
 		}
 		for _, entry := range o.Metadata {
 			e.MetadataNames, e.MetadataValues = append(e.MetadataNames, entry.Key), append(e.MetadataValues, entry.Value)
@@ -119,16 +119,9 @@ func (s *Stage) asSpans(ctx context.Context, observations []*row.Observation) (s
 	return spans, eachRow(ctx, s, slices.Collect(maps.Keys(byTrace)), func(traces []*row.Trace) error {
 		for _, t := range traces {
 			for _, e := range byTrace[entity.Key{ProjectID: t.ProjectID, Kind: avro.KindTrace, ID: t.ID}] {
-				e.TraceFields = row.TraceFields{TraceName: t.Name, UserID: textOf(t.UserID), SessionID: textOf(t.SessionID), Release: textOf(t.Release), Tags: t.Tags}
+				e.TraceFields = row.TraceFields{TraceName: t.Name, UserID: row.Text(t.UserID), SessionID: row.Text(t.SessionID), Release: row.Text(t.Release), Tags: t.Tags}
 			}
 		}
 		return nil
 	})
-}
-
-func textOf(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
 }

@@ -139,7 +139,7 @@ func (s *Stage) evaluate(ctx context.Context, rules map[string][]Rule, spans []*
 
 // writeSnapshot stores the columns that an evaluator's variables can name.
 func (s *Stage) writeSnapshot(ctx context.Context, key string, e *row.Event) error {
-	dollars := func(amount row.Money) float64 { return float64(amount) / 1e12 }
+	dollars := func(amount row.Money) json.Number { return json.Number(amount.Dollars()) }
 	data, err := json.Marshal(map[string]any{
 		"project_id": e.ProjectID, "trace_id": e.TraceID, "span_id": e.SpanID, "parent_span_id": e.ParentSpanID, "is_app_root": e.IsAppRoot,
 		"type": e.Type, "name": e.Name, "environment": e.Environment, "version": e.Version, "level": e.Level, "status_message": e.StatusMessage,

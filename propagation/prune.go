@@ -95,8 +95,9 @@ func deleteSQL(table string, dead []physicalRow) string {
 	}
 	// This mode writes a small patch, where the default would rewrite a column of every part that it touches.
 	return fmt.Sprintf(`DELETE FROM %s WHERE project_id IN (%s)
-		AND start_time BETWEEN fromUnixTimestamp64Micro(toInt64(%d)) AND fromUnixTimestamp64Micro(toInt64(%d))
+		AND start_time BETWEEN %s AND %s
 		AND (_block_number, _block_offset, %s) IN (%s)
 		SETTINGS lightweight_delete_mode = 'lightweight_update_force'`,
-		table, strings.Join(slices.Sorted(maps.Keys(projects)), ","), dead[0].Time, dead[len(dead)-1].Time, identity, strings.Join(named, ","))
+		table, strings.Join(slices.Sorted(maps.Keys(projects)), ","),
+		clickhouse.Time(dead[0].Time), clickhouse.Time(dead[len(dead)-1].Time), identity, strings.Join(named, ","))
 }

@@ -100,7 +100,7 @@ func (v pagedScores) list(ctx context.Context, r *request) (any, error) {
 }
 
 func addTraces(ctx context.Context, r *request, scores []row.Score, items []object, spans period) error {
-	ids := mapped(scores, func(s *row.Score) string { return textOf(s.TraceID) })
+	ids := mapped(scores, func(s *row.Score) string { return row.Text(s.TraceID) })
 	set, err := loadTraces(ctx, r, ids, always, spans)
 	byID := set.byID()
 	for i, id := range ids {
@@ -124,19 +124,12 @@ func (v pagedScores) get(ctx context.Context, r *request) (any, error) {
 	return showScore(&scores[0]), nil
 }
 
-func textOf(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
-}
-
 // scoreText is the value of a score that is not a number.
 func scoreText(s *row.Score) string {
 	if s.DataType == "CORRECTION" {
 		return s.LongStringValue
 	}
-	return textOf(s.StringValue)
+	return row.Text(s.StringValue)
 }
 
 // scoreNumber makes 0 of what JSON cannot spell, which only another writer can have stored.

@@ -105,14 +105,14 @@ func showScoreV3(s *row.Score, groups []string) object {
 }
 
 func subjectOf(s *row.Score) object {
-	switch traceID := textOf(s.TraceID); {
-	case textOf(s.DatasetRunID) != "":
+	switch traceID := row.Text(s.TraceID); {
+	case row.Text(s.DatasetRunID) != "":
 		return object{"kind": "experiment", "id": s.DatasetRunID}
-	case textOf(s.ObservationID) != "" && traceID != "":
+	case row.Text(s.ObservationID) != "" && traceID != "":
 		return object{"kind": "observation", "id": s.ObservationID, "traceId": traceID}
-	case textOf(s.ObservationID) != "":
+	case row.Text(s.ObservationID) != "":
 		return object{"kind": "observation", "id": s.ObservationID}
-	case textOf(s.SessionID) != "":
+	case row.Text(s.SessionID) != "":
 		return object{"kind": "session", "id": s.SessionID}
 	case traceID != "":
 		return object{"kind": "trace", "id": traceID}

@@ -111,9 +111,7 @@ func entries[V, U any](m row.Map[V], f func(V) U) map[string]U {
 
 func same[V any](value V) V { return value }
 
-func dollars(amount row.Money) json.Number {
-	return json.Number(decimal.New(int64(amount), -row.MoneyScale).String())
-}
+func dollars(amount row.Money) json.Number { return json.Number(amount.Dollars()) }
 
 // sideOf adds up the entries whose key has the word, which is input or output. Without any it is nil.
 func sideOf[V any](details row.Map[V], word string, value func(V) decimal.Decimal) *json.Number {

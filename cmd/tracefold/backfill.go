@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
-
-	"golang.org/x/term"
 
 	"github.com/tracefold/tracefold/backfill"
 	"github.com/tracefold/tracefold/ddl"
@@ -40,16 +37,14 @@ func (c *backfillCommand) backfill(ctx context.Context, deletions *deletion.Serv
 	if err := ddl.Check(ctx, db); err != nil {
 		return err
 	}
-	line := backfillLine{inPlace: term.IsTerminal(int(os.Stderr.Fd()))}
+	var line progressLine
 	began := time.Now()
 	report, err := backfill.Run(ctx, backfill.Config{
 		ClickHouse: db, Projects: trimmed(c.Project), Chunk: c.Chunk, Threads: c.Threads, Rate: c.Rate, CheckOnly: c.Check,
 		Deleted:  deletions.Deleted,
-		Progress: line.report, Log: log,
+		Progress: line.backfilling, Log: log,
 	})
-	if line.inPlace {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-	}
+	line.end()
 	if ctx.Err() != nil {
 		return errors.New("interrupted; the next run goes on from here")
 	}
@@ -79,29 +74,4 @@ func printBackfill(report backfill.Report, took time.Duration) {
 	printTable("PROJECT\tTRACE\tSPAN\tPROBLEM", report.Differences, func(d backfill.Difference) []any {
 		return []any{d.ProjectID, d.TraceID, d.SpanID, d.Problem}
 	})
-}
-
-// backfillLine shows progress on standard error: in place on a terminal, else a line for each phase and every few seconds.
-type backfillLine struct {
-	inPlace      bool
-	phase        string
-	began, shown time.Time
-}
-
-func (l *backfillLine) report(p backfill.Progress) {
-	if p.Phase != l.phase {
-		l.phase, l.began = p.Phase, time.Now()
-	} else if !l.inPlace && time.Since(l.shown) < 5*time.Second {
-		return
-	}
-	l.shown = time.Now()
-	line := fmt.Sprintf("%s: %d of %d (%d%%)", p.Phase, p.Done, p.Total, 100*p.Done/max(p.Total, 1))
-	if rate := float64(p.Done) / time.Since(l.began).Seconds(); p.Done > 0 {
-		line += fmt.Sprintf(", %.0f a second, %s left", rate, time.Duration(float64(p.Total-p.Done)/rate)*time.Second)
-	}
-	if l.inPlace {
-		fmt.Fprint(os.Stderr, "\r\x1b[K", line)
-	} else {
-		fmt.Fprintln(os.Stderr, line)
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/replay"
 )
@@ -74,6 +75,10 @@ type projectsDelete struct {
 func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
 	return parent.withDeletions(ctx, log, func(s *deletion.Service) error {
 		project, err := s.Catalog.FindProject(c.Project)
+		// Beside Langfuse, only a project that it no longer knows can be deleted.
+		if err != nil && s.Catalog.Attached() && catalog.ValidID(c.Project) {
+			project, err = catalog.Project{ID: c.Project, Name: "a project that Langfuse does not have"}, s.Catalog.SyncSource(ctx)
+		}
 		if err != nil {
 			return err
 		}

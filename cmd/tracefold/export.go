@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/term"
 
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/export"
@@ -100,11 +97,9 @@ func (c *exportCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	}
 	defer func() { _ = reader.ClickHouse.Close() }()
 
-	line := exportLine{inPlace: term.IsTerminal(int(os.Stderr.Fd()))}
-	done, err := reader.Once(ctx, to, export.Request{From: c.From, To: c.To, Layout: e.Layout, WindowRows: c.WindowRows}, line.report)
-	if line.inPlace {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
-	}
+	var line progressLine
+	done, err := reader.Once(ctx, to, export.Request{From: c.From, To: c.To, Layout: e.Layout, WindowRows: c.WindowRows}, line.exporting)
+	line.end()
 	if ctx.Err() != nil && err != nil {
 		return errors.New("interrupted: run the same command to go on")
 	} else if err != nil {
@@ -132,27 +127,6 @@ func (c *exportCommand) openMedia(ctx context.Context) (*media.Store, error) {
 	}
 	events, err := c.openStore(ctx)
 	return media.New(media.Config{Objects: events.Objects, Prefix: events.Folder("media")}), err
-}
-
-// exportLine shows progress on standard error: in place on a terminal, else a line every few seconds.
-type exportLine struct {
-	inPlace bool
-	shown   time.Time
-}
-
-func (l *exportLine) report(p export.Progress) {
-	format, every := "%s\n", 5*time.Second
-	if l.inPlace {
-		format, every = "\r\x1b[K%s", 200*time.Millisecond
-	}
-	if l.shown.IsZero() && p.Resumed {
-		fmt.Fprintf(os.Stderr, "Going on with the unfinished export that ends at %s UTC.\n", cell(p.Windows[len(p.Windows)-1].To))
-	}
-	if time.Since(l.shown) >= every {
-		l.shown = time.Now()
-		fmt.Fprintf(os.Stderr, format, fmt.Sprintf("%3d%%, %d of about %d rows, window %d of %d",
-			min(100*p.Rows/max(p.Expected, 1), 99), p.Rows, p.Expected, p.Done+1, len(p.Windows)))
-	}
 }
 
 // startExports runs the scheduled exports while this process leads a stage.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -23,11 +24,12 @@ type projectsCommand struct {
 type projectsCreate struct {
 	Name         string `arg:"" help:"Name of the project."`
 	Organization string `name:"org" default:"default" help:"Name of its organisation, which is created if it is new."`
+	ID           string `help:"Its id, if the tables have its rows already. By default a new one."`
 }
 
 func (c *projectsCreate) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
 	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
-		project, err := current.CreateProject(ctx, c.Name, c.Organization)
+		project, err := current.CreateProject(ctx, cmp.Or(c.ID, catalog.NewID()), c.Name, c.Organization)
 		if err != nil {
 			return err
 		}

@@ -2,12 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
-	"time"
-
-	"golang.org/x/term"
 
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/objstore"
@@ -65,39 +60,3 @@ type periodFlags struct {
 	From string `required:"" placeholder:"TIME" help:"Start: a time with its zone, a date (UTC), or a duration before now such as 2h or 3d."`
 	To   string `required:"" placeholder:"TIME" help:"End, which is not included. It may also be \"now\"."`
 }
-
-// progressLine shows progress on standard error: in place on a terminal, else a line every few seconds.
-type progressLine struct {
-	unit  string
-	last  replay.Progress
-	shown time.Time
-}
-
-func (l *progressLine) report(p replay.Progress) {
-	inPlace, every := term.IsTerminal(int(os.Stderr.Fd())), 5*time.Second
-	if inPlace {
-		every = 200 * time.Millisecond
-	}
-	if p.Phase == l.last.Phase && time.Since(l.shown) < every {
-		return
-	}
-	l.last, l.shown = p, time.Now()
-	percent := int64(100)
-	if p.Total > 0 {
-		percent = 100 * p.Scanned / p.Total
-	}
-	line := fmt.Sprintf("%3d%% read, %d %s sent, %d stored: %s", percent, p.Sent, l.unit, p.Stored, p.Phase)
-	if inPlace {
-		fmt.Fprint(os.Stderr, "\r\x1b[K", line)
-	} else {
-		fmt.Fprintln(os.Stderr, line)
-	}
-}
-
-func (l *progressLine) end() {
-	if !l.shown.IsZero() && term.IsTerminal(int(os.Stderr.Fd())) {
-		fmt.Fprintln(os.Stderr)
-	}
-}
-
-func warn(text string) { fmt.Fprintln(os.Stderr, "Warning:", cell(text)) }

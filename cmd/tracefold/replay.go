@@ -34,8 +34,8 @@ func (c *replayCommand) Run(ctx context.Context, log *slog.Logger) error {
 		if warning := plan.Warning(); warning != "" {
 			warn(warning)
 		}
-		line := progressLine{unit: "events"}
-		plan.Replay, err = s.Run(ctx, plan, line.report)
+		var line progressLine
+		plan.Replay, err = s.Run(ctx, plan, line.replaying("events"))
 		line.end()
 		if errors.Is(err, context.Canceled) {
 			return errors.New("interrupted: run the same command to go on")

@@ -18,8 +18,8 @@ type repriceCommand struct {
 
 func (c *repriceCommand) Run(ctx context.Context, log *slog.Logger) error {
 	return c.withTables(ctx, log, func(s replay.Service) error {
-		line := progressLine{unit: "rows"}
-		done, err := s.Reprice(ctx, replay.RepriceRequest{Model: c.Model, Project: c.Project, Period: replay.Period(c.periodFlags)}, line.report)
+		var line progressLine
+		done, err := s.Reprice(ctx, replay.RepriceRequest{Model: c.Model, Project: c.Project, Period: replay.Period(c.periodFlags)}, line.replaying("rows"))
 		line.end()
 		if err != nil {
 			return err

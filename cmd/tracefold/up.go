@@ -167,7 +167,7 @@ func ensureKey(ctx context.Context, current *catalog.Catalog, state *datadir.Sta
 	}
 	project, err := current.FindProject(cmp.Or(state.ProjectID, "default"))
 	if err != nil {
-		if project, err = current.CreateProject(ctx, "default", "default"); err != nil {
+		if project, err = current.CreateProject(ctx, catalog.NewID(), "default", "default"); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -60,14 +61,24 @@ func checkName(name string) error {
 	return nil
 }
 
+// ValidID reports whether a project's id is safe in an object key. The folder "_" is that of no project.
+var ValidID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`).MatchString
+
 // CreateProject adds a project to the organisation of that name, which is created with its first project.
-func (c *Catalog) CreateProject(ctx context.Context, name, organization string) (Project, error) {
+func (c *Catalog) CreateProject(ctx context.Context, id, name, organization string) (Project, error) {
+	_, exists := c.Projects.Get(id)
+	if _, deleted := c.Deletions.Projects.Get(id); exists || deleted {
+		return Project{}, fmt.Errorf("a project has, or had, the id %s", id)
+	}
+	if !ValidID(id) {
+		return Project{}, errors.New("an id must be 1 to 100 letters, digits, '-' and '_', and start with a letter or digit")
+	}
 	name, organization = strings.TrimSpace(name), strings.TrimSpace(organization)
 	if err := errors.Join(checkName(name), checkName(organization)); err != nil {
 		return Project{}, err
 	}
 	now := time.Now().UTC()
-	project := Project{ID: NewID(), Name: name, CreatedAt: now, Organization: Organization{NewID(), organization, now}}
+	project := Project{ID: id, Name: name, CreatedAt: now, Organization: Organization{NewID(), organization, now}}
 	for _, sibling := range c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Organization.Name, organization) }) {
 		if strings.EqualFold(sibling.Name, name) {
 			return Project{}, fmt.Errorf("the organisation %q already has a project %q, with the id %s", organization, sibling.Name, sibling.ID)

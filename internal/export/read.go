@@ -26,9 +26,7 @@ type scope struct {
 	keys, rows string
 }
 
-func moment(t time.Time) string {
-	return fmt.Sprintf("fromUnixTimestamp64Micro(toInt64(%d))", t.UnixMicro())
-}
+func moment(t time.Time) string { return clickhouse.Time(t.UnixMicro()) }
 
 func ofProject(id string) string { return "project_id = " + clickhouse.Quote(id) }
 

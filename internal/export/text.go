@@ -8,8 +8,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -105,7 +103,7 @@ func (e *textEncoder) appendLine(values []any) {
 		case row.Time:
 			text = value.Std().Format(e.timeLayout)
 		case price:
-			text = dollars(*value.Money)
+			text = value.Money.Dollars()
 		default:
 			text = string(e.appendJSON(nil, value))
 		}
@@ -125,8 +123,6 @@ func inert(text string) string {
 	return text
 }
 
-func dollars(amount row.Money) string { return decimal.New(int64(amount), -row.MoneyScale).String() }
-
 func (e *textEncoder) appendJSON(b []byte, value any) []byte {
 	switch value := value.(type) {
 	case nil:
@@ -142,9 +138,9 @@ func (e *textEncoder) appendJSON(b []byte, value any) []byte {
 	case float64:
 		return strconv.AppendFloat(b, value, 'f', -1, 64)
 	case row.Money:
-		return append(b, dollars(value)...)
+		return append(b, value.Dollars()...)
 	case price:
-		return jsonv.AppendQuoted(b, dollars(*value.Money))
+		return jsonv.AppendQuoted(b, value.Money.Dollars())
 	case row.Time:
 		return append(value.Std().AppendFormat(append(b, '"'), e.timeLayout), '"')
 	case []string:

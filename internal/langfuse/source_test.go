@@ -137,7 +137,7 @@ func TestWhichKeysMayIngest(t *testing.T) {
 	if err != nil || key.PublicKey != p.PublicKey || project.Name != "project-"+p.ID || project.Organization.Name != "org-"+p.ID || days != 30 {
 		t.Errorf("got %+v, %+v, %v", key, project, err)
 	}
-	if _, err := f.Catalog.CreateProject(t.Context(), "a", "b"); !errors.Is(err, catalog.ErrLangfuseOwns) {
+	if _, err := f.Catalog.CreateProject(t.Context(), "id", "a", "b"); !errors.Is(err, catalog.ErrLangfuseOwns) {
 		t.Errorf("creating a project gave %v", err)
 	}
 }

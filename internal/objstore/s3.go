@@ -35,9 +35,6 @@ type S3 struct {
 	kmsKey *string
 }
 
-// Check is CheckPrefix for the whole bucket.
-func (s *S3) Check(ctx context.Context) error { return s.CheckPrefix(ctx, "") }
-
 // CheckPrefix verifies that the bucket exists and that the credentials may list the keys that start with prefix.
 // Without the right to list, S3 reports a missing object as a denied read.
 func (s *S3) CheckPrefix(ctx context.Context, prefix string) error {

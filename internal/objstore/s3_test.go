@@ -31,7 +31,7 @@ func openS3(t *testing.T, config objstore.S3Config) *objstore.S3 {
 func TestS3(t *testing.T) {
 	server := testenv.S3(t)
 	store := openS3(t, server.Config)
-	if err := store.Check(t.Context()); err != nil {
+	if err := store.CheckPrefix(t.Context(), ""); err != nil {
 		t.Fatal(err)
 	}
 	testContract(t, store)
@@ -44,7 +44,7 @@ func TestS3(t *testing.T) {
 			if _, err := store.Get(t.Context(), "never", 0, -1); err == nil || errors.Is(err, objstore.ErrNotFound) {
 				t.Errorf("%s: Get returned %v", name, err)
 			}
-			if store.Check(t.Context()) == nil {
+			if store.CheckPrefix(t.Context(), "") == nil {
 				t.Errorf("%s: Check passed", name)
 			}
 		}

@@ -144,8 +144,8 @@ func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole w
 }
 
 func (t priced) within(w window) string {
-	return fmt.Sprintf("start_time >= fromUnixTimestamp64Micro(toInt64(%d)) AND start_time < fromUnixTimestamp64Micro(toInt64(%d)) AND is_deleted = 0 AND %s",
-		w.from.UnixMicro(), w.to.UnixMicro(), t.is)
+	return fmt.Sprintf("start_time >= %s AND start_time < %s AND is_deleted = 0 AND %s",
+		clickhouse.Time(w.from.UnixMicro()), clickhouse.Time(w.to.UnixMicro()), t.is)
 }
 
 func (t priced) usedModels(ctx context.Context, db *clickhouse.Client, projectID string, w window) (map[string][]usedModel, error) {

@@ -3,7 +3,11 @@
 // A field's `col` tag is its name both in ClickHouse and in the Avro schemas. A pointer field is a Nullable column.
 package row
 
-import "time"
+import (
+	"time"
+
+	"github.com/shopspring/decimal"
+)
 
 // Time is a moment in microseconds since the Unix epoch.
 type Time int64
@@ -74,4 +78,15 @@ func (m *Map[V]) Set(key string, value V) {
 		}
 	}
 	*m = append(*m, Entry[V]{key, value})
+}
+
+// Dollars spells the amount exactly.
+func (m Money) Dollars() string { return decimal.New(int64(m), -MoneyScale).String() }
+
+// Text returns that of a nullable column, with NULL as the empty text.
+func Text(column *string) string {
+	if column == nil {
+		return ""
+	}
+	return *column
 }
