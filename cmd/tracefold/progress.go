@@ -48,7 +48,7 @@ func (l *progressLine) replaying(unit string) func(replay.Progress) {
 		if p.Total > 0 {
 			percent = 100 * p.Scanned / p.Total
 		}
-		l.show(string(p.Phase), "%3d%% read, %d %s sent, %d stored: %s", percent, p.Sent, unit, p.Stored, p.Phase)
+		l.show(p.Phase, "%3d%% read, %d %s sent, %d stored: %s", percent, p.Sent, unit, p.Stored, p.Phase)
 	}
 }
 

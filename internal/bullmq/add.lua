@@ -8,6 +8,7 @@ if redis.call("EXISTS", job) == 1 then
 end
 
 local maxEvents = redis.call("HGET", meta, "opts.maxLenEvents") or 10000
+---@param ... string
 local function announce(...)
   redis.call("XADD", events, "MAXLEN", "~", maxEvents, "*", ...)
 end
@@ -26,7 +27,7 @@ if delay == "0" then
   end
 else
   -- A score is the due time in milliseconds, above twelve bits that keep the order.
-  local due = timestamp + delay
+  local due = tonumber(timestamp) + tonumber(delay)
   redis.call("ZADD", delayed, string.format("%.0f", due * 4096 + number % 4096), id)
   announce("event", "delayed", "jobId", id, "delay", string.format("%.0f", due))
   if not isPaused then

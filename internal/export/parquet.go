@@ -14,7 +14,7 @@ import (
 const rowGroupBytes = 64 << 20
 
 type parquetEncoder struct {
-	out *parquet.Writer
+	out *parquet.GenericWriter[any]
 	// optional is 1 for each column that may be null, which is the definition level of its values.
 	optional []int
 	row      parquet.Row
@@ -53,7 +53,7 @@ func newParquetEncoder(out io.Writer, columns []column) *parquetEncoder {
 			options = append(options, parquet.SkipPageBounds(path...), parquet.SkipPageStatistics(path...))
 		}
 	}
-	e.out = parquet.NewWriter(out, options...)
+	e.out = parquet.NewGenericWriter[any](out, options...)
 	return e
 }
 

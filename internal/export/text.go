@@ -103,7 +103,7 @@ func (e *textEncoder) appendLine(values []any) {
 		case row.Time:
 			text = value.Std().Format(e.timeLayout)
 		case price:
-			text = value.Money.Dollars()
+			text = value.Dollars()
 		default:
 			text = string(e.appendJSON(nil, value))
 		}
@@ -140,7 +140,7 @@ func (e *textEncoder) appendJSON(b []byte, value any) []byte {
 	case row.Money:
 		return append(b, value.Dollars()...)
 	case price:
-		return jsonv.AppendQuoted(b, value.Money.Dollars())
+		return jsonv.AppendQuoted(b, value.Dollars())
 	case row.Time:
 		return append(value.Std().AppendFormat(append(b, '"'), e.timeLayout), '"')
 	case []string:

@@ -86,17 +86,17 @@ func TestEvaluation(t *testing.T) {
 
 func TestRefusalsNameTheCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		`[{`:                                   "not valid JSON",
-		`{}`:                                   "array of conditions",
-		`[1]`:                                  "must be an object",
-		"[" + strings.Repeat("1,", 50) + "1]":  "more than 50",
-		strings.Repeat("[", 100):               "not valid JSON",
-		condition("text", "name", "=", `""`):   `"text" is not one of`,
-		condition("string", "", "=", `""`):     "no column",
+		`[{`:                                  "not valid JSON",
+		`{}`:                                  "array of conditions",
+		`[1]`:                                 "must be an object",
+		"[" + strings.Repeat("1,", 50) + "1]": "more than 50",
+		strings.Repeat("[", 100):              "not valid JSON",
+		condition("text", "name", "=", `""`):  `"text" is not one of`,
+		condition("string", "", "=", `""`):    "no column",
 		condition("string", "nickname", "=", `""`): `"nickname" is not one of`,
-		condition("string", "name", ">", `""`): "takes the operators",
-		condition("string", "name", "=", `[]`): "must be a string",
-		condition("number", "name", "=", `1`):  "takes the types",
+		condition("string", "name", ">", `""`):     "takes the operators",
+		condition("string", "name", "=", `[]`):     "must be a string",
+		condition("number", "name", "=", `1`):      "takes the types",
 
 		condition("string", "name", "matches", `"a"`):                    "not for name",
 		condition("string", "input", "matches", `"?!"`):                  "letter or a digit",

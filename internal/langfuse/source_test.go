@@ -71,12 +71,12 @@ func connect(t *testing.T, url string) *pgxpool.Pool {
 	return pool
 }
 
-func attach(t *testing.T, salt string, grace time.Duration) fixture {
+func attach(t *testing.T, salt string) fixture {
 	t.Parallel()
 	db := postgres().Database(t)
 	proxy, env := db.Via(t)
 	pool := connect(t, strings.TrimPrefix(env[0], "DATABASE_URL="))
-	return fixture{langfuse.Attach(langfuse.Config{Pool: pool, Salt: salt, KeyGrace: grace, Catalog: openCatalog(t), Log: quiet}), t, db, proxy}
+	return fixture{langfuse.Attach(langfuse.Config{Pool: pool, Salt: salt, KeyGrace: time.Hour, Catalog: openCatalog(t), Log: quiet}), t, db, proxy}
 }
 
 func pair(p testenv.Project) catalog.Credentials {
@@ -109,7 +109,7 @@ func (f fixture) wantRows(query string, want ...string) {
 }
 
 func TestWhichKeysMayIngest(t *testing.T) {
-	f := attach(t, testenv.Salt, time.Hour)
+	f := attach(t, testenv.Salt)
 	for change, want := range map[string]error{
 		"UPDATE api_keys SET last_used_at = now(), expires_at = now() + '1 hour' WHERE project_id = $1": nil,
 		"UPDATE api_keys SET expires_at = now() - interval '1 second' WHERE project_id = $1":            catalog.ErrBadKey,
@@ -143,7 +143,7 @@ func TestWhichKeysMayIngest(t *testing.T) {
 }
 
 func TestARevokedKeyStopsThoughNobodyAsks(t *testing.T) {
-	f := attach(t, testenv.Salt, time.Hour)
+	f := attach(t, testenv.Salt)
 	p := f.db.NewProject(t)
 	f.want("before", pair(p), nil)
 	f.db.Exec(t, "DELETE FROM api_keys")
@@ -159,7 +159,7 @@ func TestARevokedKeyStopsThoughNobodyAsks(t *testing.T) {
 }
 
 func TestAKeyWithoutAFastHashGetsIt(t *testing.T) {
-	f := attach(t, testenv.Salt, time.Hour)
+	f := attach(t, testenv.Salt)
 	p := f.db.NewProject(t)
 	const hashes = "SELECT fast_hashed_secret_key FROM api_keys"
 	before := f.db.Rows(t, hashes)
@@ -171,7 +171,7 @@ func TestAKeyWithoutAFastHashGetsIt(t *testing.T) {
 }
 
 func TestAWrongSaltHarmsNothing(t *testing.T) {
-	f := attach(t, "another salt", time.Hour)
+	f := attach(t, "another salt")
 	p := f.db.NewProject(t)
 	const hashes = "SELECT fast_hashed_secret_key FROM api_keys"
 	before := f.db.Rows(t, hashes)
@@ -182,7 +182,7 @@ func TestAWrongSaltHarmsNothing(t *testing.T) {
 }
 
 func TestKeysDuringAnOutage(t *testing.T) {
-	f := attach(t, testenv.Salt, time.Hour)
+	f := attach(t, testenv.Salt)
 	unused := f.db.NewProject(t)
 	must(t, f.Sync(t.Context()))
 	f.proxy.Refuse()
@@ -197,7 +197,7 @@ func TestKeysDuringAnOutage(t *testing.T) {
 }
 
 func TestTheSchemaIsExamined(t *testing.T) {
-	f := attach(t, testenv.Salt, time.Hour)
+	f := attach(t, testenv.Salt)
 	examine := func() string {
 		differences, grants, err := langfuse.Examine(t.Context(), f.Pool)
 		must(t, err)

@@ -33,10 +33,10 @@ func (s *S3) Upload(ctx context.Context, key, contentType string, data io.Reader
 	}
 	var part bytes.Buffer
 	_, err := io.CopyN(&part, data, firstPartBytes)
-	switch {
-	case err == nil:
+	switch err { //nolint:errorlint // An error that only wraps EOF is data's failure, not its end.
+	case nil:
 		err = s.uploadParts(ctx, key, contentType, &part, data)
-	case err == io.EOF: //nolint:errorlint // An error that only wraps EOF is data's failure, not its end.
+	case io.EOF:
 		limited, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		_, err = s.client.PutObject(limited, &s3.PutObjectInput{

@@ -161,10 +161,13 @@ func (p *Purger) blankChanges(ctx context.Context, projects map[string]bool) err
 	blank := func(key string) error {
 		var change avro.Change
 		data, err := p.Raw.Objects.Get(ctx, key, 0, -1)
-		if errors.Is(err, objstore.ErrNotFound) || (err == nil && (avro.Changes.Decode(data, &change) != nil || len(change.Writes) == 0)) {
+		if errors.Is(err, objstore.ErrNotFound) {
 			return nil
 		} else if err != nil {
 			return err
+		}
+		if readable := avro.Changes.Decode(data, &change) == nil; !readable || len(change.Writes) == 0 {
+			return nil
 		}
 		writes := make([]*avro.Write, len(change.Writes))
 		for i := range writes {

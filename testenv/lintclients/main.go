@@ -1,4 +1,4 @@
-// Command lintclients runs the linters and type checkers of the programs in e2e/clients.
+// Command lintclients runs the linters and type checkers of the programs in e2e/clients, and of the Lua script.
 package main
 
 import "github.com/tracefold/tracefold/testenv"
@@ -7,4 +7,5 @@ func main() {
 	var scope testenv.Scope
 	defer scope.Close()
 	testenv.LintClients(&scope)
+	testenv.LintLua(&scope)
 }

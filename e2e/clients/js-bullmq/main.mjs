@@ -7,9 +7,21 @@ const [url, prefix, ...queues] = process.argv.slice(2);
 async function print(job) {
   const { queueName: queue, id, name, data } = job;
   const delay = Date.now() - job.timestamp;
-  console.log(JSON.stringify({ queue, id, name, data, delay, attempts: job.opts.attempts }));
+  console.log(
+    JSON.stringify({
+      queue,
+      id,
+      name,
+      data,
+      delay,
+      attempts: job.opts.attempts,
+    }),
+  );
 }
 
 for (const queue of queues) {
-  new Worker(queue, print, { connection: { url }, prefix }).on("error", console.error);
+  new Worker(queue, print, { connection: { url }, prefix }).on(
+    "error",
+    console.error,
+  );
 }

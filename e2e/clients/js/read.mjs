@@ -23,7 +23,10 @@ await run(async () => {
   const totals = await api.metrics.metrics({ query });
   deepStrictEqual(totals.data, [{ sum_totalTokens: 150 }]);
 
-  const scores = await api.scores.getMany({ name: "helpful", fields: "subject" });
+  const scores = await api.scores.getMany({
+    name: "helpful",
+    fields: "subject",
+  });
   deepStrictEqual(
     scores.data.map((score) => [score.value, score.subject?.id]),
     [[0.9, traceId]],

@@ -30,7 +30,9 @@ export async function call(path, body) {
   }
   const answer = await response.json().catch(() => undefined);
   if (response.ok && answer) return answer;
-  throw new Error(answer?.message ?? `The answer, with status ${response.status}, did not come from Tracefold.`, { cause: response.status });
+  throw new Error(answer?.message ?? `The answer, with status ${response.status}, did not come from Tracefold.`, {
+    cause: response.status,
+  });
 }
 
 /** @param {unknown} error */

@@ -141,5 +141,9 @@ function rows(wish, list) {
 function pager(wish, page, pages) {
   /** @param {number} to */
   const go = (to) => () => location.assign(address(wish, { page: String(to) }));
-  return actions(page > 1 && button("Newer", go(page - 1)), page < pages && button("Older", go(page + 1)), note(`Page ${page} of ${pages}`));
+  return actions(
+    page > 1 && button("Newer", go(page - 1)),
+    page < pages && button("Older", go(page + 1)),
+    note(`Page ${page} of ${pages}`),
+  );
 }
