@@ -33,10 +33,10 @@ func (s *S3) Upload(ctx context.Context, key, contentType string, data io.Reader
 	}
 	var part bytes.Buffer
 	_, err := io.CopyN(&part, data, firstPartBytes)
-	switch err { //nolint:errorlint // An error that only wraps EOF is data's failure, not its end.
+	switch err {
 	case nil:
 		err = s.uploadParts(ctx, key, contentType, &part, data)
-	case io.EOF:
+	case io.EOF: //nolint:errorlint // An error that only wraps EOF is data's failure, not its end.
 		limited, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		_, err = s.client.PutObject(limited, &s3.PutObjectInput{
