@@ -35,7 +35,7 @@ dist: build
 # Two packages at a time, because most start servers of their own.
 test:
 	.ci/packages
-	go test -p 2 -timeout 30m $(ARGS) $(PKGS)
+	TMPDIR="$$(.ci/scratch)" go test -p 2 -timeout 30m $(ARGS) $(PKGS)
 
 lint:
 	.ci/lint $(PKGS)

@@ -38,7 +38,7 @@ var written = []struct {
 	{row.EventsCore, spanOrder, clickhouse.Types[row.Event]()},
 	{row.RunItems, "project_id, dataset_id, dataset_run_id, id", clickhouse.Types[row.RunItem]()},
 	{row.LangfuseStaging, stagingOrder, clickhouse.Types[row.Staged]()},
-	{row.Staging, stagingOrder, clickhouse.Types[row.Staged]()},
+	{row.Staging, stagingOrder + ", event_ts", clickhouse.Types[row.Staged]()},
 	{row.Summaries, "key, project_id, kind, id, part", clickhouse.Types[row.Summary]()},
 }
 

@@ -65,7 +65,8 @@ func (c *tenant) awaitNowhere(secrets ...string) {
 // unpackParts has ClickHouse store new parts so that a search of its files finds what they hold, and drop old ones soon.
 func (c *tenant) unpackParts() {
 	for _, table := range c.sql("SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'ReplacingMergeTree'") {
-		noError(c.t, c.DB.Exec(c.t.Context(), "ALTER TABLE "+table+" MODIFY SETTING default_compression_codec = 'NONE', old_parts_lifetime = 0"))
+		noError(c.t, c.DB.Exec(c.t.Context(), "ALTER TABLE "+table+" MODIFY SETTING default_compression_codec = 'NONE', "+
+			"old_parts_lifetime = 0, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0"))
 	}
 }
 

@@ -38,12 +38,15 @@ const (
 	loadScores       = "SELECT id, value FROM scores FINAL WHERE $mine"
 )
 
-func startLoad(c *tenant) *load {
+func startLoad(c *tenant) *load { return startLoadAt(c, loadPace) }
+
+// startLoadAt has each sender begin a round at most once a gap.
+func startLoadAt(c *tenant, gap time.Duration) *load {
 	ctx, cancel := context.WithCancel(c.t.Context())
 	l := &load{tenant: c, cancel: cancel, promised: map[string]map[string]string{}}
 	for range loadSenders {
 		l.senders.Go(func() {
-			for pace := time.NewTicker(loadPace); ctx.Err() == nil; <-pace.C {
+			for pace := time.NewTicker(gap); ctx.Err() == nil; <-pace.C {
 				l.round(int(l.next.Add(1)))
 			}
 		})

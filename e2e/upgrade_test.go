@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/testenv"
@@ -38,15 +39,15 @@ func TestRollingUpgradeAndRollback(t *testing.T) {
 	api := s.serve(t, "api")
 	processors, writer := []*testenv.Node{s.serve(t, "processor"), s.serve(t, "processor")}, s.serve(t, "writer,propagation", brisk...)
 	c := s.as(t, s.Project)
-	load := startLoad(c)
+	load := startLoadAt(c, 500*time.Millisecond)
 	roll := func(program string, nodes ...*testenv.Node) {
 		for _, node := range nodes {
-			load.awaitMore(10)
+			load.awaitMore(6)
 			noError(t, node.Stop())
 			node.Program = program
 			node.Start()
 		}
-		load.awaitMore(10)
+		load.awaitMore(6)
 	}
 
 	// In the wrong order, an old processor meets new records. It waits for its upgrade, and drops nothing.

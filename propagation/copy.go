@@ -19,7 +19,7 @@ import (
 
 const (
 	minute = 60_000 * row.Millisecond
-	// stagingPartition is how long staging writes to one partition, where a later version may replace a row.
+	// stagingPartition is how long staging writes to one partition, where a repeat with a later stamp may replace a row.
 	stagingPartition = 3 * minute
 	// recentlyStaged is how far back staging is searched for the other observations of a changed trace.
 	// Its primary key has no id, so for older ones it is cheaper to go to observations.
@@ -75,12 +75,7 @@ func (r *run) copy(ctx context.Context, w *work) error {
 		if err != nil {
 			return err
 		}
-		// A merge may already have replaced those rows by higher versions with earlier stamps.
-		partition := window{now.Floor(stagingPartition), now}
-		if restaged, err = r.newestStaged(ctx, restaged, partition); err != nil {
-			return err
-		}
-		if err := r.isolate(ctx, w, restaged, partition); err != nil {
+		if err := r.isolate(ctx, w, restaged, window{now, now}); err != nil {
 			return err
 		}
 		for _, key := range keys {

@@ -60,7 +60,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	database, err := engine.Start(ctx, engine.Config{
-		Library: library, Dir: dir.ClickHouse(), Password: state.ClickHousePassword, HTTPPort: state.ClickHousePort, Log: log,
+		Library: library, Dir: dir.ClickHouse(), Password: state.ClickHousePassword, HTTPPort: state.ClickHousePort, Log: log, Yields: true,
 		OnRestart: func(pid int) {
 			if err := connection.update(func(c *datadir.Connection) { c.ClickHousePID = pid }); err != nil {
 				log.Error("cannot record ClickHouse's new process", "error", err)

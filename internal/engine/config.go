@@ -18,6 +18,8 @@ const (
 
 // Config says where an engine keeps its data and how it is reached.
 type Config struct {
+	// Yields lowers its priority: inserts and merges can wait a little, and requests cannot.
+	Yields bool
 	// Library is the path that Locate gives.
 	Library string
 	// Dir holds the data. It is created if missing, and one engine at a time may use it.

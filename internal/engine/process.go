@@ -60,8 +60,10 @@ func launch(ctx context.Context, cfg Config, lock *os.File) (*process, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	// Inserts and merges can wait a little, and requests cannot. A process that is nicer already is refused, and stays so.
-	_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, 3)
+	if cfg.Yields {
+		// A process that is nicer already is refused, and stays so.
+		_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, 3)
+	}
 	p := &process{cmd: cmd, stdin: stdin, exited: make(chan struct{})}
 	go func() {
 		p.err = cmd.Wait()
