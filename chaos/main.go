@@ -25,7 +25,7 @@ import (
 )
 
 func main() {
-	var s settings
+	s := settings{timed: true}
 	flag.Uint64Var(&s.seed, "seed", 1, "seed of the events and the faults")
 	flag.IntVar(&s.events, "events", 1_000_000, "spans and batch events to send")
 	flag.IntVar(&s.faults, "faults", 200, fmt.Sprintf("faults to inject; %d cover every kind", len(kinds())))

@@ -79,7 +79,7 @@ func (r *report) problems() []string {
 	}
 	add(r.deadLetters > 0, "%d dead letters", r.deadLetters)
 	add(r.stall != nil, "%v", r.stall)
-	add(r.settled > r.allowance(), "the pipeline took more than %v to settle", r.allowance())
+	add(r.timed && r.settled > r.allowance(), "the pipeline took more than %v to settle", r.allowance())
 	_, bare, _ := r.refusals(func(attempt) bool { return true })
 	add(bare > 0, "%d refusals without Retry-After", bare)
 	if r.outage > 0 {

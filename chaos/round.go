@@ -34,7 +34,9 @@ type settings struct {
 	// outage, if set, replaces the faults with one outage of ClickHouse of that length.
 	outage   time.Duration
 	sabotage bool
-	logDir   string
+	// timed fails a round that settles late. It needs a machine that has nothing else to do.
+	timed  bool
+	logDir string
 }
 
 // schedule returns the faults, and the number of gaps over which the load is spread.

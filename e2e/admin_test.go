@@ -47,7 +47,7 @@ func TestHealthAndReady(t *testing.T) {
 }
 
 func TestEveryStageHasMetrics(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		c.sendSpans(span{trace: traceID(1), id: spanID(1)}, span{trace: traceID(1), id: spanID(2)})
 		c.postBatch(
 			event("trace-create", 0, obj{"id": "t"}), event("span-create", 0, obj{"id": "s", "traceId": "t"}),

@@ -22,7 +22,7 @@ func (c *tenant) addHistory(traces int) {
 }
 
 func TestBackfill(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		const traces = 300
 		c.addHistory(traces)
 		for _, statement := range []string{

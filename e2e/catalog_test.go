@@ -103,7 +103,7 @@ func TestScoreConfigs(t *testing.T) {
 }
 
 func TestPricesImportAndExport(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		file := func(content string) string {
 			return testenv.WriteFile(t, filepath.Join(t.TempDir(), "prices"), content)
 		}

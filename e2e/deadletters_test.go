@@ -50,7 +50,7 @@ func (c *tenant) produce(topic string, key, value []byte) *kgo.Record {
 }
 
 func TestARefusedRowGoesAlone(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
 		for _, table := range []string{row.EventsFull, row.Observations} {
 			c.sql("ALTER TABLE " + table + " ADD CONSTRAINT no_mould CHECK name != 'mouldy'")
 		}
@@ -99,7 +99,7 @@ func TestARefusedRowGoesAlone(t *testing.T) {
 }
 
 func TestUnreadableRecordsAreSetAside(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
 		stages, produced := c.cluster(t).Stages(), map[string]*kgo.Record{}
 		for _, stage := range stages {
 			produced[stage.Name] = c.produce(stage.Topic, kafka.RecordKey(c.project.ID, "t"), []byte("a stray line for "+stage.Name))
@@ -146,7 +146,7 @@ func TestAMissingRawObjectIsADeadLetter(t *testing.T) {
 }
 
 func TestATableWideErrorStopsItsWriter(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		// A processor waits for every writer before the first record of a partition, so both keys are used once beforehand.
 		c.sendEvents(event("score-create", 0, obj{"id": "grade", "traceId": "t", "name": "n", "value": 1}))
 		c.sendSpans(span{trace: traceID(1), id: spanID(2), name: "before"})
@@ -173,7 +173,7 @@ func TestATableWideErrorStopsItsWriter(t *testing.T) {
 }
 
 func TestARecordOfANewerReleaseWaits(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
 		names, produced := c.cluster(t).Names, map[kafka.Stage]*kgo.Record{}
 		for _, name := range []string{kafka.Processor, kafka.Writer(row.Scores), kafka.Propagation} {
 			// Avro's marker, a fingerprint that no schema has, and a body.

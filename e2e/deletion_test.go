@@ -124,7 +124,7 @@ func TestDeletedMeansGone(t *testing.T) {
 }
 
 func TestNothingBringsBackWhatIsDeleted(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		c.sendSecret(9, "ann", "stays", 0)
 		c.sendSecret(1, "ann", "stored", 0)
 		c.settle(t)

@@ -43,7 +43,7 @@ func (c *tenant) refuseRows(check string, tables ...string) (mend func()) {
 }
 
 func TestTheDeadLetterQueue(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		lettersAreListedAndResolved(t, c)
 		for _, cold := range []bool{false, true} {
 			refusedRowsAreStoredWhole(t, c, cold)

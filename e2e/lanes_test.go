@@ -29,7 +29,7 @@ func (c *tenant) sendBulk(mebibytes int, trace func(n int) string) {
 }
 
 func TestLanesKeepBulkOutOfTheWay(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		aLoneTenantStaysInTheMainLane(t, c)
 		aGiantTraceHoldsUpNoOtherKey(t, c)
 		aFloodMovesAndComesBack(t, c)

@@ -168,7 +168,7 @@ func checkBytesInFlight(c *tenant, size int) {
 }
 
 func TestSlowClientsAreCutOff(t *testing.T) {
-	onOwn(t, []string{"--read-timeout", "3s"}, func(t *testing.T, c *tenant) {
+	onOwnUp(t, []string{"--read-timeout", "3s"}, func(t *testing.T, c *tenant) {
 		capMemory(t, c.nodes[0], 256)
 		// Together they announce 3 GB, which must not be set aside.
 		var slow []upload
@@ -205,7 +205,7 @@ func noise(seed, size int) string {
 func digest(text string) string { return fmt.Sprintf("%X", sha256.Sum256([]byte(text))) }
 
 func TestLargeDataIsStoredWhole(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
 		capMemory(t, c.nodes[0], 1536)
 		huge := noise(0, 12_000_000)
 		c.insist(span{trace: traceID(1), id: spanID(0), name: "huge", attributes: obj{"langfuse.observation.input": huge}})

@@ -72,18 +72,22 @@ var brisk = []string{"--flush-interval", "100ms", "--propagation-interval", "200
 // with a ClickHouse of its own.
 func onOwn(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
 	t.Parallel()
-	flags = slices.Concat(brisk, flags)
-	t.Run("up", func(t *testing.T) {
-		t.Parallel()
-		s := startUp(t, flags...)
-		test(t, s.as(t, s.Project))
-	})
-	t.Run("serve", func(t *testing.T) {
-		t.Parallel()
-		s := deploy(t, withOwnClickHouse(t))
-		s.serve(t, allRoles, flags...)
-		test(t, s.as(t, s.Project))
-	})
+	t.Run("up", func(t *testing.T) { onOwnUp(t, flags, test) })
+	t.Run("serve", func(t *testing.T) { onOwnServe(t, flags, test) })
+}
+
+// onOwnUp and onOwnServe are each half of onOwn. Both run the same code, so one is enough where the servers do not matter.
+func onOwnUp(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
+	t.Parallel()
+	s := startUp(t, slices.Concat(brisk, flags)...)
+	test(t, s.as(t, s.Project))
+}
+
+func onOwnServe(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
+	t.Parallel()
+	s := deploy(t, withOwnClickHouse(t))
+	s.serve(t, allRoles, slices.Concat(brisk, flags)...)
+	test(t, s.as(t, s.Project))
 }
 
 const allRoles = "api,processor,writer,propagation,query"

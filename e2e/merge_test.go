@@ -154,7 +154,7 @@ func TestAnIdenticalResendWritesNothing(t *testing.T) {
 }
 
 func TestRowsThatOthersChanged(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		c.sendEvents(
 			event("trace-create", 0, obj{"id": "edited", "name": "as sent", "userId": "ada"}),
 			event("span-create", 0, obj{"id": "deleted", "traceId": "edited", "name": "gone", "input": "gone", "startTime": iso(0)}),
@@ -184,7 +184,7 @@ func TestRowsThatOthersChanged(t *testing.T) {
 }
 
 func TestValuesBeyondTheirColumns(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		call := func(id string, body obj) obj {
 			body["id"], body["traceId"] = id, "t"
 			return event("generation-create", 0, body)

@@ -112,7 +112,7 @@ func refusedStart(t *testing.T, env []string, args ...string) string {
 }
 
 func TestSamplingKeepsOrDropsWholeTraces(t *testing.T) {
-	onOwn(t, []string{"--sampling", "half:0.5"}, func(t *testing.T, c *tenant) { checkSampling(c.tenantWithID(t, "half"), c) })
+	onOwnUp(t, []string{"--sampling", "half:0.5"}, func(t *testing.T, c *tenant) { checkSampling(c.tenantWithID(t, "half"), c) })
 }
 
 func checkSampling(half, all *tenant) {

@@ -18,7 +18,7 @@ func metadataValue(name string) string {
 }
 
 func TestFieldOverflow(t *testing.T) {
-	onOwn(t, []string{"--field-overflow", "--field-size-limit", strconv.Itoa(overflowLimit)}, func(t *testing.T, c *tenant) {
+	onOwnServe(t, []string{"--field-overflow", "--field-size-limit", strconv.Itoa(overflowLimit)}, func(t *testing.T, c *tenant) {
 		input, fits := strings.TrimSpace(strings.Repeat("word ", 3000)), strings.Repeat("é", overflowLimit/2)
 		output := `{"role":"assistant","content":"` + input + `","tool_calls":[{"id":"1","type":"function","function":{"name":"look_up","arguments":"{}"}}]}`
 		c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "direct", attributes: obj{

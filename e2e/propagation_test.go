@@ -94,7 +94,7 @@ func TestTraceFieldsThatComeLate(t *testing.T) {
 }
 
 func TestPropagationWithoutTheStagingRow(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		c.sendEvents(
 			event("trace-create", 0, obj{"id": "t", "name": "walk", "input": "map"}),
 			event("generation-create", 0, obj{"id": "s", "traceId": "t", "input": "where to?", "costDetails": obj{"total": 0.5}}),

@@ -154,7 +154,7 @@ func TestAReplayAppliesACorrectedPrice(t *testing.T) {
 }
 
 func TestReplaysOnASiteOfTheirOwn(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		replayRebuildsTruncatedTables(t, c)
 		replayGoesOnAfterAKill(t, c.tenant(t))
 		replayWarnsOfWhatHasExpired(t, c)

@@ -114,7 +114,7 @@ func TestAPinChoosesTheLane(t *testing.T) {
 }
 
 func TestAPausedTenantLosesNothing(t *testing.T) {
-	onOwn(t, nil, func(t *testing.T, c *tenant) {
+	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
 		stays, free := c.tenant(t), c.tenant(t)
 		sendAll := func(n int, name string) {
 			for _, sender := range []*tenant{c, stays, free} {
