@@ -25,28 +25,36 @@ const (
 	headerSize = len(marker) + 8
 )
 
+// Reader reads values into T, which may have only some of their fields. It is safe for concurrent use.
+type Reader[T any] struct{ bindings map[uint64]*binding }
+
+// mustReader returns a reader of all the schemas. It panics if one does not fit T.
+func mustReader[T any](schemas ...string) Reader[T] {
+	r := Reader[T]{map[uint64]*binding{}}
+	for _, schema := range schemas {
+		r.bindings[fingerprintOf(schema)] = bindSchema(schema, reflect.TypeFor[T](), false)
+	}
+	return r
+}
+
+func fingerprintOf(schema string) uint64 {
+	checked, err := goavro.NewCodec(schema)
+	if err != nil {
+		panic(err)
+	}
+	return checked.Rabin
+}
+
 // Codec writes and reads values of T. It is safe for concurrent use.
 type Codec[T any] struct {
+	Reader[T]
 	fingerprint uint64
 	current     *binding
-	readers     map[uint64]*binding
 }
 
 // MustCodec returns a codec that writes the first schema and reads all of them. It panics if one does not fit T.
 func MustCodec[T any](schemas ...string) *Codec[T] {
-	c := &Codec[T]{readers: map[uint64]*binding{}}
-	for i, schema := range schemas {
-		checked, err := goavro.NewCodec(schema)
-		if err != nil {
-			panic(fmt.Errorf("schema of %v: %w", reflect.TypeFor[T](), err))
-		}
-		bound := bindSchema(schema, reflect.TypeFor[T](), i == 0)
-		c.readers[checked.Rabin] = bound
-		if i == 0 {
-			c.fingerprint, c.current = checked.Rabin, bound
-		}
-	}
-	return c
+	return &Codec[T]{mustReader[T](schemas...), fingerprintOf(schemas[0]), bindSchema(schemas[0], reflect.TypeFor[T](), true)}
 }
 
 // Append appends the encoding of v.
@@ -57,12 +65,12 @@ func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 
 // Decode reads data into v, which must be zero. Strings and bytes in v share the memory of data,
 // so data must not change afterwards.
-func (c *Codec[T]) Decode(data []byte, v *T) error {
+func (c Reader[T]) Decode(data []byte, v *T) error {
 	if len(data) < headerSize || string(data[:len(marker)]) != marker {
 		return ErrCorrupt
 	}
 	fingerprint := binary.LittleEndian.Uint64(data[len(marker):])
-	bound, known := c.readers[fingerprint]
+	bound, known := c.bindings[fingerprint]
 	if !known {
 		return fmt.Errorf("%w (fingerprint %016x)", ErrUnknownSchema, fingerprint)
 	}

@@ -65,6 +65,14 @@ type Change struct {
 	Writes  []Write   `col:"writes"`
 }
 
+// ChangeOutline is the part of a Change that is quick to read.
+type ChangeOutline struct {
+	Size   int64 `col:"size"`
+	Writes []struct {
+		Row []byte `col:"row"`
+	} `col:"writes"`
+}
+
 // Write is a row with all that must be stored along with it. Row and Tombstones are encoded by the table's codec.
 type Write struct {
 	// Row is empty when the events left the row as it was.
@@ -151,6 +159,7 @@ var (
 var (
 	Pointers       = MustCodec[Pointer](pointerSchema)
 	Changes        = MustCodec[Change](changeSchema)
+	ChangeOutlines = mustReader[ChangeOutline](changeSchema)
 	Notices        = MustCodec[Notice](noticeSchema)
 	DeadLetters    = MustCodec[DeadLetter](deadLetterSchema)
 	CatalogEntries = MustCodec[CatalogEntry](catalogEntrySchema)

@@ -23,6 +23,8 @@ import (
 const (
 	// changeBytes is the size at which an entity's writes go on in another record.
 	changeBytes = 256 << 10
+	// partBytes is enough for most summaries, tombstones and pointers.
+	partBytes = 320
 	// The writers' commits are polled this often at first, and less often while nothing comes of it.
 	firstPoll = 10 * time.Millisecond
 	lastPoll  = 100 * time.Millisecond
@@ -151,11 +153,13 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entit
 				named[p], change.Origins = true, append(change.Origins, *p)
 			}
 		}
-		change.Writes, size = append(change.Writes, write), size+len(write.Row)+400*(1+len(write.Tombstones))
+		change.Writes, size = append(change.Writes, write), size+len(write.Row)+partBytes*(1+len(write.Tombstones))
 		if size < changeBytes && i < len(j.outputs)-1 {
 			continue
 		}
-		value, err := o.encode(ctx, j.key.ProjectID, &change, size)
+		value := avro.Changes.Append(make([]byte, 0, size+partBytes*len(change.Origins)), &change)
+		tellSent(j.outputs[i+1-len(change.Writes):i+1], value)
+		value, err := o.fit(ctx, j.key, value)
 		if err != nil {
 			return err
 		}
@@ -167,15 +171,23 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entit
 	return nil
 }
 
-// encode returns the record of a change. One that is too large for Kafka goes to the object store.
-func (o *outbox) encode(ctx context.Context, projectID string, change *avro.Change, size int) ([]byte, error) {
-	value := avro.Changes.Append(make([]byte, 0, size+400*len(change.Origins)), change)
+// tellSent shows each of the outputs where in their change its row lies.
+func tellSent(outputs []entity.Output, change []byte) {
+	var outline avro.ChangeOutline
+	_ = avro.ChangeOutlines.Decode(change, &outline) // These are bytes that we wrote.
+	for i, output := range outputs {
+		output.Sent(outline.Writes[i].Row)
+	}
+}
+
+// fit returns the record of an encoded change. One that is too large for Kafka goes to the object store.
+func (o *outbox) fit(ctx context.Context, key cacheKey, value []byte) ([]byte, error) {
 	if len(value) <= kafka.MaxRecordBytes {
 		return value, nil
 	}
-	reference := avro.Change{Owner: change.Owner, Layout: change.Layout, Size: int64(len(value))}
+	reference := avro.Change{Owner: key.owner.token, Layout: key.owner.layout, Size: int64(len(value))}
 	err := o.Monitor.Retry(ctx, "store a large row", func() error {
-		reference.Object = o.Raw.NewKey(raw.Rows, projectID, time.Now())
+		reference.Object = o.Raw.NewKey(raw.Rows, key.ProjectID, time.Now())
 		return o.Raw.Objects.Put(ctx, reference.Object, value)
 	})
 	return avro.Changes.Append(nil, &reference), err

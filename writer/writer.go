@@ -85,8 +85,8 @@ func (w *Writer) Run(ctx context.Context) {
 
 // weigh counts a change's writes, and one that travels by reference at its real size.
 func weigh(record *kgo.Record) stage.Weight {
-	var change avro.Change
-	_ = avro.Changes.Decode(record.Value, &change)
+	var change avro.ChangeOutline
+	_ = avro.ChangeOutlines.Decode(record.Value, &change)
 	return stage.Weight{Bytes: len(record.Value) + int(min(max(change.Size, 0), 1<<30)), Items: max(len(change.Writes), 1)}
 }
 

@@ -46,8 +46,8 @@ func (f *kafkaFlags) open(log *slog.Logger) (*kafka.Cluster, error) {
 	}, log)
 }
 
-func embeddedKafka(state datadir.State, log *slog.Logger) (*kafka.Cluster, error) {
-	return kafka.Open(kafka.Config{Brokers: []string{state.KafkaAddress}, Prefix: defaultPrefix, DialEmbedded: broker.Dialer(state.KafkaSecret)}, log)
+func embeddedKafka(address string, dial kafka.Dial, log *slog.Logger) (*kafka.Cluster, error) {
+	return kafka.Open(kafka.Config{Brokers: []string{address}, Prefix: defaultPrefix, DialEmbedded: dial}, log)
 }
 
 type clickhouseFlags struct {
@@ -132,7 +132,7 @@ func (t *target) openKafka(log *slog.Logger) (*kafka.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return embeddedKafka(state, log)
+	return embeddedKafka(state.KafkaAddress, broker.Dialer(state.KafkaSecret), log)
 }
 
 func (t *target) openClickHouse() (*clickhouse.Client, error) {

@@ -82,7 +82,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	}
 	defer queue.Close()
 	state.ClickHousePort, state.KafkaAddress = database.Port(), queue.Address()
-	if n.kafka, err = embeddedKafka(state, log); err != nil {
+	if n.kafka, err = embeddedKafka(queue.Address(), queue.Dial, log); err != nil {
 		return err
 	}
 	if n.raw.Objects, err = objstore.OpenDir(dir.Objects()); err != nil {

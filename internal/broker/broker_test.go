@@ -26,12 +26,14 @@ func TestOnlyTheSecretOpensAConnection(t *testing.T) {
 		t.Errorf("a wrong secret gave %v", err)
 	}
 
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Address()), kgo.Dialer(Dialer("the secret")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer client.Close()
-	if err := client.Ping(t.Context()); err != nil {
-		t.Errorf("the secret gave %v", err)
+	for way, dial := range map[string]kgo.Opt{"the secret": kgo.Dialer(Dialer("the secret")), "the broker's own process": kgo.Dialer(b.Dial)} {
+		client, err := kgo.NewClient(kgo.SeedBrokers(b.Address()), dial)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := client.Ping(t.Context()); err != nil {
+			t.Errorf("%s gave %v", way, err)
+		}
+		client.Close()
 	}
 }

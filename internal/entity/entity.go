@@ -89,6 +89,8 @@ type Output interface {
 	// Slow reports whether Finish may count tokens or overflow a field.
 	Slow(*Finisher) bool
 	Finish(*Finisher) (avro.Write, row.Adjustments)
+	// Sent gives the finished row's place in its record, which never changes.
+	Sent(row []byte)
 }
 
 // Finisher is what turns a row into the one that is stored.

@@ -59,7 +59,8 @@ func (o *mergedOutput[R]) Names() (prompt Prompt, session Session) {
 // Names looks at base only if it is new: an earlier output may be working on any other.
 func (o *spanOutput) Names() (prompt Prompt, _ Session) {
 	if o.first {
-		prompt = promptOf(o.base.ProjectID, o.base.PromptName, o.base.PromptVersion)
+		e := o.base.decoded
+		prompt = promptOf(e.ProjectID, e.PromptName, e.PromptVersion)
 	}
 	return prompt, Session{}
 }

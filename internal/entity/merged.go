@@ -285,6 +285,8 @@ type mergedOutput[R any] struct {
 	write avro.Write
 }
 
+func (o *mergedOutput[R]) Sent([]byte) {}
+
 func (o *mergedOutput[R]) Slow(f *Finisher) bool {
 	return o.row != nil && (o.size > f.FieldLimit || (o.counts != nil && o.counts(f.Prices, o.row)))
 }

@@ -169,6 +169,7 @@ func (o *owner) handle(batch []delivery) (changes []avro.Change) {
 		places, _ := o.state.Wanted(1)
 		for _, output := range o.state.Outputs(o.db.find(places)) {
 			write, _ := output.Finish(&Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20})
+			output.Sent(write.Row)
 			changes = append(changes, avro.Change{Owner: o.token, Writes: []avro.Write{write}})
 		}
 	}

@@ -115,6 +115,8 @@ type readyOutput struct {
 	write avro.Write
 }
 
+func (o *readyOutput) Sent([]byte) {}
+
 func (o *readyOutput) Slow(*Finisher) bool { return false }
 
 func (o *readyOutput) Finish(*Finisher) (avro.Write, row.Adjustments) { return o.write, 0 }

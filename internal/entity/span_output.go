@@ -5,10 +5,31 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
+// spanRow is a row that outputs build on. Once it is sent it is kept as the bytes in its record, which take half the
+// memory of the request and the row that came of it.
+type spanRow struct {
+	decoded *row.Event
+	encoded []byte
+	// size is roughly its memory once it is sent. It alone may be read while an output has the row.
+	size int
+}
+
+func newSpanRow(e *row.Event) *spanRow {
+	return &spanRow{decoded: e, size: rowOverhead + int(e.EventBytes)}
+}
+
+func (r *spanRow) open() *row.Event {
+	if r.decoded == nil {
+		r.decoded = new(row.Event)
+		_ = avro.Events.Decode(r.encoded, r.decoded) // These are bytes that we wrote.
+	}
+	return r.decoded
+}
+
 type spanOutput struct {
 	sources
 	// base is nil when only the summary changes. It is finished in place, for any later output to build on.
-	base *row.Event
+	base *spanRow
 	// first says that base has not been priced yet, and reprice that it has, and must be again.
 	first, reprice, unpriced  bool
 	fields                    row.TraceFields
@@ -18,14 +39,14 @@ type spanOutput struct {
 
 // Slow looks at base only if it is new: an earlier output may be working on any other.
 func (o *spanOutput) Slow(f *Finisher) bool {
-	return o.reprice || (o.first && (int(o.base.EventBytes) > f.FieldLimit || f.Prices.CountsEvent(o.base, o.unpriced)))
+	return o.reprice || (o.first && (int(o.base.decoded.EventBytes) > f.FieldLimit || f.Prices.CountsEvent(o.base.decoded, o.unpriced)))
 }
 
 func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
-	e := o.base
-	if e == nil {
+	if o.base == nil {
 		return o.write, 0
 	}
+	e := o.base.open()
 	var adjusted row.Adjustments
 	if o.first {
 		adjusted, e.CreatedAt = f.Prices.PriceEvent(e, o.unpriced), o.created
@@ -46,4 +67,10 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	e.TraceFields, e.UpdatedAt, e.EventTS = o.fields, max(o.updated, e.UpdatedAt), o.version
 	o.write.Row = encodeRow(f, avro.Events, e, int(e.EventBytes)+700)
 	return o.write, adjusted
+}
+
+func (o *spanOutput) Sent(encoded []byte) {
+	if o.base != nil {
+		o.base.decoded, o.base.encoded = nil, encoded
+	}
 }

@@ -58,15 +58,13 @@ type span struct {
 		startTime row.Time
 	}
 	// held is the row, while it is on its way to ClickHouse or likely to be needed. Outputs own its content.
-	held *row.Event
+	held *spanRow
 	// fresh is a copy that has not been put out yet. It may be just like the stored one.
 	fresh *spanCopy
 	// moved says that the summary has changed.
 	moved bool
 	// forced asks for the row to be priced and written even if nothing has changed.
 	forced bool
-	// heldBytes is the size of held.
-	heldBytes int
 }
 
 // spans is the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole,
@@ -200,9 +198,9 @@ func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 func (t *spans) Done() bool { return len(t.deferred) == 0 }
 
 func (t *spans) Outputs(stored []any) []Output {
-	found := make(map[string]*row.Event, len(stored))
+	found := make(map[string]*spanRow, len(stored))
 	for _, e := range stored {
-		found[e.(*row.Event).SpanID] = e.(*row.Event)
+		found[e.(*row.Event).SpanID] = newSpanRow(e.(*row.Event))
 	}
 	outputs := make([]Output, 0, len(t.touched))
 	for _, id := range slices.Sorted(maps.Keys(t.touched)) {
@@ -217,15 +215,14 @@ func (t *spans) Outputs(stored []any) []Output {
 	return outputs
 }
 
-func (t *spans) hold(s *span, e *row.Event) {
-	if s.held != e {
-		size := rowOverhead + int(e.EventBytes)
-		t.heldBytes += size - s.heldBytes
-		s.held, s.heldBytes, t.holding[s.id] = e, size, s
+func (t *spans) hold(s *span, r *spanRow) {
+	if s.held != nil {
+		t.heldBytes -= s.held.size
 	}
+	s.held, t.holding[s.id], t.heldBytes = r, s, t.heldBytes+r.size
 }
 
-func (t *spans) output(s *span, found *row.Event) Output {
+func (t *spans) output(s *span, found *spanRow) Output {
 	out := &spanOutput{fields: t.givers.fill(s.Own), unpriced: s.Unpriced, updated: t.newest.Floor(row.Millisecond)}
 	last, fresh, forced, repeat := s.Version, s.fresh, s.forced, t.isRepeat(s)
 	s.fresh, s.forced = nil, false
@@ -236,7 +233,7 @@ func (t *spans) output(s *span, found *row.Event) Output {
 	}
 	switch {
 	case fresh != nil && (!repeat || (found == nil && !t.unsettled)):
-		t.hold(s, &fresh.Row)
+		t.hold(s, newSpanRow(&fresh.Row))
 		out.base, out.first, out.created = s.held, true, s.Arrival.Floor(row.Millisecond)
 		s.Version = nextVersion(last, s.Arrival)
 	case !repeat && (s.held != nil || found != nil):
@@ -282,7 +279,7 @@ func (t *spans) Settle() (keep bool) {
 		return true
 	}
 	for _, s := range t.holding {
-		s.held, s.heldBytes = nil, 0
+		s.held = nil
 	}
 	t.holding, t.heldBytes = map[string]*span{}, 0
 	return !t.hasRoot || len(t.byID) > fewSpans

@@ -30,8 +30,11 @@ type Config struct {
 	CAFile, CertFile, KeyFile string
 	Mechanism, User, Password string
 	// DialEmbedded, if set, connects to the embedded broker.
-	DialEmbedded func(ctx context.Context, network, address string) (net.Conn, error)
+	DialEmbedded Dial
 }
+
+// Dial opens a connection.
+type Dial = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Cluster makes clients for one Kafka cluster.
 type Cluster struct {
