@@ -24,7 +24,7 @@ var rootLastScenario = scenario{
 
 // rootLast counts a span as stored once it has a row with its trace's fields.
 func (b *bench) rootLast(ctx context.Context, s *site, f *figures) error {
-	groups, delay := b.scaled(rootLastGroups), b.scaled(rootDelay)
+	groups, delay := b.scaled(rootLastGroups), min(rootDelay, b.scaled(rootDelay))
 	send := func(ctx context.Context, n int) error {
 		return s.first.export(ctx, b.lateRoots(n, groups, delay, func(n int) int { return n }), true, time.Now())
 	}

@@ -36,6 +36,7 @@ func (s *site) count(ctx context.Context, expression, from string) (int, error) 
 // ClickHouse counts without reading it, or filter by narrow columns.
 func (s *site) await(ctx context.Context, from string, want int) error {
 	for most, progressed := 0, time.Now(); ; {
+		asked := time.Now()
 		got, err := s.count(ctx, "count()", from)
 		switch {
 		case err != nil || got >= want:
@@ -45,7 +46,7 @@ func (s *site) await(ctx context.Context, from string, want int) error {
 		case time.Since(progressed) > stallTimeout:
 			return fmt.Errorf("only %d of %d rows have reached %s", got, want, from)
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, max(pollInterval, 5*time.Since(asked))); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,8 @@ package propagation
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,9 +18,9 @@ import (
 
 const (
 	// identity guards a delete, which names its rows by block, against the same block number in another partition.
-	identity = "sipHash64(project_id, trace_id, span_id, start_time)"
-	// deleteRows keeps a statement within a server's default limits on size and on syntax elements.
-	deleteRows = 2500
+	identity = "cityHash64(span_id, start_time)"
+	// deleteRows is high because each statement scans its projects' minutes, however few rows it names.
+	deleteRows = 50_000
 )
 
 // physicalRow is one stored row of an events table, live or not.
@@ -29,6 +31,7 @@ type physicalRow struct {
 	IsDeleted uint8    `col:"is_deleted"`
 	Block     uint64   `col:"block"`
 	Offset    uint64   `col:"block_offset"`
+	Minute    uint32   `col:"minute"`
 }
 
 // prune leaves at most one row at each place that was written, so that a reader needs no FINAL.
@@ -54,7 +57,7 @@ func Prune(ctx context.Context, db *clickhouse.Client, places []entity.Place, re
 func pruneTable(ctx context.Context, q clickhouse.Querier, table string, places []entity.Place, retired map[entity.Place]row.Time, deleted func(int)) error {
 	rows, err := clickhouse.Select[physicalRow](ctx, q, fmt.Sprintf(`
 		SELECT project_id, trace_id AS id, span_id AS label, start_time AS time, %s AS identity,
-			event_ts, is_deleted, _block_number AS block, _block_offset AS block_offset
+			event_ts, is_deleted, _block_number AS block, _block_offset AS block_offset, toUInt32(toStartOfMinute(start_time)) AS minute
 		FROM %s PREWHERE (%s) IN (SELECT %s FROM places AS p)`,
 		identity, table, lookup.SpanKey("trace_id", "span_id", "start_time"), lookup.SpanKey("p.id", "p.label", "p.time")),
 		clickhouse.NewTable("places", places))
@@ -86,18 +89,20 @@ func superseded(rows []physicalRow, retired map[entity.Place]row.Time) (dead []p
 	return dead
 }
 
+// deleteSQL packs the rows into one literal, which ClickHouse reads ten times as fast as a list.
 func deleteSQL(table string, dead []physicalRow) string {
-	projects := map[string]bool{}
-	named := make([]string, len(dead))
-	for i, r := range dead {
-		projects[clickhouse.Quote(r.ProjectID)] = true
-		named[i] = fmt.Sprintf("(%d,%d,%d)", r.Block, r.Offset, r.Identity)
+	projects, minutes := map[string]bool{}, map[string]bool{}
+	var packed []byte
+	for _, r := range dead {
+		projects[clickhouse.Quote(r.ProjectID)], minutes[fmt.Sprint(r.Minute)] = true, true
+		packed = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(packed, r.Identity), r.Block<<32+r.Offset)
 	}
+	list := func(set map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(set)), ",") }
 	// This mode writes a small patch, where the default would rewrite a column of every part that it touches.
 	return fmt.Sprintf(`DELETE FROM %s WHERE project_id IN (%s)
-		AND start_time BETWEEN %s AND %s
-		AND (_block_number, _block_offset, %s) IN (%s)
+		AND start_time BETWEEN %s AND %s AND toStartOfMinute(start_time) IN (%s)
+		AND bitShiftLeft(toUInt128(bitShiftLeft(_block_number, 32) + _block_offset), 64) + %s IN reinterpret(base64Decode('%s'), 'Array(UInt128)')
 		SETTINGS lightweight_delete_mode = 'lightweight_update_force'`,
-		table, strings.Join(slices.Sorted(maps.Keys(projects)), ","),
-		clickhouse.Time(dead[0].Time), clickhouse.Time(dead[len(dead)-1].Time), identity, strings.Join(named, ","))
+		table, list(projects), clickhouse.Time(dead[0].Time), clickhouse.Time(dead[len(dead)-1].Time), list(minutes),
+		identity, base64.StdEncoding.EncodeToString(packed))
 }

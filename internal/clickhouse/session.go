@@ -180,6 +180,8 @@ func (s *session) writeSettings() chgo.Settings {
 // Exec implements Querier.
 func (s *session) Exec(ctx context.Context, query string, tables ...Table) error {
 	settings := s.writeSettings()
+	// A delete can take no external table, so it has its keys in its text.
+	settings["max_query_size"] = 8 << 20
 	if s.overHTTP() {
 		// The driver looks only at the status, which must therefore wait for the outcome.
 		settings["wait_end_of_query"] = 1
