@@ -41,7 +41,7 @@ func (s *Server) newSubmission(c *call) *submission {
 		last := s.lastArrival.Load()
 		arrival := row.Time(max(time.Now().UnixMicro(), last+1))
 		if s.lastArrival.CompareAndSwap(last, int64(arrival)) {
-			return &submission{caller: c.caller, arrival: arrival, object: raw.Object{Key: s.Raw.NewKey(raw.Events, c.project.ID, arrival.Std())}}
+			return &submission{caller: c.caller, arrival: arrival, object: s.Raw.NewObject(raw.Events, c.project.ID, arrival.Std())}
 		}
 	}
 }

@@ -9,14 +9,16 @@ import (
 )
 
 const (
-	rootLastGroups = 1000
+	rootLastGroups = 4000
+	backlogRise    = "superseded, the last quarter against the second"
 	// rootDelay is the number of requests from a trace's other spans to its root. It is more than one insert takes,
 	// so that rows are stored without the trace's fields and must be replaced.
 	rootDelay = 200
 )
 
 var rootLastScenario = scenario{
-	name: "root-last", about: "traces over OTLP whose root alone has the trace's fields, and comes in a later request", runs: 3,
+	name: "root-last", about: "traces over OTLP whose root alone has the trace's fields, and comes in a later request", runs: 1,
+	marks: []mark{under(backlogRise, 1.5)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		return onSite(nil, func(s *site) error { return b.rootLast(ctx, s, f) })
 	},
@@ -50,9 +52,11 @@ func (b *bench) rootLast(ctx context.Context, s *site, f *figures) error {
 		return err
 	}
 	sent.report(f)
-	for i, rows := range peaks(superseded, 4) {
+	most := peaks(superseded, 4)
+	for i, rows := range most {
 		f.add(fmt.Sprintf("superseded, most in quarter %d", i+1), "rows", float64(rows))
 	}
+	f.add(backlogRise, "times", ratio(float64(most[3]), float64(most[1])))
 	f.add("none superseded, from when all were stored", "s", time.Since(stored).Seconds())
 	return nil
 }

@@ -85,6 +85,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.kafka, err = embeddedKafka(queue.Address(), queue.Dial, log); err != nil {
 		return err
 	}
+	n.raw.Quick = true
 	if n.raw.Objects, err = objstore.OpenDir(dir.Objects()); err != nil {
 		return err
 	}

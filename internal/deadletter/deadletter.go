@@ -117,7 +117,7 @@ func copyEvents(ctx context.Context, store raw.Store, area string, sources []avr
 	if err != nil {
 		return nil, nil, err
 	}
-	copied := raw.Object{Key: store.NewKey(area, kept[0].ProjectID, time.Now())}
+	copied := store.NewObject(area, kept[0].ProjectID, time.Now())
 	for i, frame := range frames {
 		if gone[i] = frame == nil && kept[i].Object != ""; frame != nil {
 			kept[i].Object, kept[i].Offset = copied.Key, int64(len(copied.Data))

@@ -44,14 +44,22 @@ var ErrDeleted = errors.New("the events have been deleted")
 
 // These fail only on a bad option.
 var (
-	encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
+	encoders   = map[bool]*zstd.Encoder{false: newEncoder(false), true: newEncoder(true)}
 	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
 )
+
+func newEncoder(quick bool) *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithNoEntropyCompression(quick),
+		zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
+	return encoder
+}
 
 // Store is our corner of a bucket that may be shared.
 type Store struct {
 	Objects objstore.Store
 	Prefix  string
+	// Quick saves two fifths of zstd's time, for a third more bytes. That pays where ClickHouse needs the same cores.
+	Quick bool
 }
 
 // Folder returns the start of every key in an area.
@@ -64,17 +72,23 @@ func (s Store) NewKey(area, projectID string, at time.Time) string {
 
 // Object gathers the ranges of one object.
 type Object struct {
-	Key  string
-	Data []byte
+	Key   string
+	Data  []byte
+	quick bool
 }
 
-// Expect makes room for payloads of that size in all, which mostly compress to less than half.
-func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes/2) }
+// NewObject returns an empty object under a new key.
+func (s Store) NewObject(area, projectID string, at time.Time) Object {
+	return Object{Key: s.NewKey(area, projectID, at), quick: s.Quick}
+}
+
+// Expect makes room for payloads of that size in all, which mostly compress to less than two thirds.
+func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes*2/3) }
 
 // Add compresses payload into the object and makes p point to it.
 func (o *Object) Add(p *avro.Pointer, payload []byte) {
 	p.Object, p.Offset, p.Size = o.Key, int64(len(o.Data)), int64(len(payload))
-	o.Data = encoder.EncodeAll(payload, o.Data)
+	o.Data = encoders[o.quick].EncodeAll(payload, o.Data)
 	p.Length = int64(len(o.Data)) - p.Offset
 }
 

@@ -29,7 +29,7 @@ func TestRangesAreReadTogetherAndFailAlone(t *testing.T) {
 	}
 	counter := &countingStore{Store: dir}
 	store := Store{Objects: counter}
-	object := Object{Key: store.NewKey(Events, "p", time.Now())}
+	object := store.NewObject(Events, "p", time.Now())
 	var first, damaged, third, unwanted, far avro.Pointer
 	object.Add(&first, []byte("first"))
 	object.Add(&damaged, []byte("second"))
