@@ -8,8 +8,10 @@ import (
 )
 
 const (
-	growthFactor  = 10
-	growthTenants = 10
+	// growthRequests are enough to fill the pipeline's buffers, whose size is all that a shorter run would show.
+	growthRequests = 2500
+	growthFactor   = 10
+	growthTenants  = 10
 
 	timeRise, memoryRise = ": time per span rises", ": peak RSS rises"
 )
@@ -18,9 +20,10 @@ var growthScenario = scenario{
 	name: "growth", about: "OTLP at full rate, and again with ten times the events, stored rows, tenants or spans per trace", runs: 1,
 	marks: []mark{
 		under("events"+timeRise, 1.5), under("stored rows"+timeRise, 1.5), under("tenants"+timeRise, 1.5), under("spans per trace"+timeRise, 1.5),
+		under("events"+memoryRise, 1.25), under("stored rows"+memoryRise, 1.25), under("tenants"+memoryRise, 1.25), under("spans per trace"+memoryRise, 1.25),
 	},
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		requests := b.scaled(otlpRequests)
+		requests := b.scaled(growthRequests)
 		plain := load{requests: requests, tenants: growthTenants, joined: 1}
 		// The second load of a site meets the rows of the first.
 		base, err := b.loads(ctx, plain, plain)
@@ -62,6 +65,7 @@ func (f *figures) rise(label string, base, grown loaded) {
 	f.add(label+timeRise, "times", ratio(after, before))
 	f.add(label+": pipeline CPU per span rises", "times", ratio(microsEach(grown.pipeline.cpu, grown.spans), microsEach(base.pipeline.cpu, base.spans)))
 	f.add(label+": ClickHouse CPU per span rises", "times", ratio(microsEach(grown.database.cpu, grown.spans), microsEach(base.database.cpu, base.spans)))
+	f.add(label+": peak RSS", "MB", base.pipeline.peakMB)
 	f.add(label+memoryRise, "times", ratio(grown.pipeline.peakMB, base.pipeline.peakMB))
 }
 

@@ -74,6 +74,11 @@ func join(l Loop, control Control) (m *member, err error) {
 	if len(topics) > 1 {
 		fetchWait = 200 * time.Millisecond
 	}
+	partitionBytes := fetchBytes / 2 / len(topics) / len(topics)
+	if l.Cluster.Embedded() {
+		// That broker holds an answer several times over in our own memory, and another request costs little.
+		partitionBytes = 1 << 20
+	}
 	// The callbacks take the mutex, and so wait until the client is set.
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -86,7 +91,7 @@ func join(l Loop, control Control) (m *member, err error) {
 		kgo.SessionTimeout(sessionTimeout),
 		kgo.HeartbeatInterval(time.Second),
 		kgo.FetchMaxBytes(fetchBytes),
-		kgo.FetchMaxPartitionBytes(int32(fetchBytes/2/len(topics)/len(topics))),
+		kgo.FetchMaxPartitionBytes(int32(partitionBytes)),
 		kgo.FetchMaxWait(fetchWait),
 		// A record must be filed under the claim that it was fetched for.
 		kgo.BlockRebalanceOnPoll(),
