@@ -37,6 +37,7 @@ func (s *Server) postRunItem(c *call) error {
 	if err != nil {
 		return badRequest(err)
 	}
+	defer s.limitMasking(c, 0)()
 	ctx, cancel := context.WithTimeout(c.Request.Context(), storeTimeout)
 	defer cancel()
 	item, err := langfuse.FindItem(ctx, s.Postgres, c.project.ID, asked.itemID, asked.version)
@@ -47,7 +48,7 @@ func (s *Server) postRunItem(c *call) error {
 	}
 	item.ID, item.TraceID, item.ObservationID, item.CreatedAt = uuid.NewString(), asked.traceID, asked.observationID, row.TimeOf(asked.run.CreatedAt)
 	if s.Writes.Batch().Legacy {
-		err = s.storeRunItem(ctx, c, item, asked.run)
+		err = s.storeRunItem(ctx, c, item, asked)
 	} else {
 		// In this mode the SDK puts the experiment on its spans, under the id that it gets here.
 		name := jsonv.NewArray(jsonv.NewString("langfuse-experiment-v1"), jsonv.NewString(item.ProjectID), jsonv.NewString(item.DatasetID), jsonv.NewString(asked.run.Name))
@@ -63,7 +64,7 @@ func (s *Server) postRunItem(c *call) error {
 	return err
 }
 
-func (s *Server) storeRunItem(ctx context.Context, c *call, item *row.RunItem, run langfuse.Run) error {
+func (s *Server) storeRunItem(ctx context.Context, c *call, item *row.RunItem, asked runItemRequest) error {
 	if item.TraceID == "" {
 		bound := clickhouse.Parameters{}
 		found, err := clickhouse.Select[row.RunItem](bound.Attach(ctx), s.ClickHouse, fmt.Sprintf(`
@@ -75,7 +76,12 @@ func (s *Server) storeRunItem(ctx context.Context, c *call, item *row.RunItem, r
 		}
 		item.TraceID = found[0].TraceID
 	}
-	if err := langfuse.JoinRun(ctx, s.Postgres, item, run); err != nil {
+	if err := s.maskRunItem(c, item, &asked); err != nil {
+		return err
+	}
+	// Postgres holds no NUL. The first pair keeps an escaped backslash from being taken for the start of one.
+	asked.run.Metadata = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`).Replace(asked.metadata.JSON())
+	if err := langfuse.JoinRun(ctx, s.Postgres, item, asked.run); err != nil {
 		return err
 	}
 	payload, err := entity.RunItemPayload(item)
@@ -93,6 +99,8 @@ type runItemRequest struct {
 	observationID   *string
 	version         *time.Time
 	run             langfuse.Run
+	// metadata is the run's, as an object.
+	metadata jsonv.Value
 }
 
 func readRunItem(body jsonv.Value) (r runItemRequest, _ error) {
@@ -136,16 +144,13 @@ func readRunItem(body jsonv.Value) (r runItemRequest, _ error) {
 	}
 	r.run.Name, r.itemID, r.traceID = *name, *itemID, *cmp.Or(traceID, new(""))
 
-	metadata := body.Get("metadata")
-	if !metadata.IsSet() {
-		metadata = jsonv.NewObject()
-	} else if metadata.Kind() != jsonv.Object {
-		metadata = jsonv.NewObject(jsonv.Member{Key: "metadata", Value: metadata})
+	if r.metadata = body.Get("metadata"); !r.metadata.IsSet() {
+		r.metadata = jsonv.NewObject()
+	} else if r.metadata.Kind() != jsonv.Object {
+		r.metadata = jsonv.NewObject(jsonv.Member{Key: "metadata", Value: r.metadata})
 	}
 	if r.version != nil {
-		metadata = metadata.With("dataset_version", jsonv.NewString(r.version.Format(isoTime)))
+		r.metadata = r.metadata.With("dataset_version", jsonv.NewString(r.version.Format(isoTime)))
 	}
-	// Postgres holds no NUL. The first pair keeps an escaped backslash from being taken for the start of one.
-	r.run.Metadata = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`).Replace(metadata.JSON())
 	return r, nil
 }

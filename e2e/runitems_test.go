@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 )
@@ -66,4 +68,15 @@ func TestDatasetRunItems(t *testing.T) {
 	n.awaitRows("SELECT trace_id FROM dataset_run_items_rmt WHERE observation_id = 'trace-1-a'", "trace-1")
 	n.do(http.MethodPost, runItemsPath, obj{"runName": "r", "datasetItemId": "item"}).expect(http.StatusBadRequest, "traceId or observationId")
 	n.as(t, n.postgres.NewProject(t)).do(http.MethodPost, runItemsPath, obj{"runName": "r", "datasetItemId": "item", "traceId": "t"}).expect(http.StatusNotFound)
+}
+
+func TestRunItemsAreMasked(t *testing.T) {
+	rules := filepath.Join(t.TempDir(), "rules")
+	noError(t, os.WriteFile(rules, []byte("pattern four|sk-\\w+\nname hard\nname token\n"), 0o600))
+	n := besideLangfuse(t, nil, "--masking-rules", rules)
+	n.addDataset()
+	n.postRunItem(obj{"traceId": "trace", "runDescription": "with sk-one", "metadata": obj{"token": "two", "tries": 3}})
+	n.awaitPostgres("SELECT description, metadata::text FROM dataset_runs", `with [REDACTED]|{"token": "[REDACTED]", "tries": 3}`)
+	n.awaitRows(`SELECT dataset_run_description, dataset_run_metadata, dataset_item_input, dataset_item_expected_output, dataset_item_metadata
+		FROM dataset_run_items_rmt`, `with [REDACTED]|{'token':'[REDACTED]','tries':'3'}|{"q":2}|[REDACTED]|{'hard':'[REDACTED]'}`)
 }
