@@ -17,11 +17,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/api"
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/evaluators"
 	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/bullmq"
 	"github.com/tracefold/tracefold/internal/catalog"
@@ -29,35 +26,16 @@ import (
 	"github.com/tracefold/tracefold/internal/connect"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/health"
-	"github.com/tracefold/tracefold/internal/hold"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lag"
-	"github.com/tracefold/tracefold/internal/lanes"
 	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/purge"
 	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/stage"
 	"github.com/tracefold/tracefold/internal/status"
-	"github.com/tracefold/tracefold/internal/sweeper"
 	"github.com/tracefold/tracefold/internal/writepath"
-	"github.com/tracefold/tracefold/processor"
-	"github.com/tracefold/tracefold/propagation"
 	"github.com/tracefold/tracefold/query"
-	"github.com/tracefold/tracefold/writer"
 )
-
-// The roles.
-const (
-	roleAPI         = "api"
-	roleProcessor   = "processor"
-	roleWriter      = "writer"
-	rolePropagation = "propagation"
-	roleQuery       = "query"
-)
-
-var allRoles = []string{roleAPI, roleProcessor, roleWriter, rolePropagation, roleQuery}
 
 // requestDrain is how long the requests that are under way may take once the process is told to stop.
 const requestDrain = 10 * time.Second
@@ -114,8 +92,7 @@ type node struct {
 	failed chan error
 }
 
-// run starts the roles, calls ready, and drains them once ctx ends. It starts the end of the pipeline first,
-// so that on the way out each stage can still hand its work to the next.
+// run starts the roles, calls ready, and drains them once ctx ends.
 func (n *node) run(ctx context.Context, ready func() error) error {
 	n.metrics, n.failed = prometheus.NewRegistry(), make(chan error, 3)
 	defer func() {
@@ -152,26 +129,8 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.mountConsole(routes)
 	n.serve(n.admin, routes)
 	beforeRoles := len(n.stops)
-
-	if slices.Contains(n.roles, rolePropagation) {
-		monitor := n.monitor(kafka.Propagation)
-		n.start(propagation.New(propagation.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval, SharedTables: n.sharesTables(),
-		}).Run, evaluators.New(evaluators.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Evaluators), Postgres: n.postgres, Queues: n.queues,
-		}).Run)
-		n.startExports(monitor)
-	}
-	if slices.Contains(n.roles, roleWriter) {
-		n.startWriters()
-	}
-	if slices.Contains(n.roles, roleProcessor) {
-		n.startProcessor(client)
-	}
-	if n.public != nil {
-		if err := n.startAPI(client); err != nil {
-			return err
-		}
+	if err := n.startRoles(client); err != nil {
+		return err
 	}
 	reporter := &status.Reporter{Board: n.board, Worker: n.worker, Version: version, Roles: n.roles, Monitors: n.monitors, API: n.reportAPI}
 	// The process goes on reporting until its roles have drained.
@@ -211,75 +170,6 @@ func background(loops ...func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-func (n *node) startWriters() {
-	var loops []func(context.Context)
-	for _, table := range kafka.Tables {
-		loops = append(loops, writer.New(writer.Config{
-			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)), Deletions: n.deletions,
-			Flush: stage.Tuning{Bytes: int(n.FlushBytes), Items: n.FlushRows, Interval: n.FlushInterval},
-		}).Run)
-	}
-	n.start(loops...)
-}
-
-func (n *node) startProcessor(client *kgo.Client) {
-	monitor := n.monitor(kafka.Processor)
-	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration}, client)
-	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
-	purger := purge.New(purge.Config{Service: n.deletions, Raw: n.raw, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})
-	n.start(
-		processor.New(processor.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
-			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
-			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writepath.ModeLegacy},
-		}).Run,
-		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
-		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
-		func(ctx context.Context) { purger.Run(ctx, monitor.Leads) },
-	)
-	if n.postgres != nil {
-		follower := &langfuse.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
-		n.start(func(ctx context.Context) { follower.Run(ctx, monitor.Leads) })
-	}
-}
-
-// startAPI serves the public port, with the routes of the roles api and query.
-func (n *node) startAPI(client *kgo.Client) (err error) {
-	// The API's metrics have a registry of their own, so that a report can read them without measuring any lag.
-	metrics := prometheus.NewRegistry()
-	config := api.Config{
-		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Deletions: n.deletions, Health: n.probes,
-		Log: n.log.With("stage", roleAPI), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media, Postgres: n.postgres,
-	}
-	if config.Sampling, err = sampling.Parse(n.Sampling); err != nil {
-		return err
-	}
-	if slices.Contains(n.roles, roleQuery) {
-		config.Reads = n.reads
-	}
-	if slices.Contains(n.roles, roleAPI) {
-		if config.Mask, err = n.Masking.open(config.Log, n.metrics); err != nil {
-			return err
-		}
-		config.Lanes = lanes.New(lanes.Config{
-			Names: n.kafka.Names, Orders: n.catalog, Manual: !n.Lanes, Peers: n.board.APIWorkers,
-			SecondaryBatch: trimmed(n.SecondaryBatch), SecondaryOTLP: trimmed(n.SecondaryOTLP),
-		})
-		n.reportAPI = func() *avro.APIReport { return status.ReportAPI(metrics, config.Lanes) }
-		n.metrics.MustRegister(config.Lanes)
-		n.start(func(ctx context.Context) { config.Lanes.Run(ctx, kadm.NewClient(client)) })
-	}
-	server, err := api.New(config)
-	if err != nil {
-		return err
-	}
-	n.metrics.MustRegister(metrics)
-	n.stops = append(n.stops, server.Close)
-	n.serve(n.public, server.Handler())
-	n.serve(n.grpc, server.GRPCHandler())
-	return nil
 }
 
 func (n *node) serve(listener net.Listener, handler http.Handler) {

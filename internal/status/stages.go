@@ -135,7 +135,7 @@ func diagnose(stages []Stage) *Diagnosis {
 			continue
 		}
 		waited := time.Duration(s.LagSeconds * float64(time.Second)).Round(time.Second)
-		message := fmt.Sprintf("%s %s. Its lag is %d records, the oldest from %s ago.", s.Name, words, s.LagRecords, waited)
+		message := fmt.Sprintf("%s %s. Its lag is %d, and the oldest record is from %s ago.", s.Name, words, s.LagRecords, waited)
 		if i < len(writers) && processor.LagRecords > 0 {
 			message += " The processor waits for it."
 		}
