@@ -18,6 +18,7 @@ import (
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deletion"
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 // The defaults of a Config.
@@ -185,18 +186,9 @@ func (r *run) retry(ctx context.Context, action string, try func() error) error 
 			return fmt.Errorf("%s: %s", action, clickhouse.Redact(err))
 		}
 		r.Log.Warn("cannot "+action+", trying again", "in", pause, "error", clickhouse.Redact(err))
-		if err := sleep(ctx, pause); err != nil {
-			return err
+		if !pace.Sleep(ctx, pause) {
+			return ctx.Err()
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

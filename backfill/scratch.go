@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -135,8 +136,8 @@ func (r *run) awaitInserts(ctx context.Context) error {
 		if err != nil || running[0].N == 0 {
 			return err
 		}
-		if err := sleep(ctx, 100*time.Millisecond); err != nil {
-			return err
+		if !pace.Sleep(ctx, 100*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
 }

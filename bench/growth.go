@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -106,8 +107,8 @@ func (s *site) awaitMerges(ctx context.Context) error {
 		if merges, err := s.count(ctx, "count()", "system.merges"); err != nil || merges == 0 {
 			return err
 		}
-		if err := sleep(ctx, 5*pollInterval); err != nil {
-			return err
+		if !pace.Sleep(ctx, 5*pollInterval) {
+			return ctx.Err()
 		}
 	}
 }

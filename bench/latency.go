@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -48,8 +49,8 @@ var latencyScenario = scenario{
 func (b *bench) loneSpans(ctx context.Context, s *site, f *figures) error {
 	w := s.newWatcher(loneInterval)
 	for n := range b.scaled(loneSpans) {
-		if err := sleep(ctx, idleFor); err != nil {
-			return err
+		if !pace.Sleep(ctx, idleFor) {
+			return ctx.Err()
 		}
 		if err := w.during(ctx, func(ctx context.Context) error { return w.send(ctx, s.first, b.lone(n), time.Now()) }); err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -130,12 +131,14 @@ func (l *flood) step(ctx context.Context) error {
 	case sent > maxFloodSpans:
 		return fmt.Errorf("the flood has passed its limit of %d spans; lower -scale", maxFloodSpans)
 	case sent > l.scaled(headStart)+int(excess*float64(l.stored.Load())):
-		return sleep(ctx, pollInterval)
+		pace.Sleep(ctx, pollInterval)
+		return ctx.Err()
 	}
 	err := l.first.export(ctx, l.wholeGroup(int(l.groups.Add(1))), false, time.Now())
 	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusTooManyRequests {
 		l.refusals.Add(1)
-		return sleep(ctx, pollInterval)
+		pace.Sleep(ctx, pollInterval)
+		return ctx.Err()
 	}
 	return err
 }

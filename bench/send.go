@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -144,18 +145,9 @@ func paced(ctx context.Context, count int, gap time.Duration, send func(ctx cont
 	began := time.Now()
 	return each(ctx, count, pacedSenders, func(ctx context.Context, n int) error {
 		due := began.Add(time.Duration(n) * gap)
-		if err := sleep(ctx, time.Until(due)); err != nil {
-			return err
+		if !pace.Sleep(ctx, time.Until(due)) {
+			return ctx.Err()
 		}
 		return send(ctx, n, due)
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -46,8 +47,8 @@ func (s *site) await(ctx context.Context, from string, want int) error {
 		case time.Since(progressed) > stallTimeout:
 			return fmt.Errorf("only %d of %d rows have reached %s", got, want, from)
 		}
-		if err := sleep(ctx, max(pollInterval, 5*time.Since(asked))); err != nil {
-			return err
+		if !pace.Sleep(ctx, max(pollInterval, 5*time.Since(asked))) {
+			return ctx.Err()
 		}
 	}
 }
@@ -94,8 +95,8 @@ func (s *site) verify(ctx context.Context, tenants ...*tenant) error {
 				if time.Now().After(deadline) {
 					return err
 				}
-				if err := sleep(ctx, 5*pollInterval); err != nil {
-					return err
+				if !pace.Sleep(ctx, 5*pollInterval) {
+					return ctx.Err()
 				}
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -63,8 +64,8 @@ func (w *watcher) during(ctx context.Context, send func(context.Context) error) 
 			if left, err := w.look(ctx); err != nil || (last && left == 0) {
 				return err
 			}
-			if err := sleep(ctx, w.interval); err != nil {
-				return err
+			if !pace.Sleep(ctx, w.interval) {
+				return ctx.Err()
 			}
 		}
 	})

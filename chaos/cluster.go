@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -113,7 +114,7 @@ func (c *cluster) drain(ctx context.Context, limit time.Duration) error {
 		if backlog == "" {
 			return nil
 		}
-		if time.Now().After(deadline) || !sleep(ctx, 500*time.Millisecond) {
+		if time.Now().After(deadline) || !pace.Sleep(ctx, 500*time.Millisecond) {
 			return fmt.Errorf("the pipeline had not caught up, so rows that were only late count as differences: %s", backlog)
 		}
 	}

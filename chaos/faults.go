@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -111,21 +112,21 @@ func plan(kinds []kind, seed uint64, count int, gap time.Duration) []fault {
 func killNode(ctx context.Context, c *cluster, f fault) error {
 	n := c.nodes[f.targets[0]]
 	n.kill()
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	return n.start(ctx)
 }
 
 func leave(ctx context.Context, c *cluster, f fault) error {
 	n := c.nodes[f.targets[0]]
 	n.stop()
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	return n.start(ctx)
 }
 
 func join(ctx context.Context, c *cluster, f fault) error {
 	n := c.nodes[visitor]
 	err := n.start(ctx)
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	n.stop()
 	return err
 }
@@ -133,30 +134,30 @@ func join(ctx context.Context, c *cluster, f fault) error {
 func freeze(ctx context.Context, c *cluster, f fault) error {
 	process := c.nodes[f.targets[0]].process
 	process.Freeze()
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	process.Thaw()
 	// The next fault must not take it before it has acted on what it had in hand.
-	sleep(ctx, time.Second)
+	pace.Sleep(ctx, time.Second)
 	return nil
 }
 
 func killKafka(ctx context.Context, c *cluster, f fault) error {
 	c.Kafka.Kill()
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	c.Kafka.Start()
 	return nil
 }
 
 func killS3(ctx context.Context, c *cluster, f fault) error {
 	c.S3.Kill()
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	c.S3.Start()
 	return nil
 }
 
 func killClickHouse(ctx context.Context, c *cluster, f fault) error {
 	c.ClickHouse.Kill()
-	sleep(ctx, f.hold)
+	pace.Sleep(ctx, f.hold)
 	c.ClickHouse.Start()
 	if c.unmerged.Load() {
 		return c.stopMerges(ctx)
@@ -190,9 +191,9 @@ func lockTable(ctx context.Context, c *cluster, f fault) error {
 // awaitFailedWrite returns after hold, and once a write has failed.
 func awaitFailedWrite(ctx context.Context, proxy *testenv.WriteProxy, hold time.Duration) error {
 	before := proxy.Failed()
-	sleep(ctx, hold)
+	pace.Sleep(ctx, hold)
 	for deadline := time.Now().Add(writeWait); proxy.Failed() == before; {
-		if time.Now().After(deadline) || !sleep(ctx, 50*time.Millisecond) {
+		if time.Now().After(deadline) || !pace.Sleep(ctx, 50*time.Millisecond) {
 			return errNoWrite
 		}
 	}
@@ -211,7 +212,7 @@ func sabotage() fault {
 		for _, roles := range f.targets {
 			c.nodes[roles].stop()
 		}
-		sleep(ctx, f.hold)
+		pace.Sleep(ctx, f.hold)
 		stage := c.names.Stage(kafka.Processor)
 		ends, err := c.admin.ListEndOffsets(ctx, stage.Topic, stage.Overflow)
 		if err == nil {
@@ -231,7 +232,7 @@ func commit(ctx context.Context, admin *kadm.Client, group string, offsets kadm.
 		if err == nil {
 			return nil
 		}
-		if time.Now().After(deadline) || !sleep(ctx, 500*time.Millisecond) {
+		if time.Now().After(deadline) || !pace.Sleep(ctx, 500*time.Millisecond) {
 			return fmt.Errorf("commit for %s: %w", group, err)
 		}
 	}

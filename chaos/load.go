@@ -14,6 +14,8 @@ import (
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -59,7 +61,7 @@ func newLoad(s script, urls []string, abort context.CancelCauseFunc) *load {
 // release starts groups evenly over a time, until a total of events is reached.
 func (l *load) release(ctx context.Context, total int, over time.Duration) {
 	began, before := time.Now(), l.events
-	for l.events < total && sleep(ctx, time.Until(began.Add(over*time.Duration(l.events-before)/time.Duration(total-before)))) {
+	for l.events < total && pace.Sleep(ctx, time.Until(began.Add(over*time.Duration(l.events-before)/time.Duration(total-before)))) {
 		stories := l.group(l.groups)
 		l.groups++
 		for _, s := range stories {
@@ -72,7 +74,7 @@ func (l *load) release(ctx context.Context, total int, over time.Duration) {
 			return nil
 		})
 	}
-	sleep(ctx, time.Until(began.Add(over)))
+	pace.Sleep(ctx, time.Until(began.Add(over)))
 }
 
 // wait returns once every group that was released is acknowledged, or has aborted the round.
@@ -85,7 +87,7 @@ func (l *load) send(ctx context.Context, stories []*story) error {
 	first := stories[0]
 	for wave := range waves {
 		if wave > 0 && first.chance(75) {
-			sleep(ctx, time.Duration(first.Int64N(int64(maxWavePause))))
+			pace.Sleep(ctx, time.Duration(first.Int64N(int64(maxWavePause))))
 		}
 		var spans []*tracepb.Span
 		var events []envelope
@@ -173,7 +175,7 @@ func (l *load) deliver(ctx context.Context, t *tenant, path, contentType string,
 			return reply, nil
 		case made.status != 0 && made.status != http.StatusTooManyRequests && made.status < http.StatusInternalServerError:
 			return nil, fmt.Errorf("%s answered %d, which no SDK retries: %q", path, made.status, reply)
-		case !sleep(ctx, max(backoff, made.retryAfter)):
+		case !pace.Sleep(ctx, max(backoff, made.retryAfter)):
 			return nil, fmt.Errorf("%s gave no acknowledgement, last with status %d: %w", path, made.status, context.Cause(ctx))
 		}
 	}
@@ -193,13 +195,4 @@ func (l *load) try(request *http.Request) (made attempt, reply []byte) {
 	defer l.mu.Unlock()
 	l.attempts = append(l.attempts, made)
 	return made, reply
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

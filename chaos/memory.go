@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 // sample is the memory of one node at one time, in MiB.
@@ -17,7 +19,7 @@ func sampleMemory(nodes map[string]*node) (stop func() map[string][]sample) {
 	done := make(chan map[string][]sample)
 	go func() {
 		samples := map[string][]sample{}
-		for sleep(ctx, 500*time.Millisecond) {
+		for pace.Sleep(ctx, 500*time.Millisecond) {
 			for roles, n := range nodes {
 				resident, peak := n.memory()
 				samples[roles] = append(samples[roles], sample{time.Now(), resident, peak})

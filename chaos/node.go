@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -47,7 +48,7 @@ func (n *node) start(ctx context.Context) error {
 		n.mu.Lock()
 		n.process.Launch()
 		n.mu.Unlock()
-		for !n.process.Exited() && sleep(ctx, 100*time.Millisecond) {
+		for !n.process.Exited() && pace.Sleep(ctx, 100*time.Millisecond) {
 			if strings.Contains(n.process.Log(), "msg=ready") {
 				n.down = false
 				return nil
@@ -55,7 +56,7 @@ func (n *node) start(ctx context.Context) error {
 		}
 		n.process.Kill()
 		n.keepLog("did not start")
-		if !sleep(ctx, time.Second) {
+		if !pace.Sleep(ctx, time.Second) {
 			return fmt.Errorf("%s did not start: %w", n.roles, context.Cause(ctx))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -151,7 +152,7 @@ func (r *round) disturb(ctx context.Context) []incident {
 			running.Go(func() {
 				defer release()
 				// A fault starts at any point of the writers' and propagation's rhythm.
-				sleep(ctx, r.gap*time.Duration(faults[i].choice%100)/200)
+				pace.Sleep(ctx, r.gap*time.Duration(faults[i].choice%100)/200)
 				r.t.Logf("%s fault %d of %d: %s [%s]", time.Now().Format("15:04:05.000"), gap, len(faults), faults[i].kind, strings.Join(faults[i].targets, " "))
 				incidents[i] = r.inject(ctx, faults[i])
 			})

@@ -17,6 +17,7 @@ import (
 	"github.com/tracefold/tracefold/internal/fence"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/raw"
 )
 
@@ -212,9 +213,7 @@ func (o *outbox) awaitStored(ctx context.Context, s *shipment) error {
 		if err := o.strikeStored(ctx, offsets); err != nil || len(offsets) == 0 {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

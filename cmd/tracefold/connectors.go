@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/connect"
 	"github.com/tracefold/tracefold/internal/lag"
+	"github.com/tracefold/tracefold/internal/replay"
 	"github.com/tracefold/tracefold/internal/status"
 )
 
@@ -24,18 +24,9 @@ type connectCommands struct {
 
 // withBoard calls f with a board that follows the processes' reports.
 func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status.Board) error) error {
-	return t.withCatalog(ctx, log, func(current *catalog.Catalog) error {
-		cluster, err := t.openKafka(log)
-		if err != nil {
-			return err
-		}
-		client, err := cluster.Client()
-		if err != nil {
-			return err
-		}
-		defer client.Close()
+	return t.withPipeline(ctx, log, func(s replay.Service) error {
 		board := status.NewBoard(status.Config{
-			Kafka: cluster, Client: client, Catalog: current, Lag: lag.NewMeter(cluster, kadm.NewClient(client)), Log: log,
+			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: lag.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log,
 		})
 		defer background(board.Run)()
 		return f(board)

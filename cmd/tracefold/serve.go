@@ -19,6 +19,7 @@ import (
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/raw"
 )
 
@@ -128,10 +129,8 @@ func awaitCatalog(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger)
 			return current, err
 		}
 		log.Warn("waiting for Kafka", "error", err)
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, time.Second) {
 			return nil, err
-		case <-time.After(time.Second):
 		}
 	}
 }

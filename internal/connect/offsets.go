@@ -14,6 +14,7 @@ import (
 
 	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/stage"
 )
 
@@ -131,9 +132,7 @@ func (s *Service) awaitEmpty(ctx context.Context, connector kafka.Stage) error {
 		if time.Since(began) > emptyTimeout || s.state(connector.Name) != stage.Stopped {
 			return stillRuns(connector)
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, 100*time.Millisecond) {
 			return fmt.Errorf("wait for the tasks of %s to stop: %w", connector.Name, ctx.Err())
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 // fetch puts the release's library at path. The file appears whole or not at all.
@@ -70,7 +72,7 @@ func showActivity(w io.Writer) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var printer sync.WaitGroup
 	printer.Go(func() {
-		for pause(ctx, time.Second) == nil {
+		for pace.Sleep(ctx, time.Second) {
 			fmt.Fprint(w, ".")
 		}
 		fmt.Fprintln(w)

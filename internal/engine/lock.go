@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 // lockFile waits for an exclusive lock on path. The lock lasts until every process that has the file has closed it or died.
@@ -20,19 +22,11 @@ func lockFile(ctx context.Context, path string) (*os.File, error) {
 			return file, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = pause(ctx, 20*time.Millisecond)
+			pace.Sleep(ctx, 20*time.Millisecond)
+			err = context.Cause(ctx)
 		}
 		if err != nil {
 			return nil, errors.Join(err, file.Close())
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

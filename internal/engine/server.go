@@ -16,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -121,7 +123,7 @@ func (s *Server) supervise(ctx context.Context) {
 			delay = firstRestartDelay
 		}
 		for s.process.Load() == current {
-			if pause(ctx, delay) != nil {
+			if !pace.Sleep(ctx, delay) {
 				return
 			}
 			delay = min(2*delay, maxRestartDelay)

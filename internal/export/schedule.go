@@ -14,6 +14,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/isotime"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/stage"
 )
 
@@ -75,12 +76,7 @@ func (s *Scheduler) Run(ctx context.Context, leads func() bool) {
 		Name: "tracefold_exports_failing", Help: "Scheduled exports whose latest attempt in this process failed.",
 	}, s.failing)
 	defer s.running.Wait()
-	for ticks := time.Tick(tick); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for range pace.Every(ctx, tick) {
 		s.step(ctx, s.Catalog.Exports.Where(func(e catalog.Export) bool {
 			_, exists := s.Catalog.Projects.Get(e.ProjectID)
 			return exists && !e.Paused && leads()

@@ -17,6 +17,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/stage"
 )
 
@@ -36,15 +37,10 @@ type Releaser struct {
 	waiting map[string]bool
 }
 
-// Run releases until ctx ends, whenever due says that it is this process's turn.
-func (r *Releaser) Run(ctx context.Context, due func() bool) {
-	for ticks := time.Tick(interval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		if !due() {
+// Run releases until ctx ends, whenever leads says that it is this process's turn.
+func (r *Releaser) Run(ctx context.Context, leads func() bool) {
+	for range pace.Every(ctx, interval) {
+		if !leads() {
 			continue
 		}
 		if err := r.release(ctx); err != nil && ctx.Err() == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -112,12 +113,7 @@ func (r *Router) review(now time.Time) (waiting [2]bool) {
 // Run follows the processors' commits until ctx ends. While Kafka cannot tell them, backlogs only grow.
 func (r *Router) Run(ctx context.Context, admin *kadm.Client) {
 	lanes := r.Names.Stage(kafka.Processor).Lanes()
-	for ticks := time.Tick(pollInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for range pace.Every(ctx, pollInterval) {
 		for lane, waiting := range r.review(time.Now()) {
 			if !waiting {
 				continue

@@ -11,6 +11,7 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/stage"
 )
 
@@ -38,12 +39,7 @@ type Follower struct {
 // Run follows until ctx ends, whenever leads says that it is this process's turn.
 func (f *Follower) Run(ctx context.Context, leads func() bool) {
 	f.since = time.Now().Add(-f.Retention - 24*time.Hour)
-	for ticks := time.Tick(deletionInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for range pace.Every(ctx, deletionInterval) {
 		if !leads() {
 			continue
 		}

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -105,9 +107,7 @@ func (m *Masker) call(ctx context.Context, request *Request, body []byte, read f
 		if try == m.callback.Retries {
 			return err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, retryPause) {
 			return err
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -76,12 +77,7 @@ func (p *Purger) Run(ctx context.Context, leads func() bool) {
 	var running sync.WaitGroup
 	every := func(action string, do func(context.Context) error) {
 		running.Go(func() {
-			for pause := interval; ; {
-				select {
-				case <-ctx.Done():
-					return
-				case <-time.After(pause):
-				}
+			for pause := interval; pace.Sleep(ctx, pause); {
 				if pause = interval; !leads() {
 					p.age.Reset()
 				} else if err := do(ctx); err != nil && ctx.Err() == nil {

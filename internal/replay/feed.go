@@ -8,6 +8,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -115,12 +116,8 @@ func (f *feed) rest(ctx context.Context) error {
 			return err
 		}
 	}
-	select {
-	case <-time.After(pollInterval):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	pace.Sleep(ctx, pollInterval)
+	return ctx.Err()
 }
 
 // drain returns once a stage has committed all that its topic holds now.

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 // The overflow lane gets as many bytes in flight as are committed within a target time, because what is in flight
@@ -106,7 +107,7 @@ func (m *member) poll(ctx context.Context) error {
 		m.client.AllowRebalance()
 		if err := fetches.Err(); err != nil && ctx.Err() == nil {
 			m.Monitor.Failed("fetch", err)
-			sleep(ctx, firstBackoff)
+			pace.Sleep(ctx, firstBackoff)
 		}
 	}
 	return nil

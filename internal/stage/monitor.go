@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/tracing"
 )
 
@@ -101,7 +102,7 @@ func (m *Monitor) Retry(ctx context.Context, action string, try func() error) er
 		}
 		m.Failed(action, err)
 		tracing.Fail(ctx, action, err)
-		if !sleep(ctx, backoff/2+rand.N(backoff/2)) {
+		if !pace.Sleep(ctx, backoff/2+rand.N(backoff/2)) {
 			return ctx.Err()
 		}
 	}
@@ -135,15 +136,5 @@ func (m *Monitor) crashed(failed bool) {
 	m.mu.Unlock()
 	if last != nil {
 		last()
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

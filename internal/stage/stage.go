@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/tracing"
 )
 
@@ -69,7 +70,7 @@ func (l Loop) Run(ctx context.Context) {
 	for backoff := firstBackoff; ctx.Err() == nil; {
 		control := l.control()
 		if control.State == Stopped {
-			sleep(ctx, controlInterval)
+			pace.Sleep(ctx, controlInterval)
 			continue
 		}
 		committed := l.Monitor.Status().Records
@@ -83,7 +84,7 @@ func (l Loop) Run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil {
 			l.Monitor.Failed("consume", err)
 			l.Monitor.crashed(true)
-			sleep(ctx, backoff)
+			pace.Sleep(ctx, backoff)
 			backoff = min(2*backoff, lastBackoff)
 		}
 	}
@@ -178,7 +179,7 @@ func (l Loop) runOnce(ctx context.Context, began Control) error {
 
 // obey passes on what the operator wants, until the run ends or must end.
 func (m *member) obey(ctx context.Context, endRun func(), began Control) {
-	for last := began; sleep(ctx, controlInterval); {
+	for last := began; pace.Sleep(ctx, controlInterval); {
 		control := m.control()
 		if control.State == Stopped || control.Restarts != began.Restarts {
 			endRun()

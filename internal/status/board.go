@@ -19,6 +19,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lag"
+	"github.com/tracefold/tracefold/internal/pace"
 )
 
 const (
@@ -118,12 +119,7 @@ func (b *Board) pause(ctx context.Context, err error) bool {
 	if ctx.Err() == nil {
 		b.Log.Warn("cannot read the status topic, will try again", "error", err)
 	}
-	select {
-	case <-time.After(time.Second):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return pace.Sleep(ctx, time.Second)
 }
 
 // take passes over a report that it cannot read: during an upgrade, that only hides the newer workers.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/stage"
 )
@@ -60,16 +61,11 @@ func New(config Config, client *kgo.Client) *Sweeper {
 	}
 }
 
-// Run sweeps until ctx ends, whenever due says that it is this process's turn.
-func (s *Sweeper) Run(ctx context.Context, due func() bool) {
+// Run sweeps until ctx ends, whenever leads says that it is this process's turn.
+func (s *Sweeper) Run(ctx context.Context, leads func() bool) {
 	var lastFull time.Time
-	for ticks := time.Tick(rowsInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		if !due() {
+	for range pace.Every(ctx, rowsInterval) {
+		if !leads() {
 			continue
 		}
 		sweep, now := s.trimRows, time.Now()
