@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/internal/row"
 )
 
 const (
@@ -39,8 +41,12 @@ var gauges = []gauge{
 		return stat.ResidentMemory() / 1e6, err
 	}},
 	{"goroutines", "", goroutines},
-	{"active parts", "", func(ctx context.Context, s *site) (int, error) {
-		return s.count(ctx, "count()", "system.parts WHERE active")
+	{"active parts but staging's", "", func(ctx context.Context, s *site) (int, error) {
+		return s.count(ctx, "count()", "system.parts WHERE active AND table != '"+row.Staging+"'")
+	}},
+	// Staging begins a partition every three minutes, and keeps it for longer than a soak lasts.
+	{"active parts of staging", "", func(ctx context.Context, s *site) (int, error) {
+		return s.count(ctx, "count()", "system.parts WHERE active AND table = '"+row.Staging+"'")
 	}},
 	{"superseded rows", "", func(ctx context.Context, s *site) (int, error) {
 		return s.count(ctx, "count() - uniqExact(cityHash64(span_id))", "events_core")
