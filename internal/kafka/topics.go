@@ -21,6 +21,8 @@ const (
 	// A broker frees disk a whole segment at a time, and the embedded one reads its segments after a crash.
 	segmentBytes = 32 << 20
 	segmentAge   = time.Hour
+	// spreadTime is how long a broker may take to learn of a topic that another already knows.
+	spreadTime = 3 * time.Second
 )
 
 // topics gives each topic's partition count. Those that are read whole have one.
@@ -90,9 +92,20 @@ func (n Names) Grow(ctx context.Context, admin *kadm.Client, partitions int32) e
 	return nil
 }
 
+// describe calls a topic unknown only once every broker has had time to learn of it.
+func describe(ctx context.Context, admin *kadm.Client, topics ...string) (kadm.TopicDetails, error) {
+	unknown := func(topic kadm.TopicDetail) bool { return errors.Is(topic.Err, kerr.UnknownTopicOrPartition) }
+	for began := time.Now(); ; {
+		details, err := admin.ListTopics(ctx, topics...)
+		if err != nil || !slices.ContainsFunc(details.Sorted(), unknown) || time.Since(began) > spreadTime || !pace.Sleep(ctx, 100*time.Millisecond) {
+			return details, err
+		}
+	}
+}
+
 // CheckTopics returns an error unless every topic exists.
 func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
-	details, err := admin.ListTopics(ctx, n.Topics()...)
+	details, err := describe(ctx, admin, n.Topics()...)
 	if err != nil {
 		return fmt.Errorf("reach Kafka: %w", err)
 	}
@@ -109,7 +122,7 @@ func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
 
 // Partitions returns the number of partitions of topic.
 func Partitions(ctx context.Context, admin *kadm.Client, topic string) (int32, error) {
-	details, err := admin.ListTopics(ctx, topic)
+	details, err := describe(ctx, admin, topic)
 	if err == nil {
 		err = details.Error()
 	}
