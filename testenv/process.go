@@ -143,7 +143,11 @@ func (p *Process) Stop() error {
 }
 
 // Freeze suspends the process and its group. Their connections stay open and go unanswered.
-func (p *Process) Freeze() { p.signalGroup(syscall.SIGSTOP) }
+func (p *Process) Freeze() {
+	p.signalGroup(syscall.SIGSTOP)
+	// The threads stop only once one of them has had a core to take the signal on.
+	time.Sleep(250 * time.Millisecond)
+}
 
 // Thaw undoes Freeze.
 func (p *Process) Thaw() { p.signalGroup(syscall.SIGCONT) }
