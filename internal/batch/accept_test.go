@@ -56,6 +56,17 @@ func wantRefusal(t *testing.T, event string, rules Rules, path, cause string) {
 	}
 }
 
+func TestModelParametersMayNest(t *testing.T) {
+	const parameters = `{"stop":["a",1],"thinking":{"budget":{"tokens":64}},"seed":null}`
+	for _, eventType := range []string{"generation-update", "observation-create"} {
+		event := envelope(eventType, `"id":"o","type":"GENERATION","modelParameters":`+parameters)
+		stored := accept(t, event, Rules{}).JSON
+		if got := decodeOne(t, string(stored)).Observation.ModelParameters.JSON(); got != parameters {
+			t.Errorf("%s: got %s", eventType, got)
+		}
+	}
+}
+
 func TestRefusesEnvelopes(t *testing.T) {
 	const rest = `"timestamp":"2026-05-01T12:00:00Z","body":{}`
 	for _, c := range []struct{ event, path, cause string }{
@@ -89,12 +100,12 @@ func TestRefusesBodies(t *testing.T) {
 		{"agent-create", `"id":"o","usage":{"total":"9"}`, "usage.total", "whole number"},
 		{"chain-create", `"id":"o","usage":{"unit":"private"}`, "usage.unit", "TOKENS"},
 		{"generation-update", `"id":"o","costDetails":0.1`, "costDetails", "object"},
-		{"generation-create", `"id":"o","modelParameters":{"private":{"a":1}}`, "modelParameters.private", "only strings"},
+		{"generation-create", `"id":"o","modelParameters":["private"]`, "modelParameters", "object"},
 		{"generation-create", `"id":"o","promptName":"private","promptVersion":0`, "promptName", "together"},
 		{"generation-create", `"id":"o","promptName":"p","promptVersion":9007199254740992`, "promptVersion", "2^53"},
 		{"observation-create", `"id":"o"`, "type", "required"},
 		{"observation-create", `"type":"TOOL"`, "type", "GENERATION"},
-		{"observation-update", `"type":"SPAN","modelParameters":{"stop":["a"]}`, "modelParameters.stop", "only strings"},
+		{"observation-update", `"type":"SPAN","modelParameters":"private"`, "modelParameters", "object"},
 		{"sdk-log", `"log":null`, "log", "required"},
 	} {
 		wantRefusal(t, envelope(c.eventType, c.body), Rules{}, "body."+c.path, c.cause)

@@ -145,23 +145,6 @@ func isStrings(v jsonv.Value) *fault {
 
 func isScalar(v jsonv.Value) bool { return v.Kind() != jsonv.Array && v.Kind() != jsonv.Object }
 
-// isFlat reports whether v is a scalar, or an array or object of strings.
-func isFlat(v jsonv.Value) bool {
-	return !slices.ContainsFunc(v.Items(), notString) &&
-		!slices.ContainsFunc(v.Members(), func(m jsonv.Member) bool { return notString(m.Value) })
-}
-
-func objectOf(allowed func(jsonv.Value) bool, want string) check {
-	return func(v jsonv.Value) *fault {
-		for _, m := range v.Members() {
-			if !allowed(m.Value) {
-				return &fault{code: codeType, complaint: "must hold only " + want, member: m.Key}
-			}
-		}
-		return isObject(v)
-	}
-}
-
 // nestsDeeper reports whether v has more than levels of arrays and objects.
 func nestsDeeper(v *jsonv.Value, levels int) bool {
 	if isScalar(*v) {

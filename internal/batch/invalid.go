@@ -47,8 +47,6 @@ type fault struct {
 	code string
 	// complaint completes a sentence that starts with the field's name.
 	complaint string
-	// member is the key inside the field that is at fault, if any.
-	member string
 }
 
 func (f *fault) at(path ...string) Issue {
@@ -57,9 +55,6 @@ func (f *fault) at(path ...string) Issue {
 		field = "the event"
 	}
 	path = append([]string{}, path...)
-	if f.member != "" {
-		path = append(path, f.member)
-	}
 	return Issue{Code: f.code, Path: slices.Clip(path), Message: field + " " + f.complaint}
 }
 

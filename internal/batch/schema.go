@@ -52,24 +52,23 @@ var (
 	}
 	spanFields  = eventFields.with(fields{"endTime": isTime})
 	modelFields = spanFields.with(fields{
-		"completionStartTime": isTime, "model": isString, "usage": isObject, "usageDetails": isObject, "costDetails": isObject,
+		"completionStartTime": isTime, "model": isString, "modelParameters": isObject,
+		"usage": isObject, "usageDetails": isObject, "costDetails": isObject,
 	})
 
 	eventSchema      = &schema{fields: eventFields, required: []string{"id"}}
 	spanSchema       = &schema{fields: spanFields, required: []string{"id"}}
 	generationSchema = &schema{
 		fields: modelFields.with(fields{
-			"modelParameters": objectOf(isFlat, "strings, numbers, booleans, nulls, and arrays or objects of strings"),
-			"promptName":      isString,
-			"promptVersion":   isSafeInteger,
+			"promptName":    isString,
+			"promptVersion": isSafeInteger,
 		}),
 		required: []string{"id"},
 		nested:   map[string]*schema{"usage": usageSchema},
 	}
 	legacySchema = &schema{
 		fields: modelFields.without("environment").with(fields{
-			"type":            oneOf("GENERATION", "SPAN", "EVENT"),
-			"modelParameters": objectOf(isScalar, "strings, numbers, booleans and nulls"),
+			"type": oneOf("GENERATION", "SPAN", "EVENT"),
 		}),
 		required: []string{"type"},
 		nested:   map[string]*schema{"usage": usageSchema},

@@ -201,9 +201,16 @@ func (d *decoder) status(s *Span, b []byte) {
 
 func (d *decoder) event(b []byte) Event {
 	event := Event{Attributes: jsonv.NewObject(d.pairs(nil, b, eventAttribute, 0)...)}
-	for name := range d.each(b, eventName) {
-		event.Name = text(name)
+	r := reader{rest: b}
+	for r.next() {
+		switch r.tag {
+		case eventName:
+			event.Name = text(r.bytes)
+		case eventTime, eventTime.asText():
+			event.Time, _ = timeOf(&r, new(row.Adjustments))
+		}
 	}
+	d.end(&r)
 	return event
 }
 

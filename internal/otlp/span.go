@@ -31,6 +31,8 @@ type Span struct {
 type Event struct {
 	Name       string
 	Attributes jsonv.Value
+	// Time is cut to milliseconds and clamped. It is 0 if the event has none.
+	Time row.Time
 }
 
 // Origin is what produced a span.

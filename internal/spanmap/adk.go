@@ -15,7 +15,8 @@ const (
 
 // adk is Google's Agent Development Kit.
 var adk = convention{
-	usage: rules{{40, adkCachedUsage}},
+	session: rules{{55, truthy("gcp.vertex.agent.session_id")}},
+	usage:   rules{{40, adkCachedUsage}},
 	io: []family{{80, func(s *span) (sides, bool) {
 		return either(adkSide(s, adkRequestKey, adkToolArgsKey), adkSide(s, adkResponseKey, adkToolResponseKey))
 	}}},

@@ -47,6 +47,10 @@ type convention struct {
 	// wrapper answers for a span around a model call. It keeps its model, and gets no usage or cost.
 	wrapper rules
 	io      []family
+	// input and output fill a side that the families leave blank.
+	input, output rules
+	// reply answers with a model's messages, for a generation whose output shows no tool call.
+	reply rules
 
 	// consumed are the attributes that stay out of the metadata, whether or not their rule won.
 	consumed []string
@@ -70,7 +74,7 @@ type family struct {
 	read func(*span) (sides, bool)
 }
 
-// exception keeps a consumed attribute in the metadata of the spans for which it holds.
+// exception keeps a consumed attribute, and the keys under it, in the metadata of the spans for which it holds.
 type exception struct {
 	key   string
 	holds func(*span) bool
@@ -90,6 +94,7 @@ func (c *convention) columns() []*rules {
 		&c.kind, &c.name, &c.level, &c.statusMessage, &c.environment, &c.version, &c.user, &c.session, &c.tags,
 		&c.promptName, &c.promptVersion, &c.completionStart, &c.model, &c.parameters, &c.usage, &c.cost,
 		&c.aggregate, &c.wrapper,
+		&c.input, &c.output, &c.reply,
 	}
 }
 
@@ -117,12 +122,15 @@ func combine(conventions ...convention) *convention {
 // consumes reports whether an attribute of s stays out of its metadata.
 func (c *convention) consumes(s *span, key string) bool {
 	for _, e := range c.spared {
-		if e.key == key && e.holds(s) {
+		if inTree(key, e.key) && e.holds(s) {
 			return false
 		}
 	}
+	if inAnyTree(key, s.taken) {
+		return true
+	}
 	_, listed := slices.BinarySearch(c.consumed, key)
-	return listed || slices.ContainsFunc(c.consumedTrees, func(root string) bool { return inTree(key, root) })
+	return listed || inAnyTree(key, c.consumedTrees)
 }
 
 // inTree reports whether key is root, or continues it after a dot.
@@ -130,9 +138,25 @@ func inTree(key, root string) bool {
 	return strings.HasPrefix(key, root) && (len(key) == len(root) || key[len(root)] == '.')
 }
 
+func inAnyTree(key string, roots []string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return inTree(key, root) })
+}
+
 // truthy reads the first of some span attributes that is set and is not "", 0 or false.
 func truthy(keys ...string) func(*span) jsonv.Value {
 	return func(s *span) jsonv.Value { return s.first(jsonv.Value.Truthy, keys...) }
+}
+
+// sessionNames are the names that LangChain's users give a conversation's id in a run's metadata.
+var sessionNames = []string{"session_id", "thread_id", "conversation_id"}
+
+// truthyUnder is truthy for names that follow one prefix.
+func truthyUnder(prefix string, names ...string) func(*span) jsonv.Value {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = prefix + name
+	}
+	return truthy(keys...)
 }
 
 // set reads the first of some span attributes that is not null.

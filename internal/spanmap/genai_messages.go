@@ -58,7 +58,7 @@ func (s *span) systemMessage() jsonv.Value {
 
 // instructionsAlone makes the system instructions the input of a span that has no other.
 func instructionsAlone(s *span) (sides, bool) {
-	if !s.get(instructionsKey).Truthy() || (s.ParentSpanID == "" && s.get(traceInputKey).IsSet()) {
+	if !s.get(instructionsKey).Truthy() || (s.isRoot() && s.get(traceInputKey).IsSet()) {
 		return sides{}, false
 	}
 	return sides{input: jsonv.NewArray(s.systemMessage())}, true
@@ -106,6 +106,16 @@ func messageEvents(s *span) (io sides, applies bool) {
 		io.output = jsonv.NewArray(choices...)
 	}
 	return io, messages != nil || choices != nil
+}
+
+// choiceMessage reads the message of a choice event, which Strands gives as JSON text inside the event.
+func choiceMessage(s *span) jsonv.Value {
+	for _, event := range s.Events {
+		if event.Name == choiceEvent {
+			return event.Attributes.Get("message")
+		}
+	}
+	return jsonv.Value{}
 }
 
 // contentEvents reads the earliest form: one event for the prompt and one for the completion, whose attributes may

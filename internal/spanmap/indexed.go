@@ -30,7 +30,7 @@ func (a *attributes) rebuild(root string, ignored []string) (_ jsonv.Value, foun
 	var keys []jsonv.Member
 	isArray := false
 	for i := range a.members {
-		if key := a.members[i].Key; key != root && inTree(key, root) && !slices.Contains(ignored, key) {
+		if key := a.members[i].Key; key != root && inTree(key, root) && !inAnyTree(key, ignored) {
 			path := key[len(root)+1:]
 			head, _, nested := strings.Cut(path, ".")
 			isArray = isArray || (nested && allDigits(head))

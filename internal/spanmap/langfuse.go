@@ -16,6 +16,9 @@ const (
 	traceInputKey  = "langfuse.trace.input"
 	traceOutputKey = "langfuse.trace.output"
 
+	appRootKey = "langfuse.internal.is_app_root"
+	asRootKey  = "langfuse.internal.as_root"
+
 	langfuseTypeKey       = "langfuse.observation.type"
 	langfuseInputKey      = "langfuse.observation.input"
 	langfuseOutputKey     = "langfuse.observation.output"

@@ -32,7 +32,7 @@ func Legacy(spans []otlp.Span, arrival row.Time) []jsonv.Value {
 		s.io = s.inputOutput()
 		observations = append(observations, s.observation(arrival))
 		switch {
-		case s.ParentSpanID == "" || isTrue(s.get("langfuse.internal.as_root")):
+		case s.ParentSpanID == "" || isTrue(s.get(asRootKey)):
 			roots = append(roots, s.rootTrace())
 		case s.updatesTrace():
 			own, fallback := s.sharedFields()

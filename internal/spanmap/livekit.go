@@ -2,6 +2,7 @@ package spanmap
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 )
@@ -34,6 +35,11 @@ var liveKit = convention{
 		return either(or(s.firstSet(liveKitInputs...), s.get("lk.user_input")),
 			or(s.first(given, "lk.function_tool.output"), s.get("lk.response.text")))
 	}}},
-	consumed: append([]string{"lk.user_input", "lk.function_tool.output", "lk.response.text"}, liveKitInputs...),
-	spared:   []exception{{"lk.user_input", func(s *span) bool { return s.firstSet(liveKitInputs...).Present() }}},
+	// Later versions mark each attribute that holds content with "pii".
+	input: rules{{60, taking("lk.pii.input_text", "lk.pii.user_transcript", "lk.pii.chat_ctx", "lk.pii.user_input",
+		"lk.pii.function_tool.arguments")}},
+	output:          rules{{60, taking("lk.pii.function_tool.output", "lk.pii.response.text")}},
+	completionStart: rules{{60, waited(time.Second, "lk.response.ttft")}},
+	consumed:        append([]string{"lk.user_input", "lk.function_tool.output", "lk.response.text"}, liveKitInputs...),
+	spared:          []exception{{"lk.user_input", func(s *span) bool { return s.firstSet(liveKitInputs...).Present() }}},
 }

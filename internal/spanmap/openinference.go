@@ -1,19 +1,76 @@
 package spanmap
 
+import (
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/jsonv"
+)
+
+const openInferenceKindKey = "openinference.span.kind"
+
 // openInference is Arize's OpenInference. Its token counts and single parameters are read with those of genAI.
 var openInference = convention{
-	kind: rules{{20, translated("openinference.span.kind", map[string]string{
-		"llm": typeGeneration, "chain": typeChain, "retriever": typeRetriever, "embedding": typeEmbedding,
-		"agent": typeAgent, "tool": typeTool, "guardrail": typeGuardrail, "evaluator": typeEvaluator,
-	})}},
-	tags:       rules{{30, truthy("tag.tags")}},
-	model:      rules{{50, truthy("llm.response.model", "llm.model_name")}},
-	parameters: rules{{40, parametersIn("llm.invocation_parameters")}},
-	cost:       rules{{30, totalCostIn("llm.cost.total")}},
+	kind: rules{
+		{20, translated(openInferenceKindKey, map[string]string{
+			"llm": typeGeneration, "chain": typeChain, "retriever": typeRetriever, "embedding": typeEmbedding,
+			"agent": typeAgent, "tool": typeTool, "guardrail": typeGuardrail, "evaluator": typeEvaluator,
+			"reranker": typeRetriever, "token_counter": typeSpan,
+		})},
+		{92, ifFilled(typeEmbedding, "embedding.model_name")},
+	},
+	user:            rules{{53, inOpenInferenceMetadata("user_id")}},
+	session:         rules{{53, inOpenInferenceMetadata(sessionNames...)}},
+	completionStart: rules{{80, firstEvent("First Token Stream Event")}},
+	tags:            rules{{30, truthy("tag.tags")}},
+	model:           rules{{50, truthy("llm.response.model", "llm.model_name", "embedding.model_name", "reranker.model_name")}},
+	parameters:      rules{{40, parametersIn("llm.invocation_parameters")}},
+	cost:            rules{{30, totalCostIn("llm.cost.total")}},
 	io: []family{
 		{140, pair("input.value", "output.value")},
 		{190, indexed("llm.input_messages", "llm.output_messages")},
 	},
+	input: rules{
+		{20, taking("reranker.query")},
+		{21, takingIndexed("llm.prompts")},
+		{22, embeddedTexts},
+	},
+	output:        rules{{20, takingIndexed("retrieval.documents", "reranker.output_documents", "llm.choices")}},
+	reply:         rules{{10, indexedReply("llm.output_messages")}},
 	consumed:      []string{"input.value", "output.value"},
 	consumedTrees: []string{"llm.input_messages", "llm.output_messages"},
+}
+
+// inOpenInferenceMetadata reads the first of some keys in the JSON object that holds the application's metadata.
+func inOpenInferenceMetadata(names ...string) func(*span) jsonv.Value {
+	return func(s *span) jsonv.Value {
+		metadata := s.get("metadata")
+		if !metadata.Present() || !s.get(openInferenceKindKey).Present() {
+			return jsonv.Value{}
+		}
+		for _, name := range names {
+			// LangGraph puts long metadata on every span, and searching it costs far less than parsing it.
+			if metadata.Kind() == jsonv.String && !strings.Contains(metadata.Str(), name) {
+				continue
+			}
+			if id := s.parsed("metadata").Get(name); id.Truthy() {
+				return id
+			}
+		}
+		return jsonv.Value{}
+	}
+}
+
+// embeddedTexts reads the texts of an embedding call, in the order in which they were sent.
+func embeddedTexts(s *span) jsonv.Value {
+	var texts []jsonv.Value
+	for i := range s.members {
+		key := s.members[i].Key
+		if strings.HasPrefix(key, "embedding.embeddings.") && strings.HasSuffix(key, ".embedding.text") {
+			texts = append(texts, s.members[i].Value)
+		}
+	}
+	if texts == nil {
+		return jsonv.Value{}
+	}
+	return jsonv.NewArray(texts...)
 }

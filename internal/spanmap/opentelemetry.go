@@ -15,6 +15,7 @@ var openTelemetry = convention{
 	version:       rules{{20, func(s *span) jsonv.Value { return s.resource.firstSet("service.version") }}},
 	user: rules{
 		{20, truthy("user.id")},
+		{58, truthy("enduser.id", "enduser.pseudo.id")},
 		{70, onResource("user.id")},
 		{80, onSpanOrResource("user.name")},
 	},

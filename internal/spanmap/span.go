@@ -18,6 +18,8 @@ type span struct {
 	// families are the input and output rules, for a rule that applies them to a span event.
 	families []family
 	parses   []jsonv.Member
+	// taken are the attributes that an input or output rule used. They and the keys under them are consumed.
+	taken []string
 }
 
 func newSpan(source *otlp.Span, arrival row.Time) *span {

@@ -47,7 +47,7 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 	io := s.inputOutput()
 	input, metadata, _ := tools.MoveDefinitions(io.input, s.metadata())
 	r.Input, r.Output = text(input), text(io.output)
-	r.Tools = tools.Extract(r.Input, r.Output)
+	r.Tools = s.findTools(r)
 	r.MetadataNames, r.MetadataValues = flatten(metadata)
 	m.Adjusted = s.adjusted
 	return m
@@ -72,7 +72,7 @@ func (s *span) describe(r *row.Event) {
 	r.StatusMessage = text(known.statusMessage.first(s))
 	r.Version = text(known.version.first(s))
 	r.Public = isTrue(s.public())
-	r.IsAppRoot = isTrue(s.get("langfuse.internal.is_app_root"))
+	r.IsAppRoot = isTrue(s.get(appRootKey))
 	r.TraceFields = row.TraceFields{
 		TraceName: text(s.get(traceNameKey)),
 		UserID:    text(known.user.first(s)),

@@ -6,35 +6,12 @@ import (
 	"github.com/tracefold/tracefold/internal/jsonv"
 )
 
-// calls reads the tool calls of an output: a call, a message, a provider's reply, or a list of calls and messages.
+// calls reads the tool calls of an output.
 func calls(output jsonv.Value) (stored, names []string) {
-	c := collector{seen: map[identity]bool{}}
-	switch {
-	case output.Kind() == jsonv.Array:
-		// The bare calls among the items make one list.
-		repeats := map[identity]int{}
-		for _, item := range output.Items() {
-			if isBareCall(item) {
-				c.add(readCall(item), repeats)
-			} else {
-				c.addList(callList(item))
-				c.addParts(item)
-			}
-		}
-	case isBareCall(output):
-		c.add(readCall(output), map[identity]int{})
-	default:
-		c.addList(callList(output))
-		for _, choice := range output.Get("choices").Items() {
-			c.addList(callList(choice.Get("message")))
-		}
-		c.addParts(output)
-		c.addList(output.Get("additional_kwargs", "tool_calls"))
-	}
+	c := newCollector()
+	c.addOutput(output)
 	return c.stored, c.names
 }
-
-type call struct{ id, name, arguments, kind, index string }
 
 // identity tells calls apart: by id, or else by content and by how many equal calls came before in the same list.
 // A model may well make one call twice, whereas frameworks repeat a whole list under another key.
@@ -47,6 +24,8 @@ type collector struct {
 	stored, names []string
 	seen          map[identity]bool
 }
+
+func newCollector() collector { return collector{seen: map[identity]bool{}} }
 
 // add keeps a named call unless it was seen. repeats counts the calls without an id in its list.
 func (c *collector) add(next call, repeats map[identity]int) {
@@ -73,7 +52,64 @@ func (c *collector) add(next call, repeats map[identity]int) {
 	c.names = append(c.names, next.name)
 }
 
-func callList(message jsonv.Value) jsonv.Value { return firstSet(message, "tool_calls", "toolCalls") }
+// addOutput reads a call, a message, a provider's reply, or a list of calls and messages.
+func (c *collector) addOutput(output jsonv.Value) {
+	items := output.Items()
+	if output.Kind() != jsonv.Array {
+		items = []jsonv.Value{output}
+	}
+	// The bare calls among the items make one list.
+	repeats := map[identity]int{}
+	for _, item := range items {
+		if bare := readBare(item); bare.name != "" {
+			c.add(bare, repeats)
+		} else {
+			c.addMessage(item)
+		}
+	}
+}
+
+// addMessage reads the calls of a message, and of the messages that it wraps. It does not enter "messages", which
+// is a conversation's history: its calls were counted where they were made.
+func (c *collector) addMessage(message jsonv.Value) {
+	// LangChain's generations are a list for each prompt.
+	for _, item := range message.Items() {
+		c.addMessage(item)
+	}
+	if message.Kind() != jsonv.Object {
+		return
+	}
+	before := len(c.names)
+	c.addList(firstSet(message, "tool_calls", "toolCalls"))
+	c.addMessage(message.Get("choices"))
+	c.addParts(message.Get("content"))
+	c.addParts(firstSet(message, "parts", "blocks"))
+	c.addMessage(message.Get("message"))
+	c.addParts(message.Get("content", "parts"))
+	c.addMessage(message.Get("candidates"))
+	c.addMessage(message.Get("generations"))
+	c.addMessage(message.Get("output", "message"))
+	c.addMessage(langChainFields(message))
+	c.addList(message.Get("additional_kwargs", "tool_calls"))
+
+	// This older form has no id, and is often a copy of a call above.
+	if len(c.names) == before {
+		older := unwrap(message, "additional_kwargs").Get("function_call")
+		c.add(readCall(older), map[identity]int{})
+	}
+}
+
+// langChainFields returns the fields of a message that LangChain serialized, and Absent for any other value.
+func langChainFields(message jsonv.Value) jsonv.Value {
+	switch message.Get("type").Str() {
+	case "constructor":
+		return message.Get("kwargs")
+	case "ai", "AIMessageChunk":
+		return message.Get("data")
+	default:
+		return jsonv.Value{}
+	}
+}
 
 // addList reads a list of calls, which may be JSON text. OpenInference wraps each in "tool_call".
 func (c *collector) addList(list jsonv.Value) {
@@ -83,84 +119,10 @@ func (c *collector) addList(list jsonv.Value) {
 	}
 }
 
-// addParts reads the calls that a message holds elsewhere than in its own list.
-func (c *collector) addParts(message jsonv.Value) {
+// addParts reads the calls among the parts of a message.
+func (c *collector) addParts(parts jsonv.Value) {
 	repeats := map[identity]int{}
-	for _, part := range message.Get("content").Items() {
-		switch part.Get("type").Str() {
-		case "tool_use":
-			c.add(readToolUse(part), repeats)
-		case "tool-call":
-			c.add(readCall(part), repeats)
-		}
+	for _, part := range parts.Items() {
+		c.add(readPart(part), repeats)
 	}
-	for _, part := range message.Get("parts").Items() {
-		if part.Get("type").Str() == "tool_call" {
-			c.add(readCall(part), repeats)
-		}
-	}
-	c.addList(message.Get("message", "tool_calls"))
-	c.addGemini(message)
-	for _, candidate := range message.Get("candidates").Items() {
-		c.addGemini(candidate)
-	}
-}
-
-func (c *collector) addGemini(candidate jsonv.Value) {
-	repeats := map[identity]int{}
-	for _, part := range candidate.Get("content", "parts").Items() {
-		c.add(readCall(firstSet(part, "function_call", "functionCall")), repeats)
-	}
-}
-
-// isBareCall reports whether v is itself a call, and neither a message nor a tool's result.
-func isBareCall(v jsonv.Value) bool {
-	has := func(key string) bool { return v.Get(key).Present() }
-	kind := v.Get("type").Str()
-	switch {
-	case has("role") || has("content") || has("tool_calls") || has("additional_kwargs") || kind == "tool-result":
-		return false
-	case v.Get("function", "name").Truthy() && v.Get("function", "arguments").Present():
-		return true
-	case v.Get("toolName").Truthy() && (kind == "tool-call" || has("input") || has("args")):
-		return true
-	case !v.Get("name").Truthy():
-		return false
-	case kind == "tool_use" && has("input"):
-		return true
-	default:
-		return has("arguments") && (v.Get("call_id").Truthy() || has("id") || has("index") ||
-			kind == "function" || kind == "function_call" || kind == "tool-call" || kind == "tool_use")
-	}
-}
-
-func readCall(v jsonv.Value) call {
-	function := v.Get("function")
-	c := call{
-		id:        firstSet(v, "call_id", "id", "toolCallId").Text(),
-		name:      cmp.Or(function.Get("name").Str(), firstSet(v, "name", "toolName").Str()),
-		arguments: "{}",
-		kind:      v.Get("type").Str(),
-	}
-	if arguments := function.Get("arguments"); arguments.IsSet() {
-		c.arguments = arguments.Text()
-	} else if arguments := firstSet(v, "arguments", "args", "input"); arguments.IsSet() {
-		c.arguments = arguments.Text()
-	}
-	if c.kind == "" && function.IsSet() {
-		c.kind = "function"
-	}
-	if index := v.Get("index"); index.Kind() == jsonv.Number {
-		c.index = index.Text()
-	}
-	return c
-}
-
-// readToolUse reads a content block of Anthropic's, whose index in a stream is the block's and not the call's.
-func readToolUse(part jsonv.Value) call {
-	c := call{id: firstSet(part, "id").Text(), name: part.Get("name").Str(), arguments: "{}", kind: "tool_use"}
-	if input := part.Get("input"); input.IsSet() {
-		c.arguments = input.JSON()
-	}
-	return c
 }

@@ -21,17 +21,41 @@ func Extract(input, output string) row.Tools {
 	return tools
 }
 
+// ExtractFromSpan is Extract for the row of a span, which also gets the calls in a whole reply of OpenAI's Responses
+// API. An event of the batch API does not, as in Langfuse.
+func ExtractFromSpan(input, output string) row.Tools {
+	tools := Extract(input, "")
+	tools.ToolCalls, tools.ToolCallNames = Calls(jsonv.NewString(output))
+	return tools
+}
+
+// Calls reads the calls in one of a span's values, which may be JSON text.
+func Calls(output jsonv.Value) (stored, names []string) {
+	if output.Kind() == jsonv.String && !mayCall(output.Str()) {
+		return nil, nil
+	}
+	output = output.Parsed()
+	c := newCollector()
+	c.addOutput(output)
+	c.addParts(output.Get("output"))
+	return c.stored, c.names
+}
+
 // mayDefine looks for a list under "tools", or for the object that a tool message must have as its content.
 func mayDefine(text string) bool {
 	return isContainer(text) && (keyBefore(text, '[', `tools"`) || keyBefore(text, '{', `content"`) || escapesLetters(text))
 }
 
-// mayCall looks for a list of calls, or for the key of a call's name and one of the words that every form of call has.
+// mayCall looks for a list of calls, for the type of a call, or for the key of a call's name and one of the words
+// that every other form of call has.
 func mayCall(text string) bool {
 	if !isContainer(text) {
 		return false
 	}
-	return keyBefore(text, ':', `alls"`) || escapesLetters(text) || keyBefore(text, ':', `ame"`) &&
+	if keyBefore(text, ':', `alls"`) || strings.Contains(text, `_call"`) || escapesLetters(text) {
+		return true
+	}
+	return keyBefore(text, ':', `ame"`) &&
 		(strings.Contains(text, "tool") || strings.Contains(text, "function") || strings.Contains(text, "arguments"))
 }
 

@@ -97,6 +97,38 @@ var callCases = []struct{ output, want string }{
 	{`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a"}}]}}]}`, `a//{}//0`},
 	{`{"tool_calls":[{"name":"roll"},{"name":"roll"}],"additional_kwargs":{"tool_calls":[{"name":"roll"},{"name":"roll"}]}}`,
 		`roll//{}//0 roll//{}//0`},
+
+	// OpenAI's Responses API and chat completions.
+	{`[{"type":"custom_tool_call","call_id":"1","name":"sql","input":"select 1"},
+		{"type":"custom_tool_call_output","call_id":"1","name":"sql","output":"1"}]`, `sql/1/select 1/custom_tool_call/0`},
+	{`[{"type":"web_search_call","id":"1","action":{"query":"q"}}]`, `web_search/1/{"query":"q"}/web_search_call/0`},
+	{`[{"type":"file_search_call","id":"1","queries":["q"],"results":[7]},{"type":"image_generation_call","result":"x"}]`,
+		`file_search/1/{"queries":["q"]}/file_search_call/0 image_generation//{}/image_generation_call/0`},
+	{`[{"type":"mcp_list_tools","id":"0","tools":[{"name":"a"}]},{"type":"mcp_call","id":"1","name":"a"}]`,
+		`a/1/{}/mcp_call/0`},
+	{`{"type":"phone_call","id":"1","name":"Ada"}`, ``},
+	{`{"type":"tool_call","name":"a","status":"done"}`, ``},
+	{`{"tool_calls":[{"id":"1","type":"custom","custom":{"name":"a","input":"x"}}]}`, `a/1/x/custom/0`},
+	{`{"choices":[{"message":{"role":"assistant","function_call":{"name":"a","arguments":"{}"}}}]}`, `a//{}//0`},
+
+	// Anthropic, Bedrock, Gemini, Genkit, Pydantic AI and LlamaIndex.
+	{`{"content":[{"type":"server_tool_use","id":"1","name":"a","input":{}},{"type":"web_search_tool_result"}]}`,
+		`a/1/{}/server_tool_use/0`},
+	{`{"output":{"message":{"content":[{"text":"x"},{"toolUse":{"toolUseId":"1","name":"a","input":{"k":1}}}]}}}`,
+		`a/1/{"k":1}//0`},
+	{`[{"toolUse":{"toolUseId":"1","name":"a"}},{"toolResult":{"toolUseId":"1","name":"b"}}]`, `a/1/{}//0`},
+	{`{"role":"model","parts":[{"functionCall":{"name":"a"}},{"functionResponse":{"name":"b"}}]}`, `a//{}//0`},
+	{`{"role":"model","content":[{"toolRequest":{"name":"a","ref":"1","input":[2]}}]}`, `a/1/[2]//0`},
+	{`{"parts":[{"part_kind":"tool-call","tool_name":"a","tool_call_id":"1","args":"{}"}]}`, `a/1/{}//0`},
+	{`{"message":{"blocks":[{"block_type":"tool_call","tool_name":"a","tool_kwargs":{"k":1}}]}}`, `a//{"k":1}//0`},
+
+	// LangChain, which gives one call in up to three places.
+	{`{"generations":[[{"message":{"lc":1,"type":"constructor","kwargs":{
+		"content":[{"type":"function_call","call_id":"1","id":"fc","name":"a","arguments":"{}"}],
+		"tool_calls":[{"type":"tool_call","id":"1","name":"a","args":{}}],
+		"additional_kwargs":{"function_call":{"name":"a","arguments":"{ }"}}}}}]]}`, `a/1/{}/tool_call/0`},
+	{`{"type":"ai","data":{"content":[{"type":"tool_call","id":"1","name":"a","args":{}}]}}`, `a/1/{}/tool_call/0`},
+	{`{"messages":[{"tool_calls":[{"id":"1","name":"earlier"}]}]}`, ``},
 }
 
 func TestCalls(t *testing.T) {
@@ -113,6 +145,15 @@ func TestCalls(t *testing.T) {
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %s", c.output, got)
 		}
+	}
+}
+
+func TestASpanHasTheCallsOfAWholeResponse(t *testing.T) {
+	const response = `{"object":"response","tools":[{"type":"function","name":"offered"}],"output":[
+		{"type":"reasoning","id":"r"},{"type":"function_call","call_id":"1","name":"a","arguments":"{}"},
+		{"type":"shell_call","call_id":"2","action":{"commands":["ls"]}}]}`
+	if got := ExtractFromSpan("", response).ToolCallNames; !reflect.DeepEqual(got, []string{"a", "shell"}) {
+		t.Errorf("got %v", got)
 	}
 }
 
