@@ -16,9 +16,8 @@ import (
 
 // Book is a set of models. It never changes, and is safe for concurrent use.
 type Book struct {
-	// shared and each project's own are in order of precedence.
-	shared []*entry
-	own    map[string][]*entry
+	shared *index
+	own    map[string]*index // by project
 
 	mu          sync.RWMutex // guards matches and cachedBytes
 	matches     map[matchKey][]*entry
@@ -28,8 +27,23 @@ type Book struct {
 // entry is a model in a Book. It is compiled when first used, which keeps building a Book cheap.
 type entry struct {
 	Model
-	compiled func() *compiledModel
+	origin        origin
+	compiled      func() *compiledModel
+	requiredTexts func() []string
 }
+
+// origin says where a model comes from, which bears on its precedence.
+type origin int
+
+const (
+	fromUser         origin = iota // a project's own model, or one that an operator wrote
+	fromMainList                   // shipped from Langfuse's list, or imported from a public list since this release
+	fromOtherLists                 // shipped from LiteLLM's and genai-prices' lists
+	fromOutdatedList               // imported from a public list before this release's prices were made
+)
+
+// PublicListPrefix starts the id of every model that was made from LiteLLM's or genai-prices' list.
+const PublicListPrefix = "list:"
 
 type matchKey struct{ projectID, name string }
 
@@ -52,70 +66,126 @@ var shipped = sync.OnceValue(func() *Book {
 	if err != nil {
 		panic(fmt.Errorf("read the shipped prices: %w", err))
 	}
-	b := &Book{matches: map[matchKey][]*entry{}}
-	for _, m := range models {
-		b.shared = append(b.shared, newEntry(m))
-	}
-	slices.SortFunc(b.shared, byPrecedence)
-	return b
+	return BookLikeShipped(models)
 })
+
+// BookLikeShipped returns the Book that Default would if these were the shipped models.
+func BookLikeShipped(models []Model) *Book {
+	entries := make([]*entry, len(models))
+	for i, m := range models {
+		entries[i] = newEntry(m, fromMainList)
+		if m.fromPublicList() {
+			entries[i].origin = fromOtherLists
+		}
+	}
+	return &Book{shared: newIndex(entries), matches: map[matchKey][]*entry{}}
+}
 
 // NewBook returns the shipped models with an imported list laid over them by id, and the projects' own models.
 // An imported model yields to a shipped one that was updated later, so an old import does not hide an upgrade's prices.
 // A model whose pattern cannot be run matches nothing.
 func NewBook(imported, own []Model) *Book {
-	shared := map[string]*entry{}
-	for _, e := range Default().shared {
-		shared[e.ID] = e
+	b := BookOf(own)
+	b.shared = Default().shared
+	if len(imported) == 0 {
+		return b
 	}
-	for _, m := range imported {
-		if old := shared[m.ID]; old == nil || m.UpdatedAt.IsZero() || !old.UpdatedAt.After(m.UpdatedAt) {
-			shared[m.ID] = newEntry(m)
+	shared := map[string]*entry{}
+	var shippedAt time.Time
+	for _, e := range b.shared.all() {
+		shared[e.ID] = e
+		if e.UpdatedAt.After(shippedAt) {
+			shippedAt = e.UpdatedAt
 		}
 	}
-	b := BookOf(own)
-	b.shared = slices.SortedFunc(maps.Values(shared), byPrecedence)
+	for _, m := range imported {
+		old := shared[m.ID]
+		olderThan := func(t time.Time) bool { return !m.UpdatedAt.IsZero() && t.After(m.UpdatedAt) }
+		switch {
+		case old != nil && olderThan(old.UpdatedAt):
+		case old != nil && m.UpdatedAt.Equal(old.UpdatedAt):
+			// An edited export keeps its place among the shipped models, such as its own later prices.
+			shared[m.ID] = newEntry(m, old.origin)
+		case !m.fromPublicList():
+			shared[m.ID] = newEntry(m, fromUser)
+		case olderThan(shippedAt):
+			shared[m.ID] = newEntry(m, fromOutdatedList)
+		default:
+			shared[m.ID] = newEntry(m, fromMainList)
+		}
+	}
+	b.shared = newIndex(slices.Collect(maps.Values(shared)))
 	return b
 }
 
 // BookOf returns the Book of these models alone. Those without a project are shared.
 func BookOf(models []Model) *Book {
-	b := &Book{own: map[string][]*entry{}, matches: map[matchKey][]*entry{}}
+	byProject := map[string][]*entry{}
 	for _, m := range models {
-		b.own[m.ProjectID] = append(b.own[m.ProjectID], newEntry(m))
+		byProject[m.ProjectID] = append(byProject[m.ProjectID], newEntry(m, fromUser))
 	}
-	for _, entries := range b.own {
-		slices.SortFunc(entries, byPrecedence)
+	b := &Book{own: map[string]*index{}, matches: map[matchKey][]*entry{}}
+	for projectID, entries := range byProject {
+		b.own[projectID] = newIndex(entries)
 	}
 	b.shared = b.own[""]
 	delete(b.own, "")
 	return b
 }
 
-func newEntry(m Model) *entry {
-	e := &entry{Model: m}
+func newEntry(m Model, origin origin) *entry {
+	e := &entry{Model: m, origin: origin}
 	e.compiled = sync.OnceValue(func() *compiledModel { return compile(&e.Model) })
+	e.requiredTexts = sync.OnceValue(func() []string { return requiredTexts(e.Pattern) })
 	return e
 }
+
+func (m *Model) fromPublicList() bool { return strings.HasPrefix(m.ID, PublicListPrefix) }
+
+// appliesAt reports whether the model prices a call that starts at a time.
+func (e *entry) appliesAt(start row.Time) bool {
+	inHours := len(e.Hours) == 0 || slices.ContainsFunc(e.Hours, func(h Hours) bool { return h.include(start) })
+	return inHours && e.start() <= start
+}
+
+// always is the start of a model that has no start date.
+const always row.Time = -1 << 63
 
 // start is the first moment that the model prices.
 func (e *entry) start() row.Time {
 	if e.StartDate == nil {
-		return -1 << 63
+		return always
 	}
 	return row.TimeOf(*e.StartDate)
 }
 
-// byPrecedence puts the latest start date first, and then the model that was defined last.
-// A model without a creation date comes from a file that someone wrote to override the others.
+// byPrecedence puts first the model that wins when several match a name.
 func byPrecedence(a, b *entry) int {
+	// Users' models compete with the main list by their dates. The other lists only fill gaps.
+	rank := func(e *entry) origin { return max(e.origin, fromMainList) }
+	// A list's start date only tells its own old and new prices apart. It must not override a user's model.
+	chosenStart := func(e *entry) row.Time {
+		if e.origin != fromUser {
+			return always
+		}
+		return e.start()
+	}
+	// A model without a creation date comes from a file that someone wrote to override the others.
 	defined := func(e *entry) time.Time { return cmp.Or(e.CreatedAt, row.MaxTime.Std()) }
-	return cmp.Or(cmp.Compare(b.start(), a.start()), defined(b).Compare(defined(a)), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(
+		cmp.Compare(rank(a), rank(b)),
+		cmp.Compare(chosenStart(b), chosenStart(a)),
+		defined(b).Compare(defined(a)),
+		cmp.Compare(a.origin, b.origin),
+		cmp.Compare(b.start(), a.start()),
+		cmp.Compare(len(b.Hours), len(a.Hours)),
+		cmp.Compare(a.ID, b.ID),
+	)
 }
 
 // Models lists a project's own and the shared models by name, unit and descending start date.
 func (b *Book) Models(projectID string) []Model {
-	entries := slices.Concat(b.own[projectID], b.shared)
+	entries := slices.Concat(b.own[projectID].all(), b.shared.all())
 	unit := func(e *entry) string { return cmp.Or(e.Unit, "\xff") } // none sorts last
 	slices.SortStableFunc(entries, func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(unit(a), unit(b)), cmp.Compare(b.start(), a.start()))
@@ -129,7 +199,7 @@ func (b *Book) Models(projectID string) []Model {
 
 // Model returns the project's own or the shared model with an id.
 func (b *Book) Model(projectID, id string) (Model, bool) {
-	for _, e := range slices.Concat(b.own[projectID], b.shared) {
+	for _, e := range slices.Concat(b.own[projectID].all(), b.shared.all()) {
 		if e.ID == id {
 			return e.Model, true
 		}
@@ -139,10 +209,19 @@ func (b *Book) Model(projectID, id string) (Model, bool) {
 
 // CheckName refuses a new model if its project has one of that name already.
 func (b *Book) CheckName(m Model) error {
-	if slices.ContainsFunc(b.own[m.ProjectID], func(e *entry) bool { return e.Name == m.Name }) {
+	if slices.ContainsFunc(b.own[m.ProjectID].all(), func(e *entry) bool { return e.Name == m.Name }) {
 		return fmt.Errorf("modelName: a model named %q already exists in this project", m.Name)
 	}
 	return nil
+}
+
+// Match returns the model that prices a call to a name at a time.
+func (b *Book) Match(projectID, name string, start time.Time) (Model, bool) {
+	e := b.match(projectID, name, row.TimeOf(start))
+	if e == nil {
+		return Model{}, false
+	}
+	return e.Model, true
 }
 
 // match returns the model that prices a call, or nil.
@@ -151,14 +230,15 @@ func (b *Book) match(projectID, name string, start row.Time) *entry {
 		return nil
 	}
 	for _, e := range b.candidates(projectID, name) {
-		if e.start() <= start {
+		if e.appliesAt(start) {
 			return e
 		}
 	}
 	return nil
 }
 
-// candidates returns the models whose patterns match a name, the project's own first.
+// candidates returns the models that match a name as it was sent, and then those that match it without its routing
+// prefixes. For each form of the name, the project's own come first.
 func (b *Book) candidates(projectID, name string) []*entry {
 	own := b.own[projectID]
 	if own == nil {
@@ -171,9 +251,10 @@ func (b *Book) candidates(projectID, name string) []*entry {
 		return found
 	}
 
-	for _, entries := range [...][]*entry{own, b.shared} {
-		for _, e := range entries {
-			if pattern := e.compiled().pattern; pattern != nil && pattern.MatchString(name) {
+	for _, form := range nameForms(name) {
+		found = append(found, own.matching(form.name)...)
+		for _, e := range b.shared.matching(form.name) {
+			if e.origin == fromUser || !form.ownPricesOnly {
 				found = append(found, e)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/tracefold/tracefold/internal/usage"
 )
 
-// A price file, which docs/costs.md describes, gives prices for 10^fileScale units.
+// A price file, which docs/prices.md describes, gives prices for 10^fileScale units.
 const fileScale = 6
 
 // parseFile reads a price file. It checks the syntax and leaves the rules to Model.finish.

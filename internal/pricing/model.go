@@ -18,6 +18,8 @@ type Model struct {
 	Pattern string `json:"matchPattern"`
 	// StartDate, if set, keeps the model from pricing calls that started earlier.
 	StartDate *time.Time `json:"startDate,omitempty"`
+	// Hours, if set, keep the model from pricing calls that started at other times of the day.
+	Hours []Hours `json:"hours,omitempty"`
 	// Unit is only a label.
 	Unit            string          `json:"unit,omitempty"`
 	Tokenizer       string          `json:"tokenizerId,omitempty"`
