@@ -5,7 +5,7 @@ GOBIN_OR_DEFAULT = $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go
 BINDIR = $(if $(PREFIX),$(PREFIX)/bin,$(GOBIN_OR_DEFAULT))
 ARCHIVE = tracefold-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build run install dist test lint chaos bench clean
+.PHONY: build run install dist test lint chaos bench record clean
 
 build:
 	go build $(BUILD_FLAGS) -ldflags '-X main.version=$(VERSION)' -o bin/tracefold ./cmd/tracefold
@@ -45,6 +45,9 @@ chaos:
 
 bench:
 	go run ./bench $(ARGS)
+
+record:
+	go run ./frameworks/record $(ARGS)
 
 clean:
 	rm -rf bin dist

@@ -1,0 +1,1 @@
+"""The tasks that the programs run. A program adds only its instrumentation."""

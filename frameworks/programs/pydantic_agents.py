@@ -1,0 +1,16 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = [
+#   "opentelemetry-exporter-otlp-proto-http==1.46.2",
+#   "pydantic-ai-slim[anthropic,google,openai]==2.85.0",
+# ]
+# ///
+"""Pydantic AI's own instrumentation."""
+
+from apps import pydantic_app
+from apps.recording import export_to_recorder, record
+from pydantic_ai import Agent
+
+export_to_recorder()
+Agent.instrument_all()
+record(pydantic_app.SCENARIOS)
