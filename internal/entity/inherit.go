@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanmap"
 )
 
 // A trace's fields are copied into each of its spans, so a small request could fill any memory with them. One of
@@ -18,16 +19,50 @@ const (
 	MaxInheritedMetadata = 64 << 10
 )
 
-// inheritable lists the trace fields, each with a test for it and a way to take it.
-var inheritable = [...]struct {
-	has  func(*row.TraceFields) bool
-	take func(to, from *row.TraceFields)
-}{
-	{func(f *row.TraceFields) bool { return f.TraceName != "" }, func(to, from *row.TraceFields) { to.TraceName = from.TraceName }},
-	{func(f *row.TraceFields) bool { return f.UserID != "" }, func(to, from *row.TraceFields) { to.UserID = from.UserID }},
-	{func(f *row.TraceFields) bool { return f.SessionID != "" }, func(to, from *row.TraceFields) { to.SessionID = from.SessionID }},
-	{func(f *row.TraceFields) bool { return f.Release != "" }, func(to, from *row.TraceFields) { to.Release = from.Release }},
-	{func(f *row.TraceFields) bool { return len(f.Tags) > 0 }, func(to, from *row.TraceFields) { to.Tags = from.Tags }},
+// SpanFields are the trace fields that one span was sent with.
+type SpanFields struct {
+	row.TraceFields
+	// ConversationID serves as the session only in a trace that has no session.
+	ConversationID string `col:"conversation_id"`
+}
+
+func fieldsOf(m *spanmap.Mapped) SpanFields {
+	fields := SpanFields{TraceFields: cloneFields(m.Row.TraceFields)}
+	if m.Conversation {
+		fields.ConversationID, fields.SessionID = fields.SessionID, ""
+	}
+	return fields
+}
+
+// columns returns the fields as a row has them.
+func (f SpanFields) columns() row.TraceFields {
+	f.SessionID = cmp.Or(f.SessionID, f.ConversationID)
+	return f.TraceFields
+}
+
+// traceField is one of the fields that a span can take from another.
+type traceField struct {
+	has  func(*SpanFields) bool
+	take func(to, from *SpanFields)
+}
+
+func textField(text func(*SpanFields) *string) traceField {
+	return traceField{
+		has:  func(f *SpanFields) bool { return *text(f) != "" },
+		take: func(to, from *SpanFields) { *text(to) = *text(from) },
+	}
+}
+
+var inheritable = [...]traceField{
+	textField(func(f *SpanFields) *string { return &f.TraceName }),
+	textField(func(f *SpanFields) *string { return &f.UserID }),
+	textField(func(f *SpanFields) *string { return &f.SessionID }),
+	textField(func(f *SpanFields) *string { return &f.ConversationID }),
+	textField(func(f *SpanFields) *string { return &f.Release }),
+	{
+		has:  func(f *SpanFields) bool { return len(f.Tags) > 0 },
+		take: func(to, from *SpanFields) { to.Tags = from.Tags },
+	},
 }
 
 // givers tracks which span gives the trace each field: the root if it has the field, else the earliest span that does.
@@ -36,7 +71,7 @@ type givers struct {
 	// replaced says that a giver was sent again, so that it may have lost its rank or its field.
 	replaced bool
 	// fields is what the givers gave when they were last settled.
-	fields row.TraceFields
+	fields SpanFields
 }
 
 func findGivers(all map[string]*span) (g givers) {
@@ -59,9 +94,9 @@ func (g *givers) consider(s *span) {
 
 // gives reports whether a field of s is small enough to be copied into every other span.
 func gives(field int, s *span) bool {
-	var alone row.TraceFields
+	var alone SpanFields
 	inheritable[field].take(&alone, &s.Own)
-	return fieldBytes(alone) <= MaxInheritedBytes
+	return fieldBytes(alone.columns()) <= MaxInheritedBytes
 }
 
 func outranks(a, b *span) bool {
@@ -76,24 +111,24 @@ func (g *givers) settle(all map[string]*span) bool {
 			g.consider(s)
 		}
 	}
-	before := fieldsHash(g.fields)
-	g.fields = row.TraceFields{}
+	before := fieldsHash(g.fields.columns())
+	g.fields = SpanFields{}
 	for i, giver := range g.spans {
 		if giver != nil {
 			inheritable[i].take(&g.fields, &giver.Own)
 		}
 	}
-	return fieldsHash(g.fields) != before
+	return fieldsHash(g.fields.columns()) != before
 }
 
 // fill returns a span's own fields, with the trace's where it has none.
-func (g *givers) fill(own row.TraceFields) row.TraceFields {
+func (g *givers) fill(own SpanFields) row.TraceFields {
 	for _, field := range inheritable {
 		if !field.has(&own) {
 			field.take(&own, &g.fields)
 		}
 	}
-	return own
+	return own.columns()
 }
 
 // fieldsHash is stored, so its definition must not change.

@@ -292,12 +292,21 @@ func randomDelivery(t *testing.T, random *rand.Rand, key Key, arrival int) deliv
 		var spans []string
 		for range 1 + random.IntN(3) {
 			attributes := []string{"input", word()}
-			for _, name := range []string{"user.id", "langfuse.trace.name", "langfuse.trace.tags", "gen_ai.request.model"} {
+			for _, name := range []string{"user.id", "langfuse.trace.name", "langfuse.trace.tags", "session.id", "gen_ai.conversation.id"} {
 				if random.IntN(4) == 0 {
 					attributes = append(attributes, name, pick(random, "x", "gpt-4o"))
 				}
 			}
-			spans = append(spans, spanJSON(pick(random, "s", "t", "u", "v"), pick(random, "", "s", "s"), random.IntN(3), attributes...))
+			for _, choices := range [][]string{
+				{"gen_ai.request.model", "gpt-4o", "x"},
+				{"gen_ai.usage.input_tokens", "5", "7"},
+				{"output", "text", `{"tool_calls":[{"function":{"name":"f","arguments":"{}"}}]}`},
+			} {
+				if random.IntN(3) > 0 {
+					attributes = append(attributes, choices[0], pick(random, choices[1:]...))
+				}
+			}
+			spans = append(spans, spanJSON(pick(random, "s", "t", "u", "v"), pick(random, "", "s", "s", "t"), random.IntN(3), attributes...))
 		}
 		return spanDelivery(t, key, arrival, spans...)
 	}

@@ -3,6 +3,7 @@ package entity
 import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/tools"
 )
 
 // spanRow is a row that outputs build on. Once it is sent it is kept as the bytes in its record, which take half the
@@ -31,10 +32,12 @@ type spanOutput struct {
 	// base is nil when only the summary changes. It is finished in place, for any later output to build on.
 	base *spanRow
 	// first says that base has not been priced yet, and reprice that it has, and must be again.
-	first, reprice, unpriced  bool
-	fields                    row.TraceFields
-	created, updated, version row.Time
-	write                     avro.Write
+	first, reprice, unpriced bool
+	// repeatsToolCalls says that another span is counted for the tool calls, and regainsToolCalls that one was.
+	repeatsToolCalls, regainsToolCalls bool
+	fields                             row.TraceFields
+	created, updated, version          row.Time
+	write                              avro.Write
 }
 
 // Slow looks at base only if it is new: an earlier output may be working on any other.
@@ -63,6 +66,12 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 		}
 		adjusted = f.Prices.PriceEvent(e, o.unpriced)
 		e.ProvidedUsageDetails = provided
+	}
+	if o.repeatsToolCalls {
+		e.ToolCalls, e.ToolCallNames = nil, nil
+	} else if o.regainsToolCalls {
+		found := tools.Extract("", e.Output)
+		e.ToolCalls, e.ToolCallNames = found.ToolCalls, found.ToolCallNames
 	}
 	e.TraceFields, e.UpdatedAt, e.EventTS = o.fields, max(o.updated, e.UpdatedAt), o.version
 	o.write.Row = encodeRow(f, avro.Events, e, int(e.EventBytes)+700)

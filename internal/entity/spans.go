@@ -8,13 +8,17 @@ import (
 	"strings"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/modelcall"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanmap"
 )
 
 const (
 	// spanOverhead and rowOverhead are roughly the memory of a span's state and of a row, without their text.
 	spanOverhead = 400
 	rowOverhead  = 1500
+	// callOverhead is roughly the memory that it takes to compare a span's model call with the others.
+	callOverhead = 1000
 	// maxHeldBytes is how much of its rows a trace keeps while it waits for its root.
 	maxHeldBytes = 4 << 20
 	fewSpans     = 32
@@ -27,26 +31,35 @@ type SpanSummary struct {
 	Position int      `col:"position"`
 	Digest   uint64   `col:"digest"`
 	// Depth is 0 for a span without a parent, 1 for the root of an application, and 2 for any other.
-	Depth     uint8           `col:"depth"`
-	StartTime row.Time        `col:"start_time"`
-	Own       row.TraceFields `col:"own"`
+	Depth     uint8      `col:"depth"`
+	StartTime row.Time   `col:"start_time"`
+	Own       SpanFields `col:"own"`
 	// Left are start times that the span had before.
 	Left []row.Time `col:"left"`
 	// Size is the text in the row.
 	Size int `col:"size"`
 	// Unpriced marks a span that only wraps a model call.
 	Unpriced bool `col:"unpriced"`
+	// Call is the model call that the span reports, if any.
+	Call *modelcall.Call `col:"call"`
+	// Repeats is what the row leaves out because another span is counted for it. Where that no longer holds, the
+	// row is written again.
+	Repeats modelcall.Repeats `col:"repeats"`
 	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
 	Written uint64 `col:"written"`
 	// Version is the row's event_ts.
 	Version row.Time `col:"version"`
 }
 
-//go:embed span_summary.avsc
-var spanSummarySchema string
+var (
+	//go:embed span_summary.avsc
+	spanSummarySchema string
+	//go:embed span_summary_v1.avsc
+	spanSummarySchemaV1 string
+)
 
 // SpanSummaries is the codec of the summaries of kind "spans".
-var SpanSummaries = avro.MustCodec[SpanSummary](spanSummarySchema)
+var SpanSummaries = avro.MustCodec[SpanSummary](spanSummarySchema, spanSummarySchemaV1)
 
 type span struct {
 	id string
@@ -77,6 +90,7 @@ type spans struct {
 	// deferred need an output and a row, and wait for a call of Wanted that has room for it.
 	deferred []*span
 	givers   givers
+	calls    modelcall.Trace
 	newest   row.Time
 	// last is the latest pointer of this batch, which stands for the cause of any change of trace fields.
 	last    *avro.Pointer
@@ -97,6 +111,10 @@ func restoreSpans(key Key, summaries []row.Summary) (Entity, error) {
 		}
 		s.sequence, s.stored.digest, s.stored.startTime = summary.Sequence, s.Digest, s.StartTime
 		t.bytes += len(summary.Data)
+		if call := s.Call; call != nil {
+			s.Call = nil
+			t.setCall(s, call)
+		}
 		t.newest, t.hasRoot = max(t.newest, s.Arrival), t.hasRoot || s.Depth == 0
 		// Every span is checked, because a crash may have come between a root's write and its children's.
 		t.touched[s.id] = s
@@ -133,19 +151,30 @@ func (t *spans) Apply(in Input) error {
 			continue
 		}
 		// A span without times starts when it arrives, so an identical copy may still move it.
-		changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime
+		// A replay may find other rules than the first copy did.
+		changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime || in.Pointer.Force
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
 		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
 		t.giverForced = t.giverForced || (in.Pointer.Force && slices.Contains(t.givers.spans[:], s))
 		if !changed {
 			continue
 		}
-		t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own)
-		s.Depth, s.StartTime, s.Unpriced, s.Own = depth(&sent.Row), sent.Row.StartTime, sent.Unpriced, cloneFields(sent.Row.TraceFields)
+		t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own.columns())
+		s.Depth, s.StartTime, s.Unpriced, s.Own = depth(&sent.Row), sent.Row.StartTime, sent.Unpriced, fieldsOf(&sent.Mapped)
+		t.setCall(s, modelcall.Of(&sent.Row, s.Unpriced))
 		s.Size, t.hasRoot = int(sent.Row.EventBytes), t.hasRoot || s.Depth == 0
 		t.givers.consider(s)
 	}
 	return nil
+}
+
+// setCall notes the model call that a span reports. The next Wanted compares it with the others.
+func (t *spans) setCall(s *span, call *modelcall.Call) {
+	if s.Call == nil && call != nil {
+		t.bytes += callOverhead
+	}
+	s.Call = call
+	t.calls.Set(s.id, call)
 }
 
 func depth(e *row.Event) uint8 {
@@ -161,7 +190,9 @@ func depth(e *row.Event) uint8 {
 
 // isRepeat reports whether the span's row would be the one that was written last.
 func (t *spans) isRepeat(s *span) bool {
-	return !s.forced && s.Digest == s.stored.digest && s.StartTime == s.stored.startTime && s.Written == fieldsHash(t.givers.fill(s.Own))
+	sameCopy := s.Digest == s.stored.digest && s.StartTime == s.stored.startTime
+	sameTrace := s.Written == fieldsHash(t.givers.fill(s.Own)) && s.Repeats == t.calls.Repeats(s.id)
+	return !s.forced && sameCopy && sameTrace
 }
 
 // Wanted asks for the rows that need other trace fields, and for those sent again, which may have been deleted.
@@ -169,16 +200,19 @@ func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 	if t.givers.settle(t.byID) {
 		maps.Copy(t.touched, t.byID)
 	}
+	for _, id := range t.calls.Settle() {
+		t.touched[id] = t.byID[id]
+	}
 	if t.giverForced {
 		for _, s := range t.byID {
-			if own := fieldsHash(s.Own); s.Written != own {
+			if own := fieldsHash(s.Own.columns()); s.Written != own {
 				s.Written, t.touched[s.id] = 0, s
 			}
 		}
 		t.giverForced = false
 	}
 	want := func(s *span) {
-		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size+fieldBytes(t.givers.fields)
+		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size+fieldBytes(t.givers.fields.columns())
 	}
 	for _, s := range t.touched {
 		if repeat := t.isRepeat(s); s.fresh == nil && s.held == nil && !repeat {
@@ -195,12 +229,13 @@ func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 	return places, bytes
 }
 
-func (t *spans) Done() bool { return len(t.deferred) == 0 }
+func (t *spans) Done() bool { return len(t.deferred) == 0 && t.calls.Settled() }
 
 func (t *spans) Outputs(stored []any) []Output {
 	found := make(map[string]*spanRow, len(stored))
 	for _, e := range stored {
 		found[e.(*row.Event).SpanID] = newSpanRow(e.(*row.Event))
+		t.reread(e.(*row.Event))
 	}
 	outputs := make([]Output, 0, len(t.touched))
 	for _, id := range slices.Sorted(maps.Keys(t.touched)) {
@@ -215,6 +250,25 @@ func (t *spans) Outputs(stored []any) []Output {
 	return outputs
 }
 
+// reread brings the stored row of a span that is being priced again up to today's rules of counting. If that shows
+// another call than the summary has, the next wave mends the spans that report the same one.
+func (t *spans) reread(e *row.Event) {
+	s := t.touched[e.SpanID]
+	if s == nil || !s.forced || s.fresh != nil {
+		return
+	}
+	if counts, ok := spanmap.RereadUsage(e); ok {
+		e.ProvidedUsageDetails = counts
+	}
+	call := modelcall.Of(e, s.Unpriced)
+	if call != nil && s.Repeats.ToolCalls {
+		call.HasToolCalls = true
+	}
+	if call != nil && (s.Call == nil || *call != *s.Call) {
+		t.setCall(s, call)
+	}
+}
+
 func (t *spans) hold(s *span, r *spanRow) {
 	if s.held != nil {
 		t.heldBytes -= s.held.size
@@ -223,7 +277,9 @@ func (t *spans) hold(s *span, r *spanRow) {
 }
 
 func (t *spans) output(s *span, found *spanRow) Output {
-	out := &spanOutput{fields: t.givers.fill(s.Own), unpriced: s.Unpriced, updated: t.newest.Floor(row.Millisecond)}
+	repeats := t.calls.Repeats(s.id)
+	out := &spanOutput{fields: t.givers.fill(s.Own), updated: t.newest.Floor(row.Millisecond)}
+	out.unpriced, out.repeatsToolCalls = s.Unpriced || repeats.Usage, repeats.ToolCalls
 	last, fresh, forced, repeat := s.Version, s.fresh, s.forced, t.isRepeat(s)
 	s.fresh, s.forced = nil, false
 	if fresh != nil {
@@ -239,7 +295,9 @@ func (t *spans) output(s *span, found *spanRow) Output {
 	case !repeat && (s.held != nil || found != nil):
 		// A row that only gets other trace fields need not be held: the stored one is as good a base for the next change.
 		out.base, s.Version = cmp.Or(s.held, found), min(last+1, last.Floor(row.Millisecond)+MaxRevision)
-		if out.reprice = forced; forced {
+		out.reprice = forced || repeats != s.Repeats
+		out.regainsToolCalls = s.Repeats.ToolCalls && !repeats.ToolCalls
+		if out.reprice {
 			t.hold(s, out.base)
 			s.Version = nextVersion(last, t.newest)
 		}
@@ -260,6 +318,7 @@ func (t *spans) output(s *span, found *spanRow) Output {
 		}
 	}
 	s.Written, s.stored.digest, s.stored.startTime, s.moved = fieldsHash(out.fields), s.Digest, s.StartTime, false
+	s.Repeats = repeats
 	s.sequence++
 	out.version = s.Version
 	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, s.StartTime, SpanSummaries.Append(make([]byte, 0, 128), &s.SpanSummary))}

@@ -1,9 +1,9 @@
 package pricing
 
 import (
-	"slices"
 	"strings"
 
+	"github.com/tracefold/tracefold/internal/modelcall"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/usage"
 )
@@ -46,24 +46,39 @@ func (b *Book) CountsObservation(o *row.Observation) bool {
 	return b.counts(&c)
 }
 
+// call is what pricing reads of a row, and the Usage that it fills in.
+type call struct {
+	modelcall.Facts
+	projectID, model, kind, level string
+	start                         row.Time
+	input, output                 string
+	usage                         *row.Usage
+}
+
 func eventCall(e *row.Event) call {
 	return call{
-		projectID: e.ProjectID, model: e.ProvidedModelName, level: e.Level, start: e.StartTime, input: e.Input, output: e.Output,
-		usage: &e.Usage, parameters: e.ModelParameters, metadataNames: e.MetadataNames, metadataValues: e.MetadataValues,
+		Facts: modelcall.FactsOfEvent(e), projectID: e.ProjectID, model: e.ProvidedModelName, kind: e.Type,
+		level: e.Level, start: e.StartTime, input: e.Input, output: e.Output, usage: &e.Usage,
 	}
 }
 
 func observationCall(o *row.Observation) call {
-	text := func(nullable *string) string {
-		if nullable == nil {
-			return ""
-		}
-		return *nullable
-	}
 	return call{
-		projectID: o.ProjectID, model: text(o.ProvidedModelName), level: o.Level, start: o.StartTime, input: text(o.Input),
-		output: text(o.Output), usage: &o.Usage, parameters: text(o.ModelParameters), metadata: o.Metadata,
+		Facts: modelcall.FactsOfObservation(o), projectID: o.ProjectID, model: row.Text(o.ProvidedModelName), kind: o.Type,
+		level: o.Level, start: o.StartTime, input: row.Text(o.Input), output: row.Text(o.Output), usage: &o.Usage,
 	}
+}
+
+// modelOf returns the model that prices a call, or nil. Where the model that answered has no price, which is usual
+// for a new snapshot or behind a gateway, the model that was requested gives it.
+func (b *Book) modelOf(c *call) *entry {
+	if c.model == "" {
+		return nil
+	}
+	if model := b.match(c.projectID, c.model, c.start); model != nil {
+		return model
+	}
+	return b.match(c.projectID, c.RequestedModel(), c.start)
 }
 
 // needsCount reports whether the call has text, succeeded, and came with neither usage nor cost.
@@ -76,7 +91,7 @@ func (b *Book) counts(c *call) bool {
 	if !c.needsCount() {
 		return false
 	}
-	model := b.match(c.projectID, c.model, c.start)
+	model := b.modelOf(c)
 	return model != nil && model.compiled().counter != nil
 }
 
@@ -84,18 +99,18 @@ func (b *Book) counts(c *call) bool {
 func (b *Book) price(c *call, unpriced bool, adj *row.Adjustments) *entry {
 	u := c.usage
 	u.UsageDetails, u.CostDetails, u.PricingTierID, u.PricingTierName = nil, nil, nil, nil
-	model := b.match(c.projectID, c.model, c.start)
+	model := b.modelOf(c)
 	if unpriced {
 		return model
 	}
 
 	if len(u.ProvidedUsageDetails) > 0 {
-		u.UsageDetails = withTotal(u.ProvidedUsageDetails, adj)
+		u.UsageDetails = usage.Settle(u.ProvidedUsageDetails, adj)
 	} else if b.counts(c) {
-		u.UsageDetails = countTokens(model.compiled(), c)
+		u.UsageDetails = countTokens(model, c)
 	}
 
-	var tier *Tier
+	var tier *compiledTier
 	if model != nil && len(u.UsageDetails) > 0 {
 		tier = model.compiled().tier(c)
 	}
@@ -107,38 +122,29 @@ func (b *Book) price(c *call, unpriced bool, adj *row.Adjustments) *entry {
 	if len(u.ProvidedCostDetails) > 0 {
 		u.CostDetails = providedCosts(u.ProvidedCostDetails, adj)
 	} else if tier != nil {
-		u.CostDetails = tier.costs(u.UsageDetails, adj)
+		u.CostDetails = tier.charge(u.UsageDetails, adj)
+	}
+	// Only a span that is a call itself may take its framework's cost. One that adds up others has no model.
+	if len(u.CostDetails) == 0 && c.model != "" {
+		if cost, ok := c.FrameworkCost(adj); ok {
+			u.CostDetails.Set(totalKey, cost)
+		}
 	}
 	fitSums(u.CostDetails, adj)
 	return model
 }
 
-// withTotal copies provided usage. A missing total is the one sent under another key, or else the sum.
-func withTotal(provided row.Map[uint64], adj *row.Adjustments) row.Map[uint64] {
-	details := append(make(row.Map[uint64], 0, len(provided)+1), provided...)
-	if _, ok := provided.Get(totalKey); ok {
-		return details
+func countTokens(model *entry, c *call) row.Map[uint64] {
+	output := c.output
+	// What an embedding call returns is a vector, and not text.
+	if c.kind == "EMBEDDING" || strings.Contains(strings.ToLower(model.Name), "embed") {
+		output = ""
 	}
-	var total uint64
-	if i := slices.IndexFunc(provided, func(e row.Entry[uint64]) bool { return quantityOf(e.Key) == totalQuantity }); i >= 0 {
-		total = provided[i].Value
-	} else {
-		var seen quantities
-		for _, e := range provided {
-			if seen.add(e) {
-				total = usage.Add(total, e.Value, adj)
-			}
-		}
-	}
-	return append(details, row.Entry[uint64]{Key: totalKey, Value: total})
-}
-
-func countTokens(model *compiledModel, c *call) row.Map[uint64] {
 	var details row.Map[uint64]
 	var total uint64
-	for _, side := range [...]row.Entry[string]{{Key: inputKey, Value: c.input}, {Key: outputKey, Value: c.output}} {
+	for _, side := range [...]row.Entry[string]{{Key: inputKey, Value: c.input}, {Key: outputKey, Value: output}} {
 		if side.Value != "" {
-			n := model.counter.Count(side.Value)
+			n := model.compiled().counter.Count(side.Value)
 			details.Set(side.Key, n)
 			total += n
 		}
@@ -147,87 +153,4 @@ func countTokens(model *compiledModel, c *call) row.Map[uint64] {
 		details.Set(totalKey, total)
 	}
 	return details
-}
-
-// providedCosts copies the client's costs. It adds a total only to input and output, since another key may be a part of them.
-func providedCosts(provided row.Map[row.Money], adj *row.Adjustments) row.Map[row.Money] {
-	costs := append(make(row.Map[row.Money], 0, len(provided)+1), provided...)
-	if slices.ContainsFunc(provided, func(e row.Entry[row.Money]) bool { return e.Key != inputKey && e.Key != outputKey }) {
-		return costs
-	}
-	return withTotalCost(costs, adj)
-}
-
-func withTotalCost(costs row.Map[row.Money], adj *row.Adjustments) row.Map[row.Money] {
-	var total row.Money
-	for _, e := range costs {
-		sum := total + e.Value
-		if total = min(max(sum, -row.MaxMoney), row.MaxMoney); total != sum {
-			adj.Add(row.CostClamped)
-		}
-	}
-	return append(costs, row.Entry[row.Money]{Key: totalKey, Value: total})
-}
-
-// costs charges each usage key that the tier prices, and a quantity that came under two keys once.
-func (t *Tier) costs(details row.Map[uint64], adj *row.Adjustments) row.Map[row.Money] {
-	costs := make(row.Map[row.Money], 0, len(details)+1)
-	var seen quantities
-	for _, e := range details {
-		if price, ok := t.price(e.Key, details); ok && seen.add(e) {
-			costs = append(costs, row.Entry[row.Money]{Key: e.Key, Value: price.Times(e.Value, adj)})
-		}
-	}
-	if len(costs) == 0 {
-		return nil
-	}
-	if _, ok := costs.Get(totalKey); ok {
-		return costs
-	}
-	return withTotalCost(costs, adj)
-}
-
-// price returns the price of a usage key. Another name for the input or output takes that side's price,
-// unless the call has a key for the side that is priced by its own name.
-func (t *Tier) price(key string, details row.Map[uint64]) (usage.Decimal, bool) {
-	price, ok := t.Prices[key]
-	q := quantityOf(key)
-	if ok || (q != inputQuantity && q != outputQuantity) {
-		return price, ok
-	}
-	for _, e := range details {
-		if _, priced := t.Prices[e.Key]; priced && quantityOf(e.Key) == q {
-			return usage.Decimal{}, false
-		}
-	}
-	side := inputKey
-	if q == outputQuantity {
-		side = outputKey
-	}
-	price, ok = t.Prices[side]
-	return price, ok
-}
-
-// maxSum is the most that a sum of costs may come to. ClickHouse fails an insert if a derived Decimal(18, 12)
-// is beyond the 64 bits that hold it; it does not hold a derived value to the 18 digits.
-const maxSum = 9 * row.MaxMoney
-
-// fitSums cuts costs down so that the columns which ClickHouse derives from them cannot overflow.
-// Those are sums over the keys that contain "input" or "output" in any letter case.
-func fitSums(costs row.Map[row.Money], adj *row.Adjustments) {
-	if len(costs) <= int(maxSum/row.MaxMoney) {
-		return
-	}
-	room := maxSum
-	for i, e := range costs {
-		if key := strings.ToLower(e.Key); !strings.Contains(key, inputKey) && !strings.Contains(key, outputKey) {
-			continue
-		}
-		amount := min(max(e.Value, -room), room)
-		if amount != e.Value {
-			costs[i].Value = amount
-			adj.Add(row.CostClamped)
-		}
-		room -= max(amount, -amount)
-	}
 }

@@ -87,18 +87,18 @@ func TestPrice(t *testing.T) {
 		{name: "priced total", model: "embedder", usage: `"prompt_tokens":4,"total_tokens":4`,
 			want: `[{prompt_tokens 4} {total_tokens 4} {total 4}] [{total 12}] Standard`},
 		{name: "one quantity under two keys", model: "acme", usage: `"input":7,"input_tokens":7,"input_cached_tokens":7,"cache_read_input_tokens":7`,
-			want: `[{input 7} {input_tokens 7} {input_cached_tokens 7} {cache_read_input_tokens 7} {total 14}] ` +
+			want: `[{input 7} {input_cached_tokens 7} {total 14}] ` +
 				`[{input 14} {input_cached_tokens 7} {total 21}] Standard`},
 		{name: "other names for the sides", model: "acme", usage: `"inputTokens":9,"input":1,"outputTokens":2`,
-			want: `[{inputTokens 9} {input 1} {outputTokens 2} {total 12}] [{input 2} {outputTokens 10} {total 12}] Standard`},
+			want: `[{input 1} {outputTokens 2} {total 3}] [{input 2} {outputTokens 10} {total 12}] Standard`},
 
 		{name: "at a threshold", model: "acme", usage: `"input":1000`, want: `[{input 1000} {total 1000}] [{input 2000} {total 2000}] Standard`},
 		{name: "a sum over a threshold", model: "acme", usage: `"input":1000,"input_x":1`,
-			want: `[{input 1000} {input_x 1} {total 1001}] [{input 4000} {total 4000}] Long`},
+			want: `[{input 1000} {input_x 1} {total 1001}] [{input 4000} {input_x 4} {total 4004}] Long`},
 		{name: "lowest priority number wins", model: "acme", usage: `"input":2000`, parameters: `{"speed":2}`, plan: "gold",
 			want: `[{input 2000} {total 2000}] [{input 16000} {total 16000}] Long and fast`},
-		{name: "all conditions must hold", model: "acme", usage: `"input":1,"INPUT":999`, parameters: `{"speed":"fast"}`, plan: "gold",
-			want: `[{input 1} {INPUT 999} {total 1000}] [{input 0} {total 0}] Gold`},
+		{name: "all conditions must hold", model: "acme", usage: `"input":1,"INPUT_X":999`, parameters: `{"speed":"fast"}`, plan: "gold",
+			want: `[{input 1} {INPUT_X 999} {total 1000}] [{input 0} {INPUT_X 0} {total 0}] Gold`},
 		{name: "only top-level parameters", model: "acme", usage: `"input":1000`, parameters: `{"x":{"speed":"fast"}}`,
 			want: `[{input 1000} {total 1000}] [{input 2000} {total 2000}] Standard`},
 

@@ -4,23 +4,24 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/tokens"
+	"github.com/tracefold/tracefold/internal/usage"
 )
 
 // compiledModel is a Model made ready for pricing.
 type compiledModel struct {
 	pattern     *regexp.Regexp  // nil if it cannot be run
 	counter     *tokens.Counter // nil without a tokenizer
-	conditional []compiledTier  // by priority
-	fallback    *Tier           // nil without a default tier
+	conditional []*compiledTier // by priority
+	fallback    *compiledTier   // nil without a default tier
 }
 
 type compiledTier struct {
 	*Tier
+	rates *rates
 	tests []test
 }
 
@@ -33,7 +34,7 @@ func compile(m *Model) *compiledModel {
 	c.pattern, _ = compilePattern(m.Pattern, true)
 	for _, tier := range byPriority(m.Tiers) {
 		if tier.IsDefault {
-			c.fallback = &tier
+			c.fallback = compileTier(&tier)
 		} else if len(tier.Conditions) > 0 {
 			c.conditional = append(c.conditional, compileTier(&tier))
 		}
@@ -41,10 +42,10 @@ func compile(m *Model) *compiledModel {
 	return c
 }
 
-func compileTier(tier *Tier) compiledTier {
-	compiled := compiledTier{Tier: tier}
+func compileTier(tier *Tier) *compiledTier {
+	compiled := &compiledTier{Tier: tier, rates: ratesOf(tier)}
 	for _, c := range tier.Conditions {
-		t := test{Condition: c, orders: operators[c.Operator], quotedKey: string(jsonv.AppendQuoted(nil, c.Key))}
+		t := test{Condition: c, orders: operators[c.Operator]}
 		if pattern, err := compilePattern(c.UsagePattern, c.CaseSensitive); c.Source == "" && err == nil {
 			t.pattern, t.known = pattern, map[string]bool{totalKey: pattern.MatchString(totalKey)}
 			for key := range tier.Prices {
@@ -57,14 +58,14 @@ func compileTier(tier *Tier) compiledTier {
 }
 
 // tier returns the tier that prices a call, or nil.
-func (m *compiledModel) tier(c *call) *Tier {
+func (m *compiledModel) tier(c *call) *compiledTier {
 	for _, tier := range m.conditional {
 		held := 0
 		for held < len(tier.tests) && tier.tests[held].holds(c) {
 			held++
 		}
 		if held == len(tier.tests) {
-			return tier.Tier
+			return tier
 		}
 	}
 	return m.fallback
@@ -79,55 +80,37 @@ type test struct {
 	orders  []int
 	pattern *regexp.Regexp // nil if it cannot be run
 	// known holds the pattern's verdict on the keys that the tier prices, which are nearly all that calls have.
-	known     map[string]bool
-	quotedKey string
+	known map[string]bool
 }
 
 func (t *test) holds(c *call) bool {
 	switch t.Source {
 	case sourceMetadata:
-		return slices.Contains(t.Values, c.metadataValue(t.Key))
+		return slices.Contains(t.Values, c.Metadata(t.Key))
 	case sourceParameters:
-		if !c.parsedParameters.Present() && strings.Contains(c.parameters, t.quotedKey) {
-			c.parsedParameters = jsonv.NewString(c.parameters).Parsed()
-		}
-		v := c.parsedParameters.Get(t.Key)
-		return v.IsSet() && v.Kind() < jsonv.Array && slices.Contains(t.Values, v.Text())
+		return slices.Contains(t.Values, c.Parameter(t.Key, c.usage.UsageDetails))
 	default:
 		return t.pattern != nil && slices.Contains(t.orders, cmp.Compare(t.sum(c.usage.UsageDetails), t.Value))
 	}
 }
 
+// sum adds up the usage keys that the pattern matches, as they were sent or under Tracefold's name for them.
 func (t *test) sum(details row.Map[uint64]) (sum float64) {
-	var seen quantities
 	for _, e := range details {
-		matched, known := t.known[e.Key]
-		if (matched || !known && t.pattern.MatchString(e.Key)) && seen.add(e) {
+		matched := t.matches(e.Key)
+		if q := usage.QuantityOf(e.Key); !matched && q.Side() != usage.Custom && q.Key() != "" {
+			matched = t.matches(q.Key())
+		}
+		if matched {
 			sum += float64(e.Value)
 		}
 	}
 	return sum
 }
 
-// call is what pricing reads of a row, and the Usage that it fills in.
-type call struct {
-	projectID, model, level string
-	start                   row.Time
-	input, output           string
-	usage                   *row.Usage
-
-	parameters       string
-	parsedParameters jsonv.Value // Absent until a condition needs it
-
-	// An observation has the map, and an event the two lists.
-	metadata                      row.Map[string]
-	metadataNames, metadataValues []string
-}
-
-func (c *call) metadataValue(key string) string {
-	if i := slices.Index(c.metadataNames, key); i >= 0 {
-		return c.metadataValues[i]
+func (t *test) matches(key string) bool {
+	if matched, known := t.known[key]; known {
+		return matched
 	}
-	value, _ := c.metadata.Get(key)
-	return value
+	return t.pattern.MatchString(key)
 }

@@ -1,10 +1,6 @@
 package spanmap
 
-import (
-	"strings"
-
-	"github.com/tracefold/tracefold/internal/jsonv"
-)
+import "github.com/tracefold/tracefold/internal/jsonv"
 
 const (
 	adkRequestKey      = "gcp.vertex.agent.llm_request"
@@ -16,7 +12,7 @@ const (
 // adk is Google's Agent Development Kit.
 var adk = convention{
 	session: rules{{55, truthy("gcp.vertex.agent.session_id")}},
-	usage:   rules{{40, adkCachedUsage}},
+	usage:   []usageRule{{40, adkUsage}},
 	io: []family{{80, func(s *span) (sides, bool) {
 		return either(adkSide(s, adkRequestKey, adkToolArgsKey), adkSide(s, adkResponseKey, adkToolResponseKey))
 	}}},
@@ -29,24 +25,4 @@ func adkSide(s *span, modelKey, toolKey string) jsonv.Value {
 		return v
 	}
 	return s.get(toolKey)
-}
-
-// adkCachedUsage adds the cached tokens, which ADK reports only inside the model's response.
-func adkCachedUsage(s *span) jsonv.Value {
-	const field = "cached_content_token_count"
-	if s.Scope.Name != "gcp.vertex.agent" {
-		return jsonv.Value{}
-	}
-	response := s.get(adkResponseKey)
-	if response.Kind() == jsonv.String && !strings.Contains(response.Str(), field) {
-		return jsonv.Value{}
-	}
-	counts, cached := genAIUsage(s), response.Parsed().Get("usage_metadata", field)
-	if n, _ := cached.Float(); n <= 0 || counts.Get(cachedCount).Present() {
-		return counts
-	}
-	if input := counts.Get("input"); input.Present() {
-		counts = counts.With("input", minus(input, cached))
-	}
-	return counts.With(cachedCount, cached)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/usage"
 )
 
 // claudeCodeTypes gives the types of Claude Code's spans. A tool's execution repeats the id of the call, and must not
@@ -19,6 +20,7 @@ var claudeCode = convention{
 	name:            rules{{60, onClaudeCode("tool", truthy("tool_name"))}},
 	statusMessage:   rules{{30, claudeCodeError}},
 	completionStart: rules{{50, onClaudeCode("llm_request", waited(time.Millisecond, "ttft_ms"))}},
+	usage:           []usageRule{{44, claudeCodeUsage}},
 	input:           rules{{40, claudeCodeInput}},
 	output:          rules{{40, claudeCodeOutput}},
 }
@@ -97,4 +99,16 @@ func withoutHeading(v jsonv.Value) jsonv.Value {
 		return jsonv.NewString(rest)
 	}
 	return v
+}
+
+// claudeCodeUsage reads Anthropic's counts, which Claude Code sends without a prefix.
+func claudeCodeUsage(s *span) (report usage.Report, ok bool) {
+	if s.claudeCodeType() != "llm_request" {
+		return report, false
+	}
+	s.addCount(&report, usage.Input, usage.Within, s.get("input_tokens"))
+	s.addCount(&report, usage.Output, usage.Within, s.get("output_tokens"))
+	s.addCount(&report, usage.CacheRead, usage.AlwaysBeside, s.get("cache_read_tokens"))
+	s.addCount(&report, usage.CacheWrite, usage.AlwaysBeside, s.get("cache_creation_tokens"))
+	return report, !report.Empty()
 }

@@ -40,9 +40,10 @@ type convention struct {
 	// completionStart answers in milliseconds since the epoch.
 	completionStart rules
 	model           rules
-	// parameters, usage and cost answer with an object.
-	parameters, usage, cost rules
-	// aggregate answers for a span that repeats its children's usage. It gets no model, usage or cost.
+	// parameters and cost answer with an object.
+	parameters, cost rules
+	usage            []usageRule
+	// aggregate answers for a span that repeats its children's usage. It gets no model, usage, cost or tool calls.
 	aggregate rules
 	// wrapper answers for a span around a model call. It keeps its model, and gets no usage or cost.
 	wrapper rules
@@ -92,7 +93,7 @@ func (r rules) first(s *span) jsonv.Value {
 func (c *convention) columns() []*rules {
 	return []*rules{
 		&c.kind, &c.name, &c.level, &c.statusMessage, &c.environment, &c.version, &c.user, &c.session, &c.tags,
-		&c.promptName, &c.promptVersion, &c.completionStart, &c.model, &c.parameters, &c.usage, &c.cost,
+		&c.promptName, &c.promptVersion, &c.completionStart, &c.model, &c.parameters, &c.cost,
 		&c.aggregate, &c.wrapper,
 		&c.input, &c.output, &c.reply,
 	}
@@ -106,6 +107,7 @@ func combine(conventions ...convention) *convention {
 		for i, column := range c.columns() {
 			*columns[i] = append(*columns[i], *column...)
 		}
+		all.usage = append(all.usage, c.usage...)
 		all.io = append(all.io, c.io...)
 		all.consumed = append(all.consumed, c.consumed...)
 		all.consumedTrees = append(all.consumedTrees, c.consumedTrees...)
@@ -114,6 +116,7 @@ func combine(conventions ...convention) *convention {
 	for _, column := range columns {
 		slices.SortFunc(*column, func(a, b rule) int { return cmp.Compare(a.rank, b.rank) })
 	}
+	slices.SortFunc(all.usage, func(a, b usageRule) int { return cmp.Compare(a.rank, b.rank) })
 	slices.SortFunc(all.io, func(a, b family) int { return cmp.Compare(a.rank, b.rank) })
 	slices.Sort(all.consumed)
 	return &all

@@ -1,6 +1,7 @@
 package spanmap
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
@@ -10,10 +11,14 @@ const (
 	operationKey     = "gen_ai.operation.name"
 	requestModelKey  = "gen_ai.request.model"
 	responseModelKey = "gen_ai.response.model"
+	conversationKey  = "gen_ai.conversation.id"
 
 	serverFirstTokenKey = "gen_ai.server.time_to_first_token"
 	memoryRecordsKey    = "gen_ai.memory.records"
 )
+
+// aggregateOperations report the tokens of other spans, or count tokens that nobody is charged for.
+var aggregateOperations = []string{"invoke_agent", "agent_step", "invoke_workflow", "tokenize"}
 
 // operationTypes has the operations of the conventions, and those that frameworks add to them.
 var operationTypes = map[string]string{
@@ -47,7 +52,7 @@ var genAI = convention{
 		{70, ifFilled(typeTool, "gen_ai.tool.name", "gen_ai.tool.call.id")},
 	},
 	name:    rules{{10, truthy("gen_ai.tool.name")}},
-	session: rules{{30, truthy("gen_ai.conversation.id")}},
+	session: rules{{1000, truthy(conversationKey)}},
 	completionStart: rules{{40, waited(time.Second,
 		"gen_ai.response.time_to_first_chunk", "gen_ai.client.operation.time_to_first_chunk",
 		serverFirstTokenKey, "gen_ai.latency.time_to_first_token")}},
@@ -56,11 +61,11 @@ var genAI = convention{
 		{40, truthy(requestModelKey)},
 	},
 	parameters: rules{{60, genAIParameters}},
-	usage:      rules{{50, genAIUsage}},
+	usage:      []usageRule{{50, genAIUsage}},
 	cost:       rules{{20, totalCostIn("gen_ai.usage.cost")}},
 	aggregate: rules{{10, func(s *span) jsonv.Value {
 		operation := word(s.get(operationKey))
-		return answerIf(operation == "invoke_agent" || operation == "agent_step", operation)
+		return answerIf(slices.Contains(aggregateOperations, operation), operation)
 	}}},
 	io: []family{
 		{50, operationDetailsEvent},

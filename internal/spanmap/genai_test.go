@@ -15,7 +15,7 @@ func TestGenAIModelCall(t *testing.T) {
 				"gen_ai.usage.details.images":2,"gen_ai.usage.cost":"0.5","llm.cost.total":9}`,
 			want: columns{
 				"type": "GENERATION", "model_parameters": `{"top_p":0.5,"stream":"false","seed":1}`, "provided_cost_details": "total=500000000000",
-				"provided_usage_details": "images=2 input=25 input_cache_creation=15 input_cached_tokens=50 output=0 output_reasoning_tokens=9",
+				"provided_usage_details": "images=2 input=25 input_cache_creation=15 input_cached_tokens=50 output=8 output_reasoning_tokens=9 total=107",
 			},
 		},
 		sample{attributes: `{"gen_ai.usage.input_tokens":9007199254740995,"gen_ai.usage.cache_read_tokens":2,"gen_ai.usage.output_tokens":1e30}`,

@@ -6,86 +6,115 @@ import (
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/otlp"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/usage"
 )
 
-// The usage keys that prices know as parts of the input or output.
+// countPrefixes start the attributes that hold one count each.
+var countPrefixes = []string{"gen_ai.usage.", "llm.token_count.", "llm.usage."}
+
+// oldTotalKey is the total of OpenLLMetry's earlier releases.
+const oldTotalKey = "llm.usage.total_tokens"
+
+// genAIUsage reads the counts that have an attribute each. By the conventions, a side includes its parts.
+func genAIUsage(s *span) (usage.Report, bool) {
+	report := s.countAttributes(usage.Within)
+	return report, !report.Empty()
+}
+
+// countAttributes reports the counts that have an attribute each, with the cache's at the placement given.
+func (s *span) countAttributes(cache usage.Placement) (report usage.Report) {
+	counts := s.appendUnder(nil, countPrefixes...)
+	if counts == nil {
+		return report
+	}
+	if total, ok := s.count(s.get(oldTotalKey)); ok {
+		report.Hint(total)
+		i := slices.IndexFunc(counts, func(m jsonv.Member) bool { return m.Key == "total_tokens" })
+		counts = slices.Delete(counts, i, i+1)
+	}
+	counts = withBreakdowns(counts)
+	slices.SortStableFunc(counts, func(a, b jsonv.Member) int { return preferenceOf(a.Key) - preferenceOf(b.Key) })
+	for _, m := range counts {
+		s.addAttribute(&report, m, cache)
+	}
+	return report
+}
+
+// preferenceOf ranks the names of one count: the conventions' own first, and a provider's raw details last.
+func preferenceOf(name string) int {
+	switch {
+	case strings.HasPrefix(name, "details."):
+		return 2
+	case name == "prompt_tokens", name == "completion_tokens", strings.HasSuffix(name, ".input_tokens"):
+		return 0
+	default:
+		return 1
+	}
+}
+
+// withBreakdowns replaces each attribute that holds an object of counts by those counts.
+func withBreakdowns(attributes []jsonv.Member) []jsonv.Member {
+	for i := 0; i < len(attributes); i++ {
+		name, value := attributes[i].Key, attributes[i].Value
+		if strings.HasPrefix(value.Str(), "{") {
+			value = jsonv.NewString(pythonToJSON.Replace(value.Str())).Parsed()
+		}
+		if value.Kind() != jsonv.Object || strings.Count(name, ".") > maxBreakdownDepth || len(name) > maxBreakdownName {
+			continue
+		}
+		attributes[i].Value = jsonv.Value{}
+		for _, m := range value.Members() {
+			attributes = append(attributes, member(name+"."+m.Key, m.Value))
+		}
+	}
+	return attributes
+}
+
+// Every count of a breakdown repeats its name, so these bound the work for one that is made up.
 const (
-	cachedCount        = "input_cached_tokens"
-	cacheCreationCount = "input_cache_creation"
-	reasoningCount     = "output_reasoning_tokens"
-	audioCount         = "output_audio_tokens"
+	maxBreakdownDepth = 2
+	maxBreakdownName  = 100
 )
 
-// tokenCount is a usage key and the names that it is reported under, the preferred one first.
-type tokenCount struct {
-	key     string
-	sources []string
-	// parts are reported as included in this count, and stored apart from it.
-	parts []string
+// pythonToJSON reads a dictionary of counts as Python prints it, which is what LangSmith sends.
+var pythonToJSON = strings.NewReplacer("'", `"`, "None", "null")
+
+// addAttribute adds a count under Tracefold's name for it. A count of something else keeps its own name.
+// A breakdown that has no price of its own is left out, because its side has those tokens.
+func (s *span) addAttribute(report *usage.Report, m jsonv.Member, cache usage.Placement) {
+	name := strings.TrimPrefix(m.Key, "details.")
+	q := usage.QuantityOfName(name)
+	isNested := strings.Contains(m.Key, ".")
+	switch {
+	case !m.Value.IsSet() || strings.Contains(name, "cost") || name == usage.ServiceTier || name == usage.Speed:
+	case q == usage.Input || q == usage.Output:
+		s.addSide(report, q, m.Value)
+	case q.Key() != "":
+		placement := usage.Within
+		if q >= usage.CacheRead && q <= usage.CacheWrite1h {
+			placement = cache
+		}
+		s.addCount(report, q, placement, m.Value)
+	case q.IsPart():
+		if key := usage.TierKey(q, name); key != "" && !report.Has(q) {
+			s.addNamed(report, key, q, m.Value)
+		}
+	case q == usage.NotTokens || !isNested || !strings.Contains(strings.ToLower(name), "token"):
+		s.addNamed(report, name, q, m.Value)
+	}
 }
 
-var tokenCounts = []tokenCount{
-	{"input", []string{"prompt_tokens", "input_tokens", "prompt"}, []string{cachedCount, cacheCreationCount}},
-	{"output", []string{"completion_tokens", "output_tokens", "completion"}, []string{reasoningCount, audioCount}},
-	{"total", []string{"total_tokens", "total"}, nil},
-	{cachedCount, []string{
-		"cache_read.input_tokens", "cache_read_input_tokens", "cache_read_tokens", "details.cache_read_tokens",
-		"details.cache_read_input_tokens", "prompt_details.cache_read", cachedCount,
-	}, nil},
-	{cacheCreationCount, []string{
-		"cache_creation.input_tokens", "cache_creation_input_tokens", "cache_write_tokens", "details.cache_write_tokens",
-		"details.cache_creation_input_tokens", "prompt_details.cache_write", cacheCreationCount, "cache_write.input_tokens",
-	}, nil},
-	{reasoningCount, []string{"reasoning.output_tokens", "completion_details.reasoning"}, nil},
-	{audioCount, []string{"completion_details.audio"}, nil},
+// addSide takes a negative count, which is how some frameworks say that they have none, as 0.
+func (s *span) addSide(report *usage.Report, side usage.Quantity, v jsonv.Value) {
+	number, _ := otlp.Number(v)
+	if f, _ := number.Float(); f < 0 {
+		v = jsonv.NewInt(0)
+	}
+	s.addCount(report, side, usage.Within, v)
 }
 
-// genAIUsage reads the counts that have an attribute each. One that tokenCounts does not list keeps its name.
-func genAIUsage(s *span) jsonv.Value {
-	var numbers []jsonv.Member
-	for _, m := range s.appendUnder(nil, "gen_ai.usage.", "llm.token_count.") {
-		if m.Key == "cost" {
-			continue
-		}
-		if n := s.count(m.Value); n.Present() {
-			numbers = append(numbers, member(m.Key, n))
-		}
+func (s *span) addNamed(report *usage.Report, key string, q usage.Quantity, v jsonv.Value) {
+	if n, ok := s.count(v); ok {
+		report.Add(key, q, n, usage.Within)
 	}
-	if numbers == nil {
-		return jsonv.Value{}
-	}
-	reported := index(jsonv.NewObject(numbers...))
-
-	counts := make([]jsonv.Member, 0, len(reported.members))
-	for _, m := range reported.members {
-		if !slices.ContainsFunc(tokenCounts, func(c tokenCount) bool { return slices.Contains(c.sources, m.Key) }) {
-			counts = append(counts, member(strings.TrimPrefix(m.Key, "details."), m.Value))
-		}
-	}
-	for _, c := range tokenCounts {
-		n := reported.firstSet(c.sources...)
-		if !n.Present() {
-			continue
-		}
-		for _, part := range tokenCounts {
-			if slices.Contains(c.parts, part.key) {
-				n = minus(n, reported.firstSet(part.sources...))
-			}
-		}
-		counts = append(counts, member(c.key, n))
-	}
-	return jsonv.NewObject(counts...)
-}
-
-// count returns the number that v is or spells, or Absent.
-func (s *span) count(v jsonv.Value) jsonv.Value {
-	n, ok := otlp.Number(v)
-	if ok {
-		return n
-	}
-	if v.Filled() {
-		s.adjusted.Add(row.UsageDropped)
-	}
-	return jsonv.Value{}
 }

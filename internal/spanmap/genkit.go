@@ -29,7 +29,7 @@ var genkit = convention{
 		}
 		return parametersOf(or(s.parsed(genkitInputKey).Get("config"), s.parsed(genkitOutputKey).Get("request", "config")))
 	}}},
-	usage: rules{{20, genkitUsage}},
+	usage: []usageRule{{20, genkitUsage}},
 	io: []family{{20, func(s *span) (sides, bool) {
 		if s.Scope.Name != genkitScope {
 			return sides{}, false
@@ -38,26 +38,4 @@ var genkit = convention{
 		return sides{or(input.Get("messages"), input), or(output.Get("message"), output)}, true
 	}}},
 	consumed: []string{genkitInputKey, genkitOutputKey},
-}
-
-func genkitUsage(s *span) jsonv.Value {
-	if s.Scope.Name != genkitScope {
-		return jsonv.Value{}
-	}
-	reported := s.parsed(genkitOutputKey).Get("usage")
-	if !reported.Truthy() {
-		return jsonv.Value{}
-	}
-	count := func(name string) jsonv.Value {
-		if n := s.count(reported.Get(name)); n.Truthy() {
-			return n
-		}
-		return jsonv.Value{}
-	}
-	output, thoughts := count("outputTokens"), count("thoughtsTokens")
-	if output.Present() {
-		output = minus(output, thoughts)
-	}
-	return jsonv.NewObject(member("input", count("inputTokens")), member("output", output),
-		member("total", count("totalTokens")), member("output_reasoning", thoughts))
 }

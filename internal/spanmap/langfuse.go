@@ -68,7 +68,7 @@ var langfuse = convention{
 	completionStart: rules{{10, langfuseCompletionStart}},
 	model:           rules{{10, truthy(langfuseModelKey)}},
 	parameters:      rules{{20, parametersIn(langfuseParametersKey)}},
-	usage:           rules{{10, detailsIn(langfuseUsageKey)}},
+	usage:           []usageRule{{10, usageObjectIn(langfuseUsageKey)}},
 	cost:            rules{{10, detailsIn(langfuseCostKey)}},
 	io: []family{{10, func(s *span) (sides, bool) {
 		io := sides{s.get(langfuseInputKey), s.get(langfuseOutputKey)}

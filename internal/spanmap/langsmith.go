@@ -8,6 +8,10 @@ var langSmith = convention{
 		"llm": typeGeneration, "embedding": typeEmbedding, "retriever": typeRetriever, "tool": typeTool,
 		"chain": typeChain, "prompt": typeChain, "parser": typeChain,
 	})}},
+	// A chain whose output is a model's message is given that message's counts.
+	aggregate: rules{{20, translated("langsmith.span.kind", map[string]string{
+		"chain": typeChain, "prompt": typeChain, "parser": typeChain, "tool": typeTool, "retriever": typeRetriever,
+	})}},
 	user: rules{{52, truthyUnder("langsmith.metadata.", "user_id")}},
 	// langsmith.trace.session_id is not read, because a session is LangSmith's word for a project.
 	session: rules{{52, truthyUnder("langsmith.metadata.", sessionNames...)}},

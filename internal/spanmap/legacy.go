@@ -3,10 +3,12 @@ package spanmap
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/modelcall"
 	"github.com/tracefold/tracefold/internal/otlp"
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -26,10 +28,9 @@ func Legacy(spans []otlp.Span, arrival row.Time) []jsonv.Value {
 	var roots, updates, observations []jsonv.Value
 	var earliest *legacySpan
 	var reported *otlp.Origin
-	for i := range spans {
-		s := &legacySpan{span: newSpan(&spans[i], arrival)}
-		s.describe(&s.columns)
-		s.io = s.inputOutput()
+	described, calls := describeLegacy(spans, arrival)
+	for _, s := range described {
+		s.call.wrapper = s.call.wrapper || calls.Repeats(s.SpanID).Usage
 		observations = append(observations, s.observation(arrival))
 		switch {
 		case s.ParentSpanID == "" || isTrue(s.get(asRootKey)):
@@ -55,6 +56,26 @@ type legacySpan struct {
 	*span
 	columns row.Event
 	io      sides
+	call    modelCall
+}
+
+// describeLegacy reads the spans, and compares their model calls. Observations are merged one by one, so this is the
+// only place where a call that two of them report can be found, and only if both come in one request.
+func describeLegacy(spans []otlp.Span, arrival row.Time) ([]*legacySpan, *modelcall.Trace) {
+	described := make([]*legacySpan, len(spans))
+	var calls modelcall.Trace
+	for i := range spans {
+		s := &legacySpan{span: newSpan(&spans[i], arrival)}
+		s.describe(&s.columns)
+		s.io, s.call = s.inputOutput(), s.modelCall()
+		described[i] = s
+		if len(spans) > 1 && (s.call.model != "" || len(s.call.usage) > 0) {
+			mapped := Map(&spans[i], arrival)
+			calls.Set(s.SpanID, modelcall.Of(&mapped.Row, mapped.Unpriced))
+		}
+	}
+	calls.Settle()
+	return described, &calls
 }
 
 func (s *legacySpan) updatesTrace() bool {
@@ -68,10 +89,10 @@ func (s *legacySpan) observation(arrival row.Time) jsonv.Value {
 	c := &s.columns
 	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), observationMetadata)
 	metadata = s.appendOrigin(s.appendLeftover(s.appendException(metadata)))
-	call := s.modelCall()
+	call := s.call
 	if call.wrapper {
 		// An event with a model and no usage has its tokens counted and priced, and cannot ask otherwise.
-		call.model = ""
+		call.model, call.usage, call.cost = "", nil, jsonv.Value{}
 	}
 	body := []jsonv.Member{
 		member("id", legacyID(c.SpanID)),
@@ -89,7 +110,7 @@ func (s *legacySpan) observation(arrival row.Time) jsonv.Value {
 		member("metadata", shallow(jsonv.NewObject(metadata...))),
 		member("model", answer(call.model)),
 		member("modelParameters", call.parameters),
-		member("usageDetails", shallow(call.usage)),
+		member("usageDetails", usageObject(call.usage)),
 		member("costDetails", shallow(call.cost)),
 	}
 	if c.CompletionStartTime != nil {
@@ -125,7 +146,11 @@ func (s *legacySpan) sharedFields() (own, fromResource []jsonv.Member) {
 		}
 	}
 	place("userId", s.columns.UserID, known.user.first(&alone))
-	place("sessionId", s.columns.SessionID, known.session.first(&alone))
+	session := known.session.first(&alone)
+	if s.hasOnlyConversation() {
+		session = jsonv.Value{}
+	}
+	place("sessionId", s.columns.SessionID, session)
 	place("version", s.columns.Version, known.version.first(&alone))
 	place("release", s.columns.Release, alone.release())
 	return own, fromResource
@@ -194,6 +219,17 @@ func (s *legacySpan) appendLeftover(metadata []jsonv.Member) []jsonv.Member {
 		}
 	}
 	return append(metadata, member("attributes", jsonv.NewObject(members...)))
+}
+
+func usageObject(counts row.Map[uint64]) jsonv.Value {
+	if len(counts) == 0 {
+		return jsonv.Value{}
+	}
+	members := make([]jsonv.Member, len(counts))
+	for i, e := range counts {
+		members[i] = member(e.Key, jsonv.NewString(strconv.FormatUint(e.Value, 10)).Parsed())
+	}
+	return jsonv.NewObject(members...)
 }
 
 func iso(t row.Time) jsonv.Value { return jsonv.NewString(t.Std().Format("2006-01-02T15:04:05.000Z")) }

@@ -60,7 +60,7 @@ func TestLegacyTraceEvents(t *testing.T) {
 	}
 	wantJSON(t, events[0].Get("body"), `{"id":"t1","timestamp":"2026-02-03T04:05:05.999Z","environment":"dev"}`)
 
-	update := *sample{name: "child", attributes: `{"gen_ai.conversation.id":"c9","input":"not the trace's"}`}.span()
+	update := *sample{name: "child", attributes: `{"session.id":"c9","input":"not the trace's"}`}.span()
 	events = accepted(t, child, update, *sample{name: "top", attributes: `{"langfuse.internal.as_root":"true","langfuse.public":true}`}.span())
 	if root := events[0].Get("body"); len(events) != 5 || root.Get("name").Str() != "top" || !root.Get("public").Truthy() {
 		t.Fatalf("events = %s", jsonv.NewArray(events...).JSON())

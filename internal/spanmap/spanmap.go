@@ -20,7 +20,10 @@ type Mapped struct {
 	Row row.Event
 	// Unpriced marks a span that wraps a model call. It keeps its model but must get no token count, cost or tier.
 	Unpriced bool
-	Adjusted row.Adjustments
+	// Conversation says that the session is only a conversation id, which a framework may have made up.
+	// A session that the application gave any span of the trace outranks it.
+	Conversation bool
+	Adjusted     row.Adjustments
 }
 
 // Map fills the columns that depend on the span alone: all but the project, attribution, stamps, storage columns,
@@ -33,11 +36,13 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 	s.describeOrigin(r)
 	s.describeExperiment(&r.Experiment)
 
+	m.Conversation = s.hasOnlyConversation()
+
 	call := s.modelCall()
 	m.Unpriced = call.wrapper
 	r.ProvidedModelName = call.model
 	r.ModelParameters = call.parameters.JSON()
-	r.ProvidedUsageDetails = usage.Details(call.usage, &s.adjusted)
+	r.ProvidedUsageDetails = call.usage
 	for _, cost := range call.cost.Members() {
 		if amount, ok := usage.Cost(cost.Value, &s.adjusted); ok {
 			r.ProvidedCostDetails = append(r.ProvidedCostDetails, row.Entry[row.Money]{Key: cost.Key, Value: amount})
@@ -48,6 +53,9 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 	input, metadata, _ := tools.MoveDefinitions(io.input, s.metadata())
 	r.Input, r.Output = text(input), text(io.output)
 	r.Tools = s.findTools(r)
+	if call.aggregate {
+		r.ToolCalls, r.ToolCallNames = nil, nil
+	}
 	r.MetadataNames, r.MetadataValues = flatten(metadata)
 	m.Adjusted = s.adjusted
 	return m
@@ -90,6 +98,12 @@ func (s *span) describe(r *row.Event) {
 	}
 }
 
+// hasOnlyConversation reports whether the last of the session's rules, which reads the conversation id, answers.
+func (s *span) hasOnlyConversation() bool {
+	others := known.session[:len(known.session)-1]
+	return s.get(conversationKey).Truthy() && !others.first(s).Present()
+}
+
 func (s *span) promptVersion() *uint16 {
 	v := known.promptVersion.first(s)
 	if n, ok := leadingInteger(v).Int(); ok && n >= 0 && n <= math.MaxUint16 {
@@ -112,24 +126,26 @@ func (s *span) describeOrigin(r *row.Event) {
 	r.TelemetrySDKVersion = text(s.resource.get("telemetry.sdk.version"))
 }
 
-// modelCall is what a span reports of a call to a model. Parameters is an object; usage and cost are objects or Absent.
+// modelCall is what a span reports of a call to a model. Parameters is an object, and cost an object or Absent.
 type modelCall struct {
-	model                   string
-	parameters, usage, cost jsonv.Value
-	wrapper                 bool
+	model              string
+	parameters, cost   jsonv.Value
+	usage              row.Map[uint64]
+	wrapper, aggregate bool
 }
 
 func (s *span) modelCall() modelCall {
 	call := modelCall{parameters: known.parameters.first(s), wrapper: known.wrapper.first(s).Present()}
+	call.aggregate = known.aggregate.first(s).Present()
 	if !call.parameters.Present() {
 		call.parameters = jsonv.NewObject()
 	}
-	if known.aggregate.first(s).Present() {
+	if call.aggregate {
 		return call
 	}
 	call.model = text(known.model.first(s))
 	if !call.wrapper {
-		call.usage, call.cost = known.usage.first(s), known.cost.first(s)
+		call.usage, call.cost = s.providedUsage(), known.cost.first(s)
 	}
 	return call
 }

@@ -153,9 +153,9 @@ func TestPrecedence(t *testing.T) {
 	precedence(t, "release", sample{}, "langfuse.release", "R:langfuse.release")
 	precedence(t, "user_id", sample{}, "langfuse.user.id", "user.id", "langfuse.observation.metadata.langfuse_user_id",
 		"langfuse.trace.metadata.langfuse_user_id", "ai.telemetry.metadata.userId", "R:langfuse.user.id", "R:user.id", "user.name", "R:user.name")
-	precedence(t, "session_id", sample{}, "langfuse.session.id", "session.id", "gen_ai.conversation.id",
+	precedence(t, "session_id", sample{}, "langfuse.session.id", "session.id",
 		"langfuse.observation.metadata.langfuse_session_id", "langfuse.trace.metadata.langfuse_session_id",
-		"ai.telemetry.metadata.sessionId", "R:langfuse.session.id", "R:session.id")
+		"ai.telemetry.metadata.sessionId", "R:langfuse.session.id", "R:session.id", "gen_ai.conversation.id")
 	precedence(t, "tags", sample{}, "langfuse.trace.tags", "langfuse.tags", "langfuse.observation.metadata.langfuse_tags",
 		"langfuse.trace.metadata.langfuse_tags", "ai.telemetry.metadata.tags", "tag.tags")
 	precedence(t, "provided_model_name", sample{attributes: `{"genkit:metadata:subtype":"model"}`}, "langfuse.observation.model.name",

@@ -1,6 +1,11 @@
 package spanmap
 
-import "github.com/tracefold/tracefold/internal/jsonv"
+import (
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/usage"
+)
 
 // springAI is Spring AI. Its model calls follow the GenAI conventions.
 var springAI = convention{
@@ -8,6 +13,7 @@ var springAI = convention{
 	name:    rules{{70, truthy("spring.ai.tool.definition.name")}},
 	session: rules{{56, truthy("spring.ai.chat.client.conversation.id")}},
 	model:   rules{{15, springAIUnansweredModel}},
+	usage:   []usageRule{{46, springAIUsage}},
 	input:   rules{{50, taking("spring.ai.tool.call.arguments", "db.vector.query.content")}},
 	output:  rules{{50, taking("spring.ai.tool.call.result", "db.vector.query.response.documents")}},
 }
@@ -38,4 +44,18 @@ func springAIUnansweredModel(s *span) jsonv.Value {
 		requested = ""
 	}
 	return jsonv.NewString(requested)
+}
+
+// springAIUsage reads Spring AI's counts for the providers whose input leaves out the cache. Spring AI passes each
+// provider's counts on as they are.
+func springAIUsage(s *span) (usage.Report, bool) {
+	if !strings.HasPrefix(s.Scope.Name, "org.springframework") {
+		return usage.Report{}, false
+	}
+	provider := word(s.firstSet("gen_ai.system", "gen_ai.provider.name"))
+	if provider != "anthropic" && !strings.Contains(provider, "bedrock") {
+		return usage.Report{}, false
+	}
+	report := s.countAttributes(usage.AlwaysBeside)
+	return report, !report.Empty()
 }

@@ -138,25 +138,3 @@ func parametersOf(v jsonv.Value) jsonv.Value {
 func parametersIn(key string) func(*span) jsonv.Value {
 	return func(s *span) jsonv.Value { return parametersOf(s.get(key).Parsed()) }
 }
-
-// minus subtracts from a count the parts that are reported beside it, and stops at 0. What is no number counts as 0,
-// and so does a negative part.
-func minus(count jsonv.Value, parts ...jsonv.Value) jsonv.Value {
-	if f, _ := count.Float(); f <= 0 {
-		return jsonv.NewInt(0)
-	}
-	for _, part := range parts {
-		less, _ := part.Float()
-		if less <= 0 {
-			continue
-		}
-		a, wholeCount := count.Int()
-		b, wholePart := part.Int()
-		if wholeCount && wholePart {
-			count = jsonv.NewInt(max(a-b, 0))
-		} else if f, _ := count.Float(); !math.IsInf(f, 0) {
-			count = jsonv.NewFloat(max(f-less, 0))
-		}
-	}
-	return count
-}

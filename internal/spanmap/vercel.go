@@ -45,7 +45,7 @@ var vercel = convention{
 	completionStart: rules{{20, vercelFirstChunk}, {100, firstEvent("ai.stream.firstChunk")}},
 	model:           rules{{30, truthy("ai.model.id")}},
 	parameters:      rules{{10, vercelParameters}},
-	usage:           rules{{30, vercelUsage}},
+	usage:           []usageRule{{30, vercelUsage}},
 	wrapper: rules{{10, func(s *span) jsonv.Value {
 		operation := s.get(vercelOperationKey).Str()
 		return answerIf(slices.Contains(vercelWrappers, operation), operation)

@@ -34,9 +34,9 @@ func TestVercelUsage(t *testing.T) {
 	const key = `"ai.response.providerMetadata":`
 	for attributes, want := range map[string]string{
 		`"ai.usage.cachedInputTokens":"{\"intValue\":30}","ai.usage.reasoningTokens":5,` + key + `{"openai":{"cachedPromptTokens":1}}`: "input=70 input_cached_tokens=30 output=15 output_reasoning_tokens=5",
-		key + `{"openai":{"reasoningTokens":2,"acceptedPredictionTokens":3,"rejectedPredictionTokens":4}}`:                             "accepted_prediction_tokens=3 input=100 output=18 output_reasoning_tokens=2 rejected_prediction_tokens=4",
+		key + `{"openai":{"reasoningTokens":2,"acceptedPredictionTokens":3,"rejectedPredictionTokens":4}}`:                             "input=100 output=18 output_reasoning_tokens=2",
 		key + `{"anthropic":{"usage":{"cache_creation_input_tokens":25,"cache_creation":{"ephemeral_1h_input_tokens":20}}}}`:           "input=75 input_cache_creation=5 input_cache_creation_1h=20 output=20",
-		key + `{"bedrock":{"usage":{"cacheReadInputTokens":10,"cacheWriteInputTokens":7}}}`:                                            "input=90 input_cache_read=10 input_cache_write=7 output=20",
+		key + `{"bedrock":{"usage":{"cacheReadInputTokens":10,"cacheWriteInputTokens":7}}}`:                                            "input=83 input_cache_read=10 input_cache_write=7 output=20",
 		key + `"{broken","gen_ai.usage.extra":1`: "extra=1 input=100 output=20",
 	} {
 		check(t, sample{scope: "ai", attributes: `{"gen_ai.usage.input_tokens":100,"gen_ai.usage.output_tokens":"20",` + attributes + `}`, want: columns{"provided_usage_details": want}})

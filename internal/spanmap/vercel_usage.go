@@ -1,52 +1,56 @@
 package spanmap
 
-import "github.com/tracefold/tracefold/internal/jsonv"
+import (
+	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/usage"
+)
 
-// vercelUsage reads the counts of the AI SDK and those that it passes on from OpenAI, Anthropic and Bedrock.
+// vercelUsage reads the counts of the AI SDK, and those that it passes on from the provider.
 // It gives no answer if an attribute that should hold JSON does not.
-func vercelUsage(s *span) jsonv.Value {
+func vercelUsage(s *span) (usage.Report, bool) {
 	if s.Scope.Name != vercelScope {
-		return jsonv.Value{}
+		return usage.Report{}, false
 	}
 	provider := s.parsed(vercelProviderKey)
-	cached, reasoning := s.get("ai.usage.cachedInputTokens").Parsed(), s.get("ai.usage.reasoningTokens").Parsed()
+	cached, reasoning := s.vercelCount("cachedInputTokens"), s.vercelCount("reasoningTokens")
 	if (provider.Truthy() && provider.Kind() != jsonv.Object) || cached.Kind() == jsonv.String || reasoning.Kind() == jsonv.String {
-		return jsonv.Value{}
+		return usage.Report{}, false
 	}
-	first := func(candidates ...jsonv.Value) jsonv.Value {
-		for _, v := range candidates {
-			if n := s.count(or(v.Get("intValue"), v)); n.Present() {
-				return n
-			}
-		}
-		return jsonv.Value{}
-	}
-	openAI, anthropic, bedrock := provider.Get("openai"), provider.Get("anthropic", "usage"), provider.Get("bedrock", "usage")
-	cached = first(cached, openAI.Get("cachedPromptTokens"), anthropic.Get("cache_read_input_tokens"))
-	reasoning = first(reasoning, openAI.Get("reasoningTokens"))
-	cacheRead := first(bedrock.Get("cacheReadInputTokens"))
+	openAI, anthropic := provider.Get("openai"), provider.Get("anthropic")
+	google := or(provider.Get("google", "usageMetadata"), provider.Get("vertex", "usageMetadata"))
 
-	created := first(anthropic.Get("cache_creation_input_tokens"), bedrock.Get("cacheCreationInputTokens"))
-	byLifetime := anthropic.Get("cache_creation")
-	forMinutes, forHour := first(byLifetime.Get("ephemeral_5m_input_tokens")), first(byLifetime.Get("ephemeral_1h_input_tokens"))
-	if byLifetime.Kind() == jsonv.Object {
-		created = minus(created, forMinutes, forHour)
+	report := s.countAttributes(usage.Within)
+	add := func(q usage.Quantity, values ...jsonv.Value) { s.addCount(&report, q, usage.Within, values...) }
+	add(usage.Input, s.vercelCount("inputTokens"), s.vercelCount("promptTokens"), jsonv.NewInt(0))
+	add(usage.Output, s.vercelCount("outputTokens"), s.vercelCount("completionTokens"), jsonv.NewInt(0))
+	add(usage.Total, s.vercelCount("tokens"))
+	if total, ok := s.count(or(s.vercelCount("totalTokens"), google.Get("totalTokenCount"))); ok {
+		report.Hint(total)
 	}
+	add(usage.CacheRead, cached, openAI.Get("cachedPromptTokens"), anthropic.Get("usage", "cache_read_input_tokens"),
+		anthropic.Get("cacheReadInputTokens"), google.Get("cachedContentTokenCount"))
+	add(usage.CacheWrite, anthropic.Get("usage", "cache_creation_input_tokens"), anthropic.Get("cacheCreationInputTokens"),
+		provider.Get("bedrock", "usage", "cacheCreationInputTokens"))
+	add(usage.CacheWrite5m, anthropic.Get("usage", "cache_creation", "ephemeral_5m_input_tokens"))
+	add(usage.CacheWrite1h, anthropic.Get("usage", "cache_creation", "ephemeral_1h_input_tokens"))
+	add(usage.Reasoning, reasoning, openAI.Get("reasoningTokens"), google.Get("thoughtsTokenCount"))
 
-	input := leadingInteger(s.firstSet("gen_ai.usage.prompt_tokens", "gen_ai.usage.input_tokens"))
-	output := leadingInteger(s.firstSet("gen_ai.usage.completion_tokens", "gen_ai.usage.output_tokens"))
-	return jsonv.NewObject(
-		member("input", minus(input, cached, created, forMinutes, forHour, cacheRead)),
-		member("output", minus(output, reasoning)),
-		member("total", leadingInteger(s.get("ai.usage.tokens"))),
-		member(cachedCount, cached),
-		member(reasoningCount, reasoning),
-		member("accepted_prediction_tokens", first(openAI.Get("acceptedPredictionTokens"))),
-		member("rejected_prediction_tokens", first(openAI.Get("rejectedPredictionTokens"))),
-		member(cacheCreationCount, created),
-		member("input_cache_creation_5m", forMinutes),
-		member("input_cache_creation_1h", forHour),
-		member("input_cache_read", cacheRead),
-		member("input_cache_write", first(bedrock.Get("cacheWriteInputTokens"))),
-	)
+	// Bedrock's counts have the names that Langfuse gives them.
+	bedrock := provider.Get("bedrock", "usage")
+	s.addNamed(&report, "input_cache_read", usage.CacheRead, bedrock.Get("cacheReadInputTokens"))
+	s.addNamed(&report, "input_cache_write", usage.CacheWrite, bedrock.Get("cacheWriteInputTokens"))
+
+	// From version 6 on, the SDK has these for every provider.
+	add(usage.CacheRead, aboveZero(s.vercelCount("inputTokenDetails.cacheReadTokens")))
+	add(usage.CacheWrite, aboveZero(s.vercelCount("inputTokenDetails.cacheWriteTokens")))
+	add(usage.Reasoning, aboveZero(s.vercelCount("outputTokenDetails.reasoningTokens")))
+
+	report.AddServed(anthropic.Get("usage"))
+	return report, true
+}
+
+// vercelCount returns one of the SDK's own counts. Some exporters send it as the JSON text of an OTLP value.
+func (s *span) vercelCount(name string) jsonv.Value {
+	v := s.get("ai.usage." + name).Parsed()
+	return or(v.Get("intValue"), v)
 }

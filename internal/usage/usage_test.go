@@ -39,7 +39,7 @@ func TestDetails(t *testing.T) {
 			`[{a ` + most + `} {b ` + most + `} {c ` + most + `}]`, row.UsageClamped},
 		{"chat", `{"prompt_tokens":90,"completion_tokens":9,"total_tokens":99,"prompt_tokens_details":{"cached_tokens":30,"x":null},
 			"completion_tokens_details":{"reasoning_tokens":12}}`,
-			`[{input 60} {output 0} {total 99} {input_cached_tokens 30} {output_reasoning_tokens 12}]`, 0},
+			`[{input 60} {output 9} {total 111} {input_cached_tokens 30} {output_reasoning_tokens 12}]`, 0},
 		{"chat without a total", `{"prompt_tokens":"7","completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}}`,
 			`[{input 3} {output 2} {total 9} {input_cached_tokens 4}]`, 0},
 		{"chat with a null side", `{"prompt_tokens":7,"completion_tokens":null}`, `[{input 7} {total 7}]`, 0},
