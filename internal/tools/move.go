@@ -57,6 +57,10 @@ func takeFromAttributes(attributes jsonv.Value) (found []jsonv.Value, rest jsonv
 	take(attributes.Get(genAIKey), named, jsonv.Member{Key: genAIKey})
 	if parameters := attributes.Get(pydanticKey).Parsed(); parameters.Get(pydanticList).Present() {
 		others := unlessEmpty(parameters.With(pydanticList, jsonv.Value{}))
+		if others.Present() && attributes.Get(pydanticKey).Kind() == jsonv.String {
+			// What came as text stays text, so that it has one name in the metadata with or without tools.
+			others = jsonv.NewString(others.JSON())
+		}
 		take(parameters.Get(pydanticList), named, jsonv.Member{Key: pydanticKey, Value: others})
 	}
 	for _, schema := range indexedSchemas(attributes) {

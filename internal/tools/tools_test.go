@@ -33,7 +33,7 @@ func TestMoveDefinitions(t *testing.T) {
 			"gen_ai.tool.definitions":"[{\"name\":\"c\"},{\"name\":\"a\",\"late\":1}]",
 			"ai.prompt.tools":["{\"type\":\"search\"}"]},"tools":[{"name":"a"}]}`,
 			`{"tools":[{"name":"a"},{"type":"search"},{"name":"c"},{"name":"d"},{"name":"e"},{"name":"f"}]}`,
-			`{"attributes":{"llm.tools.1.tool.json_schema":"odd","model_request_parameters":{"mode":1}}}`},
+			`{"attributes":{"llm.tools.1.tool.json_schema":"odd","model_request_parameters":"{\"mode\":1}"}}`},
 		{"empty containers go", ``, `{"attributes":"{\"model_request_parameters\":{\"function_tools\":[{\"name\":\"d\"}]}}"}`,
 			`{"tools":[{"name":"d"}]}`, `{}`},
 		{name: "a number has no place for tools", input: `"7"`, metadata: listed},
