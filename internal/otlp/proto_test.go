@@ -105,13 +105,13 @@ func TestDecode(t *testing.T) {
 	)
 	sent.ParentSpanId, sent.Name, sent.StartTimeUnixNano, sent.EndTimeUnixNano = make([]byte, 8), "step", 1_999_999, math.MaxUint64
 	sent.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: "boom"}
-	sent.Events = []*trace.Span_Event{{Name: "retry", Attributes: []*common.KeyValue{kv("n", str("2"))}}}
+	sent.Events = []*trace.Span_Event{{Name: "retry", TimeUnixNano: 7_900_000, Attributes: []*common.KeyValue{kv("n", str("2"))}}}
 	body := bytes.Replace(must(proto.Marshal(request(service("web", scoped("lib", sent))))), []byte("caf#"), []byte("caf\xe9"), 1)
 
 	s := spansOf(must(SplitProto(body, roomy)))[0]
 	got := fmt.Sprintln(s.SpanID, s.ParentSpanID, s.Name, s.Start, s.End.Std().Year(), slices.Collect(s.Adjusted.Names()), s.Failed, s.StatusMessage,
-		s.Events[0].Name, s.Events[0].Attributes.JSON(), s.Scope.Fields.JSON())
-	if want := `0202020202020202 0000000000000000 step 1000 2105 [time_clamped] true boom retry {"n":"2"} {"name":"lib","attributes":{}}` + "\n"; got != want {
+		s.Events[0].Name, s.Events[0].Time, s.Events[0].Attributes.JSON(), s.Scope.Fields.JSON())
+	if want := `0202020202020202 0000000000000000 step 1000 2105 [time_clamped] true boom retry 7000 {"n":"2"} {"name":"lib","attributes":{}}` + "\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
 	want := `{"twice":"caf` + "\uFFFD" + `","int":-9223372036854775808,"off":false,"bytes":"/wA=","doubles":[2,0.25,"-Infinity","NaN"],"map":{"none":[],"nothing":null}}`

@@ -23,9 +23,12 @@ var openInference = convention{
 	completionStart: rules{{80, firstEvent("First Token Stream Event")}},
 	tags:            rules{{30, truthy("tag.tags")}},
 	model:           rules{{50, truthy("llm.response.model", "llm.model_name", "embedding.model_name", "reranker.model_name")}},
-	parameters:      rules{{40, parametersIn("llm.invocation_parameters")}},
 	aggregate:       rules{{30, translated("openinference.span.kind", map[string]string{"token_counter": typeSpan})}},
-	cost:            rules{{30, totalCostIn("llm.cost.total")}},
+	parameters: rules{
+		{40, parametersIn("llm.invocation_parameters")},
+		{45, parametersIn("embedding.invocation_parameters")},
+	},
+	cost: rules{{30, totalCostIn("llm.cost.total")}},
 	io: []family{
 		{140, pair("input.value", "output.value")},
 		{190, indexed("llm.input_messages", "llm.output_messages")},

@@ -284,6 +284,7 @@ func FuzzMap(f *testing.F) {
 	f.Add("genkit-tracer", `{"genkit:output":"{\"usage\":{\"outputTokens\":5}}","genkit:input":"{\"config\":[{}]}","model":1}`)
 	f.Add("", `{"gen_ai.prompt.0.a.1.b":1,"gen_ai.prompt.0.a":2,"events":"[1]","gen_ai.system_instructions":"[[1]]","langfuse.experiment.item.version":"9999-01-01"}`)
 	f.Add("", `{"langfuse.observation.completion_start_time":-1e30,"langfuse.observation.cost_details":"{\"a\":1e30}","langfuse.prompt.version":"-3x","model":"m"}`)
+	f.Add("strands", `{"gen_ai.server.time_to_first_token":1e400,"retrieval.documents.9999.document.id":1,"model":"m"}`)
 	f.Fuzz(func(t *testing.T, scope, attributes string) {
 		if v, err := jsonv.Parse(attributes); err != nil || v.Kind() != jsonv.Object || !utf8.ValidString(scope) {
 			return

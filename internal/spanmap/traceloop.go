@@ -10,7 +10,8 @@ import (
 
 const traceloopPropertyPrefix = "traceloop.association.properties."
 
-// promptTemplateKeys describe a prompt template in the GenAI conventions. They are no part of Traceloop's gen_ai.prompt.
+// promptTemplateKeys describe a prompt template in the GenAI conventions. They are no part of Traceloop's
+// gen_ai.prompt.
 var promptTemplateKeys = []string{
 	"gen_ai.prompt.name", "gen_ai.prompt.version", "gen_ai.prompt.variable", "gen_ai.prompt.variables",
 }
