@@ -61,7 +61,7 @@ func TestModelParametersMayNest(t *testing.T) {
 	for _, eventType := range []string{"generation-update", "observation-create"} {
 		event := envelope(eventType, `"id":"o","type":"GENERATION","modelParameters":`+parameters)
 		stored := accept(t, event, Rules{}).JSON
-		if got := decodeOne(t, string(stored)).Observation.ModelParameters.JSON(); got != parameters {
+		if got := decodeOne(t, stored).Observation.ModelParameters.JSON(); got != parameters {
 			t.Errorf("%s: got %s", eventType, got)
 		}
 	}

@@ -105,7 +105,9 @@ func TestDecode(t *testing.T) {
 	)
 	sent.ParentSpanId, sent.Name, sent.StartTimeUnixNano, sent.EndTimeUnixNano = make([]byte, 8), "step", 1_999_999, math.MaxUint64
 	sent.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: "boom"}
-	sent.Events = []*trace.Span_Event{{Name: "retry", TimeUnixNano: 7_900_000, Attributes: []*common.KeyValue{kv("n", str("2"))}}}
+	sent.Events = []*trace.Span_Event{
+		{Name: "retry", TimeUnixNano: 7_900_000, Attributes: []*common.KeyValue{kv("n", str("2"))}},
+	}
 	body := bytes.Replace(must(proto.Marshal(request(service("web", scoped("lib", sent))))), []byte("caf#"), []byte("caf\xe9"), 1)
 
 	s := spansOf(must(SplitProto(body, roomy)))[0]

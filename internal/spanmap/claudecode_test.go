@@ -9,8 +9,9 @@ import (
 func TestClaudeCode(t *testing.T) {
 	check(t,
 		sample{
-			name: "claude_code.interaction", attributes: `{"user_prompt":"Fix the build","user.id":"u","session.id":"s"}`,
-			want: columns{"type": "AGENT", "input": "Fix the build", "user_id": "u", "session_id": "s"},
+			name:       "claude_code.interaction",
+			attributes: `{"user_prompt":"Fix the build","user.id":"u","session.id":"s"}`,
+			want:       columns{"type": "AGENT", "input": "Fix the build", "user_id": "u", "session_id": "s"},
 		},
 		sample{name: "claude_code.interaction", attributes: `{"user_prompt":"<REDACTED>"}`, want: columns{"input": ""}},
 		sample{
@@ -18,7 +19,8 @@ func TestClaudeCode(t *testing.T) {
 			attributes: `{"model":"m","new_context":"[USER]\nFix it","response.model_output":"Done.","ttft_ms":412}`,
 			want: columns{
 				"type": "GENERATION", "provided_model_name": "m", "input": "[USER]\nFix it", "output": "Done.",
-				"completion_start_time": "2026-02-03T04:05:06.412Z", "metadata": "attributes.model=m attributes.ttft_ms=412",
+				"completion_start_time": "2026-02-03T04:05:06.412Z",
+				"metadata":              "attributes.model=m attributes.ttft_ms=412",
 			},
 		},
 		sample{
@@ -33,7 +35,8 @@ func TestClaudeCode(t *testing.T) {
 			want:   columns{"type": "TOOL", "input": "pwd", "output": "/src"},
 		},
 		sample{
-			name: "claude_code.tool.execution", attributes: `{"gen_ai.tool.call.id":"c","error":"ShellError"}`, failed: true,
+			name:       "claude_code.tool.execution",
+			attributes: `{"gen_ai.tool.call.id":"c","error":"ShellError"}`, failed: true,
 			want: columns{"type": "SPAN", "level": "ERROR", "status_message": "ShellError"},
 		},
 	)

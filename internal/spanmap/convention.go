@@ -189,7 +189,13 @@ func onSpanOrResource(keys ...string) func(*span) jsonv.Value {
 
 // translated reads an attribute through a vocabulary in lower case. Letter case and surrounding space do not count.
 func translated(key string, vocabulary map[string]string) func(*span) jsonv.Value {
-	return func(s *span) jsonv.Value { return answer(vocabulary[word(s.get(key))]) }
+	return func(s *span) jsonv.Value {
+		v := s.find(key)
+		if v == nil {
+			return jsonv.Value{}
+		}
+		return answer(vocabulary[word(*v)])
+	}
 }
 
 // ifFilled answers result if one of some span attributes is filled.

@@ -14,7 +14,11 @@ import (
 // Frameworks send 0 or less for a call that did not stream.
 func waited(unit time.Duration, keys ...string) func(*span) jsonv.Value {
 	return func(s *span) jsonv.Value {
-		number, _ := otlp.Number(s.firstSet(keys...))
+		sent := s.firstSet(keys...)
+		if !sent.Present() {
+			return sent
+		}
+		number, _ := otlp.Number(sent)
 		wait, _ := number.Float()
 		if wait <= 0 {
 			return jsonv.Value{}

@@ -14,10 +14,14 @@ func TestSpringAI(t *testing.T) {
 			want: columns{"type": "TOOL", "name": "tide", "input": `{"port":1}`, "output": "high"},
 		},
 		sample{attributes: `{"spring.ai.kind":"chat_client"}`, want: columns{"type": "CHAIN"}},
-		sample{attributes: `{"spring.ai.kind":"vector_store","db.operation.name":"add"}`, want: columns{"type": "SPAN"}},
 		sample{
-			attributes: `{"gen_ai.operation.name":"embedding","gen_ai.request.model":"e","gen_ai.response.model":"none"}`,
-			want:       columns{"type": "EMBEDDING", "provided_model_name": "e"},
+			attributes: `{"spring.ai.kind":"vector_store","db.operation.name":"add"}`,
+			want:       columns{"type": "SPAN"},
+		},
+		sample{
+			attributes: `{"gen_ai.operation.name":"embedding","gen_ai.request.model":"e",
+				"gen_ai.response.model":"none"}`,
+			want: columns{"type": "EMBEDDING", "provided_model_name": "e"},
 		},
 		sample{
 			attributes: `{"gen_ai.request.model":"none","gen_ai.response.model":"none"}`,
@@ -29,13 +33,15 @@ func TestSpringAI(t *testing.T) {
 func TestLangSmith(t *testing.T) {
 	check(t,
 		sample{
-			attributes: `{"langsmith.span.kind":"llm","gen_ai.prompt":"q","gen_ai.completion":{"generations":[[{"message":
+			attributes: `{"langsmith.span.kind":"llm","gen_ai.prompt":"q",
+				"gen_ai.completion":{"generations":[[{"message":
 				{"type":"constructor","kwargs":{"tool_calls":[{"id":"1","name":"tide"}]}}}]]}}`,
 			want: columns{"type": "GENERATION", "input": "q", "tool_call_names": "tide"},
 		},
 		sample{
-			attributes: `{"langsmith.span.kind":"prompt","gen_ai.operation.name":"chat","langsmith.trace.session_id":"p"}`,
-			want:       columns{"type": "CHAIN", "session_id": ""},
+			attributes: `{"langsmith.span.kind":"prompt","gen_ai.operation.name":"chat",
+				"langsmith.trace.session_id":"p"}`,
+			want: columns{"type": "CHAIN", "session_id": ""},
 		},
 	)
 }
@@ -46,7 +52,10 @@ func TestEnvoy(t *testing.T) {
 			name: "CallTool", attributes: `{"mcp.method.name":"tools/call","mcp.tool.name":"tide"}`,
 			want: columns{"type": "TOOL", "name": "tide"},
 		},
-		sample{attributes: `{"openinference.span.kind":"TOKEN_COUNTER","llm.model_name":"m"}`, want: columns{"type": "SPAN"}},
+		sample{
+			attributes: `{"openinference.span.kind":"TOKEN_COUNTER","llm.model_name":"m"}`,
+			want:       columns{"type": "SPAN"},
+		},
 		sample{
 			attributes: `{"llm.prompts.0.prompt.text":"q","llm.choices.0.completion.text":"a"}`,
 			want:       columns{"input": `[{"prompt":{"text":"q"}}]`, "output": `[{"completion":{"text":"a"}}]`},
@@ -78,7 +87,10 @@ func TestEmbeddings(t *testing.T) {
 				"input": `["a","b"]`, "output": "",
 			},
 		},
-		sample{attributes: `{"llm.request.type":"embedding","gen_ai.request.model":"e"}`, want: columns{"type": "EMBEDDING"}},
+		sample{
+			attributes: `{"llm.request.type":"embedding","gen_ai.request.model":"e"}`,
+			want:       columns{"type": "EMBEDDING"},
+		},
 		sample{scope: "pydantic-ai", attributes: `{"inputs":"[\"a\"]"}`, want: columns{"input": `["a"]`}},
 	)
 }
@@ -86,11 +98,14 @@ func TestEmbeddings(t *testing.T) {
 func TestRetrieval(t *testing.T) {
 	const documents = `[{"document":{"id":"d"}}]`
 	for _, attributes := range []string{
-		`{"gen_ai.operation.name":"retrieval","gen_ai.retrieval.query.text":"q","gen_ai.retrieval.documents":` + documents + `}`,
-		`{"gen_ai.operation.name":"search_memory","gen_ai.memory.query.text":"q","gen_ai.memory.records":` + documents + `}`,
+		`{"gen_ai.operation.name":"retrieval","gen_ai.retrieval.query.text":"q",
+			"gen_ai.retrieval.documents":` + documents + `}`,
+		`{"gen_ai.operation.name":"search_memory","gen_ai.memory.query.text":"q",
+			"gen_ai.memory.records":` + documents + `}`,
 		`{"openinference.span.kind":"RETRIEVER","input.value":"q","retrieval.documents.0.document.id":"d"}`,
 		`{"openinference.span.kind":"RERANKER","reranker.query":"q","reranker.output_documents.0.document.id":"d"}`,
-		`{"spring.ai.kind":"vector_store","db.vector.query.content":"q","db.vector.query.response.documents":` + documents + `}`,
+		`{"spring.ai.kind":"vector_store","db.vector.query.content":"q",
+			"db.vector.query.response.documents":` + documents + `}`,
 		`{"langsmith.span.kind":"retriever","gen_ai.operation.name":"embeddings","gen_ai.prompt":"q",
 			"gen_ai.completion":` + documents + `}`,
 		`{"gen_ai.operation.name":"vector_db_retrieve","traceloop.span.kind":"task","traceloop.entity.input":"q",
@@ -116,14 +131,16 @@ func TestContentIsEitherASideOrMetadata(t *testing.T) {
 			want:       columns{"input": "r", "output": ""},
 		},
 		sample{
-			attributes: `{"gen_ai.prompt.version":"2","gen_ai.prompt.variable.city":"Oslo","gen_ai.input.messages":"q"}`,
-			want:       columns{"input": "q", "metadata attributes.gen_ai.prompt.variable.city": "Oslo"},
+			attributes: `{"gen_ai.prompt.version":"2","gen_ai.prompt.variable.city":"Oslo",
+				"gen_ai.input.messages":"q"}`,
+			want: columns{"input": "q", "metadata attributes.gen_ai.prompt.variable.city": "Oslo"},
 		},
 	)
 }
 
 func TestUsersAndSessionsOfFrameworks(t *testing.T) {
-	precedence(t, "user_id", sample{}, "user.id", "ai.settings.context.userId", "traceloop.association.properties.user_id",
+	precedence(t, "user_id", sample{}, "user.id", "ai.settings.context.userId",
+		"traceloop.association.properties.user_id",
 		"langsmith.metadata.user_id", "litellm.end_user.id", "metadata.user_api_key_end_user_id", "gen_ai.user.id",
 		"enduser.id", "enduser.pseudo.id", "R:user.id", "user.name", "llm.user", "gen_ai.request.user")
 	precedence(t, "session_id", sample{}, "session.id", "ai.settings.context.sessionId",

@@ -41,5 +41,7 @@ var liveKit = convention{
 	output:          rules{{60, taking("lk.pii.function_tool.output", "lk.pii.response.text")}},
 	completionStart: rules{{60, waited(time.Second, "lk.response.ttft")}},
 	consumed:        append([]string{"lk.user_input", "lk.function_tool.output", "lk.response.text"}, liveKitInputs...),
-	spared:          []exception{{"lk.user_input", func(s *span) bool { return s.firstSet(liveKitInputs...).Present() }}},
+	spared: []exception{
+		{"lk.user_input", func(s *span) bool { return s.firstSet(liveKitInputs...).Present() }},
+	},
 }

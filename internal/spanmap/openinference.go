@@ -22,8 +22,11 @@ var openInference = convention{
 	session:         rules{{53, inOpenInferenceMetadata(sessionNames...)}},
 	completionStart: rules{{80, firstEvent("First Token Stream Event")}},
 	tags:            rules{{30, truthy("tag.tags")}},
-	model:           rules{{50, truthy("llm.response.model", "llm.model_name", "embedding.model_name", "reranker.model_name")}},
 	aggregate:       rules{{30, translated("openinference.span.kind", map[string]string{"token_counter": typeSpan})}},
+	model: rules{
+		{50, truthy("llm.response.model", "llm.model_name")},
+		{52, truthy("embedding.model_name", "reranker.model_name")},
+	},
 	parameters: rules{
 		{40, parametersIn("llm.invocation_parameters")},
 		{45, parametersIn("embedding.invocation_parameters")},

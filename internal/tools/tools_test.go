@@ -100,9 +100,11 @@ var callCases = []struct{ output, want string }{
 
 	// OpenAI's Responses API and chat completions.
 	{`[{"type":"custom_tool_call","call_id":"1","name":"sql","input":"select 1"},
-		{"type":"custom_tool_call_output","call_id":"1","name":"sql","output":"1"}]`, `sql/1/select 1/custom_tool_call/0`},
+		{"type":"custom_tool_call_output","call_id":"1","name":"sql","output":"1"}]`,
+		`sql/1/select 1/custom_tool_call/0`},
 	{`[{"type":"web_search_call","id":"1","action":{"query":"q"}}]`, `web_search/1/{"query":"q"}/web_search_call/0`},
-	{`[{"type":"file_search_call","id":"1","queries":["q"],"results":[7]},{"type":"image_generation_call","result":"x"}]`,
+	{`[{"type":"file_search_call","id":"1","queries":["q"],"results":[7]},
+		{"type":"image_generation_call","result":"x"}]`,
 		`file_search/1/{"queries":["q"]}/file_search_call/0 image_generation//{}/image_generation_call/0`},
 	{`[{"type":"mcp_list_tools","id":"0","tools":[{"name":"a"}]},{"type":"mcp_call","id":"1","name":"a"}]`,
 		`a/1/{}/mcp_call/0`},
