@@ -77,6 +77,7 @@ func TestBytesEqualGoavros(t *testing.T) {
 	t.Run("deletion", agreesWithGoavro(Deletions, deletionSchema))
 	t.Run("dead letter", agreesWithGoavro(DeadLetters, deadLetterSchema))
 	t.Run("catalog entry", agreesWithGoavro(CatalogEntries, catalogEntrySchema))
+	t.Run("unpriced survey", agreesWithGoavro(UnpricedSurveys, unpricedSchema))
 	t.Run("trace", agreesWithGoavro(Traces, traceSchema))
 	t.Run("observation", agreesWithGoavro(Observations, observationSchema))
 	t.Run("score", agreesWithGoavro(Scores, scoreSchema))

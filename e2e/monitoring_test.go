@@ -95,11 +95,12 @@ func TestMonitoringNamesOnlyMetricsThatAreServed(t *testing.T) {
 	s.settle(t)
 
 	exposition := string(fetch(t, http.MethodGet, s.AdminURL+"/metrics", nil).expect(http.StatusOK).body)
-	// Other tests see these, which appear only beside a Langfuse or after a deletion or a read.
+	// Other tests see these, which appear only beside a Langfuse or after a deletion, a read or an unpriced call.
 	exposition += `
 # TYPE tracefold_evaluators_jobs_total
 # TYPE tracefold_langfuse_catalog_age_seconds
 # TYPE tracefold_deletion_due_timestamp_seconds
+# TYPE tracefold_unpriced_calls
 # TYPE tracefold_query_outside_lookback_total`
 	families := captured(`# TYPE (tracefold_\w+)`, exposition)
 	if diff := cmp.Diff(families, captured("(?m)^\\| `(tracefold_\\w+)`", textOf(t, runbookFile))); diff != "" {

@@ -27,6 +27,7 @@ func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status
 	return t.withPipeline(ctx, log, func(s replay.Service) error {
 		board := status.NewBoard(status.Config{
 			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: lag.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log,
+			DataDir: dataDirToName(t.DataDir),
 		})
 		defer background(board.Run)()
 		return f(board)

@@ -81,6 +81,10 @@ type node struct {
 	// worker names the process to operators.
 	worker   string
 	monitors []*stage.Monitor
+	// dataDir is that of `up`, if a command has to name it.
+	dataDir string
+	// reportUnpriced is nil without the role processor.
+	reportUnpriced func() *avro.UnpricedSurvey
 	// reportAPI is nil without the role api.
 	reportAPI  func() *avro.APIReport
 	board      *status.Board
@@ -120,7 +124,9 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.probes = &health.Checker{
 		Version: version, Lag: meter, ClickHouse: n.clickhouse, StuckAfter: time.Duration(n.StuckMinutes * float64(time.Minute)),
 	}
-	n.board = status.NewBoard(status.Config{Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log})
+	n.board = status.NewBoard(status.Config{
+		Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log, DataDir: n.dataDir,
+	})
 	n.connectors = connect.New(n.board, n.worker)
 	n.start(n.board.Run)
 	n.followLangfuse()
@@ -132,7 +138,10 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	if err := n.startRoles(client); err != nil {
 		return err
 	}
-	reporter := &status.Reporter{Board: n.board, Worker: n.worker, Version: version, Roles: n.roles, Monitors: n.monitors, API: n.reportAPI}
+	reporter := &status.Reporter{
+		Board: n.board, Worker: n.worker, Version: version, Roles: n.roles, Monitors: n.monitors,
+		API: n.reportAPI, Unpriced: n.reportUnpriced,
+	}
 	// The process goes on reporting until its roles have drained.
 	n.stops = slices.Insert(n.stops, beforeRoles, background(reporter.Run))
 	defer n.probes.Drain()

@@ -15,6 +15,7 @@ import (
 
 type pricesCommand struct {
 	Import pricesImport `cmd:"" help:"Add or update models from a price file, ours or Langfuse's default-model-prices.json."`
+	Set    pricesSet    `cmd:"" help:"Give one model name a price, in one project or in all."`
 	Export pricesExport `cmd:"" help:"Print the shared models as a price file."`
 	target
 }

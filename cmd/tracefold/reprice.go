@@ -2,24 +2,36 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/unpriced"
 )
 
 type repriceCommand struct {
-	Model   string `required:"" help:"A model name as clients send it, or the id or name of a model with prices."`
-	Project string `help:"Id or name of the project. By default all are repriced."`
-	periodFlags
+	Model    string `help:"A model name as clients send it, or the id or name of a model with prices."`
+	All      bool   `help:"Reprice the calls of every model, and those without one."`
+	Unpriced bool   `help:"Reprice only the calls that have no cost. Then --from and --to may be left out."`
+	Project  string `help:"Id or name of the project. By default all are repriced."`
+	From     string `placeholder:"TIME" help:"Start: a time with its zone, a date (UTC), or a duration before now such as 2h or 3d."`
+	To       string `placeholder:"TIME" help:"End, which is not included. It may also be \"now\"."`
 	outputFlags
 	target
 }
 
 func (c *repriceCommand) Run(ctx context.Context, log *slog.Logger) error {
+	if c.Model == "" && !c.All && !c.Unpriced {
+		return errors.New("choose the calls with --model, --all or --unpriced")
+	}
+	request := replay.RepriceRequest{
+		Model: unpriced.Unescape(c.Model), All: c.All, Unpriced: c.Unpriced, Project: c.Project,
+		Period: replay.Period{From: c.From, To: c.To},
+	}
 	return c.withTables(ctx, log, func(s replay.Service) error {
 		var line progressLine
-		done, err := s.Reprice(ctx, replay.RepriceRequest{Model: c.Model, Project: c.Project, Period: replay.Period(c.periodFlags)}, line.replaying("rows"))
+		done, err := s.Reprice(ctx, request, line.replaying("rows"))
 		line.end()
 		if err != nil {
 			return err
@@ -27,12 +39,24 @@ func (c *repriceCommand) Run(ctx context.Context, log *slog.Logger) error {
 		for _, projectID := range done.Paused {
 			warn("The project " + projectID + " is paused. Its rows are repriced once it is resumed.")
 		}
-		return c.print(done, func() {
-			if done.Spans+done.Observations == 0 {
-				fmt.Printf("No call of %q started from %s to %s UTC.\n", c.Model, cell(done.From), cell(done.To))
-				return
-			}
-			fmt.Printf("Repriced %d spans and %d observations that started from %s to %s UTC.\n", done.Spans, done.Observations, cell(done.From), cell(done.To))
-		})
+		return c.print(done, func() { fmt.Println(c.outcome(done)) })
 	})
+}
+
+func (c *repriceCommand) outcome(done replay.Repriced) string {
+	period := fmt.Sprintf("from %s to %s UTC", cell(done.From), cell(done.To))
+	if c.From == "" && c.To == "" {
+		period = "at any time"
+	}
+	if done.Spans+done.Observations > 0 {
+		return fmt.Sprintf("Repriced %d spans and %d observations that started %s.", done.Spans, done.Observations, period)
+	}
+	calls := "call"
+	if c.Unpriced {
+		calls = "unpriced call"
+	}
+	if c.Model != "" {
+		calls += fmt.Sprintf(" of %q", unpriced.Unescape(c.Model))
+	}
+	return fmt.Sprintf("No %s started %s.", calls, period)
 }

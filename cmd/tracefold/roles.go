@@ -90,6 +90,7 @@ func (n *node) startProcessor(client *kgo.Client) {
 		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
 		func(ctx context.Context) { purger.Run(ctx, monitor.Leads) },
 	)
+	n.startSurveyor(monitor.Leads)
 	if n.postgres != nil {
 		follower := &langfuse.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
 		n.start(func(ctx context.Context) { follower.Run(ctx, monitor.Leads) })

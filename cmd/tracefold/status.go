@@ -75,4 +75,5 @@ func printOverview(o *status.Overview) {
 	if o.HeldRecords > 0 {
 		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
 	}
+	printUnpriced(o.Unpriced)
 }

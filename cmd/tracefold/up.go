@@ -47,6 +47,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	}
 	defer release()
 	n := &node{pipelineFlags: &c.pipelineFlags, roles: allRoles, adminToken: state.AdminToken, encryptionKey: state.SigningKey, log: log}
+	n.dataDir = dataDirToName(c.DataDir)
 	if n.postgres, err = c.Langfuse.open(true); err != nil {
 		return err
 	}

@@ -143,6 +143,23 @@ groups:
           summary: A scheduled export has kept failing for an hour.
           runbook: docs/runbook.md#tracefoldexportfailing
 
+      # The model's name is a tenant's text, so it is a label and no part of the summary, which chat tools read as markup.
+      - alert: TracefoldUnpricedCalls
+        expr: max by (project, model, cause) (tracefold_unpriced_calls) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The project {{ $labels.project }} has model calls without a cost: {{ $value }}. `tracefold status` prints the commands that price them."
+          runbook: docs/runbook.md#tracefoldunpricedcalls
+
+      - alert: TracefoldUnpricedCheckLate
+        expr: time() - max(tracefold_unpriced_checked_timestamp_seconds) > 1800
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The tables are not being searched for unpriced calls, so a missing price would go unseen.
+          runbook: docs/runbook.md#tracefoldunpricedchecklate
+
       - alert: TracefoldPostgresUnreachable
         expr: max(tracefold_langfuse_catalog_age_seconds) > 300
         labels: {severity: critical}

@@ -237,3 +237,34 @@ tests:
             exp_annotations:
               summary: "Langfuse's Postgres cannot be read, so no events are stored."
               runbook: docs/runbook.md#tracefoldpostgresunreachable
+
+  - name: a model that two processes report until it is repriced, and one that is priced at once
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_unpriced_calls{instance="a", project="shop", model="house-llm", cause="no_price"}', values: 7x30 stale}
+      - {series: 'tracefold_unpriced_calls{instance="b", project="shop", model="house-llm", cause="no_price"}', values: 7x30 stale}
+      - {series: 'tracefold_unpriced_calls{instance="a", project="shop", model="brief", cause="no_price"}', values: 1x10 stale}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: TracefoldUnpricedCalls, exp_alerts: []}
+      - eval_time: 20m
+        alertname: TracefoldUnpricedCalls
+        exp_alerts:
+          - exp_labels: {severity: warning, project: shop, model: house-llm, cause: no_price}
+            exp_annotations:
+              summary: "The project shop has model calls without a cost: 7. `tracefold status` prints the commands that price them."
+              runbook: docs/runbook.md#tracefoldunpricedcalls
+      - {eval_time: 33m, alertname: TracefoldUnpricedCalls, exp_alerts: []}
+
+  - name: the search for unpriced calls stops after an hour
+    interval: 1m
+    input_series:
+      - {series: tracefold_unpriced_checked_timestamp_seconds, values: 0+60x60 3600x80}
+    alert_rule_test:
+      - {eval_time: 110m, alertname: TracefoldUnpricedCheckLate, exp_alerts: []}
+      - eval_time: 125m
+        alertname: TracefoldUnpricedCheckLate
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "The tables are not being searched for unpriced calls, so a missing price would go unseen."
+              runbook: docs/runbook.md#tracefoldunpricedchecklate

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/unpriced"
 )
 
 // Collectors measure what waits for an operator, so that an alert can call one to the console.
@@ -13,5 +14,5 @@ func (c *Console) Collectors() []prometheus.Collector {
 	}, func() float64 {
 		return float64(len(c.catalog.Tenants.Where(func(t catalog.Tenant) bool { return t.Paused })))
 	})
-	return []prometheus.Collector{c.counter, paused}
+	return []prometheus.Collector{c.counter, paused, unpriced.Collector{Latest: c.board.Unpriced, Catalog: c.catalog}}
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/isotime"
 	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/unpriced"
 )
 
 // listJobs adds, to those of this process, the replays that commands and other processes have saved in the catalog.
@@ -86,9 +86,8 @@ func (c *Console) runReplay(ctx context.Context, plan replay.Plan) (any, error) 
 // startRepricing checks the request first, so that a mistake shows in the form and not as a failed job.
 func (c *Console) startRepricing(ctx context.Context, _ *http.Request, request replay.RepriceRequest) (_ any, err error) {
 	j := job{ID: catalog.NewID(), Kind: "reprice", Model: request.Model, StartedAt: time.Now().UTC()}
-	if j.From, err = isotime.Moment(request.From, j.StartedAt); err == nil {
-		j.To, err = isotime.Moment(request.To, j.StartedAt)
-	}
+	request.Model = unpriced.Unescape(request.Model)
+	j.From, j.To, err = request.Check(j.StartedAt)
 	if err == nil && request.Project != "" {
 		var project catalog.Project
 		project, err = c.catalog.FindProject(request.Project)
@@ -97,14 +96,11 @@ func (c *Console) startRepricing(ctx context.Context, _ *http.Request, request r
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v.", err)
 	}
-	if !j.From.Before(j.To) {
-		return nil, refuse(http.StatusBadRequest, "From must be before To.")
-	}
 	return j, c.jobs.start(ctx, j, func(ctx context.Context, report func(replay.Progress)) (string, error) {
 		result, err := c.replays.Reprice(ctx, request, report)
 		switch {
 		case result.Spans+result.Observations == 0:
-			return "No call of that model started in that period.", err
+			return "No such call started in that period.", err
 		case len(result.Paused) > 0:
 			return "These projects are paused, and are repriced once they are resumed: " + strings.Join(result.Paused, ", ") + ".", err
 		default:

@@ -19,18 +19,30 @@ type text struct {
 	Text string `col:"text"`
 }
 
-// choice stands for the rows that have one of these names or model ids.
-type choice struct{ names, ids []text }
+// choice stands for the rows that have one of these names or model ids, or for all calls.
+type choice struct {
+	names, ids []text
+	all        bool
+}
+
+func (c choice) isEmpty() bool { return !c.all && len(c.names)+len(c.ids) == 0 }
 
 // choose finds what an operator means by a model: the calls sent under that name, those that a model with that id or
 // name has priced, and those that such a model would price now. The last are the ones that a new model is meant for.
+// If no model is wanted, it chooses all calls.
 func choose(book *pricing.Book, projectID, wanted string, used []usedModel, period window) (c choice) {
 	if len(used) == 0 {
 		return c
 	}
+	if wanted == "" {
+		return choice{all: true}
+	}
 	wanted = strings.TrimSpace(wanted)
 	models := slices.DeleteFunc(book.Models(projectID), func(m pricing.Model) bool { return m.ID != wanted && !strings.EqualFold(m.Name, wanted) })
 	for _, u := range used {
+		if u.Name == "" {
+			continue
+		}
 		wouldPrice := func(m pricing.Model) bool {
 			// A model that does not win at its own start never does.
 			call := row.Event{ProjectID: projectID, ProvidedModelName: u.Name, StartTime: row.TimeOf(period.from)}
@@ -43,6 +55,7 @@ func choose(book *pricing.Book, projectID, wanted string, used []usedModel, peri
 		switch {
 		case strings.EqualFold(strings.TrimSpace(u.Name), wanted) || slices.ContainsFunc(models, wouldPrice):
 			c.names = append(c.names, text{u.Name})
+		case u.ModelID == "":
 		case u.ModelID == wanted || slices.ContainsFunc(models, func(m pricing.Model) bool { return m.ID == u.ModelID }):
 			c.ids = append(c.ids, text{u.ModelID})
 		}

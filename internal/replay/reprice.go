@@ -1,10 +1,10 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
@@ -21,13 +21,34 @@ const (
 	spansPerPointer = 500
 )
 
-// RepriceRequest asks for the calls of a model that started in a period.
+// RepriceRequest asks for calls that started in a period. It needs at least one of Model, All and Unpriced.
 type RepriceRequest struct {
 	// Model is a name that clients sent, or the id or name of a model with prices.
 	Model string `json:"model"`
+	// All asks for the calls of every model, and for those without one.
+	All bool `json:"all"`
+	// Unpriced leaves out the calls that have a cost. Since no cost is replaced then, the period may be left open.
+	Unpriced bool `json:"unpriced"`
 	// Project is an id or a name. Without it, all projects are repriced.
 	Project string `json:"project"`
 	Period
+}
+
+// Check refuses a request that chooses no calls or has a wrong period, and else returns the period.
+func (r RepriceRequest) Check(now time.Time) (from, to time.Time, err error) {
+	named := r.Model != ""
+	switch {
+	case named && r.All:
+		return from, to, invalidf("name a model or ask for all, not both")
+	case !named && !r.All && !r.Unpriced:
+		return from, to, invalidf("name a model, or ask for all calls or for the unpriced ones")
+	case r.Unpriced:
+		r.From = cmp.Or(r.From, row.MinTime.Std().Format(time.RFC3339))
+		r.To = cmp.Or(r.To, row.MaxTime.Std().Format(time.RFC3339))
+	case r.From == "" || r.To == "":
+		return from, to, invalidf("give both from and to, since the costs in that period are replaced")
+	}
+	return r.resolve(now)
 }
 
 // Repriced is what a repricing did.
@@ -52,6 +73,20 @@ var pricedTables = []priced{
 	{row.Observations, avro.KindObservation, "ifNull(provided_model_name, '')", "ifNull(internal_model_id, '')", "id", "''", "1"},
 }
 
+// withoutCost narrows the table to the rows that have no cost. It reads with FINAL, because an older version of a row
+// may have none where the live one does.
+func (t priced) withoutCost() priced {
+	t.table += " FINAL"
+	t.is += " AND empty(cost_details)"
+	return t
+}
+
+// isCall holds for every row that pricing can change.
+func (t priced) isCall() string {
+	return fmt.Sprintf("(%s != '' OR notEmpty(provided_usage_details) OR notEmpty(usage_details) OR "+
+		"notEmpty(provided_cost_details) OR notEmpty(cost_details))", t.name)
+}
+
 // selection is the rows of one project and table that are to be repriced.
 type selection struct {
 	priced
@@ -69,7 +104,7 @@ type window struct {
 // Reprice has the processor work out the costs of stored rows again, at today's prices, and returns once they are
 // stored and propagated. It calls report often, on the caller's goroutine. After an interruption, run it again.
 func (s Service) Reprice(ctx context.Context, request RepriceRequest, report func(Progress)) (Repriced, error) {
-	from, to, err := request.resolve(time.Now())
+	from, to, err := request.Check(time.Now())
 	if err != nil {
 		return Repriced{}, err
 	}
@@ -83,7 +118,8 @@ func (s Service) Reprice(ctx context.Context, request RepriceRequest, report fun
 			f.Total += w.rows
 		}
 	}
-	admin.Audit(ctx, s.Log, "reprice", "model", request.Model, "project", request.Project, "from", from, "to", to, "rows", f.Total)
+	admin.Audit(ctx, s.Log, "reprice", "model", request.Model, "unpriced", request.Unpriced,
+		"project", request.Project, "from", from, "to", to, "rows", f.Total)
 	f.enter(Sending)
 	for _, sel := range selections {
 		before := f.Scanned
@@ -111,9 +147,6 @@ func (s Service) Reprice(ctx context.Context, request RepriceRequest, report fun
 }
 
 func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole window) (selections []selection, err error) {
-	if strings.TrimSpace(request.Model) == "" {
-		return nil, invalidf("name the model")
-	}
 	var only catalog.Project
 	if request.Project == "" {
 		err = s.Catalog.Sync(ctx)
@@ -124,6 +157,9 @@ func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole w
 		return nil, err
 	}
 	for _, table := range pricedTables {
+		if request.Unpriced {
+			table = table.withoutCost()
+		}
 		used, err := table.usedModels(ctx, s.ClickHouse, only.ID, whole)
 		if err != nil {
 			return nil, err
@@ -131,7 +167,7 @@ func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole w
 		// The tables may be shared with projects that are not ours.
 		for _, project := range s.Catalog.Projects.All() {
 			sel := selection{priced: table, projectID: project.ID, choice: choose(s.Catalog.Prices(), project.ID, request.Model, used[project.ID], whole)}
-			if len(sel.names)+len(sel.ids) == 0 {
+			if sel.isEmpty() {
 				continue
 			}
 			if sel.windows, err = sel.divide(ctx, s.ClickHouse, whole); err != nil {
@@ -149,7 +185,8 @@ func (t priced) within(w window) string {
 }
 
 func (t priced) usedModels(ctx context.Context, db *clickhouse.Client, projectID string, w window) (map[string][]usedModel, error) {
-	query := fmt.Sprintf("SELECT DISTINCT project_id, %s AS sent, %s AS matched FROM %s WHERE %s AND sent != ''", t.name, t.modelID, t.table, t.within(w))
+	query := fmt.Sprintf("SELECT DISTINCT project_id, %s AS sent, %s AS matched FROM %s WHERE %s AND %s",
+		t.name, t.modelID, t.table, t.within(w), t.isCall())
 	if projectID != "" {
 		query += " AND project_id = " + clickhouse.Quote(projectID)
 	}
@@ -166,8 +203,12 @@ func (t priced) usedModels(ctx context.Context, db *clickhouse.Client, projectID
 
 // query runs a SELECT over the selection's rows in a window. rest follows the condition.
 func query[T any](ctx context.Context, db *clickhouse.Client, sel selection, w window, columns, rest string) ([]T, error) {
-	rows, err := clickhouse.Select[T](ctx, db, fmt.Sprintf("SELECT %s FROM %s WHERE project_id = %s AND %s AND (%s IN chosen_names OR %s IN chosen_ids) %s",
-		columns, sel.table, clickhouse.Quote(sel.projectID), sel.within(w), sel.name, sel.modelID, rest),
+	chosen := fmt.Sprintf("(%s IN chosen_names OR %s IN chosen_ids)", sel.name, sel.modelID)
+	if sel.all {
+		chosen = sel.isCall()
+	}
+	rows, err := clickhouse.Select[T](ctx, db, fmt.Sprintf("SELECT %s FROM %s WHERE project_id = %s AND %s AND %s %s",
+		columns, sel.table, clickhouse.Quote(sel.projectID), sel.within(w), chosen, rest),
 		clickhouse.NewTable("chosen_names", sel.names), clickhouse.NewTable("chosen_ids", sel.ids))
 	if err != nil {
 		return nil, fmt.Errorf("find the rows in %s: %w", sel.table, err)

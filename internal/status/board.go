@@ -37,6 +37,8 @@ type Config struct {
 	Catalog *catalog.Catalog
 	Lag     *lag.Meter
 	Log     *slog.Logger
+	// DataDir, if set, is named in the commands that an overview suggests.
+	DataDir string
 }
 
 // Board holds the latest report of each live worker. It is safe for concurrent use, and answers only while Run runs.
@@ -53,6 +55,9 @@ type Board struct {
 	history []Point
 	// unread is the offset before which no sample has been read.
 	unread int64
+	// survey is the latest of the unpriced calls, and surveyHeardAt when it came, by our own clock.
+	survey        *avro.UnpricedSurvey
+	surveyHeardAt time.Time
 }
 
 // heard has the time by our own clock, so that a worker whose clock is off still counts.
@@ -69,7 +74,7 @@ func NewBoard(config Config) *Board {
 	}
 }
 
-// Run follows the topic, from its last few seconds on, until ctx ends.
+// Run follows the topic, from its last minute on, until ctx ends.
 func (b *Board) Run(ctx context.Context) {
 	client, end, err := b.open(ctx)
 	for ; err != nil; client, end, err = b.open(ctx) {
@@ -89,7 +94,11 @@ func (b *Board) Run(ctx context.Context) {
 			if record.Offset < end && record.Timestamp.Before(at) {
 				at = record.Timestamp
 			}
-			b.take(record, at)
+			if string(record.Key) == surveyKey {
+				b.takeSurvey(record, at)
+			} else {
+				b.take(record, at)
+			}
 			next = record.Offset + 1
 		})
 		if err := fetches.Err(); err != nil {
@@ -98,10 +107,10 @@ func (b *Board) Run(ctx context.Context) {
 	}
 }
 
-// open returns a client that reads the recent reports, and the offset at which those end.
+// open returns a client that reads the recent reports and surveys, and the offset at which those end.
 func (b *Board) open(ctx context.Context) (client *kgo.Client, end int64, err error) {
 	topic := b.Kafka.Status()
-	recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-liveFor).UnixMilli(), topic))
+	recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-surveyLiveFor).UnixMilli(), topic))
 	if err != nil {
 		return nil, 0, err
 	}

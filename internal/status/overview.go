@@ -13,6 +13,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/unpriced"
 )
 
 // partitionSpan is the time over which a partition's rate is taken.
@@ -33,6 +34,8 @@ type Overview struct {
 	HeldRecords int64 `json:"heldRecords"`
 	// Diagnosis is nil unless the pipeline is stuck.
 	Diagnosis *Diagnosis `json:"diagnosis"`
+	// Unpriced names the models that were called without a price. It is nil until a processor has looked.
+	Unpriced *unpriced.Report `json:"unpriced"`
 }
 
 // Worker is a live process.
@@ -102,6 +105,10 @@ func (b *Board) Overview(ctx context.Context) (*Overview, error) {
 		return nil, fmt.Errorf("ask Kafka: %w", err)
 	}
 	o.Diagnosis = diagnose(o.Stages)
+	survey := b.Unpriced()
+	if survey != nil {
+		o.Unpriced = unpriced.NewReport(survey, b.Catalog, b.DataDir)
+	}
 	return o, nil
 }
 

@@ -34,10 +34,15 @@ type Reporter struct {
 	Monitors        []*stage.Monitor
 	// API returns the counts and tenants. It is nil without that role.
 	API func() *avro.APIReport
+	// Unpriced returns the survey to publish, if this process has one. It is nil without the role processor.
+	Unpriced func() *avro.UnpricedSurvey
 
 	// sent are the reports of the last rateSpan and the one before, oldest first.
 	sent                 []*avro.Report
 	sampledAt, trimmedAt time.Time
+	// survey is the last that was published.
+	survey       *avro.UnpricedSurvey
+	surveySentAt time.Time
 }
 
 // Run reports until ctx ends, and then once more to say that the process leaves.
@@ -142,6 +147,7 @@ func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro
 		})
 	}
 	try("report this process's status", liveFor, func(ctx context.Context) error { return r.send(ctx, client, report) })
+	try("publish the unpriced calls", reportInterval, func(ctx context.Context) error { return r.publishSurvey(ctx, client) })
 	if leads && now.Sub(r.trimmedAt) >= trimInterval {
 		r.trimmedAt = now
 		try("trim the status topic", reportInterval, func(ctx context.Context) error { return r.Board.trim(ctx, now.Add(-keepFor)) })

@@ -12,11 +12,12 @@ import { replays } from "./pages/replays.js";
 import { stage } from "./pages/stage.js";
 import { tenants } from "./pages/tenants.js";
 import { traces } from "./pages/traces.js";
+import { unpriced } from "./pages/unpriced.js";
 import { badge, button, note, notice } from "./parts.js";
 import { signIn, signOut, token } from "./session.js";
 
 /** @type {Page[]} */
-const pages = [pipeline, traces, tenants, partitions, deadLetters, replays, stage];
+const pages = [pipeline, traces, tenants, partitions, deadLetters, unpriced, replays, stage];
 
 /** How much later than due an answer may be before the page says so. */
 const patience = 5000;

@@ -10,6 +10,7 @@
  * @property {Partition[]} partitions
  * @property {number} heldRecords
  * @property {{stage: string, cause: string, message: string, lastError?: string} | null} diagnosis
+ * @property {Unpriced | null} unpriced null until a processor has looked
  * @property {Record<string, number>} deadLetters open ones, by stage
  * @property {number} layout the partitions that keys are spread over
  * @property {boolean} unused whether no event has ever been accepted
@@ -34,6 +35,28 @@
  * @property {string} lane
  * @property {string} [reason]
  * @property {{lane?: string, paused?: boolean, quota?: number}} orders
+ */
+
+/**
+ * @typedef {object} Unpriced
+ * @property {string} [checkedAt] absent until the tables could be read
+ * @property {string} [since]
+ * @property {string} [error] why the latest attempt to read them failed
+ * @property {UnpricedModel[]} models
+ * @property {number} omittedModels
+ * @property {number} omittedCalls
+ */
+
+/**
+ * @typedef {object} UnpricedModel
+ * @property {string} projectId
+ * @property {string} projectName
+ * @property {string} model
+ * @property {string} cause
+ * @property {number} calls
+ * @property {string} lastStartTime
+ * @property {string} advice
+ * @property {string[]} commands
  */
 
 /** @typedef {{projectId: string, name: string, pinned: string, paused: boolean, quota: number}} Tenant */

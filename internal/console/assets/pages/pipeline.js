@@ -9,6 +9,7 @@ import { h } from "../dom.js";
 import { amount, counted, duration } from "../format.js";
 import { actions, badge, button, errorText, heading, note, notice, stateBadge, table } from "../parts.js";
 import { openLetters } from "./deadletters.js";
+import { unpricedModels } from "./unpriced.js";
 
 /** The lag, in seconds, from which a stage is shown as behind. */
 const behind = 30;
@@ -103,8 +104,10 @@ function welcome() {
 function reminders(overview) {
   const moved = overview.tenants.filter((tenant) => tenant.lane === "overflow").length;
   const letters = openLetters(overview);
+  const models = unpricedModels(overview);
   const items = [
     letters > 0 && h("a", { class: "bad", href: "#/dead-letters" }, counted(letters, "dead letter")),
+    models > 0 && h("a", { class: "warn", href: "#/unpriced" }, `${counted(models, "model")} called without a price`),
     moved > 0 && h("a", { class: "warn", href: "#/tenants" }, `${counted(moved, "tenant")} in the overflow lane`),
     overview.heldRecords > 0 &&
       h("a", { class: "warn", href: "#/tenants" }, `${counted(overview.heldRecords, "record")} held for paused tenants`),

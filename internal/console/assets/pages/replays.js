@@ -67,7 +67,7 @@ function subject({ kind, project, model, from, to }) {
   const title =
     kind === "replay"
       ? ["Replay ", h("bdi", {}, project)]
-      : ["Reprice ", h("bdi", {}, model), " in ", h("bdi", {}, project || "all projects")];
+      : ["Reprice ", h("bdi", {}, model || "all models"), " in ", h("bdi", {}, project || "all projects")];
   return [h("span", { class: "name" }, title), h("small", {}, `${moment(from)} to ${moment(to)}`)];
 }
 

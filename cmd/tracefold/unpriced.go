@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/datadir"
+	"github.com/tracefold/tracefold/internal/unpriced"
+	"github.com/tracefold/tracefold/internal/writepath"
+)
+
+// unpricedLines is how many unpriced models `status` shows to people.
+const unpricedLines = 10
+
+// startSurveyor looks for unpriced calls whenever leads says that it is this process's turn.
+func (n *node) startSurveyor(leads func() bool) {
+	surveyor := &unpriced.Surveyor{
+		ClickHouse: n.clickhouse, Catalog: n.catalog, Log: n.log, Legacy: n.WriteMode == writepath.ModeLegacy, Leads: leads,
+	}
+	n.reportUnpriced = surveyor.Latest
+	n.start(surveyor.Run)
+}
+
+// dataDirToName returns the data directory that a printed command has to name, or "" if it would be found anyway.
+func dataDirToName(dir string) string {
+	if dir == cmp.Or(os.Getenv("TRACEFOLD_DATA_DIR"), string(datadir.Default())) {
+		return ""
+	}
+	return dir
+}
+
+func printUnpriced(report *unpriced.Report) {
+	if report == nil {
+		fmt.Println("\nNo processor has looked for unpriced calls yet.")
+		return
+	}
+	if report.Error != "" {
+		fmt.Println("\nCannot look for unpriced calls:", cell(report.Error))
+	}
+	if len(report.Models) == 0 {
+		return
+	}
+	fmt.Printf("\nUNPRICED: these calls have no cost. They arrived from %s to %s UTC.\n", cell(report.Since), cell(report.CheckedAt))
+	shown := report.Models[:min(len(report.Models), unpricedLines)]
+	for _, model := range shown {
+		fmt.Printf("\n%s in %s: %s\n", cmp.Or(model.Name, "(no model name)"),
+			unpriced.Escape(cmp.Or(model.ProjectName, model.ProjectID)), counted(model.Calls, "call"))
+		fmt.Println("  " + model.Advice)
+		for _, command := range model.Commands {
+			fmt.Println("    " + command)
+		}
+	}
+	fmt.Println()
+	if slices.ContainsFunc(shown, needsPrice) {
+		fmt.Printf("For %s, write the price of a million tokens or other units, or 0 for a free model.\n", unpriced.Placeholder)
+	}
+	models, calls := report.OmittedModels, report.OmittedCalls
+	for _, model := range report.Models[len(shown):] {
+		models++
+		calls += model.Calls
+	}
+	if models > 0 {
+		fmt.Printf("Not shown: %s with %s. --json and the console list %d of them.\n",
+			counted(models, "model"), counted(calls, "call"), len(report.Models)-len(shown))
+	}
+}
+
+func needsPrice(model unpriced.Model) bool {
+	return strings.Contains(strings.Join(model.Commands, " "), unpriced.Placeholder)
+}
+
+func counted(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
