@@ -76,6 +76,19 @@ func TestMLflow(t *testing.T) {
 	)
 }
 
+func TestStrandsSpreadsACallOverEvents(t *testing.T) {
+	const details = "gen_ai.client.inference.operation.details"
+	check(t, sample{
+		events: []otlp.Event{
+			event(details, `{"gen_ai.system_instructions":"Be kind."}`),
+			event(details, `{"gen_ai.input.messages":"[1]","gen_ai.output.messages":""}`),
+			event(details, `{"gen_ai.input.messages":"[2]"}`),
+			event(details, `{"gen_ai.output.messages":"[3]"}`),
+		},
+		want: columns{"input": `[{"role":"system","content":"Be kind."},1]`, "output": "[3]"},
+	})
+}
+
 func TestEmbeddings(t *testing.T) {
 	check(t,
 		sample{
@@ -91,6 +104,7 @@ func TestEmbeddings(t *testing.T) {
 			attributes: `{"llm.request.type":"embedding","gen_ai.request.model":"e"}`,
 			want:       columns{"type": "EMBEDDING"},
 		},
+		sample{attributes: `{"gen_ai.operation.name":"aembedding","model":"e"}`, want: columns{"type": "EMBEDDING"}},
 		sample{scope: "pydantic-ai", attributes: `{"inputs":"[\"a\"]"}`, want: columns{"input": `["a"]`}},
 	)
 }

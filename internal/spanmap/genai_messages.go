@@ -69,16 +69,24 @@ func hasNoMessageList(s *span) bool {
 	return s.parsed(inputMessagesKey).Kind() != jsonv.Array && s.parsed(pydanticMessagesKey).Kind() != jsonv.Array
 }
 
-// operationDetailsEvent reads the event that carries the message attributes in place of the span.
+// operationDetailsEvent reads the events that carry the message attributes in place of the span. Strands sends the
+// instructions, the input and the output in an event each. The first event that gives an attribute decides it.
 func operationDetailsEvent(s *span) (sides, bool) {
-	for _, event := range s.Events {
-		if event.Name == "gen_ai.client.inference.operation.details" {
-			if io, applies := genAIMessages(s.within(event)); applies {
-				return io, true
+	var members []jsonv.Member
+	for _, event := range slices.Backward(s.Events) {
+		if event.Name != "gen_ai.client.inference.operation.details" {
+			continue
+		}
+		for _, m := range event.Attributes.Members() {
+			if given(m.Value) {
+				members = append(members, m)
 			}
 		}
 	}
-	return sides{}, false
+	if members == nil {
+		return sides{}, false
+	}
+	return genAIMessages(s.within(otlp.Event{Attributes: jsonv.NewObject(members...)}))
 }
 
 var eventRoles = map[string]string{

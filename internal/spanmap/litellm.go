@@ -2,6 +2,10 @@ package spanmap
 
 // liteLLM is LiteLLM and its proxy. The end user is the customer for whom a call is made, not the owner of the key.
 var liteLLM = convention{
+	// LiteLLM names an operation after the function that was called, which starts with "a" if it is asynchronous.
+	kind: rules{{35, translated(operationKey, map[string]string{
+		"aembedding": typeEmbedding, "arerank": typeRetriever,
+	})}},
 	user: rules{{54, truthy(
 		"litellm.end_user.id", "litellm.metadata.user_api_key_end_user_id", "metadata.user_api_key_end_user_id")}},
 }

@@ -110,6 +110,16 @@ func readCall(v jsonv.Value) call {
 	return c
 }
 
+// readOlderCall reads the one function call that a message could have before OpenAI introduced tool calls.
+func readOlderCall(message jsonv.Value) call {
+	// OpenInference gives it two keys of the message.
+	if name := message.Get("function_call_name").Str(); name != "" {
+		arguments := firstSet(message, "function_call_arguments_json").Text()
+		return call{name: name, arguments: cmp.Or(arguments, "{}")}
+	}
+	return readCall(unwrap(message, "additional_kwargs").Get("function_call"))
+}
+
 // readToolUse reads a content block of Anthropic's, whose index in a stream is the block's and not the call's.
 func readToolUse(part jsonv.Value, kind string) call {
 	c := call{id: firstSet(part, "id").Text(), name: part.Get("name").Str(), arguments: "{}", kind: kind}

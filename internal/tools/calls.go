@@ -92,10 +92,9 @@ func (c *collector) addMessage(message jsonv.Value) {
 	c.addMessage(langChainFields(message))
 	c.addList(message.Get("additional_kwargs", "tool_calls"))
 
-	// This older form has no id, and is often a copy of a call above.
+	// The older form has no id, and is often a copy of a call above.
 	if len(c.names) == before {
-		older := unwrap(message, "additional_kwargs").Get("function_call")
-		c.add(readCall(older), map[identity]int{})
+		c.add(readOlderCall(message), map[identity]int{})
 	}
 }
 

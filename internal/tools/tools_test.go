@@ -112,6 +112,7 @@ var callCases = []struct{ output, want string }{
 	{`{"type":"tool_call","name":"a","status":"done"}`, ``},
 	{`{"tool_calls":[{"id":"1","type":"custom","custom":{"name":"a","input":"x"}}]}`, `a/1/x/custom/0`},
 	{`{"choices":[{"message":{"role":"assistant","function_call":{"name":"a","arguments":"{}"}}}]}`, `a//{}//0`},
+	{`[{"message":{"function_call_name":"a","function_call_arguments_json":"[1]"}}]`, `a//[1]//0`},
 
 	// Anthropic, Bedrock, Gemini, Genkit, Pydantic AI and LlamaIndex.
 	{`{"content":[{"type":"server_tool_use","id":"1","name":"a","input":{}},{"type":"web_search_tool_result"}]}`,
