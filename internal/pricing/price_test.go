@@ -1,6 +1,7 @@
 package pricing
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -144,6 +145,62 @@ func TestPrice(t *testing.T) {
 				t.Errorf("unpriced: got %s", derived(e.Usage))
 			}
 		})
+	}
+}
+
+func TestWhatASpanSaysBesideItsUsage(t *testing.T) {
+	book := BookOf(list(t, `
+model chat
+  match ^chat$
+  price 0.000002 input
+  price 0.000004 input_cache_creation
+  price 0.00001 output
+  tier 1 Flex
+    when model_parameters service_tier in flex
+    price 0.000001 input
+    price 0.000002 input_cache_creation
+    price 0.000005 output
+model vectors
+  match ^vectors$
+  tokenizer openai {"tokenizerModel":"gpt-4"}
+  price 0.000003 input`))
+	const plain, flex = `[{input 20} {total 20}]`, `[{input 10} {total 10}]`
+	for name, c := range map[string]struct{ model, kind, usage, attribute, value, parameters, input, output, want string }{
+		"the tier that served":    {attribute: "gen_ai.response.service_tier", value: "Flex", want: flex},
+		"outranks that asked for": {attribute: "openai.response.service_tier", value: "default", parameters: `{"service_tier":"flex"}`, want: plain},
+		"the tier asked for":      {attribute: "openai.request.service_tier", value: "flex", want: flex},
+		"in a whole response":     {output: `{"id": "resp_1", "service_tier": "flex"}`, want: flex},
+		"not in the model's text": {output: `{"id":"order-1","service_tier":"flex"}`, want: plain},
+		"in the usage object":     {usage: `{"input":10,"service_tier":"flex"}`, want: flex},
+		"the requested model":     {model: "chat-next", attribute: "gen_ai.request.model", value: "chat", want: plain},
+		"among the parameters":    {model: "chat-next", parameters: `{"model":"chat"}`, want: plain},
+		"a framework's cost":      {model: "house", attribute: "operation.cost", value: "7e-12", want: `[{total 7}]`},
+		"yields to a price":       {attribute: "operation.cost", value: "7e-12", want: plain},
+		"and is none if it is 0":  {model: "house", attribute: "operation.cost", value: "0", want: `[]`},
+		"parts without a price": {
+			usage: `{"input":1,"input_cache_creation_1h":1,"input_audio":0,"output_reasoning":1,"output_seconds":1}`,
+			want:  `[{input 2} {input_cache_creation_1h 4} {output_reasoning 10} {total 16}]`,
+		},
+		"an embedding's total": {model: "vectors", usage: `{"total":10}`, want: `[{total 30}]`},
+		"an embedding's vector": {
+			model: "vectors", kind: "EMBEDDING", usage: `{}`, input: "one", output: "[0.1,0.2]", want: `[{input 3} {total 3}]`,
+		},
+	} {
+		u := provided(t, cmp.Or(c.usage, `{"input":10}`), `{}`)
+		model := cmp.Or(c.model, "chat")
+		e := row.Event{
+			ProvidedModelName: model, Type: c.kind, Usage: u, ModelParameters: c.parameters, Input: c.input, Output: c.output,
+			MetadataNames: []string{"attributes." + c.attribute}, MetadataValues: []string{c.value},
+		}
+		o := row.Observation{
+			ProvidedModelName: &model, Type: c.kind, Usage: u, ModelParameters: &c.parameters, Input: &c.input, Output: &c.output,
+			Metadata: row.Map[string]{{Key: "attributes", Value: fmt.Sprintf(`{%q:%q}`, c.attribute, c.value)}},
+		}
+		book.PriceEvent(&e, false)
+		book.PriceObservation(&o)
+		if fmt.Sprint(e.CostDetails) != c.want || !reflect.DeepEqual(e.Usage, o.Usage) {
+			t.Errorf("%s: got %s and %s, want %s", name, derived(e.Usage), derived(o.Usage), c.want)
+		}
 	}
 }
 

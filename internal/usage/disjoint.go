@@ -33,8 +33,8 @@ func (r *Report) disjoint(adjusted *row.Adjustments) []count {
 	best.takeOut(Input, beside)
 	best.takeOut(Output, beside)
 
-	// A total that adds up only the sides has missed the parts that stand beside them.
-	if !fits && total > 0 && total == sides {
+	// A total that adds up only the sides has missed the parts that stand beside them. One of 0 stands for none.
+	if !fits && (total == sides || total == 0) {
 		for i := range best.counts {
 			if best.counts[i].quantity == Total {
 				best.counts[i].n = best.tokens(adjusted)
