@@ -103,6 +103,8 @@ var usageAttributes = []struct{ providers, scope, attributes string }{
 	{"google hour", "langsmith", `G.input_tokens=$INPUT G.output_tokens=$OUTPUT G.total_tokens=$TOTAL
 		G.input_token_details={'audio':$AUDIO,'cache_read':$READ,'cache_creation':$WRITES,'ephemeral_1h_input_tokens':$HOUR}
 		G.output_token_details={'reasoning':$THOUGHT,'audio':None}`},
+	{"google", "traceloop", `G.input_tokens=$INPUT G.output_tokens=$ANSWER G.total_tokens=$TOTAL
+		G.cache_read.input_tokens=$READ G.audio.input_tokens=$AUDIO`},
 	{"google", "gcp.vertex.agent", `G.input_tokens=$INPUT G.output_tokens=$ANSWER gcp.vertex.agent.llm_response=` + adkResponse},
 	{"google", "gcp.vertex.agent", `G.input_tokens=$INPUT G.output_tokens=$OUTPUT gcp.vertex.agent.llm_response=` + adkResponse},
 	{"openai anthropic", "ai", `G.input_tokens=$INPUT G.output_tokens=$OUTPUT ai.usage.totalTokens=$TOTAL

@@ -106,6 +106,9 @@ func (b *Book) price(c *call, unpriced bool, adj *row.Adjustments) *entry {
 
 	if len(u.ProvidedUsageDetails) > 0 {
 		u.UsageDetails = usage.Settle(u.ProvidedUsageDetails, adj)
+		if reasonsBesideOutput(c.model) {
+			u.UsageDetails = usage.WithUnlistedReasoning(u.UsageDetails)
+		}
 	} else if b.counts(c) {
 		u.UsageDetails = countTokens(model, c)
 	}
@@ -132,6 +135,12 @@ func (b *Book) price(c *call, unpriced bool, adj *row.Adjustments) *entry {
 	}
 	fitSums(u.CostDetails, adj)
 	return model
+}
+
+// reasonsBesideOutput reports whether a model's provider leaves reasoning out of the output, as Google and xAI do.
+func reasonsBesideOutput(model string) bool {
+	model = strings.ToLower(model)
+	return strings.Contains(model, "gemini") || strings.Contains(model, "grok")
 }
 
 func countTokens(model *entry, c *call) row.Map[uint64] {

@@ -33,6 +33,28 @@ func totalOf(counts []count, adjusted *row.Adjustments) (total uint64) {
 	return total
 }
 
+// WithUnlistedReasoning adds, as reasoning, the tokens that the total has and no other key does. It is for the
+// providers that count reasoning beside the output, where an instrumentation that knows only two sides drops it.
+func WithUnlistedReasoning(details row.Map[uint64]) row.Map[uint64] {
+	var listed uint64
+	var has [Quantities]bool
+	for _, e := range details {
+		q := QuantityOf(e.Key)
+		if q == Reasoning && e.Value > 0 {
+			return details
+		}
+		if q != Total {
+			listed = plus(listed, e.Value)
+		}
+		has[q] = true
+	}
+	total, _ := details.Get(TotalKey)
+	if has[Input] && has[Output] && listed > 0 && total > listed {
+		details.Set(Reasoning.Key(), total-listed)
+	}
+	return details
+}
+
 // Sides returns all the tokens of each side of disjoint keys, and how many of those are in no part.
 func Sides(details row.Map[uint64]) (input, output, plainInput, plainOutput uint64) {
 	for _, e := range details {
