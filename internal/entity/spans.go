@@ -18,7 +18,7 @@ const (
 	spanOverhead = 400
 	rowOverhead  = 1500
 	// callOverhead is roughly the memory that it takes to compare a span's model call with the others.
-	callOverhead = 1000
+	callOverhead = 500
 	// maxHeldBytes is how much of its rows a trace keeps while it waits for its root.
 	maxHeldBytes = 4 << 20
 	fewSpans     = 32
@@ -170,6 +170,10 @@ func (t *spans) Apply(in Input) error {
 
 // setCall notes the model call that a span reports. The next Wanted compares it with the others.
 func (t *spans) setCall(s *span, call *modelcall.Call) {
+	// A replay sends every call again, mostly just as it was.
+	if s.Call != nil && call != nil && *s.Call == *call {
+		return
+	}
 	if s.Call == nil && call != nil {
 		t.bytes += callOverhead
 	}
@@ -264,9 +268,7 @@ func (t *spans) reread(e *row.Event) {
 	if call != nil && s.Repeats.ToolCalls {
 		call.HasToolCalls = true
 	}
-	if call != nil && (s.Call == nil || *call != *s.Call) {
-		t.setCall(s, call)
-	}
+	t.setCall(s, call)
 }
 
 func (t *spans) hold(s *span, r *spanRow) {

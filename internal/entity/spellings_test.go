@@ -136,6 +136,10 @@ func randomCall(random *rand.Rand, prices tokens) (k tokens, cost row.Money) {
 		count(prices.text), count(prices.audio), count(prices.read), count(prices.write), count(prices.writeHour),
 		count(prices.answer), count(prices.thought),
 	}
+	// A total cannot tell unlisted reasoning from cached tokens of just the same number.
+	if k.thought > 0 && (k.thought == k.read || k.thought == k.audio || k.thought == k.read+k.audio) {
+		return randomCall(random, prices)
+	}
 	return k, cost
 }
 

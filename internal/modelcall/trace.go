@@ -2,7 +2,6 @@ package modelcall
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -19,20 +18,21 @@ type Repeats struct {
 // Trace finds the spans of one trace that report the same call. Of those, the one with the best evidence is charged,
 // and among equals the innermost. The result depends only on the set of calls. The zero value is an empty trace.
 type Trace struct {
+	// spans and children are filed by the hash of a span's id.
 	spans    map[uint64]*span
-	children map[uint64]set
-	peers    map[peerKey]set
+	children map[uint64][]*span
+	peers    map[peerKey][]*span
 	// stale are the spans whose Repeats may have changed.
-	stale set
+	stale []*span
 }
 
-type set map[*span]struct{}
-
 type span struct {
-	id string
+	id  string
+	key uint64
 	*Call
 	// inFamily is the result of comparing the span with its parent and children, and repeats the whole result.
 	inFamily, repeats Repeats
+	isStale           bool
 }
 
 // peerKey is what calls may share by being the same call: a response id, or else their counts.
@@ -51,73 +51,76 @@ func (c *Call) peerKeys() []peerKey {
 
 // Set gives a span its call, or takes it away if call is nil. Call Settle before the next Repeats.
 func (t *Trace) Set(spanID string, call *Call) {
-	old := t.spans[hash(spanID)]
-	if old == nil && call == nil {
-		return
-	}
-	if t.spans == nil {
-		t.spans, t.children, t.peers, t.stale = map[uint64]*span{}, map[uint64]set{}, map[peerKey]set{}, set{}
-	}
-	if old != nil {
+	key := hash(spanID)
+	if old := t.spans[key]; old != nil {
 		t.invalidate(old)
-		delete(t.spans, hash(spanID))
-		delete(t.stale, old)
-		delete(t.children[old.Parent], old)
-		for _, key := range old.peerKeys() {
-			delete(t.peers[key], old)
-		}
+		t.remove(old)
 	}
 	if call == nil {
 		return
 	}
-	s := &span{id: spanID, Call: call}
-	t.spans[hash(spanID)] = s
-	join(t.children, call.Parent, s)
-	for _, key := range call.peerKeys() {
-		join(t.peers, key, s)
+	if t.spans == nil {
+		t.spans, t.children, t.peers = map[uint64]*span{}, map[uint64][]*span{}, map[peerKey][]*span{}
+	}
+	s := &span{id: spanID, key: key, Call: call}
+	t.spans[key] = s
+	t.children[s.Parent] = append(t.children[s.Parent], s)
+	for _, shared := range s.peerKeys() {
+		t.peers[shared] = append(t.peers[shared], s)
 	}
 	t.invalidate(s)
 }
 
-func join[K comparable](sets map[K]set, key K, s *span) {
-	if sets[key] == nil {
-		sets[key] = set{}
+func (t *Trace) remove(s *span) {
+	without := func(spans []*span) []*span {
+		return slices.DeleteFunc(spans, func(other *span) bool { return other == s })
 	}
-	sets[key][s] = struct{}{}
+	delete(t.spans, s.key)
+	t.children[s.Parent] = without(t.children[s.Parent])
+	for _, shared := range s.peerKeys() {
+		t.peers[shared] = without(t.peers[shared])
+	}
 }
 
 // invalidate marks s and every span that is compared with it.
 func (t *Trace) invalidate(s *span) {
-	t.stale[s] = struct{}{}
+	t.markStale(s)
 	if parent := t.spans[s.Parent]; parent != nil {
-		t.stale[parent] = struct{}{}
+		t.markStale(parent)
 	}
-	maps.Copy(t.stale, t.children[hash(s.id)])
+	t.markStale(t.children[s.key]...)
 	t.invalidatePeers(s)
 }
 
 func (t *Trace) invalidatePeers(s *span) {
-	for _, key := range s.peerKeys() {
+	for _, shared := range s.peerKeys() {
 		// A set that has just passed the limit is marked too, because its spans are no longer peers.
-		if len(t.peers[key]) <= maxPeers+1 {
-			maps.Copy(t.stale, t.peers[key])
+		if len(t.peers[shared]) <= maxPeers+1 {
+			t.markStale(t.peers[shared]...)
+		}
+	}
+}
+
+func (t *Trace) markStale(spans ...*span) {
+	for _, s := range spans {
+		if !s.isStale {
+			s.isStale = true
+			t.stale = append(t.stale, s)
 		}
 	}
 }
 
 // Settle compares the calls that Set has affected. It returns the ids of the spans whose Repeats have changed.
 func (t *Trace) Settle() (changed []string) {
-	if len(t.stale) == 0 {
-		return nil
-	}
+	t.stale = slices.DeleteFunc(t.stale, func(s *span) bool { return t.spans[s.key] != s })
 	// Families come first, so that a span which its family repeats is never charged in place of a peer.
-	for _, s := range slices.Collect(maps.Keys(t.stale)) {
+	for _, s := range t.stale {
 		if repeats := t.repeatsInFamily(s); repeats != s.inFamily {
 			s.inFamily = repeats
 			t.invalidatePeers(s)
 		}
 	}
-	for s := range t.stale {
+	for _, s := range t.stale {
 		repeats := s.inFamily
 		if !repeats.Usage {
 			repeats = t.repeatsOfPeer(s)
@@ -126,8 +129,9 @@ func (t *Trace) Settle() (changed []string) {
 			s.repeats = repeats
 			changed = append(changed, s.id)
 		}
+		s.isStale = false
 	}
-	t.stale = set{}
+	t.stale = nil
 	return changed
 }
 
@@ -155,7 +159,7 @@ func (t *Trace) repeatsInFamily(s *span) (repeats Repeats) {
 	}
 	var sum Call
 	var ofSum Repeats
-	for child := range t.children[hash(s.id)] {
+	for _, child := range t.children[s.key] {
 		if child == s || child.Evidence < s.Evidence {
 			continue
 		}
@@ -184,12 +188,12 @@ func (t *Trace) repeatsOfPeer(s *span) (repeats Repeats) {
 		// One instrumentation is charged for all the calls of a set. Otherwise two like calls that run side by
 		// side, each reported twice, could be taken for one.
 		best := s
-		for peer := range peers {
+		for _, peer := range peers {
 			if !peer.inFamily.Usage && outranks(peer, best) {
 				best = peer
 			}
 		}
-		for peer := range peers {
+		for _, peer := range peers {
 			if !peer.inFamily.Usage && peer.Scope == best.Scope && outranks(peer, s) && s.sameAsPeer(peer.Call) {
 				repeats.yieldTo(s, peer)
 			}
