@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -10,6 +11,11 @@ import (
 // Settle returns usage_details for provided_usage_details: disjoint keys, with a total.
 // Keys that are disjoint already stay as they are.
 func Settle(provided row.Map[uint64], adjusted *row.Adjustments) row.Map[uint64] {
+	if sum, ok := sumOfDisjoint(provided); ok {
+		details := append(make(row.Map[uint64], 0, len(provided)+1), provided...)
+		details.Set(TotalKey, sum)
+		return details
+	}
 	report := Report{counts: make([]count, len(provided))}
 	for i, e := range provided {
 		report.counts[i] = count{key: e.Key, quantity: QuantityOf(e.Key), n: e.Value}
@@ -21,6 +27,29 @@ func Settle(provided row.Map[uint64], adjusted *row.Adjustments) row.Map[uint64]
 	}
 	return entries(counts)
 }
+
+// sumOfDisjoint recognises the usual case, in which there is nothing to work out: every key has Tracefold's name, and
+// the total, if there is one, is their sum.
+func sumOfDisjoint(details row.Map[uint64]) (sum uint64, ok bool) {
+	for _, e := range details {
+		if !isOwnKey[e.Key] {
+			return 0, false
+		}
+		if e.Key != TotalKey {
+			sum = plus(sum, e.Value)
+		}
+	}
+	total, hasTotal := details.Get(TotalKey)
+	return sum, sum < math.MaxUint64 && (!hasTotal || total == sum)
+}
+
+var isOwnKey = func() map[string]bool {
+	keys := map[string]bool{}
+	for q := range Quantities {
+		keys[q.Key()] = q.Key() != ""
+	}
+	return keys
+}()
 
 // totalOf returns the total that came under another name, or else the sum.
 func totalOf(counts []count, adjusted *row.Adjustments) (total uint64) {
