@@ -95,7 +95,7 @@ func (c *tenant) sendShop() {
 	c.sendEvents(
 		event("trace-create", 0, obj{"id": awkward, "timestamp": iso(time.Minute), "name": "refund", "userId": "bob", "sessionId": awkward, "output": "done"}),
 		event("span-create", 0, obj{"id": "look-up", "traceId": awkward, "name": "look-up", "version": "7", "startTime": iso(61 * time.Second), "endTime": iso(61 * time.Second)}),
-		score("helpful", time.Second, obj{"traceId": traceID(1), "observationId": spanID(2), "value": 0.5, "metadata": obj{"by": "ann"}}),
+		score("helpful", time.Second, obj{"traceId": traceID(1), "observationId": spanID(2), "value": 0.5, "metadata": obj{"by": "ann", "tries": 3}}),
 		score("solved", 2*time.Second, obj{"traceId": traceID(1), "value": 1, "dataType": "BOOLEAN"}),
 		score("tone", 3*time.Second, obj{"traceId": awkward, "value": "warm"}),
 		score("remark", 4*time.Second, obj{"sessionId": "visit", "value": "Quick.", "dataType": "TEXT"}))
@@ -121,7 +121,7 @@ func TestReadObservations(t *testing.T) {
 				"data.*.totalCost", "data.*.latency", "data.*.timeToFirstToken", "data.*.metadata.essay")
 		c.read(list, "traceId", awkward, "version", "7", "fields", "metrics").want("0", "data.*.latency")
 		c.read(list, "isRootObservation", "True", "fields", "basic,metadata").want("refund|checkout|absent|123", "data.*.name", "data.*.metadata.zip").
-			expect(http.StatusOK, `"zip":"123"`)
+			expect(http.StatusOK, `"zip":123`)
 		c.read(list, "fromStartTime", iso(500*time.Millisecond), "toStartTime", iso(61*time.Second)).want("refund|draft", "data.*.name")
 		// A + that is not escaped arrives as a space.
 		c.do(http.MethodGet, "/api/public"+list+"?toStartTime="+noon.Add(time.Millisecond).In(time.FixedZone("", 7200)).Format(time.RFC3339Nano), nil).
@@ -176,6 +176,29 @@ func TestReadTracesAndSessions(t *testing.T) {
 	})
 }
 
+func TestReadATraceWithoutARoot(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *tenant) {
+		c.sendSpans(
+			span{trace: traceID(1), id: spanID(1), parent: spanID(8), name: "queue", attributes: obj{
+				"langfuse.trace.tags": []string{"late"}, "langfuse.trace.output": "sent",
+				"langfuse.trace.metadata": `{"plan":{"seats":3}}`, "langfuse.observation.metadata.own": "no",
+			}},
+			span{trace: traceID(1), id: spanID(2), parent: spanID(9), name: "handler", start: time.Second, attributes: obj{
+				"langfuse.internal.as_root": "true", "session.id": "visit", "langfuse.trace.tags": []string{"web"},
+				"langfuse.observation.input": "question", "langfuse.observation.output": "answer",
+			}})
+		c.sendEvents(event("score-create", 0, obj{"id": "s", "name": "s", "traceId": traceID(1), "value": 1}))
+		c.settle(t)
+
+		// The first span has been written again to take the session, and has kept what it said of the trace.
+		const want = `handler|question|sent|["web","late"]|3|absent`
+		c.read("/traces/"+traceID(1)).want(want, "name", "input", "output", "tags", "metadata.plan.seats", "metadata.own")
+		c.read("/sessions/visit").want("handler|sent", "traces.*.name", "traces.*.output")
+		c.metrics(obj{"view": "scores-numeric", "dimensions": []obj{{"field": "traceName"}, {"field": "tags"}}}).
+			want(`handler|["web","late"]`, "data.*.traceName", "data.*.tags")
+	})
+}
+
 func TestReadScores(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
 		c.sendShop()
@@ -189,6 +212,8 @@ func TestReadScores(t *testing.T) {
 		}
 		c.read("/v2/scores", "userId", "ann", "traceTags", "web").want("solved|helpful|visit|visit", "data.*.id", "data.*.trace.sessionId")
 		c.read("/v2/scores", "dataType", "NUMERIC", "value", "1", "operator", "!=").want("helpful", "data.*.id")
+		c.read("/v2/scores", "value", "0.5").want("helpful", "data.*.id")
+		c.read("/v2/scores/helpful").want(`null|{"by":"ann","tries":3}`, "stringValue", "metadata")
 		c.read("/v2/scores/remark").want("absent|Quick.", "value", "stringValue")
 		c.read("/scores").want("tone|solved|helpful", "data.*.id")
 		c.read("/scores/remark").expect(http.StatusNotFound)

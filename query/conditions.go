@@ -91,41 +91,13 @@ func (r *request) test(col column, c filter.Condition) string {
 func (r *request) testText(value string, c filter.Condition) string {
 	wanted := r.bound.Text(c.Text)
 	switch c.Operator {
-	case filter.Contains:
+	case filter.Contains, filter.Matches:
 		return fmt.Sprintf("position(%s, %s) > 0", value, wanted)
 	case filter.StartsWith:
 		return fmt.Sprintf("startsWith(%s, %s)", value, wanted)
 	case filter.EndsWith:
 		return fmt.Sprintf("endsWith(%s, %s)", value, wanted)
-	case filter.Matches:
-		return fmt.Sprintf("hasAllTokens(%[1]s, %[2]s) AND position(%[1]s, %[3]s) > 0", value, r.bound.Texts(filter.Tokens(c.Text)), wanted)
 	default:
 		return value + " = " + wanted
 	}
-}
-
-// content is an input or an output. Its index is of the text in lower case.
-func content(name string) column {
-	return column{kind: filter.ContentColumn, test: func(r *request, c filter.Condition) string {
-		if c.Operator != filter.Matches {
-			return r.test(text(name), c)
-		}
-		c.Text = filter.LowerASCII(c.Text)
-		return r.test(text("lower("+name+")"), c)
-	}}
-}
-
-// testMetadata tests the first value of a name in a span's metadata.
-func testMetadata(r *request, c filter.Condition) string {
-	key, values := r.bound.Text(c.Key), "metadata_values"
-	if holdsWhenCut(c) {
-		values = startOf + values
-	}
-	return all("has(metadata_names, "+key+")", r.test(text(values+"[indexOf(metadata_names, "+key+")]"), c))
-}
-
-// testMetadataMap tests a value in a score's metadata.
-func testMetadataMap(r *request, c filter.Condition) string {
-	key := r.bound.Text(c.Key)
-	return all("mapContains(metadata, "+key+")", r.test(text("metadata["+key+"]"), c))
 }

@@ -63,7 +63,7 @@ var spanView = view{
 		"promptName":          optional("prompt_name"),
 		"promptVersion":       number("prompt_version"),
 		"isRootObservation":   boolean("toBool" + isRoot),
-		"traceName":           optional(spanTraceName),
+		"traceName":           optional("if(trace_name = '', of_trace_name, trace_name)"),
 		"traceRelease":        optional("release"),
 		"traceVersion":        optional("version"),
 		"startTimeMonth":      text("formatDateTime(start_time, '%Y-%m', 'UTC')"),
@@ -95,12 +95,19 @@ var spanView = view{
 		"costByType":            {sql: "cost_details[" + costType + "]", by: "costType"},
 		"usageByType":           {sql: "toFloat64(usage_details[" + usageType + "])", by: "usageType"},
 	},
-	joins: func(r *request, _ string) map[string]string {
-		return map[string]string{"of_scores_": `(
-			SELECT ifNull(trace_id, '') AS of_scores_trace, ifNull(observation_id, '') AS of_scores_span, uniqExact(id) AS of_scores_count
+	joins: spanJoins,
+}
+
+func spanJoins(r *request, inRange string) map[string]string {
+	names := r.namesOfTraces(ofTracesWith(inRange, "trace_name = ''"))
+	return map[string]string{
+		"of_trace_": "(" + names + ") AS traced ON of_trace_id = trace_id",
+		"of_scores_": `(
+			SELECT ifNull(trace_id, '') AS of_scores_trace, ifNull(observation_id, '') AS of_scores_span,
+				uniqExact(id) AS of_scores_count
 			FROM scores FINAL WHERE ` + r.ours + ` AND observation_id != '' GROUP BY 1, 2
-		) AS scored ON of_scores_trace = trace_id AND of_scores_span = span_id`}
-	},
+		) AS scored ON of_scores_trace = trace_id AND of_scores_span = span_id`,
+	}
 }
 
 func scoreView(dataTypes, dimension string, value column, hasNumbers bool) view {
@@ -140,7 +147,7 @@ func scoreJoins(r *request, inRange string) map[string]string {
 		"of_trace_": fmt.Sprintf(`(
 			SELECT trace_id AS of_trace_id, %s AS of_trace_name, %s AS of_trace_user, %s AS of_trace_tags, %s AS of_trace_release, %s AS of_trace_version
 			FROM %s GROUP BY trace_id
-		) AS traced ON of_trace_id = trace_id`, traceName, latest("user_id"), latest("tags"), latest("release"), traceVersion, spans),
+		) AS traced ON of_trace_id = trace_id`, traceName, first("user_id"), traceTags, first("release"), traceVersion, spans),
 		"of_span_": `(
 			SELECT trace_id AS of_span_trace, span_id AS of_span_id, name AS of_span_name, provided_model_name AS of_span_model,
 				prompt_name AS of_span_prompt, prompt_version AS of_span_prompt_version,

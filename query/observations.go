@@ -17,7 +17,7 @@ const (
 	outlineColumns = `project_id, trace_id, span_id, parent_span_id, type, name, environment, version, level, status_message,
 		start_time, end_time, completion_start_time, created_at, updated_at, provided_model_name, model_id, model_parameters,
 		prompt_id, prompt_name, prompt_version, usage_details, cost_details, usage_pricing_tier_id, usage_pricing_tier_name`
-	contentColumns     = "input, output, metadata_names, metadata_values"
+	contentColumns     = "input, output, " + metadataColumns
 	observationColumns = outlineColumns + ", " + contentColumns
 )
 
@@ -106,13 +106,14 @@ type legacyUsage struct {
 func (r *request) observation(e *row.Event) *observation {
 	usage := legacyUsage{sideTokens(e, "input"), sideTokens(e, "output"), totalOf(e.UsageDetails), "TOKENS"}
 	price := func(usage string) *json.Number { return (*json.Number)(orNull(r.price(e, usage))) }
+	metadata, _ := metadataOf(e)
 	o := &observation{
 		ID: e.SpanID, TraceID: e.TraceID, ParentObservationID: orNull(e.ParentSpanID), ProjectID: e.ProjectID, Type: e.Type,
 		Name: orNull(e.Name), Environment: e.Environment, Version: orNull(e.Version), Level: e.Level, StatusMessage: orNull(e.StatusMessage),
 		StartTime: stamp(e.StartTime), EndTime: (*stamp)(e.EndTime), CompletionStartTime: (*stamp)(e.CompletionStartTime),
 		CreatedAt: stamp(e.CreatedAt), UpdatedAt: stamp(e.UpdatedAt),
 		Latency: elapsed(e.StartTime, e.EndTime), TimeToFirstToken: elapsed(e.StartTime, e.CompletionStartTime),
-		Input: parsed(e.Input), Output: parsed(e.Output), Metadata: spanMetadata(e),
+		Input: parsed(e.Input), Output: parsed(e.Output), Metadata: nested(metadata),
 		Model: orNull(e.ProvidedModelName), ModelID: orNull(e.ModelID), ModelParameters: parsed(e.ModelParameters),
 		InputPrice: price("input"), OutputPrice: price("output"), TotalPrice: price("total"),
 		PromptID: orNull(e.PromptID), PromptName: orNull(e.PromptName), PromptVersion: e.PromptVersion,

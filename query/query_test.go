@@ -43,8 +43,8 @@ func oneOf[T any](w world, items ...T) T { return items[w.IntN(len(items))] }
 
 // text is often about as long as events_core keeps, in letters of one byte or of several.
 func (w world) text() string {
-	return oneOf(w, "", "a", "A b", "b", `it's \ 100%`, "tab\tline\nnul\x00",
-		strings.Repeat(oneOf(w, "a", "é"), cutAt-1+w.IntN(3))+oneOf(w, "", " b"))
+	return oneOf(w, "", "a", "A b", "b", `it's \ 100%`, "tab\tline\nnul\x00", "É b", `\u00e9 b`,
+		strings.Repeat(oneOf(w, "a", "é", `\u00e9`), cutAt-1+w.IntN(3))+oneOf(w, "", " b"))
 }
 
 func (w world) time() row.Time {
@@ -78,19 +78,25 @@ func (w world) condition() object {
 	case filter.BooleanColumn:
 		return of("boolean", w.IntN(2) == 0, "=", "<>")
 	case filter.ContentColumn:
-		return oneOf(w, of("string", w.text(), "="), of("string", oneOf(w, "B", "a b"), "matches"))
+		return oneOf(w, of("string", w.text(), "="), of("string", oneOf(w, "B", "a b", "é", "line"), "matches"))
 	default:
 		return oneOf(w, of("stringObject", w.text(), texts...), of("stringObject", w.text(), "=", "starts with"), of("stringObject", "b", "matches"))
 	}
 }
 
-// stored returns a service whose tables hold old versions and tombstones beside the spans that are live.
-func stored(t *testing.T, w world) (s *Service, live []*row.Event) {
+func emptyService(t *testing.T) *Service {
 	t.Helper()
 	db := testenv.OpenClickHouse(t, testenv.ClickHouse(t).Config)
 	if err := errors.Join(ddl.Migrate(t.Context(), db), db.Exec(t.Context(), "SYSTEM STOP MERGES")); err != nil {
 		t.Fatal(err)
 	}
+	return New(Config{ClickHouse: db, Prices: pricing.Default, Metrics: prometheus.NewRegistry(), Limits: DefaultLimits})
+}
+
+// stored returns a service whose tables hold old versions and tombstones beside the spans that are live.
+func stored(t *testing.T, w world) (s *Service, live []*row.Event) {
+	t.Helper()
+	s = emptyService(t)
 	var versions [3][]*row.Event
 	for i := range 120 {
 		e := &row.Event{ProjectID: "p", TraceID: fmt.Sprint("t", i%9), SpanID: fmt.Sprint("s", i), StartTime: w.time()}
@@ -105,18 +111,24 @@ func stored(t *testing.T, w world) (s *Service, live []*row.Event) {
 		}
 	}
 	for _, rows := range versions {
-		if err := clickhouse.Insert(t.Context(), db, row.EventsFull, rows); err != nil {
+		if err := clickhouse.Insert(t.Context(), s.ClickHouse, row.EventsFull, rows); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return New(Config{ClickHouse: db, Prices: pricing.Default, Metrics: prometheus.NewRegistry(), Limits: DefaultLimits}), live
+	return s, live
 }
 
-func ask[T any](t *testing.T, s *Service, path string, values url.Values) (answer T) {
+func ask[T any](t *testing.T, s *Service, path string, values url.Values) T {
 	t.Helper()
-	data, err := s.Answer(t.Context(), Routes[path], Question{ProjectID: "p", Values: values})
+	return answerTo[T](t, s, path, Question{Values: values})
+}
+
+func answerTo[T any](t *testing.T, s *Service, path string, q Question) (answer T) {
+	t.Helper()
+	q.ProjectID = "p"
+	data, err := s.Answer(t.Context(), Routes[path], q)
 	if err = cmp.Or(err, json.Unmarshal(data, &answer)); err != nil {
-		t.Fatalf("%s %v: %v", path, values, err)
+		t.Fatalf("%s %.300v: %v", path, q, err)
 	}
 	return answer
 }
@@ -133,6 +145,10 @@ func TestOnStoredSpans(t *testing.T) {
 			f, err := filter.Parse(string(text))
 			if err != nil {
 				t.Fatal(err)
+			}
+			if f[0].Column == "traceName" {
+				// One row does not tell the name of its trace.
+				continue
 			}
 			holds, _ := filter.ForEvents(f)
 			var want, got []string

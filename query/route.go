@@ -43,5 +43,9 @@ func compile(sql string) string {
 // holdsWhenCut reports whether a test of a text gives the same on its first cutAt code points.
 func holdsWhenCut(c filter.Condition) bool {
 	length := utf8.RuneCountInString(c.Text)
+	if length < len(c.Text) {
+		// A text beyond ASCII is also looked for with escapes, which make it longer.
+		length *= filter.WidestEscape
+	}
 	return (c.Operator == filter.Equal && length < cutAt) || (c.Operator == filter.StartsWith && length <= cutAt)
 }

@@ -75,7 +75,7 @@ var (
 )
 
 func (v pagedScores) list(ctx context.Context, r *request) (any, error) {
-	var byValue filter.Filter
+	byValue := r.compare("value", filter.Equal)
 	for _, operator := range r.choices("operator", "<", ">", "<=", ">=", "!=", "=") {
 		byValue = r.compare("value", filter.Operator(operator))
 	}
@@ -153,6 +153,7 @@ func showScore(s *row.Score) object {
 	addScoreAnnotation(item, s)
 	item["traceId"], item["observationId"], item["sessionId"] = s.TraceID, s.ObservationID, s.SessionID
 	item["datasetRunId"], item["executionTraceId"] = s.DatasetRunID, s.ExecutionTraceID
+	item["stringValue"] = nil
 	if s.DataType != "NUMERIC" {
 		item["stringValue"] = scoreText(s)
 	}
@@ -163,7 +164,7 @@ func showScore(s *row.Score) object {
 }
 
 func addScoreDetails(item object, s *row.Score) {
-	item["comment"], item["configId"], item["metadata"] = s.Comment, s.ConfigID, entries(s.Metadata, metadataItem)
+	item["comment"], item["configId"], item["metadata"] = s.Comment, s.ConfigID, entries(s.Metadata, metadataValue)
 }
 
 func addScoreAnnotation(item object, s *row.Score) {

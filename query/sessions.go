@@ -45,7 +45,7 @@ func getSession(ctx context.Context, r *request) (any, error) {
 	}
 	set, err := loadTraces(ctx, r, sessions[0].TraceIDs, always, always)
 	if err == nil {
-		err = set.readRoots(ctx, r, "events")
+		err = set.readSources(ctx, r, "events")
 	}
 	slices.SortStableFunc(set, func(a, b *trace) int { return int(a.Timestamp - b.Timestamp) })
 	item := r.session(&sessions[0])

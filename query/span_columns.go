@@ -11,7 +11,6 @@ const (
 	isRoot = "(parent_span_id = '' OR is_app_root)"
 	// standsForTrace is the span that is made of a trace of the batch API. Nobody sent it as an observation.
 	standsForTrace = "(span_id = concat('" + entity.RootPrefix + "', trace_id))"
-	spanTraceName  = "if(trace_name = '' AND " + isRoot + ", name, trace_name)"
 )
 
 // tokens adds up a side of the usage, which is input or output, or gives its total. As floats, the sums cannot overflow.
@@ -40,11 +39,11 @@ func perSecond(count, from, to string) string {
 	return count + " / nullIf(" + seconds(from, to) + ", 0)"
 }
 
-func metadataValue(name string) string {
+func inMetadata(name string) string {
 	return "metadata_values[indexOf(metadata_names, '" + name + "')]"
 }
 
-// spanColumns are filter.EventColumns in SQL.
+// spanColumns are filter.EventColumns in SQL. For traceName, see withTraceName.
 var spanColumns = map[string]column{
 	"id":                  text("span_id"),
 	"traceId":             text("trace_id"),
@@ -59,7 +58,7 @@ var spanColumns = map[string]column{
 	"release":             optional("release"),
 	"userId":              text("user_id"),
 	"sessionId":           text("session_id"),
-	"traceName":           text(spanTraceName),
+	"traceName":           text("trace_name"),
 	"model":               text("provided_model_name"),
 	"providedModelName":   text("provided_model_name"),
 	"modelId":             text("model_id"),
@@ -71,8 +70,8 @@ var spanColumns = map[string]column{
 	"ingestionSdkName":    text("ingestion_sdk_name"),
 	"ingestionSdkVersion": text("ingestion_sdk_version"),
 	"ingestionSource":     text("source"),
-	"evaluatorId":         text(metadataValue(filter.EvaluatorKey)),
-	"ruleId":              text(metadataValue(filter.RuleKey)),
+	"evaluatorId":         text(inMetadata(filter.EvaluatorKey)),
+	"ruleId":              text(inMetadata(filter.RuleKey)),
 
 	"startTime": moment("start_time"),
 	"endTime":   moment("end_time"),

@@ -30,11 +30,12 @@ var (
 
 // spanFilter reads the conditions that both versions of the list of observations take.
 func (r *request) spanFilter(columns map[string]column) string {
-	return r.where(r.filter(columns,
+	f := r.filter(columns,
 		r.equal("name", "userId", "sessionId", "traceId", "version", "parentObservationId"), r.anyOf("environment"),
 		among("type", r.choices("type", spanTypes...)), among("level", r.choices("level", levels...)),
 		r.flag("isRootObservation"), r.between("startTime", "fromStartTime", "toStartTime"),
-	), columns)
+	)
+	return r.where(f, withTraceName(columns, f))
 }
 
 // spansAt returns the live spans at places that meet a condition, newest first.
@@ -118,6 +119,9 @@ func listSpans(ctx context.Context, r *request) (any, error) {
 	names := slices.Compact(slices.Sorted(strings.FieldsSeq(strings.Join(columns, " "))))
 	limit := r.number("limit", 50, 0, 1000)
 	spans, err := newestSpans(ctx, r, readCursor[spanCursor](r), limit+1, strings.Join(names, ", "), r.spanFilter(spanColumns))
+	if err == nil && chosen["trace_context"] {
+		err = fillTraceNames(ctx, r, spans)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +167,10 @@ var spanGroups = map[string]spanGroup{
 	"io": {"input output", func(_ *request, e *row.Event) object {
 		return object{"input": orNull(e.Input), "output": orNull(e.Output)}
 	}},
-	"metadata": {"metadata_names metadata_values", func(_ *request, e *row.Event) object { return object{"metadata": spanMetadata(e)} }},
+	"metadata": {strings.ReplaceAll(metadataColumns, ",", ""), func(_ *request, e *row.Event) object {
+		metadata, _ := metadataOf(e)
+		return object{"metadata": flat(metadata)}
+	}},
 	"model": {"provided_model_name model_id model_parameters", func(r *request, e *row.Event) object {
 		return object{
 			"model": e.ProvidedModelName, "providedModelName": e.ProvidedModelName, "internalModelId": e.ModelID, "modelParameters": parsed(e.ModelParameters),
@@ -182,7 +189,7 @@ var spanGroups = map[string]spanGroup{
 		return object{"promptId": e.PromptID, "promptName": e.PromptName, "promptVersion": e.PromptVersion}
 	}},
 	"metrics": {"completion_start_time", func(*request, *row.Event) object { return nil }},
-	"trace_context": {"tags release trace_name name is_app_root", func(_ *request, e *row.Event) object {
-		return object{"tags": orEmpty(e.Tags), "release": e.Release, "traceName": orNull(filter.TraceName(e))}
+	"trace_context": {"tags release trace_name", func(_ *request, e *row.Event) object {
+		return object{"tags": orEmpty(e.Tags), "release": e.Release, "traceName": orNull(e.TraceName)}
 	}},
 }

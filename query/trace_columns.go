@@ -12,19 +12,6 @@ const (
 	// speaksForTrace leaves out the observations of the batch API, whose trace has a time and a version of its own.
 	speaksForTrace = "(" + standsForTrace + " OR source = 'otel')"
 	traceTimestamp = "ifNull(minOrNullIf(start_time, " + speaksForTrace + "), min(start_time))"
-	// precedence ranks the spans that have a field. The rest after the version only makes the choice repeatable.
-	precedence = "(" + standsForTrace + ", event_ts, parent_span_id = '', span_id)"
-)
-
-func latestIf(sql, condition string) string {
-	return fmt.Sprintf("argMaxIf(%s, %s, notEmpty(%[1]s) AND %[3]s)", sql, precedence, condition)
-}
-
-func latest(sql string) string { return latestIf(sql, "1") }
-
-var (
-	traceName    = fmt.Sprintf("if(%[1]s != '', %[1]s, %[2]s)", latest("trace_name"), latestIf("name", isRoot))
-	traceVersion = latestIf("version", speaksForTrace)
 )
 
 // counted is the condition for the spans that count as observations of the traces that begin in a period.
@@ -44,17 +31,15 @@ func traceColumns(traces period) map[string]column {
 		"id":          text("trace_id"),
 		"timestamp":   moment(traceTimestamp),
 		"name":        optional(traceName),
-		"userId":      optional(latest("user_id")),
-		"sessionId":   optional(latest("session_id")),
-		"release":     optional(latest("release")),
+		"userId":      optional(first("user_id")),
+		"sessionId":   optional(first("session_id")),
+		"release":     optional(first("release")),
 		"version":     optional(traceVersion),
-		"environment": text(latest("toString(environment)")),
-		"tags":        array(latest("tags")),
+		"environment": text(first("toString(environment)")),
+		"tags":        array(traceTags),
 		"public":      boolean("max(public)"),
 		"bookmarked":  boolean("max(bookmarked AND parent_span_id = '')"),
-		"metadata": {kind: filter.MetadataColumn, test: func(r *request, c filter.Condition) string {
-			return "countIf(parent_span_id = '' AND " + testMetadata(r, c) + ") > 0"
-		}},
+		"metadata":    {kind: filter.MetadataColumn, test: testTraceMetadata},
 
 		"level":      text(fmt.Sprintf("['DEFAULT', 'DEBUG', 'DEFAULT', 'WARNING', 'ERROR'][1 + maxIf(indexOf(['DEBUG', 'DEFAULT', 'WARNING', 'ERROR'], toString(level)), %s)]", counted)),
 		"errorCount": count("ERROR"), "warningCount": count("WARNING"), "defaultCount": count("DEFAULT"), "debugCount": count("DEBUG"),
@@ -93,13 +78,34 @@ func (r *request) testScores(traces period, value, dataTypes string, c filter.Co
 // indexed are the columns of a span that an index finds, by the trace's column that is taken from them.
 var indexed = map[string]string{"id": "trace_id", "userId": "user_id", "sessionId": "session_id"}
 
+// someSpan returns what one of its spans must meet for a trace to meet c, or "" if that would rule out few.
+// Looking for such spans first is much cheaper than making every trace.
+func (r *request) someSpan(c filter.Condition) string {
+	_, isNegated := opposites[c.Operator]
+	switch {
+	case c.Column == "metadata":
+		return testMetadata(r, c)
+	case c.Column == "name" && !isNegated:
+		return r.test(optional("trace_name"), c) + " OR " + r.test(optional("name"), c)
+	case indexed[c.Column] != "" && (c.Operator == filter.Equal || c.Operator == filter.AnyOf):
+		return r.test(text(indexed[c.Column]), c)
+	default:
+		return ""
+	}
+}
+
+// ofTracesWith is the condition for the spans of the traces that have a span which meets some conditions.
+func ofTracesWith(conditions ...string) string {
+	return "trace_id IN (SELECT trace_id FROM events WHERE " + all(conditions...) + ")"
+}
+
 // tracesWhere returns the FROM clause of the traces that meet a filter, among the spans that start in a period.
 func (r *request) tracesWhere(f filter.Filter, columns map[string]column, spans period) string {
 	scope := all(r.ours, spans.holds("start_time"))
 	candidates := []string{scope}
 	for _, c := range f {
-		if name := indexed[c.Column]; name != "" && (c.Operator == filter.Equal || c.Operator == filter.AnyOf) {
-			candidates = append(candidates, "trace_id IN (SELECT trace_id FROM events WHERE "+all(scope, r.test(text(name), c))+")")
+		if span := r.someSpan(c); span != "" {
+			candidates = append(candidates, ofTracesWith(scope, span))
 		}
 	}
 	return fmt.Sprintf("events FINAL PREWHERE %s GROUP BY trace_id HAVING %s", all(candidates...), r.where(f, columns))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/clickhouse"
@@ -40,6 +39,9 @@ type trace struct {
 	First   row.Time `col:"t_first"`
 	Last    row.Time `col:"t_last"`
 	SpanIDs []string `col:"t_spans"`
+	// TopID and SourceIDs name the spans that the content comes from.
+	TopID     string   `col:"t_top"`
+	SourceIDs []string `col:"t_sources"`
 
 	// spans and scores are those that were read.
 	spans  []row.Event
@@ -81,6 +83,7 @@ func loadTraces(ctx context.Context, r *request, ids []string, traces, spans per
 	for _, name := range strings.Fields("timestamp name userId sessionId release version environment tags public bookmarked level latency totalTokens") {
 		selected += fmt.Sprintf("%s AS t_%s, ", columns[name].sql, name)
 	}
+	selected += fmt.Sprintf("%s AS t_top, %s AS t_sources, ", ofTop("span_id"), traceSources)
 	found, err := fetch[trace](ctx, r, fmt.Sprintf(`
 		SELECT trace_id, %s toString(%s) AS t_cost, min(created_at) AS t_created, max(updated_at) AS t_updated,
 			min(start_time) AS t_first, max(start_time) AS t_last, arraySort(groupArrayIf(span_id, %s)) AS t_spans
@@ -96,7 +99,9 @@ func loadTraces(ctx context.Context, r *request, ids []string, traces, spans per
 }
 
 // readSpans gives each trace those of its spans that meet a condition, in order of their start.
-func (set traceSet) readSpans(ctx context.Context, r *request, table, columns, condition string) error {
+func (set traceSet) readSpans(
+	ctx context.Context, r *request, table, columns, condition string, tables ...clickhouse.Table,
+) error {
 	if len(set) == 0 {
 		return nil
 	}
@@ -104,19 +109,14 @@ func (set traceSet) readSpans(ctx context.Context, r *request, table, columns, c
 	for _, t := range set {
 		when = period{min(when.from, t.First), max(when.to, t.Last)}
 	}
-	spans, err := fetch[row.Event](ctx, r, fmt.Sprintf("SELECT %s, event_ts FROM %s FINAL PREWHERE %s WHERE %s ORDER BY start_time, span_id",
-		columns, table, all(r.ours, when.holds("start_time"), amongWanted), condition), set.wanted())
+	spans, err := fetch[row.Event](ctx, r, fmt.Sprintf("SELECT %s FROM %s FINAL PREWHERE %s WHERE %s ORDER BY start_time, span_id",
+		columns, table, all(r.ours, when.holds("start_time"), amongWanted), condition), append(tables, set.wanted())...)
 	byID := set.byID()
 	for _, span := range spans {
 		t := byID[span.TraceID]
 		t.spans = append(t.spans, span)
 	}
 	return err
-}
-
-// readRoots gives each trace the spans that its input, output and metadata come from.
-func (set traceSet) readRoots(ctx context.Context, r *request, table string) error {
-	return set.readSpans(ctx, r, table, "trace_id, span_id, "+contentColumns, "parent_span_id = ''")
 }
 
 func (set traceSet) readScores(ctx context.Context, r *request, columns string, traces period) error {
@@ -133,26 +133,8 @@ func (set traceSet) readScores(ctx context.Context, r *request, columns string, 
 	return err
 }
 
-// content returns the input, output and metadata of the latest span without a parent that has each.
-func (t *trace) content() (e row.Event) {
-	roots := slices.DeleteFunc(slices.Clone(t.spans), func(e row.Event) bool { return e.ParentSpanID != "" })
-	slices.SortStableFunc(roots, func(a, b row.Event) int { return int(a.EventTS - b.EventTS) })
-	for _, root := range roots {
-		if root.Input != "" {
-			e.Input = root.Input
-		}
-		if root.Output != "" {
-			e.Output = root.Output
-		}
-		if len(root.MetadataNames) > 0 {
-			e.MetadataNames, e.MetadataValues = root.MetadataNames, root.MetadataValues
-		}
-	}
-	return e
-}
-
 func (r *request) plainTrace(t *trace, withContent bool) object {
-	var content row.Event
+	var content traceContent
 	if withContent {
 		content = t.content()
 	}
@@ -160,7 +142,7 @@ func (r *request) plainTrace(t *trace, withContent bool) object {
 		"id": t.ID, "projectId": r.ProjectID, "timestamp": stamp(t.Timestamp), "createdAt": stamp(t.CreatedAt), "updatedAt": stamp(t.UpdatedAt),
 		"name": orNull(t.Name), "userId": orNull(t.UserID), "sessionId": orNull(t.SessionID), "release": orNull(t.Release), "version": orNull(t.Version),
 		"environment": t.Environment, "tags": orEmpty(t.Tags), "public": t.Public, "bookmarked": t.Bookmarked, "externalId": nil,
-		"input": parsed(content.Input), "output": parsed(content.Output), "metadata": spanMetadata(&content),
+		"input": parsed(content.input), "output": parsed(content.output), "metadata": nested(content.metadata),
 	}
 }
 
@@ -209,7 +191,7 @@ func listTraces(ctx context.Context, r *request) (any, error) {
 	groups := r.groups(traceGroups, traceGroups...)
 	set, meta, traces, err := findTraces(ctx, r)
 	if err == nil && groups["io"] {
-		err = set.readRoots(ctx, r, "events")
+		err = set.readSources(ctx, r, "events")
 	}
 	if err == nil && groups["scores"] {
 		err = set.readScores(ctx, r, "id, trace_id", traces)
@@ -223,11 +205,11 @@ func listTraces(ctx context.Context, r *request) (any, error) {
 func BrowseTraces(ctx context.Context, r *request) (any, error) {
 	set, meta, _, err := findTraces(ctx, r)
 	if err == nil {
-		err = set.readRoots(ctx, r, "events_truncated")
+		err = set.readSources(ctx, r, "events_truncated")
 	}
 	return object{"meta": meta, "data": mapped(set, func(t **trace) object {
 		item, content := r.detailedTrace(*t, map[string]bool{"metrics": true}, nil, nil), (*t).content()
-		item["input"], item["output"], item["tokens"], item["level"], item["spans"] = content.Input, content.Output, (*t).Tokens, (*t).Level, len((*t).SpanIDs)
+		item["input"], item["output"], item["tokens"], item["level"], item["spans"] = content.input, content.output, (*t).Tokens, (*t).Level, len((*t).SpanIDs)
 		return item
 	})}, err
 }
@@ -246,7 +228,7 @@ func GetTrace(ctx context.Context, r *request) (any, error) {
 	case groups["observations"]:
 		err = set.readSpans(ctx, r, "events", observationColumns, all())
 	case groups["io"]:
-		err = set.readRoots(ctx, r, "events")
+		err = set.readSources(ctx, r, "events")
 	}
 	if err == nil && groups["scores"] {
 		err = set.readScores(ctx, r, scoreFields, always)

@@ -83,24 +83,6 @@ func appendExact(b []byte, v jsonv.Value) []byte {
 	return v.AppendJSON(b)
 }
 
-// metadataItem parses only objects and arrays. The tables hold the string "123" and the number 123 alike, and text
-// loses nothing of either.
-func metadataItem(text string) any {
-	if strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
-		return parsed(text)
-	}
-	return text
-}
-
-// spanMetadata takes the first value of each name.
-func spanMetadata(e *row.Event) object {
-	metadata := object{}
-	for i := min(len(e.MetadataNames), len(e.MetadataValues)) - 1; i >= 0; i-- {
-		metadata[e.MetadataNames[i]] = metadataItem(e.MetadataValues[i])
-	}
-	return metadata
-}
-
 func entries[V, U any](m row.Map[V], f func(V) U) map[string]U {
 	result := make(map[string]U, len(m))
 	for _, entry := range m {

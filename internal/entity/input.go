@@ -58,7 +58,8 @@ func Read(p *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) (Inpu
 	for i := range spans {
 		span := &in.spans[i]
 		span.Mapped, span.digest, span.from = spanmap.Map(&spans[i], p.Arrival), spans[i].Digest^sender, p
-		span.Row.ProjectID, span.Row.Attribution, span.Row.BlobStorageFilePath = p.ProjectID, p.Attribution, p.Object
+		span.Row.ProjectID, span.Row.Attribution = p.ProjectID, p.Attribution
+		span.Row.BlobStorageFilePath = p.Object + span.Marks.Fragment()
 		span.Row.EventBytes = uint64(textBytes(&span.Row))
 		adjusted(span.Adjusted)
 	}

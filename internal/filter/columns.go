@@ -83,24 +83,6 @@ func CheckIndexed[C Column](f Filter, columns map[string]C) error {
 	return nil
 }
 
-// maxTokens is how many of a value's tokens the operator matches looks for.
-const maxTokens = 64
-
-// Tokens returns the first distinct words of a value for the operator matches.
-func Tokens(value string) (tokens []string) {
-	for token := range strings.FieldsFuncSeq(value, isSeparator) {
-		if len(tokens) < maxTokens && !slices.Contains(tokens, token) {
-			tokens = append(tokens, token)
-		}
-	}
-	return tokens
-}
-
-// isSeparator is the rule of ClickHouse's text indexes: all beyond ASCII is part of a word.
-func isSeparator(r rune) bool {
-	return r < 0x80 && (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z')
-}
-
 // LowerASCII is ClickHouse's lower.
 func LowerASCII(text string) string {
 	lowered := []byte(text)

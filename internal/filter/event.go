@@ -9,11 +9,17 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-// ForEvents returns a test of a row of events_full. It agrees with GET /v2/observations for the same filter.
+// ForEvents returns a test of a row of events_full. It agrees with GET /v2/observations for the same filter,
+// except that it knows a trace's name only as far as the row does.
 func ForEvents(f Filter) (func(*row.Event) bool, error) {
 	bound, err := Bind(f, EventColumns)
 	if err != nil {
 		return nil, err
+	}
+	for i, c := range bound {
+		if kind := EventColumns[c.Column].kind; kind == ContentColumn || kind == MetadataColumn {
+			bound[i].finds = searcher(c, kind == ContentColumn && c.Operator == Matches)
+		}
 	}
 	return func(e *row.Event) bool {
 		return !slices.ContainsFunc(bound, func(c Condition) bool { return !EventColumns[c.Column].holds(c, e) })
@@ -46,7 +52,7 @@ var EventColumns = map[string]EventColumn{
 	"release":             optional(func(e event) string { return e.Release }),
 	"userId":              text(func(e event) string { return e.UserID }),
 	"sessionId":           text(func(e event) string { return e.SessionID }),
-	"traceName":           text(TraceName),
+	"traceName":           text(traceName),
 	"model":               text(func(e event) string { return e.ProvidedModelName }),
 	"providedModelName":   text(func(e event) string { return e.ProvidedModelName }),
 	"modelId":             text(func(e event) string { return e.ModelID }),
@@ -93,7 +99,7 @@ var EventColumns = map[string]EventColumn{
 	"output": content(func(e event) string { return e.Output }),
 	"metadata": {MetadataColumn, func(c Condition, e event) bool {
 		value, found := metadata(e, c.Key)
-		return found && c.holdsForText(value)
+		return found && c.finds(value)
 	}},
 }
 
@@ -108,8 +114,8 @@ const dollar = 1e12
 // IsRoot reports whether a span has no parent, or is the first of its application in a distributed trace.
 func IsRoot(e *row.Event) bool { return e.ParentSpanID == "" || e.IsAppRoot }
 
-// TraceName returns the name that a span gives its trace. A root gives its own if it knows no other.
-func TraceName(e *row.Event) string {
+// traceName returns the name that a span gives its trace. A root gives its own if it knows no other.
+func traceName(e *row.Event) string {
 	if e.TraceName == "" && IsRoot(e) {
 		return e.Name
 	}
@@ -183,12 +189,7 @@ func optional(get func(event) string) EventColumn {
 }
 
 func content(get func(event) string) EventColumn {
-	return EventColumn{ContentColumn, func(c Condition, e event) bool {
-		if c.Operator == Matches {
-			return matches(LowerASCII(get(e)), LowerASCII(c.Text))
-		}
-		return c.holdsForText(get(e))
-	}}
+	return EventColumn{ContentColumn, func(c Condition, e event) bool { return c.finds(get(e)) }}
 }
 
 func moment(get func(event) *row.Time) EventColumn {
@@ -252,25 +253,9 @@ func (c Condition) holdsForText(value string) bool {
 		return strings.HasPrefix(value, c.Text)
 	case EndsWith:
 		return strings.HasSuffix(value, c.Text)
-	case Matches:
-		return matches(value, c.Text)
 	case AnyOf, NoneOf:
 		return slices.Contains(c.Options, value) == (c.Operator == AnyOf)
 	default:
 		return c.Operator == IsNotNull
 	}
-}
-
-// matches reports whether value has the phrase, and each of its words as a whole word.
-func matches(value, phrase string) bool {
-	if !strings.Contains(value, phrase) {
-		return false
-	}
-	missing := Tokens(phrase)
-	for word := range strings.FieldsFuncSeq(value, isSeparator) {
-		if missing = slices.DeleteFunc(missing, func(token string) bool { return token == word }); len(missing) == 0 {
-			return true
-		}
-	}
-	return false
 }

@@ -96,6 +96,9 @@ type Condition struct {
 	Number  float64
 	Time    row.Time
 	Bool    bool
+
+	// finds searches an input, an output or a value of metadata. ForEvents prepares it, once for all rows.
+	finds func(string) bool
 }
 
 // Filter holds if all of its conditions do.

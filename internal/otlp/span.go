@@ -23,6 +23,8 @@ type Span struct {
 	// Attributes is an object. A key-value list is an object too, bytes are base64, and an empty value is null.
 	Attributes jsonv.Value
 	Events     []Event
+	// TypedMetadata is set by spanmap.DecodeMetadata where the sender's metadata has kept its JSON types.
+	TypedMetadata bool
 	// Origin is shared by the spans of one scope.
 	*Origin
 }

@@ -26,6 +26,7 @@ func DecodeMetadata(spans []otlp.Span, sender row.Attribution) {
 			}
 		}
 		s.Attributes = jsonv.NewObject(members...)
+		s.TypedMetadata = true
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 type Mapped struct {
 	// Row shares memory with the span.
 	Row row.Event
+	// Marks are stored after the key of the row's raw object.
+	Marks row.Marks
 	// Unpriced marks a span that wraps a model call. It keeps its model but must get no token count, cost or tier.
 	Unpriced bool
 	// Conversation says that the session is only a conversation id, which a framework may have made up.
@@ -50,13 +52,14 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 	}
 
 	io := s.inputOutput()
-	input, metadata, _ := tools.MoveDefinitions(io.input, s.metadata())
-	r.Input, r.Output = text(input), text(io.output)
+	metadata := s.metadata()
+	io.input, metadata.all, _ = tools.MoveDefinitions(io.input, metadata.all)
+	r.Input, r.Output = text(io.input), text(io.output)
 	r.Tools = s.findTools(r)
 	if call.aggregate {
 		r.ToolCalls, r.ToolCallNames = nil, nil
 	}
-	r.MetadataNames, r.MetadataValues = flatten(metadata)
+	m.Marks = s.describeMetadata(r, metadata)
 	m.Adjusted = s.adjusted
 	return m
 }

@@ -238,9 +238,9 @@ func TestMetadata(t *testing.T) {
 		sample{
 			scope: "langfuse-sdk-x", attributes: `{"other":1,"langfuse.observation.metadata":"{\"a\":{\"b\":1},\"who\":\"json\",\"scope\":0}",
 				"langfuse.observation.metadata.a.b":"{\"kept\": 1}","langfuse.trace.metadata.who":"trace","langfuse.observation.metadata.who":"span"}`,
-			want: columns{"metadata": `scope=0 a.b=1 who=trace a.b={"kept": 1}`},
+			want: columns{"metadata": `who=trace scope=0 a.b=1 a.b={"kept": 1}`},
 		},
-		sample{attributes: `{"langfuse.metadata":"[\"x\"]"}`, want: columns{"metadata": `attributes.langfuse.metadata=["x"] 0=x`}},
+		sample{attributes: `{"langfuse.metadata":"[\"x\"]"}`, want: columns{"metadata": `0=x attributes.langfuse.metadata=["x"]`}},
 		sample{attributes: `{"langfuse.trace.metadata":"not JSON"}`, want: columns{"metadata": ""}},
 		sample{
 			events: []otlp.Event{event("exception", `{"exception.type":"First"}`), event("exception", `{"exception.type":"Last"}`), event("log", `{"k":1}`)},
