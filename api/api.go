@@ -64,6 +64,7 @@ type Server struct {
 	Config
 	producer *kgo.Client
 	objects  raw.Writer
+	markers  raw.MarkerWriter
 	// publicBudget is that of callers with a public key alone, who may be anyone.
 	budget, publicBudget *budget
 	// decoders holds a token for each request that is being decoded, which takes many times its size in memory.
@@ -87,7 +88,8 @@ func New(config Config) (*Server, error) {
 	metrics := promauto.With(config.Metrics)
 	s := &Server{
 		Config: config, producer: producer, objects: raw.Writer{Objects: config.Raw.Objects},
-		budget: newBudget(config.Limits.InFlightBytes), publicBudget: newBudget(publicInFlightBytes),
+		markers: raw.MarkerWriter{Store: config.Raw, Log: config.Log},
+		budget:  newBudget(config.Limits.InFlightBytes), publicBudget: newBudget(publicInFlightBytes),
 		decoders: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), lookups: make(chan struct{}, protectionLookups),
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_api_requests_total", Help: "Requests, by route and HTTP status.",
@@ -108,8 +110,11 @@ func New(config Config) (*Server, error) {
 	return s, nil
 }
 
-// Close releases the connections to Kafka.
-func (s *Server) Close() { s.producer.Close() }
+// Close stores the markers that wait, and releases the connections to Kafka.
+func (s *Server) Close() {
+	s.markers.Flush()
+	s.producer.Close()
+}
 
 func (s *Server) router() *gin.Engine {
 	gin.SetMode(gin.ReleaseMode)

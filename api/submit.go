@@ -127,6 +127,9 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 	if err := kafka.Send(s.producer, records...)(ctx); err != nil {
 		return tracing.At(err, sub.pointers[0])
 	}
+	if len(sub.object.Data) == 0 {
+		s.markers.Add(sub.pointers)
+	}
 	s.Lanes.Sent(sub.project.ID, sub.pointers, records, time.Now())
 	s.events.WithLabelValues(protocol, "accepted").Add(float64(sub.kept))
 	s.events.WithLabelValues(protocol, "sampled_out").Add(float64(sub.sampledOut))

@@ -125,3 +125,22 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestReleasedPointersStayReadable(t *testing.T) {
+	released, err := goavro.NewCodec(pointerSchemaV1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	native, _, err := released.NativeFromTextual([]byte(`{"project_id": "p", "kind": "trace", "entity_id": "e",
+		"object": "o", "offset": 1, "length": 2, "size": 3, "expanded": 0, "events": 1, "arrival": 5, "public_only": false,
+		"staged": true, "sampled_out": false, "force": true, "reprice": ["s"], "ingestion_api_key": "k",
+		"ingestion_sdk_name": "", "ingestion_sdk_version": ""}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	written, _ := released.SingleFromNative(nil, native)
+	var got Pointer
+	if err := Pointers.Decode(written, &got); err != nil || !got.Force || got.Rebuild || got.APIKey != "k" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -36,6 +36,9 @@ type Pointer struct {
 	SampledOut bool `col:"sampled_out"`
 	// Force asks for the rows to be written, with a higher version, even if the events change nothing.
 	Force bool `col:"force"`
+	// Rebuild says that an operator has asked by name for rows that have gone to be made again. Without it, beside
+	// Langfuse, a row that was stored and has gone counts as deleted. It never outranks a deletion that is on record.
+	Rebuild bool `col:"rebuild"`
 	// Reprice names the spans of a trace that are to be priced and written again as they are stored.
 	// For any other entity Force alone does that.
 	Reprice []string `col:"reprice"`
@@ -153,15 +156,22 @@ var (
 	scoreSchema string
 	//go:embed event.avsc
 	eventSchema string
+
+	//go:embed pointer.v1.avsc
+	pointerSchemaV1 string
+	//go:embed change.v1.avsc
+	changeSchemaV1 string
+	//go:embed dead_letter.v1.avsc
+	deadLetterSchemaV1 string
 )
 
 // The codecs. To change a released schema, keep its file and name it after the new one here.
 var (
-	Pointers       = MustCodec[Pointer](pointerSchema)
-	Changes        = MustCodec[Change](changeSchema)
-	ChangeOutlines = mustReader[ChangeOutline](changeSchema)
+	Pointers       = MustCodec[Pointer](pointerSchema, pointerSchemaV1)
+	Changes        = MustCodec[Change](changeSchema, changeSchemaV1)
+	ChangeOutlines = mustReader[ChangeOutline](changeSchema, changeSchemaV1)
 	Notices        = MustCodec[Notice](noticeSchema)
-	DeadLetters    = MustCodec[DeadLetter](deadLetterSchema)
+	DeadLetters    = MustCodec[DeadLetter](deadLetterSchema, deadLetterSchemaV1)
 	CatalogEntries = MustCodec[CatalogEntry](catalogEntrySchema)
 	Traces         = MustCodec[row.Trace](traceSchema)
 	Observations   = MustCodec[row.Observation](observationSchema)

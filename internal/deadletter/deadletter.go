@@ -118,16 +118,18 @@ func copyEvents(ctx context.Context, store raw.Store, area string, sources []avr
 		return nil, nil, err
 	}
 	copied := store.NewObject(area, kept[0].ProjectID, time.Now())
+	var moved []*avro.Pointer
 	for i, frame := range frames {
 		if gone[i] = frame == nil && kept[i].Object != ""; frame != nil {
 			kept[i].Object, kept[i].Offset = copied.Key, int64(len(copied.Data))
 			copied.Data = append(copied.Data, frame...)
+			moved = append(moved, &kept[i])
 		}
 	}
 	if len(copied.Data) == 0 {
 		return kept, gone, nil
 	}
-	if err := store.Objects.Put(ctx, copied.Key, copied.Data); err != nil {
+	if err := store.Put(ctx, copied, moved); err != nil {
 		return nil, nil, fmt.Errorf("copy the source events: %w", err)
 	}
 	return kept, gone, nil

@@ -12,10 +12,10 @@ import (
 	"github.com/tracefold/tracefold/internal/objstore"
 )
 
-// blankMagic starts a frame that zstd skips. Its length follows, in four more bytes.
 const (
-	blankMagic  = "\x50\x2a\x4d\x18"
-	blankHeader = 8
+	// skippableHeader is the size of what starts a frame that zstd skips: four bytes of magic, and four of length.
+	skippableHeader = 8
+	blankMagic      = "\x50\x2a\x4d\x18"
 )
 
 // Blanked reports whether the frame's events have been deleted.
@@ -47,12 +47,12 @@ func (s Store) Blank(ctx context.Context, pointers []*avro.Pointer) error {
 
 func blank(object []byte, ranges []*avro.Pointer) (changed bool) {
 	for _, p := range ranges {
-		if p.Offset < 0 || p.Length < blankHeader || p.Offset > int64(len(object))-p.Length {
+		if p.Offset < 0 || p.Length < skippableHeader || p.Offset > int64(len(object))-p.Length {
 			continue
 		}
 		if frame := Frame(object[p.Offset:][:p.Length]); !frame.Blanked() {
 			clear(frame)
-			binary.LittleEndian.PutUint32(frame[copy(frame, blankMagic):], uint32(p.Length-blankHeader))
+			binary.LittleEndian.PutUint32(frame[copy(frame, blankMagic):], uint32(p.Length-skippableHeader))
 			changed = true
 		}
 	}

@@ -29,9 +29,11 @@ type Writer struct {
 }
 
 type group struct {
-	key   string
-	parts [][]byte
-	size  int
+	// key becomes the object's final key before done is closed.
+	key      string
+	parts    [][]byte
+	pointers []*avro.Pointer
+	size     int
 	// closed says that it takes no more parts.
 	closed bool
 	// done is closed once err is set.
@@ -40,37 +42,41 @@ type group struct {
 }
 
 // Put returns once the object's bytes are stored, and makes the pointers into it say where. ctx must have a deadline.
+// If ctx ends first the write may go on, so the caller must not change the pointers after an error.
 func (w *Writer) Put(ctx context.Context, object Object, pointers []*avro.Pointer) error {
-	g, offset := w.join(ctx, object)
-	for _, p := range pointers {
-		if p.Object != "" {
-			p.Object, p.Offset = g.key, p.Offset+int64(offset)
-		}
-	}
+	g := w.join(ctx, object, pointers)
 	select {
 	case <-g.done:
+		pointTo(g.key, pointers)
 		return g.err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (w *Writer) join(ctx context.Context, object Object) (g *group, offset int) {
+func (w *Writer) join(ctx context.Context, object Object, pointers []*avro.Pointer) *group {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.latest == nil {
 		w.latest = map[string]*group{}
 	}
 	folder := path.Dir(object.Key)
-	if g = w.latest[folder]; g == nil || g.closed || g.size+len(object.Data) > groupBytes {
+	g := w.latest[folder]
+	if g == nil || g.closed || g.size+len(object.Data) > groupBytes {
 		before := g
 		g = &group{key: object.Key, done: make(chan struct{})}
 		w.latest[folder] = g
 		go w.write(ctx, g, before)
 	}
-	offset = g.size
-	g.parts, g.size = append(g.parts, object.Data), g.size+len(object.Data)
-	return g, offset
+	for _, p := range pointers {
+		if p.Length > 0 {
+			p.Offset += int64(g.size)
+		}
+	}
+	g.parts = append(g.parts, object.Data)
+	g.pointers = append(g.pointers, pointers...)
+	g.size += len(object.Data)
+	return g
 }
 
 // write goes on if the client of the group's first request hangs up, until that request's deadline.
@@ -92,7 +98,9 @@ func (w *Writer) write(ctx context.Context, g, before *group) {
 	if len(g.parts) > 1 {
 		data = slices.Concat(g.parts...)
 	}
-	g.parts, g.err = nil, w.Objects.Put(ctx, g.key, data)
+	g.key, data = seal(g.key, data, g.pointers)
+	g.parts, g.pointers = nil, nil
+	g.err = w.Objects.Put(ctx, g.key, data)
 	close(g.done)
 
 	w.mu.Lock()

@@ -1,14 +1,18 @@
 // Package raw stores events as they were accepted, and reads them back by pointer.
 //
 // An object is a run of zstd frames, one for each pointer, so a range can be read alone and `zstd -d` reads the whole.
+// It ends with an index of its pointers, so Kafka's copy of them can be made again.
 package raw
 
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -65,12 +69,24 @@ type Store struct {
 // Folder returns the start of every key in an area.
 func (s Store) Folder(area string) string { return s.Prefix + "tracefold/" + area + "/" }
 
-// NewKey returns an unused key in an area that is kept by hour.
+// NewKey returns an unused key in an area that is kept by hour. It ends with a UUID of version 7 for the time at.
 func (s Store) NewKey(area, projectID string, at time.Time) string {
-	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + uuid.NewString()
+	id := uuid.New()
+	binary.BigEndian.PutUint64(id[:8], uint64(at.UnixMilli())<<16|0x7000|uint64(id[7]))
+	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + id.String()
 }
 
-// Object gathers the ranges of one object.
+// KeyTime returns the time for which NewKey made a key. That of an object of format 1 does not tell.
+func KeyTime(key string) (at time.Time, known bool) {
+	name, _, _ := strings.Cut(path.Base(key), indexSeparator)
+	id, err := uuid.Parse(name)
+	if err != nil || id.Version() != 7 {
+		return time.Time{}, false
+	}
+	return time.Unix(id.Time().UnixTime()), true
+}
+
+// Object gathers the ranges of one object. Its key gets an ending when it is stored.
 type Object struct {
 	Key   string
 	Data  []byte
