@@ -67,6 +67,13 @@ type idRow struct {
 	ID string `col:"listed_id"`
 }
 
+// suspectRow is a project that may have unpriced calls.
+type suspectRow struct {
+	ID string `col:"listed_id"`
+	// LacksUsage says that some have no usage, and so must be told from wrappers.
+	LacksUsage bool `col:"lacks_usage"`
+}
+
 // groupRow is a group with the totals of its project.
 type groupRow struct {
 	avro.UnpricedGroup
@@ -78,13 +85,15 @@ type groupRow struct {
 func survey(ctx context.Context, db *clickhouse.Client, s scope) (*avro.UnpricedSurvey, error) {
 	at := time.Now()
 	tables := s.tables()
-	// Telling wrappers from uncounted calls is the costly part, so it is done only for the projects that need it.
-	suspects, err := clickhouse.Select[idRow](ctx, db, s.statement("projects without usage"), tables...)
+	// A cheap statement finds the projects that need the costly one, which is none where all calls have a cost.
+	suspects, err := clickhouse.Select[suspectRow](ctx, db, s.statement("suspects"), tables...)
 	if err != nil {
 		return nil, err
 	}
-	tables = append(tables, clickhouse.NewTable("projects_without_usage", suspects))
-	rows, err := clickhouse.Select[groupRow](ctx, db, s.statement("groups"), tables...)
+	var rows []groupRow
+	if len(suspects) > 0 {
+		rows, err = clickhouse.Select[groupRow](ctx, db, s.statement("groups"), append(tables, suspectTables(suspects)...)...)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +122,20 @@ func (s scope) tables() []clickhouse.Table {
 		clickhouse.NewTable("known_projects", projects),
 		clickhouse.NewTable("free_models", free),
 		clickhouse.NewTable("counting_models", counting),
+	}
+}
+
+func suspectTables(suspects []suspectRow) []clickhouse.Table {
+	var all, withoutUsage []idRow
+	for _, suspect := range suspects {
+		all = append(all, idRow{suspect.ID})
+		if suspect.LacksUsage {
+			withoutUsage = append(withoutUsage, idRow{suspect.ID})
+		}
+	}
+	return []clickhouse.Table{
+		clickhouse.NewTable("suspect_projects", all),
+		clickhouse.NewTable("projects_without_usage", withoutUsage),
 	}
 }
 

@@ -1,24 +1,34 @@
-{{/* The live rows that arrived in the period, with the same columns in every write mode. */}}
-{{define "recent rows"}}
+{{/* The table of calls, with the same columns in every write mode. */}}
+{{define "select rows"}}
 {{- if .Legacy}}
     SELECT project_id, trace_id, id AS span_id, ifNull(parent_observation_id, '') AS parent_span_id, type, level,
         start_time, end_time, ifNull(provided_model_name, '') AS sent_name, ifNull(internal_model_id, '') AS model_id,
-        provided_usage_details, usage_details, cost_details, isNotNull(input) AS has_input, isNotNull(output) AS has_output
-    FROM observations FINAL
+        provided_usage_details, usage_details, cost_details,
+        isNotNull(input) AS has_input, isNotNull(output) AS has_output
+    FROM observations
 {{- else}}
     SELECT project_id, trace_id, span_id, parent_span_id, type, level,
         start_time, end_time, provided_model_name AS sent_name, model_id,
-        provided_usage_details, usage_details, cost_details, input_length > 0 AS has_input, output_length > 0 AS has_output
+        provided_usage_details, usage_details, cost_details,
+        input_length > 0 AS has_input, output_length > 0 AS has_output
     FROM events_core
 {{- end}}
-    WHERE created_at >= {{.Since}} AND is_deleted = 0 AND project_id IN known_projects
+{{- end}}
+
+{{define "is recent"}}created_at >= {{.Since}} AND is_deleted = 0{{end}}
+
+{{/* This reads only the sizes of two maps and the type, and spares most rows the reading of any other column. */}}
+{{define "may be unpriced" -}}
+    cost_details.size0 = 0 AND (usage_details.size0 > 0 OR {{template "is generation"}})
 {{- end}}
 
 {{define "is generation"}}type IN ('GENERATION', 'EMBEDDING'){{end}}
 
 {{define "has no cost"}}empty(cost_details) AND model_id NOT IN free_models{{end}}
 
-{{define "has tokens"}}notEmpty(usage_details) AND arrayExists(n -> n > 0, mapValues(usage_details)){{end}}
+{{define "has tokens" -}}
+    arrayExists(n -> n > 0, mapValues(usage_details)) AND (sent_name != '' OR {{template "is generation"}})
+{{- end}}
 
 {{/*
 A finished call with a model and text, and without usage. It may still be a wrapper, which no column says.
@@ -31,34 +41,47 @@ If its model counts tokens it is one, since any other call would have been count
 
 {{/* One thread at a low priority, which spills to disk if a tenant has sent very many names. */}}
 {{define "settings"}}
-SETTINGS max_threads = 1, os_thread_priority = 10, max_execution_time = {{.MaxSeconds}}, max_memory_usage = 536870912,
-    max_bytes_before_external_group_by = 100000000, use_skip_indexes_if_final = 1,
+SETTINGS max_threads = 1, os_thread_priority = 10, max_execution_time = {{.MaxSeconds}},
+    max_memory_usage = 536870912, max_bytes_before_external_group_by = 100000000, use_skip_indexes_if_final = 1,
     use_skip_indexes_if_final_exact_mode = 1, do_not_merge_across_partitions_select_final = 1
 {{- end}}
 
-{{define "projects without usage"}}
-SELECT DISTINCT project_id AS listed_id
-FROM ({{template "recent rows" .}})
-WHERE {{template "has no usage"}} AND {{template "has no cost"}}
+{{/* The projects that may have unpriced calls. It also reads versions of rows that have been replaced. */}}
+{{define "suspects"}}
+SELECT project_id AS listed_id, max(empty(usage_details)) AS lacks_usage
+FROM (
+    {{- template "select rows" .}}
+    PREWHERE {{template "may be unpriced"}}
+    WHERE {{template "is recent" .}} AND project_id IN known_projects
+)
+WHERE {{template "has no cost"}} AND (({{template "has tokens"}}) OR ({{template "has no usage"}}))
+GROUP BY project_id
 {{template "settings" .}}
 {{end}}
 
 {{/* Each project's largest groups, with its totals. */}}
 {{define "groups"}}
 WITH
-recent AS ({{template "recent rows" .}}),
+-- Propagation deletes the replaced rows of events_core. Those of observations stay until a merge.
+candidates AS (
+    {{- template "select rows" .}} {{if .Legacy}}FINAL{{else}}PREWHERE {{template "may be unpriced"}}{{end}}
+    WHERE {{template "is recent" .}} AND project_id IN suspect_projects AND {{template "has no cost"}}
+),
 
 without_usage AS (
     SELECT cityHash64(project_id, trace_id, span_id)
-    FROM recent
-    WHERE project_id IN projects_without_usage AND {{template "has no usage"}} AND {{template "has no cost"}}
+    FROM candidates
+    WHERE project_id IN projects_without_usage AND {{template "has no usage"}}
 ),
 
 -- A wrapper is the parent of another model call, which is the one that is charged.
 wrappers AS (
     SELECT cityHash64(project_id, trace_id, parent_span_id) AS parent
-    FROM recent
-    WHERE project_id IN projects_without_usage AND {{template "is generation"}} AND parent IN without_usage
+    FROM (
+        {{- template "select rows" .}}
+        WHERE {{template "is recent" .}} AND project_id IN projects_without_usage AND {{template "is generation"}}
+    )
+    WHERE parent IN without_usage
 ),
 
 calls AS (
@@ -73,16 +96,16 @@ calls AS (
             '{{.UsageNotPriced}}') AS why,
         arrayFilter((key, n) -> n > 0 AND key != 'total' AND length(key) <= {{.MaxKeyBytes}},
             CAST(mapKeys(usage_details), 'Array(String)'), mapValues(usage_details)) AS used_keys,
+        -- A model that has been called with one side needs a price for both, or the other would be free in later calls.
+        if(type = 'EMBEDDING', ['input'], ['input', 'output']) AS sides,
         multiIf(
-            is_uncounted AND type = 'EMBEDDING', ['input'],
-            is_uncounted, ['input', 'output'],
+            is_uncounted OR hasAny(used_keys, sides), arrayConcat(sides, used_keys),
             empty(used_keys), ['total'],
             used_keys) AS needed_keys
-    FROM recent
-    WHERE {{template "has no cost"}} AND (
-        ({{template "has tokens"}} AND (sent_name != '' OR {{template "is generation"}}))
+    FROM candidates
+    WHERE ({{template "has tokens"}})
         OR ({{template "has no usage"}} AND project_id IN projects_without_usage
-            AND cityHash64(project_id, trace_id, span_id) NOT IN wrappers))
+            AND cityHash64(project_id, trace_id, span_id) NOT IN wrappers)
 ),
 
 all_groups AS (

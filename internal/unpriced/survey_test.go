@@ -121,6 +121,7 @@ func TestSurveyTellsUnpricedCallsFromAllOthers(t *testing.T) {
 		call{model: "paid", modelID: "paid", usage: onlyTotal},
 		call{model: "paid", modelID: "paid", text: "hello"},
 		call{model: "speech", usage: counts{{Key: "characters", Value: 5}, {Key: "total", Value: 5}}},
+		call{model: "one side", usage: counts{{Key: "output", Value: 5}, {Key: "total", Value: 5}}},
 		call{model: "vectors", kind: "EMBEDDING", text: "hello"},
 		call{id: "nameless", usage: bothSides},
 		call{id: "long", model: long + "éa", usage: bothSides},
@@ -149,6 +150,7 @@ func TestSurveyTellsUnpricedCallsFromAllOthers(t *testing.T) {
 		": no_model 1 [input output] nameless",
 		"failed with tokens: no_price 1 [input output]",
 		"house: no_price 2 [input output]",
+		"one side: no_price 1 [input output]",
 		"paid: no_usage 1 [input output] uncounted",
 		"paid: usage_not_priced 1 [total]",
 		"speech: no_price 1 [characters]",
@@ -231,6 +233,7 @@ func TestPeriodFollowsWhatASurveyCanRead(t *testing.T) {
 
 // BenchmarkSurvey reads 3 million recent rows of 20 projects, of which a third are model calls.
 func BenchmarkSurvey(b *testing.B) {
+	noError(b, sharedDB().Exec(b.Context(), "SYSTEM STOP MERGES"))
 	// Each case is SQL for a call's model name, whether it has usage, and whether it has a cost.
 	for _, c := range []struct{ name, model, hasUsage, hasCost string }{
 		{"all priced", "'paid'", "1", "1"},
@@ -253,9 +256,34 @@ func BenchmarkSurvey(b *testing.B) {
 			for i := range 20 {
 				projectIDs = append(projectIDs, fmt.Sprint(i))
 			}
-			for b.Loop() {
-				surveyOf(b, false, projectIDs...)
-			}
+			b.Run("events", func(b *testing.B) { measure(b, false, projectIDs) })
+			b.Run("legacy", func(b *testing.B) {
+				noError(b, sharedDB().Exec(b.Context(), "TRUNCATE TABLE observations"))
+				noError(b, sharedDB().Exec(b.Context(), `
+				INSERT INTO observations (project_id, trace_id, id, parent_observation_id, start_time, end_time, created_at, type,
+					provided_model_name, usage_details, cost_details, output)
+				SELECT project_id, trace_id, span_id, parent_span_id, start_time, end_time, created_at, type,
+					provided_model_name, usage_details, cost_details, output
+				FROM events_core`))
+				measure(b, true, projectIDs)
+			})
 		})
 	}
+}
+
+// measure reports the CPU time that ClickHouse spends on a survey.
+func measure(b *testing.B, legacy bool, projectIDs []string) {
+	cpuMicros := func() uint64 {
+		rows, err := clickhouse.Select[struct {
+			Micros uint64 `col:"micros"`
+		}](b.Context(), sharedDB(),
+			"SELECT sum(value) AS micros FROM system.events WHERE event IN ('UserTimeMicroseconds', 'SystemTimeMicroseconds')")
+		noError(b, err)
+		return rows[0].Micros
+	}
+	before := cpuMicros()
+	for b.Loop() {
+		surveyOf(b, legacy, projectIDs...)
+	}
+	b.ReportMetric(float64(cpuMicros()-before)/1000/float64(b.N), "server-cpu-ms/op")
 }

@@ -3,7 +3,7 @@
 /** @import { Overview, Page, Unpriced, UnpricedModel } from "../types.js" */
 import { h } from "../dom.js";
 import { counted, exact, moment } from "../format.js";
-import { empty, errorText, heading, named, note, notice, table } from "../parts.js";
+import { empty, errorText, heading, note, notice, table } from "../parts.js";
 
 /** @param {Overview} overview */
 export const unpricedModels = ({ unpriced: report }) => (report ? report.models.length + report.omittedModels : 0);
@@ -35,8 +35,7 @@ function findings({ models, omittedModels, omittedCalls }) {
     needsPrice &&
       note("For ", h("code", {}, "DOLLARS"), ", write the price of a million tokens or other units, or 0 for a free model."),
     table(models, (model) => JSON.stringify([model.projectId, model.model, model.cause]), [
-      ["Model", subject, "wide"],
-      ["Project", (model) => named(model.projectName, model.projectId), "wide"],
+      ["Model and project", subject, "wide"],
       ["Calls", (model) => exact(model.calls), "number"],
       ["What to do", remedy, "wide"],
     ]),
@@ -45,12 +44,24 @@ function findings({ models, omittedModels, omittedCalls }) {
 }
 
 /** @param {UnpricedModel} model */
-function subject({ model, lastStartTime }) {
+function subject({ model, projectName, lastStartTime }) {
   const name = model ? h("bdi", { class: "name" }, model) : h("span", { class: "note" }, "No model name");
-  return [name, h("small", {}, `Last call ${moment(lastStartTime)}`)];
+  return [name, h("div", {}, "in ", h("bdi", {}, projectName)), h("small", {}, `Last call ${moment(lastStartTime)}`)];
 }
 
 /** @param {UnpricedModel} model */
 function remedy({ advice, commands }) {
-  return h("div", { class: "remedy" }, h("p", {}, advice), commands.length > 0 && h("pre", {}, commands.join("\n")));
+  return h("div", { class: "remedy" }, h("p", {}, advice), commands.map(commandLine));
+}
+
+/**
+ * Each word is kept whole, because a browser would break the line inside a flag.
+ * @param {string} command
+ */
+function commandLine(command) {
+  return h(
+    "pre",
+    {},
+    command.split(/(?<= )/).map((word) => h("span", {}, word)),
+  );
 }
