@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 	"time"
 
@@ -35,6 +34,9 @@ func (c *pricesSet) Run(ctx context.Context, log *slog.Logger, parent *pricesCom
 	}
 	change := unpriced.PriceChange{Name: unpriced.Unescape(strings.TrimSpace(c.Model)), Prices: prices, Tokenizer: c.Tokenizer}
 	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+		if current.Attached() {
+			return catalog.ErrLangfuseOwns
+		}
 		table := current.Imported
 		if c.Project != nil {
 			project, err := current.FindProject(*c.Project)
@@ -44,7 +46,8 @@ func (c *pricesSet) Run(ctx context.Context, log *slog.Logger, parent *pricesCom
 			change.ProjectID = project.ID
 			table = current.Models
 		}
-		models, err := change.Models(current.Prices(), time.Now().UTC().Truncate(time.Millisecond))
+		now := time.Now().UTC().Truncate(time.Millisecond)
+		models, err := change.Models(current.Imported.All(), current.Models.All(), now)
 		if err != nil {
 			return err
 		}
@@ -59,8 +62,8 @@ func (c *pricesSet) Run(ctx context.Context, log *slog.Logger, parent *pricesCom
 		admin.Audit(ctx, log, "set price", "model", change.Name, "project", change.ProjectID)
 		fmt.Println("New calls have these prices, in dollars for a million units. Stored calls keep their costs until `tracefold reprice`.")
 		// The model may have inherited usage keys and tier names that a tenant wrote.
-		for line := range strings.Lines(string(pricing.FormatList(models[:1]))) {
-			_, _ = fmt.Fprintln(os.Stdout, cell(strings.TrimSuffix(line, "\n")))
+		for line := range strings.Lines(string(pricing.FormatList(models))) {
+			fmt.Println(cell(strings.TrimSuffix(line, "\n")))
 		}
 		return nil
 	})

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/pricing"
-	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/tokens"
 	"github.com/tracefold/tracefold/internal/usage"
 )
@@ -42,21 +41,78 @@ type PriceChange struct {
 	Tokenizer string
 }
 
-// Models returns the models to store, so that the name has the new prices and keeps those that the change does not
-// speak of. The same name always gives the same ids, so a later change replaces an earlier one.
-func (c PriceChange) Models(prices *pricing.Book, now time.Time) ([]pricing.Model, error) {
+// Models returns the models to store, by which the name has the new prices and keeps those that the change does not
+// speak of. It takes the catalog's models. A name always gets the same ids, so a later change replaces an earlier one.
+func (c PriceChange) Models(imported, own []pricing.Model, now time.Time) ([]pricing.Model, error) {
 	if c.Name == "" || len(c.Name) > maxNameBytes {
 		return nil, fmt.Errorf("a model's name must have 1 to %d bytes; for a longer one, import a price file", maxNameBytes)
 	}
 	if len(c.Prices) == 0 && c.Tokenizer == "" {
 		return nil, errors.New("give a price, such as --input 0.4 --output 1.6")
 	}
-	call := row.Event{ProjectID: c.ProjectID, ProvidedModelName: c.Name, StartTime: row.TimeOf(now)}
-	base, _ := modelFor(prices, call)
+	base, byHour := c.currentModels(pricing.NewBook(imported, own), now)
+	model := c.derive(base, now)
+	if len(model.Tiers[0].Prices) == 0 {
+		return nil, errors.New("the model has no price yet; give one, such as --input 0.4 --output 1.6")
+	}
+	models := []pricing.Model{withTierIDs(model)}
 
+	// A model with a start date outranks one without, so a second one takes over from that date.
+	if base.StartDate != nil && base.ProjectID == c.ProjectID {
+		model.ID += "-dated"
+		model.StartDate = base.StartDate
+		models = append(models, withTierIDs(model))
+	}
+	for _, hourly := range byHour {
+		if c.restates(hourly) {
+			continue
+		}
+		variant := c.derive(hourly, now)
+		variant.ID += "-hours-" + strings.TrimPrefix(hourly.ID, c.id()+"-hours-")
+		variant.Hours = hourly.Hours
+		variant.StartDate = model.StartDate
+		models = append(models, withTierIDs(variant))
+	}
+
+	if c.ProjectID == "" {
+		imported = slices.Concat(imported, models)
+	} else {
+		own = slices.Concat(own, models)
+	}
+	winner, _ := pricing.NewBook(imported, own).Match(c.ProjectID, c.Name, now)
+	if !c.made(winner) {
+		return nil, fmt.Errorf("the model %q would outrank a new price for this name; change that model instead", winner.Name)
+	}
+	return models, nil
+}
+
+// id starts the id of every model that a change of this name makes.
+func (c PriceChange) id() string {
 	digest := sha256.Sum256([]byte(c.ProjectID + "/" + strings.ToLower(c.Name)))
+	return fmt.Sprintf("set-%x", digest[:10])
+}
+
+func (c PriceChange) made(model pricing.Model) bool { return strings.HasPrefix(model.ID, c.id()) }
+
+// currentModels returns the model that prices the name, if any does, and those that replace it at some hours of the week.
+func (c PriceChange) currentModels(prices *pricing.Book, now time.Time) (base pricing.Model, byHour []pricing.Model) {
+	for at := now; at.Before(now.AddDate(0, 0, 7)); at = at.Add(15 * time.Minute) {
+		model, _ := prices.Match(c.ProjectID, c.Name, at)
+		known := slices.ContainsFunc(byHour, func(other pricing.Model) bool { return other.ID == model.ID })
+		switch {
+		case len(model.Hours) > 0 && !known:
+			byHour = append(byHour, model)
+		case len(model.Hours) == 0 && base.ID == "":
+			base = model
+		}
+	}
+	return base, byHour
+}
+
+// derive returns a model for the name alone, with the change laid over base.
+func (c PriceChange) derive(base pricing.Model, now time.Time) pricing.Model {
 	model := pricing.Model{
-		ID: fmt.Sprintf("set-%x", digest[:10]), ProjectID: c.ProjectID, Name: Escape(c.Name), Pattern: exactPattern(c.Name),
+		ID: c.id(), ProjectID: c.ProjectID, Name: Escape(c.Name), Pattern: exactPattern(c.Name),
 		Unit: cmp.Or(base.Unit, "TOKENS"), Tokenizer: base.Tokenizer, TokenizerConfig: base.TokenizerConfig,
 		CreatedAt: now, UpdatedAt: now,
 	}
@@ -67,31 +123,19 @@ func (c PriceChange) Models(prices *pricing.Book, now time.Time) ([]pricing.Mode
 	if c.Tokenizer == tokens.OpenAI {
 		model.TokenizerConfig = json.RawMessage(`{"tokenizerModel":"gpt-4o"}`)
 	}
-	inherited := base.Tiers
-	if !strings.HasPrefix(base.ID, model.ID) && c.restates(base) {
-		inherited = nil
+	if c.restates(base) {
+		base.Tiers = nil
 	}
-	model.Tiers = c.amend(inherited)
-	if len(model.Tiers[0].Prices) == 0 {
-		return nil, errors.New("the model has no price yet; give one, such as --input 0.4 --output 1.6")
-	}
-
-	models := []pricing.Model{withTierIDs(model)}
-	// A model with a start date outranks one without, so a second one takes over from that date.
-	if base.StartDate != nil && base.ProjectID == c.ProjectID {
-		model.ID += "-dated"
-		model.StartDate = base.StartDate
-		models = append(models, withTierIDs(model))
-	}
-	return models, c.checkOutranks(models, base, call)
+	model.Tiers = c.amend(base.Tiers)
+	return model
 }
 
-// restates reports whether the change gives both sides anew. The model's other prices, such as those of cached tokens
-// and of long contexts, were set for its old ones, and must not outlive them.
+// restates reports whether the change gives both sides of another's model anew. Its other prices, such as those of
+// cached tokens and of long contexts, were set for its old ones, and must not outlive them.
 func (c PriceChange) restates(base pricing.Model) bool {
 	_, input := c.Prices[inputKey]
 	_, output := c.Prices[outputKey]
-	return input && output && slices.ContainsFunc(base.Tiers, func(tier pricing.Tier) bool {
+	return input && output && !c.made(base) && slices.ContainsFunc(base.Tiers, func(tier pricing.Tier) bool {
 		_, priced := tier.Prices[inputKey]
 		return priced
 	})
@@ -123,10 +167,8 @@ func (c PriceChange) amend(inherited []pricing.Tier) []pricing.Tier {
 	}
 	for _, tier := range conditional {
 		// A tier keeps its own prices, and gains those that it lacks.
-		prices := maps.Clone(c.Prices)
-		if prices == nil {
-			prices = map[string]usage.Decimal{}
-		}
+		prices := map[string]usage.Decimal{}
+		maps.Copy(prices, c.Prices)
 		delete(prices, totalKey)
 		maps.Copy(prices, tier.Prices)
 		tier.Prices = prices
@@ -145,17 +187,4 @@ func withTierIDs(model pricing.Model) pricing.Model {
 		model.Tiers[i].ID = fmt.Sprintf("%s_tier_%d", model.ID, i)
 	}
 	return model
-}
-
-// checkOutranks refuses a change that would have no effect, because the model that prices the name would still do so.
-func (c PriceChange) checkOutranks(models []pricing.Model, base pricing.Model, call row.Event) error {
-	if base.ID == "" || strings.HasPrefix(base.ID, models[0].ID) {
-		return nil
-	}
-	winner, _ := modelFor(pricing.BookOf(append([]pricing.Model{base}, models...)), call)
-	if winner.ID == base.ID {
-		return fmt.Errorf("the imported model %q outranks a new price for this name; "+
-			"change it in its price file, or give --project", base.Name)
-	}
-	return nil
 }

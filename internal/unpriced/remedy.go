@@ -78,8 +78,7 @@ func explain(group avro.UnpricedGroup, missing gap) string {
 
 // gapOf prices a sample call for each of the group's usage keys, so that it asks for no price that is there already.
 func (a adviser) gapOf(group avro.UnpricedGroup) gap {
-	sample := row.Event{ProjectID: group.ProjectID, ProvidedModelName: group.Model, StartTime: group.FirstStart}
-	model, matched := modelFor(a.prices, sample)
+	model, matched := a.prices.Match(group.ProjectID, group.Model, group.FirstStart.Std())
 	if matched && isFree(model) {
 		return gap{}
 	}
@@ -90,7 +89,7 @@ func (a adviser) gapOf(group avro.UnpricedGroup) gap {
 		if (side == inputKey || side == outputKey) && slices.Contains(missing.keys, side) {
 			continue
 		}
-		call := sample
+		call := row.Event{ProjectID: group.ProjectID, ProvidedModelName: group.Model, StartTime: group.FirstStart}
 		call.ProvidedUsageDetails = row.Map[uint64]{{Key: key, Value: 1}}
 		a.prices.PriceEvent(&call, false)
 		if len(call.CostDetails) == 0 {
@@ -98,12 +97,6 @@ func (a adviser) gapOf(group avro.UnpricedGroup) gap {
 		}
 	}
 	return missing
-}
-
-// modelFor returns the model that prices a call, if any does.
-func modelFor(prices *pricing.Book, call row.Event) (pricing.Model, bool) {
-	prices.PriceEvent(&call, false)
-	return prices.Model(call.ProjectID, call.ModelID)
 }
 
 func (g gap) flags() []string {

@@ -17,7 +17,8 @@ import (
 	"github.com/tracefold/tracefold/internal/usage"
 )
 
-var today = time.Date(2026, 5, 1, 0, 0, 0, 0, time.UTC)
+// today is after every date in the shipped prices.
+var today = time.Date(2090, 5, 1, 0, 0, 0, 0, time.UTC)
 
 // shelf holds models as the catalog does, by id.
 type shelf map[string]pricing.Model
@@ -33,13 +34,18 @@ func shelfOf(t *testing.T, priceFile string) shelf {
 	return s
 }
 
-func (s shelf) book() *pricing.Book {
-	var models []pricing.Model
+func (s shelf) lists() (imported, own []pricing.Model) {
 	for _, model := range s {
-		models = append(models, model)
+		if model.ProjectID == "" {
+			imported = append(imported, model)
+		} else {
+			own = append(own, model)
+		}
 	}
-	return pricing.BookOf(models)
+	return imported, own
 }
+
+func (s shelf) book() *pricing.Book { return pricing.NewBook(s.lists()) }
 
 // set applies a change whose prices are written as keys and dollars in turn.
 func (s shelf) set(t *testing.T, change PriceChange, prices ...string) {
@@ -48,7 +54,8 @@ func (s shelf) set(t *testing.T, change PriceChange, prices ...string) {
 	for pair := range slices.Chunk(prices, 2) {
 		change.Prices[pair[0]], _ = usage.ParseDecimal(pair[1])
 	}
-	models, err := change.Models(s.book(), today)
+	imported, own := s.lists()
+	models, err := change.Models(imported, own, today)
 	noError(t, err)
 	for _, model := range models {
 		s[model.ID] = model
@@ -102,20 +109,46 @@ func TestAPriceHoldsBeforeAndAfterAnotherModelsStartDate(t *testing.T) {
 	for _, price := range []int64{3, 4} {
 		s.set(t, PriceChange{Name: "dated"}, "input", strconv.FormatInt(price, 10))
 		s.wantCost(t, "dated", today, counts{{Key: "input", Value: 1}}, price)
-		s.wantCost(t, "dated", today.AddDate(-1, 0, 0), counts{{Key: "input", Value: 1}}, price)
+		s.wantCost(t, "dated", today.AddDate(-70, 0, 0), counts{{Key: "input", Value: 1}}, price)
+	}
+}
+
+func TestPricesByTheHourSurviveAChange(t *testing.T) {
+	s := shelfOf(t, "model day\nmatch ^timed$\nprice 2000000 input\n"+
+		"model night\nmatch ^timed$\nprice 1000000 input")
+	night := s["night"]
+	night.Hours = []pricing.Hours{{From: 0, Until: 6 * 60}}
+	s["night"] = night
+	for _, price := range []int64{5, 6} {
+		s.set(t, PriceChange{ProjectID: "p", Name: "timed"}, "total", strconv.FormatInt(price, 10))
+		for hour, want := range map[time.Duration]int64{1: 1, 12: 2} {
+			s.wantCost(t, "timed", today.Add(hour*time.Hour), counts{{Key: "input", Value: 1}}, want)
+			s.wantCost(t, "timed", today.Add(hour*time.Hour), counts{{Key: "total", Value: 1}}, price)
+		}
+	}
+}
+
+func TestAShippedModelTakesANewPrice(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	shipped := pricing.Default().Models("")
+	for range 30 {
+		name := shipped[random.IntN(len(shipped))].Name
+		s := shelf{}
+		s.set(t, PriceChange{Name: name}, "input", "3", "output", "4")
+		s.wantCost(t, name, today, bothSides, 33)
 	}
 }
 
 func TestAChangeWithoutEffectIsRefused(t *testing.T) {
-	book := shelfOf(t, "model newest\nmatch ^newest$\nprice 1 input").book()
+	imported, _ := shelfOf(t, "model newest\nmatch ^newest$\nprice 1 input").lists()
 	price := map[string]usage.Decimal{"input": zero}
 	for phrase, change := range map[string]PriceChange{
-		"outranks":     {Name: "newest", Prices: price},
+		"outrank":      {Name: "newest", Prices: price},
 		"give a price": {Name: "house"},
 		"no price yet": {Name: "house", Tokenizer: "claude"},
 		"1 to 256":     {Prices: price},
 	} {
-		_, err := change.Models(book, today)
+		_, err := change.Models(imported, nil, today)
 		if err == nil || !strings.Contains(err.Error(), phrase) {
 			t.Errorf("%+v gives %v, want %q", change, err, phrase)
 		}
