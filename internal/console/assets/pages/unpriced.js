@@ -31,9 +31,9 @@ function period(report) {
 function findings({ models, omittedModels, omittedCalls }) {
   if (models.length === 0) return [empty("No unpriced calls", "A model that is called without a price shows up here.")];
   const needsPrice = models.some((model) => model.commands.some((command) => command.includes("DOLLARS")));
+  const hint = ", write the price of a million tokens or other units, or 0 for a free model.";
   return [
-    needsPrice &&
-      note("For ", h("code", {}, "DOLLARS"), ", write the price of a million tokens or other units, or 0 for a free model."),
+    needsPrice && note("For ", h("code", {}, "DOLLARS"), hint),
     table(models, (model) => JSON.stringify([model.projectId, model.model, model.cause]), [
       ["Model and project", subject, "wide"],
       ["Calls", (model) => exact(model.calls), "number"],
