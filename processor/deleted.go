@@ -9,32 +9,34 @@ import (
 
 // dropDeleted takes from each job the events and the state that have been deleted.
 func (r *run) dropDeleted(ctx context.Context, jobs []*job) error {
-	var judged []*job
+	var checked []*job
 	var subjects []deletion.Subject
 	for _, j := range jobs {
 		if !r.Deletions.Concerns(j.key.ProjectID) {
 			continue
 		}
-		subject := deletion.Subject{Key: j.key.Key, Standing: j.state.Standing()}
+		subject := deletion.Subject{Key: j.key.Key, State: j.state.Standing()}
 		for i := range j.pointers {
 			j.inputs[i].Pointer = &j.pointers[i]
-			subject.Sendings = append(subject.Sendings, j.inputs[i].Sending())
+			subject.Deliveries = append(subject.Deliveries, j.inputs[i].Sending())
 		}
-		judged, subjects = append(judged, j), append(subjects, subject)
+		checked = append(checked, j)
+		subjects = append(subjects, subject)
 	}
-	var verdicts []deletion.Verdict
-	if err := r.Monitor.Retry(ctx, "look up deletions", func() (err error) {
-		verdicts, err = r.Deletions.Judge(ctx, subjects)
+	var results []deletion.Result
+	err := r.Monitor.Retry(ctx, "look up deletions", func() (err error) {
+		results, err = r.Deletions.CheckAndRequeue(ctx, subjects)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
-	for n, j := range judged {
-		if verdicts[n].Through > 0 {
-			j.state.Forget(verdicts[n].Through)
+	for n, j := range checked {
+		if results[n].Through > 0 {
+			j.state.Forget(results[n].Through)
 		}
-		for i := range j.pointers {
-			if verdicts[n].Drops(j.pointers[i].Arrival) {
+		for i, delivery := range subjects[n].Deliveries {
+			if results[n].Drops(delivery) {
 				j.failures[i] = raw.ErrDeleted
 			}
 		}

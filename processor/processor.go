@@ -123,7 +123,7 @@ type run struct {
 // handle takes a batch from pointers to sent rows.
 func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
 	// Prices that were set, and orders that were given, before an event was sent must apply to it.
-	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return errors.Join(r.Catalog.Sync(ctx), r.Catalog.SyncSource(ctx)) }); err != nil {
+	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return errors.Join(r.Deletions.Sync(ctx), r.Catalog.SyncSource(ctx)) }); err != nil {
 		return stage.Pending{}, err
 	}
 	if err := r.takeOwnership(ctx, batch); err != nil {

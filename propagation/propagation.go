@@ -14,6 +14,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -33,6 +34,7 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store
 	Monitor    *stage.Monitor
+	Deletions  *deletion.Service
 	Interval   time.Duration
 	// SharedTables says that Langfuse has written rows, which have no summaries.
 	SharedTables bool
@@ -114,12 +116,18 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 	// Whoever has the partition now may have finished before us, and our rows may be stale. Let them check.
 	return stage.Pending{Lost: func(ctx context.Context, _ *stage.Part) error {
 		var records []*kgo.Record
+		var traces []deletion.Trace
 		for place := range w.written {
+			traces = append(traces, deletion.Trace{ProjectID: place.ProjectID, ID: place.ID})
 			notice := avro.Notice{Action: avro.ActionRepeated, ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time}
 			records = append(records, r.Kafka.NoticeRecord(&notice))
 		}
 		clear(w.written)
-		return kafka.Send(r.client, records...)(ctx)
+		if err := kafka.Send(r.client, records...)(ctx); err != nil {
+			return err
+		}
+		// A deletion's last check has waited only for the new owner.
+		return r.Monitor.Retry(ctx, "look up deletions", func() error { return r.Deletions.RequeueDeleted(ctx, traces) })
 	}}, nil
 }
 

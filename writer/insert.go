@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deadletter"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/tracing"
 )
@@ -17,7 +17,7 @@ type step func(ctx context.Context, db *clickhouse.Client, items []*item) (int, 
 
 // store inserts the rows, then the staging rows, and the summaries last: a summary vouches for all the rest.
 func (r *run) store(ctx context.Context, items []*item) error {
-	if err := r.dropDeleted(ctx, items); err != nil {
+	if err := r.Monitor.Retry(ctx, "look up deletions", func() error { return r.dropDeleted(ctx, items) }); err != nil {
 		return err
 	}
 	for i, insert := range []step{r.table.insertRows, r.table.insertStaged, insertSummaries} {
@@ -32,26 +32,42 @@ func (r *run) store(ctx context.Context, items []*item) error {
 	return nil
 }
 
-// dropDeleted refuses what has been deleted since its processor looked, or has expired.
+// dropDeleted refuses what has been deleted since its processor looked, or has expired. The last check of a deletion
+// relies on this: a batch that begins after the markers are written stores nothing of it.
 func (r *run) dropDeleted(ctx context.Context, items []*item) error {
-	writes := make([]*avro.Write, len(items))
-	for i, it := range items {
-		writes[i] = it.Write
+	if len(items) == 0 {
+		return nil
 	}
-	return r.Monitor.Retry(ctx, "look up deletions", func() error {
-		deleted, err := r.Deletions.DeletedWrites(ctx, writes)
-		for i, it := range items {
-			it.refused = deleted[i]
-		}
+	if err := r.Deletions.Sync(ctx); err != nil {
 		return err
-	})
+	}
+	writes := make([]deletion.Write, len(items))
+	for i, it := range items {
+		writes[i] = deletion.Write{Write: it.Write, Owner: r.table.owner(it)}
+	}
+	deleted, err := r.Deletions.DeletedWrites(ctx, writes)
+	if err != nil {
+		return err
+	}
+	for i, it := range items {
+		it.refused = it.refused || deleted[i]
+	}
+	return nil
 }
 
 // isolate runs a step until it succeeds. If ClickHouse refuses the data, it halves the items until it has found
 // each one that is to blame, and sets those aside. Any other error, such as a missing table, is waited out.
 func (r *run) isolate(ctx context.Context, insert step, items []*item) (count int, err error) {
 	var refusal error
+	retrying := false
 	err = r.Monitor.Retry(ctx, "insert", func() (err error) {
+		// An outage may last long enough for rows to be deleted meanwhile.
+		if retrying {
+			if err := r.dropDeleted(ctx, items); err != nil {
+				return err
+			}
+		}
+		retrying = true
 		// What belongs to a lost partition is its next owner's to store.
 		items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.refused || it.part.Ended() })
 		if count, err = insert(ctx, r.ClickHouse, items); err == nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/row"
 )
@@ -17,6 +18,8 @@ type table interface {
 	insertStaged(ctx context.Context, db *clickhouse.Client, items []*item) (int, error)
 	// repeats returns the notices that clean up after an item that may have been inserted twice.
 	repeats(*item) []avro.Notice
+	// owner says whose the item's row is.
+	owner(*item) deletion.Owner
 }
 
 var tables = map[string]table{
@@ -88,4 +91,11 @@ func (t typed[R]) repeats(it *item) (notices []avro.Notice) {
 		}
 	}
 	return notices
+}
+
+func (t typed[R]) owner(it *item) deletion.Owner {
+	if len(it.Row) == 0 {
+		return deletion.Owner{}
+	}
+	return deletion.OwnerOf(&it.decoded.([]R)[0])
 }

@@ -150,7 +150,12 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 			return r.announce(ctx, items, r.afterStoring)
 		},
 		Lost: func(ctx context.Context, part *stage.Part) error {
-			return r.announce(ctx, slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.part != part }), r.afterLosing)
+			lost := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.part != part })
+			if err := r.announce(ctx, lost, r.afterLosing); err != nil {
+				return err
+			}
+			// A deletion's last check has waited only for the new owner. Checking again requeues what we stored late.
+			return r.Monitor.Retry(ctx, "look up deletions", func() error { return r.dropDeleted(ctx, lost) })
 		},
 	}, nil
 }

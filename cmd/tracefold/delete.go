@@ -18,29 +18,41 @@ type deleteCommand struct {
 	Traces deleteTraces `cmd:"" help:"Delete traces, with their spans, scores and media."`
 	Scores deleteScores `cmd:"" help:"Delete scores."`
 	User   deleteUser   `cmd:"" help:"Delete all traces that have been sent with a user id."`
+	Status deleteStatus `cmd:"" help:"Show how far a deletion has come."`
 	projectFlag
+	outputFlags
 	target
 }
 
 func (t *target) withDeletions(ctx context.Context, log *slog.Logger, f func(*deletion.Service) error) error {
 	return t.withTables(ctx, log, func(s replay.Service) error {
-		return f(&deletion.Service{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse})
+		return f(&deletion.Service{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: s.Raw})
 	})
 }
 
-func (c *deleteCommand) order(ctx context.Context, log *slog.Logger, what string, ids []string, give func(*deletion.Service, context.Context, string, ...string) error) error {
+// deleteFunc submits a request to delete, and returns its id.
+type deleteFunc func(s *deletion.Service, ctx context.Context, projectID string, ids ...string) (string, error)
+
+func (c *deleteCommand) submit(ctx context.Context, log *slog.Logger, what string, ids []string, f deleteFunc) error {
 	return c.withDeletions(ctx, log, func(s *deletion.Service) error {
 		project, err := c.find(s.Catalog)
 		if err != nil {
 			return err
 		}
-		if err := give(s, ctx, project.ID, ids...); err != nil {
+		id, err := f(s, ctx, project.ID, ids...)
+		if err != nil {
 			return err
 		}
-		admin.Audit(ctx, log, "delete "+what, "project", project.ID, "ids", len(ids))
-		fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
-		return nil
+		admin.Audit(ctx, log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
+		return c.print(map[string]string{"deletionId": id, "projectId": project.ID}, func() {
+			fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
+			printHowToFollow(project.ID, id)
+		})
 	})
+}
+
+func printHowToFollow(projectID, id string) {
+	fmt.Printf("Follow it with: tracefold delete status %s --project %s\n", id, projectID)
 }
 
 type deleteTraces struct {
@@ -48,7 +60,7 @@ type deleteTraces struct {
 }
 
 func (c *deleteTraces) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.order(ctx, log, "traces", c.IDs, (*deletion.Service).DeleteTraces)
+	return parent.submit(ctx, log, "traces", c.IDs, (*deletion.Service).DeleteTraces)
 }
 
 type deleteScores struct {
@@ -56,7 +68,7 @@ type deleteScores struct {
 }
 
 func (c *deleteScores) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.order(ctx, log, "scores", c.IDs, (*deletion.Service).DeleteScores)
+	return parent.submit(ctx, log, "scores", c.IDs, (*deletion.Service).DeleteScores)
 }
 
 type deleteUser struct {
@@ -64,7 +76,7 @@ type deleteUser struct {
 }
 
 func (c *deleteUser) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.order(ctx, log, "user's traces", []string{c.ID}, (*deletion.Service).DeleteUsers)
+	return parent.submit(ctx, log, "user's traces", []string{c.ID}, (*deletion.Service).DeleteUsers)
 }
 
 type projectsDelete struct {
@@ -85,11 +97,15 @@ func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *proj
 		if !c.Yes {
 			return fmt.Errorf("this would delete %s (%s) with all its data and keys, for good: add --yes", project.Name, project.ID)
 		}
-		if err := s.DeleteProject(ctx, project.ID); err != nil {
+		id, err := s.DeleteProject(ctx, project.ID)
+		if err != nil {
 			return err
 		}
-		admin.Audit(ctx, log, "delete a project", "project", project.ID)
-		return parent.print(map[string]string{"deleted": project.ID}, func() { fmt.Printf("%s is being deleted.\n", project.Name) })
+		admin.Audit(ctx, log, "delete a project", "id", id, "project", project.ID)
+		return parent.print(map[string]string{"deleted": project.ID, "deletionId": id}, func() {
+			fmt.Printf("%s is being deleted.\n", project.Name)
+			printHowToFollow(project.ID, id)
+		})
 	})
 }
 

@@ -74,7 +74,7 @@ type node struct {
 
 	// reads answers the read API and the console's viewer.
 	reads *query.Service
-	// deletions takes orders to delete, and says what is deleted.
+	// deletions takes requests to delete, and says what is deleted.
 	deletions *deletion.Service
 	// encryptionKey opens the secrets of exports.
 	encryptionKey string
@@ -114,7 +114,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 		return err
 	}
 	n.stops = append(n.stops, client.Close)
-	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse}
+	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse, Raw: n.raw}
 	n.reads = query.New(query.Config{
 		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: n.WriteMode == writepath.ModeLegacy,
 		Limits: query.Limits{Timeout: n.QueryTimeout, MemoryBytes: int(n.QueryMemory), AnswerBytes: int(n.MaxAnswerBytes)},

@@ -58,6 +58,7 @@ func (n *node) startPropagation() {
 	monitor := n.monitor(kafka.Propagation)
 	n.start(propagation.New(propagation.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval, SharedTables: n.sharesTables(),
+		Deletions: n.deletions,
 	}).Run, evaluators.New(evaluators.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Evaluators), Postgres: n.postgres, Queues: n.queues,
 	}).Run)
@@ -79,21 +80,21 @@ func (n *node) startProcessor(client *kgo.Client) {
 	monitor := n.monitor(kafka.Processor)
 	sweep := sweeper.New(sweeper.Config{Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration}, client)
 	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
-	purger := purge.New(purge.Config{Service: n.deletions, Raw: n.raw, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})
+	purger := purge.New(purge.Config{Service: n.deletions, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})
 	n.start(
 		processor.New(processor.Config{
 			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
 			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
 			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writepath.ModeLegacy},
 		}).Run,
-		func(ctx context.Context) { sweep.Run(ctx, monitor.Leads) },
+		func(ctx context.Context) { sweep.Run(ctx, purger.Leads) },
 		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
-		func(ctx context.Context) { purger.Run(ctx, monitor.Leads) },
+		purger.Run,
 	)
 	n.startSurveyor(monitor.Leads)
 	if n.postgres != nil {
 		follower := &langfuse.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
-		n.start(func(ctx context.Context) { follower.Run(ctx, monitor.Leads) })
+		n.start(func(ctx context.Context) { follower.Run(ctx, purger.Leads) })
 	}
 }
 

@@ -72,6 +72,7 @@ func printOverview(o *status.Overview) {
 			return []any{p.Lane, p.Partition, tenths(p.RecordsPerSecond), p.LagRecords, cmp.Or(p.Owner, "none")}
 		})
 	}
+	printFailingDeletions(o.FailingDeletions)
 	if o.HeldRecords > 0 {
 		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
 	}

@@ -1,9 +1,14 @@
 package catalog
 
-import "time"
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+)
 
 // Deletions says which projects deletion concerns. What was deleted in them is not here, where it would fill memory.
-// Its tables are filed by project id.
+// Its tables are filed by project id. Package deletion restores them from the bucket.
 type Deletions struct {
 	// Marked holds each project that has ever had a trace, a score or a user deleted.
 	Marked *Table[bool]
@@ -11,18 +16,46 @@ type Deletions struct {
 	Retention *Table[int]
 	// Projects holds when each deleted project was deleted.
 	Projects *Table[time.Time]
+
+	failures *Table[DeletionFailures]
 }
 
 func newDeletions(c *Catalog) Deletions {
-	return Deletions{newTable[bool](c, "marked"), newTable[int](c, "retention"), newTable[time.Time](c, "deleted_project")}
+	return Deletions{
+		Marked:    newTable[bool](c, "marked"),
+		Retention: newTable[int](c, "retention"),
+		Projects:  newTable[time.Time](c, "deleted_project"),
+		failures:  newTable[DeletionFailures](c, "deletion_failures"),
+	}
 }
 
-// Retained returns the ids of the projects that have a retention.
-func (d Deletions) Retained() (projectIDs []string) {
-	d.Retention.catalog.mu.RLock()
-	defer d.Retention.catalog.mu.RUnlock()
-	for id := range d.Retention.items {
-		projectIDs = append(projectIDs, id)
-	}
-	return projectIDs
+// DeletionFailures are the requests to delete whose last attempt has failed.
+type DeletionFailures struct {
+	Count  int               `json:"count"`
+	Oldest []DeletionFailure `json:"oldest,omitempty"`
+}
+
+// DeletionFailure is one such request. ID and ProjectID are empty if its object cannot be read.
+type DeletionFailure struct {
+	ID        string `json:"id"`
+	ProjectID string `json:"projectId"`
+	Error     string `json:"error"`
+}
+
+// Failures returns what the process that carries out deletions has last reported.
+func (d Deletions) Failures() DeletionFailures {
+	failures, _ := d.failures.Get("all")
+	return failures
+}
+
+// SetFailures replaces that report.
+func (d Deletions) SetFailures(ctx context.Context, failures DeletionFailures) error {
+	return d.failures.Put(ctx, "all", failures)
+}
+
+// IDs returns the ids of a table's items, in no order.
+func (t *Table[T]) IDs() []string {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return slices.Collect(maps.Keys(t.items))
 }

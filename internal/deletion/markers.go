@@ -2,10 +2,8 @@ package deletion
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/row"
@@ -20,81 +18,96 @@ type marker struct {
 	Through   row.Time `col:"through"`
 }
 
-// markerOf returns the marker of a key, without its time. The digest is stored, so its definition must not change.
-func markerOf(key entity.Key) marker {
-	sum := sha256.Sum256([]byte(key.Kind + "\x00" + key.ID))
-	return marker{ProjectID: key.ProjectID, Digest: string(sum[:16])}
-}
-
-// Mark writes the markers of orders.
-func (s *Service) Mark(ctx context.Context, orders ...avro.Deletion) error {
-	var markers []*marker
-	for _, o := range orders {
-		for _, t := range o.Targets {
-			if t.Kind != avro.KindProject {
-				m := markerOf(entity.Key{ProjectID: o.ProjectID, Kind: t.Kind, ID: t.ID})
-				m.Through, markers = t.Through, append(markers, &m)
+func markersOf(requests ...*Request) []marker {
+	var markers []marker
+	for _, r := range requests {
+		for _, t := range r.Targets {
+			if t.hasMarker() {
+				markers = append(markers, marker{r.ProjectID, t.Digest, t.Through})
 			}
 		}
 	}
-	return clickhouse.Insert(ctx, s.ClickHouse, Markers, markers)
+	return markers
+}
+
+// mark writes the markers of requests that are in the journal, ahead of purge.
+func (s *Service) mark(ctx context.Context, requests ...*Request) error {
+	return s.insertMarkers(ctx, markersOf(requests...))
+}
+
+func (s *Service) insertMarkers(ctx context.Context, markers []marker) error {
+	rows := make([]*marker, len(markers))
+	for i := range markers {
+		rows[i] = &markers[i]
+	}
+	return clickhouse.Insert(ctx, s.ClickHouse, Markers, rows)
 }
 
 // marks gives the moment through which each key is deleted. Any other is absent.
 type marks map[entity.Key]row.Time
 
-// lookUp asks ClickHouse once, and only about projects that have markers.
+// lookUp asks ClickHouse once, and only about projects that have markers. The same query reads the checkpoint, and
+// an answer from a table that is behind the bucket is not used.
 func (s *Service) lookUp(ctx context.Context, keys []entity.Key) (marks, error) {
-	var wanted []marker
-	byMarker, marked := map[marker]entity.Key{}, map[string]bool{}
+	wanted := s.wantedMarkers(keys)
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	expected, err := s.recentCheckpoint(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, checkpoint, err := s.readMarkers(ctx, wanted)
+	if err != nil || checkpoint >= expected {
+		return found, err
+	}
+	if err := s.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	found, _, err = s.readMarkers(ctx, wanted)
+	return found, err
+}
+
+// wantedMarkers returns the key of each marker to look for. The markers have no time.
+func (s *Service) wantedMarkers(keys []entity.Key) map[marker]entity.Key {
+	wanted := map[marker]entity.Key{}
+	marked := map[string]bool{}
 	for _, key := range keys {
 		if _, known := marked[key.ProjectID]; !known {
 			marked[key.ProjectID] = s.marked(key.ProjectID)
 		}
-		if !marked[key.ProjectID] || key.ID == "" {
-			continue
-		}
-		if m := markerOf(key); byMarker[m] != key {
-			byMarker[m], wanted = key, append(wanted, m)
+		if marked[key.ProjectID] && key.ID != "" {
+			wanted[marker{ProjectID: key.ProjectID, Digest: digestOf(key.Kind, key.ID)}] = key
 		}
 	}
-	if len(wanted) == 0 {
-		return nil, nil
+	return wanted
+}
+
+// readMarkers returns those of the wanted markers that ClickHouse has, and its checkpoint.
+func (s *Service) readMarkers(ctx context.Context, wanted map[marker]entity.Key) (marks, row.Time, error) {
+	const query = "SELECT project_id, digest, through FROM " + Markers +
+		" WHERE (project_id, digest) IN (SELECT project_id, digest FROM wanted)"
+	asked := append(make([]marker, 0, len(wanted)+1), marker{Digest: checkpointDigest})
+	for m := range wanted {
+		asked = append(asked, m)
 	}
 	var stored []marker
-	if err := s.ClickHouse.Current(ctx, []string{Markers}, func(q clickhouse.Querier) (err error) {
-		stored, err = clickhouse.Select[marker](ctx, q,
-			"SELECT project_id, digest, through FROM "+Markers+" WHERE (project_id, digest) IN (SELECT project_id, digest FROM wanted)",
-			clickhouse.NewTable("wanted", wanted))
+	err := s.ClickHouse.Current(ctx, []string{Markers}, func(q clickhouse.Querier) (err error) {
+		stored, err = clickhouse.Select[marker](ctx, q, query, clickhouse.NewTable("wanted", asked))
 		return err
-	}); err != nil {
-		return nil, fmt.Errorf("look up deletions: %w", err)
+	})
+	if err != nil {
+		return nil, 0, fmt.Errorf("look up deletions: %w", err)
 	}
 	found := marks{}
+	var checkpoint row.Time
 	for _, m := range stored {
-		key := byMarker[marker{ProjectID: m.ProjectID, Digest: m.Digest}]
+		if m.ProjectID == "" {
+			checkpoint = max(checkpoint, m.Through)
+			continue
+		}
+		key := wanted[marker{ProjectID: m.ProjectID, Digest: m.Digest}]
 		found[key] = max(found[key], m.Through)
 	}
-	return found, nil
-}
-
-func traceKey(projectID, id string) entity.Key {
-	return entity.Key{ProjectID: projectID, Kind: avro.KindTrace, ID: id}
-}
-
-// Trace names a trace.
-type Trace struct{ ProjectID, ID string }
-
-// Deleted returns those of the traces that are deleted, by themselves or with their project, in one query.
-func (s *Service) Deleted(ctx context.Context, traces []Trace) (map[Trace]bool, error) {
-	keys := make([]entity.Key, len(traces))
-	for i, t := range traces {
-		keys[i] = traceKey(t.ProjectID, t.ID)
-	}
-	found, err := s.lookUp(ctx, keys)
-	deleted := map[Trace]bool{}
-	for i, t := range traces {
-		deleted[t] = found[keys[i]] > 0 || s.Expired(t.ProjectID) == Forever
-	}
-	return deleted, err
+	return found, checkpoint, nil
 }

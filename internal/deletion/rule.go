@@ -12,102 +12,173 @@ import (
 // Subject is an entity with its state and with the events that are about to be applied to it. It may lack either.
 type Subject struct {
 	entity.Key
-	entity.Standing
-	Sendings []entity.Sending
+	State entity.Standing
+	// Deliveries describe its events, one for each request that brought some.
+	Deliveries []entity.Sending
 }
 
-// Verdict says how much of a subject is deleted.
-type Verdict struct {
+// Result says how much of a subject is deleted.
+type Result struct {
 	// Through is the arrival up to which its events are deleted, or 0. State that began by then goes whole.
 	Through row.Time
 	// Expired is as Service.Expired. It takes events, and leaves the state.
 	Expired row.Time
-	// Gone says that neither its state nor any of its sendings is left.
+	// Gone says that neither its state nor any of its deliveries is left.
 	Gone bool
+	// Targets name what the subject has lost, if anything.
+	Targets []Target
+	// Unmarked says that the subject is deleted through its trace, user or session, and still lacks its own marker.
+	Unmarked bool
 
-	// derived says that Through is later than the subject's own marker, and hit that it takes something.
-	derived, hit bool
+	// runItems holds the ids of those among its deliveries that are deleted.
+	runItems []string
 }
 
-// Drops reports whether the events that arrived at a moment are deleted.
-func (v Verdict) Drops(arrival row.Time) bool {
-	return (v.Through > 0 && arrival <= v.Through) || arrival <= v.Expired
+// Drops reports whether the events of a delivery are deleted.
+func (r *Result) Drops(delivery entity.Sending) bool {
+	if r.Through > 0 && delivery.Arrival <= r.Through {
+		return true
+	}
+	return delivery.Arrival <= r.Expired || slices.Contains(r.runItems, delivery.RunItemID)
 }
 
 func (s *Subject) isTrace() bool { return slices.Contains(entity.TraceKinds, s.Kind) }
 
-// own is the key of the subject's own marker.
-func (s *Subject) own() entity.Key {
+func (s *Subject) key(kind, id string) entity.Key {
+	return entity.Key{ProjectID: s.ProjectID, Kind: kind, ID: id}
+}
+
+// OwnKey is the key of the subject's own marker.
+func (s *Subject) OwnKey() entity.Key {
 	if s.isTrace() {
-		return traceKey(s.ProjectID, s.ID)
+		return s.key(avro.KindTrace, s.ID)
 	}
 	return s.Key
 }
 
-func (s *Subject) user(id string) entity.Key {
-	return entity.Key{ProjectID: s.ProjectID, Kind: avro.KindUser, ID: id}
-}
-
-// appendKeys adds the markers that the subject's verdict depends on.
-func (s *Subject) appendKeys(keys []entity.Key) []entity.Key {
-	keys = append(keys, s.own(), traceKey(s.ProjectID, s.TraceID))
-	for _, sent := range s.Sendings {
-		keys = append(keys, traceKey(s.ProjectID, sent.TraceID))
-		for _, id := range sent.UserIDs {
-			keys = append(keys, s.user(id))
+// AppendKeys adds the keys of all markers that can delete something of the subject, its own first.
+func (s *Subject) AppendKeys(keys []entity.Key) []entity.Key {
+	add := func(kind string, ids ...string) {
+		for _, id := range ids {
+			if id != "" {
+				keys = append(keys, s.key(kind, id))
+			}
+		}
+	}
+	keys = append(keys, s.OwnKey())
+	add(avro.KindTrace, s.State.TraceID)
+	for _, delivery := range s.Deliveries {
+		add(avro.KindTrace, delivery.TraceID)
+		add(avro.KindUser, delivery.UserIDs...)
+		add(KindRunItem, delivery.RunItemID)
+		if s.Kind == avro.KindScore {
+			add(KindSession, delivery.SessionIDs...)
 		}
 	}
 	return keys
 }
 
-func judge(s *Subject, found marks, expired row.Time) Verdict {
-	v := Verdict{Through: found[s.own()], Expired: expired}
-	if len(found) > 0 && s.isTrace() {
-		v.Through = traceThrough(s, found)
-	} else if len(found) > 0 {
-		v.Through = memberThrough(s, found)
+func check(s *Subject, found marks, expired row.Time) Result {
+	result := Result{Expired: expired}
+	if expired == Forever {
+		result.Gone = true
+		result.Targets = []Target{NewTarget(avro.KindProject, "", Forever)}
+		return result
 	}
-	v.derived = v.Through > found[s.own()]
-	stateLeft := s.Newest > 0 && s.Created > v.Through
-	v.hit = v.Through > 0 && s.Newest > 0 && !stateLeft
-	v.Gone = expired == Forever || (v.Through > 0 && !stateLeft)
-	for _, sent := range s.Sendings {
-		v.hit, v.Gone = v.hit || (v.Through > 0 && sent.Arrival <= v.Through), v.Gone && v.Drops(sent.Arrival)
+	if len(found) == 0 {
+		return result
 	}
-	return v
+	own := s.OwnKey()
+	if s.isTrace() {
+		result.Through = traceThrough(s, found)
+	} else {
+		result.Through = memberThrough(s, found)
+	}
+	result.Unmarked = result.Through > found[own]
+
+	hasState := s.State.Newest > 0
+	stateLeft := hasState && s.State.Created > result.Through
+	lost := result.Through > 0 && hasState && !stateLeft
+	for _, delivery := range s.Deliveries {
+		lost = lost || (result.Through > 0 && delivery.Arrival <= result.Through)
+		if delivery.RunItemID != "" && found[s.key(KindRunItem, delivery.RunItemID)] > 0 {
+			result.runItems = append(result.runItems, delivery.RunItemID)
+		}
+	}
+	result.Targets = newTargets(KindRunItem, result.runItems, Forever)
+	if lost {
+		result.Targets = append(result.Targets, NewTarget(own.Kind, own.ID, result.Through))
+	}
+	if result.Unmarked && s.isTrace() {
+		result.Targets = append(result.Targets, userSessions(s, found)...)
+	}
+
+	isLeft := func(delivery entity.Sending) bool { return !result.Drops(delivery) }
+	anyDeleted := result.Through > 0 || len(result.runItems) > 0
+	result.Gone = anyDeleted && !stateLeft && !slices.ContainsFunc(s.Deliveries, isLeft)
+	return result
 }
 
-// traceThrough finds the traces of a deleted user that were still queued. Events that the trace has had before do not
-// count: its rows have said whose it is.
+// deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0. A delivery that
+// is older than the subject's state does not count: the rows have said since whose the subject is.
+func deletedBy(s *Subject, found marks, delivery entity.Sending, kind string, ids []string) row.Time {
+	var latest row.Time
+	for _, id := range ids {
+		through := found[s.key(kind, id)]
+		if delivery.Arrival >= s.State.Newest && delivery.Arrival <= through {
+			latest = max(latest, through)
+		}
+	}
+	return latest
+}
+
+// traceThrough also finds the traces of a deleted user that were still queued.
 func traceThrough(s *Subject, found marks) row.Time {
-	for _, sent := range s.Sendings {
-		if sent.Arrival > s.Newest && slices.ContainsFunc(sent.UserIDs, func(id string) bool { return sent.Arrival <= found[s.user(id)] }) {
+	for _, delivery := range s.Deliveries {
+		if deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs) > 0 {
 			return Forever
 		}
 	}
-	return found[s.own()]
+	return found[s.OwnKey()]
 }
 
-// memberThrough judges what belongs to a trace and has an id of its own. That id may be used again, in another trace.
+// userSessions returns the sessions that such a trace names. It leaves no row in which purge could find them.
+func userSessions(s *Subject, found marks) []Target {
+	var targets []Target
+	for _, delivery := range s.Deliveries {
+		if through := deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs); through > 0 {
+			targets = append(targets, newTargets(KindUserSession, delivery.SessionIDs, through)...)
+		}
+	}
+	return targets
+}
+
+// memberThrough checks what belongs to a trace or a session and has an id of its own. That id may be used again.
 func memberThrough(s *Subject, found marks) row.Time {
 	through := found[s.Key]
-	deleted := func(traceID string) bool { return found[traceKey(s.ProjectID, traceID)] > 0 }
-	stands := s.Newest > 0 && s.Created > through
-	// An entity stays in the first trace that it names. Until it names one, an observation's own id serves.
-	anchored := stands && s.TraceID != "" && s.TraceID != s.ID
-	if stands && deleted(s.TraceID) {
-		through, anchored = EndOf(s.Newest), false
+	for _, delivery := range s.Deliveries {
+		through = max(through, deletedBy(s, found, delivery, KindSession, delivery.SessionIDs))
 	}
-	for _, sent := range slices.SortedFunc(slices.Values(s.Sendings), func(a, b entity.Sending) int { return cmp.Compare(a.Arrival, b.Arrival) }) {
+	traceDeleted := func(traceID string) bool { return found[s.key(avro.KindTrace, traceID)] > 0 }
+	state := s.State
+	live := state.Newest > 0 && state.Created > through
+	// An entity stays in the first trace that it names. Until it names one, an observation's own id serves.
+	anchored := live && state.TraceID != "" && state.TraceID != s.ID
+	if live && traceDeleted(state.TraceID) {
+		through = EndOf(state.Newest)
+		anchored = false
+	}
+	byArrival := func(a, b entity.Sending) int { return cmp.Compare(a.Arrival, b.Arrival) }
+	for _, delivery := range slices.SortedFunc(slices.Values(s.Deliveries), byArrival) {
 		switch {
-		case anchored || sent.Arrival <= through:
-		case deleted(sent.TraceID):
-			through = EndOf(max(sent.Arrival, s.Newest))
-		case sent.TraceID != "":
+		case anchored || delivery.Arrival <= through:
+		case traceDeleted(delivery.TraceID):
+			through = EndOf(max(delivery.Arrival, state.Newest))
+		case delivery.TraceID != "":
 			anchored = true
-		case s.Kind == avro.KindObservation && through > 0 && (!stands || s.Created <= through):
+		case s.Kind == avro.KindObservation && through > 0 && (!live || state.Created <= through):
 			// An update need not name its trace. It follows the observation that was deleted.
-			through = EndOf(sent.Arrival)
+			through = EndOf(delivery.Arrival)
 		}
 	}
 	return through

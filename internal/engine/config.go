@@ -37,6 +37,8 @@ type Config struct {
 	NativePort int
 	// ExtraXML is added to the server's configuration. It is for tests only.
 	ExtraXML string
+	// ExtraUsersXML is added to the server's users. It is for tests only.
+	ExtraUsersXML string
 }
 
 // serverXML takes ExtraXML.
@@ -61,7 +63,7 @@ const serverXML = `<clickhouse>
 </clickhouse>
 `
 
-// usersXML takes the hash of the password, and engineGrants.
+// usersXML takes the hash of the password, engineGrants, and ExtraUsersXML.
 //
 // The engine does not start if "default" has a password. That user is limited to one session instead, which
 // the holding query uses up. User has no right to tables on files, URLs or other servers, nor to accounts.
@@ -91,6 +93,7 @@ const usersXML = `<clickhouse>
         %s
       </grants>
     </` + User + `>
+    %s
   </users>
 </clickhouse>
 `
@@ -107,7 +110,7 @@ func engineGrants() string {
 func (c Config) writeFiles() error {
 	for name, text := range map[string]string{
 		"config.xml": fmt.Sprintf(serverXML, c.ExtraXML),
-		"users.xml":  fmt.Sprintf(usersXML, sha256.Sum256([]byte(c.Password)), engineGrants()),
+		"users.xml":  fmt.Sprintf(usersXML, sha256.Sum256([]byte(c.Password)), engineGrants(), c.ExtraUsersXML),
 	} {
 		if err := os.WriteFile(filepath.Join(c.Dir, name), []byte(text), 0o600); err != nil {
 			return err

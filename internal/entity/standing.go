@@ -53,29 +53,45 @@ type Sending struct {
 	TraceID string
 	// UserIDs are those that the events give a trace.
 	UserIDs []string
+	// SessionIDs are those that they give a trace or a score.
+	SessionIDs []string
+	// RunItemID is set for a dataset run item.
+	RunItemID string
 }
 
 // Sending describes the input.
 func (in Input) Sending() Sending {
 	s := Sending{Arrival: in.Pointer.Arrival}
-	addUser := func(id string) {
-		if id != "" && (len(s.UserIDs) == 0 || s.UserIDs[len(s.UserIDs)-1] != id) {
-			s.UserIDs = append(s.UserIDs, id)
-		}
+	if in.runItem != nil {
+		s.RunItemID = in.runItem.ID
 	}
 	for i := range in.spans {
-		addUser(in.spans[i].Row.UserID)
+		s.UserIDs = appendID(s.UserIDs, in.spans[i].Row.UserID)
+		s.SessionIDs = appendID(s.SessionIDs, in.spans[i].Row.SessionID)
 		s.Dated = max(s.Dated, in.spans[i].Row.StartTime)
 	}
 	for i := range in.events {
 		e := &in.events[i]
-		if s.Dated = max(s.Dated, dateOf(e)); e.Trace != nil {
-			addUser(e.Trace.UserID.Str())
+		s.Dated = max(s.Dated, dateOf(e))
+		if e.Score != nil {
+			s.SessionIDs = appendID(s.SessionIDs, e.Score.SessionID.Str())
+		}
+		if e.Trace != nil {
+			s.UserIDs = appendID(s.UserIDs, e.Trace.UserID.Str())
+			s.SessionIDs = appendID(s.SessionIDs, e.Trace.SessionID.Str())
 		} else if s.TraceID == "" {
 			s.TraceID = traceNamed(e, in.Pointer.EntityID)
 		}
 	}
 	return s
+}
+
+// appendID leaves out an empty id, and one that repeats the last.
+func appendID(ids []string, id string) []string {
+	if id == "" || (len(ids) > 0 && ids[len(ids)-1] == id) {
+		return ids
+	}
+	return append(ids, id)
 }
 
 func traceNamed(e *batch.Event, id string) string {

@@ -49,7 +49,7 @@ func (n Names) DeadLetters() string { return string(n) + "dead-letters" }
 // Catalog is the topic of projects, keys and prices.
 func (n Names) Catalog() string { return string(n) + "catalog" }
 
-// Deletions is the topic of orders to delete.
+// Deletions is the topic in which the first release kept its deletions. They are in the bucket now.
 func (n Names) Deletions() string { return string(n) + "deletions" }
 
 // Stage is a consumer group and the topic that it reads.
@@ -73,19 +73,10 @@ func (n Names) Release() Stage {
 	return Stage{Name: "release", Group: string(n) + "release", Topic: n.Held()}
 }
 
-// Deletion is the group that has passed an order once its rows are gone. It has no members.
+// Deletion is the group whose owner of the only partition carries out deletions. It has the name under which the
+// first release committed a deletion once it was erased, so it begins with those that are not.
 func (n Names) Deletion() Stage {
-	return Stage{Name: "deletion", Group: string(n) + "deletion", Topic: n.Deletions()}
-}
-
-// Recheck is the group that has passed an order once it has looked for its rows a second time. It has no members.
-func (n Names) Recheck() Stage {
-	return Stage{Name: "recheck", Group: string(n) + "recheck", Topic: n.Deletions()}
-}
-
-// Erasure is the group that has passed an order once its bytes are gone. It has no members.
-func (n Names) Erasure() Stage {
-	return Stage{Name: "erasure", Group: string(n) + "erasure", Topic: n.Deletions()}
+	return Stage{Name: "deletion", Group: string(n) + "erasure", Topic: n.Deletions()}
 }
 
 // Stages lists the consuming stages in the order of the pipeline.

@@ -54,7 +54,7 @@ func (f *Follower) followProjects(ctx context.Context) error {
 	for _, project := range projects {
 		if err == nil && f.Expired(project.ID) != deletion.Forever {
 			if err = f.Catalog.SyncSource(ctx); err == nil {
-				err = f.DeleteProject(ctx, project.ID)
+				_, err = f.DeleteProject(ctx, project.ID)
 			}
 		}
 	}
@@ -126,7 +126,7 @@ func (f *Follower) order(ctx context.Context, page []pendingDeletion) error {
 		}
 	}
 	for projectID, own := range ids {
-		if err := f.DeleteTraces(ctx, projectID, own...); err != nil {
+		if _, err := f.DeleteTraces(ctx, projectID, own...); err != nil {
 			return err
 		}
 	}

@@ -35,8 +35,19 @@ func (s *Store) keys(ctx context.Context, prefix string) (keys []string, _ error
 	return keys, nil
 }
 
+func (s *Store) anyKey(ctx context.Context, prefix string) (bool, error) {
+	for _, err := range s.config.Objects.List(ctx, prefix) {
+		return err == nil, err
+	}
+	return false, nil
+}
+
 // UnlinkTraces removes the traces' links, and each of their media that nothing else uses.
 func (s *Store) UnlinkTraces(ctx context.Context, projectID string, traceIDs []string) error {
+	// One look saves a listing for each trace, in a project that has no media.
+	if used, err := s.anyKey(ctx, s.folder(projectID)+"uses/"); err != nil || !used {
+		return err
+	}
 	found := make([][]string, len(traceIDs))
 	group, listing := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentUnlinks)
@@ -124,7 +135,7 @@ func (s *Store) deleteUnused(ctx context.Context, projectID, id string, traceIDs
 	if err := errors.Join(badRecords, badContents); err != nil {
 		return err
 	}
-	for _, err := range s.config.Objects.List(ctx, s.folder(projectID)+"used-by/"+id+"/") {
+	if used, err := s.anyKey(ctx, s.folder(projectID)+"used-by/"+id+"/"); err != nil || used {
 		return err
 	}
 	return s.config.Objects.Delete(ctx, append(records, contents...)...)

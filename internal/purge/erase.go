@@ -8,71 +8,88 @@ import (
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-const (
-	judgedAtOnce = 20_000
-)
-
-// erase removes the bytes of all that is deleted in the projects that the open orders name.
-func (p *Purger) erase(ctx context.Context, open kafka.Range) (int64, error) {
-	if err := p.Catalog.Sync(ctx); err != nil {
-		return open.From, err
-	}
-	projects, traces := map[string]bool{}, map[[2]string]bool{}
-	reached, err := p.read(ctx, open, olderThan(recheckAfter), func(projectID string, targets []avro.Target) error {
-		projects[projectID] = true
-		for _, t := range targets {
-			if t.Kind == avro.KindTrace {
-				traces[[2]string{projectID, raw.IDSegment(t.ID)}] = true
-			}
+// eraseStep removes the bytes of all that the requests name.
+func (r *round) eraseStep(ctx context.Context) error {
+	// Events that were never stored may show more rows to delete, and rows more events. If the objects fail, the
+	// tables are erased all the same.
+	var objectsErr error
+	for settled := false; !settled; {
+		objectsErr = r.eraseObjects(ctx)
+		before := r.targetCount()
+		if err := r.removeAll(ctx); err != nil {
+			return errors.Join(objectsErr, err)
 		}
-		return p.delete(ctx, projectID, targets)
-	})
-	if err == nil {
-		err = p.deleteSnapshots(ctx, projects, traces)
+		settled = r.targetCount() == before
 	}
-	for _, step := range []func(context.Context, map[string]bool) error{p.deleteHours, p.blankEvents, p.blankChanges, p.rewriteParts, p.rollTopics} {
-		if err == nil {
-			err = step(ctx, projects)
-		}
+	errs := []error{objectsErr, r.deleteSnapshots(ctx)}
+	for _, t := range tables {
+		errs = append(errs, r.rewriteParts(ctx, t))
 	}
-	if err == nil {
-		err = p.trimOrders(ctx, reached)
+	if err := errors.Join(errs...); err != nil {
+		return err
 	}
+	if err := r.Commit(ctx); err != nil {
+		return err
+	}
+	left, err := r.noteLeftovers(ctx)
 	if err != nil {
-		return open.From, err
+		return err
 	}
-	p.Monitor.Log.Info("erased deleted data", "projects", len(projects))
-	return reached, nil
+	checked := 0
+	for _, j := range r.jobs {
+		j.erasedEarly = true
+		if j.Checked > 0 {
+			j.leftovers = left
+			checked++
+		}
+	}
+	if checked > 0 {
+		r.Monitor.Log.Info("erased deleted data from the objects and the active parts", "requests", checked)
+	}
+	return nil
+}
+
+func (r *round) targetCount() int {
+	count := 0
+	for _, j := range r.jobs {
+		count += len(j.Targets)
+	}
+	return count
+}
+
+func (r *round) eraseObjects(ctx context.Context) error {
+	r.rewriting.Lock()
+	defer r.rewriting.Unlock()
+	if err := r.removeProjects(ctx); err != nil {
+		return err
+	}
+	if err := r.deleteHours(ctx); err != nil {
+		return err
+	}
+	if err := r.blankEvents(ctx); err != nil {
+		return err
+	}
+	return r.eachOwnKey(ctx, raw.Rows, func(key string) error { return r.blankChange(ctx, key) })
 }
 
 // eachHour calls f with the keys that a project has in an area, an hour at a time, up to the hour that through ends.
-func (p *Purger) eachHour(ctx context.Context, area, projectID string, through time.Time, f func(keys []string) error) error {
-	folder, hour := p.Raw.Folder(area), through
-	for key, err := range p.Raw.Objects.List(ctx, folder) {
-		if err != nil {
-			return err
-		}
-		name, _, _ := strings.Cut(strings.TrimPrefix(key, folder), "/")
-		if hour, err = time.Parse(raw.HourLayout, name); err == nil {
-			break
-		}
-		hour = through
+// So it never lists other projects' objects.
+func (p *Purger) eachHour(ctx context.Context, area, projectID string, through time.Time, f func([]string) error) error {
+	first, found, err := p.firstHour(ctx, area)
+	if err != nil || !found {
+		return err
 	}
-	for ; !hour.Add(time.Hour - time.Microsecond).After(through); hour = hour.Add(time.Hour) {
+	for hour := first; !hour.Add(time.Hour - time.Microsecond).After(through); hour = hour.Add(time.Hour) {
 		var keys []string
-		for key, err := range p.Raw.Objects.List(ctx, folder+hour.Format(raw.HourLayout)+"/"+projectID+"/") {
+		for key, err := range p.Raw.Objects.List(ctx, p.Raw.Folder(area)+hour.Format(raw.HourLayout)+"/"+projectID+"/") {
 			if err != nil {
 				return err
 			}
@@ -85,158 +102,96 @@ func (p *Purger) eachHour(ctx context.Context, area, projectID string, through t
 	return nil
 }
 
+func (p *Purger) firstHour(ctx context.Context, area string) (hour time.Time, found bool, err error) {
+	folder := p.Raw.Folder(area)
+	for key, err := range p.Raw.Objects.List(ctx, folder) {
+		if err != nil {
+			return hour, false, err
+		}
+		name, _, _ := strings.Cut(strings.TrimPrefix(key, folder), "/")
+		if hour, err := time.Parse(raw.HourLayout, name); err == nil {
+			return hour, true, nil
+		}
+	}
+	return hour, false, nil
+}
+
+// eachOwnKey calls f with the keys of the round's projects in an area that is small enough to be listed whole.
+func (r *round) eachOwnKey(ctx context.Context, area string, f func(key string) error) error {
+	projects := r.projects()
+	for key, err := range r.Raw.Objects.List(ctx, r.Raw.Folder(area)) {
+		if err == nil && projects[folderOf(key)] != nil {
+			err = f(key)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// folderOf returns the last folder of a key: the project of a raw object, and the trace of a snapshot.
+func folderOf(key string) string { return path.Base(path.Dir(key)) }
+
 // latest is past the hour of any object, also of one from a machine whose clock is ahead.
 func latest() time.Time { return time.Now().Add(2 * time.Hour) }
 
 // deleteHours deletes whole the raw objects of deleted projects, and those that arrived on a day that has expired.
-func (p *Purger) deleteHours(ctx context.Context, projects map[string]bool) error {
-	for projectID := range projects {
-		through := min(p.Expired(projectID), row.TimeOf(latest())).Std()
-		for _, area := range []string{raw.Events, raw.Snapshots} {
-			if err := p.eachHour(ctx, area, projectID, through, func(keys []string) error { return p.Raw.Objects.Delete(ctx, keys...) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// deleteSnapshots deletes what was written for the evaluators of the traces, which are named by project and key segment.
-func (p *Purger) deleteSnapshots(ctx context.Context, projects map[string]bool, traces map[[2]string]bool) error {
-	for projectID := range projects {
-		if err := p.eachHour(ctx, raw.Snapshots, projectID, latest(), func(keys []string) error {
-			return p.Raw.Objects.Delete(ctx, slices.DeleteFunc(keys, func(key string) bool { return !traces[[2]string{projectID, path.Base(path.Dir(key))}] })...)
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// blankEvents finds the deleted ranges of raw objects by their pointers, which are kept for as long.
-func (p *Purger) blankEvents(ctx context.Context, projects map[string]bool) error {
-	// The objects before this key went with their hour.
-	firstKept := map[string]string{}
-	for projectID := range projects {
-		firstKept[projectID] = p.Raw.Folder(raw.Events) + (p.Expired(projectID) + 1).Std().Format(raw.HourLayout)
-	}
-	var gathered []*avro.Pointer
-	flush := func() error {
-		deleted, err := p.deletedOf(ctx, gathered)
-		if gathered = nil; err != nil {
-			return err
-		}
-		return p.Raw.Blank(ctx, deleted)
-	}
-	// Held pointers move to the overflow lane, so that is read after them.
-	for _, topic := range []string{p.Kafka.Pointers(), p.Kafka.Held(), p.Kafka.Overflow()} {
-		positions, err := kafka.Positions(ctx, p.admin, kafka.Stage{Group: p.Kafka.Erasure().Group, Topic: topic})
-		if err != nil {
-			return err
-		}
-		if err := p.Kafka.Scan(ctx, topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
-			for _, record := range records {
-				var pointer avro.Pointer
-				if err := avro.Pointers.Decode(record.Value, &pointer); errors.Is(err, avro.ErrUnknownSchema) {
-					return err
-				} else if err == nil && projects[pointer.ProjectID] && pointer.Object > firstKept[pointer.ProjectID] {
-					// A copy, which does not keep the other projects' records alive.
-					gathered = append(gathered, new(avro.Pointer))
-					_ = avro.Pointers.Decode(slices.Clone(record.Value), gathered[len(gathered)-1])
-				}
-			}
-			if len(gathered) < judgedAtOnce {
-				return nil
-			}
-			return flush()
-		}); err != nil {
-			return err
-		}
-	}
-	return flush()
-}
-
-// blankChanges empties the deleted rows that were too large for Kafka. Their writer may still ask for the object.
-func (p *Purger) blankChanges(ctx context.Context, projects map[string]bool) error {
-	blank := func(key string) error {
-		var change avro.Change
-		data, err := p.Raw.Objects.Get(ctx, key, 0, -1)
-		if errors.Is(err, objstore.ErrNotFound) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if readable := avro.Changes.Decode(data, &change) == nil; !readable || len(change.Writes) == 0 {
+func (r *round) deleteHours(ctx context.Context) error {
+	deleteAll := func(keys []string) error { return r.Raw.Objects.Delete(ctx, keys...) }
+	return r.eachProject(func(projectID string) error {
+		expired := r.Expired(projectID)
+		if expired < 0 {
 			return nil
 		}
-		writes := make([]*avro.Write, len(change.Writes))
-		for i := range writes {
-			writes[i] = &change.Writes[i]
-		}
-		deleted, err := p.DeletedWrites(ctx, writes)
-		if err != nil || !slices.Contains(deleted, true) {
-			return err
-		}
-		kept := avro.Change{Owner: change.Owner, Layout: change.Layout, Origins: change.Origins}
-		for i, write := range change.Writes {
-			if !deleted[i] {
-				kept.Writes = append(kept.Writes, write)
-			}
-		}
-		return p.Raw.Objects.Put(ctx, key, avro.Changes.Append(nil, &kept))
-	}
-	for projectID := range projects {
-		if err := p.eachHour(ctx, raw.Rows, projectID, latest(), func(keys []string) (err error) {
-			for i := 0; i < len(keys) && err == nil; i++ {
-				err = blank(keys[i])
-			}
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
+		through := min(expired, row.TimeOf(latest())).Std()
+		return errors.Join(
+			r.eachHour(ctx, raw.Events, projectID, through, deleteAll),
+			r.eachHour(ctx, raw.Snapshots, projectID, through, deleteAll),
+		)
+	})
 }
 
-// rewriteParts has ClickHouse write anew the parts in which rows are only masked, one table at a time.
-func (p *Purger) rewriteParts(ctx context.Context, _ map[string]bool) error {
-	names := []string{row.Summaries, deletion.Markers}
-	for _, table := range tables {
-		names = append(names, table.name)
+// deleteSnapshots deletes what was written for the evaluators of deleted traces.
+func (r *round) deleteSnapshots(ctx context.Context) error {
+	deleted := map[entity.Key]bool{}
+	for trace := range r.ownersOf(avro.KindTrace) {
+		deleted[entity.Key{ProjectID: trace.ProjectID, ID: raw.IDSegment(trace.ID)}] = true
 	}
-	for _, table := range names {
-		if err := p.ClickHouse.Exec(ctx, "ALTER TABLE "+table+" APPLY DELETED MASK SETTINGS mutations_sync = 0"); err != nil {
-			return err
-		}
-		// This may take longer than a statement is allowed to.
-		for pause := 50 * time.Millisecond; ; pause = min(2*pause, failurePause) {
-			open, err := clickhouse.Select[avro.Target](ctx, p.ClickHouse,
-				"SELECT mutation_id AS id FROM system.mutations WHERE database = currentDatabase() AND table = '"+table+"' AND NOT is_done")
-			if err != nil {
-				return err
-			}
-			if len(open) == 0 {
-				break
-			}
-			time.Sleep(pause)
-		}
-	}
-	return nil
+	return r.eachProject(func(projectID string) error {
+		stays := func(key string) bool { return !deleted[entity.Key{ProjectID: projectID, ID: folderOf(key)}] }
+		return r.eachHour(ctx, raw.Snapshots, projectID, latest(), func(keys []string) error {
+			return r.Raw.Objects.Delete(ctx, slices.DeleteFunc(keys, stays)...)
+		})
+	})
 }
 
-// rollTopics ends the files that hold rows and orders. A broker frees only whole files, and never the newest.
-func (p *Purger) rollTopics(ctx context.Context, _ map[string]bool) error {
-	topics := []string{p.Kafka.Deletions()}
-	for _, table := range kafka.Tables {
-		topics = append(topics, p.Kafka.Rows(table))
+// blankChange takes the deleted rows out of a change that was too large for Kafka. Its writer may still ask for it.
+func (r *round) blankChange(ctx context.Context, key string) error {
+	data, err := r.Raw.Objects.Get(ctx, key, 0, -1)
+	if errors.Is(err, objstore.ErrNotFound) {
+		return nil
 	}
-	return p.Kafka.Roll(ctx, p.Client, topics...)
-}
-
-// trimOrders deletes the orders that are carried out, because they name users.
-func (p *Purger) trimOrders(ctx context.Context, reached int64) error {
-	cuts := kadm.Offsets{}
-	cuts.AddOffset(p.Kafka.Deletions(), 0, reached, -1)
-	answers, err := p.admin.DeleteRecords(ctx, cuts)
-	return errors.Join(err, answers.Error())
+	if err != nil {
+		return err
+	}
+	var change avro.Change
+	if err := avro.Changes.Decode(data, &change); errors.Is(err, avro.ErrUnknownSchema) {
+		return err
+	}
+	writes := make([]deletion.Write, len(change.Writes))
+	for i := range writes {
+		writes[i].Write = &change.Writes[i]
+	}
+	deleted, err := r.DeletedWrites(ctx, writes)
+	if err != nil || !slices.Contains(deleted, true) {
+		return err
+	}
+	kept := avro.Change{Owner: change.Owner, Layout: change.Layout, Origins: change.Origins}
+	for i, write := range change.Writes {
+		if !deleted[i] {
+			kept.Writes = append(kept.Writes, write)
+		}
+	}
+	return r.Raw.Objects.Put(ctx, key, avro.Changes.Append(nil, &kept))
 }

@@ -1,6 +1,13 @@
-// Package purge carries out orders to delete: it removes the rows at once, and the bytes later and in bulk.
+// Package purge carries out requests to delete. Each request takes these steps, any of which may be repeated:
 //
-// Each step follows the topic of orders as a group of its own, and may be repeated, so its offset is its whole state.
+//  1. Removal finds what the request matches, writes markers for that, and deletes the rows.
+//  2. The last check does so again, once the writers and propagation have committed all that they had been sent by
+//     then. It is repeated until it finds nothing.
+//  3. Erasure overwrites raw events and has ClickHouse rewrite parts, until a search finds none of the bytes.
+//  4. Closing waits until the servers have let go of the old parts and records, and takes the ids out of the request.
+//
+// Every step has its own goroutine and takes many requests at once, of any projects. The journal in the bucket is the
+// whole state, so another process can take over at any moment.
 package purge
 
 import (
@@ -9,183 +16,214 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/pace"
-	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/stage"
 )
 
 const (
-	// DefaultEraseAfter gathers a day's orders, because erasing reads all pointers and rewrites parts of tables.
+	// DefaultEraseAfter gathers a day's requests, because erasing reads all pointers and rewrites parts of tables.
 	DefaultEraseAfter = 24 * time.Hour
-	// MaxEraseAfter leaves two rounds within seven days: an order's own record may go only with the next one.
+	// MaxEraseAfter leaves time for a second round within the seven days for which pointers are kept.
 	MaxEraseAfter = 3 * DefaultEraseAfter
-	// recheckAfter outlasts an insert that was under way when the order's markers were written.
-	recheckAfter = 10 * time.Second
 
-	interval, failurePause = 500 * time.Millisecond, 5 * time.Second
+	// memoryInterval paces the loops that only look at memory until they have work, and serverInterval the others.
+	memoryInterval = 100 * time.Millisecond
+	serverInterval = time.Second
+	// restoreInterval is how often ClickHouse is compared with the bucket while nothing else does so.
+	restoreInterval = 5 * time.Second
+	failurePause    = 5 * time.Second
 )
 
 // Config is what a purger works with.
 type Config struct {
 	*deletion.Service
-	Raw        raw.Store
 	Media      *media.Store
 	Monitor    *stage.Monitor
 	EraseAfter time.Duration
 }
 
-// Purger runs in one process at a time. Two at once do no harm.
+// Purger works in one process at a time: the one that owns the only partition of the topic of deletions.
 type Purger struct {
 	Config
-	admin *kadm.Client
-	age   *prometheus.GaugeVec
-	// expired is how far each project's retention has been ordered.
-	expired map[string]row.Time
+	admin   *kadm.Client
+	metrics metrics
+	// rewriting lets one erasure at a time read, change and write back an object.
+	rewriting sync.Mutex
 }
 
 // New registers the purger's metrics.
 func New(config Config) *Purger {
-	return &Purger{Config: config, admin: kadm.NewClient(config.Client), expired: map[string]row.Time{},
-		age: config.Monitor.Metrics.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "tracefold_deletion_due_timestamp_seconds", Help: "When a step was or will be due for its oldest open order. Absent if it has none.",
-		}, []string{"step"}),
-	}
+	return &Purger{Config: config, admin: kadm.NewClient(config.Client), metrics: newMetrics(config.Monitor)}
 }
 
-// step acts on the orders that are old enough.
-type step struct {
-	kafka.Stage
-	after time.Duration
-	// act is given the offsets of orders, of which the first is due, and returns the offset that it has reached.
-	act func(context.Context, kafka.Range) (int64, error)
-	// due is when the oldest open order will be. Until then the topic need not be read.
-	due time.Time
-}
+// Leads reports whether this process is the one that purges. That does not depend on any stage of the pipeline.
+func (p *Purger) Leads() bool { return p.Monitor.Leads() }
 
-// Run purges until ctx ends, whenever leads says that it is this process's turn.
-func (p *Purger) Run(ctx context.Context, leads func() bool) {
+// Run takes part in the election, and purges whenever this process leads, until ctx ends.
+func (p *Purger) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	every := func(action string, do func(context.Context) error) {
-		running.Go(func() {
-			for pause := interval; pace.Sleep(ctx, pause); {
-				if pause = interval; !leads() {
-					p.age.Reset()
-				} else if err := do(ctx); err != nil && ctx.Err() == nil {
-					p.Monitor.Failed(action, errors.New(clickhouse.Redact(err)))
-					pause = failurePause
-				}
-			}
-		})
+	defer running.Wait()
+	running.Go(func() { p.joinGroup(ctx) })
+	for range pace.Every(ctx, memoryInterval) {
+		if p.Leads() {
+			p.lead(ctx)
+		}
 	}
-	every("order a retention", p.expire)
-	for _, s := range []*step{
-		{Stage: p.Kafka.Deletion(), act: p.deleteOlderThan(0)},
-		{Stage: p.Kafka.Recheck(), after: recheckAfter, act: p.deleteOlderThan(recheckAfter)},
-		{Stage: p.Kafka.Erasure(), after: max(p.EraseAfter, recheckAfter), act: p.erase},
-	} {
-		every("finish a "+s.Name, func(ctx context.Context) error { return p.advance(ctx, s) })
-	}
-	running.Wait()
 }
 
-// expire orders each project's old data deleted, whenever another day of it has expired.
-func (p *Purger) expire(ctx context.Context) error {
-	for _, projectID := range p.Catalog.Deletions.Retained() {
-		if through := p.Expired(projectID); through != p.expired[projectID] && through > 0 {
-			if err := p.Order(ctx, avro.Deletion{ProjectID: projectID, Targets: []avro.Target{{Kind: avro.KindProject, Through: through}}}); err != nil {
+// joinGroup also reads the topic, in which the first release has left the deletions that it had not erased.
+func (p *Purger) joinGroup(ctx context.Context) {
+	stage.Loop{
+		Cluster: p.Kafka,
+		Stage:   p.Kafka.Deletion(),
+		Monitor: p.Monitor,
+		Tuning:  stage.Tuning{Bytes: 1 << 20, Items: 1000, Interval: memoryInterval},
+		Weigh:   func(r *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(r.Value), Items: 1} },
+		Batching: func(t stage.Tuning) stage.Batching {
+			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
+		},
+		NewHandler: func(context.Context, *kgo.Client) (stage.Handler, error) { return p.submitRecords, nil },
+	}.Run(ctx)
+}
+
+func (p *Purger) submitRecords(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+	for _, part := range batch {
+		for _, record := range part.Records {
+			err := p.Monitor.Retry(ctx, "move a deletion to the bucket", func() error {
+				err := p.SubmitRecord(ctx, record)
+				if errors.Is(err, avro.ErrCorrupt) || errors.Is(err, deletion.ErrInvalid) {
+					p.Monitor.Log.Error("passed over a record that is no deletion", "offset", record.Offset)
+					return nil
+				}
 				return err
+			})
+			if err != nil {
+				return stage.Pending{}, err
 			}
-			p.expired[projectID] = through
 		}
+	}
+	return stage.Pending{}, nil
+}
+
+// term is one unbroken period of leading.
+type term struct {
+	*Purger
+	queue *queue
+	// expired is how far each project's retention has been requested. Only submitRetentions uses it.
+	expired map[string]row.Time
+}
+
+// lead returns when ctx ends or another process leads.
+func (p *Purger) lead(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer p.metrics.reset()
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() {
+		defer cancel()
+		for p.Leads() && pace.Sleep(ctx, memoryInterval) {
+			continue
+		}
+	})
+
+	t := &term{Purger: p, queue: newQueue(), expired: map[string]row.Time{}}
+	if err := p.Monitor.Retry(ctx, "read the open deletions", func() error { return t.load(ctx) }); err != nil {
+		return
+	}
+	every := func(interval time.Duration, action string, do func(context.Context) error) {
+		running.Go(func() { p.repeat(ctx, interval, action, do) })
+	}
+	every(serverInterval, "take in deletions", t.admit)
+	every(serverInterval, "request a retention", t.submitRetentions)
+	every(serverInterval, "read the stages' offsets", t.watchStages)
+	every(serverInterval, "look for old parts", t.watchLeftovers)
+	every(serverInterval, "report on deletions", t.report)
+	every(restoreInterval, "compare deletions with the bucket", t.compareWithBucket)
+	for _, s := range t.steps() {
+		// Requests that have failed are retried apart, so that not even a slow failure holds up the others.
+		every(memoryInterval, s.action, func(ctx context.Context) error { return t.advance(ctx, s, false) })
+		every(serverInterval, s.action, func(ctx context.Context) error { return t.advance(ctx, s, true) })
+	}
+}
+
+func (p *Purger) repeat(ctx context.Context, interval time.Duration, action string, do func(context.Context) error) {
+	for ctx.Err() == nil {
+		pause := interval
+		if err := do(ctx); err != nil && ctx.Err() == nil {
+			p.Monitor.Failed(action, errors.New(clickhouse.Redact(err)))
+			pause = failurePause
+		}
+		pace.Sleep(ctx, pause)
+	}
+}
+
+func (t *term) load(ctx context.Context) error {
+	unreadable, err := t.Journal().Each(ctx, deletion.Open, func(r *deletion.Request) error {
+		t.queue.add(r)
+		return nil
+	})
+	t.queue.setUnreadable(deletion.Open, unreadable)
+	return err
+}
+
+func (t *term) admit(ctx context.Context) error {
+	unreadable, err := t.Journal().Each(ctx, deletion.Inbox, func(r *deletion.Request) error {
+		if err := t.Journal().Admit(ctx, r); err != nil {
+			return err
+		}
+		t.queue.add(r)
+		return nil
+	})
+	t.queue.setUnreadable(deletion.Inbox, unreadable)
+	return err
+}
+
+func (t *term) compareWithBucket(ctx context.Context) error {
+	if err := t.Sync(ctx); err != nil {
+		return err
+	}
+	return t.CatchUp(ctx)
+}
+
+// submitRetentions has each project's old data deleted, whenever another day of it has expired.
+func (t *term) submitRetentions(ctx context.Context) error {
+	for _, projectID := range t.Catalog.Deletions.Retention.IDs() {
+		through := t.Expired(projectID)
+		if through <= 0 || through == t.expired[projectID] {
+			continue
+		}
+		r := deletion.NewRequest(projectID, deletion.OriginRetention, deletion.NewTarget(avro.KindProject, "", through))
+		r.Repeat = true
+		if err := t.Submit(ctx, r); err != nil {
+			return err
+		}
+		t.expired[projectID] = through
 	}
 	return nil
 }
 
-func (p *Purger) advance(ctx context.Context, s *step) error {
-	if !s.due.IsZero() {
-		p.age.WithLabelValues(s.Name).Set(float64(s.due.Unix()))
-	}
-	if time.Now().Before(s.due) {
-		return nil
-	}
-	positions, err := kafka.Positions(ctx, p.admin, s.Stage)
+// Restore brings the catalog and the markers up to the bucket, and removes the rows that a restored ClickHouse has
+// brought back. It needs no running stage, and can be repeated. The next purger to lead erases what it has removed.
+func Restore(ctx context.Context, config Config) error {
+	requests, err := config.Restore(ctx)
 	if err != nil {
 		return err
 	}
-	open := kafka.Uncommitted(positions)[0]
-	s.due = time.Time{}
-	reached, err := p.read(ctx, open, func(at time.Time) bool {
-		s.due = at.Add(s.after)
-		return false
-	}, nil)
-	if err == nil && s.due.IsZero() {
-		p.age.DeleteLabelValues(s.Name)
-	} else if err == nil && time.Now().After(s.due) {
-		p.age.WithLabelValues(s.Name).Set(float64(s.due.Unix()))
-		reached, err = s.act(ctx, open)
+	jobs := make([]*job, len(requests))
+	for i, r := range requests {
+		// The submitted request is the leader's to change. What we match goes into a copy under an id of its own.
+		own := deletion.NewRequest(r.ProjectID, r.Origin, r.Targets...)
+		own.Repeat = true
+		jobs[i] = newJob(own, progress{})
 	}
-	if reached > open.From {
-		offsets := kadm.Offsets{}
-		offsets.AddOffset(s.Topic, 0, reached, -1)
-		err = errors.Join(err, p.admin.CommitAllOffsets(ctx, s.Group, offsets))
-	}
-	return err
-}
-
-var errTooYoung = errors.New("the order is not due")
-
-// read calls each with the targets of some orders at a time, by project, up to the first order that is not ripe.
-// It returns the offset up to which that has succeeded.
-func (p *Purger) read(ctx context.Context, open kafka.Range, ripe func(time.Time) bool, each func(projectID string, targets []avro.Target) error) (reached int64, err error) {
-	reached = open.From
-	err = p.Kafka.Scan(ctx, p.Kafka.Deletions(), map[int32]kafka.Range{0: open}, func(records []*kgo.Record) (young error) {
-		targets, next := map[string][]avro.Target{}, reached
-		for _, record := range records {
-			var order avro.Deletion
-			if err := avro.Deletions.Decode(record.Value, &order); errors.Is(err, avro.ErrUnknownSchema) {
-				return err
-			} else if err == nil && !ripe(record.Timestamp) {
-				young = errTooYoung
-				break
-			} else if err == nil {
-				targets[order.ProjectID] = append(targets[order.ProjectID], order.Targets...)
-			}
-			next = record.Offset + 1
-		}
-		for projectID, own := range targets {
-			if err := each(projectID, own); err != nil {
-				return err
-			}
-		}
-		reached = next
-		return young
-	})
-	if errors.Is(err, errTooYoung) {
-		err = nil
-	}
-	return reached, err
-}
-
-func olderThan(age time.Duration) func(time.Time) bool {
-	return func(at time.Time) bool { return time.Since(at) >= age }
-}
-
-func (p *Purger) deleteOlderThan(age time.Duration) func(context.Context, kafka.Range) (int64, error) {
-	return func(ctx context.Context, open kafka.Range) (int64, error) {
-		// The catalog has heard of a project before its first order.
-		if err := p.Catalog.Sync(ctx); err != nil {
-			return open.From, err
-		}
-		return p.read(ctx, open, olderThan(age), func(projectID string, targets []avro.Target) error { return p.delete(ctx, projectID, targets) })
-	}
+	r := &round{Purger: &Purger{Config: config}, jobs: jobs, retrying: true, store: config.Submit}
+	return r.removeAll(ctx)
 }

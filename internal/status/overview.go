@@ -32,6 +32,8 @@ type Overview struct {
 	Partitions []Partition `json:"partitions"`
 	// HeldRecords counts the pointers that wait for their tenants to be resumed.
 	HeldRecords int64 `json:"heldRecords"`
+	// FailingDeletions are set aside, and tried again.
+	FailingDeletions catalog.DeletionFailures `json:"failingDeletions"`
 	// Diagnosis is nil unless the pipeline is stuck.
 	Diagnosis *Diagnosis `json:"diagnosis"`
 	// Unpriced names the models that were called without a price. It is nil until a processor has looked.
@@ -104,6 +106,7 @@ func (b *Board) Overview(ctx context.Context) (*Overview, error) {
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("ask Kafka: %w", err)
 	}
+	o.FailingDeletions = b.Catalog.Deletions.Failures()
 	o.Diagnosis = diagnose(o.Stages)
 	survey := b.Unpriced()
 	if survey != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -12,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/deadletter"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -93,51 +95,41 @@ func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 		s.trim(ctx, s.Kafka.Stage(kafka.Propagation), now, s.Retention),
 		s.trim(ctx, s.Kafka.Release(), now, 0),
 		s.trim(ctx, s.Kafka.Stage(kafka.Evaluators), now, 0),
-		s.deleteObjects(ctx, raw.Snapshots, now.Add(-max(s.Retention, DefaultRetention)), func(func(time.Time)) error { return nil }),
+		s.deleteObjects(ctx, raw.Snapshots, now.Add(-max(s.Retention, DefaultRetention)), noneNeeded),
 		s.trimRows(ctx, now),
 		s.sweepEvents(ctx, now, lanes[0], lanes[1]),
 		s.sweepRows(ctx, now),
+		s.sweepLetterCopies(ctx, now),
 	)
 }
 
-// sweepEvents keeps the objects of every pointer that is still to be read. Pointers move from the main lane to the
-// held topic and back and forth between that and the overflow lane, so those two are read before and after.
+// sweepEvents keeps the object of every pointer that is still to be read, and no other: an object that outlived its
+// pointers might never be erased. Pointers move from the main lane to the held topic and back and forth between that
+// and the overflow lane, so those two are read before and after.
 func (s *Sweeper) sweepEvents(ctx context.Context, now time.Time, main, overflow kafka.Stage) error {
-	return s.deleteObjects(ctx, raw.Events, now.Add(-s.Retention), func(keep func(time.Time)) error {
-		if err := s.keepFirst(ctx, main, keep); err != nil {
-			return err
+	limit := now.Add(-s.Retention)
+	return s.deleteObjects(ctx, raw.Events, limit, func() (map[string]bool, error) {
+		consumers := []kafka.Stage{main, s.Kafka.Release(), overflow, s.Kafka.Release()}
+		// The main lane is in order of time, so a recent backlog need not be read.
+		lag, err := s.Kafka.Lag(ctx, s.admin, main)
+		if err != nil {
+			return nil, err
 		}
-		for _, consumer := range []kafka.Stage{s.Kafka.Release(), overflow, s.Kafka.Release()} {
-			if err := s.keepEach(ctx, consumer, keep); err != nil {
-				return err
+		if lag.Oldest.IsZero() || lag.Oldest.After(limit) {
+			consumers = consumers[1:]
+		}
+		needed := map[string]bool{}
+		for _, consumer := range consumers {
+			if err := s.addNeeded(ctx, consumer, s.firstKept(raw.Events, limit), needed); err != nil {
+				return nil, err
 			}
 		}
-		return nil
+		return needed, nil
 	})
 }
 
-func (s *Sweeper) sweepRows(ctx context.Context, now time.Time) error {
-	return s.deleteObjects(ctx, raw.Rows, now, func(keep func(time.Time)) error {
-		for _, table := range kafka.Tables {
-			if err := s.keepFirst(ctx, s.Kafka.Stage(kafka.Writer(table)), keep); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// keepFirst reports the time of the first uncommitted record, for a topic whose records are in order of time.
-func (s *Sweeper) keepFirst(ctx context.Context, consumer kafka.Stage, keep func(time.Time)) error {
-	lag, err := s.Kafka.Lag(ctx, s.admin, consumer)
-	if !lag.Oldest.IsZero() {
-		keep(lag.Oldest)
-	}
-	return err
-}
-
-// keepEach reports the arrival of every uncommitted pointer.
-func (s *Sweeper) keepEach(ctx context.Context, consumer kafka.Stage, keep func(time.Time)) error {
+// addNeeded adds the objects of a consumer's uncommitted pointers, as far as their keys come before firstKept.
+func (s *Sweeper) addNeeded(ctx context.Context, consumer kafka.Stage, firstKept string, needed map[string]bool) error {
 	positions, err := kafka.Positions(ctx, s.admin, consumer)
 	if err != nil {
 		return err
@@ -145,15 +137,42 @@ func (s *Sweeper) keepEach(ctx context.Context, consumer kafka.Stage, keep func(
 	return s.Kafka.Scan(ctx, consumer.Topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
 		for _, record := range records {
 			var p avro.Pointer
-			if err := avro.Pointers.Decode(record.Value, &p); errors.Is(err, avro.ErrUnknownSchema) {
+			err := avro.Pointers.Decode(record.Value, &p)
+			if errors.Is(err, avro.ErrUnknownSchema) {
 				return err
-			} else if err == nil {
-				keep(p.Arrival.Std())
+			}
+			if err == nil && p.Object < firstKept {
+				needed[strings.Clone(p.Object)] = true
 			}
 		}
 		return nil
 	})
 }
+
+// sweepRows keeps the changes that are as late as the first record that a writer has yet to commit.
+func (s *Sweeper) sweepRows(ctx context.Context, now time.Time) error {
+	limit := now
+	for _, table := range kafka.Tables {
+		lag, err := s.Kafka.Lag(ctx, s.admin, s.Kafka.Stage(kafka.Writer(table)))
+		if err != nil {
+			return err
+		}
+		if !lag.Oldest.IsZero() && lag.Oldest.Before(limit) {
+			limit = lag.Oldest
+		}
+	}
+	return s.deleteObjects(ctx, raw.Rows, limit, noneNeeded)
+}
+
+// sweepLetterCopies deletes the copies that no dead letter names, because their stage died before it could send one.
+// They stay as long as raw events do.
+func (s *Sweeper) sweepLetterCopies(ctx context.Context, now time.Time) error {
+	return s.deleteObjects(ctx, raw.Dead, now.Add(-s.Retention), func() (map[string]bool, error) {
+		return deadletter.Queue{Kafka: s.Kafka, Client: s.client, Raw: s.Raw}.Copies(ctx)
+	})
+}
+
+func noneNeeded() (map[string]bool, error) { return map[string]bool{}, nil }
 
 func (s *Sweeper) trimRows(ctx context.Context, now time.Time) error {
 	for _, table := range kafka.Tables {
@@ -207,11 +226,16 @@ func (s *Sweeper) trim(ctx context.Context, consumer kafka.Stage, now time.Time,
 	return nil
 }
 
-// deleteObjects deletes the hours of an area that ended before limit, and before any time that needed reports.
-func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Time, needed func(keep func(time.Time)) error) error {
+// firstKept returns the key from which on an area's objects may be as late as limit.
+func (s *Sweeper) firstKept(area string, limit time.Time) string {
+	return s.Raw.Folder(area) + limit.Add(-margin).UTC().Format(raw.HourLayout)
+}
+
+// deleteObjects deletes the hours of an area that ended before limit, except the keys that findNeeded returns.
+func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Time, findNeeded func() (map[string]bool, error)) error {
 	folder := s.Raw.Folder(area)
-	firstKept := func() string { return folder + limit.Add(-margin).UTC().Format(raw.HourLayout) }
-	asked := false
+	firstKept := s.firstKept(area, limit)
+	var needed map[string]bool
 	var expired []string
 	flush := func() error {
 		err := s.Raw.Objects.Delete(ctx, expired...)
@@ -225,21 +249,20 @@ func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Tim
 		if err != nil {
 			return fmt.Errorf("list %s: %w", folder, err)
 		}
+		if key >= firstKept {
+			break
+		}
 		// Asking may mean reading a backlog, so it waits until there is something to delete.
-		if key < firstKept() && !asked {
-			asked = true
-			if err := needed(func(at time.Time) {
-				if at.Before(limit) {
-					limit = at
-				}
-			}); err != nil {
+		if needed == nil {
+			needed, err = findNeeded()
+			if err != nil {
 				return err
 			}
 		}
-		if key >= firstKept() {
-			break
+		if !needed[key] {
+			expired = append(expired, key)
 		}
-		if expired = append(expired, key); len(expired) == deleteBatch {
+		if len(expired) == deleteBatch {
 			if err := flush(); err != nil {
 				return err
 			}

@@ -72,6 +72,17 @@ func (s site) send(topic string, arrived, produced time.Duration) string {
 	return p.Object
 }
 
+// sendLetter stores a copy that is so old, and a dead letter that names it.
+func (s site) sendLetter(age time.Duration) string {
+	key := s.put(s.Raw.NewKey(raw.Dead, "p", time.Now().Add(-age)))
+	letter := avro.DeadLetter{Sources: []avro.Pointer{{Object: key}}}
+	record := &kgo.Record{Topic: s.Kafka.DeadLetters(), Value: avro.DeadLetters.Append(nil, &letter)}
+	if err := kafka.Send(s.client, record)(s.t.Context()); err != nil {
+		s.t.Fatal(err)
+	}
+	return key
+}
+
 func (s site) commit(consumer kafka.Stage, offset int64) {
 	offsets := kadm.Offsets{}
 	offsets.AddOffset(consumer.Topic, 0, offset, -1)
@@ -104,7 +115,9 @@ func TestOnlyWhatIsCommittedAndExpiredGoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, start(t))
 			main, held := s.Kafka.Stage(kafka.Processor), s.Kafka.Release()
-			theirs, dead := s.put("shared/otel/2001/old.json"), s.put(s.Raw.NewKey(raw.Dead, "p", time.Now().Add(-30*day)))
+			theirs, dead := s.put("shared/otel/2001/old.json"), s.sendLetter(30*day)
+			// A stage has died between storing this copy and sending its letter.
+			s.put(s.Raw.NewKey(raw.Dead, "p", time.Now().Add(-8*day)))
 			oldest, old, fresh := s.send(main.Topic, 10*day, 10*day), s.send(main.Topic, 9*day, 9*day), s.send(main.Topic, day, day)
 			paused := s.send(held.Topic, 8*day, time.Minute)
 			s.expect("nothing committed", main, kafka.Position{End: 3}, theirs, dead, oldest, old, fresh, paused)
@@ -144,4 +157,17 @@ func TestTheEmbeddedBrokerKeepsTheOffsetsOfAPartitionThatExpiredWhole(t *testing
 	config, stop = embedded(t, dir)
 	t.Cleanup(stop)
 	newSite(t, config).expect("after a restart", main, kafka.Position{Start: 1, Committed: 1, End: 2})
+}
+
+func TestAHeldPointerKeepsOnlyItsOwnObject(t *testing.T) {
+	config, stop := embedded(t, t.TempDir())
+	t.Cleanup(stop)
+	s := newSite(t, config)
+	main := s.Kafka.Stage(kafka.Processor)
+	paused := s.send(s.Kafka.Held(), 20*day, 20*day)
+	s.send(main.Topic, 20*day, 20*day)
+	s.send(main.Topic, 9*day, 9*day)
+	fresh := s.send(main.Topic, day, day)
+	s.commit(main, 3)
+	s.expect("one is held", main, kafka.Position{Start: 2, Committed: 3, End: 3}, paused, fresh)
 }

@@ -1,0 +1,157 @@
+package deletion
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A flag is an object that says how deletion concerns a project. It is written before its copy in the catalog, so
+// what the bucket has and the catalog lacks has been lost there.
+const (
+	flagMarked    = "marked"    // The project has markers.
+	flagDeleted   = "deleted"   // The project is deleted.
+	flagRetention = "retention" // The object holds the days, or 0 for none.
+)
+
+const (
+	// mendInterval is how often a running process compares the catalog with the bucket.
+	mendInterval = time.Minute
+	// mendTimeout bounds how long a bucket that is away holds up a process that has compared them before.
+	mendTimeout = 5 * time.Second
+)
+
+type flag struct{ projectID, name string }
+
+func (s *Service) flagsFolder() string { return s.Raw.Folder(area) + "projects/" }
+
+func (s *Service) putFlag(ctx context.Context, projectID, name, value string) error {
+	return s.Raw.Objects.Put(ctx, s.flagsFolder()+projectID+"/"+name, []byte(value))
+}
+
+// flagMarked comes before a project's first marker, or nobody would look for that.
+func (s *Service) flagMarked(ctx context.Context, r *Request) error {
+	if s.marked(r.ProjectID) || !slices.ContainsFunc(r.Targets, func(t Target) bool { return t.hasMarker() }) {
+		return nil
+	}
+	if err := s.putFlag(ctx, r.ProjectID, flagMarked, ""); err != nil {
+		return err
+	}
+	return s.Catalog.Deletions.Marked.Put(ctx, r.ProjectID, true)
+}
+
+// Sync returns once Concerns and Expired know of every deletion that was acknowledged before the call, even if the
+// catalog has lost it. A stage calls it for each batch, which costs one question to Kafka.
+func (s *Service) Sync(ctx context.Context) error {
+	if err := s.Catalog.Sync(ctx); err != nil {
+		return err
+	}
+	s.mendMu.Lock()
+	defer s.mendMu.Unlock()
+	if s.mendedAt.IsZero() {
+		if err := s.mendCatalog(ctx); err != nil {
+			return err
+		}
+		if err := s.CatchUp(ctx); err != nil {
+			return err
+		}
+		s.mendedAt = time.Now()
+	}
+	if time.Since(s.mendedAt) > mendInterval {
+		ctx, cancel := context.WithTimeout(ctx, mendTimeout)
+		defer cancel()
+		// The copy in memory has all that it had, so a failure can wait for the next time.
+		_ = s.mendCatalog(ctx)
+		s.mendedAt = time.Now()
+	}
+	return nil
+}
+
+// mendCatalog gives the catalog the flags that it has lost, and the bucket those that an earlier release has set.
+func (s *Service) mendCatalog(ctx context.Context) error {
+	inBucket := map[flag]bool{}
+	for key, err := range s.Raw.Objects.List(ctx, s.flagsFolder()) {
+		if err != nil {
+			return fmt.Errorf("list the projects that have deletions: %w", err)
+		}
+		projectID, name, _ := strings.Cut(strings.TrimPrefix(key, s.flagsFolder()), "/")
+		inBucket[flag{projectID, name}] = true
+	}
+	if err := s.flagsToCatalog(ctx, inBucket); err != nil {
+		return fmt.Errorf("restore deletions to the catalog: %w", err)
+	}
+	for f, value := range s.flagsInCatalog() {
+		if inBucket[f] {
+			continue
+		}
+		if err := s.putFlag(ctx, f.projectID, f.name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) flagsInCatalog() map[flag]string {
+	flags := map[flag]string{}
+	for _, projectID := range s.Catalog.Deletions.Marked.IDs() {
+		flags[flag{projectID, flagMarked}] = ""
+	}
+	for _, projectID := range s.Catalog.Deletions.Projects.IDs() {
+		flags[flag{projectID, flagDeleted}] = ""
+	}
+	// Beside Langfuse, retentions are in its Postgres.
+	if s.Catalog.Attached() {
+		return flags
+	}
+	for _, projectID := range s.Catalog.Deletions.Retention.IDs() {
+		days, _ := s.Catalog.Deletions.Retention.Get(projectID)
+		flags[flag{projectID, flagRetention}] = strconv.Itoa(days)
+	}
+	return flags
+}
+
+func (s *Service) flagsToCatalog(ctx context.Context, inBucket map[flag]bool) error {
+	inCatalog := s.flagsInCatalog()
+	marked := map[string]bool{}
+	for f := range inBucket {
+		if _, known := inCatalog[f]; known {
+			continue
+		}
+		var err error
+		switch {
+		case f.name == flagMarked:
+			marked[f.projectID] = true
+		case f.name == flagDeleted:
+			err = s.RemoveProject(ctx, f.projectID)
+		case f.name == flagRetention && !s.Catalog.Attached() && !inBucket[flag{f.projectID, flagDeleted}]:
+			err = s.restoreRetention(ctx, f.projectID)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(marked) == 0 {
+		return nil
+	}
+	return s.Catalog.Deletions.Marked.PutAll(ctx, marked)
+}
+
+// restoreRetention reads the flag after the catalog was seen to lack it, so it cannot revive one that was just lifted.
+func (s *Service) restoreRetention(ctx context.Context, projectID string) error {
+	key := s.flagsFolder() + projectID + "/" + flagRetention
+	text, err := s.Raw.Objects.Get(ctx, key, 0, -1)
+	if err != nil {
+		return err
+	}
+	days, err := strconv.Atoi(string(text))
+	if err != nil {
+		return fmt.Errorf("read %s: %w", key, err)
+	}
+	if days <= 0 {
+		return nil
+	}
+	return s.Catalog.Deletions.Retention.Put(ctx, projectID, days)
+}

@@ -1,0 +1,34 @@
+package testenv
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/clickhouse"
+)
+
+const limitedUser = "limited"
+
+// langfuseGrants are the rights that Langfuse documents for its user, as far as they bear on reading and deleting.
+var langfuseGrants = []string{
+	"SELECT, INSERT, ALTER UPDATE, ALTER DELETE, CREATE, DROP TABLE, DROP VIEW ON test*.*",
+	"SELECT(database, table, name, partition, partition_id, active, rows) ON system.parts",
+	"SELECT(database, table, is_done) ON system.mutations",
+	"SELECT(database, name, engine) ON system.tables",
+}
+
+// ClickHouseWithLangfuseGrants starts a server with a second user, who has only those rights, on the databases whose
+// names begin with "test". It returns that user's configuration too.
+func ClickHouseWithLangfuseGrants(t TB) (*ClickHouseServer, clickhouse.Config) {
+	t.Helper()
+	s := newClickHouse(t)
+	grants := "<query>GRANT " + strings.Join(langfuseGrants, "</query><query>GRANT ") + "</query>"
+	s.launch.ExtraUsersXML = fmt.Sprintf(`<%[1]s>
+		<password>%[2]s</password><networks><ip>127.0.0.1</ip></networks>
+		<profile>default</profile><quota>default</quota><grants>%[3]s</grants>
+	</%[1]s>`, limitedUser, s.launch.Password, grants)
+	s.Start()
+	limited := s.Config
+	limited.User = limitedUser
+	return s, limited
+}
