@@ -43,6 +43,9 @@ type convention struct {
 	// parameters and cost answer with an object.
 	parameters, cost rules
 	usage            []usageRule
+	// usageObject answers with the usage object from which the attributes of single counts were taken.
+	// It often has parts that they leave out.
+	usageObject rules
 	// aggregate answers for a span that repeats its children's usage. It gets no model, usage, cost or tool calls.
 	aggregate rules
 	// wrapper answers for a span around a model call. It keeps its model, and gets no usage or cost.
@@ -94,7 +97,7 @@ func (c *convention) columns() []*rules {
 	return []*rules{
 		&c.kind, &c.name, &c.level, &c.statusMessage, &c.environment, &c.version, &c.user, &c.session, &c.tags,
 		&c.promptName, &c.promptVersion, &c.completionStart, &c.model, &c.parameters, &c.cost,
-		&c.aggregate, &c.wrapper,
+		&c.usageObject, &c.aggregate, &c.wrapper,
 		&c.input, &c.output, &c.reply,
 	}
 }

@@ -6,11 +6,12 @@ import (
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/internal/row"
 	"github.com/tracefold/tracefold/internal/usage"
 )
 
 // countPrefixes start the attributes that hold one count each.
-var countPrefixes = []string{"gen_ai.usage.", "llm.token_count.", "llm.usage."}
+var countPrefixes = []string{"gen_ai.usage.", "llm.token_count.", "llm.usage.", "anthropic.usage.cache_creation."}
 
 // oldTotalKey is the total of OpenLLMetry's earlier releases.
 const oldTotalKey = "llm.usage.total_tokens"
@@ -18,7 +19,16 @@ const oldTotalKey = "llm.usage.total_tokens"
 // genAIUsage reads the counts that have an attribute each. By the conventions, a side includes its parts.
 func genAIUsage(s *span) (usage.Report, bool) {
 	report := s.countAttributes(usage.Within)
-	return report, !report.Empty()
+	if report.Empty() {
+		return report, false
+	}
+	object := s.usageObjects.first(s)
+	if object.Kind() == jsonv.Object {
+		// The attributes have the counts, so an odd value in the object is no loss.
+		var ignored row.Adjustments
+		report.AddParts(usage.ReportOf(object, &ignored))
+	}
+	return report, true
 }
 
 // countAttributes reports the counts that have an attribute each, with the cache's at the placement given.
@@ -55,10 +65,7 @@ func preferenceOf(name string) int {
 // withBreakdowns replaces each attribute that holds an object of counts by those counts.
 func withBreakdowns(attributes []jsonv.Member) []jsonv.Member {
 	for i := 0; i < len(attributes); i++ {
-		name, value := attributes[i].Key, attributes[i].Value
-		if strings.HasPrefix(value.Str(), "{") {
-			value = jsonv.NewString(pythonToJSON.Replace(value.Str())).Parsed()
-		}
+		name, value := attributes[i].Key, parseCounts(attributes[i].Value)
 		if value.Kind() != jsonv.Object || strings.Count(name, ".") > maxBreakdownDepth || len(name) > maxBreakdownName {
 			continue
 		}
@@ -76,8 +83,15 @@ const (
 	maxBreakdownName  = 100
 )
 
-// pythonToJSON reads a dictionary of counts as Python prints it, which is what LangSmith sends.
-var pythonToJSON = strings.NewReplacer("'", `"`, "None", "null")
+var pythonToJSON = strings.NewReplacer("'", `"`, "None", "null", "True", "true", "False", "false")
+
+// parseCounts parses an object of counts that is given as JSON, or as Python prints it. LangSmith and LiteLLM send that.
+func parseCounts(v jsonv.Value) jsonv.Value {
+	if !strings.HasPrefix(v.Str(), "{") {
+		return v
+	}
+	return jsonv.NewString(pythonToJSON.Replace(v.Str())).Parsed()
+}
 
 // addAttribute adds a count under Tracefold's name for it. A count of something else keeps its own name.
 // A breakdown that has no price of its own is left out, because its side has those tokens.

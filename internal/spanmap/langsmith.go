@@ -1,5 +1,7 @@
 package spanmap
 
+import "github.com/tracefold/tracefold/internal/jsonv"
+
 // langSmith is the OpenTelemetry exporter of LangSmith's SDK. Its input and output are gen_ai.prompt and
 // gen_ai.completion, which are read with Traceloop's.
 var langSmith = convention{
@@ -12,7 +14,8 @@ var langSmith = convention{
 	aggregate: rules{{20, translated("langsmith.span.kind", map[string]string{
 		"chain": typeChain, "prompt": typeChain, "parser": typeChain, "tool": typeTool, "retriever": typeRetriever,
 	})}},
-	user: rules{{52, truthyUnder("langsmith.metadata.", "user_id")}},
+	usageObject: rules{{20, func(s *span) jsonv.Value { return s.parsed("langsmith.metadata.usage_metadata") }}},
+	user:        rules{{52, truthyUnder("langsmith.metadata.", "user_id")}},
 	// langsmith.trace.session_id is not read, because a session is LangSmith's word for a project.
 	session: rules{{52, truthyUnder("langsmith.metadata.", sessionNames...)}},
 }

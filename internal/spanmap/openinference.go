@@ -6,7 +6,10 @@ import (
 	"github.com/tracefold/tracefold/internal/jsonv"
 )
 
-const openInferenceKindKey = "openinference.span.kind"
+const (
+	openInferenceKindKey   = "openinference.span.kind"
+	openInferenceOutputKey = "output.value"
+)
 
 // openInference is Arize's OpenInference. Its token counts and single parameters are read with those of genAI.
 var openInference = convention{
@@ -31,9 +34,10 @@ var openInference = convention{
 		{40, parametersIn("llm.invocation_parameters")},
 		{45, parametersIn("embedding.invocation_parameters")},
 	},
-	cost: rules{{30, totalCostIn("llm.cost.total")}},
+	usageObject: rules{{30, usageOfCacheWrite}},
+	cost:        rules{{30, totalCostIn("llm.cost.total")}},
 	io: []family{
-		{140, pair("input.value", "output.value")},
+		{140, pair("input.value", openInferenceOutputKey)},
 		{190, indexed("llm.input_messages", "llm.output_messages")},
 	},
 	input: rules{
@@ -43,28 +47,43 @@ var openInference = convention{
 	},
 	output:        rules{{20, takingIndexed("retrieval.documents", "reranker.output_documents", "llm.choices")}},
 	reply:         rules{{10, indexedReply("llm.output_messages")}},
-	consumed:      []string{"input.value", "output.value"},
+	consumed:      []string{"input.value", openInferenceOutputKey},
 	consumedTrees: []string{"llm.input_messages", "llm.output_messages"},
 }
 
 // inOpenInferenceMetadata reads the first of some keys in the JSON object that holds the application's metadata.
 func inOpenInferenceMetadata(names ...string) func(*span) jsonv.Value {
 	return func(s *span) jsonv.Value {
-		metadata := s.get("metadata")
-		if !metadata.Present() || !s.get(openInferenceKindKey).Present() {
+		if !s.get("metadata").Present() || !s.get(openInferenceKindKey).Present() {
 			return jsonv.Value{}
 		}
 		for _, name := range names {
-			// LangGraph puts long metadata on every span, and searching it costs far less than parsing it.
-			if metadata.Kind() == jsonv.String && !strings.Contains(metadata.Str(), name) {
-				continue
-			}
-			if id := s.parsed("metadata").Get(name); id.Truthy() {
+			if id := s.fieldOf("metadata", name); id.Truthy() {
 				return id
 			}
 		}
 		return jsonv.Value{}
 	}
+}
+
+// usageOfCacheWrite reads the usage in the output of a call that wrote to a cache, because only that tells for how
+// long. The output is Anthropic's message, or LangChain's result.
+func usageOfCacheWrite(s *span) jsonv.Value {
+	const hourField = "ephemeral_1h_input_tokens"
+	wrote := aboveZero(s.get("llm.token_count.prompt_details.cache_write")).Present()
+	if !wrote || !strings.Contains(s.get(openInferenceOutputKey).Str(), hourField) {
+		return jsonv.Value{}
+	}
+	output := s.parsed(openInferenceOutputKey)
+	generation := firstItem(firstItem(output.Get("generations")))
+	return or(output.Get("usage"), generation.Get("message", "kwargs", "usage_metadata"))
+}
+
+func firstItem(list jsonv.Value) jsonv.Value {
+	if len(list.Items()) == 0 {
+		return jsonv.Value{}
+	}
+	return list.Items()[0]
 }
 
 // embeddedTexts reads the texts of an embedding call, in the order in which they were sent.

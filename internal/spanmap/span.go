@@ -17,7 +17,9 @@ type span struct {
 	adjusted   row.Adjustments
 	// families are the input and output rules, for a rule that applies them to a span event.
 	families []family
-	parses   []jsonv.Member
+	// usageObjects are the rules of that name. A usage rule cannot ask known for them, because it is a part of known.
+	usageObjects rules
+	parses       []jsonv.Member
 	// taken are the attributes that an input or output rule used. They and the keys under them are consumed.
 	taken []string
 }
@@ -26,6 +28,7 @@ func newSpan(source *otlp.Span, arrival row.Time) *span {
 	s := &span{
 		Span: source, attributes: index(source.Attributes), resource: index(source.Resource),
 		start: source.Start, end: source.End, adjusted: source.Adjusted, families: known.io,
+		usageObjects: known.usageObject,
 	}
 	switch {
 	case !source.HasStart && !source.HasEnd:
@@ -61,6 +64,16 @@ func (s *span) parsed(key string) jsonv.Value {
 	v = v.Parsed()
 	s.parses = append(s.parses, member(key, v))
 	return v
+}
+
+// fieldOf returns a field of an attribute that holds a JSON object. Such an attribute may be long, and searching it
+// costs far less than parsing it.
+func (s *span) fieldOf(key, field string) jsonv.Value {
+	v := s.get(key)
+	if v.Kind() == jsonv.String && !strings.Contains(v.Str(), field) {
+		return jsonv.Value{}
+	}
+	return s.parsed(key).Get(field)
 }
 
 // attributes are those of a span, resource or event.

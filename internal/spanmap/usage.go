@@ -75,11 +75,12 @@ func RereadUsage(e *row.Event) (row.Map[uint64], bool) {
 			attributes = append(attributes, member(key, jsonv.NewString(e.MetadataValues[i])))
 		}
 	}
-	// Two conventions have their counts in the attribute that became the output.
+	// Some conventions have counts in the attribute that became the output.
 	if e.ScopeName == genkitScope {
 		return nil, false
 	}
-	attributes = append(attributes, member(adkResponseKey, jsonv.NewString(e.Output)))
+	output := jsonv.NewString(e.Output)
+	attributes = append(attributes, member(adkResponseKey, output), member(openInferenceOutputKey, output))
 	source := otlp.Span{Origin: &otlp.Origin{}, Name: e.Name, Attributes: jsonv.NewObject(attributes...)}
 	source.Scope.Name = e.ScopeName
 	s := newSpan(&source, e.StartTime)

@@ -12,6 +12,7 @@ import (
 
 const (
 	vercelScope          = "ai"
+	vercelGenAIScope     = "gen_ai"
 	vercelOperationKey   = "ai.operationId"
 	vercelProviderKey    = "ai.response.providerMetadata"
 	vercelTextKey        = "ai.response.text"
@@ -44,7 +45,7 @@ var vercel = convention{
 	promptVersion:   rules{{20, func(s *span) jsonv.Value { return s.parsed(vercelPromptKey).Get("version") }}},
 	completionStart: rules{{20, vercelFirstChunk}, {100, firstEvent("ai.stream.firstChunk")}},
 	model:           rules{{30, truthy("ai.model.id")}},
-	parameters:      rules{{10, vercelParameters}},
+	parameters:      rules{{10, vercelParameters}, {55, vercelGenAIParameters}},
 	usage:           []usageRule{{30, vercelUsage}},
 	wrapper: rules{{10, func(s *span) jsonv.Value {
 		operation := s.get(vercelOperationKey).Str()
@@ -108,6 +109,29 @@ var vercelSettings = []struct {
 	{"service_tier", []string{"gen_ai.request.service_tier"}},
 }
 
+// hasVercelDetails reports whether a span of version 7, which follows the GenAI conventions, also has the SDK's own
+// attributes for what those cannot say.
+func (s *span) hasVercelDetails() bool {
+	return s.Scope.Name == vercelGenAIScope && (s.anyFilled(vercelProviderKey) || s.anyUnder("ai.usage."))
+}
+
+// withServedTier adds the tier that served the call, which decides its price in place of the one that was asked for.
+func withServedTier(s *span, parameters []jsonv.Member) []jsonv.Member {
+	served := s.parsed(vercelProviderKey).Get("openai", "serviceTier")
+	if served.Kind() != jsonv.String {
+		return parameters
+	}
+	return append(slices.Clip(parameters), member("service_tier", served))
+}
+
+// vercelGenAIParameters reads the parameters of a span of version 7.
+func vercelGenAIParameters(s *span) jsonv.Value {
+	if !s.hasVercelDetails() {
+		return jsonv.Value{}
+	}
+	return jsonv.NewObject(withServedTier(s, genAIParameters(s).Members())...)
+}
+
 func vercelParameters(s *span) jsonv.Value {
 	if s.Scope.Name != vercelScope {
 		return jsonv.Value{}
@@ -120,10 +144,7 @@ func vercelParameters(s *span) jsonv.Value {
 		}
 		members = append(members, member(setting.key, value))
 	}
-	// The tier that served the call decides its price, not the one that was asked for.
-	if served := s.parsed(vercelProviderKey).Get("openai", "serviceTier"); served.Kind() == jsonv.String {
-		members = append(members, member("service_tier", served))
-	}
+	members = withServedTier(s, members)
 	return jsonv.NewObject(append(members, parametersOf(s.get(langfuseParametersKey).Parsed()).Members()...)...)
 }
 

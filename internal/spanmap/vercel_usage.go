@@ -8,7 +8,7 @@ import (
 // vercelUsage reads the counts of the AI SDK, and those that it passes on from the provider.
 // It gives no answer if an attribute that should hold JSON does not.
 func vercelUsage(s *span) (usage.Report, bool) {
-	if s.Scope.Name != vercelScope {
+	if s.Scope.Name != vercelScope && !s.hasVercelDetails() {
 		return usage.Report{}, false
 	}
 	provider := s.parsed(vercelProviderKey)

@@ -77,6 +77,30 @@ func (r *Report) Complete(other Report) {
 	}
 }
 
+// AddParts takes the parts above 0 that r lacks, or has as 0, from the report that r's counts were copied from.
+// Whoever copied them has put the parts within their sides, wherever the other report has them.
+// AddParts also notes how the other report says that the call was served.
+func (r *Report) AddParts(other Report) {
+	for _, c := range other.counts {
+		if !c.quantity.IsPart() || c.quantity.Key() == "" || c.n == 0 {
+			continue
+		}
+		i := r.index(c.quantity)
+		if i < 0 {
+			r.Add(c.quantity.Key(), c.quantity, c.n, Within)
+		} else if r.counts[i].n == 0 {
+			r.counts[i].n = c.n
+		}
+	}
+	keys := entries(other.counts)
+	for _, parameter := range []string{ServiceTier, Speed} {
+		served := Served(keys, parameter)
+		if served != "" {
+			r.Add(parameter+"_"+served, Custom, 0, Beside)
+		}
+	}
+}
+
 // Hint notes a total that tells where the parts are, but that is not to be stored.
 func (r *Report) Hint(total uint64) { r.hint = total }
 
