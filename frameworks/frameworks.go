@@ -37,20 +37,19 @@ type Truth struct {
 	Scenarios []Scenario        `json:"scenarios"`
 }
 
-// Scenario is one task of a program, such as a streamed call or a run of an agent.
+// Scenario is one task of a program, such as a streamed call or a run of an agent. It makes one trace.
 type Scenario struct {
-	Name     string   `json:"name"`
-	TraceIDs []string `json:"traceIds"`
-	Calls    []Call   `json:"calls"`
+	Name    string `json:"name"`
+	TraceID string `json:"traceId"`
+	Calls   []Call `json:"calls"`
 }
 
 // Call is a call that the provider served, with its cost in US dollars according to the package genai-prices.
 type Call struct {
 	mock.Call
 	Cost float64 `json:"cost"`
-	// CostWithout is what the call seems to cost to someone who is not told one detail of it: "tier", "audio",
-	// "cache write" or "cache lifetime".
-	CostWithout map[string]float64 `json:"costWithout,omitempty"`
+	// CostWithout is what the call seems to cost to someone who is not told one detail of it.
+	CostWithout map[Detail]float64 `json:"costWithout,omitempty"`
 }
 
 //go:embed recordings

@@ -97,36 +97,6 @@ func programCommand(t TB, name, program string, env []string) *exec.Cmd {
 	return cmd
 }
 
-// LintClients checks the clients with ruff, mypy, Biome and tsc, each against the SDK it uses.
-func LintClients(t TB) {
-	t.Helper()
-	pythonTools, nodeTools := venv(t, "lint"), nodeModules(t, "lint")
-	check := func(dir, program string, args ...string) {
-		cmd := exec.Command(program, args...)
-		cmd.Dir = dir
-		Run(t, cmd)
-	}
-	check(clientsDir(t), filepath.Join(pythonTools, "ruff"), "check", "--no-cache")
-	check(clientsDir(t), filepath.Join(pythonTools, "ruff"), "format", "--no-cache", "--diff")
-	check(clientsDir(t), filepath.Join(nodeTools, ".bin", "biome"), "check", "--error-on-warnings")
-	checkTypes := func(name, program string) {
-		if isPython(name) {
-			bin := venv(t, name)
-			check(clientsDir(t), filepath.Join(pythonTools, "mypy"), "--python-executable", filepath.Join(bin, "python"),
-				"--cache-dir", filepath.Join(bin, "..", "mypy"), filepath.Join(name, program+".py"), "scenario.py")
-		} else {
-			check(stageClient(t, name), filepath.Join(nodeTools, ".bin", "tsc"), "--strict", "--noEmit", "--allowJs", "--checkJs",
-				"--skipLibCheck", "--module", "nodenext", "--target", "es2022", "--types", "node",
-				"--typeRoots", filepath.Join(nodeTools, "@types"), filepath.Join(name, program+".mjs"))
-		}
-	}
-	for program, names := range Programs {
-		for _, name := range names {
-			checkTypes(name, program)
-		}
-	}
-}
-
 func isPython(client string) bool { return strings.HasPrefix(client, "python") }
 
 func clientsDir(t TB) string {

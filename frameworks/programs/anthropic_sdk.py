@@ -7,11 +7,17 @@
 # ///
 """The spans that Anthropic's SDK makes by itself."""
 
-import os
+from apps.anthropic_calls import (
+    CLIENT_OPTIONS,
+    claude_hour_cache,
+    claude_stream,
+    claude_tool,
+)
+from apps.recording import SESSION, export_to_recorder, record
 
-from apps import anthropic_calls
-from apps.recording import export_to_recorder, record
-
-os.environ["ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"] = "content"
+CLIENT_OPTIONS["open_telemetry"] = {
+    "traces": {"content_mode": "content"},
+    "conversation_id": SESSION,
+}
 export_to_recorder()
-record(anthropic_calls.SCENARIOS)
+record([claude_tool, claude_stream, claude_hour_cache])

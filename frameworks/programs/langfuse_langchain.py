@@ -11,10 +11,11 @@
 # ///
 """LangChain and LangGraph with Langfuse's callback handler."""
 
-from apps import langchain_app
-from apps.recording import SESSION, USER, record
 from langfuse import propagate_attributes
 from langfuse.langchain import CallbackHandler
+
+from apps import langchain_app
+from apps.recording import SESSION, USER, record
 
 langchain_app.CONFIG["callbacks"] = [CallbackHandler()]
 record(

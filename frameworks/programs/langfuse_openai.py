@@ -9,6 +9,7 @@
 """Langfuse's wrapper of OpenAI's SDK."""
 
 import langfuse.openai
+
 from apps import openai_calls
 from apps.recording import SESSION, USER, record
 

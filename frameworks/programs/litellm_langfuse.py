@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = [
 #   "litellm==1.115.1",
-#   "opentelemetry-exporter-otlp-proto-http==1.46.2",
+#   "opentelemetry-exporter-otlp-proto-http==1.45.2",
 # ]
 # ///
 """LiteLLM's callback for Langfuse, which sends OTLP."""
@@ -10,6 +10,7 @@
 import os
 
 import litellm
+
 from apps import litellm_app
 from apps.recording import export_to_recorder, record
 

@@ -8,10 +8,11 @@
 # ///
 """Google ADK under OpenInference."""
 
-from apps import adk_app
-from apps.recording import SESSION, USER, export_to_recorder, record
 from openinference.instrumentation import using_attributes
 from openinference.instrumentation.google_adk import GoogleADKInstrumentor
+
+from apps import adk_app
+from apps.recording import SESSION, USER, export_to_recorder, record
 
 export_to_recorder()
 GoogleADKInstrumentor().instrument()

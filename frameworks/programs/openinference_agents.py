@@ -8,10 +8,11 @@
 # ///
 """OpenAI Agents under OpenInference."""
 
-from apps import agents_app
-from apps.recording import SESSION, USER, export_to_recorder, record
 from openinference.instrumentation import using_attributes
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+
+from apps import agents_app
+from apps.recording import SESSION, USER, export_to_recorder, record
 
 export_to_recorder()
 OpenAIAgentsInstrumentor().instrument()

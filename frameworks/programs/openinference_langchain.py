@@ -11,11 +11,16 @@
 # ///
 """LangChain and LangGraph under OpenInference."""
 
-from apps import langchain_app
-from apps.recording import SESSION, USER, export_to_recorder, record
 from openinference.instrumentation import using_attributes
 from openinference.instrumentation.langchain import LangChainInstrumentor
 
+from apps import langchain_app
+from apps.recording import SESSION, USER, export_to_recorder, record, request_span
+
 export_to_recorder()
 LangChainInstrumentor().instrument()
-record(langchain_app.SCENARIOS, lambda: using_attributes(user_id=USER, session_id=SESSION))
+record(
+    langchain_app.SCENARIOS,
+    lambda: using_attributes(user_id=USER, session_id=SESSION),
+    request_span,
+)

@@ -12,15 +12,20 @@
 # ///
 """The providers' SDKs under OpenInference."""
 
-from apps import anthropic_calls, gemini_calls, openai_calls
-from apps.recording import SESSION, USER, export_to_recorder, record
 from openinference.instrumentation import using_attributes
 from openinference.instrumentation.anthropic import AnthropicInstrumentor
 from openinference.instrumentation.google_genai import GoogleGenAIInstrumentor
 from openinference.instrumentation.openai import OpenAIInstrumentor
 
+from apps import anthropic_calls, gemini_calls, openai_calls
+from apps.recording import SESSION, USER, export_to_recorder, record, request_span
+
 export_to_recorder()
 OpenAIInstrumentor().instrument()
 AnthropicInstrumentor().instrument()
 GoogleGenAIInstrumentor().instrument()
-record(openai_calls.SCENARIOS + anthropic_calls.SCENARIOS + gemini_calls.SCENARIOS, lambda: using_attributes(user_id=USER, session_id=SESSION))
+record(
+    openai_calls.SCENARIOS + anthropic_calls.SCENARIOS + gemini_calls.SCENARIOS,
+    lambda: using_attributes(user_id=USER, session_id=SESSION),
+    request_span,
+)

@@ -11,11 +11,12 @@
 # ///
 """LangChain and LangGraph under OpenLLMetry."""
 
-from apps import langchain_app
-from apps.recording import SESSION, USER, record
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from traceloop.sdk import Traceloop
 
+from apps import langchain_app
+from apps.recording import SESSION, USER, record, request_span
+
 Traceloop.init("weather", exporter=OTLPSpanExporter(), telemetry_enabled=False)
 Traceloop.set_association_properties({"user_id": USER, "session_id": SESSION})
-record(langchain_app.SCENARIOS)
+record(langchain_app.SCENARIOS, request_span)

@@ -11,10 +11,11 @@
 
 import os
 
-from apps import agents_app
-from apps.recording import export_to_recorder, record
 from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 from opentelemetry.instrumentation.genai.openai_agents import OpenAIAgentsInstrumentor
+
+from apps import agents_app
+from apps.recording import export_to_recorder, record
 
 os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
 export_to_recorder()

@@ -14,11 +14,12 @@
 
 import os
 
-from apps import anthropic_calls, gemini_calls, openai_calls
-from apps.recording import export_to_recorder, record
 from opentelemetry.instrumentation.genai.anthropic import AnthropicInstrumentor
 from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
 from opentelemetry.instrumentation.google_genai import GoogleGenAiSdkInstrumentor
+
+from apps import anthropic_calls, gemini_calls, openai_calls
+from apps.recording import export_to_recorder, record
 
 os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "event_only"
 export_to_recorder()

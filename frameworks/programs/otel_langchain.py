@@ -13,9 +13,10 @@
 
 import os
 
+from opentelemetry.instrumentation.genai.langchain import LangChainInstrumentor
+
 from apps import langchain_app
 from apps.recording import export_to_recorder, record
-from opentelemetry.instrumentation.genai.langchain import LangChainInstrumentor
 
 os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
 export_to_recorder()

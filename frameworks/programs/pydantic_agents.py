@@ -7,9 +7,10 @@
 # ///
 """Pydantic AI's own instrumentation."""
 
+from pydantic_ai import Agent
+
 from apps import pydantic_app
 from apps.recording import export_to_recorder, record
-from pydantic_ai import Agent
 
 export_to_recorder()
 Agent.instrument_all()

@@ -8,10 +8,14 @@
 # ///
 """Google ADK and OpenInference's instrumentation of Gemini both report each call."""
 
-from apps import adk_app
-from apps.recording import export_to_recorder, record
+import os
+
 from openinference.instrumentation.google_genai import GoogleGenAIInstrumentor
 
+from apps import adk_app
+from apps.recording import export_to_recorder, record
+
+os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "span_only"
 export_to_recorder()
 GoogleGenAIInstrumentor().instrument()
 record(adk_app.SCENARIOS)

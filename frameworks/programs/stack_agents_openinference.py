@@ -9,10 +9,11 @@
 # ///
 """OpenInference's instrumentations of OpenAI Agents and of OpenAI report each call."""
 
-from apps import agents_app
-from apps.recording import export_to_recorder, record
 from openinference.instrumentation.openai import OpenAIInstrumentor
 from openinference.instrumentation.openai_agents import OpenAIAgentsInstrumentor
+
+from apps import agents_app
+from apps.recording import export_to_recorder, record
 
 export_to_recorder()
 OpenAIAgentsInstrumentor().instrument()

@@ -12,9 +12,10 @@
 """Langfuse's callback handler and its OpenAI wrapper both report each call."""
 
 import langfuse.openai
+from langfuse.langchain import CallbackHandler
+
 from apps import langchain_app
 from apps.recording import SESSION, USER, record
-from langfuse.langchain import CallbackHandler
 
 langchain_app.CONFIG["callbacks"] = [CallbackHandler()]
 record(

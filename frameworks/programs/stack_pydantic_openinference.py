@@ -8,10 +8,11 @@
 # ///
 """Pydantic AI and OpenInference's instrumentation of OpenAI both report each call."""
 
-from apps.pydantic_app import agent, chat_flex, chat_stream, embedding
-from apps.recording import export_to_recorder, record
 from openinference.instrumentation.openai import OpenAIInstrumentor
 from pydantic_ai import Agent
+
+from apps.pydantic_app import agent, chat_flex, chat_stream, embedding
+from apps.recording import export_to_recorder, record
 
 export_to_recorder()
 Agent.instrument_all()

@@ -13,9 +13,11 @@ from typing import Any
 
 from genai_prices import Usage, calc_price
 
-# For each detail that a framework may leave out: the kinds of token that then pass for another kind.
+# For each detail that a framework may leave out: the kinds of token that then pass
+# for another kind.
 MISTAKEN_KINDS = {
     "audio": {"inputAudio": "input", "outputAudio": "output"},
+    "cache read": {"cacheRead": "input"},
     "cache write": {"cacheWrite": "input", "cacheWriteHour": "input"},
     "cache lifetime": {"cacheWriteHour": "cacheWrite"},
 }

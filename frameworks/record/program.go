@@ -124,10 +124,12 @@ func environment(url, home string) []string {
 
 		"OTEL_SERVICE_NAME=weather",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + url + otlpPath,
+		"OTEL_BSP_SCHEDULE_DELAY=500",
 		"LANGFUSE_BASE_URL=" + url,
 		"LANGFUSE_PUBLIC_KEY=pk-lf-mock",
 		"LANGFUSE_SECRET_KEY=sk-lf-mock",
 		"LANGFUSE_MEDIA_UPLOAD_ENABLED=false",
+		"LANGSMITH_ENDPOINT=" + url + "/langsmith",
 
 		"OPENAI_BASE_URL=" + url + "/openai/v1",
 		"OPENAI_API_KEY=mock",

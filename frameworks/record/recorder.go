@@ -123,12 +123,13 @@ func readExport(req *http.Request, export proto.Message) error {
 }
 
 func (r *recorder) endScenario(req *http.Request) error {
-	scenario := frameworks.Scenario{Name: req.PathValue("name"), TraceIDs: r.traceIDs}
+	name := req.PathValue("name")
+	if len(r.traceIDs) != 1 {
+		return fmt.Errorf("the scenario %s exported %d traces, and must export one", name, len(r.traceIDs))
+	}
+	scenario := frameworks.Scenario{Name: name, TraceID: r.traceIDs[0]}
 	for _, call := range r.provider.TakeCalls() {
 		scenario.Calls = append(scenario.Calls, frameworks.Call{Call: call})
-	}
-	if len(scenario.TraceIDs) == 0 {
-		return fmt.Errorf("the scenario %s exported no span", scenario.Name)
 	}
 	r.scenarios = append(r.scenarios, scenario)
 	r.traceIDs = nil

@@ -1,4 +1,5 @@
-// Command lintclients runs the linters and type checkers of the programs in e2e/clients, and of the Lua script.
+// Command lintclients runs the linters and type checkers of the programs in e2e/clients and frameworks, and of the
+// Lua script.
 package main
 
 import "github.com/tracefold/tracefold/testenv"
@@ -7,5 +8,6 @@ func main() {
 	var scope testenv.Scope
 	defer scope.Close()
 	testenv.LintClients(&scope)
+	testenv.LintFrameworks(&scope)
 	testenv.LintLua(&scope)
 }

@@ -1,34 +1,51 @@
 """Calls through Anthropic's SDK."""
 
-from typing import Any
-
 import anthropic
 
-from .recording import INSTRUCTIONS, QUESTION, Scenario
+from .recording import INSTRUCTIONS, QUESTION, Scenario, no_anthropic_spans
+
+THINKING = {"type": "enabled", "budget_tokens": 2048}
+
+# A program may add the options of the SDK's own spans.
+CLIENT_OPTIONS: dict[str, object] = {}
 
 
-def send(ttl: str = "5m", **options: object) -> Any:
+def request(ttl: str) -> dict[str, object]:
     cache_control = {"type": "ephemeral", "ttl": ttl}
-    return anthropic.Anthropic().messages.create(
-        model="claude-sonnet-4-6",
-        max_tokens=4096,
-        system=[{"type": "text", "text": INSTRUCTIONS, "cache_control": cache_control}],
-        messages=[{"role": "user", "content": QUESTION}],
-        **options,
-    )
+    system = [{"type": "text", "text": INSTRUCTIONS, "cache_control": cache_control}]
+    return {
+        "model": "claude-sonnet-4-6",
+        "max_tokens": 4096,
+        "system": system,
+        "messages": [{"role": "user", "content": QUESTION}],
+    }
 
 
 def claude_tool() -> None:
     schema = {"type": "object", "properties": {"city": {"type": "string"}}}
-    send(tools=[{"name": "get_weather", "input_schema": schema}])
+    tools = [{"name": "get_weather", "input_schema": schema}]
+    anthropic.Anthropic(**CLIENT_OPTIONS).messages.create(**request("5m"), tools=tools)
 
 
-def claude_thinking_stream() -> None:
-    list(send(stream=True, thinking={"type": "enabled", "budget_tokens": 2048}))
+def claude_stream() -> None:
+    client = anthropic.Anthropic(**CLIENT_OPTIONS)
+    with client.messages.stream(**request("5m"), thinking=THINKING) as stream:
+        list(stream)
 
 
 def claude_hour_cache() -> None:
-    send(ttl="1h")
+    client = anthropic.Anthropic(**CLIENT_OPTIONS)
+    client.messages.create(**request("1h"), thinking=THINKING)
 
 
-SCENARIOS: list[Scenario] = [claude_tool, claude_thinking_stream, claude_hour_cache]
+def claude_alone() -> None:
+    with no_anthropic_spans():
+        claude_hour_cache()
+
+
+SCENARIOS: list[Scenario] = [
+    claude_tool,
+    claude_stream,
+    claude_hour_cache,
+    claude_alone,
+]

@@ -7,7 +7,15 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.retrievers import BaseRetriever
 from langchain_openai import ChatOpenAI
 
-from .recording import DOCUMENT, INSTRUCTIONS, QUESTION, SESSION, Scenario, get_weather
+from .recording import (
+    DOCUMENT,
+    INSTRUCTIONS,
+    QUESTION,
+    SESSION,
+    Scenario,
+    get_weather,
+    no_anthropic_spans,
+)
 
 MODEL = "gpt-5.4-mini"
 
@@ -53,10 +61,16 @@ def claude_hour_cache() -> None:
     model.invoke([SystemMessage(system), HumanMessage(QUESTION)], CONFIG)
 
 
+def claude_alone() -> None:
+    with no_anthropic_spans():
+        claude_hour_cache()
+
+
 SCENARIOS: list[Scenario] = [
     agent,
     retrieval,
     responses_stream,
     chat_flex,
     claude_hour_cache,
+    claude_alone,
 ]

@@ -7,7 +7,7 @@ import litellm
 from .openai_calls import FUNCTION, MESSAGES, SPOKEN_QUESTION
 from .recording import INSTRUCTIONS, QUESTION, SESSION, USER, Scenario
 
-# LiteLLM ends its spans in the background, some time after a call has returned.
+# LiteLLM exports its spans in the background, some time after a call has returned.
 LOGGING_SECONDS = 3
 
 

@@ -1,7 +1,7 @@
 """Calls through OpenAI's SDK."""
 
 import base64
-from typing import Any
+from collections.abc import Iterable
 
 import openai
 
@@ -28,15 +28,19 @@ SPOKEN_QUESTION = {
 }
 
 
-def complete(**options: object) -> Any:
+def read(response: Iterable[object]) -> None:
+    """Read a stream to its end. Any other response only yields its fields."""
+    list(response)
+
+
+def complete(**options: object) -> None:
     request = {"model": MODEL, "messages": MESSAGES} | options
-    return openai.OpenAI().chat.completions.create(**request)
+    read(openai.OpenAI().chat.completions.create(**request))
 
 
-def respond(**options: object) -> Any:
-    return openai.OpenAI().responses.create(
-        model="gpt-5.6-terra", instructions=INSTRUCTIONS, input=QUESTION, **options
-    )
+def respond(**options: object) -> None:
+    request = {"instructions": INSTRUCTIONS, "input": QUESTION} | options
+    read(openai.OpenAI().responses.create(model="gpt-5.6-terra", **request))
 
 
 def chat_tool() -> None:
@@ -44,7 +48,7 @@ def chat_tool() -> None:
 
 
 def chat_stream() -> None:
-    list(complete(stream=True, stream_options={"include_usage": True}))
+    complete(stream=True, stream_options={"include_usage": True})
 
 
 def chat_flex() -> None:
@@ -70,7 +74,7 @@ def responses_tool() -> None:
 
 
 def responses_stream() -> None:
-    list(respond(stream=True))
+    respond(stream=True)
 
 
 def embedding() -> None:

@@ -2,7 +2,15 @@
 
 from pydantic_ai import Agent, BinaryContent, Embedder
 
-from .recording import INSTRUCTIONS, QUESTION, SESSION, SOUND, Scenario, get_weather
+from .recording import (
+    INSTRUCTIONS,
+    QUESTION,
+    SESSION,
+    SOUND,
+    Scenario,
+    get_weather,
+    no_anthropic_spans,
+)
 
 
 async def agent() -> None:
@@ -32,13 +40,12 @@ async def gemini_audio() -> None:
     await ask("google:gemini-3.1-flash-lite", [QUESTION, sound])
 
 
-async def claude_thinking() -> None:
-    thinking = {"type": "enabled", "budget_tokens": 2048}
-    await ask("anthropic:claude-sonnet-4-6", anthropic_thinking=thinking)
-
-
 async def claude_hour_cache() -> None:
-    await ask("anthropic:claude-sonnet-4-6", anthropic_cache_instructions="1h")
+    await ask(
+        "anthropic:claude-sonnet-4-6",
+        anthropic_cache_instructions="1h",
+        anthropic_thinking={"type": "enabled", "budget_tokens": 2048},
+    )
 
 
 async def gemini() -> None:
@@ -50,13 +57,18 @@ async def embedding() -> None:
     await embedder.embed_query(QUESTION)
 
 
+async def claude_alone() -> None:
+    with no_anthropic_spans():
+        await claude_hour_cache()
+
+
 SCENARIOS: list[Scenario] = [
     agent,
     chat_stream,
     chat_flex,
     gemini_audio,
-    claude_thinking,
     claude_hour_cache,
+    claude_alone,
     gemini,
     embedding,
 ]

@@ -4,8 +4,8 @@ import asyncio
 import inspect
 import os
 import urllib.request
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from opentelemetry import _logs, trace
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
@@ -40,15 +40,32 @@ def export_to_recorder() -> None:
     _logs.set_logger_provider(logs)
 
 
+@contextmanager
+def no_anthropic_spans() -> Iterator[None]:
+    """Anthropic's SDK makes spans unless told not to, and those would be charged."""
+    os.environ["ANTHROPIC_OPEN_TELEMETRY"] = "false"
+    yield
+    del os.environ["ANTHROPIC_OPEN_TELEMETRY"]
+
+
+def request_span() -> AbstractContextManager[object]:
+    """A span of the application's own, such as a web server makes for a request."""
+    span: AbstractContextManager[object]
+    span = trace.get_tracer("weather").start_as_current_span("GET /weather")
+    return span
+
+
 def record(
     scenarios: Iterable[Scenario],
-    context: Callable[[], AbstractContextManager[object]] = nullcontext,
+    *contexts: Callable[[], AbstractContextManager[object]],
 ) -> None:
-    """Run each scenario in a fresh context, and tell the recorder when it has ended."""
+    """Run each scenario in the contexts, and tell the recorder when it has ended."""
 
     async def run_all() -> None:
         for scenario in scenarios:
-            with context():
+            with ExitStack() as stack:
+                for context in contexts:
+                    stack.enter_context(context())
                 result = scenario()
                 if inspect.isawaitable(result):
                     await result

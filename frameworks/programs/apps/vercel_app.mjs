@@ -48,10 +48,10 @@ const scenarios = {
     }),
   "chat-stream": () =>
     streamText({ ...request, model: openai.chat("gpt-5.4-mini") }).text,
-  "chat-flex": () =>
+  "responses-flex": () =>
     generateText({
       ...request,
-      model: openai.chat("gpt-5.4-mini"),
+      model: openai.responses("gpt-5.4-mini"),
       providerOptions: { openai: { serviceTier: "flex" } },
     }),
   "claude-hour-cache": () =>
