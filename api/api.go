@@ -28,6 +28,7 @@ import (
 	"github.com/tracefold/tracefold/internal/lanes"
 	"github.com/tracefold/tracefold/internal/mask"
 	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/otlp"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/sampling"
 	"github.com/tracefold/tracefold/internal/tracing"
@@ -95,7 +96,8 @@ func New(config Config) (*Server, error) {
 			Name: "tracefold_api_requests_total", Help: "Requests, by route and HTTP status.",
 		}, []string{"route", "status"}),
 		events: metrics.NewCounterVec(prometheus.CounterOpts{
-			Name: "tracefold_api_events_total", Help: "Events and spans that were accepted, refused or sampled out.",
+			Name: "tracefold_api_events_total",
+			Help: "Events, spans and log records that were accepted, refused, sampled out or discarded.",
 		}, []string{"protocol", "outcome"}),
 		paths: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_api_otlp_paths_total", Help: "OTLP requests, by the write path that was chosen.",
@@ -153,7 +155,8 @@ func (s *Server) Handler() http.Handler {
 
 // ingestionRoutes are those of the role api.
 func (s *Server) ingestionRoutes(public *gin.RouterGroup) {
-	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.withinQuota(s.postTraces)))
+	public.POST("/otel/v1/traces", s.route(secretKey, replyOTLP, s.withinQuota(s.postOTLP(otlp.Traces))))
+	public.POST("/otel/v1/logs", s.route(secretKey, replyOTLP, s.withinQuota(s.postOTLP(otlp.Logs))))
 	public.POST("/otel/v1/metrics", s.route(secretKey, replyOTLP, s.postMetrics))
 	public.POST("/ingestion", s.route(anyKey, replyJSON, s.withinQuota(s.postBatch)))
 	public.POST("/scores", s.route(anyKey, replyJSON, s.withinQuota(s.postScores)))

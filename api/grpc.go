@@ -8,6 +8,8 @@ import (
 	"strconv"
 
 	"github.com/gin-gonic/gin"
+
+	"github.com/tracefold/tracefold/internal/otlp"
 )
 
 // meantStatus is the key under which a gRPC answer, which is always a 200, leaves its HTTP status for the metrics.
@@ -18,10 +20,12 @@ const meantStatus = "meantStatus"
 func (s *Server) GRPCHandler() http.Handler {
 	router := s.router()
 	router.NoRoute(func(c *gin.Context) {
-		replyGRPC(c, refuse(http.StatusNotFound, "Only traces and metrics can be exported."))
+		replyGRPC(c, refuse(http.StatusNotFound, "Only traces, logs and metrics can be exported."))
 	})
-	router.POST("/opentelemetry.proto.collector.trace.v1.TraceService/Export", s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC)))
-	router.POST("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", s.route(secretKey, replyGRPC, func(c *call) error {
+	const collector = "/opentelemetry.proto.collector."
+	router.POST(collector+"trace.v1.TraceService/Export", s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC(otlp.Traces))))
+	router.POST(collector+"logs.v1.LogsService/Export", s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC(otlp.Logs))))
+	router.POST(collector+"metrics.v1.MetricsService/Export", s.route(secretKey, replyGRPC, func(c *call) error {
 		s.discardBody(c)
 		answerGRPC(c.Context, nil)
 		return nil
@@ -29,29 +33,38 @@ func (s *Server) GRPCHandler() http.Handler {
 	return router
 }
 
-func (s *Server) exportGRPC(c *call) error {
+func (s *Server) exportGRPC(signal otlp.Signal) func(*call) error {
+	return func(c *call) error {
+		message, err := s.readMessage(c)
+		if err != nil {
+			return err
+		}
+		reply, err := s.export(c, signal, message, false)
+		if err == nil {
+			answerGRPC(c.Context, reply)
+		}
+		return err
+	}
+}
+
+// readMessage returns the one message of a call, decompressed.
+func (s *Server) readMessage(c *call) ([]byte, error) {
 	var frame [5]byte
 	if _, err := io.ReadFull(c.Request.Body, frame[:]); err != nil {
-		return refuse(http.StatusBadRequest, "The call has no message.")
+		return nil, refuse(http.StatusBadRequest, "The call has no message.")
 	}
 	length := int64(binary.BigEndian.Uint32(frame[1:]))
 	message, err := s.readSent(c, io.LimitReader(c.Request.Body, length), length)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if int64(len(message)) < length {
-		return refuse(http.StatusBadRequest, "The message ends too early.")
+		return nil, refuse(http.StatusBadRequest, "The message ends too early.")
 	}
 	if compressed := frame[0] != 0; compressed {
-		if message, err = s.decompress(c, message, c.GetHeader("Grpc-Encoding")); err != nil {
-			return err
-		}
+		return s.decompress(c, message, c.GetHeader("Grpc-Encoding"))
 	}
-	reply, err := s.export(c, message, false)
-	if err == nil {
-		answerGRPC(c.Context, reply)
-	}
-	return err
+	return message, nil
 }
 
 func answerGRPC(c *gin.Context, message []byte) {

@@ -45,7 +45,7 @@ func (s *Server) maskSpans(c *call, export *otlp.Export) (*otlp.Export, error) {
 	if err != nil {
 		return nil, s.maskingError(err)
 	}
-	s.events.WithLabelValues("otlp", "refused").Add(float64(masked.Rejected - export.Rejected))
+	s.events.WithLabelValues(protocols[export.Signal], "refused").Add(float64(masked.Rejected - export.Rejected))
 	return masked, nil
 }
 

@@ -48,26 +48,38 @@ func replyOTLP(c *gin.Context, r *refusal) {
 	c.Data(r.status, protobufType, protowire.AppendString(protowire.AppendTag(status, 2, protowire.BytesType), r.message))
 }
 
-func (s *Server) postTraces(c *call) error {
-	body, err := s.readBody(c)
-	if err != nil {
+// protocols are the labels under which each signal's items are counted.
+var protocols = map[otlp.Signal]string{otlp.Traces: "otlp", otlp.Logs: "otlp_logs"}
+
+func (s *Server) postOTLP(signal otlp.Signal) func(*call) error {
+	return func(c *call) error {
+		body, err := s.readBody(c)
+		if err != nil {
+			return err
+		}
+		encoding := otlpType(c.Context)
+		if encoding == "" {
+			return refuse(http.StatusBadRequest, "Invalid content type: it must be %s or %s", protobufType, jsonType)
+		}
+		reply, err := s.export(c, signal, body, encoding == jsonType)
+		if err == nil {
+			c.Data(http.StatusOK, encoding, reply)
+		}
 		return err
 	}
-	encoding := otlpType(c.Context)
-	if encoding == "" {
-		return refuse(http.StatusBadRequest, "Invalid content type: it must be %s or %s", protobufType, jsonType)
-	}
-	reply, err := s.export(c, body, encoding == jsonType)
-	if err == nil {
-		c.Data(http.StatusOK, encoding, reply)
-	}
-	return err
 }
 
 // postMetrics discards metrics, so that an exporter that sends them to the same address logs no errors.
+// It refuses only spans and logs, which would otherwise be lost without a sign.
 func (s *Server) postMetrics(c *call) error {
+	isProtobuf := otlpType(c.Context) == protobufType
+	body, _ := s.readBody(c) // A body that cannot be read is discarded like any other.
 	s.discardBody(c)
-	if otlpType(c.Context) == protobufType {
+	err := s.decoding(c, func() error { return otlp.CheckSignal(body, !isProtobuf, otlp.Metrics) })
+	if wrong, is := errors.AsType[*otlp.WrongSignalError](err); is {
+		return wrongPath(wrong)
+	}
+	if isProtobuf {
 		c.Data(http.StatusOK, protobufType, nil)
 	} else {
 		c.JSON(http.StatusOK, gin.H{})
@@ -75,16 +87,23 @@ func (s *Server) postMetrics(c *call) error {
 	return nil
 }
 
-// export stores the spans of an ExportTraceServiceRequest and returns the response.
-func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
+func wrongPath(wrong *otlp.WrongSignalError) error {
+	return refuse(http.StatusBadRequest, "This is an export of %[1]s. Send it to /api/public/otel/v1/%[1]s.", wrong.Sent)
+}
+
+// export stores the spans or the GenAI log events of a request, and returns the response.
+func (s *Server) export(c *call, signal otlp.Signal, body []byte, asJSON bool) ([]byte, error) {
 	var export *otlp.Export
 	var sub *submission
 	defer s.limitMasking(c, len(body))()
 	err := s.decoding(c, func() (err error) {
-		if export, err = s.split(body, asJSON); err != nil {
+		if export, err = s.split(signal, body, asJSON); err != nil {
 			return err
 		}
-		s.events.WithLabelValues("otlp", "refused").Add(float64(export.Rejected))
+		s.events.WithLabelValues(protocols[signal], "refused").Add(float64(export.Rejected))
+		if export.Discarded > 0 {
+			s.events.WithLabelValues(protocols[signal], "discarded").Add(float64(export.Discarded))
+		}
 		if export.Refused() {
 			return refuse(http.StatusBadRequest, "%s", export.Reason)
 		}
@@ -96,22 +115,39 @@ func (s *Server) export(c *call, body []byte, asJSON bool) ([]byte, error) {
 	if export, err = s.maskSpans(c, export); err != nil {
 		return nil, err
 	}
-	s.extractMedia(c, export)
-	if err := s.decoding(c, func() (err error) {
-		sub, err = s.addSpans(c, export, len(body))
-		return err
-	}); err != nil {
+	if signal == otlp.Logs {
+		sub, err = s.prepareLogs(c, export)
+	} else {
+		sub, err = s.prepareSpans(c, export, len(body))
+	}
+	if err != nil {
 		return nil, err
 	}
-	return otlp.Reply(export, asJSON), s.submit(c, sub, "otlp")
+	return otlp.Reply(export, asJSON), s.submit(c, sub, protocols[signal])
 }
 
-func (s *Server) split(body []byte, asJSON bool) (*otlp.Export, error) {
-	split := otlp.SplitProto
-	if asJSON {
-		split = otlp.SplitJSON
+func (s *Server) prepareSpans(c *call, export *otlp.Export, size int) (sub *submission, err error) {
+	s.extractMedia(c, export)
+	err = s.decoding(c, func() (err error) {
+		sub, err = s.addSpans(c, export, size)
+		return err
+	})
+	return sub, err
+}
+
+func (s *Server) split(signal otlp.Signal, body []byte, asJSON bool) (export *otlp.Export, err error) {
+	maxBytes := expansion * s.Limits.RequestBytes
+	switch {
+	case signal == otlp.Logs:
+		export, err = otlp.SplitLogs(body, asJSON, maxBytes, spanmap.IsContentEvent)
+	case asJSON:
+		export, err = otlp.SplitJSON(body, maxBytes)
+	default:
+		export, err = otlp.SplitProto(body, maxBytes)
 	}
-	export, err := split(body, expansion*s.Limits.RequestBytes)
+	if wrong, is := errors.AsType[*otlp.WrongSignalError](err); is {
+		return nil, wrongPath(wrong)
+	}
 	switch {
 	case errors.Is(err, otlp.ErrTooLarge):
 		return nil, s.expandsTooFar(err)
@@ -151,7 +187,7 @@ func (s *Server) addSpans(c *call, export *otlp.Export, size int) (*submission, 
 		}
 		kept += trace.Spans
 		if targets.Direct {
-			sub.addTrace(trace)
+			sub.addPieces(avro.KindSpans, trace.ID, trace)
 		}
 		if targets.Legacy {
 			events, err := legacyEvents(trace, sub)
@@ -165,12 +201,12 @@ func (s *Server) addSpans(c *call, export *otlp.Export, size int) (*submission, 
 	return sub, nil
 }
 
-// addTrace cuts a large trace into pieces, so that the processor can take other keys in between.
+// addPieces cuts a large trace into pieces, so that the processor can take other keys in between.
 // Each piece arrives a microsecond after the last, because of two copies of a span the later one stands.
-func (sub *submission) addTrace(trace otlp.Trace) {
+func (sub *submission) addPieces(kind, entityID string, trace otlp.Trace) {
 	arrival := sub.arrival
 	for piece, weight := range trace.Pieces(pieceBytes) {
-		p := sub.point(avro.KindSpans, trace.ID, piece.Spans, false)
+		p := sub.point(kind, entityID, piece.Spans, false)
 		p.Arrival, p.Expanded = arrival, int64(weight)
 		arrival++
 		sub.object.Add(p, piece.Payload)

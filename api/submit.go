@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -117,7 +118,7 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 			return tracing.At(fmt.Errorf("store the raw object: %w", err), sub.pointers[0])
 		}
 	}
-	topics := s.Lanes.Route(sub.project.ID, protocol == "otlp", sub.pointers, time.Now())
+	topics := s.Lanes.Route(sub.project.ID, strings.HasPrefix(protocol, "otlp"), sub.pointers, time.Now())
 	records := make([]*kgo.Record, len(sub.pointers))
 	for i, p := range sub.pointers {
 		records[i] = &kgo.Record{

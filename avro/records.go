@@ -14,6 +14,13 @@ const (
 	KindSpans       = "spans" // the OTLP spans of one trace
 )
 
+// The kinds of pointer to OTLP log events. They are folded into the entity that has their span. A release that does
+// not know a kind of pointer waits for an upgrade.
+const (
+	KindLogs            = "logs"             // for the spans of one trace
+	KindObservationLogs = "observation_logs" // for a span that is written as an observation
+)
+
 // Pointer says where one request's events for one entity lie in the object store.
 type Pointer struct {
 	ProjectID string `col:"project_id"`
@@ -44,6 +51,9 @@ type Pointer struct {
 	Reprice []string `col:"reprice"`
 	row.Attribution
 }
+
+// HasLogs reports whether the pointer leads to log events.
+func (p *Pointer) HasLogs() bool { return p.Kind == KindLogs || p.Kind == KindObservationLogs }
 
 // Weight is roughly the bytes of the rows that the pointer leads to, which is the measure of all bounds on work.
 func (p *Pointer) Weight() int {

@@ -12,6 +12,7 @@ import (
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanlogs"
 	"github.com/tracefold/tracefold/internal/tracing"
 )
 
@@ -78,10 +79,10 @@ func (r *run) apply(ctx context.Context, j *job) error {
 		p := &j.pointers[i]
 		if failure == nil {
 			failure = j.state.Apply(j.inputs[i])
+			j.applied = j.applied || failure == nil || errors.Is(failure, spanlogs.ErrFull)
 		}
 		switch {
 		case failure == nil:
-			j.applied = true
 		case errors.Is(failure, raw.ErrDeleted):
 			r.deleted.Inc()
 		case p.Force && errors.Is(failure, raw.ErrGone) && time.Since(p.Arrival.Std()) > r.Retention && j.state.HasSeen(p.Arrival):
@@ -100,14 +101,25 @@ func (r *run) apply(ctx context.Context, j *job) error {
 // nextWave gives outputs to the first of the jobs, as many as a wave has room for, and returns those.
 func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error) {
 	wanted, bytes := map[string][]entity.Place{}, 0
+	var wantedLogs []entity.LogPlace
 	for ; len(wave) < len(jobs) && bytes < waveBytes; wave = jobs[:len(wave)+1] {
 		j := jobs[len(wave)]
 		if !j.applied {
 			continue
 		}
-		if places, size := j.state.Wanted(waveBytes - bytes); len(places) > 0 {
-			wanted[j.key.Table()], bytes = append(wanted[j.key.Table()], places...), bytes+size
+		wants := j.state.Wanted(waveBytes - bytes)
+		if len(wants.Rows) > 0 {
+			wanted[j.key.Table()] = append(wanted[j.key.Table()], wants.Rows...)
 		}
+		wantedLogs = append(wantedLogs, wants.Logs...)
+		bytes += wants.Bytes
+	}
+	var logs entity.StoredLogs
+	if err := r.Monitor.Retry(ctx, "read log records back", func() (err error) {
+		logs, err = lookup.Logs(ctx, r.ClickHouse, wantedLogs)
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	stored := map[string]map[[2]string][]any{}
 	for table, places := range wanted {
@@ -122,7 +134,7 @@ func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error
 	}
 	return wave, inParallel(wave, func(j *job) error {
 		if j.applied {
-			j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}])
+			j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}], logs)
 			j.followUp()
 		}
 		return nil

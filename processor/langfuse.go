@@ -3,9 +3,11 @@ package processor
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/row"
@@ -32,7 +34,9 @@ func (r *run) adoptRows(ctx context.Context, jobs []*job) error {
 	}
 	searches, unknown := map[search][]entity.Place{}, map[entity.Key]*job{}
 	for _, j := range jobs {
-		if _, merged := j.state.(entity.Adopter); !merged || j.state.Standing().Newest > 0 {
+		// Logs alone make no row, and give no time to search by.
+		onlyLogs := !slices.ContainsFunc(j.pointers, func(p avro.Pointer) bool { return !p.HasLogs() })
+		if adopter, merged := j.state.(entity.Adopter); !merged || !adopter.IsNew() || onlyLogs {
 			continue
 		}
 		place := entity.Place{ProjectID: j.key.ProjectID, ID: j.key.ID}

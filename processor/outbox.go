@@ -143,6 +143,16 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entit
 		})
 		return token
 	}
+	finisher.Inflate = func(text string) (whole string) {
+		if !media.Overflowed(text) {
+			return text
+		}
+		_ = o.Monitor.Retry(ctx, "read a large field", func() (err error) {
+			whole, err = o.Media.Inflate(ctx, j.key.ProjectID, text)
+			return err
+		})
+		return whole
+	}
 	for i, output := range j.outputs {
 		write, adjusted := output.Finish(&finisher)
 		if ctx.Err() != nil {

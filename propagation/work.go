@@ -119,6 +119,8 @@ func (r *run) expand(ctx context.Context, w *work) error {
 				w.linked[trace] = record
 			}
 			continue
+		} else if key.Kind == avro.KindLogs {
+			continue
 		}
 		for _, summary := range parts {
 			home, err := w.learn(traceKey{key.ProjectID, key.ID}, summary)

@@ -118,7 +118,7 @@ func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, er
 	for i, write := range writes {
 		for j := range write.Summaries {
 			summary := &write.Summaries[j]
-			key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}
+			key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}.Owner()
 			if key.Table() == "" || !s.Concerns(key.ProjectID) {
 				continue
 			}

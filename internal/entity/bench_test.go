@@ -18,13 +18,13 @@ func BenchmarkTraceWithModelCalls(b *testing.B) {
 	finisher := Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20}
 	b.ReportAllocs()
 	for b.Loop() {
-		state, _ := Restore(spansKey, nil)
+		state, _ := Restore(spansKey, nil, nil)
 		in, _ := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
 		if err := state.Apply(in); err != nil {
 			b.Fatal(err)
 		}
 		state.Wanted(1)
-		for _, output := range state.Outputs(nil) {
+		for _, output := range state.Outputs(nil, nil) {
 			output.Finish(&finisher)
 		}
 		finisher.Rows = finisher.Rows[:0]

@@ -29,10 +29,16 @@ type Key struct {
 }
 
 // KeyOf returns the entity that p is about.
-func KeyOf(p *avro.Pointer) Key { return Key{p.ProjectID, p.Kind, p.EntityID} }
+func KeyOf(p *avro.Pointer) Key { return Key{p.ProjectID, p.Kind, p.EntityID}.Owner() }
 
 // Hash is what summaries are looked up by. It is stored, so its definition must not change.
-func (k Key) Hash() uint64 { return xxhash.Sum64String(k.ProjectID + "\x00" + k.Kind + "\x00" + k.ID) }
+func (k Key) Hash() uint64 {
+	hash := xxhash.Sum64String(k.ProjectID + "\x00" + k.Kind + "\x00" + k.ID)
+	if k.Kind == KindLogRecords {
+		return hash | logRecordKeys
+	}
+	return hash
+}
 
 // Table returns the table that holds the entity's rows, or "" for an unknown kind.
 func (k Key) Table() string { return tables[k.Kind] }
@@ -56,17 +62,24 @@ type Place struct {
 	Time  row.Time `col:"time"`
 }
 
+// Wants is what an entity asks to have read back.
+type Wants struct {
+	Rows []Place
+	Logs []LogPlace
+	// Bytes is roughly the size of all that.
+	Bytes int
+}
+
 // Entity is the state of one key. A batch calls Apply for each input, then Wanted and Outputs in turn until Done.
 type Entity interface {
-	// Apply refuses an input only with ErrTooLarge.
+	// Apply refuses an input with ErrTooLarge, or a part of it with spanlogs.ErrFull.
 	Apply(Input) error
 	// HasSeen reports whether events as late as arrival have been applied.
 	HasSeen(arrival row.Time) bool
-	// Wanted returns rows that Outputs needs and the entity does not have, and roughly their bytes.
-	// It stops with the row that reaches budget.
-	Wanted(budget int) (places []Place, bytes int)
-	// Outputs returns what the inputs have changed, given those of the wanted rows that exist.
-	Outputs(stored []any) []Output
+	// Wanted returns what Outputs needs and the entity does not have. It stops with the span that reaches budget.
+	Wanted(budget int) Wants
+	// Outputs returns what the inputs have changed, given those of the wanted rows and log records that exist.
+	Outputs(rows []any, logs StoredLogs) []Output
 	// Done reports whether Outputs has returned all.
 	Done() bool
 	// Settle says that every output so far is stored, so that rows can be let go. It reports whether the rest is worth keeping.
@@ -100,6 +113,8 @@ type Finisher struct {
 	// Overflow puts a text of more than FieldLimit bytes away, and returns what stands for it.
 	FieldLimit int
 	Overflow   func(traceID, spanID, field, text string) string
+	// Inflate returns the text that Overflow has put away, and any other text as it is.
+	Inflate func(text string) string
 	// Rows holds the encoded rows of the writes, one after another. Its owner may empty it once those are copied.
 	Rows []byte
 }
@@ -124,20 +139,20 @@ type sources []*avro.Pointer
 
 func (s sources) Sources() []*avro.Pointer { return s }
 
-// Restore returns the entity that the live summaries of key describe. With none, it is new.
+// Restore returns the entity that the live summaries of key and of LogsOf(key) describe. With none, it is new.
 // Its only error is avro.ErrUnknownSchema.
-func Restore(key Key, summaries []row.Summary) (Entity, error) {
+func Restore(key Key, summaries, logIndexes []row.Summary) (Entity, error) {
 	switch key.Kind {
 	case avro.KindTrace:
 		return restoreMerged(traces, key, summaries)
 	case avro.KindObservation:
-		return restoreMerged(observations, key, summaries)
+		return restoreObservation(key, summaries, logIndexes)
 	case avro.KindScore:
 		return restoreMerged(scores, key, summaries)
 	case avro.KindRunItems:
 		return &runItems{key: key}, nil
 	default:
-		return restoreSpans(key, summaries)
+		return restoreSpans(key, summaries, logIndexes)
 	}
 }
 

@@ -182,7 +182,7 @@ func TestASpanWithoutTimesThatIsSentAgainIsOneRow(t *testing.T) {
 
 func TestAnOvergrownEntityRefusesMoreEvents(t *testing.T) {
 	summary := MergedSummaries.Append(nil, &MergedSummary{Bytes: maxMergedBytes + 1})
-	state, err := Restore(observationKey, []row.Summary{{Data: summary}})
+	state, err := Restore(observationKey, []row.Summary{{Data: summary}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

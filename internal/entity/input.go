@@ -17,6 +17,7 @@ type Input struct {
 	Pointer *avro.Pointer
 	events  []batch.Event
 	spans   []spanCopy
+	logs    []otlp.LogRecord
 	runItem *row.RunItem
 }
 
@@ -36,6 +37,16 @@ func Read(p *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) (Inpu
 	if p.Kind == avro.KindRunItems {
 		item, err := decodeRunItem(payload)
 		return Input{Pointer: p, runItem: item}, err
+	}
+	if p.HasLogs() {
+		var err error
+		if in.logs, err = otlp.DecodeLogs(payload); err != nil {
+			return in, fmt.Errorf("decode the log records: %w", err)
+		}
+		for i := 0; i < len(in.logs) && p.Kind == avro.KindObservationLogs; i++ {
+			in.logs[i].TraceID = spanmap.LegacyID(in.logs[i].TraceID)
+		}
+		return in, nil
 	}
 	if p.Kind != avro.KindSpans {
 		var err error

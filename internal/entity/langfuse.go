@@ -25,7 +25,13 @@ type Found struct {
 }
 
 // Adopter is an entity that can go on from a row which another has written.
-type Adopter interface{ Adopt(Found) }
+type Adopter interface {
+	// IsNew reports whether the entity has had no event here.
+	IsNew() bool
+	Adopt(Found)
+}
+
+func (m *merged[R]) IsNew() bool { return m.Newest == 0 }
 
 // Adopt leaves the version at zero, which no row has, so that the row is taken as it stands.
 func (m *merged[R]) Adopt(row Found) {

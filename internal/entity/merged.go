@@ -81,7 +81,7 @@ type merged[R any] struct {
 	forgotten row.Time
 }
 
-func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (Entity, error) {
+func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (*merged[R], error) {
 	m := &merged[R]{kind: k, key: key}
 	for _, summary := range summaries {
 		m.sequence, m.saved = summary.Sequence, xxhash.Sum64(summary.Data)
@@ -110,15 +110,16 @@ func (m *merged[R]) Apply(in Input) error {
 
 func (m *merged[R]) HasSeen(arrival row.Time) bool { return arrival <= m.Newest }
 
-func (m *merged[R]) Wanted(int) (places []Place, bytes int) {
+func (m *merged[R]) Wanted(int) Wants {
 	if m.state != nil || !m.Live {
-		return nil, 0
+		return Wants{}
 	}
+	wants := Wants{Bytes: m.Bytes}
 	// If the write that moved the row was refused, the row is still where it was.
 	for _, p := range append(slices.Clone(m.Left), m.Position) {
-		places = append(places, Place{m.key.ProjectID, m.key.ID, p.Label, p.Time})
+		wants.Rows = append(wants.Rows, Place{m.key.ProjectID, m.key.ID, p.Label, p.Time})
 	}
-	return places, m.Bytes
+	return wants
 }
 
 func (m *merged[R]) Done() bool { return true }
@@ -142,14 +143,21 @@ func (m *merged[R]) load(stored []any) {
 	}
 }
 
-func (m *merged[R]) Outputs(stored []any) []Output {
+func (m *merged[R]) Outputs(rows []any, _ StoredLogs) []Output {
+	if out := m.output(m.foldPending(rows)); out != nil {
+		return []Output{out}
+	}
+	return nil
+}
+
+// foldPending merges the inputs that wait, and returns their pointers.
+func (m *merged[R]) foldPending(stored []any) (from sources) {
 	if m.state == nil {
 		m.load(stored)
 	}
-	out := &mergedOutput[R]{kind: m.kind}
 	for _, in := range m.pending {
 		p := in.Pointer
-		out.sources = append(out.sources, p)
+		from = append(from, p)
 		m.Newest, m.Staged, m.SampledOut = max(m.Newest, p.Arrival), m.Staged || p.Staged, m.SampledOut || p.SampledOut
 		if len(in.events) > 0 {
 			m.state.Apply(in.events, merge.Origin{Arrival: p.Arrival, Attribution: p.Attribution, PublicOnly: p.PublicOnly})
@@ -159,10 +167,16 @@ func (m *merged[R]) Outputs(stored []any) []Output {
 			m.Hash, m.Given = 0, 0
 		}
 	}
-	if m.pending = nil; m.gone {
+	m.pending = nil
+	return from
+}
+
+// output returns the write that brings the stored row and summary up to the state, or nil if they are.
+func (m *merged[R]) output(from sources) *mergedOutput[R] {
+	if m.gone {
 		return nil
 	}
-
+	out := &mergedOutput[R]{kind: m.kind, sources: from}
 	if m.started {
 		r := m.state.Row(m.key.ProjectID, m.key.ID)
 		m.Fold = m.state.Summary(r)
@@ -178,7 +192,7 @@ func (m *merged[R]) Outputs(stored []any) []Output {
 		m.saved = saved
 		m.sequence++
 		out.write.Summaries = append(out.write.Summaries, m.key.summary("", m.sequence, m.rowTime(), data))
-		return []Output{out}
+		return out
 	}
 	return nil
 }

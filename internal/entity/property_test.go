@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cespare/xxhash/v2"
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/tracefold/tracefold/avro"
@@ -18,6 +19,7 @@ import (
 	"github.com/tracefold/tracefold/internal/otlp"
 	"github.com/tracefold/tracefold/internal/pricing"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanlogs"
 )
 
 // delivery is a pointer with its payload.
@@ -32,11 +34,18 @@ type database struct {
 	key       Key
 	rows      map[string][]byte
 	summaries map[string]row.Summary
-	fence     fence.Fence
+	// logIndexes and logRecords are the summaries of log events.
+	logIndexes map[string]row.Summary
+	logRecords map[LogPlace]row.Summary
+	overflowed map[string]string
+	fence      fence.Fence
 }
 
 func newDatabase(t *testing.T, key Key) *database {
-	return &database{t: t, key: key, rows: map[string][]byte{}, summaries: map[string]row.Summary{}}
+	return &database{
+		t: t, key: key, rows: map[string][]byte{}, summaries: map[string]row.Summary{},
+		logIndexes: map[string]row.Summary{}, logRecords: map[LogPlace]row.Summary{}, overflowed: map[string]string{},
+	}
 }
 
 func decoded[R any](t *testing.T, codec *avro.Codec[R], data []byte) *R {
@@ -94,11 +103,32 @@ func (db *database) write(change avro.Change) {
 			db.rows[key] = data
 		}
 		for _, summary := range write.Summaries {
-			if summary.Kind == db.key.Kind && summary.Sequence > db.summaries[summary.Part].Sequence {
-				db.summaries[summary.Part] = summary
+			switch summary.Kind {
+			case db.key.Kind:
+				keepLive(db.summaries, summary.Part, summary)
+			case LogsOf(db.key).Kind:
+				keepLive(db.logIndexes, summary.Part, summary)
+			case KindLogRecords:
+				keepLive(db.logRecords, LogPlace{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.Part}, summary)
 			}
 		}
 	}
+}
+
+func keepLive[K comparable](live map[K]row.Summary, key K, summary row.Summary) {
+	if summary.Sequence > live[key].Sequence {
+		live[key] = summary
+	}
+}
+
+func (db *database) findLogs(places []LogPlace) StoredLogs {
+	stored := StoredLogs{}
+	for _, place := range places {
+		if summary, exists := db.logRecords[place]; exists {
+			stored[place] = decoded(db.t, spanlogs.RecordLists, summary.Data).Records
+		}
+	}
+	return stored
 }
 
 func (db *database) live() (rows []any) {
@@ -147,12 +177,26 @@ func (db *database) takeOver(token uint64) *owner {
 	return &owner{db: db, token: token}
 }
 
+// newFinisher lets a text of more than fieldLimit bytes overflow into db.
+func (db *database) newFinisher() *Finisher {
+	const fieldLimit = 8 << 10
+	return &Finisher{
+		Prices: pricing.Default(), FieldLimit: fieldLimit,
+		Overflow: func(_, _, _, text string) string {
+			token := fmt.Sprint("overflowed-", xxhash.Sum64String(text))
+			db.overflowed[token] = text
+			return token
+		},
+		Inflate: func(text string) string { return cmp.Or(db.overflowed[text], text) },
+	}
+}
+
 // handle returns one change for each write, as if each had filled a record.
 func (o *owner) handle(batch []delivery) (changes []avro.Change) {
 	t := o.db.t
 	if o.state == nil {
 		var err error
-		if o.state, err = Restore(o.db.key, slices.Collect(maps.Values(o.db.summaries))); err != nil {
+		if o.state, err = Restore(o.db.key, slices.Collect(maps.Values(o.db.summaries)), slices.Collect(maps.Values(o.db.logIndexes))); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -166,9 +210,9 @@ func (o *owner) handle(batch []delivery) (changes []avro.Change) {
 		}
 	}
 	for done := false; !done; done = o.state.Done() {
-		places, _ := o.state.Wanted(1)
-		for _, output := range o.state.Outputs(o.db.find(places)) {
-			write, _ := output.Finish(&Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20})
+		wants := o.state.Wanted(1)
+		for _, output := range o.state.Outputs(o.db.find(wants.Rows), o.db.findLogs(wants.Logs)) {
+			write, _ := output.Finish(o.db.newFinisher())
 			output.Sent(write.Row)
 			changes = append(changes, avro.Change{Owner: o.token, Writes: []avro.Write{write}})
 		}

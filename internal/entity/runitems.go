@@ -67,15 +67,15 @@ func (t *runItems) Apply(in Input) error {
 	return nil
 }
 
-func (t *runItems) HasSeen(row.Time) bool     { return true }
-func (t *runItems) Wanted(int) ([]Place, int) { return nil, 0 }
-func (t *runItems) Done() bool                { return true }
-func (t *runItems) Standing() Standing        { return Standing{} }
-func (t *runItems) Forget(row.Time)           {}
-func (t *runItems) Settle() bool              { return false }
-func (t *runItems) Size() int                 { return mergedOverhead }
+func (t *runItems) HasSeen(row.Time) bool { return true }
+func (t *runItems) Wanted(int) Wants      { return Wants{} }
+func (t *runItems) Done() bool            { return true }
+func (t *runItems) Standing() Standing    { return Standing{} }
+func (t *runItems) Forget(row.Time)       {}
+func (t *runItems) Settle() bool          { return false }
+func (t *runItems) Size() int             { return mergedOverhead }
 
-func (t *runItems) Outputs([]any) (outputs []Output) {
+func (t *runItems) Outputs([]any, StoredLogs) (outputs []Output) {
 	for _, in := range t.pending {
 		item := in.runItem
 		item.ProjectID, item.TraceID, item.UpdatedAt, item.EventTS = t.key.ProjectID, t.key.ID, item.CreatedAt, item.CreatedAt

@@ -3,6 +3,7 @@ package entity
 import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanmap"
 	"github.com/tracefold/tracefold/internal/tools"
 )
 
@@ -35,9 +36,12 @@ type spanOutput struct {
 	first, reprice, unpriced bool
 	// repeatsToolCalls says that another span is counted for the tool calls, and regainsToolCalls that one was.
 	repeatsToolCalls, regainsToolCalls bool
-	fields                             row.TraceFields
-	created, updated, version          row.Time
-	write                              avro.Write
+	// logs, if set, are to be put in the gaps of a base that has been finished before.
+	logs                      *spanmap.LogContent
+	gaps                      spanmap.Gaps
+	fields                    row.TraceFields
+	created, updated, version row.Time
+	write                     avro.Write
 }
 
 // Slow looks at base only if it is new: an earlier output may be working on any other.
@@ -51,14 +55,17 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	}
 	e := o.base.open()
 	var adjusted row.Adjustments
-	if o.first {
-		adjusted, e.CreatedAt = f.Prices.PriceEvent(e, o.unpriced), o.created
+	switch {
+	case o.first:
+		e.CreatedAt = o.created
 		e.PromptID = f.PromptIDs[promptOf(e.ProjectID, e.PromptName, e.PromptVersion)]
-		if int(e.EventBytes) > f.FieldLimit {
-			f.overflow(e, e.TraceID, e.SpanID)
-			e.EventBytes = uint64(textBytes(e))
-		}
-	} else if o.reprice {
+		adjusted = o.priceWhole(f, e)
+	case o.logs != nil:
+		e.Input, e.Output = f.Inflate(e.Input), f.Inflate(e.Output)
+		o.logs.Fill(e, o.gaps)
+		e.EventBytes = uint64(textBytes(e))
+		adjusted = o.priceWhole(f, e)
+	case o.reprice:
 		// Tokens that were counted stay as counted: the text may have overflowed since.
 		provided := e.ProvidedUsageDetails
 		if len(provided) == 0 {
@@ -76,6 +83,16 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	e.TraceFields, e.UpdatedAt, e.EventTS = o.fields, max(o.updated, e.UpdatedAt), o.version
 	o.write.Row = encodeRow(f, avro.Events, e, int(e.EventBytes)+700)
 	return o.write, adjusted
+}
+
+// priceWhole prices a row that has its whole text, and then lets the text overflow.
+func (o *spanOutput) priceWhole(f *Finisher, e *row.Event) row.Adjustments {
+	adjusted := f.Prices.PriceEvent(e, o.unpriced)
+	if int(e.EventBytes) > f.FieldLimit {
+		f.overflow(e, e.TraceID, e.SpanID)
+		e.EventBytes = uint64(textBytes(e))
+	}
+	return adjusted
 }
 
 func (o *spanOutput) Sent(encoded []byte) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/modelcall"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanlogs"
 	"github.com/tracefold/tracefold/internal/spanmap"
 )
 
@@ -45,6 +46,9 @@ type SpanSummary struct {
 	// Repeats is what the row leaves out because another span is counted for it. Where that no longer holds, the
 	// row is written again.
 	Repeats modelcall.Repeats `col:"repeats"`
+	// Gaps are what the span leaves for its log events, and Countable says that their text would have its tokens counted.
+	Gaps      spanmap.Gaps `col:"gaps"`
+	Countable bool         `col:"countable"`
 	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
 	Written uint64 `col:"written"`
 	// Version is the row's event_ts.
@@ -78,6 +82,9 @@ type span struct {
 	moved bool
 	// forced asks for the row to be priced and written even if nothing has changed.
 	forced bool
+	// logs is nil unless log records have named the span. unfilled says that the row lacks some of them.
+	logs     *spanlogs.Set
+	unfilled bool
 }
 
 // spans is the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole,
@@ -85,13 +92,16 @@ type span struct {
 type spans struct {
 	key  Key
 	byID map[string]*span
+	// awaited are the spans that only log records have named, and withRecords all whose records are in memory.
+	awaited, withRecords map[string]*span
 	// touched are the spans that may need an output, and holding those with a row.
 	touched, holding map[string]*span
-	// deferred need an output and a row, and wait for a call of Wanted that has room for it.
+	// deferred need something read back for their output, and wait for a call of Wanted that has room for it.
 	deferred []*span
 	givers   givers
 	calls    modelcall.Trace
-	newest   row.Time
+	// newest is the last arrival of spans, and newestLogs that of log records.
+	newest, newestLogs row.Time
 	// last is the latest pointer of this batch, which stands for the cause of any change of trace fields.
 	last    *avro.Pointer
 	hasRoot bool
@@ -102,7 +112,7 @@ type spans struct {
 	bytes, heldBytes int
 }
 
-func restoreSpans(key Key, summaries []row.Summary) (Entity, error) {
+func restoreSpans(key Key, summaries, logIndexes []row.Summary) (Entity, error) {
 	t := &spans{key: key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
 	for _, summary := range summaries {
 		s := t.span(summary.Part)
@@ -119,6 +129,11 @@ func restoreSpans(key Key, summaries []row.Summary) (Entity, error) {
 		// Every span is checked, because a crash may have come between a root's write and its children's.
 		t.touched[s.id] = s
 	}
+	for _, index := range logIndexes {
+		if err := t.restoreLogs(index); err != nil {
+			return nil, err
+		}
+	}
 	t.givers = findGivers(t.byID)
 	return t, nil
 }
@@ -126,18 +141,29 @@ func restoreSpans(key Key, summaries []row.Summary) (Entity, error) {
 func (t *spans) span(id string) *span {
 	s := t.byID[id]
 	if s == nil {
-		s = &span{id: strings.Clone(id)}
+		if s = t.awaited[id]; s == nil {
+			s = t.newSpan(id)
+		}
 		t.byID[s.id] = s
-		t.bytes += spanOverhead + len(id)
+		delete(t.awaited, id)
 	}
 	return s
 }
 
-func (t *spans) HasSeen(arrival row.Time) bool { return arrival <= t.newest }
+func (t *spans) newSpan(id string) *span {
+	t.bytes += spanOverhead + len(id)
+	return &span{id: strings.Clone(id)}
+}
+
+func (t *spans) HasSeen(arrival row.Time) bool { return arrival <= max(t.newest, t.newestLogs) }
 
 func (t *spans) Apply(in Input) error {
+	t.last = in.Pointer
+	if in.Pointer.HasLogs() {
+		return t.applyLogs(in)
+	}
 	arrival := in.Pointer.Arrival
-	t.newest, t.last = max(t.newest, arrival), in.Pointer
+	t.newest = max(t.newest, arrival)
 	for _, id := range in.Pointer.Reprice {
 		if s := t.byID[id]; s != nil {
 			s.forced, t.touched[s.id] = true, s
@@ -156,6 +182,7 @@ func (t *spans) Apply(in Input) error {
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
 		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
 		t.giverForced = t.giverForced || (in.Pointer.Force && slices.Contains(t.givers.spans[:], s))
+		s.Gaps, s.Countable = sent.Gaps, !sent.Unpriced && modelcall.Countable(&sent.Row)
 		if !changed {
 			continue
 		}
@@ -179,6 +206,7 @@ func (t *spans) setCall(s *span, call *modelcall.Call) {
 	}
 	s.Call = call
 	t.calls.Set(s.id, call)
+	t.touched[s.id] = s
 }
 
 func depth(e *row.Event) uint8 {
@@ -196,11 +224,12 @@ func depth(e *row.Event) uint8 {
 func (t *spans) isRepeat(s *span) bool {
 	sameCopy := s.Digest == s.stored.digest && s.StartTime == s.stored.startTime
 	sameTrace := s.Written == fieldsHash(t.givers.fill(s.Own)) && s.Repeats == t.calls.Repeats(s.id)
-	return !s.forced && sameCopy && sameTrace
+	return !s.forced && !s.unfilled && sameCopy && sameTrace
 }
 
 // Wanted asks for the rows that need other trace fields, and for those sent again, which may have been deleted.
-func (t *spans) Wanted(budget int) (places []Place, bytes int) {
+// For a span with logs it asks for what is needed to fill it.
+func (t *spans) Wanted(budget int) (wants Wants) {
 	if t.givers.settle(t.byID) {
 		maps.Copy(t.touched, t.byID)
 	}
@@ -215,39 +244,60 @@ func (t *spans) Wanted(budget int) (places []Place, bytes int) {
 		}
 		t.giverForced = false
 	}
-	want := func(s *span) {
-		places, bytes = append(places, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime}), bytes+rowOverhead+s.Size+fieldBytes(t.givers.fields.columns())
-	}
 	for _, s := range t.touched {
-		if repeat := t.isRepeat(s); s.fresh == nil && s.held == nil && !repeat {
+		if t.lacksRow(s) || (s.usesLogs() && !s.logs.Loaded()) {
 			delete(t.touched, s.id)
 			t.deferred = append(t.deferred, s)
-		} else if s.fresh != nil && repeat && !t.unsettled {
-			want(s)
+		} else {
+			t.want(&wants, s)
 		}
 	}
-	for ; len(t.deferred) > 0 && bytes < budget; t.deferred = t.deferred[1:] {
-		want(t.deferred[0])
+	for ; len(t.deferred) > 0 && wants.Bytes < budget; t.deferred = t.deferred[1:] {
+		t.want(&wants, t.deferred[0])
 		t.touched[t.deferred[0].id] = t.deferred[0]
 	}
-	return places, bytes
+	return wants
+}
+
+// lacksRow reports whether the span's row must be written again, and is not at hand.
+func (t *spans) lacksRow(s *span) bool {
+	if s.fresh != nil || s.held != nil || t.awaited[s.id] != nil {
+		return false
+	}
+	return !t.isRepeat(s) || (s.hasNewLogs() && s.Gaps.Open())
+}
+
+func (t *spans) want(wants *Wants, s *span) {
+	if t.lacksRow(s) || (s.fresh != nil && !t.unsettled && t.isRepeat(s)) {
+		wants.Rows = append(wants.Rows, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime})
+		wants.Bytes += rowOverhead + s.Size + fieldBytes(t.givers.fields.columns())
+	}
+	if s.usesLogs() {
+		wants.wantLogs(t.key.logPlace(s.id, s.logs), s.logs)
+	}
 }
 
 func (t *spans) Done() bool { return len(t.deferred) == 0 && t.calls.Settled() }
 
-func (t *spans) Outputs(stored []any) []Output {
-	found := make(map[string]*spanRow, len(stored))
-	for _, e := range stored {
-		found[e.(*row.Event).SpanID] = newSpanRow(e.(*row.Event))
-		t.reread(e.(*row.Event))
+func (t *spans) Outputs(rows []any, logs StoredLogs) []Output {
+	// A span whose call changes in this wave is touched again for the next.
+	touched := t.touched
+	t.touched = map[string]*span{}
+	found := make(map[string]*spanRow, len(rows))
+	for _, stored := range rows {
+		e := stored.(*row.Event)
+		found[e.SpanID] = newSpanRow(e)
+		t.reread(touched[e.SpanID], e)
 	}
-	outputs := make([]Output, 0, len(t.touched))
-	for _, id := range slices.Sorted(maps.Keys(t.touched)) {
-		if output := t.output(t.touched[id], found[id]); output != nil {
-			outputs = append(outputs, output)
+	outputs := make([]Output, 0, len(touched))
+	for _, id := range slices.Sorted(maps.Keys(touched)) {
+		if s := touched[id]; s.usesLogs() {
+			outputs = append(outputs, t.outputWithLogs(s, found[id], logs)...)
+		} else if out := t.output(s, found[id], nil); out != nil {
+			outputs = append(outputs, out)
 		}
 	}
-	t.touched, t.unsettled = map[string]*span{}, t.unsettled || len(outputs) > 0
+	t.unsettled = t.unsettled || len(outputs) > 0
 	if t.Done() {
 		t.last, t.deferred = nil, nil
 	}
@@ -256,8 +306,7 @@ func (t *spans) Outputs(stored []any) []Output {
 
 // reread brings the stored row of a span that is being priced again up to today's rules of counting. If that shows
 // another call than the summary has, the next wave mends the spans that report the same one.
-func (t *spans) reread(e *row.Event) {
-	s := t.touched[e.SpanID]
+func (t *spans) reread(s *span, e *row.Event) {
 	if s == nil || !s.forced || s.fresh != nil {
 		return
 	}
@@ -278,12 +327,13 @@ func (t *spans) hold(s *span, r *spanRow) {
 	s.held, t.holding[s.id], t.heldBytes = r, s, t.heldBytes+r.size
 }
 
-func (t *spans) output(s *span, found *spanRow) Output {
+// output returns the span's write, or nil if nothing has changed. content is nil unless logs must be put in its row.
+func (t *spans) output(s *span, found *spanRow, content *spanmap.LogContent) *spanOutput {
 	repeats := t.calls.Repeats(s.id)
 	out := &spanOutput{fields: t.givers.fill(s.Own), updated: t.newest.Floor(row.Millisecond)}
 	out.unpriced, out.repeatsToolCalls = s.Unpriced || repeats.Usage, repeats.ToolCalls
 	last, fresh, forced, repeat := s.Version, s.fresh, s.forced, t.isRepeat(s)
-	s.fresh, s.forced = nil, false
+	s.fresh, s.forced, s.unfilled = nil, false, false
 	if fresh != nil {
 		out.sources = sources{fresh.from}
 	} else if t.last != nil {
@@ -297,7 +347,7 @@ func (t *spans) output(s *span, found *spanRow) Output {
 	case !repeat && (s.held != nil || found != nil):
 		// A row that only gets other trace fields need not be held: the stored one is as good a base for the next change.
 		out.base, s.Version = cmp.Or(s.held, found), min(last+1, last.Floor(row.Millisecond)+MaxRevision)
-		out.reprice = forced || repeats != s.Repeats
+		out.reprice = forced || repeats != s.Repeats || content != nil
 		out.regainsToolCalls = s.Repeats.ToolCalls && !repeats.ToolCalls
 		if out.reprice {
 			t.hold(s, out.base)
@@ -305,6 +355,9 @@ func (t *spans) output(s *span, found *spanRow) Output {
 		}
 	case repeat && !s.moved:
 		return nil
+	}
+	if content != nil && out.base != nil {
+		t.fill(s, out, content)
 	}
 	// A forced span may have a row and no summary.
 	if out.base != nil && (last != 0 || forced) {
@@ -336,6 +389,7 @@ func Tombstone(n *avro.Notice) *row.Event {
 // So a trace that has its root is mostly complete, and worth keeping only if it would be slow to look up.
 func (t *spans) Settle() (keep bool) {
 	t.unsettled = false
+	awaitsSpans := t.releaseLogs()
 	if !t.hasRoot && t.heldBytes <= maxHeldBytes {
 		return true
 	}
@@ -343,7 +397,7 @@ func (t *spans) Settle() (keep bool) {
 		s.held = nil
 	}
 	t.holding, t.heldBytes = map[string]*span{}, 0
-	return !t.hasRoot || len(t.byID) > fewSpans
+	return !t.hasRoot || awaitsSpans || len(t.byID) > fewSpans
 }
 
 func (t *spans) Size() int { return spanOverhead + t.bytes + t.heldBytes }

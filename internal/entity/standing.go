@@ -4,10 +4,11 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/batch"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanlogs"
 )
 
 // TraceKinds are the kinds of summary that are filed under a trace's id. Deleting the trace deletes them all.
-var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers, avro.KindRunItems}
+var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers, avro.KindRunItems, KindLogRecords}
 
 // Standing is what deletion must know of an entity's state.
 type Standing struct {
@@ -19,18 +20,32 @@ type Standing struct {
 
 // StandingOf reads one summary. For a span, and for a summary that is damaged, it knows only that there is state.
 func StandingOf(summary *row.Summary) Standing {
-	var merged MergedSummary
-	if summary.Kind == avro.KindSpans || summary.Kind == avro.KindRunItems || MergedSummaries.Decode(summary.Data, &merged) != nil {
-		return Standing{Newest: 1}
+	switch summary.Kind {
+	case avro.KindTrace, avro.KindObservation, avro.KindScore:
+		var merged MergedSummary
+		if MergedSummaries.Decode(summary.Data, &merged) == nil {
+			return merged.standing()
+		}
+	case avro.KindObservationLogs:
+		var index spanlogs.Index
+		if spanlogs.Indexes.Decode(summary.Data, &index) == nil {
+			return standingOfLogs(&index)
+		}
 	}
-	return merged.standing()
+	return Standing{Newest: 1}
+}
+
+func standingOfLogs(index *spanlogs.Index) Standing {
+	return Standing{TraceID: index.TraceID, Created: index.First, Newest: index.Newest}
 }
 
 func (s *MergedSummary) standing() Standing { return Standing{s.TraceID, s.Created, s.Newest} }
 
 func (m *merged[R]) Standing() Standing { return m.standing() }
 
-func (t *spans) Standing() Standing { return Standing{Newest: t.newest} }
+// Standing takes from logs only that there is state. They do not say whose the trace is, so their arrival must not
+// make a span that was sent before them look as if it had been seen.
+func (t *spans) Standing() Standing { return Standing{Newest: max(t.newest, min(t.newestLogs, 1))} }
 
 // Forget keeps the version and the sequence, so that what comes next outranks what is not deleted yet.
 func (m *merged[R]) Forget(through row.Time) {
@@ -69,6 +84,10 @@ func (in Input) Sending() Sending {
 		s.UserIDs = appendID(s.UserIDs, in.spans[i].Row.UserID)
 		s.SessionIDs = appendID(s.SessionIDs, in.spans[i].Row.SessionID)
 		s.Dated = max(s.Dated, in.spans[i].Row.StartTime)
+	}
+	for i := range in.logs {
+		s.TraceID = in.logs[0].TraceID
+		s.Dated = max(s.Dated, spanlogs.Date(in.logs[i].Time, s.Arrival))
 	}
 	for i := range in.events {
 		e := &in.events[i]

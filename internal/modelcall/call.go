@@ -61,7 +61,7 @@ func Of(e *row.Event, wrapper bool) *Call {
 	case wrapper:
 	case total > 0 || len(e.ProvidedCostDetails) > 0:
 		c.Evidence = Reported
-	case len(e.ProvidedUsageDetails) == 0 && e.Level != "ERROR" && (e.Input != "" || e.Output != ""):
+	case Countable(e) && (e.Input != "" || e.Output != ""):
 		c.Evidence = Text
 	}
 	c.Input, c.Output, c.PlainInput, c.PlainOutput = usage.Sides(details)
@@ -74,6 +74,11 @@ func Of(e *row.Event, wrapper bool) *Call {
 	facts := FactsOfEvent(e)
 	c.Response, c.Requested = hash(facts.ResponseID()), modelHash(facts.RequestedModel())
 	return &c
+}
+
+// Countable reports whether a span's tokens would be counted from its text.
+func Countable(e *row.Event) bool {
+	return len(e.ProvidedUsageDetails) == 0 && len(e.ProvidedCostDetails) == 0 && e.Level != "ERROR"
 }
 
 func hash(text string) uint64 {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -26,12 +25,16 @@ const (
 
 // Export is a request, split by trace.
 type Export struct {
+	// Signal is Traces or Logs. In an export of logs, each span stands for a log record.
+	Signal Signal
 	// Traces are in the order of their first spans.
 	Traces []Trace
 	// Rejected counts the spans that failed the shape check. A list of spans that cannot be read counts as one.
 	Rejected int
 	// Reason says why, for the client. It is empty if Rejected is 0.
 	Reason string
+	// Discarded counts the log records that are not wanted.
+	Discarded int
 
 	origins []origin
 	spans   [][]placed // parallel to Traces; they share the request's memory
@@ -49,7 +52,8 @@ type Trace struct {
 }
 
 // Refused reports whether the shape check found a defect and left no span, which is answered with 400.
-func (e *Export) Refused() bool { return e.Rejected > 0 && len(e.Traces) == 0 }
+// Logs are never refused so, because an event that was made outside any span is valid.
+func (e *Export) Refused() bool { return e.Signal == Traces && e.Rejected > 0 && len(e.Traces) == 0 }
 
 // Origins yields every scope of the request with its resource, in request order, also those without spans.
 func (e *Export) Origins() iter.Seq[*Origin] {
@@ -83,6 +87,8 @@ type placed struct {
 type splitter struct {
 	maxBytes int
 	export   Export
+	// wanted chooses among log records by their event names.
+	wanted   func(string) bool
 	index    map[string]int
 	spans    [][]placed // parallel to export.Traces
 	accepted int
@@ -111,6 +117,9 @@ func (s *splitter) add(span []byte) {
 	var ids spanIDs
 	for r := (reader{rest: span}); r.next(); {
 		ids.read(&r)
+	}
+	if s.export.Signal == Logs && ids.span.isZero() {
+		ids.span = id{}
 	}
 	if defects := ids.defects(); defects != nil {
 		s.reject(1, defects...)
@@ -155,9 +164,7 @@ func (s *splitter) blame(scope string) {
 func (s *splitter) finish() (*Export, error) {
 	total := 0
 	for _, spans := range s.spans {
-		for group := range runs(s.export.origins, spans, sameResource) {
-			total += fieldSize(s.resourceSize(group))
-		}
+		total += s.payloadSize(spans)
 	}
 	if total > s.maxBytes || s.full() {
 		return nil, ErrTooLarge
@@ -171,8 +178,9 @@ func (s *splitter) finish() (*Export, error) {
 	export := s.export
 	export.spans = s.spans
 	if export.Rejected > 0 {
-		export.Reason = fmt.Sprintf("Invalid OTLP trace export: %d of %d spans refused (%s)",
-			export.Rejected, export.Rejected+s.accepted, strings.Join(s.defects, ", "))
+		words := vocabularies[export.Signal]
+		export.Reason = fmt.Sprintf("Invalid OTLP %s: %d of %d %s refused (%s)",
+			words.export, export.Rejected, export.Rejected+s.accepted, words.plural, strings.Join(s.defects, ", "))
 		if len(s.scopes) > 0 {
 			export.Reason += " in scopes " + strings.Join(s.scopes, ", ")
 		}
@@ -211,6 +219,13 @@ func runs(origins []origin, spans []placed, same func(origins []origin, a, b int
 	}
 }
 
+func (s *splitter) payloadSize(spans []placed) (size int) {
+	for group := range runs(s.export.origins, spans, sameResource) {
+		size += fieldSize(s.resourceSize(group))
+	}
+	return size
+}
+
 func (s *splitter) resourceSize(spans []placed) int {
 	size := len(s.export.origins[spans[0].origin].resource)
 	for scoped := range runs(s.export.origins, spans, sameScope) {
@@ -230,7 +245,7 @@ func (s *splitter) scopeSize(spans []placed) int {
 // fieldSize is the size of a delimited field whose tag takes one byte.
 func fieldSize(content int) int { return 1 + protowire.SizeBytes(content) }
 
-// Reply returns the ExportTraceServiceResponse for e, with partial_success if spans were rejected.
+// Reply returns the response to e, with partial_success if spans or log records were rejected.
 func Reply(e *Export, asJSON bool) []byte {
 	const (
 		partialSuccess = 1<<3 | delimited
@@ -241,7 +256,7 @@ func Reply(e *Export, asJSON bool) []byte {
 	case asJSON && e.Rejected == 0:
 		return []byte("{}")
 	case asJSON:
-		b := []byte(`{"partialSuccess":{"rejectedSpans":"` + strconv.Itoa(e.Rejected) + `","errorMessage":`)
+		b := fmt.Appendf(nil, `{"partialSuccess":{%q:"%d","errorMessage":`, vocabularies[e.Signal].rejected, e.Rejected)
 		return append(jsonv.AppendQuoted(b, e.Reason), "}}"...)
 	case e.Rejected == 0:
 		return []byte{}

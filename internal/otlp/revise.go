@@ -48,10 +48,12 @@ func (e *Export) Revise(edited []byte, maxBytes int) (*Export, error) {
 	if revised.Rejected > 0 {
 		return nil, errors.New("a list of attributes or events is not an array")
 	}
+	revised.Signal = e.Signal
 	revised.Rejected, revised.Reason = e.Rejected, e.Reason
 	if dropped := len(sent) - len(returned); dropped > 0 {
 		revised.Rejected += dropped
-		revised.Reason = strings.TrimPrefix(fmt.Sprintf("%s; masking dropped %d of %d spans", e.Reason, dropped, len(sent)), "; ")
+		reason := fmt.Sprintf("%s; masking dropped %d of %d %s", e.Reason, dropped, len(sent), vocabularies[e.Signal].plural)
+		revised.Reason = strings.TrimPrefix(reason, "; ")
 	}
 	return revised, nil
 }

@@ -7,15 +7,28 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 )
 
 // SplitJSON is SplitProto for OTLP's JSON encoding. Field names may be lowerCamelCase or snake_case.
 func SplitJSON(body []byte, maxBytes int) (*Export, error) {
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	request, err := jsonv.Parse(unsafe.String(unsafe.SliceData(body), len(body)))
+	s := splitter{maxBytes: maxBytes, export: Export{Signal: Traces}}
+	return s.json(body)
+}
+
+// SplitValues is SplitJSON for a list of ResourceSpans that is already parsed. size is a guess at its bytes.
+func SplitValues(groups []jsonv.Value, size, maxBytes int) (*Export, error) {
+	s := splitter{maxBytes: maxBytes, export: Export{Signal: Traces}}
+	return s.values(groups, size)
+}
+
+func parseJSON(body []byte) (jsonv.Value, error) {
+	return jsonv.Parse(shared(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+}
+
+func (s *splitter) json(body []byte) (*Export, error) {
+	request, err := parseJSON(body)
 	switch {
 	case errors.Is(err, jsonv.ErrTooDeep):
 		return nil, ErrTooDeep
@@ -26,16 +39,20 @@ func SplitJSON(body []byte, maxBytes int) (*Export, error) {
 	case request.Kind() != jsonv.Object:
 		return nil, fmt.Errorf("%w: the body is not a JSON object", ErrMalformed)
 	}
-	groups := field(request, "resourceSpans", "resource_spans")
-	if groups.IsSet() && groups.Kind() != jsonv.Array {
-		return nil, fmt.Errorf("%w: resourceSpans is not an array", ErrMalformed)
+	if err := checkJSONSignal(request, s.export.Signal); err != nil {
+		return nil, err
 	}
-	return SplitValues(groups.Items(), len(body), maxBytes)
+	spellings := vocabularies[s.export.Signal].resources
+	groups := field(request, spellings...)
+	if groups.IsSet() && groups.Kind() != jsonv.Array {
+		return nil, fmt.Errorf("%w: %s is not an array", ErrMalformed, spellings[0])
+	}
+	return s.values(groups.Items(), len(body))
 }
 
-// SplitValues is SplitJSON for a list of ResourceSpans that is already parsed. size is a guess at its bytes.
-func SplitValues(groups []jsonv.Value, size, maxBytes int) (*Export, error) {
-	t := transcoder{writer: writer{make([]byte, 0, size)}, split: splitter{maxBytes: maxBytes, export: Export{sentAsJSON: true}}}
+func (s *splitter) values(groups []jsonv.Value, size int) (*Export, error) {
+	s.export.sentAsJSON = true
+	t := transcoder{writer: writer{make([]byte, 0, size)}, split: s, words: vocabularies[s.export.Signal]}
 	for i, group := range groups {
 		t.resourceSpans(i, group)
 	}
@@ -58,7 +75,8 @@ func field(object jsonv.Value, spellings ...string) jsonv.Value {
 // transcoder writes JSON as protobuf, in the order of the field numbers, and hands the pieces to a splitter.
 type transcoder struct {
 	writer
-	split splitter
+	split *splitter
+	words *vocabulary
 	// defects are those of the resource, scope and span being read. Any of them rejects the span.
 	defects []string
 	tooDeep bool
@@ -108,9 +126,7 @@ func (t *transcoder) resourceSpans(group int, v jsonv.Value) {
 	}
 	t.optionalText(groupSchemaURL, field(v, "schemaUrl", "schema_url"))
 	o := origin{group: group, resource: t.take()}
-	// OTLP before 0.15 called a scope an instrumentation library.
-	for _, scoped := range t.group(v, "resourceSpans",
-		"scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans") {
+	for _, scoped := range t.group(v, t.words.resources[0], t.words.scopes...) {
 		t.scopeSpans(o, scoped)
 	}
 }
@@ -137,10 +153,15 @@ func (t *transcoder) scopeSpans(o origin, v jsonv.Value) {
 	o.scope = t.take()
 	t.split.enter(o)
 
-	spans := t.group(v, "scopeSpans", "spans")
+	spans := t.group(v, t.words.scopes[0], t.words.items...)
 	shared := len(t.defects)
 	for _, span := range spans {
-		t.span(span)
+		if t.split.export.Signal == Traces {
+			t.span(span)
+		} else if !t.logRecord(span) {
+			t.split.export.Discarded++
+			continue
+		}
 		if encoded := t.take(); len(t.defects) == 0 {
 			t.split.add(encoded)
 		} else {

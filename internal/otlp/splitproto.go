@@ -1,9 +1,17 @@
 package otlp
 
 // SplitProto splits a protobuf ExportTraceServiceRequest by trace. The payloads together may take maxBytes.
-// The error is ErrMalformed, ErrTooDeep or ErrTooLarge. Decode accepts every payload that it returns.
+// The error is ErrMalformed, ErrTooDeep, ErrTooLarge or a *WrongSignalError. Decode accepts every payload that it
+// returns.
 func SplitProto(body []byte, maxBytes int) (*Export, error) {
-	s := splitter{maxBytes: maxBytes}
+	s := splitter{maxBytes: maxBytes, export: Export{Signal: Traces}}
+	return s.proto(body)
+}
+
+func (s *splitter) proto(body []byte) (*Export, error) {
+	if err := checkProtoSignal(body, s.export.Signal); err != nil {
+		return nil, err
+	}
 	r := reader{rest: body}
 	for group := 0; r.next(); group++ {
 		if r.tag == exportResourceSpans {
@@ -42,15 +50,25 @@ func (s *splitter) protoScope(o origin, b []byte) error {
 	rejected := s.export.Rejected
 	for r := (reader{rest: b}); r.next(); {
 		if r.tag == groupItem {
-			if err := check(r.bytes, spanMessage, 0); err != nil {
+			if err := s.protoItem(r.bytes); err != nil {
 				return err
 			}
-			s.add(r.bytes)
 		}
 	}
 	if s.export.Rejected > rejected {
 		s.blame(new(decoder).scope(o.scope).Name)
 	}
+	return nil
+}
+
+func (s *splitter) protoItem(b []byte) error {
+	if s.export.Signal == Logs {
+		return s.protoLogRecord(b)
+	}
+	if err := check(b, spanMessage, 0); err != nil {
+		return err
+	}
+	s.add(b)
 	return nil
 }
 

@@ -1,5 +1,5 @@
-// Package otlp reads OTLP trace exports. The API splits a request, in either encoding, into one protobuf payload
-// per trace; the processor decodes a payload into spans.
+// Package otlp reads OTLP exports of traces and logs. The API splits a request, in either encoding, into one protobuf
+// payload per trace; the processor decodes a payload into spans or log records.
 //
 // A payload is a TracesData message. What JSON can say and protobuf cannot is kept in string fields numbered from
 // 1001, which other readers skip. A time of 0 that was really sent is written out, and a missing time is not.
@@ -19,7 +19,7 @@ const MaxDepth = 100
 
 // The errors that refuse a whole request. None of them quotes it.
 var (
-	ErrMalformed = errors.New("not an OTLP trace export")
+	ErrMalformed = errors.New("not an OTLP export")
 	ErrTooDeep   = fmt.Errorf("a value is nested more than %d levels deep", MaxDepth)
 	ErrTooLarge  = errors.New("the export is too large once each span has its resource and scope; send fewer spans in a request")
 )
@@ -94,6 +94,21 @@ const (
 	valueArray  = 5<<3 | delimited
 	valuePairs  = 6<<3 | delimited
 	valueBytes  = 7<<3 | delimited
+)
+
+// The fields of a LogRecord. The messages around it have the layout of those around a span.
+const (
+	logTime         = 1<<3 | fixed64
+	logSeverity     = 2<<3 | varint
+	logBody         = 5<<3 | delimited
+	logAttribute    = 6<<3 | delimited
+	logTraceID      = 9<<3 | delimited
+	logSpanID       = 10<<3 | delimited
+	logObservedTime = 11<<3 | fixed64
+	logEventName    = 12<<3 | delimited
+
+	// logRecordID is a private field of the span that stands for a record. See Export.IdentifyLogs.
+	logRecordID = 1100<<3 | fixed64
 )
 
 // The private fields. Each holds, as text, a value that does not fit the field whose number is 1000 less.

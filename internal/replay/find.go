@@ -15,6 +15,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/raw"
@@ -23,7 +24,7 @@ import (
 // readAtOnce bounds the ranges that are in hand. Each may hold a whole trace, of which one span is wanted.
 const readAtOnce = 32
 
-// Event is an event of the batch API as it was accepted, or an OTLP export in JSON with one span.
+// Event is an event of the batch API as it was accepted, or an OTLP export in JSON with one span or log record.
 type Event struct {
 	Arrival time.Time       `json:"arrival"`
 	Object  string          `json:"object"`
@@ -98,7 +99,7 @@ func (s Service) pointersOf(ctx context.Context, sub subject) (pointers []avro.P
 				if err != nil {
 					return err
 				}
-				if p.ProjectID == sub.ProjectID && p.Kind == sub.Kind && p.EntityID == sub.ID {
+				if entity.KeyOf(&p) == sub.Key {
 					pointers = append(pointers, p)
 				}
 			}
@@ -151,8 +152,8 @@ func eventsIn(p *avro.Pointer, frame raw.Frame, spanID string) (events []Event, 
 	if err != nil {
 		return nil, err
 	}
-	if p.Kind == avro.KindSpans {
-		exports, err := spansAsJSON(payload, spanID)
+	if p.Kind == avro.KindSpans || p.HasLogs() {
+		exports, err := exportsAsJSON(payload, spanID, p.HasLogs())
 		for _, export := range exports {
 			events = append(events, Event{Arrival: p.Arrival.Std(), Object: p.Object, JSON: export.AppendJSON(nil)})
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/lookup"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanlogs"
 )
 
 // KindSpan is one OTLP span. The other kinds of a Query are avro.KindTrace, KindObservation and KindScore.
@@ -114,13 +115,16 @@ func (s Service) locate(ctx context.Context, projectID string, q Query) (subject
 	if err != nil {
 		return subject{}, err
 	}
-	own := func(c subject) []row.Summary {
-		return slices.DeleteFunc(slices.Clone(summaries[c.Key]), func(s row.Summary) bool { return c.spanID != "" && s.Part != c.spanID })
+	// own returns the summaries that a candidate has under a key: its entity's, or that of the indexes of its logs.
+	own := func(c subject, key entity.Key) []row.Summary {
+		ofOtherSpan := func(s row.Summary) bool { return c.spanID != "" && s.Part != c.spanID }
+		return slices.DeleteFunc(slices.Clone(summaries[key]), ofOtherSpan)
 	}
 	seen := map[string]bool{}
 	candidates = slices.DeleteFunc(candidates, func(c subject) bool {
 		// A span that is also written as an observation is one thing, and the span is the original.
-		if seen[c.kind] || (c.kind == avro.KindObservation && seen[KindSpan]) || len(own(c)) == 0 {
+		exists := len(own(c, c.Key)) > 0 || len(own(c, entity.LogsOf(c.Key))) > 0
+		if seen[c.kind] || (c.kind == avro.KindObservation && seen[KindSpan]) || !exists {
 			return true
 		}
 		seen[c.kind] = true
@@ -131,11 +135,12 @@ func (s Service) locate(ctx context.Context, projectID string, q Query) (subject
 		return subject{}, fmt.Errorf("%w in the project %s; a row that was refused is among the dead letters", ErrNotFound, projectID)
 	case 1:
 		found := candidates[0]
-		if found.Kind == avro.KindSpans {
-			err = found.boundSpans(own(found))
-		} else {
-			err = found.boundMerged(ctx, s.ClickHouse, own(found)[0])
+		if state := own(found, found.Key); found.Kind == avro.KindSpans {
+			err = found.boundSpans(state)
+		} else if len(state) > 0 {
+			err = found.boundMerged(ctx, s.ClickHouse, state[0])
 		}
+		err = errors.Join(err, found.boundLogs(own(found, entity.LogsOf(found.Key))))
 		return found, err
 	default:
 		return subject{}, invalidf("%q is the id of both the kinds %s and %s: give the kind too", q.ID, candidates[0].kind, candidates[1].kind)
@@ -161,6 +166,27 @@ func (sub *subject) boundSpans(summaries []row.Summary) error {
 	}
 	if !rewritten {
 		sub.from = sub.needed
+	}
+	return nil
+}
+
+// boundLogs widens the bounds to the arrivals of the subject's log events.
+func (sub *subject) boundLogs(indexes []row.Summary) error {
+	for _, summary := range indexes {
+		var index spanlogs.Index
+		if err := spanlogs.Indexes.Decode(summary.Data, &index); err != nil {
+			return fmt.Errorf("read the index of the span's logs: %w", err)
+		}
+		first := index.First.Floor(row.Millisecond).Std()
+		if first.Before(sub.from) {
+			sub.from = first
+		}
+		if sub.needed.IsZero() || first.Before(sub.needed) {
+			sub.needed = first
+		}
+		if newest := index.Newest.Std(); newest.After(sub.to) {
+			sub.to = newest
+		}
 	}
 	return nil
 }

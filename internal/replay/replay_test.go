@@ -48,7 +48,7 @@ func FuzzSpansAsJSON(f *testing.F) {
 	f.Add(export.Traces[0].Payload)
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		spans, _ := otlp.Decode(payload)
-		exports, _ := spansAsJSON(payload, "")
+		exports, _ := exportsAsJSON(payload, "", false)
 		if len(exports) != len(spans) {
 			t.Fatalf("%d exports for %d spans", len(exports), len(spans))
 		}

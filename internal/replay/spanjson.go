@@ -29,9 +29,10 @@ var (
 	spanMessage   = (*trace.Span)(nil).ProtoReflect().Descriptor()
 )
 
-// spansAsJSON returns an export in OTLP's JSON for each span of a payload, or for each with the given id.
+// exportsAsJSON returns an export in OTLP's JSON for each span or log record of a payload, or for each with the
+// given span id.
 // The library's own printer will not do: it writes ids in base64, drops the text fields and refuses bad UTF-8.
-func spansAsJSON(payload []byte, spanID string) (exports []jsonv.Value, err error) {
+func exportsAsJSON(payload []byte, spanID string, isLogs bool) (exports []jsonv.Value, err error) {
 	spans, err := otlp.Decode(payload)
 	if err != nil {
 		return nil, err
@@ -42,14 +43,46 @@ func spansAsJSON(payload []byte, spanID string) (exports []jsonv.Value, err erro
 			scope := messageJSON(scopeSpans, scoped, listField)
 			for _, span := range nested(scoped, listField) {
 				if spanID == "" || spans[0].SpanID == spanID {
-					one := resource.With("scopeSpans", jsonv.NewArray(scope.With("spans", jsonv.NewArray(messageJSON(spanMessage, span, 0)))))
-					exports = append(exports, jsonv.NewObject(jsonv.Member{Key: "resourceSpans", Value: jsonv.NewArray(one)}))
+					exports = append(exports, exportOf(resource, scope, messageJSON(spanMessage, span, 0), isLogs))
 				}
 				spans = spans[1:]
 			}
 		}
 	}
 	return exports, nil
+}
+
+func exportOf(resource, scope, item jsonv.Value, isLogs bool) jsonv.Value {
+	resources, scopes, items := "resourceSpans", "scopeSpans", "spans"
+	if isLogs {
+		resources, scopes, items = "resourceLogs", "scopeLogs", "logRecords"
+		item = asLogRecord(item)
+	}
+	scope = scope.With(items, jsonv.NewArray(item))
+	resource = resource.With(scopes, jsonv.NewArray(scope))
+	return jsonv.NewObject().With(resources, jsonv.NewArray(resource))
+}
+
+// asLogRecord turns the span that stands for a log record back into that record.
+func asLogRecord(span jsonv.Value) jsonv.Value {
+	var body jsonv.Value
+	var attributes []jsonv.Value
+	for _, pair := range span.Get("attributes").Items() {
+		if pair.Get("key").Str() == otlp.BodyKey {
+			body = pair.Get("value")
+		} else {
+			attributes = append(attributes, pair)
+		}
+	}
+	return jsonv.NewObject(
+		jsonv.Member{Key: "traceId", Value: span.Get("traceId")},
+		jsonv.Member{Key: "spanId", Value: span.Get("spanId")},
+		jsonv.Member{Key: "timeUnixNano", Value: span.Get("startTimeUnixNano")},
+		jsonv.Member{Key: "observedTimeUnixNano", Value: span.Get("endTimeUnixNano")},
+		jsonv.Member{Key: "eventName", Value: span.Get("name")},
+		jsonv.Member{Key: "attributes", Value: jsonv.NewArray(attributes...)},
+		jsonv.Member{Key: "body", Value: body},
+	)
 }
 
 type field struct {

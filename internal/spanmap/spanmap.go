@@ -25,7 +25,9 @@ type Mapped struct {
 	// Conversation says that the session is only a conversation id, which a framework may have made up.
 	// A session that the application gave any span of the trace outranks it.
 	Conversation bool
-	Adjusted     row.Adjustments
+	// Gaps are what the span leaves for its log events to fill.
+	Gaps     Gaps
+	Adjusted row.Adjustments
 }
 
 // Map fills the columns that depend on the span alone: all but the project, attribution, stamps, storage columns,
@@ -53,13 +55,15 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 
 	io := s.inputOutput()
 	metadata := s.metadata()
-	io.input, metadata.all, _ = tools.MoveDefinitions(io.input, metadata.all)
-	r.Input, r.Output = text(io.input), text(io.output)
+	input, withoutTools, toolsMoved := tools.MoveDefinitions(io.input, metadata.all)
+	metadata.all = withoutTools
+	r.Input, r.Output = text(input), text(io.output)
 	r.Tools = s.findTools(r)
 	if call.aggregate {
 		r.ToolCalls, r.ToolCallNames = nil, nil
 	}
 	m.Marks = s.describeMetadata(r, metadata)
+	m.Gaps = s.gaps(io, toolsMoved, call.aggregate || r.ToolCalls != nil)
 	m.Adjusted = s.adjusted
 	return m
 }

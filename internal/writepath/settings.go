@@ -74,3 +74,12 @@ func (s Settings) conflict(variable, value, why string) error {
 func (s Settings) Batch() Targets {
 	return Targets{Legacy: s.Mode != ModeEventsOnly, Staging: s.Mode != ModeEventsOnly && s.Mode != ModeLegacy}
 }
+
+// Logs returns where OTLP log events go. Their span's path depends on another request, so they go wherever a span
+// can. Whether the row is staged is up to the span.
+func (s Settings) Logs() Targets {
+	return Targets{
+		Direct: s.Mode != ModeLegacy,
+		Legacy: s.Mode == ModeLegacy || s.Mode == ModeDual || s.OTelBehaviour == BehaviourDualWrite,
+	}
+}
