@@ -1,21 +1,22 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/pricing/lists"
 )
 
 type pricesCommand struct {
-	Import pricesImport `cmd:"" help:"Add or update models from a price file, ours or Langfuse's default-model-prices.json."`
 	Set    pricesSet    `cmd:"" help:"Give one model name a price, in one project or in all."`
+	Import pricesImport `cmd:"" help:"Add or update models from a price file, or from the list of Langfuse, LiteLLM or genai-prices."`
 	Export pricesExport `cmd:"" help:"Print the shared models as a price file."`
 	target
 }
@@ -25,28 +26,19 @@ type pricesImport struct {
 }
 
 func (c *pricesImport) Run(ctx context.Context, log *slog.Logger, parent *pricesCommand) error {
-	models, err := pricing.ParseList(c.File)
+	file, err := lists.Read(c.File)
 	if err != nil {
 		return err
 	}
 	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
-		// Only what changes is written, because the catalog keeps every entry for ever.
-		changed, outdated := map[string]pricing.Model{}, 0
-		before, after := current.Prices(), pricing.NewBook(models, nil)
-		for _, model := range models {
-			was, _ := before.Model("", model.ID)
-			is, _ := after.Model("", model.ID)
-			switch {
-			case model.UpdatedAt.Before(was.UpdatedAt):
-				outdated++
-			case !bytes.Equal(pricing.FormatList([]pricing.Model{was}), pricing.FormatList([]pricing.Model{is})):
-				changed[model.ID] = model
-			}
-		}
-		if err := current.Imported.PutAll(ctx, changed); err != nil {
+		plan, err := file.Plan(current.Imported.All(), time.Now())
+		if err != nil {
 			return err
 		}
-		fmt.Printf("Of %d models, %d are new or changed. %d were left out because the one in use has a later update time.\n", len(models), len(changed), outdated)
+		if err := current.Imported.PutAll(ctx, plan.Changed); err != nil {
+			return err
+		}
+		fmt.Print(plan.Report)
 		return nil
 	})
 }

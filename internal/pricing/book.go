@@ -28,6 +28,7 @@ type Book struct {
 type entry struct {
 	Model
 	origin        origin
+	defined       time.Time // of two models, the one defined later wins
 	compiled      func() *compiledModel
 	requiredTexts func() []string
 }
@@ -62,7 +63,7 @@ var shippedFile string
 func Default() *Book { return shipped() }
 
 var shipped = sync.OnceValue(func() *Book {
-	models, err := parseFile(shippedFile)
+	models, err := parseFile(shippedFile, unchecked)
 	if err != nil {
 		panic(fmt.Errorf("read the shipped prices: %w", err))
 	}
@@ -111,7 +112,9 @@ func NewBook(imported, own []Model) *Book {
 		case olderThan(shippedAt):
 			shared[m.ID] = newEntry(m, fromOutdatedList)
 		default:
+			// The list overrides the shipped prices, but not those that an operator has set since.
 			shared[m.ID] = newEntry(m, fromMainList)
+			shared[m.ID].defined = shippedAt
 		}
 	}
 	b.shared = newIndex(slices.Collect(maps.Values(shared)))
@@ -134,7 +137,8 @@ func BookOf(models []Model) *Book {
 }
 
 func newEntry(m Model, origin origin) *entry {
-	e := &entry{Model: m, origin: origin}
+	// A model without a creation date comes from a file that someone wrote to override the others.
+	e := &entry{Model: m, origin: origin, defined: cmp.Or(m.CreatedAt, row.MaxTime.Std())}
 	e.compiled = sync.OnceValue(func() *compiledModel { return compile(&e.Model) })
 	e.requiredTexts = sync.OnceValue(func() []string { return requiredTexts(e.Pattern) })
 	return e
@@ -170,13 +174,12 @@ func byPrecedence(a, b *entry) int {
 		}
 		return e.start()
 	}
-	// A model without a creation date comes from a file that someone wrote to override the others.
-	defined := func(e *entry) time.Time { return cmp.Or(e.CreatedAt, row.MaxTime.Std()) }
 	return cmp.Or(
 		cmp.Compare(rank(a), rank(b)),
 		cmp.Compare(chosenStart(b), chosenStart(a)),
-		defined(b).Compare(defined(a)),
+		b.defined.Compare(a.defined),
 		cmp.Compare(a.origin, b.origin),
+		b.CreatedAt.Compare(a.CreatedAt),
 		cmp.Compare(b.start(), a.start()),
 		cmp.Compare(len(b.Hours), len(a.Hours)),
 		cmp.Compare(a.ID, b.ID),
@@ -199,12 +202,11 @@ func (b *Book) Models(projectID string) []Model {
 
 // Model returns the project's own or the shared model with an id.
 func (b *Book) Model(projectID, id string) (Model, bool) {
-	for _, e := range slices.Concat(b.own[projectID].all(), b.shared.all()) {
-		if e.ID == id {
-			return e.Model, true
-		}
+	e := cmp.Or(b.own[projectID].withID(id), b.shared.withID(id))
+	if e == nil {
+		return Model{}, false
 	}
-	return Model{}, false
+	return e.Model, true
 }
 
 // CheckName refuses a new model if its project has one of that name already.

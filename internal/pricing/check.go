@@ -30,9 +30,9 @@ var (
 	errTooLarge = fmt.Errorf("the model is larger than %d KB", maxModelBytes>>10)
 )
 
-// finish gives the tiers that lack an id their own, and checks what holds for a model from any source.
+// Finish gives the tiers that lack an id their own, and checks what holds for a model from any source.
 // An error starts with the path of the field, as the API spells it.
-func (m *Model) finish() error {
+func (m *Model) Finish() error {
 	m.nameTiers()
 	budget := patternBudget(maxPatternSteps)
 	switch {

@@ -2,6 +2,10 @@ package pricing
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
@@ -31,18 +35,62 @@ func Create(body jsonv.Value, projectID, id string, now time.Time) (Model, error
 		return Model{}, errors.New("pricingTiers: is required unless inputPrice, outputPrice or totalPrice is given")
 	}
 
+	if err := m.readAsTyped(body); err != nil {
+		return Model{}, err
+	}
+
 	now = now.UTC().Truncate(time.Millisecond)
 	m.ID, m.ProjectID, m.CreatedAt, m.UpdatedAt = id, projectID, now, now
 	for i := range m.Tiers {
 		m.Tiers[i].ID = "" // a body may be a copy of another model
 	}
-	if err := m.finish(); err != nil {
+	if err := m.Finish(); err != nil {
 		return Model{}, err
 	}
 	if err := m.checkForAPI(); err != nil {
 		return Model{}, err
 	}
 	return m, nil
+}
+
+// optionalFields are those of a new model that change a cost without a sign when they are missing.
+var optionalFields = []string{"inputPrice", "outputPrice", "totalPrice", "startDate", "tokenizerId", "tokenizerConfig"}
+
+// readAsTyped mends or refuses what is valid in a new model but cannot be what its author meant.
+func (m *Model) readAsTyped(body jsonv.Value) error {
+	for _, member := range body.Members() {
+		plain := strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(member.Key))
+		for _, field := range optionalFields {
+			misspelt := nearest(plain, []string{strings.ToLower(field)}) != ""
+			if misspelt && member.Value.IsSet() && !body.Get(field).IsSet() {
+				return fmt.Errorf("%s: is not a field, and looks like a slip for %s", member.Key, field)
+			}
+		}
+	}
+	var err error
+	m.Pattern, err = typedPattern(m.Pattern)
+	if err != nil {
+		return fmt.Errorf("matchPattern: %w", err)
+	}
+	for i, tier := range m.Tiers {
+		prices := map[string]usage.Decimal{}
+		for _, typed := range slices.Sorted(maps.Keys(tier.Prices)) {
+			key, err := usageKey(strings.TrimSpace(typed))
+			_, repeated := prices[key]
+			switch {
+			case strings.Contains(typed, ","):
+				err = fmt.Errorf("%.100q is more than one usage key; give each its price", typed)
+			case err == nil && repeated:
+				err = fmt.Errorf("%.100q has a price already", key)
+			}
+			if err != nil {
+				return fmt.Errorf("pricingTiers[%d].prices: %w", i, err)
+			}
+			prices[key] = tier.Prices[typed]
+		}
+		m.Tiers[i].Prices = prices
+	}
+	return nil
 }
 
 func flatPrices(f fields) map[string]usage.Decimal {

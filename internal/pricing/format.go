@@ -13,7 +13,6 @@ import (
 )
 
 // FormatList writes models as a price file, sorted so that two files compare line by line.
-// The format has no quoting, so a key or value with a space in it does not read back.
 func FormatList(models []Model) []byte {
 	var file []byte
 	// line leaves out a line whose first value is missing.
@@ -24,12 +23,15 @@ func FormatList(models []Model) []byte {
 	}
 	byName := func(a, b Model) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) }
 	for _, m := range slices.SortedFunc(slices.Values(models), byName) {
-		line("\nmodel", m.Name)
-		line("  id", m.ID)
-		line("  match", m.Pattern)
+		line("\nmodel", quoteIfNeeded(m.Name, false))
+		line("  id", quoteIfNeeded(m.ID, false))
+		line("  match", quoteIfNeeded(m.Pattern, false))
 		line("  unit", m.Unit)
 		if m.StartDate != nil {
 			line("  start", fileTime(*m.StartDate))
+		}
+		for _, hours := range m.Hours {
+			line("  hours", hours.String())
 		}
 		line("  created", fileTime(m.CreatedAt))
 		line("  updated", fileTime(m.UpdatedAt))
@@ -37,9 +39,9 @@ func FormatList(models []Model) []byte {
 		for _, t := range byPriority(m.Tiers) {
 			indent := "  "
 			if !t.IsDefault || t.Name != defaultTierName || t.ID != m.tierID(&t) {
-				line("  tier", strconv.Itoa(t.Priority), t.Name)
+				line("  tier", strconv.Itoa(t.Priority), quoteIfNeeded(t.Name, false))
 				indent = "    "
-				line("    id", t.ID)
+				line("    id", quoteIfNeeded(t.ID, false))
 			}
 			for _, c := range t.Conditions {
 				line(indent+"when", c.words()...)
@@ -61,13 +63,17 @@ func fileTime(t time.Time) string {
 
 func (c *Condition) words() []string {
 	if c.Source != "" {
-		return append([]string{c.Source, c.Key, c.Operator}, c.Values...)
+		words := []string{c.Source, c.Key, c.Operator}
+		for _, value := range c.Values {
+			words = append(words, quoteIfNeeded(value, !plainKey.MatchString(value)))
+		}
+		return words
 	}
 	source := whenUsage
 	if c.CaseSensitive {
 		source = whenCasedUsage
 	}
-	return []string{source, c.Operator, strconv.FormatFloat(c.Value, 'f', -1, 64), c.UsagePattern}
+	return []string{source, c.Operator, strconv.FormatFloat(c.Value, 'f', -1, 64), quoteIfNeeded(c.UsagePattern, false)}
 }
 
 // priceLines returns each distinct price, followed by the keys that have it.
@@ -78,9 +84,14 @@ func priceLines(prices map[string]usage.Decimal) [][]string {
 		i, ok := lineOf[prices[key]]
 		if !ok {
 			i, lineOf[prices[key]] = len(lines), len(lines)
-			lines = append(lines, []string{prices[key].Scaled(fileScale).String()})
+			amount := prices[key].Scaled(fileScale).String()
+			if looksPerToken(prices[key]) {
+				amount += " per million"
+			}
+			lines = append(lines, []string{amount})
 		}
-		lines[i] = append(lines[i], key)
+		readBack, err := keyInFile(key)
+		lines[i] = append(lines[i], quoteIfNeeded(key, err != nil || readBack != key))
 	}
 	return lines
 }

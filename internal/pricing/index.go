@@ -12,6 +12,8 @@ import (
 type index struct {
 	entries []*entry // in order of precedence
 
+	byID map[string]*entry
+
 	build sync.Once // fills in the rest, for the first name
 	// byName holds the positions of the entries whose pattern is a list of names, under each name in folded case.
 	byName map[string][]int
@@ -21,7 +23,11 @@ type index struct {
 
 func newIndex(entries []*entry) *index {
 	slices.SortFunc(entries, byPrecedence)
-	return &index{entries: entries}
+	x := &index{entries: entries, byID: make(map[string]*entry, len(entries))}
+	for _, e := range entries {
+		x.byID[e.ID] = e
+	}
+	return x
 }
 
 // all returns the entries in order of precedence. A nil index has none.
@@ -32,6 +38,14 @@ func (x *index) all() []*entry {
 	return x.entries
 }
 
+// withID returns the entry with an id, or nil.
+func (x *index) withID(id string) *entry {
+	if x == nil {
+		return nil
+	}
+	return x.byID[id]
+}
+
 // matching returns the entries whose patterns match a name, in order of precedence.
 func (x *index) matching(name string) []*entry {
 	if x == nil {
@@ -39,7 +53,7 @@ func (x *index) matching(name string) []*entry {
 	}
 	x.build.Do(x.fill)
 	folded := foldCase(name)
-	positions := slices.Clone(x.byName[folded])
+	positions := slices.Concat(x.byName[folded], x.byName[WithoutSnapshot(folded)])
 	inName := func(text string) bool { return strings.Contains(folded, text) }
 	for _, position := range x.others {
 		if slices.ContainsFunc(x.entries[position].requiredTexts(), inName) {
@@ -49,7 +63,7 @@ func (x *index) matching(name string) []*entry {
 	slices.Sort(positions)
 
 	var found []*entry
-	for _, position := range positions {
+	for _, position := range slices.Compact(positions) {
 		e := x.entries[position]
 		if pattern := e.compiled().pattern; pattern != nil && pattern.MatchString(name) {
 			found = append(found, e)
@@ -74,13 +88,30 @@ func (x *index) fill() {
 // foldCase gives the same text for all spellings that (?i) treats as one.
 func foldCase(text string) string { return strings.ToLower(strings.ToUpper(text)) }
 
+// SnapshotSuffix is the pattern for what makers and clouds put after a model's name to name one snapshot of it.
+const SnapshotSuffix = `([-@]20\d{6}|-20\d\d-\d\d-\d\d|-00\d|-latest|@default)?(-v\d(:\d)?)?`
+
+var snapshotEnd = regexp.MustCompile(`(` + SnapshotSuffix + `)+$`)
+
+// WithoutSnapshot returns a name in lower case without what SnapshotSuffix matches at its end, however often.
+func WithoutSnapshot(name string) string { return name[:snapshotEnd.FindStringIndex(name)[0]] }
+
 // listedNames returns the names, in folded case, of a pattern like (?i)^(one|two\.0)$, and nil for any other pattern.
-// Nearly all of a long price list is written so, and this is a hundred times quicker than parsing.
+// The last names may be in a group that SnapshotSuffix follows, and are then returned without any snapshot.
+// Nearly all of a long price list is written so, and this is far quicker than parsing.
 func listedNames(pattern string) []string {
 	list, opened := strings.CutPrefix(pattern, "(?i)^(")
 	list, closed := strings.CutSuffix(list, ")$")
 	if !opened || !closed {
 		return nil
+	}
+	grouped := 0
+	if open, isGroup := strings.CutSuffix(list, ")"+SnapshotSuffix); isGroup {
+		before, group, found := strings.Cut("|"+open, "|(")
+		if !found {
+			return nil
+		}
+		list, grouped = (before + "|" + group)[1:], strings.Count(group, "|")+1
 	}
 	names := strings.Split(list, "|")
 	for i, quoted := range names {
@@ -89,6 +120,9 @@ func listedNames(pattern string) []string {
 			return nil
 		}
 		names[i] = foldCase(name)
+		if i >= len(names)-grouped {
+			names[i] = WithoutSnapshot(names[i])
+		}
 	}
 	return names
 }

@@ -4,59 +4,67 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/tokens"
 )
 
-// maxListBytes is some eighty times the size of Langfuse's list.
-const maxListBytes = 16 << 20
+// maxListBytes is some five times the size of LiteLLM's list, the longest.
+const maxListBytes = 32 << 20
 
-// ParseList reads a price file, or Langfuse's default-model-prices.json. An error names the model and the field.
-func ParseList(data []byte) ([]Model, error) {
+// ListText returns the text of a price list, and whether it is JSON.
+func ListText(data []byte) (text string, isJSON bool, err error) {
 	if len(data) > maxListBytes {
-		return nil, fmt.Errorf("the list is larger than %d MB", maxListBytes>>20)
+		return "", false, fmt.Errorf("the list is larger than %d MB", maxListBytes>>20)
 	}
-	if !utf8.Valid(data) {
-		return nil, errors.New("the list is not UTF-8 text")
+	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return "", false, errors.New("the list is not UTF-8 text")
 	}
-	text, parse := strings.TrimPrefix(string(data), "\uFEFF"), parseFile
-	if start := strings.TrimSpace(text); strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{") {
-		parse = parseLangfuse
-	}
-	models, err := parse(text)
+	text = string(data)
+	start := strings.TrimSpace(text)
+	return text, strings.HasPrefix(start, "[") || strings.HasPrefix(start, "{"), nil
+}
+
+// ParseList reads a price file, or Langfuse's default-model-prices.json. An error names the line or the field.
+func ParseList(data []byte) ([]Model, error) {
+	text, isJSON, err := ListText(data)
 	if err != nil {
 		return nil, err
 	}
-	if len(models) == 0 {
-		return nil, errors.New("the list has no models")
+	parse := parseFile
+	if isJSON {
+		parse = parseLangfuse
 	}
 	ids := map[string]bool{}
-	for i := range models {
-		m := &models[i]
-		if err := m.finish(); err != nil {
-			return nil, modelError(i, m, err)
-		}
+	models, err := parse(text, func(m *Model) error {
 		if ids[m.ID] {
-			return nil, modelError(i, m, errors.New("id: an earlier model has the same"))
+			return errors.New("id: an earlier model has the same; give each an id of its own")
 		}
 		ids[m.ID] = true
+		return m.Finish()
+	})
+	if err == nil && len(models) == 0 {
+		err = errors.New("the list has no models")
 	}
-	return models, nil
+	return models, err
 }
 
 func modelError(index int, m *Model, err error) error {
 	return fmt.Errorf("model %d (%.100q): %w", index+1, m.Name, err)
 }
 
-func parseLangfuse(text string) ([]Model, error) {
+func parseLangfuse(text string, check func(*Model) error) ([]Model, error) {
 	list, err := jsonv.Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	if list.Kind() != jsonv.Array {
-		return nil, errors.New("a price list in JSON must be an array of models")
+		return nil, errors.New("a price list in JSON must be an array of Langfuse's models, or the list of LiteLLM or genai-prices")
 	}
 	var models []Model
 	for i, item := range list.Items() {
@@ -66,10 +74,13 @@ func parseLangfuse(text string) ([]Model, error) {
 		if m.ID == "" {
 			f.fail("id", "is required")
 		}
+		m.mendTokenizer(item.Get("tokenizerConfig"))
+		if err == nil {
+			err = check(&m)
+		}
 		if err != nil {
 			return nil, modelError(i, &m, err)
 		}
-		m.mendTokenizer(item.Get("tokenizerConfig"))
 		models = append(models, m)
 	}
 	return models, nil

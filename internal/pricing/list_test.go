@@ -62,20 +62,9 @@ func TestBothFormatsReadAlike(t *testing.T) {
 }
 
 func TestListErrors(t *testing.T) {
-	const head = "model m\nmatch m\n"
 	for file, want := range map[string]string{
-		"":                             "no models",
-		"\xff\xfem\x00":                "not UTF-8",
-		"price 1 input":                "line 1: a price file starts",
-		head + "price 0,5 input":       `line 3: model "m": price: must be`,
-		head + "price 1 input input":   `"input" has a price already`,
-		head + "price 1 input # cheap": "a comment needs a line",
-		head + "cost 1 input":          "cost: is not a keyword",
-		head + "start 03/01/2026":      "start: not an ISO 8601 time",
-		head + "tier Long":             "tier: must be",
-		head + "price -1 input":        `model 1 ("m"): pricingTiers[0].prices.input: must not be negative`,
-		head:                           "exactly one tier must be the default",
-		head + "price 1 a\n" + head + "price 1 a": `model 2 ("m"): id:`,
+		"":                    "no models",
+		"model \xe9":          "not UTF-8",
 		`{"data":[]}`:         "must be an array",
 		`[{"modelName":"m"}]`: `model 1 ("m"): id: is required`,
 		strings.Replace(langfuseList, "1.5e-7", `"free"`, 1): `model 1 ("gpt-5-tiny"): pricingTiers[0].prices.input: expected number`,

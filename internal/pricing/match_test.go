@@ -25,7 +25,7 @@ func TestRoutingPrefixes(t *testing.T) {
 	book := BookLikeShipped(models)
 	for want, names := range map[string][]string{
 		"gpt-9": {
-			"models/gpt-9", "Azure/GPT-9", "openai:gpt-9", "openrouter/openai/gpt-9", "openrouter:openai/gpt-9",
+			"models/gpt-9", "gpt-9[1m]", "Azure/GPT-9", "openai:gpt-9", "openrouter/openai/gpt-9", "openrouter:openai/gpt-9",
 			"gateway/openai:gpt-9", "@team-key/gpt-9", "projects/p/locations/us-east5/publishers/acme/models/gpt-9",
 			"projects/p/locations/eu/publishers/acme/models/gpt-9",
 		},
@@ -98,10 +98,13 @@ func TestIndexFindsWhatThePatternMatches(t *testing.T) {
 	}
 	for range 5000 {
 		pattern := join("a", "K", "s", `\.`, ".", "|", "?", "+", "*", "(a|Ks)", `\|`, "[sK]", "{0,2}")
-		if random.IntN(2) == 0 {
+		switch random.IntN(3) {
+		case 0:
 			pattern = "(?i)^(" + pattern + ")$"
+		case 1:
+			pattern = "(?i)^(" + pattern + "|(" + join("a", "s", "-v1", "-latest", "|") + ")" + SnapshotSuffix + ")$"
 		}
-		checkIndex(t, pattern, join("a", "k", "K", "\u212a", "s", "ſ", ".", "|"))
+		checkIndex(t, pattern, join("a", "k", "K", "\u212a", "s", "ſ", ".", "|", "-v1", "-LATEST", "@20260101"))
 	}
 }
 
@@ -125,7 +128,7 @@ func BenchmarkMatchNewName(b *testing.B) {
 
 func BenchmarkFirstMatch(b *testing.B) {
 	for b.Loop() {
-		models, _ := parseFile(shippedFile)
+		models, _ := parseFile(shippedFile, unchecked)
 		BookLikeShipped(models).Match("", "gpt-4o", someDay)
 	}
 }

@@ -1,6 +1,7 @@
 package pricing
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -111,6 +112,11 @@ func nameForms(name string) []nameForm {
 		name = rest
 		forms = append(forms, nameForm{name, ownPricesOnly})
 	}
+	// Claude Code marks a call that may use the long context window.
+	if plain, marked := strings.CutSuffix(name, "[1m]"); marked {
+		name = plain
+		forms = append(forms, nameForm{name, ownPricesOnly})
+	}
 	if parts := bedrockProfile.FindStringSubmatch(name); parts != nil {
 		forms = append(forms, nameForm{parts[2], ownPricesOnly})
 	}
@@ -144,4 +150,10 @@ func openWeightsMaker(name string) string {
 		}
 	}
 	return ""
+}
+
+// Host returns the spelling of a host's routing prefix that the shipped prices use.
+func Host(prefix string) string {
+	prefix = strings.ToLower(prefix)
+	return cmp.Or(hosts[prefix], prefix)
 }
