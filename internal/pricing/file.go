@@ -154,7 +154,8 @@ func (m *Model) readTier(text string) error {
 		return errors.New(`must be "tier PRIORITY NAME"`)
 	}
 	name, _ = unquote(name)
-	m.Tiers = append(m.Tiers, Tier{Name: name, IsDefault: priority == 0, Priority: priority, Prices: map[string]usage.Decimal{}})
+	tier := Tier{Name: name, IsDefault: priority == 0, Priority: priority, Prices: map[string]usage.Decimal{}}
+	m.Tiers = append(m.Tiers, tier)
 	return nil
 }
 
@@ -186,9 +187,11 @@ const (
 )
 
 // operatorSigns gives the operator for each sign that people write in its place.
-var operatorSigns = map[string]string{">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "=": "eq", "==": "eq", "!=": "neq"}
+var operatorSigns = map[string]string{
+	">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "=": "eq", "==": "eq", "!=": "neq",
+}
 
-// groupedCount matches a number with separators of thousands. A count of tokens has no fraction, so it is not ambiguous.
+// groupedCount matches a number with separators of thousands. They are not ambiguous, as a count has no fraction.
 var groupedCount = regexp.MustCompile(`^[1-9]\d{0,2}([,._']\d{3})+$`)
 
 func (t *Tier) readCondition(text string) error {

@@ -14,7 +14,8 @@ import (
 
 // usualKeys are the usage keys that prices are mostly for.
 var usualKeys = []string{
-	inputKey, outputKey, totalKey, "input_tokens", "output_tokens", "total_tokens", "prompt_tokens", "completion_tokens",
+	inputKey, outputKey, totalKey,
+	"input_tokens", "output_tokens", "total_tokens", "prompt_tokens", "completion_tokens",
 	"input_cached_tokens", "input_cache_read", "cache_read_input_tokens", "cache_creation_input_tokens",
 	"input_cache_creation", "input_cache_creation_5m", "input_cache_creation_1h", "input_cache_write",
 	"input_audio_tokens", "input_cached_audio_tokens", "input_image_tokens",

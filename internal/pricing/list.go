@@ -64,7 +64,7 @@ func parseLangfuse(text string, check func(*Model) error) ([]Model, error) {
 		return nil, err
 	}
 	if list.Kind() != jsonv.Array {
-		return nil, errors.New("a price list in JSON must be an array of Langfuse's models, or the list of LiteLLM or genai-prices")
+		return nil, errors.New("JSON must be an array of Langfuse's models, or the list of LiteLLM or genai-prices")
 	}
 	var models []Model
 	for i, item := range list.Items() {

@@ -25,7 +25,8 @@ type priceLine struct {
 
 var (
 	// amount matches dollars as people write them, and perhaps the number of units that they are for.
-	amount = regexp.MustCompile(`(?i)(?:^|[\s\pZ:=])(?:(?:US)?\$|USD)?[\s\pZ]*([-+]?[.,]?\d(?:[\d.,]*\d)?\.?(?:e[-+]?\d+)?)` +
+	amount = regexp.MustCompile(`(?i)(?:^|[\s\pZ:=])(?:(?:US)?\$|USD)?[\s\pZ]*` +
+		`([-+]?[.,]?\d(?:[\d.,]*\d)?\.?(?:e[-+]?\d+)?)` +
 		`[\s\pZ]*(?:\$|USD)?(?:(?:[\s\pZ]*/[\s\pZ]*|[\s\pZ]+per[\s\pZ]+)(\w+)(?:[\s\pZ]+(?:tokens|units))?)?` +
 		`(?:$|[\s\pZ,:])`)
 	// scales gives the power of ten for each way to say how many units a price is for.

@@ -20,7 +20,7 @@ const maxPrefixes = 8
 
 // hostSpellings gives the other spellings of each host. The keys are how the shipped prices spell it.
 var hostSpellings = map[string][]string{
-	"openai":            {"openai-chat", "openai-responses", "openai.chat", "openai.responses", "text-completion-openai"},
+	"openai":            {"openai-chat", "openai-responses", "openai.chat", "text-completion-openai"},
 	"anthropic":         {"anthropic.messages"},
 	"azure":             {"azure_openai", "azure-openai", "azure_text", "azure-responses"},
 	"azure_ai":          {"azure-ai", "azure-foundry"},
@@ -80,7 +80,7 @@ var (
 		`)$`)
 
 	// vertexLocation matches the start of a resource name of Vertex AI.
-	vertexLocation = regexp.MustCompile(`^(projects/[^/]+/locations/[^/]+/(publishers/[^/]+/models/)?|publishers/[^/]+/models/)`)
+	vertexLocation = regexp.MustCompile(`^(projects/[^/]+/locations/[^/]+/)?(publishers/[^/]+/models/)?`)
 
 	// bedrockProfile matches the area that starts the id of one of Bedrock's inference profiles.
 	bedrockProfile = regexp.MustCompile(`(?i)^(us|eu|apac|au|jp|ca|in|global)\.([a-z0-9-]+\..+)$`)
@@ -88,7 +88,8 @@ var (
 	// openWeights matches the families of models that anyone may host, each at a price of its own. A group's name is
 	// the family's maker.
 	openWeights = regexp.MustCompile(`(?i)^(?:` +
-		`(?P<deepseek>deepseek-)|(?P<moonshot>kimi-)|(?P<zai>glm-)|(?P<minimax>minimax-)|(?P<dashscope>qw(?:en|q)[-\d])|` +
+		`(?P<deepseek>deepseek-)|(?P<moonshot>kimi-)|(?P<zai>glm-)|(?P<minimax>minimax-)|` +
+		`(?P<dashscope>qw(?:en|q)[-\d])|` +
 		`(?P<mistral>(?:open-)?(?:mis|mix|minis|codes|devs|magis|pix|vox)tral-)|(?P<cohere>command|c4ai-))`)
 )
 
@@ -154,6 +155,6 @@ func openWeightsMaker(name string) string {
 
 // Host returns the spelling of a host's routing prefix that the shipped prices use.
 func Host(prefix string) string {
-	prefix = strings.ToLower(prefix)
+	prefix = strings.ToLower(strings.TrimSpace(prefix))
 	return cmp.Or(hosts[prefix], prefix)
 }

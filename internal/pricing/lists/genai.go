@@ -139,7 +139,7 @@ func genaiPeriods(model jsonv.Value) ([]period, error) {
 		return !strings.HasSuffix(m.Key, "_mtok")
 	})
 	for _, p := range periods {
-		// Without a price for output, a model either has no output, as for embeddings, or charges for it in another unit.
+		// Without a price for output, a model either has none, as for embeddings, or charges in another unit.
 		inputOnly := !p.prices.has(slot{key: output})
 		if inputOnly && otherUnit {
 			return nil, errNotTokens
@@ -162,7 +162,8 @@ func genaiStandard(changes []jsonv.Value) ([]period, error) {
 		last := &periods[len(periods)-1]
 		prices, constraint := genaiPrices(change, ""), change.Get("constraint")
 		if constraint.Get("start_time").IsSet() {
-			hours, err := pricing.ParseHours(clock(constraint.Get("start_time")) + "-" + clock(constraint.Get("end_time")))
+			from, until := clock(constraint.Get("start_time")), clock(constraint.Get("end_time"))
+			hours, err := pricing.ParseHours(from + "-" + until)
 			if err != nil || (last.hours != nil && !maps.Equal(last.pricesInHours, prices)) {
 				return nil, errCondition
 			}

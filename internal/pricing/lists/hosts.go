@@ -35,7 +35,8 @@ var ownNames = map[string]*regexp.Regexp{
 }
 
 // weightsName matches the names that a model's published weights go by. They say nothing of who ran the call.
-var weightsName = regexp.MustCompile(`^(gpt-oss|deepseek-(r1|v3|coder)|mi[sx]tral-(\d+b|\d+x\d+b|nemo$|.*\db-instruct))`)
+var weightsName = regexp.MustCompile(`^(gpt-oss|deepseek-(r1|v3|coder)|` +
+	`mi[sx]tral-(\d+b|\d+x\d+b|nemo$|.*\db-instruct))`)
 
 // weightsRepository matches prefixed names that are also those of published weights, by which any host calls them.
 var weightsRepository = regexp.MustCompile(`^(openai/gpt-oss|gemini/gemma-.*-it$)`)

@@ -32,7 +32,8 @@ var (
 	// litellmField splits a field into the price, the thousands of input tokens above which it holds, and the service.
 	litellmField = regexp.MustCompile(`^(.+?)(?:_above_(\d{1,5})k_tokens)?(?:_(flex|priority|ultrafast)|_(batch)es)?$`)
 	// litellmRegion matches the region or the area before the name of a model.
-	litellmRegion = regexp.MustCompile(`^((us|eu|apac|global[a-z-]*|us-gov|[a-z-]+-\d)/)?((us|eu|apac|au|jp|ca|in|global|us-gov)\.)?`)
+	litellmRegion = regexp.MustCompile(`^((us|eu|apac|global[a-z-]*|us-gov|[a-z-]+-\d)/)?` +
+		`((us|eu|apac|au|jp|ca|in|global|us-gov)\.)?`)
 )
 
 func isLiteLLM(document jsonv.Value) bool {

@@ -104,10 +104,12 @@ func (s *shipper) mergeListings(genai, litellm listing) listing {
 	}
 	if !slices.ContainsFunc(genai.periods, matches) {
 		if len(genai.periods) == 1 {
-			s.notef("%s: took LiteLLM's %s, not genai-prices' undated %s", genai.name, theirs.prices.sides(), current.prices.sides())
+			s.notef("%s: took LiteLLM's %s, not genai-prices' undated %s",
+				genai.name, theirs.prices.sides(), current.prices.sides())
 			return litellm
 		}
-		s.notef("%s: took genai-prices' dated %s, not LiteLLM's %s", genai.name, current.prices.sides(), theirs.prices.sides())
+		s.notef("%s: took genai-prices' dated %s, not LiteLLM's %s",
+			genai.name, current.prices.sides(), theirs.prices.sides())
 	}
 	genai.periods = slices.Clone(genai.periods)
 	for i, p := range genai.periods {
@@ -204,7 +206,9 @@ func (s *shipper) grouped(listings []listing) []pricing.Model {
 			}
 			return len(l.name)
 		}
-		slices.SortFunc(group, func(a, b listing) int { return cmp.Or(length(a)-length(b), cmp.Compare(a.name, b.name)) })
+		slices.SortFunc(group, func(a, b listing) int {
+			return cmp.Or(length(a)-length(b), cmp.Compare(a.name, b.name))
+		})
 		m := newModel(pricing.PublicListPrefix, group, s.date)
 		m.StartDate = &firstDate
 		periods := slices.Clone(group[0].periods)
