@@ -9,7 +9,7 @@ import (
 // Detail is something about a scenario that a framework may leave out of its export.
 type Detail string
 
-// The details. Those that can change a cost are also the keys of Call.CostWithout.
+// The details. Those that can change a cost are also the keys of Call.CostWithout, and record/costs.py names them too.
 const (
 	Tier          Detail = "tier"
 	Audio         Detail = "audio"
@@ -34,7 +34,8 @@ var everywhere = []string{}
 // unsent names the scenarios in which a recording lacks a detail. Tests expect each of these details to be missing from
 // the rows, and every other to be there. docs/frameworks.md tells users the same.
 var unsent = map[string]map[Detail][]string{
-	"adk":           {ToolResult: everywhere, FirstToken: everywhere, User: everywhere, Input: everywhere, Output: everywhere, ToolCall: everywhere},
+	// ADK names the user only on its log events, which give a span nothing but content.
+	"adk":           {ToolResult: everywhere, FirstToken: everywhere, User: everywhere},
 	"adk-legacy":    {FirstToken: everywhere, User: everywhere},
 	"anthropic-sdk": {User: everywhere},
 
@@ -70,7 +71,13 @@ var unsent = map[string]map[Detail][]string{
 	},
 
 	"otel-agents": {User: everywhere},
-	"otel-events": {CacheLifetime: {"claude-alone"}, User: everywhere, Session: everywhere, Input: everywhere, Output: everywhere, ToolCall: everywhere},
+	"otel-events": {
+		CacheLifetime: {"claude-alone"},
+		Input:         {"embedding"},
+		Output:        {"chat-audio"},
+		User:          everywhere,
+		Session:       everywhere,
+	},
 	"otel-langchain": {
 		CacheLifetime: {"claude-alone"},
 		Reasoning:     {"chat-flex"},
@@ -80,7 +87,7 @@ var unsent = map[string]map[Detail][]string{
 		Session:       {"retrieval", "responses-stream", "chat-flex", "claude-hour-cache", "claude-alone"},
 	},
 	"otel-openai-v2": {
-		CacheRead: everywhere, Reasoning: everywhere, FirstToken: everywhere, User: everywhere, Session: everywhere, Input: everywhere, Output: everywhere, ToolCall: everywhere,
+		CacheRead: everywhere, Reasoning: everywhere, FirstToken: everywhere, User: everywhere, Session: everywhere,
 	},
 	"otel-spans": {
 		CacheLifetime: {"claude-alone"},

@@ -70,7 +70,8 @@ func (l linters) biome(dir string) {
 
 func (l linters) tsc(dir string, files ...string) {
 	options := []string{
-		"--strict", "--noEmit", "--allowJs", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2022",
+		"--strict", "--noEmit", "--allowJs", "--checkJs", "--skipLibCheck",
+		"--module", "nodenext", "--target", "es2022",
 		"--types", "node", "--typeRoots", filepath.Join(l.nodeTools, "@types"),
 	}
 	l.run(dir, filepath.Join(l.nodeTools, ".bin", "tsc"), append(options, files...)...)

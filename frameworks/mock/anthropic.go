@@ -38,8 +38,11 @@ func serveMessage(w http.ResponseWriter, r *request) Call {
 		"output_tokens_details":       object{"thinking_tokens": t.Reasoning},
 	}
 	usage := with(counts, object{
-		"cache_creation": object{"ephemeral_5m_input_tokens": t.CacheWrite, "ephemeral_1h_input_tokens": t.CacheWriteHour},
-		"service_tier":   "standard",
+		"cache_creation": object{
+			"ephemeral_5m_input_tokens": t.CacheWrite,
+			"ephemeral_1h_input_tokens": t.CacheWriteHour,
+		},
+		"service_tier": "standard",
 	})
 	message := object{
 		"id":            call.ResponseID,
@@ -64,8 +67,9 @@ func serveMessage(w http.ResponseWriter, r *request) Call {
 	for index, block := range blocks {
 		events = append(events, blockEvents(index, block)...)
 	}
+	stop := object{"stop_reason": stopReason, "stop_sequence": nil}
 	writeStream(w, append(events,
-		object{"type": "message_delta", "delta": object{"stop_reason": stopReason, "stop_sequence": nil}, "usage": counts},
+		object{"type": "message_delta", "delta": stop, "usage": counts},
 		object{"type": "message_stop"},
 	))
 	return call

@@ -21,7 +21,8 @@ func serveGemini(w http.ResponseWriter, r *request) Call {
 	part := object{"text": Answer}
 	if len(r.Tools) > 0 && !r.has("functionResponse") && !r.has("function_response") {
 		call.ToolCallID = r.id("call_")
-		part = object{"functionCall": object{"id": call.ToolCallID, "name": Tool, "args": json.RawMessage(ToolArguments)}}
+		args := json.RawMessage(ToolArguments)
+		part = object{"functionCall": object{"id": call.ToolCallID, "name": Tool, "args": args}}
 	}
 
 	chunk := func(part object) object {

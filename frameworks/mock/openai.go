@@ -92,7 +92,8 @@ func chatMessage(call Call) (message object, finishReason string) {
 		}
 		return object{"role": "assistant", "content": nil, "tool_calls": []object{toolCall}}, "tool_calls"
 	case call.Tokens.OutputAudio > 0:
-		audio := object{"id": "audio_1", "data": "UklGRg==", "expires_at": time.Now().Unix() + 3600, "transcript": Answer}
+		expiry := time.Now().Add(time.Hour).Unix()
+		audio := object{"id": "audio_1", "data": "UklGRg==", "expires_at": expiry, "transcript": Answer}
 		return object{"role": "assistant", "content": nil, "audio": audio}, "stop"
 	default:
 		return object{"role": "assistant", "content": Answer}, "stop"

@@ -43,9 +43,10 @@ func serveResponse(w http.ResponseWriter, r *request) Call {
 	}
 
 	begun := with(response, object{"status": "in_progress", "output": []object{}, "usage": nil})
+	emptyReasoning := with(reasoning, object{"summary": []object{}})
 	events := []object{
 		{"type": "response.created", "response": begun},
-		{"type": "response.output_item.added", "output_index": 0, "item": with(reasoning, object{"summary": []object{}})},
+		{"type": "response.output_item.added", "output_index": 0, "item": emptyReasoning},
 		{"type": "response.output_item.done", "output_index": 0, "item": reasoning},
 	}
 	events = append(events, responseItemEvents(item)...)
@@ -85,7 +86,8 @@ func outputText(text string) object {
 func responseItemEvents(item object) []object {
 	var events []object
 	add := func(name string, fields object) {
-		events = append(events, with(fields, object{"type": "response." + name, "output_index": 1, "item_id": item["id"]}))
+		event := object{"type": "response." + name, "output_index": 1, "item_id": item["id"]}
+		events = append(events, with(event, fields))
 	}
 	if item["type"] == "function_call" {
 		add("output_item.added", object{"item": with(item, object{"status": "in_progress", "arguments": ""})})

@@ -85,7 +85,8 @@ const (
 
 var pythonToJSON = strings.NewReplacer("'", `"`, "None", "null", "True", "true", "False", "false")
 
-// parseCounts parses an object of counts that is given as JSON, or as Python prints it. LangSmith and LiteLLM send that.
+// parseCounts parses an object of counts that is given as JSON, or as Python prints it.
+// LangSmith and LiteLLM send the latter.
 func parseCounts(v jsonv.Value) jsonv.Value {
 	if !strings.HasPrefix(v.Str(), "{") {
 		return v
