@@ -196,7 +196,7 @@ func replayGoesOnAfterAKill(t *testing.T, c *tenant) {
 	c.settle(t)
 	c.sql("TRUNCATE TABLE traces")
 	c.sql("RENAME TABLE traces TO traces_aside")
-	current, err := catalog.Open(t.Context(), c.cluster(t), slog.New(slog.DiscardHandler))
+	current, err := catalog.Open(t.Context(), c.cluster(t), c.store(t), slog.New(slog.DiscardHandler))
 	noError(t, err)
 	defer current.Close()
 	forced := func() int64 {

@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/internal/broker"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -150,6 +151,13 @@ func (s *site) objects(t *testing.T) (store objstore.Store, prefix string) {
 	}
 	noError(t, err)
 	return store, prefix
+}
+
+// store returns the site's corner of its bucket.
+func (s *site) store(t *testing.T) raw.Store {
+	t.Helper()
+	objects, prefix := s.objects(t)
+	return raw.Store{Objects: objects, Prefix: prefix}
 }
 
 // metric sums, over the running nodes, the series of a name that have all the labels, each written as `stage="processor"`.

@@ -114,7 +114,7 @@ func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 func wantHistoryOfLag(t *testing.T, s *site) {
 	cluster, log := s.cluster(t), slog.New(slog.DiscardHandler)
 	_, client := s.kafka(t)
-	orders, err := catalog.Open(t.Context(), cluster, log)
+	orders, err := catalog.Open(t.Context(), cluster, s.store(t), log)
 	noError(t, err)
 	defer orders.Close()
 	board := status.NewBoard(status.Config{Kafka: cluster, Client: client, Catalog: orders, Lag: lag.NewMeter(cluster, kadm.NewClient(client)), Log: log})

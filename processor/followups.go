@@ -27,6 +27,10 @@ func (r *run) linkSpans(item cacheKey, record *kgo.Record, byKey map[cacheKey]*j
 // because its first notice may have been lost, and the evaluators' stage knows a repeat.
 func (r *run) noteEvaluations(j *job) {
 	for i, in := range j.inputs {
+		// The state that a rebuild meets has forgotten what was evaluated.
+		if in.Pointer != nil && in.Pointer.Rebuild {
+			continue
+		}
 		// Run items keep no state that could tell a repeat.
 		if j.failures[i] != nil || (in.Pointer.Force && j.key.Kind != avro.KindRunItems && j.state.HasSeen(in.Pointer.Arrival)) {
 			continue

@@ -32,3 +32,19 @@ func ClickHouseWithLangfuseGrants(t TB) (*ClickHouseServer, clickhouse.Config) {
 	limited.User = limitedUser
 	return s, limited
 }
+
+// ClickHouseWithBackups starts a server with a second user, who may run BACKUP and RESTORE with a File under a relative
+// name. It returns that user's configuration too, which names the database "system".
+func ClickHouseWithBackups(t TB) (*ClickHouseServer, clickhouse.Config) {
+	t.Helper()
+	s := newClickHouse(t)
+	s.launch.ExtraXML = "<backups><allowed_path>" + t.TempDir() + "</allowed_path></backups>"
+	s.launch.ExtraUsersXML = fmt.Sprintf(`<operator>
+		<password>%s</password><networks><ip>127.0.0.1</ip></networks>
+		<profile>default</profile><quota>default</quota>
+	</operator>`, s.launch.Password)
+	s.Start()
+	operator := s.Config
+	operator.User, operator.Database = "operator", "system"
+	return s, operator
+}

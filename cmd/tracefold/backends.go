@@ -152,12 +152,14 @@ func (t *target) withCatalog(ctx context.Context, log *slog.Logger, f func(*cata
 	if err != nil {
 		return err
 	}
-	opening, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	if err := withAdmin(cluster, func(admin *kadm.Client) error { return cluster.CheckTopics(opening, admin) }); err != nil {
-		return err
+	// A command that only reads can do without the bucket's settings.
+	var store raw.Store
+	if t.local() != "" || t.Events.Bucket != "" {
+		if store, err = t.openStore(ctx); err != nil {
+			return err
+		}
 	}
-	current, err := catalog.Open(opening, cluster, log)
+	current, err := openCatalog(ctx, cluster, store, log)
 	if err != nil {
 		return err
 	}
@@ -168,6 +170,22 @@ func (t *target) withCatalog(ctx context.Context, log *slog.Logger, f func(*cata
 	}
 	defer release()
 	return f(current)
+}
+
+// openCatalog opens the catalog of an installation that has been migrated.
+func openCatalog(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slog.Logger) (*catalog.Catalog, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := withAdmin(cluster, func(admin *kadm.Client) error { return cluster.CheckTopics(ctx, admin) }); err != nil {
+		return nil, err
+	}
+	current, err := catalog.Open(ctx, cluster, store, log)
+	if err == nil && current.Layout() == 0 {
+		current.Close()
+		return nil, errors.New("the catalog is empty, in Kafka and in the bucket: check the bucket's settings, " +
+			"or run `tracefold migrate` for a new installation")
+	}
+	return current, err
 }
 
 func withAdmin(cluster *kafka.Cluster, f func(*kadm.Client) error) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/kafka"
+	"github.com/tracefold/tracefold/internal/raw"
 )
 
 // maxPartitions is far more than one ClickHouse shard can use.
@@ -25,8 +26,8 @@ type migrateCommand struct {
 }
 
 func (c *migrateCommand) Run(ctx context.Context, log *slog.Logger) error {
-	if c.Partitions < 1 || c.Partitions > maxPartitions {
-		return fmt.Errorf("--partitions must be from 1 to %d", maxPartitions)
+	if err := c.migrate(ctx, c.Partitions, log); err != nil {
+		return err
 	}
 	cluster, badKafka := c.openKafka(log)
 	db, badClickHouse := c.openClickHouse()
@@ -34,9 +35,6 @@ func (c *migrateCommand) Run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	defer func() { _ = db.Close() }()
-	if err := migrate(ctx, cluster, db, c.Partitions, log); err != nil {
-		return err
-	}
 	if err := c.withCatalog(ctx, log, func(current *catalog.Catalog) error { return c.recordLangfuse(ctx, db, current) }); err != nil {
 		return err
 	}
@@ -64,7 +62,24 @@ func (c *migrateCommand) recordLangfuse(ctx context.Context, db *clickhouse.Clie
 	return claimPostgres(ctx, pool, current)
 }
 
-func migrate(ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client, partitions int32, log *slog.Logger) error {
+// migrate creates the tables and topics that the target lacks.
+func (t *target) migrate(ctx context.Context, partitions int32, log *slog.Logger) error {
+	if partitions < 1 || partitions > maxPartitions {
+		return fmt.Errorf("--partitions must be from 1 to %d", maxPartitions)
+	}
+	cluster, badKafka := t.openKafka(log)
+	db, badClickHouse := t.openClickHouse()
+	store, badBucket := t.openStore(ctx)
+	if err := errors.Join(badKafka, badClickHouse, badBucket); err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	return migrate(ctx, cluster, db, store, partitions, log)
+}
+
+func migrate(
+	ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client, store raw.Store, partitions int32, log *slog.Logger,
+) error {
 	if err := ddl.Migrate(ctx, db); err != nil {
 		return fmt.Errorf("migrate ClickHouse: %w", err)
 	}
@@ -74,18 +89,17 @@ func migrate(ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client,
 		if err := cluster.CreateTopics(ctx, admin, partitions); err != nil {
 			return err
 		}
-		current, err := catalog.Open(ctx, cluster, log)
+		current, err := catalog.Open(ctx, cluster, store, log)
 		if err != nil {
 			return err
 		}
 		defer current.Close()
-		if current.Layout() > 0 {
-			return nil
-		}
-		// Another migration may have created some of the topics, with another count.
+		// Another migration may have created some of the topics, with another count. Topics that have been made again
+		// need as many partitions as the lost ones had.
 		if partitions, err = kafka.Partitions(ctx, admin, cluster.Pointers()); err != nil {
 			return err
 		}
+		partitions = max(partitions, current.Layout())
 		if err := cluster.Grow(ctx, admin, partitions); err != nil {
 			return err
 		}

@@ -25,6 +25,7 @@ import (
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/connect"
 	"github.com/tracefold/tracefold/internal/deletion"
+	"github.com/tracefold/tracefold/internal/gaps"
 	"github.com/tracefold/tracefold/internal/health"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/lag"
@@ -72,6 +73,8 @@ type node struct {
 	// queues is nil also where no Redis is named.
 	queues *bullmq.Queues
 
+	// gaps notices what Kafka or ClickHouse has lost.
+	gaps *gaps.Watcher
 	// reads answers the read API and the console's viewer.
 	reads *query.Service
 	// deletions takes requests to delete, and says what is deleted.
@@ -128,7 +131,8 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 		Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log, DataDir: n.dataDir,
 	})
 	n.connectors = connect.New(n.board, n.worker)
-	n.start(n.board.Run)
+	n.start(n.board.Run, func(ctx context.Context) { n.kafka.FollowTopics(ctx, kadm.NewClient(client)) })
+	n.watchGaps(kadm.NewClient(client))
 	n.followLangfuse()
 	routes := admin.Handler(n.adminToken, n.metrics, n.probes)
 	n.connectors.Mount(routes.Private, version)
@@ -157,10 +161,32 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	}
 }
 
+// watchGaps gives every process the gaps' metric, and has one of the processors' look for gaps. That does not depend
+// on the stage, which an operator may have stopped.
+func (n *node) watchGaps(admin *kadm.Client) {
+	n.gaps = &gaps.Watcher{
+		Kafka: n.kafka, Admin: admin, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Log: n.log,
+		Retention: n.RawRetention.Duration,
+	}
+	n.metrics.MustRegister(gaps.Collector{Catalog: n.catalog})
+	if slices.Contains(n.roles, roleProcessor) {
+		n.start(n.gaps.Start(func() bool { return n.board.Leads(n.worker, roleProcessor) }))
+	}
+}
+
 // monitor returns a stage's link to the operator, whose orders are in the catalog.
 func (n *node) monitor(name string) *stage.Monitor {
 	monitor := stage.NewMonitor(name, n.log, n.metrics)
-	monitor.Control = func() stage.Control { return connect.Control(n.catalog, name, n.worker) }
+	monitor.Skipped = n.gaps.Skipped
+	monitor.Control = func() stage.Control {
+		control := connect.Control(n.catalog, name, n.worker)
+		control.Restarts += n.kafka.Remakes()
+		// After a loss, a processor may remember rows that have gone, or wait for them.
+		if name == kafka.Processor {
+			control.Restarts += n.catalog.Gaps.Len()
+		}
+		return control
+	}
 	n.monitors = append(n.monitors, monitor)
 	return monitor
 }

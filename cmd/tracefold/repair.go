@@ -13,6 +13,7 @@ import (
 type repairCommands struct {
 	Raw        rawCommand        `cmd:"" help:"Print the original events behind a row."`
 	Replay     replayCommand     `cmd:"" help:"Process a project's raw events again, beside live traffic."`
+	Recover    recoverCommand    `cmd:"" help:"Bring back from the bucket what Kafka or ClickHouse has lost."`
 	Reprice    repriceCommand    `cmd:"" help:"Work out the costs of a model's stored calls again, at today's prices."`
 	DLQ        dlqCommand        `cmd:"" name:"dlq" help:"See, replay and discard dead letters."`
 	Tenants    tenantsCommand    `cmd:"" help:"See what projects send; pin, pause or limit one."`

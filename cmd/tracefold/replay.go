@@ -14,6 +14,7 @@ type replayCommand struct {
 	projectFlag
 	periodFlags
 	Restart bool `help:"Start over, where the same command was interrupted before."`
+	Rebuild bool `help:"Beside Langfuse, also make rows again that were stored and have gone, which otherwise count as deleted."`
 	outputFlags
 	target
 }
@@ -24,7 +25,9 @@ func (c *replayCommand) Run(ctx context.Context, log *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		plan, err := s.Plan(ctx, replay.Request{Project: project.ID, Period: replay.Period(c.periodFlags), Restart: c.Restart})
+		plan, err := s.Plan(ctx, replay.Request{
+			Project: project.ID, Period: replay.Period(c.periodFlags), Restart: c.Restart, Rebuild: c.Rebuild,
+		})
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/tracefold/tracefold/ddl"
@@ -59,7 +58,7 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if err := checkStores(ctx, n.clickhouse, bucket, n.raw.Folder(raw.Events), log); err != nil {
 		return err
 	}
-	if n.catalog, err = awaitCatalog(ctx, n.kafka, log); err != nil {
+	if n.catalog, err = awaitCatalog(ctx, n.kafka, n.raw, log); err != nil {
 		return err
 	}
 	defer n.catalog.Close()
@@ -118,13 +117,9 @@ func isOutage(err error) bool {
 }
 
 // awaitCatalog waits for Kafka, without which no role can do anything.
-func awaitCatalog(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (current *catalog.Catalog, err error) {
+func awaitCatalog(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slog.Logger) (*catalog.Catalog, error) {
 	for {
-		limited, cancel := context.WithTimeout(ctx, connectTimeout)
-		if err = withAdmin(cluster, func(admin *kadm.Client) error { return cluster.CheckTopics(limited, admin) }); err == nil {
-			current, err = catalog.Open(ctx, cluster, log)
-		}
-		cancel()
+		current, err := openCatalog(ctx, cluster, store, log)
 		if err == nil || !isOutage(err) {
 			return current, err
 		}

@@ -4,16 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/status"
 )
 
 const (
 	// statusLines is how many tenants and partitions people are shown.
 	statusLines = 5
+	gapLines    = 12
 	// recentError is how long an error that has been overcome is still worth a line.
 	recentError = 10 * time.Minute
 )
@@ -35,6 +39,14 @@ func (c *statusCommand) Run(ctx context.Context, log *slog.Logger) error {
 
 func printOverview(o *status.Overview) {
 	tenths := func(value float64) string { return fmt.Sprintf("%.1f", value) }
+	var open []catalog.Gap
+	for _, gap := range o.Gaps {
+		open = append(open, gap.Gap)
+	}
+	if len(open) > 0 {
+		printGaps(os.Stdout, open)
+		fmt.Print("Run `tracefold recover` to bring them back from the bucket.\n\n")
+	}
 	if d := o.Diagnosis; d != nil {
 		if fmt.Println("STUCK:", d.Message); d.LastError != "" {
 			fmt.Println("Its last error:", cell(d.LastError))
@@ -77,4 +89,14 @@ func printOverview(o *status.Overview) {
 		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
 	}
 	printUnpriced(o.Unpriced)
+}
+
+// printGaps prints the first few.
+func printGaps(to io.Writer, gaps []catalog.Gap) {
+	for _, gap := range gaps[:min(len(gaps), gapLines)] {
+		_, _ = fmt.Fprintf(to, "GAP: %s.\n", gap)
+	}
+	if len(gaps) > gapLines {
+		_, _ = fmt.Fprintf(to, "There are %d more gaps, which `tracefold status --json` lists.\n", len(gaps)-gapLines)
+	}
 }

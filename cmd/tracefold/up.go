@@ -93,10 +93,10 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, langfuse.Media{Pool: n.postgres}, log); err != nil {
 		return err
 	}
-	if err := migrate(ctx, n.kafka, n.clickhouse, embeddedPartitions, log); err != nil {
+	if err := migrate(ctx, n.kafka, n.clickhouse, n.raw, embeddedPartitions, log); err != nil {
 		return err
 	}
-	if n.catalog, err = catalog.Open(ctx, n.kafka, log); err != nil {
+	if n.catalog, err = catalog.Open(ctx, n.kafka, n.raw, log); err != nil {
 		return err
 	}
 	defer n.catalog.Close()

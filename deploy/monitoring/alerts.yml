@@ -19,6 +19,13 @@ groups:
           summary: "{{ $labels.instance }} cannot reach Kafka."
           runbook: docs/runbook.md#tracefoldkafkaunreachable
 
+      - alert: TracefoldGap
+        expr: max by (store, from, to) (tracefold_gaps_open) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.store }} has lost events that arrived from {{ $labels.from }} to {{ $labels.to }}."
+          runbook: docs/runbook.md#tracefoldgap
+
       - alert: TracefoldStageBehind
         expr: max by (stage) (tracefold_stage_lag_seconds) > 60
         for: 5m

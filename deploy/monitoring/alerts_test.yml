@@ -24,6 +24,22 @@ tests:
               summary: "No Tracefold process can be scraped."
               runbook: docs/runbook.md#tracefolddown
 
+  - name: a gap is found, and then filled
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_gaps_open{instance="a"}', values: 0 0 stale _ 0}
+      - {series: 'tracefold_gaps_open{instance="a", store="clickhouse", from="09:00", to="10:00"}', values: _ _ 1 1 stale}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TracefoldGap, exp_alerts: []}
+      - eval_time: 2m
+        alertname: TracefoldGap
+        exp_alerts:
+          - exp_labels: {severity: critical, store: clickhouse, from: "09:00", to: "10:00"}
+            exp_annotations:
+              summary: "clickhouse has lost events that arrived from 09:00 to 10:00."
+              runbook: docs/runbook.md#tracefoldgap
+      - {eval_time: 4m, alertname: TracefoldGap, exp_alerts: []}
+
   - name: a lag that two processes report counts once
     interval: 1m
     input_series:

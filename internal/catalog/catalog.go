@@ -1,25 +1,27 @@
-// Package catalog holds projects, keys, prices and what operators have ordered in a Kafka topic, and a copy of them in memory.
+// Package catalog holds projects, keys, prices and what operators have ordered, and a copy of them in memory.
+//
+// A Kafka topic orders the changes and spreads them. The bucket has every change before it is acknowledged, and a
+// copy is the merge of both, so the topic may be trimmed or lost.
 package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/pricing"
+	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/scoreconfig"
 )
 
-// writeTimeout is how long a change waits for Kafka.
+// writeTimeout is how long a change waits for Kafka, and then for the bucket.
 const writeTimeout = 10 * time.Second
 
 // Catalog follows the topic until it is closed. It is safe for concurrent use.
@@ -37,6 +39,8 @@ type Catalog struct {
 	Replays *Table[Replay]
 	// Exports are filed by their id.
 	Exports *Table[Export]
+	// Gaps are filed by their id.
+	Gaps    *Table[Gap]
 	layouts *Table[int32]
 	// Deletions says which projects have had something deleted, or have a retention.
 	Deletions Deletions
@@ -46,17 +50,30 @@ type Catalog struct {
 	source Source
 	syncs  singleflight.Group
 
+	cluster *kafka.Cluster
 	client  *kgo.Client
-	topic   string
+	store   raw.Store
 	log     *slog.Logger
 	tables  map[string]func(avro.CatalogEntry) error
-	stopped chan struct{}
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	// saving holds a token during a save, which guards saved.
+	saving chan struct{}
+	saved  savedState
 
 	// mu also guards the tables' items.
-	mu sync.RWMutex
+	mu       sync.RWMutex
+	versions versions
+	// changes counts those that the bucket must have.
+	changes int
 	// next is the offset of the first entry that is not applied yet.
 	next int64
-	// stuck is why that entry cannot be applied.
+	// partial says that the topic has a record of partialKind.
+	partial bool
+	// startOver makes the copy read the topic anew.
+	startOver context.CancelFunc
+	// stuck is why the copy is not whole.
 	stuck error
 	// advanced is closed and replaced when next or stuck changes.
 	advanced chan struct{}
@@ -67,16 +84,15 @@ type Catalog struct {
 	bookAt int
 }
 
-// Open returns the catalog, read to its end.
-func Open(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (*Catalog, error) {
-	client, err := cluster.Client(append(kafka.Impatient(writeTimeout),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{cluster.Catalog(): {0: kgo.NewOffset().AtStart()}}))...)
+// Open returns the whole catalog. A store without objects is enough to read one whose topic has lost nothing.
+func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slog.Logger) (*Catalog, error) {
+	client, err := cluster.Client(kafka.Impatient(writeTimeout)...)
 	if err != nil {
 		return nil, err
 	}
 	c := &Catalog{
-		client: client, topic: cluster.Catalog(), log: log, tables: map[string]func(avro.CatalogEntry) error{},
-		stopped: make(chan struct{}), advanced: make(chan struct{}),
+		cluster: cluster, client: client, store: store, log: log, tables: map[string]func(avro.CatalogEntry) error{},
+		saving: make(chan struct{}, 1), versions: newVersions(), next: notReading, advanced: make(chan struct{}),
 	}
 	c.Projects = newTable[Project](c, "project")
 	c.Keys = newTable[Key](c, "key")
@@ -85,104 +101,64 @@ func Open(ctx context.Context, cluster *kafka.Cluster, log *slog.Logger) (*Catal
 	c.ScoreConfigs = newTable[scoreconfig.Config](c, "score_config")
 	c.Connectors = newTable[Connector](c, "connector")
 	c.Tenants = newTable[Tenant](c, "tenant")
-	c.Replays = newTable[Replay](c, "replay")
+	c.Replays = newTable[Replay](c, replayKind)
 	c.Exports = newTable[Export](c, "export")
+	c.Gaps = newTable[Gap](c, "gap")
 	c.layouts = newTable[int32](c, "layout")
 	c.Deletions = newDeletions(c)
 	c.langfuse = newTable[Langfuse](c, "langfuse")
-	go c.follow()
+	var background context.Context
+	background, c.stop = context.WithCancel(context.Background())
+	c.running.Go(func() { c.follow(background) })
 	if err := c.Sync(ctx); err != nil {
 		c.Close()
 		return nil, err
 	}
+	c.trySave(ctx, bucketPatience)
+	c.running.Go(func() { c.keepSaved(background) })
 	return c, nil
 }
 
 // Close stops following the topic.
 func (c *Catalog) Close() {
+	c.stop()
+	c.running.Wait()
 	c.client.Close()
-	<-c.stopped
 }
 
-func (c *Catalog) follow() {
-	defer close(c.stopped)
-	for {
-		fetches := c.client.PollFetches(context.Background())
-		if fetches.IsClientClosed() {
-			return
-		}
-		c.mu.Lock()
-		fetches.EachRecord(c.apply)
-		close(c.advanced)
-		c.advanced = make(chan struct{})
-		c.mu.Unlock()
-		if err := fetches.Err(); err != nil {
-			c.log.Warn("cannot read the catalog, will try again", "error", err)
-			time.Sleep(time.Second)
-		}
-	}
-}
-
-func (c *Catalog) apply(record *kgo.Record) {
-	if c.stuck != nil {
-		return
-	}
-	var entry avro.CatalogEntry
-	err := avro.CatalogEntries.Decode(record.Value, &entry)
-	// A kind that this release does not know belongs to a feature that it does not have.
-	if apply := c.tables[entry.Kind]; err == nil && apply != nil {
-		err = apply(entry)
-	}
-	if err != nil {
-		c.log.Error("cannot apply an entry of the catalog", "offset", record.Offset, "error", err)
-	}
-	if errors.Is(err, avro.ErrUnknownSchema) {
-		c.stuck = fmt.Errorf("catalog offset %d: %w", record.Offset, err)
-		return
-	}
-	c.next = record.Offset + 1
-}
-
-// Err returns why the copy has stopped following the topic. Such a copy may hold keys that have been revoked.
-func (c *Catalog) Err() error {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.stuck
-}
-
-// Sync returns once the copy has every change that was complete when Sync was called.
-func (c *Catalog) Sync(ctx context.Context) error {
-	ends, err := kafka.Offsets(kadm.NewClient(c.client).ListEndOffsets(ctx, c.topic))
-	if err != nil {
-		return fmt.Errorf("read the catalog: %w", err)
-	}
-	return c.reach(ctx, ends[0])
-}
-
-func (c *Catalog) reach(ctx context.Context, offset int64) error {
-	for {
-		c.mu.RLock()
-		next, stuck, advanced := c.next, c.stuck, c.advanced
-		c.mu.RUnlock()
-		if stuck != nil || next >= offset {
-			return stuck
-		}
-		select {
-		case <-advanced:
-		case <-ctx.Done():
-			return fmt.Errorf("read the catalog: %w", ctx.Err())
-		}
-	}
-}
-
-// write appends entries and returns once this copy has them.
+// write appends entries of one kind, and returns once this copy and the bucket have them.
 func (c *Catalog) write(ctx context.Context, entries ...avro.CatalogEntry) error {
+	lasting := len(entries) == 0 || entries[0].Kind != replayKind
+	if lasting && c.store.Objects == nil {
+		return ErrNoBucket
+	}
+	if err := c.append(ctx, entries); err != nil || !lasting {
+		return err
+	}
+	if err := c.Save(ctx); err != nil {
+		return fmt.Errorf("the change is in force, but would be lost with Kafka until the bucket is back: %w", err)
+	}
+	return nil
+}
+
+func (c *Catalog) append(ctx context.Context, entries []avro.CatalogEntry) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
+	if err := c.Sync(ctx); err != nil {
+		return err
+	}
+	c.mu.RLock()
+	if !c.partial && c.versions.topicLacksSome() {
+		entries = append([]avro.CatalogEntry{{Kind: partialKind}}, entries...)
+	}
 	var records []*kgo.Record
 	for _, entry := range entries {
-		records = append(records, &kgo.Record{Topic: c.topic, Value: avro.CatalogEntries.Append(nil, &entry)})
+		records = append(records, &kgo.Record{
+			Topic: c.cluster.Catalog(), Timestamp: c.versions.timeFor(entry, time.Now()),
+			Value: avro.CatalogEntries.Append(nil, &entry),
+		})
 	}
+	c.mu.RUnlock()
 	if err := kafka.Send(c.client, records...)(ctx); err != nil {
 		return err
 	}

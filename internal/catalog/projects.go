@@ -89,11 +89,7 @@ func (c *Catalog) CreateProject(ctx context.Context, id, name, organization stri
 }
 
 // ProjectCount returns the number of projects.
-func (c *Catalog) ProjectCount() int {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return len(c.Projects.items)
-}
+func (c *Catalog) ProjectCount() int { return c.Projects.Len() }
 
 // FindProject returns the project with that id or name.
 func (c *Catalog) FindProject(idOrName string) (Project, error) {
@@ -124,7 +120,7 @@ func (c *Catalog) RevokeKey(ctx context.Context, publicKey string) error {
 		return errors.New("there is no such public key")
 	}
 	if key.RevokedAt != nil {
-		return nil
+		return c.Save(ctx)
 	}
 	key.RevokedAt = new(time.Now().UTC())
 	return c.Keys.Put(ctx, publicKey, key)

@@ -6,6 +6,10 @@ import (
 	"github.com/tracefold/tracefold/internal/kafka"
 )
 
+// replayKind is the one kind that stays out of the bucket. A replay's progress changes often, and is in offsets that
+// mean nothing without Kafka.
+const replayKind = "replay"
+
 // Replay is the progress of one replay.
 type Replay struct {
 	ID        string `json:"id"`
@@ -13,6 +17,8 @@ type Replay struct {
 	// From and To bound the arrival of the events. To is not included.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Rebuild is passed on to its pointers.
+	Rebuild bool `json:"rebuild,omitempty"`
 	// StartedAt is when it was planned, and UpdatedAt when it was last saved. FinishedAt is zero until its rows are stored.
 	StartedAt  time.Time `json:"startedAt"`
 	UpdatedAt  time.Time `json:"updatedAt"`

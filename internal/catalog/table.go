@@ -79,6 +79,13 @@ func (t *Table[T]) All() []T {
 	return all
 }
 
+// Len returns the number of items.
+func (t *Table[T]) Len() int {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return len(t.items)
+}
+
 // Where returns the items that match, in the order of their ids.
 func (t *Table[T]) Where(match func(T) bool) []T {
 	return slices.DeleteFunc(t.All(), func(item T) bool { return !match(item) })

@@ -185,7 +185,7 @@ func (s *Service) Restart(ctx context.Context, name string, onlyFailed bool) (St
 	if onlyFailed {
 		err = s.putTaskRestarts(ctx, name, workers)
 	} else {
-		err = s.putRestart(ctx, name)
+		err = OrderRestart(ctx, s.board.Catalog, name)
 	}
 	if err == nil {
 		admin.Audit(ctx, s.board.Log, "restart connector", "connector", name, "workers", workers)

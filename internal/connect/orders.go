@@ -38,8 +38,9 @@ func (s *Service) putState(ctx context.Context, name string, state stage.State) 
 	return s.board.Catalog.Connectors.Put(ctx, name, catalog.Connector{State: state})
 }
 
-func (s *Service) putRestart(ctx context.Context, name string) error {
-	table := s.board.Catalog.Connectors
+// OrderRestart makes every task of a connector start over.
+func OrderRestart(ctx context.Context, orders *catalog.Catalog, name string) error {
+	table := orders.Connectors
 	before, _ := table.Get(restartsID(name))
 	return table.Put(ctx, restartsID(name), catalog.Connector{Restarts: before.Restarts + 1})
 }

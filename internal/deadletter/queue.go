@@ -208,6 +208,10 @@ func (q Queue) tidy(ctx context.Context) error {
 	}
 	cuts := kadm.Offsets{}
 	cuts.AddOffset(q.Kafka.DeadLetters(), 0, l.cut(), -1)
+	// The commit tells this cut from a loss.
+	if err := kadm.NewClient(q.Client).CommitAllOffsets(ctx, q.Kafka.Resolution().Group, cuts); err != nil {
+		return fmt.Errorf("commit the resolved dead letters: %w", err)
+	}
 	answers, err := kadm.NewClient(q.Client).DeleteRecords(ctx, cuts)
 	if err = errors.Join(err, answers.Error()); err != nil {
 		return fmt.Errorf("delete resolved dead letters: %w", err)

@@ -58,6 +58,12 @@ func (r *Releaser) release(ctx context.Context) error {
 	if found, err := r.anyMayGo(ctx, positions[0]); err != nil || !found {
 		return err
 	}
+	// A pass commits past records that Kafka has lost.
+	if at := positions[0]; at.Start > 0 && at.Committed == at.Start {
+		if err := r.Monitor.Skipped(ctx, group.Topic, 0, at.Start); err != nil {
+			return err
+		}
+	}
 	r.checked, r.waiting = 0, nil
 	return r.Kafka.Scan(ctx, group.Topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
 		var moved []*kgo.Record

@@ -41,6 +41,7 @@ type Cluster struct {
 	Names
 	options  []kgo.Opt
 	embedded bool
+	clients  *clients
 }
 
 var validPrefix = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)
@@ -53,7 +54,9 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 	if !validPrefix.MatchString(config.Prefix) {
 		return nil, fmt.Errorf("the Kafka prefix %q must be letters, digits, '.', '_' and '-'", config.Prefix)
 	}
+	open := &clients{open: map[*kgo.Client]bool{}}
 	options := []kgo.Opt{
+		kgo.WithHooks(open),
 		kgo.SeedBrokers(config.Brokers...),
 		kgo.ClientID("tracefold"),
 		kgo.WithLogger(logger{log}),
@@ -94,7 +97,7 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 	default:
 		return nil, fmt.Errorf("the SASL mechanism %q is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", config.Mechanism)
 	}
-	return &Cluster{Names: Names(config.Prefix), options: options, embedded: config.DialEmbedded != nil}, nil
+	return &Cluster{Names: Names(config.Prefix), options: options, embedded: config.DialEmbedded != nil, clients: open}, nil
 }
 
 func (c Config) tls() (*tls.Config, error) {

@@ -79,6 +79,11 @@ func (n Names) Deletion() Stage {
 	return Stage{Name: "deletion", Group: string(n) + "erasure", Topic: n.Deletions()}
 }
 
+// Resolution is the group that has passed a dead letter once that and all before it are closed. It has no members.
+func (n Names) Resolution() Stage {
+	return Stage{Name: "resolution", Group: string(n) + "resolution", Topic: n.DeadLetters()}
+}
+
 // Stages lists the consuming stages in the order of the pipeline.
 func (n Names) Stages() []Stage {
 	stages := []Stage{{Processor, string(n) + Processor, n.Pointers(), n.Overflow()}}

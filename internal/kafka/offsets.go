@@ -74,8 +74,8 @@ func Positions(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]
 	return positions, nil
 }
 
-// oldest returns the earliest timestamp among the records at the given offsets, or the zero time.
-func (c *Cluster) oldest(ctx context.Context, topic string, offsets map[int32]int64) (oldest time.Time, err error) {
+// Oldest returns the earliest timestamp among the records at the given offsets, or the zero time.
+func (c *Cluster) Oldest(ctx context.Context, topic string, offsets map[int32]int64) (oldest time.Time, err error) {
 	ranges := map[int32]Range{}
 	for partition, offset := range offsets {
 		ranges[partition] = Range{offset, offset + 1}
@@ -129,7 +129,7 @@ func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (tot
 				behind[partition] = at.Committed
 			}
 		}
-		if lag.Oldest, err = c.oldest(ctx, lane.Topic, behind); err != nil {
+		if lag.Oldest, err = c.Oldest(ctx, lane.Topic, behind); err != nil {
 			return total, err
 		}
 		total = total.Plus(lag)

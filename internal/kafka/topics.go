@@ -111,7 +111,7 @@ func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
 	}
 	for _, topic := range details.Sorted() {
 		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
-			return fmt.Errorf("the topic %s does not exist: run `tracefold migrate`", topic.Topic)
+			return fmt.Errorf("the topic %s does not exist: run `tracefold migrate`, or `tracefold recover` if it has been lost", topic.Topic)
 		}
 		if topic.Err != nil {
 			return fmt.Errorf("topic %s: %w", topic.Topic, topic.Err)

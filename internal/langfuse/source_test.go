@@ -18,6 +18,8 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/langfuse"
+	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -49,7 +51,9 @@ func openCatalog(t *testing.T) *catalog.Catalog {
 	must(t, err)
 	defer client.Close()
 	must(t, cluster.CreateTopics(t.Context(), kadm.NewClient(client), 1))
-	current, err := catalog.Open(t.Context(), cluster, quiet)
+	objects, err := objstore.OpenDir(t.TempDir())
+	must(t, err)
+	current, err := catalog.Open(t.Context(), cluster, raw.Store{Objects: objects}, quiet)
 	must(t, err)
 	t.Cleanup(current.Close)
 	return current

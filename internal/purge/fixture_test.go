@@ -118,7 +118,7 @@ func (f *fixture) newKafka() {
 	client := must(cluster.Client())
 	f.t.Cleanup(client.Close)
 	f.check(cluster.CreateTopics(ctx, kadm.NewClient(client), 1))
-	current := must(catalog.Open(ctx, cluster, quiet))
+	current := must(catalog.Open(ctx, cluster, raw.Store{Objects: must(objstore.OpenDir(f.t.TempDir()))}, quiet))
 	f.t.Cleanup(current.Close)
 	f.Config = Config{
 		Service: &deletion.Service{

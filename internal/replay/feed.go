@@ -135,6 +135,16 @@ func (f *feed) drain(ctx context.Context, stage kafka.Stage) error {
 	return f.await(ctx, stage, ends)
 }
 
+// awaitEarlier returns once what an interrupted run had sent is stored. It may still wait in the lane.
+func (f *feed) awaitEarlier(ctx context.Context) error {
+	if f.Sent == 0 {
+		return nil
+	}
+	err := f.drain(ctx, f.overflow())
+	f.Stored = f.Sent
+	return err
+}
+
 // finish returns once the rows of all that was added are in every table.
 func (f *feed) finish(ctx context.Context) error {
 	if err := f.flush(ctx); err != nil {

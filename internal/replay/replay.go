@@ -30,6 +30,8 @@ type Request struct {
 	Period
 	// Restart drops the progress of an unfinished replay of the same request.
 	Restart bool `json:"restart"`
+	// Rebuild makes rows again that were stored and have gone, also beside Langfuse.
+	Rebuild bool `json:"rebuild"`
 }
 
 // Plan is a replay that is ready to run.
@@ -39,10 +41,16 @@ type Plan struct {
 	Resumed bool `json:"resumed"`
 	// ExpiredBefore is set if the period begins before the oldest events that are kept.
 	ExpiredBefore time.Time `json:"expiredBefore,omitzero"`
+	// LostBefore is set if Kafka has lost pointers that may be of the period, the last of them by that time.
+	LostBefore time.Time `json:"lostBefore,omitzero"`
 }
 
 // Warning says which part of the period cannot be replayed, or is empty.
 func (p Plan) Warning() string {
+	if !p.LostBefore.IsZero() {
+		return fmt.Sprintf("Kafka has lost pointers from before %s, whose events a replay does not find. "+
+			"`tracefold recover --from TIME` reads them from the bucket.", p.LostBefore.Format(time.RFC3339))
+	}
 	if p.ExpiredBefore.IsZero() {
 		return ""
 	}
@@ -66,14 +74,18 @@ func (s Service) Plan(ctx context.Context, request Request) (Plan, error) {
 		return Plan{}, err
 	}
 	id := replayID(project.ID, request.Period)
-	if earlier, found := s.Catalog.Replays.Get(id); found && earlier.FinishedAt.IsZero() && !request.Restart {
+	earlier, found := s.Catalog.Replays.Get(id)
+	if found && earlier.FinishedAt.IsZero() && earlier.Rebuild == request.Rebuild && !request.Restart {
 		return s.plan(ctx, earlier, true)
 	}
 	offsets, err := s.between(ctx, from, to)
 	if err != nil {
 		return Plan{}, err
 	}
-	return s.plan(ctx, catalog.Replay{ID: id, ProjectID: project.ID, From: from, To: to, StartedAt: now, Records: size(offsets), Left: offsets}, false)
+	return s.plan(ctx, catalog.Replay{
+		ID: id, ProjectID: project.ID, From: from, To: to, Rebuild: request.Rebuild,
+		StartedAt: now, Records: size(offsets), Left: offsets,
+	}, false)
 }
 
 // Resume returns the plan of an unfinished replay in the catalog.
@@ -93,6 +105,12 @@ func (s Service) plan(ctx context.Context, replay catalog.Replay, resumed bool) 
 		return Plan{}, invalidf("the project %s is paused, so nothing would be stored: resume it first", replay.ProjectID)
 	}
 	plan := Plan{Replay: replay, Resumed: resumed}
+	for _, gap := range s.Catalog.Gaps.All() {
+		inLane := gap.Topic == s.Kafka.Pointers() || gap.Topic == s.Kafka.Overflow()
+		if inLane && gap.To.After(replay.From) && gap.To.After(plan.LostBefore) {
+			plan.LostBefore = gap.To
+		}
+	}
 	horizon, err := s.horizon(ctx)
 	if project, _ := s.Catalog.Projects.Get(replay.ProjectID); replay.From.Before(horizon) && project.CreatedAt.Before(horizon) {
 		plan.ExpiredBefore = horizon
@@ -119,7 +137,7 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (cat
 		return r.state, err
 	}
 	admin.Audit(ctx, s.Log, "replay", "id", plan.ID, "project", plan.ProjectID, "from", plan.From, "to", plan.To, "resumed", plan.Resumed)
-	if err := r.carryOut(ctx, plan.Resumed); err != nil {
+	if err := r.carryOut(ctx); err != nil {
 		return r.state, errors.Join(err, r.save(context.WithoutCancel(ctx)))
 	}
 	r.state.Left, r.state.FinishedAt = nil, time.Now().UTC()
@@ -138,13 +156,9 @@ type run struct {
 	unsaved   bool
 }
 
-func (r *run) carryOut(ctx context.Context, resumed bool) error {
-	if resumed && r.Sent > 0 {
-		// What the last run had sent may still wait in the lane.
-		if err := r.drain(ctx, r.overflow()); err != nil {
-			return err
-		}
-		r.Stored = r.Sent
+func (r *run) carryOut(ctx context.Context) error {
+	if err := r.awaitEarlier(ctx); err != nil {
+		return err
 	}
 	for _, topic := range slices.Sorted(maps.Keys(r.state.Left)) {
 		if err := r.scan(ctx, topic); err != nil {
@@ -191,6 +205,7 @@ func (r *run) scan(ctx context.Context, topic string) error {
 			}
 			// A forced pointer is a copy of one that the scan meets as well.
 			at := p.Arrival.Std()
+			p.Rebuild = r.state.Rebuild
 			if p.ProjectID == r.state.ProjectID && !p.Force && !at.Before(r.state.From) && at.Before(r.state.To) && r.add(p, p.Events) {
 				if err := checkpoint(); err != nil {
 					return err

@@ -190,11 +190,14 @@ func (m *member) take(l *lane) (item inFlight) {
 	for claim := l.oldest(); claim != nil && !taken.reaches(full); claim = l.oldest() {
 		part := parts[claim]
 		if part == nil {
-			part = &Part{Claim: claim}
+			part = &Part{Claim: claim, first: claim.queue[0].Offset}
 			parts[claim], item.batch = part, append(item.batch, part)
 			claim.inHand++
 		}
 		head := l.pop(claim)
+		if part.Next > 0 && head.Offset > part.Next {
+			part.afterHole = head.Offset
+		}
 		taken, part.Next = taken.plus(head.weight, 1), head.Offset+1
 		// A record without a value only keeps a swept partition from being empty.
 		if len(head.Value) > 0 {

@@ -32,6 +32,8 @@ type Claim struct {
 	ended chan struct{}
 	// loaded is set, by the lane's loop, once Began and Backlog are.
 	loaded bool
+	// expected is the offset with which the next batch should begin. It belongs to the lane's loop too.
+	expected int64
 	// The member's mutex guards the rest.
 	queue    []queued
 	inHand   int
@@ -227,8 +229,29 @@ func (m *member) load(ctx context.Context, l *lane, batch []*Part) error {
 		for _, part := range batch {
 			if !part.loaded {
 				part.Began, part.Backlog, part.loaded = commits[part.Partition], max(ends[part.Partition], part.Next), true
+				part.expected = part.Began.Offset
 			}
 		}
 		return nil
 	})
+}
+
+// reportHoles tells of records that Kafka no longer had when the stage came to them. Offsets have no other holes,
+// because no topic has transactions.
+func (m *member) reportHoles(ctx context.Context, batch []*Part) error {
+	for _, part := range batch {
+		resumesAt := part.afterHole
+		if part.first > part.expected {
+			resumesAt = max(resumesAt, part.first)
+		}
+		part.expected = part.Next
+		if resumesAt == 0 {
+			continue
+		}
+		report := func() error { return m.Monitor.Skipped(ctx, part.Topic, part.Partition, resumesAt) }
+		if err := m.Monitor.Retry(ctx, "report missing records", report); err != nil {
+			return err
+		}
+	}
+	return nil
 }

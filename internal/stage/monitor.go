@@ -28,6 +28,8 @@ type Monitor struct {
 	Metrics promauto.Factory
 	// Control says what the operator wants. It is called often.
 	Control func() Control
+	// Skipped is told that the records of a partition before an offset are missing, before the stage commits past them.
+	Skipped func(ctx context.Context, topic string, partition int32, resumesAt int64) error
 
 	errors prometheus.Counter
 
@@ -43,6 +45,7 @@ type Monitor struct {
 func NewMonitor(name string, log *slog.Logger, registry prometheus.Registerer) *Monitor {
 	m := &Monitor{
 		Name: name, Log: log.With("stage", name), Control: func() Control { return Control{State: Running} },
+		Skipped: func(context.Context, string, int32, int64) error { return nil },
 		Metrics: promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"stage": name}, registry)),
 	}
 	m.errors = m.Metrics.NewCounter(prometheus.CounterOpts{

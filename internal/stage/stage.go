@@ -36,6 +36,9 @@ type Part struct {
 	// Next is the offset that will be committed, and Commit the metadata with it, which the handler may set.
 	Next   int64
 	Commit string
+
+	// first is the offset of the first record, and afterHole that of the last one whose predecessor is missing, or 0.
+	first, afterHole int64
 }
 
 // Handler takes batches one at a time, each from one lane and in that lane's order. It returns as soon as it can
@@ -137,6 +140,9 @@ func (l Loop) runOnce(ctx context.Context, began Control) error {
 			defer close(queue)
 			for item, ok := m.next(intake, lane); ok; item, ok = m.next(intake, lane) {
 				if err := m.load(work, lane, item.batch); err != nil {
+					return err
+				}
+				if err := m.reportHoles(work, item.batch); err != nil {
 					return err
 				}
 				var traced context.Context

@@ -47,6 +47,8 @@ type Board struct {
 	admin *kadm.Client
 	// ready is closed once the reports from before the start have been read.
 	ready chan struct{}
+	// opened sets unread, the first time that the topic is opened.
+	opened sync.Once
 	// backfilling holds a token while the history from before the start is read.
 	backfilling chan struct{}
 
@@ -74,17 +76,21 @@ func NewBoard(config Config) *Board {
 	}
 }
 
-// Run follows the topic, from its last minute on, until ctx ends.
+// Run follows the topic, from its last minute on, until ctx ends. After a failure it opens the topic anew, because
+// that may have been made again.
 func (b *Board) Run(ctx context.Context) {
-	client, end, err := b.open(ctx)
-	for ; err != nil; client, end, err = b.open(ctx) {
-		if !b.pause(ctx, err) {
-			return
-		}
+	caughtUp := sync.OnceFunc(func() { close(b.ready) })
+	for b.pause(ctx, b.follow(ctx, caughtUp)) {
+	}
+}
+
+func (b *Board) follow(ctx context.Context, caughtUp func()) error {
+	client, start, end, err := b.open(ctx)
+	if err != nil {
+		return err
 	}
 	defer client.Close()
-	caughtUp := sync.OnceFunc(func() { close(b.ready) })
-	for next := b.unread; ctx.Err() == nil; {
+	for next := start; ; {
 		if next >= end {
 			caughtUp()
 		}
@@ -102,25 +108,25 @@ func (b *Board) Run(ctx context.Context) {
 			next = record.Offset + 1
 		})
 		if err := fetches.Err(); err != nil {
-			b.pause(ctx, err)
+			return err
 		}
 	}
 }
 
-// open returns a client that reads the recent reports and surveys, and the offset at which those end.
-func (b *Board) open(ctx context.Context) (client *kgo.Client, end int64, err error) {
+// open returns a client that reads the recent reports and surveys, and the offsets at which those start and end.
+func (b *Board) open(ctx context.Context) (client *kgo.Client, start, end int64, err error) {
 	topic := b.Kafka.Status()
 	recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-surveyLiveFor).UnixMilli(), topic))
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, 0, err
 	}
 	ends, err := kafka.Offsets(b.admin.ListEndOffsets(ctx, topic))
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, 0, err
 	}
-	b.unread = recent[0]
+	b.opened.Do(func() { b.unread = recent[0] })
 	client, err = b.Kafka.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(recent[0])}}))
-	return client, ends[0], err
+	return client, recent[0], ends[0], err
 }
 
 // pause reports whether to try again.
@@ -141,7 +147,9 @@ func (b *Board) take(record *kgo.Record, at time.Time) {
 	defer b.mu.Unlock()
 	b.workers[report.Worker] = heard{report, at}
 	maps.DeleteFunc(b.workers, func(_ string, h heard) bool { return h.Leaving || time.Since(h.at) > liveFor })
-	if report.Sample != nil {
+	// A topic that is opened anew repeats its last reports.
+	isNew := len(b.history) == 0 || report.At.Std().After(b.history[len(b.history)-1].At)
+	if report.Sample != nil && isNew {
 		b.history = thinned(append(b.history, Point{report.At.Std(), *report.Sample}), time.Now())
 	}
 }
@@ -189,6 +197,13 @@ func (b *Board) APIWorkers() (count int) {
 		}
 	}
 	return count
+}
+
+// Leads reports whether no live worker with the role comes before the named one.
+func (b *Board) Leads(worker, role string) bool {
+	return !slices.ContainsFunc(b.live(), func(r *avro.Report) bool {
+		return r.Worker < worker && slices.Contains(r.Roles, role)
+	})
 }
 
 // Members returns the live members of a stage, in the order of their workers' names.

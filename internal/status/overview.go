@@ -34,10 +34,18 @@ type Overview struct {
 	HeldRecords int64 `json:"heldRecords"`
 	// FailingDeletions are set aside, and tried again.
 	FailingDeletions catalog.DeletionFailures `json:"failingDeletions"`
+	// Gaps are what Kafka or ClickHouse has lost, and is not recovered yet.
+	Gaps []Gap `json:"gaps"`
 	// Diagnosis is nil unless the pipeline is stuck.
 	Diagnosis *Diagnosis `json:"diagnosis"`
 	// Unpriced names the models that were called without a price. It is nil until a processor has looked.
 	Unpriced *unpriced.Report `json:"unpriced"`
+}
+
+// Gap is an open gap, with its description.
+type Gap struct {
+	catalog.Gap
+	Message string `json:"message"`
 }
 
 // Worker is a live process.
@@ -83,6 +91,10 @@ func (b *Board) Overview(ctx context.Context) (*Overview, error) {
 	o := &Overview{At: time.Now(), Workers: []Worker{}, API: apiOf(live), Tenants: tenantsOf(live)}
 	for _, report := range live {
 		o.Workers = append(o.Workers, Worker{report.Worker, report.Version, report.Roles})
+	}
+	o.Gaps = []Gap{}
+	for _, gap := range b.Catalog.OpenGaps() {
+		o.Gaps = append(o.Gaps, Gap{gap, gap.String()})
 	}
 	for i := range o.Tenants {
 		t := &o.Tenants[i]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,8 @@ type Config struct {
 	Raw       raw.Store
 	Monitor   *stage.Monitor
 	Retention time.Duration
+	// OpenGaps, if set, returns the earliest arrival of the events that each open gap needs.
+	OpenGaps func(context.Context) ([]time.Time, error)
 }
 
 // Sweeper removes records that are committed and old enough, and then the objects that no record points to.
@@ -97,17 +100,31 @@ func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 		s.trim(ctx, s.Kafka.Stage(kafka.Evaluators), now, 0),
 		s.deleteObjects(ctx, raw.Snapshots, now.Add(-max(s.Retention, DefaultRetention)), noneNeeded),
 		s.trimRows(ctx, now),
-		s.sweepEvents(ctx, now, lanes[0], lanes[1]),
 		s.sweepRows(ctx, now),
-		s.sweepLetterCopies(ctx, now),
+		s.sweepOutsideGaps(ctx, now, lanes),
 	)
+}
+
+// sweepOutsideGaps leaves what a recovery needs: the events since the earliest open gap, and all letters' copies.
+func (s *Sweeper) sweepOutsideGaps(ctx context.Context, now time.Time, lanes []kafka.Stage) (err error) {
+	var gaps []time.Time
+	if s.OpenGaps != nil {
+		if gaps, err = s.OpenGaps(ctx); err != nil {
+			return err
+		}
+	}
+	limit := slices.MinFunc(append(gaps, now.Add(-s.Retention)), time.Time.Compare)
+	err = s.sweepEvents(ctx, limit, lanes[0], lanes[1])
+	if len(gaps) > 0 {
+		return err
+	}
+	return errors.Join(err, s.sweepLetterCopies(ctx, now))
 }
 
 // sweepEvents keeps the object of every pointer that is still to be read, and no other: an object that outlived its
 // pointers might never be erased. Pointers move from the main lane to the held topic and back and forth between that
 // and the overflow lane, so those two are read before and after.
-func (s *Sweeper) sweepEvents(ctx context.Context, now time.Time, main, overflow kafka.Stage) error {
-	limit := now.Add(-s.Retention)
+func (s *Sweeper) sweepEvents(ctx context.Context, limit time.Time, main, overflow kafka.Stage) error {
 	return s.deleteObjects(ctx, raw.Events, limit, func() (map[string]bool, error) {
 		consumers := []kafka.Stage{main, s.Kafka.Release(), overflow, s.Kafka.Release()}
 		// The main lane is in order of time, so a recent backlog need not be read.

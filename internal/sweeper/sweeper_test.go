@@ -1,6 +1,7 @@
 package sweeper
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"testing"
@@ -170,4 +171,20 @@ func TestAHeldPointerKeepsOnlyItsOwnObject(t *testing.T) {
 	fresh := s.send(main.Topic, day, day)
 	s.commit(main, 3)
 	s.expect("one is held", main, kafka.Position{Start: 2, Committed: 3, End: 3}, paused, fresh)
+}
+
+func TestWhatAnOpenGapNeedsStays(t *testing.T) {
+	config, stop := embedded(t, t.TempDir())
+	t.Cleanup(stop)
+	s := newSite(t, config)
+	put := func(area string, age time.Duration) string {
+		return s.put(s.Raw.NewKey(area, "p", time.Now().Add(-age)))
+	}
+	put(raw.Events, 12*day)
+	inGap, lostLetter := put(raw.Events, 9*day), put(raw.Dead, 20*day)
+	gaps := []time.Time{time.Now().Add(-10 * day)}
+	s.OpenGaps = func(context.Context) ([]time.Time, error) { return gaps, nil }
+	s.expect("the gap is open", s.Kafka.Release(), kafka.Position{}, inGap, lostLetter)
+	gaps = nil
+	s.expect("the gap is filled", s.Kafka.Release(), kafka.Position{})
 }

@@ -9,6 +9,7 @@
  * @property {Activity[]} tenants
  * @property {Partition[]} partitions
  * @property {number} heldRecords
+ * @property {{message: string}[]} gaps the open ones
  * @property {{stage: string, cause: string, message: string, lastError?: string} | null} diagnosis
  * @property {Unpriced | null} unpriced null until a processor has looked
  * @property {Record<string, number>} deadLetters open ones, by stage

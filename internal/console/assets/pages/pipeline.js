@@ -21,7 +21,8 @@ export const pipeline = {
   feeds: () => [history],
   render: (overview) => [
     heading("h1", "Pipeline", summary(overview)),
-    diagnosis(overview) || (overview.unused && welcome()),
+    gaps(overview),
+    diagnosis(overview) || (overview.unused && overview.gaps.length === 0 && welcome()),
     reminders(overview),
     flow(overview),
     chartSection("History", overview.at, [
@@ -81,6 +82,17 @@ function diagnosis({ diagnosis: found }) {
     h("p", {}, found.message),
     !ordered && found.lastError && errorText(found.lastError),
     actions(ordered && button("Resume", resume, "primary"), h("a", { class: "button", href: `#/stage/${found.stage}` }, "Open the stage")),
+  );
+}
+
+/** @param {Overview} overview */
+function gaps({ gaps: open }) {
+  if (open.length === 0) return false;
+  return notice(
+    "bad",
+    `Events may be missing: ${counted(open.length, "gap")}`,
+    ...open.slice(0, 3).map((gap) => h("p", {}, `${gap.message}.`)),
+    note("Run ", h("code", {}, "tracefold recover"), " to bring them back from the bucket."),
   );
 }
 
