@@ -142,6 +142,14 @@ groups:
           summary: A deletion's step {{ $labels.step }} is more than an hour late.
           runbook: docs/runbook.md#tracefolddeletionlate
 
+      - alert: TracefoldDeletionFailing
+        expr: max(tracefold_deletions_failing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A request to delete has kept failing for 15 minutes.
+          runbook: docs/runbook.md#tracefolddeletionfailing
+
       - alert: TracefoldExportFailing
         expr: max(tracefold_exports_failing) > 0
         for: 1h

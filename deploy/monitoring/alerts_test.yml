@@ -222,6 +222,20 @@ tests:
               summary: "The sweeper keeps failing, so old records and objects stay."
               runbook: docs/runbook.md#tracefoldsweeperfailing
 
+  - name: a deletion that keeps failing
+    interval: 1m
+    input_series:
+      - {series: tracefold_deletions_failing, values: 0x10 1x30}
+    alert_rule_test:
+      - {eval_time: 20m, alertname: TracefoldDeletionFailing, exp_alerts: []}
+      - eval_time: 30m
+        alertname: TracefoldDeletionFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "A request to delete has kept failing for 15 minutes."
+              runbook: docs/runbook.md#tracefolddeletionfailing
+
   - name: a late erasure, a failing export, and Postgres away
     interval: 1m
     input_series:
