@@ -26,7 +26,13 @@ type deleteCommand struct {
 
 func (t *target) withDeletions(ctx context.Context, log *slog.Logger, f func(*deletion.Service) error) error {
 	return t.withTables(ctx, log, func(s replay.Service) error {
-		return f(&deletion.Service{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: s.Raw})
+		store, err := t.openStore(ctx)
+		if err != nil {
+			return err
+		}
+		return f(&deletion.Service{
+			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: store,
+		})
 	})
 }
 
@@ -37,6 +43,9 @@ func (c *deleteCommand) submit(ctx context.Context, log *slog.Logger, what strin
 	return c.withDeletions(ctx, log, func(s *deletion.Service) error {
 		project, err := c.find(s.Catalog)
 		if err != nil {
+			return err
+		}
+		if err := s.CheckBucket(ctx); err != nil {
 			return err
 		}
 		id, err := f(s, ctx, project.ID, ids...)
@@ -96,6 +105,9 @@ func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *proj
 		}
 		if !c.Yes {
 			return fmt.Errorf("this would delete %s (%s) with all its data and keys, for good: add --yes", project.Name, project.ID)
+		}
+		if err := s.CheckBucket(ctx); err != nil {
+			return err
 		}
 		id, err := s.DeleteProject(ctx, project.ID)
 		if err != nil {

@@ -66,6 +66,16 @@ func (s *Service) checkpoints(ctx context.Context) (inBucket, inTable row.Time, 
 	return inBucket, inTable, err
 }
 
+// CheckBucket refuses a bucket or prefix that is evidently not the installation's, where nobody would see a request.
+// It finds nothing wrong while ClickHouse is away, which must not stop a deletion.
+func (s *Service) CheckBucket(ctx context.Context) error {
+	inBucket, inTable, _ := s.checkpoints(ctx)
+	if inBucket == 0 && inTable > 0 {
+		return fmt.Errorf("the bucket has no %s: name the bucket and the prefix that `serve` has", s.checkpointKey())
+	}
+	return nil
+}
+
 // Commit writes the markers of requests that are in the journal, and raises the checkpoint. From then on, a
 // ClickHouse that lacks them, or anything else that was done to it before the call, is noticed.
 func (s *Service) Commit(ctx context.Context, requests ...*Request) error {

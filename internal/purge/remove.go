@@ -25,6 +25,8 @@ const (
 	maxPasses = 10
 	// firstDeletePatience is how long a delete may take before its requests are set aside, and given more time.
 	firstDeletePatience = 30 * time.Second
+
+	codeTooManyParts = 252
 )
 
 // removeAll removes all that readers can see of the requests' targets: rows, summaries, media and dead letters.
@@ -181,17 +183,28 @@ func (r *round) removeCuts(ctx context.Context, t table) ([]hit, error) {
 func (r *round) deleteWhere(ctx context.Context, t table, condition string) error {
 	statement := "DELETE FROM " + t.name + " WHERE " + condition
 	if t.patched {
-		statement += " SETTINGS lightweight_delete_mode = 'lightweight_update_force'"
-	} else if err := r.checkRoomForMutation(ctx, t.name); err != nil {
+		err := r.runDelete(ctx, t, statement+" SETTINGS lightweight_delete_mode = 'lightweight_update_force'")
+		// A patch is a new part, which a table that blocks its writer refuses too. A mutation adds none.
+		if clickhouse.Code(err) != codeTooManyParts {
+			return err
+		}
+	}
+	if err := r.checkRoomForMutation(ctx, t.name); err != nil {
 		return err
 	}
+	return r.runDelete(ctx, t, statement)
+}
+
+func (r *round) runDelete(ctx context.Context, t table, statement string) error {
 	// New requests wait behind a first attempt. The server goes on with a mutation that nobody waits for.
 	if !r.retrying {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, firstDeletePatience)
 		defer cancel()
 	}
-	err := r.ClickHouse.Current(ctx, []string{t.name}, func(q clickhouse.Querier) error { return q.Exec(ctx, statement) })
+	err := r.ClickHouse.Current(ctx, []string{t.name}, func(q clickhouse.Querier) error {
+		return q.Exec(ctx, statement)
+	})
 	if err != nil {
 		return fmt.Errorf("delete from %s: %w", t.name, err)
 	}

@@ -82,6 +82,12 @@ func TestDeletionsOutliveClickHouseAndKafka(t *testing.T) {
 	f.exec("INSERT INTO events_full SELECT * FROM backup_events_full")
 	f.check(Restore(ctx, f.Config))
 	f.want(allTraces, "returned stays")
+
+	f.check(f.CheckBucket(ctx))
+	f.Raw.Prefix = "mistyped/"
+	if f.CheckBucket(ctx) == nil {
+		t.Error("another prefix passes for the installation's")
+	}
 }
 
 func TestDeletionsOfTheFirstReleaseMoveToTheBucket(t *testing.T) {
