@@ -143,13 +143,17 @@ func (j *job) addMember(kind, id string, lastEvent row.Time) {
 	j.add(kind, id, deletion.EndOf(lastEvent))
 }
 
-// matchMembersWithoutRows takes the observations that only summaries tie to a trace, because another program has
-// deleted their rows.
+// matchMembersWithoutRows takes the observations that only summaries tie to a trace: those for which only log events
+// have come, and those whose rows another program has deleted.
 func (r *round) matchMembersWithoutRows(ctx context.Context) error {
 	traces := r.ownersOf(avro.KindTrace)
-	query := `SELECT DISTINCT toString(project_id) AS match_project, part AS match_id FROM ` + row.Summaries + `
-		WHERE key IN (SELECT wanted_key FROM wanted)`
-	keys := summaryKeysOfTraces(traces.keys(), entity.KindMembers)
+	// The part of an observation's log records is its kind, a slash and its id.
+	query := fmt.Sprintf(`
+		SELECT DISTINCT toString(project_id) AS match_project,
+			if(kind = '%[2]s', part, substring(part, length('%[3]s') + 1)) AS match_id
+		FROM %[1]s WHERE key IN (SELECT wanted_key FROM wanted) AND (kind = '%[2]s' OR startsWith(part, '%[3]s'))`,
+		row.Summaries, entity.KindMembers, avro.KindObservation+"/")
+	keys := summaryKeysOfTraces(traces.keys(), entity.KindMembers, entity.KindLogRecords)
 	matches, err := selectWanted[match](ctx, r.ClickHouse, row.Summaries, query, keys)
 	if err != nil {
 		return err
@@ -180,7 +184,11 @@ func (p *Purger) statesOf(ctx context.Context, keys []entity.Key) (map[entity.Ke
 	}
 	states := map[entity.Key]entity.Standing{}
 	for _, key := range keys {
-		if own := summaries[key]; own != nil {
+		own := summaries[key]
+		if own == nil && key.Kind == avro.KindObservation {
+			own = summaries[entity.LogsOf(key)]
+		}
+		if own != nil {
 			states[key] = entity.StandingOf(&own[0])
 		}
 	}

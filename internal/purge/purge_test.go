@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/spanlogs"
 )
 
 // allTraces lists the traces that any of three tables shows.
@@ -121,6 +122,24 @@ func TestErasureFindsRangesThatNoPointerLeadsTo(t *testing.T) {
 	if _, err := f.bucket.Stat(t.Context(), oldOrphan); err == nil {
 		t.Error("a copy without a letter and without an index is still there")
 	}
+}
+
+func TestLogEventsThatWaitForAnObservationGoWithTheirTrace(t *testing.T) {
+	f := newFixture(t)
+	for _, id := range []string{"gone", "stays"} {
+		observation := entity.Key{ProjectID: "p", Kind: avro.KindObservation, ID: "in-" + id}
+		records := entity.Key{ProjectID: "p", Kind: entity.KindLogRecords, ID: id}
+		index := spanlogs.Indexes.Append(nil, &spanlogs.Index{TraceID: id, First: 1000, Newest: 1000})
+		f.check(clickhouse.Insert(t.Context(), f.admin, row.Summaries, []*row.Summary{
+			{Key: observation.Hash(), ProjectID: "p", Kind: avro.KindObservationLogs, ID: observation.ID, Data: index},
+			{Key: records.Hash(), ProjectID: "p", Kind: records.Kind, ID: id, Part: "observation/" + observation.ID},
+		}))
+	}
+	f.check(f.Sync(t.Context()))
+	id := must(f.DeleteTraces(t.Context(), "p", "gone"))
+	f.start()
+	f.awaitState("p", id, deletion.StateChecked)
+	f.want("SELECT id FROM tracefold_summaries ORDER BY id", "in-stays stays")
 }
 
 func TestABlockedWriterDelaysOnlyTheLastCheck(t *testing.T) {
