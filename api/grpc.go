@@ -23,8 +23,11 @@ func (s *Server) GRPCHandler() http.Handler {
 		replyGRPC(c, refuse(http.StatusNotFound, "Only traces, logs and metrics can be exported."))
 	})
 	const collector = "/opentelemetry.proto.collector."
-	router.POST(collector+"trace.v1.TraceService/Export", s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC(otlp.Traces))))
-	router.POST(collector+"logs.v1.LogsService/Export", s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC(otlp.Logs))))
+	exports := func(signal otlp.Signal) gin.HandlerFunc {
+		return s.route(secretKey, replyGRPC, s.withinQuota(s.exportGRPC(signal)))
+	}
+	router.POST(collector+"trace.v1.TraceService/Export", exports(otlp.Traces))
+	router.POST(collector+"logs.v1.LogsService/Export", exports(otlp.Logs))
 	router.POST(collector+"metrics.v1.MetricsService/Export", s.route(secretKey, replyGRPC, func(c *call) error {
 		s.discardBody(c)
 		answerGRPC(c.Context, nil)

@@ -18,7 +18,9 @@ const logsPath = "/api/public/otel/v1/logs"
 
 // logRecord is an event of the nth span, which is the only one of the nth trace.
 func logRecord(n int, name string, body obj) *logs.LogRecord {
-	return &logs.LogRecord{TraceId: fromHex(traceID(n)), SpanId: fromHex(spanID(n)), EventName: name, Body: anyValue(body)}
+	return &logs.LogRecord{
+		TraceId: fromHex(traceID(n)), SpanId: fromHex(spanID(n)), EventName: name, Body: anyValue(body),
+	}
 }
 
 func logExport(records ...*logs.LogRecord) *logsservice.ExportLogsServiceRequest {
@@ -39,7 +41,8 @@ func (c *tenant) postLogs(path string, asJSON bool, records ...*logs.LogRecord) 
 
 // The dual mode writes each span both directly and as an observation, so one site shows both ways of filling it.
 func TestLogEventsFillTheirSpans(t *testing.T) {
-	flags := slices.Concat([]string{"--write-mode", "dual", "--media-extraction"}, erasing, rulesFlags(t), startMaskingService(t).flags)
+	own := []string{"--write-mode", "dual", "--media-extraction"}
+	flags := slices.Concat(own, erasing, rulesFlags(t), startMaskingService(t).flags)
 	onOwnUp(t, flags, func(t *testing.T, c *tenant) {
 		c.unpackParts()
 		sendSpan := func(n int) {
@@ -47,7 +50,8 @@ func TestLogEventsFillTheirSpans(t *testing.T) {
 			c.postExport(export{spans: []span{chat}}, "X-Tenant", plantedWord).expect(http.StatusOK)
 		}
 		question := func(n int) *logs.LogRecord {
-			return logRecord(n, "gen_ai.user.message", obj{"content": "write to " + plantedSecret, "password": plantedWord})
+			body := obj{"content": "write to " + plantedSecret, "password": plantedWord}
+			return logRecord(n, "gen_ai.user.message", body)
 		}
 		choice := func(n int, text string) *logs.LogRecord { return logRecord(n, "gen_ai.choice", obj{"content": text}) }
 
@@ -57,10 +61,12 @@ func TestLogEventsFillTheirSpans(t *testing.T) {
 
 		// The logs of 1 come before their span, those of 2 after it, and the span of 3 never comes.
 		other := logRecord(1, "login", obj{"user": plantedWord})
-		c.postLogs(logsPath, false, question(1), other, choice(1, "secret-of-one"), choice(3, "secret-of-three")).expect(http.StatusOK)
+		c.postLogs(logsPath, false, question(1), other, choice(1, "secret-of-one"), choice(3, "secret-of-three")).
+			expect(http.StatusOK)
 		sendSpan(2)
 		c.settle(t)
-		c.wantRows("SELECT span_id FROM events_full WHERE $mine UNION ALL SELECT id FROM observations WHERE $mine", spanID(2), spanID(2))
+		c.wantRows("SELECT span_id FROM events_full WHERE $mine UNION ALL SELECT id FROM observations WHERE $mine",
+			spanID(2), spanID(2))
 		sendSpan(1)
 		picture := "data:image/png;base64," + base64.StdEncoding.EncodeToString([]byte(strings.Repeat("pixels", 400)))
 		c.postLogs(logsPath, true, choice(2, picture)).expect(http.StatusOK, "{}")
@@ -91,7 +97,8 @@ func TestLogEventsFillTheirSpans(t *testing.T) {
 		wantFilled()
 
 		wantPlaces(t, c.placesWith("secret-of-three"), "objects", "table tracefold_summaries")
-		c.do(http.MethodDelete, "/api/public/traces", obj{"traceIds": []string{traceID(1), traceID(3)}}).expect(http.StatusOK)
+		c.do(http.MethodDelete, "/api/public/traces", obj{"traceIds": []string{traceID(1), traceID(3)}}).
+			expect(http.StatusOK)
 		c.postLogs(logsPath, false, choice(1, "secret-of-latecomer")).expect(http.StatusOK)
 		c.awaitNowhere(plantedWord, "secret-of-one", "secret-of-three", "secret-of-latecomer")
 		c.awaitRows("SELECT DISTINCT id FROM tracefold_summaries WHERE $mine", traceID(2), spanID(2))

@@ -98,7 +98,8 @@ func (r *run) restore(ctx context.Context, jobs []*job) error {
 	}
 	for _, j := range missing {
 		var err error
-		if j.state, err = entity.Restore(j.key.Key, summaries[j.key.Key], summaries[entity.LogsOf(j.key.Key)]); err != nil {
+		j.state, err = entity.Restore(j.key.Key, summaries[j.key.Key], summaries[entity.LogsOf(j.key.Key)])
+		if err != nil {
 			return err
 		}
 		j.linked = j.linked || (j.key.Kind == avro.KindSpans && summaries[entity.LinksOf(j.key.Key)] != nil)

@@ -22,8 +22,8 @@ func logJSON(spanID, name string, time int, body string) string {
 	if time > 0 {
 		time += 1_700_000_000_000_000_000
 	}
-	return fmt.Sprintf(`{"traceId":"e","spanId":%q,"eventName":"gen_ai.%s","timeUnixNano":"%d","body":{"stringValue":%q}}`,
-		spanID, name, time, body)
+	const format = `{"traceId":"e","spanId":%q,"eventName":"gen_ai.%s","timeUnixNano":"%d","body":{"stringValue":%q}}`
+	return fmt.Sprintf(format, spanID, name, time, body)
 }
 
 func logDelivery(t *testing.T, key Key, arrival int, records ...string) delivery {
@@ -100,7 +100,8 @@ func randomLogs(t *testing.T, random *rand.Rand, key Key, arrival int) delivery 
 		}
 		name := pick(random, "user.message", "system.message", "choice", "client.inference.operation.details")
 		if strings.HasSuffix(name, "details") {
-			text = `{"gen_ai.` + pick(random, "input.messages", "output.messages", "tool.definitions") + `":[{"name":"` + pick(random, "a", "b") + `"}]}`
+			attribute := pick(random, "input.messages", "output.messages", "tool.definitions")
+			text = fmt.Sprintf(`{"gen_ai.%s":[{"name":%q}]}`, attribute, pick(random, "a", "b"))
 		}
 		records = append(records, logJSON(spanID, name, random.IntN(3), text))
 	}
@@ -111,7 +112,8 @@ func randomLogs(t *testing.T, random *rand.Rand, key Key, arrival int) delivery 
 func randomCallSpan(t *testing.T, random *rand.Rand, key Key, arrival int) delivery {
 	attributes := []string{"gen_ai.request.model", "gpt-4o"}
 	for _, pair := range [][]string{
-		{"gen_ai.input.messages", "own"}, {"gen_ai.output.messages", "own"}, {"gen_ai.response.id", "1"}, {"gen_ai.usage.input_tokens", "7"},
+		{"gen_ai.input.messages", "own"}, {"gen_ai.output.messages", "own"},
+		{"gen_ai.response.id", "1"}, {"gen_ai.usage.input_tokens", "7"},
 		{"gen_ai.tool.definitions", `[{"name":"own"}]`}, {"gen_ai.system_instructions", "own"}, {"user.id", "u"},
 	} {
 		if random.IntN(3) == 0 {
@@ -176,7 +178,8 @@ func TestLogsWaitWithoutARowAndThenExpireWithTheirSpan(t *testing.T) {
 
 func TestTokensAreCountedFromTextThatHasOverflowed(t *testing.T) {
 	long := strings.Repeat("a long question ", 1000)
-	span := spanDelivery(t, spansKey, 1, spanJSON("e", "", 1, "gen_ai.request.model", "gpt-4o", "gen_ai.input.messages", long))
+	call := spanJSON("e", "", 1, "gen_ai.request.model", "gpt-4o", "gen_ai.input.messages", long)
+	span := spanDelivery(t, spansKey, 1, call)
 	logs := logDelivery(t, spansKey, 2, logJSON("e", "user.message", 1, "outranked"), logJSON("e", "choice", 2, long))
 	together, apart := newDatabase(t, spansKey), newDatabase(t, spansKey)
 	together.takeOver(1).store(span, logs)
@@ -199,7 +202,8 @@ func TestASpanOfTheFirstReleaseIsFilled(t *testing.T) {
 	summary.Data = SpanSummaries.Append(nil, state)
 	db.summaries["e"] = summary
 	for i, text := range []string{"one", "two"} {
-		db.takeOver(uint64(2 + i)).store(logDelivery(t, spansKey, 2+i, logJSON("e", "user.message", 1, text), logJSON("e", "choice", 1, text)))
+		logs := logDelivery(t, spansKey, 2+i, logJSON("e", "user.message", 1, text), logJSON("e", "choice", 1, text))
+		db.takeOver(uint64(2 + i)).store(logs)
 	}
 	if input, output, _ := filled(t, db); input != "own" || output != `[{"content":"one"},{"content":"two"}]` {
 		t.Errorf("got %s and %s", input, output)
@@ -209,7 +213,8 @@ func TestASpanOfTheFirstReleaseIsFilled(t *testing.T) {
 func TestAFullSpanRefusesOnlyItsOwnFurtherRecords(t *testing.T) {
 	db := newDatabase(t, spansKey)
 	o := db.takeOver(1)
-	full := logDelivery(t, spansKey, 1, slices.Repeat([]string{logJSON("e", "user.message", 1, "again")}, spanlogs.MaxRecords)...)
+	records := slices.Repeat([]string{logJSON("e", "user.message", 1, "again")}, spanlogs.MaxRecords)
+	full := logDelivery(t, spansKey, 1, records...)
 	o.store(full)
 	o.store(full)
 	more := logDelivery(t, spansKey, 2, logJSON("e", "choice", 2, "too many"), logJSON("other", "choice", 2, "fits"))
@@ -220,5 +225,35 @@ func TestAFullSpanRefusesOnlyItsOwnFurtherRecords(t *testing.T) {
 	o.store(spanDelivery(t, spansKey, 3, spanJSON("e", "", 1), spanJSON("other", "e", 1)))
 	if rows := db.live(); rows[0].(*row.Event).Output != "" || rows[1].(*row.Event).Output != `{"content":"fits"}` {
 		t.Errorf("the outputs are %s and %s", rows[0].(*row.Event).Output, rows[1].(*row.Event).Output)
+	}
+}
+
+// BenchmarkConversation takes a call from its requests to its writes, with the messages on the span or in logs.
+func BenchmarkConversation(b *testing.B) {
+	t := new(testing.T)
+	for _, messages := range []int{4, 400} {
+		text := strings.Repeat("a few words ", 40)
+		message := `{"role":"user","content":"` + text + `"}`
+		list := "[" + strings.Repeat(message+",", messages-1) + message + "]"
+		records := slices.Repeat([]string{logJSON("e", "user.message", 1, text)}, messages)
+		call := []string{"gen_ai.request.model", "gpt-4o", "gen_ai.usage.input_tokens", "900"}
+		span := func(more ...string) delivery {
+			return spanDelivery(t, spansKey, 2, spanJSON("e", "", 1, slices.Concat(call, more)...))
+		}
+		for name, deliveries := range map[string][]delivery{
+			"attributes": {span("gen_ai.input.messages", list)},
+			"logs first": {logDelivery(t, spansKey, 1, records...), span()},
+			"span first": {span(), logDelivery(t, spansKey, 3, records...)},
+		} {
+			b.Run(fmt.Sprint(messages, " messages, ", name), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					o := newDatabase(t, spansKey).takeOver(1)
+					for _, d := range deliveries {
+						o.store(d)
+					}
+				}
+			})
+		}
 	}
 }

@@ -109,7 +109,8 @@ func (db *database) write(change avro.Change) {
 			case LogsOf(db.key).Kind:
 				keepLive(db.logIndexes, summary.Part, summary)
 			case KindLogRecords:
-				keepLive(db.logRecords, LogPlace{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.Part}, summary)
+				place := LogPlace{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.Part}
+				keepLive(db.logRecords, place, summary)
 			}
 		}
 	}
@@ -196,7 +197,9 @@ func (o *owner) handle(batch []delivery) (changes []avro.Change) {
 	t := o.db.t
 	if o.state == nil {
 		var err error
-		if o.state, err = Restore(o.db.key, slices.Collect(maps.Values(o.db.summaries)), slices.Collect(maps.Values(o.db.logIndexes))); err != nil {
+		summaries := slices.Collect(maps.Values(o.db.summaries))
+		o.state, err = Restore(o.db.key, summaries, slices.Collect(maps.Values(o.db.logIndexes)))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

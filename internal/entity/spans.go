@@ -46,7 +46,8 @@ type SpanSummary struct {
 	// Repeats is what the row leaves out because another span is counted for it. Where that no longer holds, the
 	// row is written again.
 	Repeats modelcall.Repeats `col:"repeats"`
-	// Gaps are what the span leaves for its log events, and Countable says that their text would have its tokens counted.
+	// Gaps are what the span leaves for its log events.
+	// Countable says that their text would have its tokens counted.
 	Gaps      spanmap.Gaps `col:"gaps"`
 	Countable bool         `col:"countable"`
 	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.

@@ -20,7 +20,8 @@ const logIDs = `"traceId":"AAECAwQFBgcICQoLDA0ODw==","spanId":"AQIDBAUGBwg="`
 func isGenAI(name string) bool { return strings.HasPrefix(name, "gen_ai.") }
 
 func logsJSON(records ...string) []byte {
-	return []byte(`{"resourceLogs":[{"scopeLogs":[{"scope":{"name":"s"},"logRecords":[` + strings.Join(records, ",") + `]}]}]}`)
+	list := strings.Join(records, ",")
+	return []byte(`{"resourceLogs":[{"scopeLogs":[{"scope":{"name":"s"},"logRecords":[` + list + `]}]}]}`)
 }
 
 func asProto(t testing.TB, body []byte, message proto.Message) []byte {
@@ -57,7 +58,8 @@ var mixedLogs = logsJSON(
 		"body":{"kvlistValue":{"values":[{"key":"content","value":{"stringValue":"hello"}}]}}}`,
 	`{`+logIDs+`,"body":{"stringValue":"an application's password"}}`,
 	`{`+logIDs+`,"eventName":"click","attributes":[{"key":"event.name","value":{"stringValue":"gen_ai.choice"}}]}`,
-	`{`+logIDs+`,"observedTimeUnixNano":"11","attributes":[{"key":"event.name","value":{"stringValue":"gen_ai.choice"}}]}`,
+	`{`+logIDs+`,"observedTimeUnixNano":"11",
+		"attributes":[{"key":"event.name","value":{"stringValue":"gen_ai.choice"}}]}`,
 	`{"eventName":"gen_ai.choice","body":{"stringValue":"a password outside any span"}}`,
 	`{"traceId":"AAAAAAAAAAAAAAAAAAAAAA==","spanId":"AAAAAAAAAAA=","eventName":"gen_ai.choice"}`,
 )
@@ -86,7 +88,8 @@ func TestOnlyWantedEventsOfASpanAreKept(t *testing.T) {
 
 func TestARecordKeepsItsIDOnlyWhenItIsSentAgain(t *testing.T) {
 	say := func(text string, time int) string {
-		return fmt.Sprintf(`{%s,"eventName":"gen_ai.user.message","timeUnixNano":"%d","body":{"stringValue":%q}}`, logIDs, time, text)
+		return fmt.Sprintf(`{%s,"eventName":"gen_ai.user.message","timeUnixNano":"%d","body":{"stringValue":%q}}`,
+			logIDs, time, text)
 	}
 	for name, test := range map[string]struct {
 		requests [][]string
@@ -132,7 +135,9 @@ func TestAnExportOfAnotherSignalIsNamed(t *testing.T) {
 		{Metrics, metric(`"name":"n","exponentialHistogram":` + point)},
 		{Metrics, metric(`"name":"n","summary":` + point)},
 	} {
-		messages := map[Signal]proto.Message{Traces: new(trace.TracesData), Logs: new(logs.LogsData), Metrics: new(metrics.MetricsData)}
+		messages := map[Signal]proto.Message{
+			Traces: new(trace.TracesData), Logs: new(logs.LogsData), Metrics: new(metrics.MetricsData),
+		}
 		encoded := asProto(t, []byte(test.body), messages[test.sent])
 		for expected := range messages {
 			for asJSON, body := range map[bool][]byte{true: []byte(test.body), false: encoded} {
@@ -148,7 +153,8 @@ func TestAnExportOfAnotherSignalIsNamed(t *testing.T) {
 func FuzzSplitLogs(f *testing.F) {
 	f.Add(mixedLogs, true)
 	f.Add(asProto(f, mixedLogs, new(logs.LogsData)), false)
-	f.Add(logsJSON(`{"trace_id":"t","span_id":"s","event_name":"gen_ai.choice","time_unix_nano":"1e18","body":[1]}`), true)
+	f.Add(logsJSON(`{"trace_id":"t","span_id":"s","event_name":"gen_ai.choice",
+		"time_unix_nano":"1e18","body":[1]}`), true)
 	f.Fuzz(func(t *testing.T, body []byte, asJSON bool) {
 		export, err := SplitLogs(body, asJSON, 1<<20, isGenAI)
 		if err != nil {

@@ -52,7 +52,8 @@ func (e *Export) Revise(edited []byte, maxBytes int) (*Export, error) {
 	revised.Rejected, revised.Reason = e.Rejected, e.Reason
 	if dropped := len(sent) - len(returned); dropped > 0 {
 		revised.Rejected += dropped
-		reason := fmt.Sprintf("%s; masking dropped %d of %d %s", e.Reason, dropped, len(sent), vocabularies[e.Signal].plural)
+		items := vocabularies[e.Signal].plural
+		reason := fmt.Sprintf("%s; masking dropped %d of %d %s", e.Reason, dropped, len(sent), items)
 		revised.Reason = strings.TrimPrefix(reason, "; ")
 	}
 	return revised, nil

@@ -20,7 +20,8 @@ func logEvent(t *testing.T, name, attributes string) otlp.Event {
 
 func mapWithEvents(t *testing.T, attributes string, events ...otlp.Event) Mapped {
 	t.Helper()
-	return Map(&otlp.Span{Attributes: logEvent(t, "", attributes).Attributes, Events: events, Origin: new(otlp.Origin)}, 0)
+	source := otlp.Span{Attributes: logEvent(t, "", attributes).Attributes, Events: events, Origin: new(otlp.Origin)}
+	return Map(&source, 0)
 }
 
 func TestLogEventsGiveTheRowThatSpanEventsDo(t *testing.T) {
@@ -41,7 +42,10 @@ func TestLogEventsGiveTheRowThatSpanEventsDo(t *testing.T) {
 					logEvent(t, "gen_ai.choice", `{"log.body":`+call+`}`),
 				},
 			},
-			"details": {[]otlp.Event{logEvent(t, detailsEventName, messages)}, []otlp.Event{logEvent(t, detailsEventName, messages)}},
+			"details": {
+				[]otlp.Event{logEvent(t, detailsEventName, messages)},
+				[]otlp.Event{logEvent(t, detailsEventName, messages)},
+			},
 		} {
 			got := mapWithEvents(t, span)
 			// Filling with some of the events leaves no trace once all have come.
@@ -62,10 +66,14 @@ func TestTheShapesOfLogEvents(t *testing.T) {
 	}{
 		"a body of text":      {[][2]string{{user, `{"log.body":"hi"}`}}, hello, ""},
 		"a body of JSON text": {[][2]string{{user, `{"log.body":"{\"content\":\"hi\"}"}`}}, hello, ""},
-		"text that is JSON":   {[][2]string{{user, `{"log.body":"{\"a\":1}"}`}}, `[{"role":"user","content":"{\"a\":1}"}]`, ""},
-		"a body attribute":    {[][2]string{{user, `{"gen_ai.event.content":"{\"content\":\"hi\"}"}`}}, hello, ""},
-		"attributes alone":    {[][2]string{{user, `{"event.name":"x","gen_ai.system":"openai","content":"hi"}`}}, hello, ""},
-		"another role":        {[][2]string{{"gen_ai.developer.message", `{}`}}, `[{"role":"developer"}]`, ""},
+		"text that is JSON": {
+			[][2]string{{user, `{"log.body":"{\"a\":1}"}`}}, `[{"role":"user","content":"{\"a\":1}"}]`, "",
+		},
+		"a body attribute": {[][2]string{{user, `{"gen_ai.event.content":"{\"content\":\"hi\"}"}`}}, hello, ""},
+		"attributes alone": {
+			[][2]string{{user, `{"event.name":"x","gen_ai.system":"openai","content":"hi"}`}}, hello, "",
+		},
+		"another role": {[][2]string{{"gen_ai.developer.message", `{}`}}, `[{"role":"developer"}]`, ""},
 		"details for each side": {
 			[][2]string{
 				{detailsEventName, `{"gen_ai.input.messages":[1],"gen_ai.output.messages":[]}`},
@@ -74,7 +82,8 @@ func TestTheShapesOfLogEvents(t *testing.T) {
 			`[1]`, `[3]`,
 		},
 		"details with tools": {
-			[][2]string{{detailsEventName, `{"gen_ai.input.messages":"[1]","gen_ai.tool.definitions":[{"name":"weigh"}]}`}},
+			[][2]string{{detailsEventName, `{"gen_ai.input.messages":"[1]",
+				"gen_ai.tool.definitions":[{"name":"weigh"}]}`}},
 			`{"messages":[1],"tools":[{"name":"weigh"}]}`, "",
 		},
 		"details without content": {[][2]string{{detailsEventName, `{"gen_ai.request.model":"m"}`}}, "", ""},
