@@ -32,6 +32,7 @@ func (s *Server) limitMasking(c *call, size int) (lift func()) {
 func (s *Server) maskRequest(c *call) *mask.Request {
 	return &mask.Request{
 		OrgID: c.project.Organization.ID, ProjectID: c.project.ID, Header: c.Request.Header, MaxBytes: expansion * s.Limits.RequestBytes,
+		Sender:  c.Attribution,
 		Compute: func(work func() error) error { return s.decoding(c, work) },
 		Hold:    func(bytes int) error { return c.hold(bytes) },
 	}

@@ -176,6 +176,27 @@ func TestRulesLeaveNoSecret(t *testing.T) {
 	c.awaitMetric(t, 50, "tracefold_masking_redactions_total")
 }
 
+func TestAMaskedUserIsFoundAndDeletedByTheOriginalID(t *testing.T) {
+	t.Parallel()
+	s := startUp(t, rulesFlags(t)...)
+	c := s.as(t, s.Project)
+	const ann, bob = "ann@shop.example", "bob@shop.example"
+	for n, user := range []string{ann, bob} {
+		attributes := obj{"user.id": user, "session.id": "chat of " + user}
+		c.sendSpans(span{trace: traceID(n), id: spanID(n), name: "ask", attributes: attributes})
+	}
+	c.sendEvents(event("trace-create", 0, obj{"id": "order", "userId": ann, "sessionId": "chat of " + ann}))
+	c.awaitRows("SELECT count(), uniq(user_id), uniq(session_id) FROM events_core WHERE user_id LIKE 'masked-%'", "3|2|2")
+
+	c.read("/traces", "userId", ann).expect(http.StatusOK, traceID(0), `"order"`, `"totalItems":2`)
+	c.read("/sessions/chat%20of%20"+bob).expect(http.StatusOK, traceID(1))
+	others := `[{"type":"stringOptions","column":"userId","operator":"none of","value":["` + ann + `"]}]`
+	c.read("/traces", "filter", others).expect(http.StatusOK, traceID(1), `"totalItems":1`)
+
+	c.deleteVia("/users/"+ann+"/traces", nil, http.StatusAccepted)
+	c.awaitRows("SELECT trace_id FROM events_core", traceID(1))
+}
+
 func TestCallbackLeavesNoSecret(t *testing.T) {
 	t.Parallel()
 	service := startMaskingService(t)

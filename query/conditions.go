@@ -66,6 +66,7 @@ func (r *request) test(col column, c filter.Condition) string {
 		c.Operator = opposite
 		return "NOT ifNull(" + r.test(col, c) + ", 0)"
 	}
+	c = r.withPseudonyms(c)
 	value := "(" + col.sql + ")"
 	switch c.Type {
 	case filter.Null:
@@ -86,6 +87,27 @@ func (r *request) test(col column, c filter.Condition) string {
 	default:
 		return r.testText(value, c)
 	}
+}
+
+// withPseudonyms makes a test for a user or a session also find the rows in which that id was masked.
+func (r *request) withPseudonyms(c filter.Condition) filter.Condition {
+	if c.Column != "userId" && c.Column != "sessionId" {
+		return c
+	}
+	if c.Type == filter.String && c.Operator == filter.Equal {
+		c.Type, c.Operator, c.Options = filter.StringOptions, filter.AnyOf, []string{c.Text}
+	}
+	if c.Type == filter.StringOptions {
+		c.Options = r.storedIDs(c.Options...)
+	}
+	return c
+}
+
+func (r *request) storedIDs(ids ...string) []string {
+	if r.StoredIDs == nil {
+		return ids
+	}
+	return r.StoredIDs(r.ProjectID, ids...)
 }
 
 func (r *request) testText(value string, c filter.Condition) string {

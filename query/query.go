@@ -42,8 +42,10 @@ var DefaultLimits = Limits{Timeout: 30 * time.Second, MemoryBytes: 1 << 30, Answ
 type Config struct {
 	ClickHouse *clickhouse.Client
 	Prices     func() *pricing.Book
-	Metrics    prometheus.Registerer
-	Limits     Limits
+	// StoredIDs returns user or session ids together with the pseudonyms that masking gives them. It may be nil.
+	StoredIDs func(projectID string, ids ...string) []string
+	Metrics   prometheus.Registerer
+	Limits    Limits
 	// NoEvents says that the write mode leaves the events tables empty.
 	NoEvents bool
 }

@@ -36,14 +36,20 @@ func listSessions(ctx context.Context, r *request) (any, error) {
 
 func getSession(ctx context.Context, r *request) (any, error) {
 	sessions, err := fetch[session](ctx, r, "SELECT "+sessionFields+", groupUniqArray(trace_id) AS trace_ids FROM events FINAL WHERE "+
-		all(r.ours, "session_id = "+r.bound.Text(r.ID))+" GROUP BY session_id")
+		all(r.ours, "session_id IN "+r.bound.Texts(r.storedIDs(r.ID)))+" GROUP BY session_id ORDER BY began")
 	if err != nil {
 		return nil, err
 	}
 	if len(sessions) == 0 {
 		return nil, refuse(http.StatusNotFound, "The project has no session with this id.")
 	}
-	set, err := loadTraces(ctx, r, sessions[0].TraceIDs, always, always)
+	// A session that began before masking was turned on goes on under its pseudonym.
+	var traceIDs []string
+	for _, s := range sessions {
+		traceIDs = append(traceIDs, s.TraceIDs...)
+	}
+	slices.Sort(traceIDs)
+	set, err := loadTraces(ctx, r, slices.Compact(traceIDs), always, always)
 	if err == nil {
 		err = set.readSources(ctx, r, "events")
 	}

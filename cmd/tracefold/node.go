@@ -120,7 +120,8 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse, Raw: n.raw}
 	n.reads = query.New(query.Config{
 		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: n.WriteMode == writepath.ModeLegacy,
-		Limits: query.Limits{Timeout: n.QueryTimeout, MemoryBytes: int(n.QueryMemory), AnswerBytes: int(n.MaxAnswerBytes)},
+		StoredIDs: n.catalog.StoredIDs,
+		Limits:    query.Limits{Timeout: n.QueryTimeout, MemoryBytes: int(n.QueryMemory), AnswerBytes: int(n.MaxAnswerBytes)},
 	})
 	meter := lag.NewMeter(n.kafka, kadm.NewClient(client))
 	n.metrics.MustRegister(meter, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -139,7 +140,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.mountConsole(routes)
 	n.serve(n.admin, routes)
 	beforeRoles := len(n.stops)
-	if err := n.startRoles(client); err != nil {
+	if err := n.startRoles(ctx, client); err != nil {
 		return err
 	}
 	reporter := &status.Reporter{

@@ -38,7 +38,7 @@ const (
 var allRoles = []string{roleAPI, roleProcessor, roleWriter, rolePropagation, roleQuery}
 
 // startRoles starts the end of the pipeline first, so that on the way out each stage can still hand its work to the next.
-func (n *node) startRoles(client *kgo.Client) error {
+func (n *node) startRoles(ctx context.Context, client *kgo.Client) error {
 	if slices.Contains(n.roles, rolePropagation) {
 		n.startPropagation()
 	}
@@ -51,7 +51,7 @@ func (n *node) startRoles(client *kgo.Client) error {
 	if n.public == nil {
 		return nil
 	}
-	return n.startAPI(client)
+	return n.startAPI(ctx, client)
 }
 
 func (n *node) startPropagation() {
@@ -101,7 +101,7 @@ func (n *node) startProcessor(client *kgo.Client) {
 }
 
 // startAPI serves the public port, with the routes of the roles api and query.
-func (n *node) startAPI(client *kgo.Client) (err error) {
+func (n *node) startAPI(ctx context.Context, client *kgo.Client) (err error) {
 	// The API's metrics have a registry of their own, so that a report can read them without measuring any lag.
 	metrics := prometheus.NewRegistry()
 	config := api.Config{
@@ -115,7 +115,7 @@ func (n *node) startAPI(client *kgo.Client) (err error) {
 		config.Reads = n.reads
 	}
 	if slices.Contains(n.roles, roleAPI) {
-		if config.Mask, err = n.Masking.open(config.Log, n.metrics); err != nil {
+		if config.Mask, err = n.Masking.open(ctx, n.catalog, config.Log, n.metrics); err != nil {
 			return err
 		}
 		config.Lanes = lanes.New(lanes.Config{

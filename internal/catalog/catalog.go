@@ -42,6 +42,8 @@ type Catalog struct {
 	// Gaps are filed by their id.
 	Gaps    *Table[Gap]
 	layouts *Table[int32]
+	// pseudonymKeys are secret, and are filed by ids that sort by age.
+	pseudonymKeys *Table[string]
 	// Deletions says which projects have had something deleted, or have a retention.
 	Deletions Deletions
 	langfuse  *Table[Langfuse]
@@ -105,6 +107,7 @@ func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slo
 	c.Exports = newTable[Export](c, "export")
 	c.Gaps = newTable[Gap](c, "gap")
 	c.layouts = newTable[int32](c, "layout")
+	c.pseudonymKeys = newTable[string](c, "pseudonym_key")
 	c.Deletions = newDeletions(c)
 	c.langfuse = newTable[Langfuse](c, "langfuse")
 	var background context.Context

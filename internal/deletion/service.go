@@ -89,6 +89,8 @@ func (s *Service) DeleteScores(ctx context.Context, projectID string, ids ...str
 func (s *Service) DeleteUsers(ctx context.Context, projectID string, ids ...string) (string, error) {
 	through := EndOf(Now())
 	defer sleepPast(through)
+	// Masking may have stored the user under a pseudonym.
+	ids = s.Catalog.StoredIDs(projectID, ids...)
 	r := NewRequest(projectID, OriginSender, newTargets(avro.KindUser, ids, through)...)
 	return r.ID, s.submitAndTryToMark(ctx, r)
 }

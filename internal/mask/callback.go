@@ -43,6 +43,8 @@ type Callback struct {
 	Retries int
 	// FailOpen stores a request without the callback's masking if every try fails.
 	FailOpen bool
+	// KeepIDs stores user and session ids as the service returns them, for one that makes pseudonyms of its own.
+	KeepIDs bool
 	// Headers names the client's headers that are passed on.
 	Headers []string
 }

@@ -27,7 +27,7 @@ type watched struct {
 
 func newMasker(callback *Callback, rules *Rules) watched {
 	logged := new(bytes.Buffer)
-	return watched{New(callback, rules, slog.New(slog.NewTextHandler(logged, nil)), prometheus.NewRegistry()), logged}
+	return watched{New(callback, rules, alias, slog.New(slog.NewTextHandler(logged, nil)), prometheus.NewRegistry()), logged}
 }
 
 type handler func(w http.ResponseWriter, r *http.Request, body string)

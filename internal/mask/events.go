@@ -43,7 +43,7 @@ func (m *Masker) Events(ctx context.Context, request *Request, accepted []batch.
 	if err != nil {
 		return nil, err
 	}
-	if export, err = m.Spans(ctx, request, export); err != nil {
+	if export, err = m.mask(ctx, request, export, eventIdentityKeys); err != nil {
 		return nil, err
 	}
 	masked := make([]jsonv.Value, len(accepted))

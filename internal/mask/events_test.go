@@ -59,8 +59,15 @@ func wantMasked(t *testing.T, m watched, events, want []string) {
 func TestEveryTextIsMaskedAndAllElseIsKept(t *testing.T) {
 	sent := filled(fullEvents, "ann@shop.example")
 	wantMasked(t, calling(t, echo), sent, sent)
-	wantMasked(t, calling(t, replacing("ann@shop.example", marker)), sent, filled(fullEvents, marker))
-	wantMasked(t, newMasker(nil, usualRules), sent, filled(fullEvents, marker))
+	var withAliases []string
+	for _, event := range fullEvents {
+		withAliases = append(withAliases, strings.ReplaceAll(event, `Id":"$"`, `Id":"alias-16"`))
+	}
+	callback := calling(t, replacing("ann@shop.example", marker))
+	wantMasked(t, callback, sent, filled(withAliases, marker))
+	wantMasked(t, newMasker(nil, usualRules), sent, filled(withAliases, marker))
+	callback.callback.KeepIDs = true
+	wantMasked(t, callback, sent, filled(fullEvents, marker))
 }
 
 func TestWhatIsNotShownIsNotStored(t *testing.T) {
@@ -86,5 +93,5 @@ func TestCallbackRemovesFieldsAndDropsEvents(t *testing.T) {
 func TestNamesApplyToTheFieldsOfEvents(t *testing.T) {
 	wantMasked(t, newMasker(nil, must(ParseRules("name user.id\nname tags\nname password"))),
 		[]string{eventOf("trace-create", `{"userId":"ann","tags":["a","b"],"input":[{"password":1}],"metadata":{"Password":{"a":1}}}`)},
-		filled([]string{eventOf("trace-create", `{"userId":"$","tags":["$"],"input":[{"password":"$"}],"metadata":{"Password":"$"}}`)}, marker))
+		filled([]string{eventOf("trace-create", `{"userId":"alias-3","tags":["$"],"input":[{"password":"$"}],"metadata":{"Password":"$"}}`)}, marker))
 }

@@ -7,12 +7,14 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/internal/row"
 )
 
 // storeReserve is the end of a request's time, which the callback may not use.
@@ -20,10 +22,11 @@ const storeReserve = time.Second
 
 // Masker applies the callback and the rules.
 type Masker struct {
-	callback *Callback
-	rules    *Rules
-	client   *http.Client
-	log      *slog.Logger
+	callback  *Callback
+	rules     *Rules
+	pseudonym Pseudonym
+	client    *http.Client
+	log       *slog.Logger
 
 	calls, failures     *prometheus.CounterVec
 	dropped, redactions prometheus.Counter
@@ -31,10 +34,10 @@ type Masker struct {
 }
 
 // New returns a masker. The callback, which must be valid, or the rules may be nil.
-func New(callback *Callback, rules *Rules, log *slog.Logger, registry prometheus.Registerer) *Masker {
+func New(callback *Callback, rules *Rules, pseudonym Pseudonym, log *slog.Logger, registry prometheus.Registerer) *Masker {
 	metrics := promauto.With(registry)
 	m := &Masker{
-		callback: callback, rules: rules, client: newClient(), log: log,
+		callback: callback, rules: rules, pseudonym: pseudonym, client: newClient(), log: log,
 		calls: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_masking_calls_total", Help: "Tries of the masking callback, by outcome.",
 		}, []string{"outcome"}),
@@ -64,6 +67,7 @@ func (m *Masker) HasCallback() bool { return m.callback != nil }
 type Request struct {
 	OrgID, ProjectID string
 	Header           http.Header
+	Sender           row.Attribution
 	// MaxBytes bounds the content in each of its forms. Past it, the error is otlp.ErrTooLarge.
 	MaxBytes int
 	// Compute runs work that needs a core. Nothing waits for the callback inside it.
@@ -75,15 +79,33 @@ type Request struct {
 // Spans returns the masked export, in which spans that the callback took out count as rejected.
 // After an error nothing may be stored.
 func (m *Masker) Spans(ctx context.Context, request *Request, export *otlp.Export) (*otlp.Export, error) {
+	return m.mask(ctx, request, export, spanIdentityKeys)
+}
+
+func (m *Masker) mask(ctx context.Context, request *Request, export *otlp.Export, keys identityKeys) (*otlp.Export, error) {
+	sent := slices.Clone(export.Traces)
 	export, err := m.throughCallback(ctx, request, export)
-	if err != nil || m.rules == nil {
-		return export, err
+	if err != nil {
+		return nil, err
+	}
+	if m.callback != nil && m.callback.KeepIDs {
+		sent = slices.Clone(export.Traces)
 	}
 	return export, request.Compute(func() error {
-		r := &redactor{Rules: m.rules}
-		defer func() { m.redactions.Add(float64(r.redactions)) }()
-		return export.Redact(r, request.MaxBytes)
+		if err := m.redact(request, export); err != nil {
+			return err
+		}
+		return m.addPseudonyms(sent, export.Traces, keys, request)
 	})
+}
+
+func (m *Masker) redact(request *Request, export *otlp.Export) error {
+	if m.rules == nil {
+		return nil
+	}
+	r := &redactor{Rules: m.rules}
+	defer func() { m.redactions.Add(float64(r.redactions)) }()
+	return export.Redact(r, request.MaxBytes)
 }
 
 func (m *Masker) throughCallback(ctx context.Context, request *Request, export *otlp.Export) (*otlp.Export, error) {

@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -45,24 +46,21 @@ func (r *Rules) add(line string) error {
 	}
 	word := strings.Fields(line)[0]
 	argument := strings.TrimSpace(line[len(word):])
-	isPattern := strings.EqualFold(word, "pattern")
-	// Each of these would be a valid rule that never matches what its author means.
 	switch {
-	case argument == "" || (!isPattern && !strings.EqualFold(word, "name")):
+	case argument != "" && strings.EqualFold(word, "pattern"):
+		return r.addPattern(argument)
+	case argument != "" && strings.EqualFold(word, "name"):
+		r.names = append(r.names, fold(nil, argument))
+		return cmp.Or(check(argument, ruleMistakes), check(argument, nameMistakes))
+	default:
 		return errors.New("a rule is `pattern EXPRESSION` or `name KEY`")
-	case strings.Contains(argument, " #") || strings.Contains(argument, "\t#"):
-		return errors.New("a comment needs a line of its own; in a pattern, write [#] for the character")
-	case len(argument) > 1 && strings.ContainsAny(argument[:1], "\"'`/") && argument[0] == argument[len(argument)-1]:
-		return errors.New("write the rule without quotes or slashes around it; in a pattern, put one that is meant in [ ]")
-	case isPattern:
-		p, err := compile(argument)
-		r.patterns = append(r.patterns, p)
-		return err
-	case strings.ContainsAny(argument, "*,") || strings.Trim(argument, ".") != argument:
-		return errors.New("a rule has one name, with no * and no dot at either end; it also covers the keys below it")
 	}
-	r.names = append(r.names, fold(nil, argument))
-	return nil
+}
+
+func (r *Rules) addPattern(expression string) error {
+	p, err := compile(expression)
+	r.patterns = append(r.patterns, p)
+	return cmp.Or(check(expression, ruleMistakes), err, check(expression, patternMistakes))
 }
 
 // fold appends a key between dots, in a form in which api_key, API-Key and apiKey are the same.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -54,10 +55,54 @@ func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 		"name hunter2.*":                 "no *",
 		"name hunter2, token":            "one name",
 		"\xff\xfen\x00":                  "UTF-8",
+		"pattern /hunter2/gi":            "(?i)",
+		"pattern r'hunter2',":            "without quotes",
+		"pattern “hunter2”":              "without quotes",
+		"pattern re.compile(hunter2)":    "without the code",
+		"pattern hunter2 // why":         "a comment needs a line",
+		"pattern = hunter2":              "without = or :",
+		"pattern hunter2\u200b":          "invisible",
+		`pattern hunter2\\d+`:            "one backslash",
+		`pattern \\b[a-z]+hunter2`:       "one backslash",
+		"pattern (?i)^hunter2$":          "inside a longer text",
+		"pattern hunter2-*":              "whatever follows",
+		`pattern hunter2\d{4, 6}`:        "without spaces",
+		`pattern hunter2[0-9]\{4\}`:      "without backslashes",
+		"pattern hunter2 [:digit:]+":     "two pairs",
+		"pattern (?i) hunter2":           "space after the flags",
+		"name hunter2 token":             "its own line",
+		"name hunter2|token":             "not an expression",
+		"name $.user.hunter2":            "not an expression",
+		"name hunter2:":                  "not an expression",
 		"# nothing\n":                    "no rule",
 	} {
 		if _, err := ParseRules(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", file, err, want)
+		}
+	}
+}
+
+func TestRulesThatOnlyLookLikeMistakes(t *testing.T) {
+	for _, rule := range []string{
+		`pattern /home/\w+`, `pattern /api/v1`, `pattern C:\\Users\\bob`, `pattern \Asecret\z`, `pattern ^Bearer \S+`,
+		`pattern key=\w*x`, `pattern https?://\S+`, `pattern [[:digit:]]{4,6}`, `pattern [^[:space:]@]+@x`, `pattern \{\{ \w+ \}\}`,
+		`pattern token \d+\$`, "name genkit:input", "name $ref", "name @id", "name content/type",
+	} {
+		if _, err := ParseRules(rule); err != nil {
+			t.Errorf("%s: %v", rule, err)
+		}
+	}
+}
+
+func TestTheSampleRulesMaskAddressesInAnyScript(t *testing.T) {
+	_, sample, _ := strings.Cut(string(must(os.ReadFile("../../docs/masking.md"))), "# Addresses")
+	sample, _, _ = strings.Cut(sample, "```")
+	r := &redactor{Rules: must(ParseRules("#" + sample))}
+	for _, address := range []string{
+		"ann.lee+shop@mail.example", "jürgen@büro.example", "иван@почта.рф", "用户@例子.中国", "अजय@डाटा.भारत", "zoe\u0308@x.xn--p1ai",
+	} {
+		if got := r.Text("to " + address + ", or"); got != "to "+marker+", or" {
+			t.Errorf("%s became %q", address, got)
 		}
 	}
 }
