@@ -90,7 +90,7 @@ func blockEvents(index int, block object) []object {
 		deltas = []object{{"type": "input_json_delta", "partial_json": ToolArguments}}
 	default:
 		empty = object{"text": ""}
-		for _, piece := range halves(Answer) {
+		for _, piece := range answerPieces {
 			deltas = append(deltas, object{"type": "text_delta", "text": piece})
 		}
 	}

@@ -40,8 +40,9 @@ func serveGemini(w http.ResponseWriter, r *request) Call {
 	case call.ToolCallID != "":
 		writeStream(w, []object{lastChunk(part)})
 	default:
-		pieces := halves(Answer)
-		writeStream(w, []object{chunk(object{"text": pieces[0]}), lastChunk(object{"text": pieces[1]})})
+		first := chunk(object{"text": answerPieces[0]})
+		last := lastChunk(object{"text": answerPieces[1]})
+		writeStream(w, []object{first, last})
 	}
 	return call
 }

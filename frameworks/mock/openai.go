@@ -64,10 +64,9 @@ func serveChat(w http.ResponseWriter, r *request) Call {
 	}
 	chunks := []object{chunk(message, nil)}
 	if call.ToolCallID == "" {
-		pieces := halves(Answer)
 		chunks = []object{
-			chunk(object{"role": "assistant", "content": pieces[0]}, nil),
-			chunk(object{"content": pieces[1]}, nil),
+			chunk(object{"role": "assistant", "content": answerPieces[0]}, nil),
+			chunk(object{"content": answerPieces[1]}, nil),
 		}
 	}
 	chunks = append(chunks, chunk(object{}, finishReason))

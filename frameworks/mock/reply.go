@@ -17,8 +17,8 @@ func with(base, changes object) object {
 	return changed
 }
 
-// halves splits a text into the two pieces in which it is streamed.
-func halves(text string) []string { return []string{text[:len(text)/2], text[len(text)/2:]} }
+// answerPieces are the two pieces in which Answer is streamed.
+var answerPieces = []string{Answer[:len(Answer)/2], Answer[len(Answer)/2:]}
 
 func writeJSON(w http.ResponseWriter, body object) {
 	w.Header().Set("Content-Type", "application/json")

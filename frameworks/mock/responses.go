@@ -96,7 +96,7 @@ func responseItemEvents(item object) []object {
 	} else {
 		add("output_item.added", object{"item": with(item, object{"status": "in_progress", "content": []object{}})})
 		add("content_part.added", object{"content_index": 0, "part": outputText("")})
-		for _, piece := range halves(Answer) {
+		for _, piece := range answerPieces {
 			add("output_text.delta", object{"content_index": 0, "delta": piece, "logprobs": []object{}})
 		}
 		add("output_text.done", object{"content_index": 0, "text": Answer, "logprobs": []object{}})
