@@ -46,6 +46,8 @@ type Pointer struct {
 	// Rebuild says that an operator has asked by name for rows that have gone to be made again. Without it, beside
 	// Langfuse, a row that was stored and has gone counts as deleted. It never outranks a deletion that is on record.
 	Rebuild bool `col:"rebuild"`
+	// Evaluated keeps the events from the evaluators, where the state that would know them as repeats may have gone.
+	Evaluated bool `col:"evaluated"`
 	// Reprice names the spans of a trace that are to be priced and written again as they are stored.
 	// For any other entity Force alone does that.
 	Reprice []string `col:"reprice"`

@@ -27,8 +27,7 @@ func (r *run) linkSpans(item cacheKey, record *kgo.Record, byKey map[cacheKey]*j
 // because its first notice may have been lost, and the evaluators' stage knows a repeat.
 func (r *run) noteEvaluations(j *job) {
 	for i, in := range j.inputs {
-		// The state that a rebuild meets has forgotten what was evaluated.
-		if in.Pointer != nil && in.Pointer.Rebuild {
+		if j.pointers[i].Evaluated {
 			continue
 		}
 		// Run items keep no state that could tell a repeat.

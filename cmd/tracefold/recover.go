@@ -114,7 +114,7 @@ func (c *recoverCommand) prepare(ctx context.Context, s recovery.Service) error 
 		return err
 	}
 	pace.Sleep(ctx, restartWait)
-	fmt.Fprintln(os.Stderr, "The events are stored by the running pipeline. While a stage is not running, this waits for it.")
+	fmt.Fprintln(os.Stderr, "The pipeline stores the events, so this waits while a stage is not running.")
 	return ctx.Err()
 }
 
@@ -131,7 +131,9 @@ func (c *recoverCommand) restoreDeletions(ctx context.Context, s recovery.Servic
 		return err
 	}
 	return purge.Restore(ctx, purge.Config{
-		Service: &deletion.Service{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: s.Raw},
+		Service: &deletion.Service{
+			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: s.Raw,
+		},
 		Media:   files,
 		Monitor: stage.NewMonitor("deletion", s.Log, prometheus.NewRegistry()),
 	})
@@ -139,11 +141,11 @@ func (c *recoverCommand) restoreDeletions(ctx context.Context, s recovery.Servic
 
 func warnOfWhatIsLeft(current *catalog.Catalog, plan recovery.Plan) {
 	if plan.Unindexed > 0 {
-		warn(fmt.Sprintf("%d objects could not be recovered: an earlier release wrote them without an index, and Kafka has "+
-			"no pointer to them. Their events are missing unless they had been stored.", plan.Unindexed))
+		warn(fmt.Sprintf("%d objects could not be recovered: an earlier release wrote them without an index, "+
+			"and Kafka has no pointer to them. Their events are missing unless they had been stored.", plan.Unindexed))
 	}
 	if plan.Unreadable > 0 {
-		warn(fmt.Sprintf("%d objects could not be recovered, because they are damaged or have been removed.", plan.Unreadable))
+		warn(fmt.Sprintf("%d objects could not be recovered: they are damaged or gone.", plan.Unreadable))
 	}
 	for _, gap := range plan.Gaps {
 		if !gap.ExpiredBefore.IsZero() {
@@ -158,6 +160,6 @@ func warnOfWhatIsLeft(current *catalog.Catalog, plan recovery.Plan) {
 		}
 	}
 	if open := len(current.OpenGaps()); open > 0 {
-		warn(fmt.Sprintf("%d gaps are still open. Run `tracefold recover` without times, or close them with --accept-loss.", open))
+		warn(fmt.Sprintf("%d gaps are still open. Run `tracefold recover` without times, or with --accept-loss.", open))
 	}
 }

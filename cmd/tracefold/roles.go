@@ -79,7 +79,8 @@ func (n *node) startWriters() {
 func (n *node) startProcessor(client *kgo.Client) {
 	monitor := n.monitor(kafka.Processor)
 	sweep := sweeper.New(sweeper.Config{
-		Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration, OpenGaps: n.gaps.OpenSince,
+		Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration,
+		OpenGaps: n.gaps.OpenSince,
 	}, client)
 	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
 	purger := purge.New(purge.Config{Service: n.deletions, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})

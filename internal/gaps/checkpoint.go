@@ -27,7 +27,7 @@ type checkpoint struct {
 	// Installation names this installation's row in ClickHouse, and Sequence is the last that the row was given.
 	Installation string `json:"installation"`
 	Sequence     uint64 `json:"sequence"`
-	// StoredThrough is a time before which every event that arrived is in all of its tables. It is zero if none is known.
+	// StoredThrough is a time before which every event that arrived is in all of its tables, or zero.
 	StoredThrough time.Time            `json:"storedThrough,omitzero"`
 	Topics        map[string]topicMark `json:"topics"`
 }

@@ -139,10 +139,11 @@ func (w *Watcher) checkClickHouse(ctx context.Context, last checkpoint) error {
 	// A ClickHouse that hangs must leave time to write the checkpoint.
 	limited, cancel := context.WithTimeout(ctx, checkTimeout/2)
 	defer cancel()
+	query := "SELECT installation, sequence, stored_through FROM " + checkpointsTable +
+		" WHERE installation = " + clickhouse.Quote(last.Installation) + " ORDER BY sequence DESC LIMIT 1"
 	var copies []checkpointRow
 	err := w.ClickHouse.Current(limited, []string{checkpointsTable}, func(q clickhouse.Querier) (err error) {
-		copies, err = clickhouse.Select[checkpointRow](limited, q, "SELECT installation, sequence, stored_through FROM "+
-			checkpointsTable+" WHERE installation = "+clickhouse.Quote(last.Installation)+" ORDER BY sequence DESC LIMIT 1")
+		copies, err = clickhouse.Select[checkpointRow](limited, q, query)
 		return err
 	})
 	if err != nil {
@@ -168,7 +169,8 @@ func (w *Watcher) checkClickHouse(ctx context.Context, last checkpoint) error {
 // writeClickHouse gives ClickHouse a copy of the checkpoint, under the next sequence.
 func (w *Watcher) writeClickHouse(ctx context.Context, next *checkpoint) error {
 	// A time is used, so that processes which check at once do not choose the same number.
-	copied := checkpointRow{Installation: next.Installation, Sequence: max(next.Sequence+1, uint64(time.Now().UnixMicro()))}
+	sequence := max(next.Sequence+1, uint64(time.Now().UnixMicro()))
+	copied := checkpointRow{Installation: next.Installation, Sequence: sequence}
 	if !next.StoredThrough.IsZero() {
 		copied.StoredThrough = row.TimeOf(next.StoredThrough)
 	}

@@ -97,7 +97,8 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 	default:
 		return nil, fmt.Errorf("the SASL mechanism %q is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", config.Mechanism)
 	}
-	return &Cluster{Names: Names(config.Prefix), options: options, embedded: config.DialEmbedded != nil, clients: open}, nil
+	embedded := config.DialEmbedded != nil
+	return &Cluster{Names: Names(config.Prefix), options: options, embedded: embedded, clients: open}, nil
 }
 
 func (c Config) tls() (*tls.Config, error) {

@@ -111,7 +111,8 @@ func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
 	}
 	for _, topic := range details.Sorted() {
 		if errors.Is(topic.Err, kerr.UnknownTopicOrPartition) {
-			return fmt.Errorf("the topic %s does not exist: run `tracefold migrate`, or `tracefold recover` if it has been lost", topic.Topic)
+			return fmt.Errorf("the topic %s does not exist: run `tracefold migrate`, "+
+				"and then `tracefold recover` if it has been lost", topic.Topic)
 		}
 		if topic.Err != nil {
 			return fmt.Errorf("topic %s: %w", topic.Topic, topic.Err)

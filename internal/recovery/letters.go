@@ -23,7 +23,8 @@ func (r *run) sendDeadLetters(ctx context.Context) error {
 	if lostBy.IsZero() {
 		return nil
 	}
-	letters, err := deadletter.Queue{Kafka: r.Kafka, Client: r.Client, Raw: r.Raw, Log: r.Log}.List(ctx, deadletter.Filter{})
+	queue := deadletter.Queue{Kafka: r.Kafka, Client: r.Client, Raw: r.Raw, Log: r.Log}
+	letters, err := queue.List(ctx, deadletter.Filter{})
 	if err != nil {
 		return err
 	}
@@ -71,6 +72,8 @@ func (r *run) sendCopy(ctx context.Context, key string) error {
 		return err
 	}
 	for _, p := range pointers {
+		// A row that was refused may have left a summary, and must not count as deleted for that.
+		p.Rebuild = true
 		if err := r.sender.Add(ctx, *p); err != nil {
 			return err
 		}

@@ -154,7 +154,8 @@ func (r *run) sendObject(ctx context.Context, key string, pointers []*avro.Point
 		if !covered {
 			continue
 		}
-		p.Rebuild, sent = rebuild, true
+		p.Rebuild, p.Evaluated = rebuild, rebuild
+		sent = true
 		if err := r.sender.Add(ctx, *p); err != nil {
 			return err
 		}
@@ -185,7 +186,7 @@ func (r *run) sendUnindexed(ctx context.Context) error {
 		if !covered {
 			return nil
 		}
-		p.Rebuild = rebuild
+		p.Rebuild, p.Evaluated = rebuild, rebuild
 		return r.sender.Add(ctx, p)
 	})
 	r.plan.Unindexed = max(r.unindexed-int64(len(pointedTo)), 0)

@@ -72,7 +72,8 @@ func newPlan(names kafka.Names, request Request, open []catalog.Gap, now time.Ti
 		if gap.Topic == names.DeadLetters() || gap.Topic == names.Evaluations() || request.From != "" {
 			continue
 		}
-		window := Window{To: cmp.Or(to, gap.To.Add(margin)), Rebuild: request.Rebuild || gap.Cause == catalog.GapRestored}
+		window := Window{To: cmp.Or(to, gap.To.Add(margin))}
+		window.Rebuild = request.Rebuild || gap.Cause == catalog.GapRestored
 		if !gap.From.IsZero() {
 			window.From = gap.From.Add(-margin)
 		}

@@ -205,7 +205,7 @@ func (r *run) scan(ctx context.Context, topic string) error {
 			}
 			// A forced pointer is a copy of one that the scan meets as well.
 			at := p.Arrival.Std()
-			p.Rebuild = r.state.Rebuild
+			p.Rebuild, p.Evaluated = r.state.Rebuild, r.state.Rebuild
 			if p.ProjectID == r.state.ProjectID && !p.Force && !at.Before(r.state.From) && at.Before(r.state.To) && r.add(p, p.Events) {
 				if err := checkpoint(); err != nil {
 					return err
