@@ -12,7 +12,7 @@ const (
 	KindProject = "project" // all that a project has up to a time. It has no id
 )
 
-// Deletion is an order to delete.
+// Deletion is a request to delete, as the first release wrote it to Kafka.
 type Deletion struct {
 	ProjectID string   `col:"project_id"`
 	Targets   []Target `col:"targets"`

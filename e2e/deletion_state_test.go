@@ -45,7 +45,8 @@ func TestADeletionOutlastsWhatIsInFlight(t *testing.T) {
 		c.awaitMetric(t, 1, "tracefold_stage_retrying", `stage="writer-events_full"`)
 		c.awaitRows("SELECT id FROM traces WHERE user_id = 'bob'", "batch-3")
 		c.Run(t, "connectors", "stop", "processor")
-		traces := c.deleteVia("/traces", obj{"traceIds": []string{traceID(1), "batch-1", traceID(2), "batch-2"}}, http.StatusOK)
+		ids := []string{traceID(1), "batch-1", traceID(2), "batch-2"}
+		traces := c.deleteVia("/traces", obj{"traceIds": ids}, http.StatusOK)
 		user := c.deleteVia("/users/bob/traces", nil, http.StatusAccepted)
 		c.awaitDeletion(user, deletion.StateRemoved)
 		if status := c.awaitDeletion(traces, deletion.StateRemoved); status.Matched.Traces != 3 {
@@ -64,11 +65,13 @@ func TestADeletionOutlastsWhatIsInFlight(t *testing.T) {
 		// A request that fails is shown everywhere, and only operators are told the cause.
 		noError(t, c.DB.Exec(t.Context(), "RENAME TABLE dataset_run_items_rmt TO away"))
 		var started struct{ DeletionID string }
-		noError(t, json.Unmarshal([]byte(c.Run(t, "delete", "traces", "any", "--json", "--project", c.project.ID)), &started))
+		printed := c.Run(t, "delete", "traces", "any", "--json", "--project", c.project.ID)
+		noError(t, json.Unmarshal([]byte(printed), &started))
 		if status := c.awaitDeletion(started.DeletionID, deletion.StateFailing); status.Error != "" {
 			t.Errorf("a tenant is told %q", status.Error)
 		}
-		wantPhrases(t, c.Run(t, "delete", "status", started.DeletionID, "--project", c.project.ID), "failing", "dataset_run_items_rmt")
+		printed = c.Run(t, "delete", "status", started.DeletionID, "--project", c.project.ID)
+		wantPhrases(t, printed, "failing", "dataset_run_items_rmt")
 		c.awaitMetric(t, 1, "tracefold_deletions_failing")
 		wantPhrases(t, c.Run(t, "status"), "Deletions that are failing")
 		noError(t, c.DB.Exec(t.Context(), "RENAME TABLE away TO dataset_run_items_rmt"))
@@ -81,7 +84,9 @@ func TestARestoreAndARewindBringNothingBack(t *testing.T) {
 		c.sendSecret(9, "ann", "stays", 0)
 		c.sendSecret(1, "ann", "in the backup", 0)
 		c.settle(t)
-		backedUp := []string{"tracefold_deletions", "tracefold_summaries", "events_full", "traces", "observations", "scores"}
+		backedUp := []string{
+			"tracefold_deletions", "tracefold_summaries", "events_full", "traces", "observations", "scores",
+		}
 		for _, table := range backedUp {
 			noError(t, c.DB.Exec(t.Context(), "CREATE TABLE backup_"+table+" ENGINE = Memory AS SELECT * FROM "+table))
 		}

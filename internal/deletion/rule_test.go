@@ -58,14 +58,20 @@ func TestCheck(t *testing.T) {
 			gone: true, unmarked: true, targets: []string{avro.KindTrace},
 		},
 		"a queued score of a deleted session": {
-			subject: Subject{Key: key(avro.KindScore, "s"), Deliveries: deliveries{{Arrival: before, SessionIDs: anns}}},
-			gone:    true, unmarked: true, targets: []string{avro.KindScore},
+			subject: Subject{
+				Key:        key(avro.KindScore, "s"),
+				Deliveries: deliveries{{Arrival: before, SessionIDs: anns}},
+			},
+			gone: true, unmarked: true, targets: []string{avro.KindScore},
 		},
 		"a new score of that session": {
 			subject: Subject{Key: key(avro.KindScore, "s"), Deliveries: deliveries{{Arrival: after, SessionIDs: anns}}},
 		},
 		"a deleted score whose id is used again": {
-			subject: Subject{Key: key(avro.KindScore, "old"), Deliveries: deliveries{{Arrival: before}, {Arrival: after}}},
+			subject: Subject{
+				Key:        key(avro.KindScore, "old"),
+				Deliveries: deliveries{{Arrival: before}, {Arrival: after}},
+			},
 			targets: []string{avro.KindScore},
 		},
 		"a stored observation of a deleted trace": {
@@ -83,8 +89,9 @@ func TestCheck(t *testing.T) {
 			targets: []string{KindRunItem},
 		},
 		"the finished row of a deleted run item": {
-			subject: subjectOfWrite(key(avro.KindRunItems, "t"), &row.Summary{Kind: avro.KindRunItems, Part: "item"}, Owner{}),
-			gone:    true, targets: []string{KindRunItem},
+			subject: subjectOfWrite(key(avro.KindRunItems, "t"),
+				&row.Summary{Kind: avro.KindRunItems, Part: "item"}, Owner{}),
+			gone: true, targets: []string{KindRunItem},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -82,14 +82,17 @@ func (r *round) eraseObjects(ctx context.Context) error {
 
 // eachHour calls f with the keys that a project has in an area, an hour at a time, up to the hour that through ends.
 // So it never lists other projects' objects.
-func (p *Purger) eachHour(ctx context.Context, area, projectID string, through time.Time, f func([]string) error) error {
+func (p *Purger) eachHour(
+	ctx context.Context, area, projectID string, through time.Time, f func(keys []string) error,
+) error {
 	first, found, err := p.firstHour(ctx, area)
 	if err != nil || !found {
 		return err
 	}
 	for hour := first; !hour.Add(time.Hour - time.Microsecond).After(through); hour = hour.Add(time.Hour) {
 		var keys []string
-		for key, err := range p.Raw.Objects.List(ctx, p.Raw.Folder(area)+hour.Format(raw.HourLayout)+"/"+projectID+"/") {
+		folder := p.Raw.Folder(area) + hour.Format(raw.HourLayout) + "/" + projectID + "/"
+		for key, err := range p.Raw.Objects.List(ctx, folder) {
 			if err != nil {
 				return err
 			}

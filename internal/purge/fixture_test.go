@@ -268,7 +268,7 @@ func (f *fixture) putObject(area string, traces ...trace) []*avro.Pointer {
 	object := f.Raw.NewObject(area, traces[0].project, now)
 	var pointers []*avro.Pointer
 	for _, t := range traces {
-		p := &avro.Pointer{ProjectID: t.project, Kind: avro.KindTrace, EntityID: t.id, Arrival: row.TimeOf(now), Events: 1}
+		p := &avro.Pointer{ProjectID: t.project, Kind: avro.KindTrace, EntityID: t.id, Arrival: row.TimeOf(now)}
 		object.Add(p, fmt.Appendf(nil, `[{"id":"e","type":"trace-create","timestamp":%q,"body":{"id":%q,"userId":%q}}]`,
 			now.UTC().Format(time.RFC3339), t.id, t.user))
 		pointers = append(pointers, p)

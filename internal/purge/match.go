@@ -51,7 +51,8 @@ func (r *round) matchAll(ctx context.Context) error {
 // matchTracesOfUsers takes every trace of which any version has the user, and notes its sessions.
 func (r *round) matchTracesOfUsers(ctx context.Context) error {
 	users := r.ownersOf(avro.KindUser)
-	for table, column := range map[string]string{row.Traces: "id", row.EventsFull: "trace_id", row.EventsCore: "trace_id"} {
+	traceColumns := map[string]string{row.Traces: "id", row.EventsFull: "trace_id", row.EventsCore: "trace_id"}
+	for table, column := range traceColumns {
 		query := fmt.Sprintf(`
 			SELECT toString(project_id) AS match_project, ifNull(user_id, '') AS match_from, %s AS match_id,
 				ifNull(session_id, '') AS match_session, toUnixTimestamp64Micro(min(created_at)) AS match_time

@@ -43,7 +43,9 @@ func (r *round) unlinkExpiredMedia(ctx context.Context) error {
 
 // expiredUses returns the uses by traces that have no row after a cut. A trace without rows may still be on its way,
 // so the time of its link decides.
-func (r *round) expiredUses(ctx context.Context, projectID string, uses []media.Use, cut row.Time) ([]media.Use, error) {
+func (r *round) expiredUses(
+	ctx context.Context, projectID string, uses []media.Use, cut row.Time,
+) ([]media.Use, error) {
 	traces := make([]entity.Key, len(uses))
 	for i, use := range uses {
 		traces[i] = entity.Key{ProjectID: projectID, Kind: avro.KindTrace, ID: use.TraceID}
@@ -55,7 +57,8 @@ func (r *round) expiredUses(ctx context.Context, projectID string, uses []media.
 		}
 		column := t.traceColumn()
 		query := fmt.Sprintf(`
-			SELECT %s AS match_from, toUnixTimestamp64Micro(max(%s)) AS match_time FROM %s WHERE %s GROUP BY match_from`,
+			SELECT %s AS match_from, toUnixTimestamp64Micro(max(%s)) AS match_time
+			FROM %s WHERE %s GROUP BY match_from`,
 			column, t.time, t.name, isWanted(column))
 		found, err := selectWanted[match](ctx, r.ClickHouse, t.name, query, traces)
 		if err != nil {

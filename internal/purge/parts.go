@@ -108,7 +108,8 @@ func (p *Purger) pendingMutations(ctx context.Context, table string) (uint64, er
 	type count struct {
 		Pending uint64 `col:"pending"`
 	}
-	counts, err := clickhouse.Select[count](ctx, p.ClickHouse, `SELECT countIf(NOT is_done) AS pending FROM system.mutations
+	counts, err := clickhouse.Select[count](ctx, p.ClickHouse, `
+		SELECT countIf(NOT is_done) AS pending FROM system.mutations
 		WHERE database = currentDatabase() AND table = `+clickhouse.Quote(table))
 	if err != nil || len(counts) == 0 {
 		return 0, err

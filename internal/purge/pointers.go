@@ -124,7 +124,8 @@ func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *job
 		return nil
 	}
 	var owner *job
-	for _, key := range append(subject.AppendKeys(nil), entity.Key{ProjectID: subject.ProjectID, Kind: avro.KindProject}) {
+	project := entity.Key{ProjectID: subject.ProjectID, Kind: avro.KindProject}
+	for _, key := range append(subject.AppendKeys(nil), project) {
 		if jobs := c.targets[key]; owner == nil && jobs != nil {
 			owner = jobs[0]
 		}
@@ -176,7 +177,8 @@ func (r *round) discardLetters(ctx context.Context) error {
 		}
 		if len(letter.Sources) == 0 {
 			letter.Sources = []avro.Pointer{{
-				ProjectID: letter.ProjectID, Kind: letter.Kind, EntityID: letter.EntityID, Arrival: row.TimeOf(letter.At),
+				ProjectID: letter.ProjectID, Kind: letter.Kind, EntityID: letter.EntityID,
+				Arrival: row.TimeOf(letter.At),
 			}}
 		}
 		for i := range letter.Sources {

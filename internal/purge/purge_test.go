@@ -41,7 +41,8 @@ func TestErasureLeavesNothingInPartsOrInTheJournal(t *testing.T) {
 	f.insertScore(row.Score{ID: "of-own", SessionID: new("own")})
 	f.insertScore(row.Score{ID: "of-shared", SessionID: new("shared")})
 	f.check(clickhouse.Insert(t.Context(), f.admin, row.Summaries, []*row.Summary{{
-		Key: entity.Key{ProjectID: "p", Kind: avro.KindSpans, ID: "a1"}.Hash(), ProjectID: "p", Kind: avro.KindSpans, ID: "a1",
+		Key:       entity.Key{ProjectID: "p", Kind: avro.KindSpans, ID: "a1"}.Hash(),
+		ProjectID: "p", Kind: avro.KindSpans, ID: "a1",
 	}}))
 	f.check(f.Sync(t.Context()))
 	user := must(f.DeleteUsers(t.Context(), "p", "ann@example.com"))
@@ -59,9 +60,10 @@ func TestErasureLeavesNothingInPartsOrInTheJournal(t *testing.T) {
 	f.want(allTraces+showHidden, "other stays")
 	f.want("SELECT id FROM scores"+showHidden, "of-shared")
 	f.want("SELECT count() FROM tracefold_summaries"+showHidden, "0")
-	f.want("SELECT count() FROM system.parts WHERE database = currentDatabase() AND table = 'events_full' AND NOT active "+
-		"AND NOT startsWith(name, 'patch')", "0")
-	f.want("SELECT countIf(NOT is_done OR command LIKE '%DROP%') FROM system.mutations WHERE database = currentDatabase()", "0")
+	f.want("SELECT count() FROM system.parts WHERE database = currentDatabase() AND table = 'events_full' "+
+		"AND NOT active AND NOT startsWith(name, 'patch')", "0")
+	f.want("SELECT countIf(NOT is_done OR command LIKE '%DROP%') FROM system.mutations "+
+		"WHERE database = currentDatabase()", "0")
 	f.eventually(func() error {
 		for key, err := range f.bucket.List(t.Context(), "") {
 			if data, _ := f.bucket.Get(t.Context(), must(key, err), 0, -1); bytes.Contains(data, []byte("ann@")) {
@@ -146,7 +148,8 @@ func TestABlockedWriterDelaysOnlyTheLastCheck(t *testing.T) {
 	f := newFixture(t)
 	f.writersPaused.Store(true)
 	f.produce(f.Kafka.Rows(row.EventsFull), []byte("a row on its way"))
-	f.insertTraces(trace{project: "p", id: "first"}, trace{project: "q", id: "second"}, trace{project: "p", id: "stays"})
+	f.insertTraces(trace{project: "p", id: "first"}, trace{project: "q", id: "second"})
+	f.insertTraces(trace{project: "p", id: "stays"})
 	f.check(f.Sync(t.Context()))
 	f.start()
 	first := must(f.DeleteTraces(t.Context(), "p", "first"))
@@ -217,12 +220,13 @@ func TestObservedDeletionsMarkAtOnceAndLeaveRowsForAWhile(t *testing.T) {
 	f := newFixture(t)
 	f.insertTraces(trace{project: "p", id: "left"})
 	f.insertScore(row.Score{ID: "of-left", TraceID: new("left")})
-	f.exec("INSERT INTO dataset_run_items_rmt (project_id, id, trace_id) VALUES ('p', 'gone', 't'), ('p', 'stays', 't')")
+	f.exec("INSERT INTO dataset_run_items_rmt (project_id, id) VALUES ('p', 'gone'), ('p', 'stays')")
 	f.check(f.Sync(t.Context()))
 	f.check(f.Observe(t.Context(), "p", deletion.Observed{Traces: []string{"left"}, LeaveRowsFor: time.Hour}))
 	f.check(f.Observe(t.Context(), "p", deletion.Observed{RunItems: []string{"gone"}}))
 	f.start()
 	f.await("SELECT id FROM dataset_run_items_rmt", "stays")
-	f.await("SELECT count() > 0 FROM tracefold_deletions WHERE digest = "+deletion.DigestSQL(avro.KindScore, "'of-left'"), "1")
+	digest := deletion.DigestSQL(avro.KindScore, "'of-left'")
+	f.await("SELECT count() > 0 FROM tracefold_deletions WHERE digest = "+digest, "1")
 	f.want(allTraces, "left")
 }

@@ -50,7 +50,9 @@ func TestDeletionsOutliveClickHouseAndKafka(t *testing.T) {
 	restoreAll := f.backUp(deletion.Markers, row.Traces, row.EventsFull, row.Scores)
 
 	ids := []string{
-		must(f.DeleteTraces(ctx, "p", "by-id")), must(f.DeleteUsers(ctx, "p", "ann")), must(f.DeleteScores(ctx, "p", "by-id")),
+		must(f.DeleteTraces(ctx, "p", "by-id")),
+		must(f.DeleteUsers(ctx, "p", "ann")),
+		must(f.DeleteScores(ctx, "p", "by-id")),
 	}
 	must(f.DeleteProject(ctx, "doomed"))
 	f.check(f.SetRetention(ctx, "brief", 2))
@@ -93,10 +95,12 @@ func TestDeletionsOutliveClickHouseAndKafka(t *testing.T) {
 func TestDeletionsOfTheFirstReleaseMoveToTheBucket(t *testing.T) {
 	f := newFixture(t)
 	f.insertTraces(trace{project: "p", id: "stays"}, trace{project: "p", id: "queued", user: "ann"})
-	f.exec("INSERT INTO tracefold_deletions SELECT 'p', substring(SHA256('trace\\0erased'), 1, 16), '2105-12-31 23:59:59'")
+	f.exec("INSERT INTO tracefold_deletions " +
+		"SELECT 'p', substring(SHA256('trace\\0erased'), 1, 16), '2105-12-31 23:59:59'")
 	f.check(f.Catalog.Deletions.Projects.Put(t.Context(), "doomed", time.Now()))
 	f.check(f.Catalog.Deletions.Retention.Put(t.Context(), "brief", 30))
-	old := avro.Deletion{ProjectID: "p", Targets: []avro.Target{{Kind: avro.KindUser, ID: "ann", Through: deletion.Now()}}}
+	user := avro.Target{Kind: avro.KindUser, ID: "ann", Through: deletion.Now()}
+	old := avro.Deletion{ProjectID: "p", Targets: []avro.Target{user}}
 	f.produce(f.Kafka.Deletions(), avro.Deletions.Append(nil, &old))
 	stop := f.start()
 	f.await(allTraces, "stays")

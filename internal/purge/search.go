@@ -103,7 +103,9 @@ func isWanted(column string) string {
 }
 
 // selectWanted runs a query of one table for some of the keys at a time, and returns all results.
-func selectWanted[T any](ctx context.Context, db *clickhouse.Client, table, query string, keys []entity.Key) ([]T, error) {
+func selectWanted[T any](
+	ctx context.Context, db *clickhouse.Client, table, query string, keys []entity.Key,
+) ([]T, error) {
 	var all []T
 	for some := range slices.Chunk(keys, idsPerQuery) {
 		err := db.Current(ctx, []string{table}, func(q clickhouse.Querier) error {

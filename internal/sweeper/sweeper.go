@@ -249,7 +249,9 @@ func (s *Sweeper) firstKept(area string, limit time.Time) string {
 }
 
 // deleteObjects deletes the hours of an area that ended before limit, except the keys that findNeeded returns.
-func (s *Sweeper) deleteObjects(ctx context.Context, area string, limit time.Time, findNeeded func() (map[string]bool, error)) error {
+func (s *Sweeper) deleteObjects(
+	ctx context.Context, area string, limit time.Time, findNeeded func() (map[string]bool, error),
+) error {
 	folder := s.Raw.Folder(area)
 	firstKept := s.firstKept(area, limit)
 	var needed map[string]bool
