@@ -27,7 +27,7 @@ const (
 // follow keeps the copy current. Whenever the topic has lost records, it reads the bucket and the topic anew.
 func (c *Catalog) follow(ctx context.Context) {
 	for ctx.Err() == nil {
-		reading, startOver := context.WithCancel(ctx)
+		reading, startOver := c.cluster.UntilRemade(ctx)
 		c.update(func() {
 			c.next, c.startOver, c.partial = notReading, startOver, false
 			clear(c.versions.inTopic)

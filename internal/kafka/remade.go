@@ -80,3 +80,18 @@ func (c *Cluster) FollowTopics(ctx context.Context, admin *kadm.Client) {
 
 // Remakes counts the times that FollowTopics has found topics to have been made again.
 func (c *Cluster) Remakes() int { return int(c.clients.remakes.Load()) }
+
+// UntilRemade returns a context that also ends when Remakes changes. A consumer of a topic that has been made again
+// may get neither records nor an error for a long time.
+func (c *Cluster) UntilRemade(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	before := c.Remakes()
+	go func() {
+		for range pace.Every(ctx, 200*time.Millisecond) {
+			if c.Remakes() != before {
+				cancel()
+			}
+		}
+	}()
+	return ctx, cancel
+}

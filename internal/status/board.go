@@ -85,6 +85,8 @@ func (b *Board) Run(ctx context.Context) {
 }
 
 func (b *Board) follow(ctx context.Context, caughtUp func()) error {
+	ctx, cancel := b.Kafka.UntilRemade(ctx)
+	defer cancel()
 	client, start, end, err := b.open(ctx)
 	if err != nil {
 		return err
