@@ -39,7 +39,7 @@ type Installation struct {
 // Command returns the tracefold command with env, and none of the settings of the user who runs the tests.
 func Command(t TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.Command(Binary(t), args...)
+	cmd := exec.Command(programOf(t, env), args...)
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		family, _, _ := strings.Cut(name, "_")
@@ -131,8 +131,14 @@ type Embedded struct {
 // Up starts `tracefold up` with flags on a new directory.
 func Up(t TB, flags ...string) *Embedded {
 	t.Helper()
+	return UpWith(t, nil, flags...)
+}
+
+// UpWith is Up with further variables.
+func UpWith(t TB, env []string, flags ...string) *Embedded {
+	t.Helper()
 	dir := datadir.Dir(filepath.Join(t.TempDir(), "data"))
-	env := []string{"TRACEFOLD_DATA_DIR=" + string(dir)}
+	env = append(slices.Clone(env), "TRACEFOLD_DATA_DIR="+string(dir))
 	// The engine is fetched first, which may take longer than a start is allowed.
 	Run(t, Command(t, nil, "engine"))
 	// ClickHouse outlives a killed `up` by a moment, and must be gone before its folder is removed.
