@@ -95,7 +95,9 @@ func (c *tenant) sendShop() {
 	c.sendEvents(
 		event("trace-create", 0, obj{"id": awkward, "timestamp": iso(time.Minute), "name": "refund", "userId": "bob", "sessionId": awkward, "output": "done"}),
 		event("span-create", 0, obj{"id": "look-up", "traceId": awkward, "name": "look-up", "version": "7", "startTime": iso(61 * time.Second), "endTime": iso(61 * time.Second)}),
-		score("helpful", time.Second, obj{"traceId": traceID(1), "observationId": spanID(2), "value": 0.5, "metadata": obj{"by": "ann", "tries": 3}}),
+		score("helpful", time.Second, obj{
+			"traceId": traceID(1), "observationId": spanID(2), "value": 0.5, "metadata": obj{"by": "ann", "tries": 3},
+		}),
 		score("solved", 2*time.Second, obj{"traceId": traceID(1), "value": 1, "dataType": "BOOLEAN"}),
 		score("tone", 3*time.Second, obj{"traceId": awkward, "value": "warm"}),
 		score("remark", 4*time.Second, obj{"sessionId": "visit", "value": "Quick.", "dataType": "TEXT"}))
@@ -183,16 +185,19 @@ func TestReadATraceWithoutARoot(t *testing.T) {
 				"langfuse.trace.tags": []string{"late"}, "langfuse.trace.output": "sent",
 				"langfuse.trace.metadata": `{"plan":{"seats":3}}`, "langfuse.observation.metadata.own": "no",
 			}},
-			span{trace: traceID(1), id: spanID(2), parent: spanID(9), name: "handler", start: time.Second, attributes: obj{
-				"langfuse.internal.as_root": "true", "session.id": "visit", "langfuse.trace.tags": []string{"web"},
-				"langfuse.observation.input": "question", "langfuse.observation.output": "answer",
-			}})
+			span{
+				trace: traceID(1), id: spanID(2), parent: spanID(9), name: "handler", start: time.Second,
+				attributes: obj{
+					"langfuse.internal.as_root": "true", "session.id": "visit", "langfuse.trace.tags": []string{"web"},
+					"langfuse.observation.input": "question", "langfuse.observation.output": "answer",
+				},
+			})
 		c.sendEvents(event("score-create", 0, obj{"id": "s", "name": "s", "traceId": traceID(1), "value": 1}))
 		c.settle(t)
 
-		// The first span has been written again to take the session, and has kept what it said of the trace.
 		const want = `handler|question|sent|["web","late"]|3|absent`
-		c.read("/traces/"+traceID(1)).want(want, "name", "input", "output", "tags", "metadata.plan.seats", "metadata.own")
+		c.read("/traces/"+traceID(1)).
+			want(want, "name", "input", "output", "tags", "metadata.plan.seats", "metadata.own")
 		c.read("/sessions/visit").want("handler|sent", "traces.*.name", "traces.*.output")
 		c.metrics(obj{"view": "scores-numeric", "dimensions": []obj{{"field": "traceName"}, {"field": "tags"}}}).
 			want(`handler|["web","late"]`, "data.*.traceName", "data.*.tags")

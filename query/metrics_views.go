@@ -147,7 +147,8 @@ func scoreJoins(r *request, inRange string) map[string]string {
 		"of_trace_": fmt.Sprintf(`(
 			SELECT trace_id AS of_trace_id, %s AS of_trace_name, %s AS of_trace_user, %s AS of_trace_tags, %s AS of_trace_release, %s AS of_trace_version
 			FROM %s GROUP BY trace_id
-		) AS traced ON of_trace_id = trace_id`, traceName, first("user_id"), traceTags, first("release"), traceVersion, spans),
+		) AS traced ON of_trace_id = trace_id`,
+			traceName, first("user_id"), traceTags, first("release"), traceVersion, spans),
 		"of_span_": `(
 			SELECT trace_id AS of_span_trace, span_id AS of_span_id, name AS of_span_name, provided_model_name AS of_span_model,
 				prompt_name AS of_span_prompt, prompt_version AS of_span_prompt_version,

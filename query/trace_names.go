@@ -13,8 +13,9 @@ import (
 
 // namesOfTraces selects the names of the traces whose spans meet a condition on the table's order.
 func (r *request) namesOfTraces(condition string) string {
-	return fmt.Sprintf("SELECT trace_id AS of_trace_id, %s AS of_trace_name FROM events FINAL PREWHERE %s GROUP BY trace_id",
-		traceName, all(r.ours, condition))
+	return fmt.Sprintf(`
+		SELECT trace_id AS of_trace_id, %s AS of_trace_name
+		FROM events FINAL PREWHERE %s GROUP BY trace_id`, traceName, all(r.ours, condition))
 }
 
 // withTraceName returns the columns of the spans that a filter leaves, with the name of their trace.

@@ -45,7 +45,7 @@ func ofTopIf(sql, condition string) string {
 
 var (
 	// traceName is one that a span gave the trace, else that of its top span.
-	traceName = fmt.Sprintf("coalesce(nullIf(%s, ''), nullIf(%s, ''), %s)",
+	traceName = fmt.Sprintf("multiIf(%[1]s != '', %[1]s, %[2]s != '', %[2]s, %[3]s)",
 		first("trace_name"), firstIf("name", "parent_span_id = ''"), ofTopIf("name", "trace_name = ''"))
 	traceVersion = firstIf("version", speaksForTrace)
 	// traceTags are those of the highest span as it listed them, and then those of the others in order.
@@ -70,5 +70,6 @@ func testTraceMetadata(r *request, c filter.Condition) string {
 	// What a span set for the trace comes first, and then what the spans without a parent have themselves.
 	verdict := fmt.Sprintf("argMinOrNullIf(%s, (NOT %s, %s), %s > 0 AND (%[2]s OR parent_span_id = ''))",
 		holds, "("+isForTrace+")", spanRank, position)
-	return fmt.Sprintf("ifNull(%s, %s)", verdict, ofTop(holds))
+	// Unlike ifNull, if works out its last argument only where it needs it.
+	return fmt.Sprintf("if(isNotNull(%[1]s), %[1]s, %[2]s)", verdict, ofTop(holds))
 }

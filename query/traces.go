@@ -109,8 +109,9 @@ func (set traceSet) readSpans(
 	for _, t := range set {
 		when = period{min(when.from, t.First), max(when.to, t.Last)}
 	}
-	spans, err := fetch[row.Event](ctx, r, fmt.Sprintf("SELECT %s FROM %s FINAL PREWHERE %s WHERE %s ORDER BY start_time, span_id",
-		columns, table, all(r.ours, when.holds("start_time"), amongWanted), condition), append(tables, set.wanted())...)
+	sql := fmt.Sprintf("SELECT %s FROM %s FINAL PREWHERE %s WHERE %s ORDER BY start_time, span_id",
+		columns, table, all(r.ours, when.holds("start_time"), amongWanted), condition)
+	spans, err := fetch[row.Event](ctx, r, sql, append(tables, set.wanted())...)
 	byID := set.byID()
 	for _, span := range spans {
 		t := byID[span.TraceID]
@@ -209,7 +210,8 @@ func BrowseTraces(ctx context.Context, r *request) (any, error) {
 	}
 	return object{"meta": meta, "data": mapped(set, func(t **trace) object {
 		item, content := r.detailedTrace(*t, map[string]bool{"metrics": true}, nil, nil), (*t).content()
-		item["input"], item["output"], item["tokens"], item["level"], item["spans"] = content.input, content.output, (*t).Tokens, (*t).Level, len((*t).SpanIDs)
+		item["input"], item["output"] = content.input, content.output
+		item["tokens"], item["level"], item["spans"] = (*t).Tokens, (*t).Level, len((*t).SpanIDs)
 		return item
 	})}, err
 }

@@ -173,8 +173,10 @@ func TestATraceIsMadeFromAllItsSpans(t *testing.T) {
 
 	t.Run("in filters", func(t *testing.T) {
 		for filter, holds := range map[string]func(shownTrace) bool{
-			filterOf("string", "name", "", "=", "x"):              func(t shownTrace) bool { return t.Name == "x" },
-			filterOf("stringObject", "metadata", "a", "=", "one"): func(t shownTrace) bool { return t.Metadata["a"] == "one" },
+			filterOf("string", "name", "", "=", "x"): func(t shownTrace) bool { return t.Name == "x" },
+			filterOf("stringObject", "metadata", "a", "=", "one"): func(t shownTrace) bool {
+				return t.Metadata["a"] == "one"
+			},
 			filterOf("stringObject", "metadata", "b", "does not contain", "t"): func(t shownTrace) bool {
 				return t.Metadata["b"] == "one"
 			},

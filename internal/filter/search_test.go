@@ -123,8 +123,10 @@ func FuzzEscapedSearch(f *testing.F) {
 		}
 		text := "so " + phrase + " it is"
 		for _, stored := range append(escapedForms(text), text) {
-			if !finds(t, "input", filter.Matches, phrase, stored) || !finds(t, "metadata", filter.Matches, phrase, stored) {
-				t.Errorf("%q is not found in %s", phrase, stored)
+			for _, column := range []string{"input", "metadata"} {
+				if !finds(t, column, filter.Matches, phrase, stored) {
+					t.Errorf("%q is not found in the %s %s", phrase, column, stored)
+				}
 			}
 		}
 	})

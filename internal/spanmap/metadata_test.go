@@ -12,7 +12,10 @@ func TestMarksTellWhatASpanSetForItsTrace(t *testing.T) {
 	for _, test := range []struct{ attributes, fragment, names string }{
 		{`{"langfuse.observation.metadata.a":"1"}`, "", "a"},
 		{`{"langfuse.internal.as_root":true}`, "#marks=root", ""},
-		{`{"langfuse.observation.metadata.a":"1","langfuse.trace.metadata":{"b":{"c":1,"d":2}}}`, "#marks=metadata:2", "b.c b.d a"},
+		{
+			`{"langfuse.observation.metadata.a":"1","langfuse.trace.metadata":{"b":{"c":1,"d":2}}}`,
+			"#marks=metadata:2", "b.c b.d a",
+		},
 		{`{"langfuse.trace.metadata.a.b":"1"}`, "#marks=dotted,metadata:1", "a.b"},
 		{`{"langfuse.trace.input":"q","langfuse.observation.input":"q"}`, "#marks=input", ""},
 		{`{"langfuse.trace.output":0,"langfuse.observation.output":"a"}`, "#marks=output", "langfuse.trace.output"},
