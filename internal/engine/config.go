@@ -35,6 +35,8 @@ type Config struct {
 
 	// NativePort also serves the native protocol. It is for tests only: a failed login there aborts the engine.
 	NativePort int
+	// TimeZone is the server's zone in place of UTC, such as "Asia/Kolkata". It is for tests only.
+	TimeZone string
 	// ExtraXML is added to the server's configuration. It is for tests only.
 	ExtraXML string
 	// ExtraUsersXML is added to the server's users. It is for tests only.
@@ -67,10 +69,21 @@ const serverXML = `<clickhouse>
 //
 // The engine does not start if "default" has a password. That user is limited to one session instead, which
 // the holding query uses up. User has no right to tables on files, URLs or other servers, nor to accounts.
-// The scalar function file() is the exception: the embedded engine checks no right for it.
+// The constraints are on the settings that name a file, for which the embedded engine checks no right.
 const usersXML = `<clickhouse>
   <profiles>
-    <default><async_insert>0</async_insert></default>
+    <default>
+      <async_insert>0</async_insert>
+      <constraints>
+        <merge_tree_disk><const/></merge_tree_disk>
+        <format_schema><const/></format_schema>
+        <format_schema_source><const/></format_schema_source>
+        <output_format_schema><const/></output_format_schema>
+        <format_template_row><const/></format_template_row>
+        <format_template_resultset><const/></format_template_resultset>
+        <input_format_record_errors_file_path><const/></input_format_record_errors_file_path>
+      </constraints>
+    </default>
     <holder><max_sessions_for_user>1</max_sessions_for_user></holder>
   </profiles>
   <quotas><default/></quotas>
@@ -120,7 +133,7 @@ func (c Config) writeFiles() error {
 }
 
 // arguments is the engine's command line. Its last query reads standard input, which holds the engine up
-// until the parent closes the pipe or dies. HTTP starts last, so an answer there means that all is ready.
+// until the process exits. HTTP starts last, so an answer there means that all is ready.
 func (c Config) arguments() []string {
 	args := []string{
 		"clickhouse",
@@ -129,11 +142,14 @@ func (c Config) arguments() []string {
 		"--listen_host=127.0.0.1",
 		"--http_port=" + strconv.Itoa(c.HTTPPort),
 	}
-	queries := []string{"CREATE DATABASE IF NOT EXISTS " + Database}
+	queries := []string{
+		"CREATE DATABASE IF NOT EXISTS " + Database,
+		"SELECT * FROM file('" + gateFile + "', 'LineAsString')",
+	}
 	if c.NativePort != 0 {
 		args = append(args, "--tcp_port="+strconv.Itoa(c.NativePort))
 		queries = append(queries, "SYSTEM START LISTEN TCP")
 	}
-	queries = append(queries, "SYSTEM START LISTEN HTTP", "SELECT count() FROM file('/dev/stdin', 'LineAsString')")
+	queries = append(queries, "SYSTEM START LISTEN HTTP", "SELECT count() FROM file(stdin, 'LineAsString')")
 	return append(args, "--query="+strings.Join(queries, "; "))
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ import (
 const (
 	// outputFile, in the engine's directory, holds what the latest process printed.
 	outputFile = "engine.log"
+	// exitGrace is how long the engine may take to end.
+	exitGrace = 10 * time.Second
 	// startTimeout allows for loading the parts of a large database from a slow disk.
 	startTimeout = 5 * time.Minute
 )
@@ -48,7 +51,7 @@ func launch(ctx context.Context, cfg Config, lock *os.File) (*process, error) {
 	cmd.Args[0] = os.Args[0]
 	cmd.Dir = cfg.Dir
 	// The engine takes its time zone from TZ alone, and has no use for the parent's secrets.
-	cmd.Env = []string{childVariable + "=" + cfg.Library, "TZ=UTC"}
+	cmd.Env = []string{childVariable + "=" + cfg.Library, "TZ=" + cmp.Or(cfg.TimeZone, "UTC")}
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.ExtraFiles = []*os.File{lock}
 	// In a group of its own it misses the terminal's Ctrl-C, and stays up while the pipeline drains.
@@ -130,7 +133,7 @@ func (p *process) stop() error {
 	_ = p.stdin.Close() // fails only if the process has ended
 	select {
 	case <-p.exited:
-	case <-time.After(exitGrace + time.Second):
+	case <-time.After(exitGrace):
 		p.kill()
 	}
 	return p.err

@@ -152,7 +152,7 @@ func (s *Server) Port() int { return s.cfg.HTTPPort }
 // PID is the id of the engine's latest process.
 func (s *Server) PID() int { return s.process.Load().cmd.Process.Pid }
 
-// Stop ends the engine cleanly and frees its directory. Close clients first: an open connection delays it by 5 seconds.
+// Stop ends the engine and frees its directory. Statements that are under way are cut short.
 // Calls after the first Stop or Kill do nothing.
 func (s *Server) Stop() error { return s.finish((*process).stop) }
 

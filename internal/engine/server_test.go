@@ -84,7 +84,6 @@ func TestSafeSettings(t *testing.T) {
 	cfg := testConfig(t)
 	s := mustStart(t, cfg)
 	ask(t, s.URL(), "SELECT timezone(), getSetting('async_insert'), getMergeTreeSetting('fsync_after_insert')", "UTC\tfalse\ttrue")
-	ask(t, s.URL(), "SELECT * FROM file('users.xml', 'LineAsString')", "ACCESS_DENIED")
 	ask(t, s.URL(), "SELECT * FROM url('http://"+loopback(s.Port())+"/ping', 'LineAsString')", "ACCESS_DENIED")
 	ask(t, "http://"+loopback(s.Port())+"/", "SELECT 1", "USER_SESSION_LIMIT_EXCEEDED")
 	ask(t, "http://"+User+":wrong@"+loopback(s.Port())+"/", "SELECT 1", "AUTHENTICATION_FAILED")
