@@ -53,6 +53,8 @@ type Config struct {
 	Limits   Limits
 	Writes   writepath.Settings
 	Sampling sampling.Rates
+	// DiskFull, if set, reports whether too little space is left to take new events.
+	DiskFull func() bool
 	// Mask is nil unless masking is set up.
 	Mask  *mask.Masker
 	Media *media.Store

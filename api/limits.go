@@ -127,6 +127,10 @@ func (c *call) tooLarge(what string) error {
 // withinQuota refuses the request of a tenant that is over its quota, before any work is spent on it.
 func (s *Server) withinQuota(handle func(*call) error) func(*call) error {
 	return func(c *call) error {
+		if err := s.checkDisk(); err != nil {
+			s.discardBody(c)
+			return err
+		}
 		wait := s.Lanes.Admit(c.project.ID, time.Now())
 		if wait == 0 {
 			return handle(c)
@@ -137,6 +141,16 @@ func (s *Server) withinQuota(handle func(*call) error) func(*call) error {
 		refused.retryAfter = wait
 		return refused
 	}
+}
+
+// checkDisk refuses what would take the disk's reserve.
+func (s *Server) checkDisk() error {
+	if s.DiskFull == nil || !s.DiskFull() {
+		return nil
+	}
+	refused := refuse(http.StatusServiceUnavailable, "Tracefold's disk is nearly full. Send the request again later.")
+	refused.retryAfter = 5 * time.Second
+	return refused
 }
 
 // allowWrite limits what a project adds to the catalog, which keeps every entry and which every process reads.

@@ -28,8 +28,10 @@ func (s *Server) signed(method string, handle func(context.Context, *gin.Context
 		refused, ok := errors.AsType[*refusal](err)
 		if !ok {
 			s.Log.Warn("cannot serve a request", "route", c.FullPath(), "error", err)
-			c.Header("Retry-After", "2")
 			refused = refuse(http.StatusServiceUnavailable, "The media store did not answer. Send the request again.")
+		}
+		if refused.status == http.StatusServiceUnavailable {
+			c.Header("Retry-After", "2")
 		}
 		replyJSON(c, refused)
 	}
@@ -56,6 +58,9 @@ func (s *Server) transfer(c *gin.Context, method string, handle func(context.Con
 }
 
 func (s *Server) putContent(ctx context.Context, c *gin.Context, grant media.Grant) error {
+	if err := s.checkDisk(); err != nil {
+		return err
+	}
 	if length := c.Request.ContentLength; length >= 0 && length != grant.Size {
 		return refuse(http.StatusBadRequest, "%v: its Content-Length must be %d", media.ErrMismatch, grant.Size)
 	}

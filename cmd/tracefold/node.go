@@ -24,6 +24,7 @@ import (
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/connect"
+	"github.com/tracefold/tracefold/internal/datadir"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/gaps"
 	"github.com/tracefold/tracefold/internal/health"
@@ -86,6 +87,8 @@ type node struct {
 	monitors []*stage.Monitor
 	// dataDir is that of `up`, if a command has to name it.
 	dataDir string
+	// reserve is nil except under `up`.
+	reserve *datadir.Reserve
 	// reportUnpriced is nil without the role processor.
 	reportUnpriced func() *avro.UnpricedSurvey
 	// reportAPI is nil without the role api.
@@ -128,6 +131,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.probes = &health.Checker{
 		Version: version, Lag: meter, ClickHouse: n.clickhouse, StuckAfter: time.Duration(n.StuckMinutes * float64(time.Minute)),
 	}
+	n.measureStorage()
 	n.board = status.NewBoard(status.Config{
 		Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log, DataDir: n.dataDir,
 	})

@@ -109,6 +109,9 @@ func (n *node) startAPI(ctx context.Context, client *kgo.Client) (err error) {
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Deletions: n.deletions, Health: n.probes,
 		Log: n.log.With("stage", roleAPI), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media, Postgres: n.postgres,
 	}
+	if n.reserve != nil {
+		config.DiskFull = n.reserve.Reached
+	}
 	if config.Sampling, err = sampling.Parse(n.Sampling); err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ type upCommand struct {
 	DataDir     string        `env:"TRACEFOLD_DATA_DIR" type:"path" default:"${data_dir}" help:"Folder for all data."`
 	Listen      string        `env:"TRACEFOLD_LISTEN" default:"127.0.0.1:3000" help:"Address for SDKs and exporters."`
 	AdminListen string        `env:"TRACEFOLD_ADMIN_LISTEN" placeholder:"ADDRESS" help:"Address for metrics and operators. By default 127.0.0.1:8083, or a free port if that is taken."`
+	DiskReserve size          `env:"TRACEFOLD_DISK_RESERVE" placeholder:"SIZE" help:"Free space below which new events get a 503. By default 5% of the disk, from 32 MiB to 1 GiB."`
 	Langfuse    langfuseFlags `embed:"" group:"Beside Langfuse"`
 	pipelineFlags
 }
@@ -48,6 +49,9 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	defer release()
 	n := &node{pipelineFlags: &c.pipelineFlags, roles: allRoles, adminToken: state.AdminToken, encryptionKey: state.SigningKey, log: log}
 	n.dataDir = dataDirToName(c.DataDir)
+	if n.reserve, err = dir.Reserve(uint64(c.DiskReserve)); err != nil {
+		return err
+	}
 	if n.postgres, err = c.Langfuse.open(true); err != nil {
 		return err
 	}

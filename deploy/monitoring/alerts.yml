@@ -26,6 +26,21 @@ groups:
           summary: "{{ $labels.store }} has lost events that arrived from {{ $labels.from }} to {{ $labels.to }}."
           runbook: docs/runbook.md#tracefoldgap
 
+      - alert: TracefoldDiskFull
+        expr: tracefold_disk_free_bytes < tracefold_disk_reserve_bytes
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses new events, because its disk is nearly full."
+          runbook: docs/runbook.md#tracefolddiskfull
+
+      - alert: TracefoldDamagedParts
+        expr: max(tracefold_damaged_parts) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "ClickHouse has set aside {{ $value }} damaged parts."
+          runbook: docs/runbook.md#tracefolddamagedparts
+
       - alert: TracefoldStageBehind
         expr: max by (stage) (tracefold_stage_lag_seconds) > 60
         for: 5m

@@ -40,6 +40,30 @@ tests:
               runbook: docs/runbook.md#tracefoldgap
       - {eval_time: 4m, alertname: TracefoldGap, exp_alerts: []}
 
+  - name: the disk fills, and a part is damaged
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_disk_free_bytes{instance="a"}', values: 500 500 50x5}
+      - {series: 'tracefold_disk_reserve_bytes{instance="a"}', values: 100x7}
+      - {series: 'tracefold_damaged_parts{instance="a"}', values: 0 0 2x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: TracefoldDiskFull, exp_alerts: []}
+      - {eval_time: 1m, alertname: TracefoldDamagedParts, exp_alerts: []}
+      - eval_time: 4m
+        alertname: TracefoldDiskFull
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: "a refuses new events, because its disk is nearly full."
+              runbook: docs/runbook.md#tracefolddiskfull
+      - eval_time: 4m
+        alertname: TracefoldDamagedParts
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: "ClickHouse has set aside 2 damaged parts."
+              runbook: docs/runbook.md#tracefolddamagedparts
+
   - name: a lag that two processes report counts once
     interval: 1m
     input_series:

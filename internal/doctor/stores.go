@@ -30,7 +30,20 @@ func ClickHouse(ctx context.Context, db *clickhouse.Client) []Finding {
 	}
 	findings = append(findings, outcome("ClickHouse tables", ddl.Check(ctx, db), "they have the columns, types and order that are needed",
 		"Run `tracefold migrate`. If it refuses too, undo the change that it names."))
-	return append(findings, rights(ctx, db))
+	return append(findings, rights(ctx, db), brokenParts(ctx, db))
+}
+
+func brokenParts(ctx context.Context, db *clickhouse.Client) Finding {
+	const check = "ClickHouse parts"
+	parts, err := db.BrokenParts(ctx)
+	if err != nil {
+		return Warn(check, "cannot look for damaged parts: "+err.Error(), "GRANT SELECT ON system.detached_parts TO its user.")
+	}
+	if len(parts) == 0 {
+		return Pass(check, "none has been set aside as damaged")
+	}
+	text := fmt.Sprintf("%d set aside as damaged, such as %s of %s; rows may be missing", len(parts), parts[0].Name, parts[0].Table)
+	return Fail(check, text, "Follow TracefoldDamagedParts in docs/runbook.md.")
 }
 
 func rights(ctx context.Context, db *clickhouse.Client) Finding {

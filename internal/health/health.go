@@ -37,6 +37,8 @@ type Checker struct {
 	draining atomic.Bool
 	// queries lets concurrent probes, which need no key, share one query.
 	queries singleflight.Group
+	// damage holds the latest damageCount.
+	damage atomic.Value
 }
 
 type report struct {
@@ -45,6 +47,7 @@ type report struct {
 	// The ages are null when Kafka cannot tell them.
 	Unstored     *float64 `json:"oldestUnstoredEventSeconds"`
 	Unpropagated *float64 `json:"oldestUnpropagatedEventSeconds"`
+	DamagedParts int      `json:"damagedParts,omitempty"`
 }
 
 // Drain makes the process report that it is not ready.
@@ -64,8 +67,9 @@ func (c *Checker) Health(w http.ResponseWriter, r *http.Request) {
 	asked := func(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
 	propagation, consumption := asked("failIfEventPropagationStuck"), asked("failIfQueueConsumptionStuck")
 	database, recent := asked("failIfDatabaseUnavailable"), asked("failIfNoRecentEvents")
+	damage := asked("failIfDataDamaged")
 	wait := plainWait
-	if propagation || consumption || database {
+	if propagation || consumption || database || damage {
 		wait = checkedWait
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), wait)
@@ -79,6 +83,7 @@ func (c *Checker) Health(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		answer.Unstored, answer.Unpropagated = seconds(unstored), seconds(unpropagated)
 	}
+	answer.DamagedParts = c.damagedParts(ctx)
 	switch {
 	case err != nil && wait == checkedWait:
 		answer.Status = "Kafka not available"
@@ -88,6 +93,8 @@ func (c *Checker) Health(w http.ResponseWriter, r *http.Request) {
 		answer.Status = "Queue consumption stuck"
 	case database && !c.finds("SELECT toUInt8(1) AS found"):
 		answer.Status = "Database not available"
+	case damage && answer.DamagedParts > 0:
+		answer.Status = "Database has damaged parts"
 	case recent && !c.finds(recentEvent):
 		answer.Status = "No events within the last 3 minutes"
 	default:
