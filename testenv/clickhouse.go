@@ -33,6 +33,15 @@ func ClickHouse(t TB) *ClickHouseServer {
 	return s
 }
 
+// ClickHouseIn starts a server in a time zone such as "Asia/Kolkata".
+func ClickHouseIn(t TB, zone string) *ClickHouseServer {
+	t.Helper()
+	s := newClickHouse(t)
+	s.launch.TimeZone = zone
+	s.Start()
+	return s
+}
+
 func newClickHouse(t TB) *ClickHouseServer {
 	t.Helper()
 	library, err := engine.Locate(context.Background(), os.Stderr)

@@ -148,8 +148,8 @@ func monthlyTraces(months, each int) (rows []row.Trace) {
 	return rows
 }
 
-func TestBlocksHoldAtMost100Partitions(t *testing.T) {
-	if got := clickhouse.BlockSizes(row.Traces, monthlyTraces(201, 2)); !slices.Equal(got, []int{200, 200, 2}) {
+func TestBlocksHoldAtMost50Partitions(t *testing.T) {
+	if got := clickhouse.BlockSizes(row.Traces, monthlyTraces(101, 2)); !slices.Equal(got, []int{100, 100, 2}) {
 		t.Errorf("got blocks of %v rows", got)
 	}
 }

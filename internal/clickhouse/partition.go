@@ -6,8 +6,9 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-// maxPartitions is the most that ClickHouse allows in one block by default. Each takes write buffers of its own.
-const maxPartitions = 100
+// maxPartitions is half of what ClickHouse allows in one block by default, because a month in UTC may be part of two
+// in the server's time zone. Each partition takes write buffers of its own.
+const maxPartitions = 50
 
 // partitioning mirrors the partition key of a table.
 type partitioning struct {

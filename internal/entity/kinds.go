@@ -50,9 +50,10 @@ var traces = &kind[row.Trace]{
 	},
 	spanID: func(id string) string { return RootPrefix + id },
 	given: func(r *row.Trace) uint64 {
-		// The day counts because propagation finds the trace by it.
+		// The day, in any time zone, counts because propagation finds the trace by it.
 		given := *r
-		given.Timestamp, given.Environment, given.Input, given.Output, given.Stamps = r.Timestamp.Floor(day), "", nil, nil, row.Stamps{}
+		given.Timestamp = r.Timestamp.Floor(quarterHour)
+		given.Environment, given.Input, given.Output, given.Stamps = "", nil, nil, row.Stamps{}
 		return xxhash.Sum64(avro.Traces.Append(nil, &given))
 	},
 }

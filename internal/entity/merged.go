@@ -18,7 +18,9 @@ import (
 const (
 	mergedOverhead = 400
 	maxMergedBytes = 192 << 20
-	day            = 24 * 3600 * 1000 * row.Millisecond
+	// The sort keys hold the day in ClickHouse's time zone, which may be any. Every zone's days begin at a full
+	// quarter of an hour, so two times in the same quarter are on the same day.
+	quarterHour = 15 * 60 * 1000 * row.Millisecond
 )
 
 // MergedSummary is what must be remembered of a trace, observation or score of the batch API.
@@ -245,13 +247,14 @@ func (m *merged[R]) hide(out *mergedOutput[R]) {
 	}
 }
 
-// moveTo clears, below the current version, each sort key that the entity has had and does not have at next.
+// moveTo clears, below the current version, each sort key that the entity has had and may not have at next.
+// Where the key turns out to be the same, the live row outranks the tombstone.
 func (m *merged[R]) moveTo(out *mergedOutput[R], next Position, live bool) {
 	if !m.Live {
 		m.Position = next
 	}
 	m.Left, m.Position, m.Live = move(m.Left, m.Position, next), next, live
-	sortKey := func(p Position) Position { return Position{Time: p.Time.Floor(day), Label: p.Label} }
+	sortKey := func(p Position) Position { return Position{Time: p.Time.Floor(quarterHour), Label: p.Label} }
 	cleared := []Position{sortKey(next)}
 	for _, left := range m.Left {
 		if !slices.Contains(cleared, sortKey(left)) {

@@ -56,15 +56,20 @@ func decoded[R any](t *testing.T, codec *avro.Codec[R], data []byte) *R {
 	return r
 }
 
+const day = 24 * 3600 * 1000 * row.Millisecond
+
+// serverDay is the day of a time on a server whose zone is three and a half hours behind UTC.
+func serverDay(t row.Time) row.Time { return (t - 14*quarterHour).Floor(day) }
+
 // describe returns a row's place, as precise as its table's sort key, and its stamps.
 func describe(r any) (label string, at row.Time, stamps *row.Stamps) {
 	switch r := r.(type) {
 	case *row.Trace:
-		return "", r.Timestamp.Floor(day), &r.Stamps
+		return "", serverDay(r.Timestamp), &r.Stamps
 	case *row.Observation:
-		return r.Type, r.StartTime.Floor(day), &r.Stamps
+		return r.Type, serverDay(r.StartTime), &r.Stamps
 	case *row.Score:
-		return r.Name, r.Timestamp.Floor(day), &r.Stamps
+		return r.Name, serverDay(r.Timestamp), &r.Stamps
 	default:
 		e := r.(*row.Event)
 		return e.SpanID, e.StartTime, &e.Stamps
@@ -89,14 +94,16 @@ func (db *database) write(change avro.Change) {
 		return
 	}
 	for _, write := range change.Writes {
-		for _, data := range append([][]byte{write.Row}, write.Tombstones...) {
+		for _, data := range append(slices.Clone(write.Tombstones), write.Row) {
 			if len(data) == 0 {
 				continue
 			}
 			label, at, stamps := describe(db.decode(data))
 			key := fmt.Sprint(label, "@", at)
 			if before, exists := db.rows[key]; exists {
-				if _, _, old := describe(db.decode(before)); old.EventTS >= stamps.EventTS {
+				// Two tombstones of one write may share a key.
+				_, _, old := describe(db.decode(before))
+				if twins := *old == *stamps && old.IsDeleted != 0; old.EventTS >= stamps.EventTS && !twins {
 					db.t.Fatalf("version %d at %s does not outrank %d", stamps.EventTS, key, old.EventTS)
 				}
 			}
@@ -149,7 +156,7 @@ func isDeleted(r any) bool {
 func (db *database) find(places []Place) []any {
 	return slices.DeleteFunc(db.live(), func(r any) bool {
 		label, at, _ := describe(r)
-		return !slices.ContainsFunc(places, func(p Place) bool { return p.Label == label && (p.Time == at || p.Time.Floor(day) == at) })
+		return !slices.ContainsFunc(places, func(p Place) bool { return p.Label == label && (p.Time == at || serverDay(p.Time) == at) })
 	})
 }
 
@@ -321,7 +328,7 @@ func spanJSON(id, parent string, start int, attributes ...string) string {
 func randomDelivery(t *testing.T, random *rand.Rand, key Key, arrival int) delivery {
 	word := func() string { return pick(random, "a", "b", "c") }
 	moment := func() string {
-		return pick(random, "2025-01-31T23:59:59Z", "2025-02-01T00:00:00Z", "2025-02-01T00:00:01Z")
+		return pick(random, "2025-01-31T23:59:59Z", "2025-02-01T03:29:59Z", "2025-02-01T03:30:00Z", "2025-02-01T03:30:01Z")
 	}
 	shared := some(random, `"environment":"`+word()+`"`, `"metadata":{"`+word()+`":`+pick(random, `1`, `{"`+word()+`":2}`, `null`)+`}`)
 	content := some(random, `"name":"`+word()+`"`, `"input":["`+word()+`"]`, `"output":"`+strings.Repeat(word(), 200)+`"`)
