@@ -26,6 +26,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const writesGuarded = true
+
 // question is what a thread of the library asks. It lies on the stack of that thread, which waits for the answer.
 type question struct {
 	kind uint64

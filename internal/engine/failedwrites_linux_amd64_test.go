@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,4 +54,21 @@ func TestFailedWriteOfMetadataWaits(t *testing.T) {
 	ask(t, s.URL(), createTable, "")
 	must(t, s.Kill())
 	ask(t, mustStart(t, cfg).URL(), "SELECT * FROM t", "kept")
+}
+
+func TestWatchingRestartsTheEngineAfterAFailedWrite(t *testing.T) {
+	cfg, restarted := testConfig(t), make(chan int, 1)
+	cfg.OnRestart = func(pid int) { restarted <- pid }
+	s := mustStart(t, cfg)
+	go s.watchWrites(t.Context())
+	ask(t, s.URL(), createTable, "")
+	limitFiles(t, s, 1000)
+	// The answer may be an error, or be cut short by the watcher.
+	insert := strings.NewReader("INSERT INTO " + Database + ".t SELECT randomString(100000)")
+	response, err := http.Post(strings.TrimSuffix(s.URL(), Database), "text/plain", insert)
+	if err == nil {
+		must(t, response.Body.Close())
+	}
+	<-restarted
+	ask(t, s.URL(), "SELECT count(), any(text) FROM t", "1\tkept")
 }

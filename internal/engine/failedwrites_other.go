@@ -2,5 +2,7 @@
 
 package engine
 
-// guardWrites exists only for Linux on x86-64. Elsewhere the library ignores failed writes, which health then reports.
+// writesGuarded is true only for Linux on x86-64. Elsewhere watchWrites limits the harm of a failed write.
+const writesGuarded = false
+
 func guardWrites(string, uintptr, string) error { return nil }

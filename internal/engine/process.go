@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,8 +90,7 @@ func executable() (string, error) {
 func (p *process) awaitReady(ctx context.Context, cfg Config) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errors.New("the engine did not answer in time"))
 	defer cancel()
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 10 * time.Second}
-	for !answers(ctx, client, cfg) {
+	for !answers(ctx, cfg) {
 		select {
 		case <-p.exited:
 			return fmt.Errorf("the engine ended while starting (%s): %s", p.cmd.ProcessState, lastOutput(cfg.Dir))
@@ -104,19 +102,9 @@ func (p *process) awaitReady(ctx context.Context, cfg Config) error {
 	return nil
 }
 
-func answers(ctx context.Context, client *http.Client, cfg Config) bool {
-	address := fmt.Sprintf("http://127.0.0.1:%d/?query=SELECT+1&database=%s", cfg.HTTPPort, Database)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return false
-	}
-	request.SetBasicAuth(User, cfg.Password)
-	response, err := client.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK && response.Header.Get("X-ClickHouse-Query-Id") != ""
+func answers(ctx context.Context, cfg Config) bool {
+	_, ok := cfg.query(ctx, "SELECT 1")
+	return ok
 }
 
 // lastOutput gives the end of what the latest process printed.

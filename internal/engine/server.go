@@ -93,6 +93,9 @@ func start(ctx context.Context, cfg Config) (_ *Server, err error) {
 	s.process.Store(first)
 	ctx, s.stopSupervising = context.WithCancel(context.WithoutCancel(ctx))
 	s.supervisor.Go(func() { s.supervise(ctx) })
+	if !writesGuarded {
+		s.supervisor.Go(func() { s.watchWrites(ctx) })
+	}
 	return s, nil
 }
 
