@@ -101,7 +101,9 @@ func TestProxyRules(t *testing.T) {
 
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "large", attributes: obj{"langfuse.observation.input": strings.Repeat("x", 2<<20)}})
 	c.sendEvents(event("trace-create", 0, obj{"id": "t", "name": "batch"}))
-	c.do(http.MethodPost, scoresPath+"?from=sdk", obj{"traceId": "t", "name": "n", "value": 1}).expect(http.StatusOK)
+	score := obj{"traceId": "t", "name": "n", "value": 1}
+	c.do(http.MethodPost, scoresPath+"?from=sdk", score, "x_langfuse_sdk_name", "python").expect(http.StatusOK)
+	c.awaitRows("SELECT ingestion_sdk_name FROM scores WHERE $mine", "python")
 	c.do(http.MethodPost, "/api/public/otel/v1/metrics", obj{}).expect(http.StatusOK)
 	c.do(http.MethodPost, runItemsPath, obj{}).expect(http.StatusNotFound, "Datasets are kept by Langfuse")
 	c.awaitRows("SELECT name FROM events_core WHERE $mine", "large", "batch")

@@ -25,8 +25,8 @@ func (n neighbour) addRule(id, kind, filter string) {
 func TestEvaluatorsGetEachJobOnce(t *testing.T) {
 	redis := testenv.Redis(t)
 	toRedis := testenv.NewProxy(t, redis.Addr, nil)
-	n := besideLangfuse(t, []string{"REDIS_CONNECTION_STRING=" + redis.URL(toRedis.Addr), "REDIS_KEY_PREFIX=lf"})
-	done := redis.BullWorker(t, "lf", traceQueue, runItemQueue, judgeQueue, codeQueue)
+	n := besideLangfuse(t, []string{"REDIS_CONNECTION_STRING=" + redis.URL(toRedis.Addr), "REDIS_KEY_PREFIX=lf:"})
+	done := redis.BullWorker(t, "lf:", traceQueue, runItemQueue, judgeQueue, codeQueue)
 	n.addDataset()
 	n.addRule("answers", "LLM_AS_JUDGE", where("string", "name", "starts with", "answer"))
 	n.addRule("all", "CODE", "[]")

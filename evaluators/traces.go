@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -37,7 +36,8 @@ func (s *Stage) queueTraces(ctx context.Context, notices []*avro.Notice) error {
 	latest, unwanted := map[entity.Key]*avro.Notice{}, map[string]bool{}
 	for _, n := range notices {
 		if _, asked := unwanted[n.ProjectID]; !asked {
-			flag := strings.TrimPrefix(s.Queues.Prefix+":langfuse:eval:no-trace-and-dataset-job-configs:"+n.ProjectID, ":")
+			// BullMQ puts a colon after the prefix. Langfuse's own keys have none.
+			flag := s.Queues.Prefix + "langfuse:eval:no-trace-and-dataset-job-configs:" + n.ProjectID
 			set, err := s.Queues.Redis.Exists(ctx, flag).Result()
 			if err != nil {
 				return fmt.Errorf("ask Redis: %w", err)

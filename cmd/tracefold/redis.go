@@ -51,7 +51,7 @@ func (f *redisFlags) open() (*bullmq.Queues, error) {
 			return nil, fmt.Errorf("%s is not a readable file of certificates", f.CAFile)
 		}
 	}
-	queues := &bullmq.Queues{Prefix: strings.TrimSuffix(f.KeyPrefix, ":")}
+	queues := &bullmq.Queues{Prefix: f.KeyPrefix}
 	if len(f.ClusterNodes) == 0 {
 		queues.Redis = redis.NewClient(options)
 	} else {
