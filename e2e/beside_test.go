@@ -158,17 +158,21 @@ func TestLangfusesDeletionsHold(t *testing.T) {
 	doomed.sendSecret(3, "ann", "secret-of-project", 0)
 	n.settle(t)
 
-	n.write(fmt.Sprintf(`INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ('a', $project, 'trace', '%s'), ('b', $project, 'trace', 'batch-1');
-		UPDATE projects SET retention_days = 3 WHERE id = $project;
-		UPDATE projects SET deleted_at = now() WHERE id = '%s'`, traceID(1), doomed.project.ID))
+	n.requestDeletion(traceID(1))
+	n.requestDeletion("batch-1")
+	n.write(fmt.Sprintf(`UPDATE projects SET retention_days = 3 WHERE id = $project;
+		UPDATE projects SET deleted_at = now() WHERE id = '%s'`, doomed.project.ID))
 	n.wantCommandError("beside Langfuse", "projects", "delete", missed.project.ID, "--yes")
 	n.postgres.Exec(t, "DELETE FROM projects WHERE id = $1", missed.project.ID)
 	n.Run(t, "projects", "delete", missed.project.ID, "--yes")
 	missed.awaitNowhere("secret-of-the-missed")
-	wantOnlyTheThird()
 	awaitRefusal(doomed)
-	n.awaitNowhere("secret-of-trace", "secret-of-the-old")
 	doomed.awaitNowhere("secret-of-project")
+	// Langfuse's worker finds its own raw files through these rows, however late it starts.
+	n.wantRows("SELECT DISTINCT trace_id FROM observations WHERE trace_id = 'batch-1'", "batch-1")
+	n.finishDeletions()
+	wantOnlyTheThird()
+	n.awaitNowhere("secret-of-trace", "secret-of-the-old")
 	n.sendSecret(1, "ann", "late", 0)
 	n.Run(t, "replay", "--project", n.project.ID, "--from", "1h", "--to", "now")
 	n.settle(t)
@@ -191,6 +195,7 @@ func TestLangfusesUIFindsOurMedia(t *testing.T) {
 	if err != nil || string(stored) != long {
 		t.Errorf("the row's path holds %.40q: %v", stored, err)
 	}
-	n.write("INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ('a', $project, 'trace', '" + traceID(1) + "')")
+	n.requestDeletion(traceID(1))
+	n.finishDeletions()
 	n.awaitPostgres("SELECT id FROM media")
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/entity"
 )
 
@@ -39,8 +38,6 @@ type entry struct {
 // them; the bytes in flight bound those. The others are evicted, longest idle first.
 type cache struct {
 	limit int
-	// shared says that Langfuse's UI may edit traces and scores at any time. Those are then read again for each batch.
-	shared bool
 
 	mu      sync.Mutex
 	entries map[cacheKey]*entry
@@ -48,8 +45,8 @@ type cache struct {
 	bytes   int
 }
 
-func newCache(limit int, shared bool) *cache {
-	return &cache{limit: limit, shared: shared, entries: map[cacheKey]*entry{}}
+func newCache(limit int) *cache {
+	return &cache{limit: limit, entries: map[cacheKey]*entry{}}
 }
 
 func (c *cache) pin(key cacheKey) *entry {
@@ -93,7 +90,7 @@ func (c *cache) release(entries []*entry) int {
 			keep := e.state.Settle()
 			c.measure(e)
 			e.finishing, e.idleSince, e.idle = nil, now, c.idle.PushBack(e)
-			if !keep || (c.shared && (e.key.Kind == avro.KindTrace || e.key.Kind == avro.KindScore)) {
+			if !keep {
 				c.evict(e)
 			}
 		}

@@ -40,6 +40,7 @@ func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context)
 		jobs = slices.Clone(jobs[len(wave):])
 		for _, j := range wave {
 			if j.state.Done() {
+				r.countGone(j)
 				finished = append(finished, j.entry)
 			} else {
 				jobs = append(jobs, j)

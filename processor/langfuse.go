@@ -9,7 +9,9 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/langfuse"
 	"github.com/tracefold/tracefold/internal/lookup"
+	"github.com/tracefold/tracefold/internal/raw"
 	"github.com/tracefold/tracefold/internal/row"
 )
 
@@ -34,9 +36,9 @@ func (r *run) adoptRows(ctx context.Context, jobs []*job) error {
 	}
 	searches, unknown := map[search][]entity.Place{}, map[entity.Key]*job{}
 	for _, j := range jobs {
-		// Logs alone make no row, and give no time to search by.
-		onlyLogs := !slices.ContainsFunc(j.pointers, func(p avro.Pointer) bool { return !p.HasLogs() })
-		if adopter, merged := j.state.(entity.Adopter); !merged || !adopter.IsNew() || onlyLogs {
+		// Logs and rechecks alone make no row, and give no time to search by.
+		makesRow := slices.ContainsFunc(j.pointers, func(p avro.Pointer) bool { return !p.HasLogs() && !entity.IsRecheck(&p) })
+		if adopter, merged := j.state.(entity.Adopter); !merged || !adopter.IsNew() || !makesRow {
 			continue
 		}
 		place := entity.Place{ProjectID: j.key.ProjectID, ID: j.key.ID}
@@ -63,6 +65,62 @@ func (r *run) adoptRows(ctx context.Context, jobs []*job) error {
 		}
 	}
 	return nil
+}
+
+// share tells the entities what people have done in Langfuse, as of now.
+func (r *run) share(ctx context.Context, jobs []*job) error {
+	if r.Langfuse.Postgres != nil {
+		if err := r.Monitor.Retry(ctx, "read Langfuse's edits", func() error {
+			return errors.Join(r.flags.Sync(ctx), r.dropDeletedRuns(ctx, jobs))
+		}); err != nil {
+			return err
+		}
+	}
+	for _, j := range jobs {
+		if shared, ok := j.state.(entity.Shared); ok {
+			shared.Share(r.flags.Of(j.key.ProjectID, j.key.ID))
+		}
+	}
+	return nil
+}
+
+// dropDeletedRuns drops the items of dataset runs that have gone. The API creates a run before it accepts an item.
+func (r *run) dropDeletedRuns(ctx context.Context, jobs []*job) error {
+	type item struct {
+		failure *error
+		run     langfuse.RunKey
+	}
+	var items []item
+	var runs []langfuse.RunKey
+	for _, j := range jobs {
+		for i, in := range j.inputs {
+			if in.RunID() != "" && j.failures[i] == nil && !in.Pointer.Rebuild {
+				run := langfuse.RunKey{ProjectID: j.key.ProjectID, ID: in.RunID()}
+				items, runs = append(items, item{&j.failures[i], run}), append(runs, run)
+			}
+		}
+	}
+	missing, err := langfuse.MissingRuns(ctx, r.Langfuse.Postgres, runs)
+	for _, it := range items {
+		if missing[it.run] {
+			*it.failure = raw.ErrDeleted
+			r.gone.Inc()
+		}
+	}
+	return err
+}
+
+// countGone reports the rows of a job that were not written again. That is right after a deletion, but not after a loss.
+func (r *run) countGone(j *job) {
+	shared, ok := j.state.(entity.Shared)
+	if !ok || shared.Gone() == 0 {
+		return
+	}
+	r.gone.Add(float64(shared.Gone()))
+	r.goneWarnings.Do(func() {
+		r.Monitor.Log.Warn("rows that were stored have gone, and count as deleted; if they were lost, replay with --rebuild",
+			"project", j.key.ProjectID)
+	})
 }
 
 // enrich writes the sessions of the jobs' outputs, and returns the ids of their prompts. It waits while Postgres is away.

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/catalog"
@@ -64,7 +65,11 @@ type Processor struct {
 	dead                     *deadletter.Box
 	events, adjusted         *prometheus.CounterVec
 	misses, expired, deleted prometheus.Counter
+	gone                     prometheus.Counter
+	goneWarnings             rate.Sometimes
 	cacheBytes               prometheus.Gauge
+	// flags is nil unless Langfuse's Postgres is the catalog.
+	flags *langfuse.Flags
 }
 
 // New registers the processor's metrics.
@@ -88,6 +93,11 @@ func New(config Config) *Processor {
 		deleted: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_processor_deleted_total", Help: "Pointers that were dropped because their events are deleted.",
 		}),
+		gone: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_processor_gone_total", Help: "Rows that were not written again because they have gone from Langfuse.",
+		}),
+		goneWarnings: rate.Sometimes{Interval: time.Minute},
+		flags:        langfuse.NewFlags(config.Langfuse.Postgres),
 		cacheBytes: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "tracefold_processor_cache_bytes", Help: "Estimated size of the cached state.",
 		}),
@@ -100,7 +110,7 @@ func (p *Processor) Run(ctx context.Context) {
 		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Processor), Monitor: p.Monitor, Tuning: tuning, Batching: batching, Weigh: weigh,
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return (&run{
-				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes, p.Langfuse.Tables), enricher: langfuse.Enricher{Pool: p.Langfuse.Postgres},
+				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes), enricher: langfuse.Enricher{Pool: p.Langfuse.Postgres},
 				owned: map[int32]*ownership{}, rewinds: map[*stage.Claim]rewind{},
 			}).handle, nil
 		},
@@ -147,6 +157,11 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 	}
 	if err := r.dropDeleted(ctx, jobs); err != nil {
 		return stage.Pending{}, err
+	}
+	if r.Langfuse.Tables {
+		if err := r.share(ctx, jobs); err != nil {
+			return stage.Pending{}, err
+		}
 	}
 	stored, err := r.fold(ctx, jobs)
 	return stage.Pending{Wait: func(ctx context.Context) error { return errors.Join(forwarded(ctx), stored(ctx)) }}, err

@@ -58,6 +58,31 @@ CREATE TABLE pending_deletions (
     updated_at timestamp(3) NOT NULL DEFAULT timezone('UTC', now())
 );
 
+CREATE INDEX ON pending_deletions (project_id, object, is_deleted, object_id, id);
+CREATE INDEX ON pending_deletions (object_id, object);
+
+CREATE TABLE audit_logs (
+    id text PRIMARY KEY DEFAULT gen_random_uuid(),
+    project_id text,
+    resource_type text NOT NULL,
+    resource_id text NOT NULL,
+    action text NOT NULL,
+    "after" text,
+    created_at timestamp(3) NOT NULL DEFAULT timezone('UTC', now())
+);
+
+CREATE INDEX ON audit_logs (created_at);
+
+CREATE TABLE batch_actions (
+    id text PRIMARY KEY,
+    project_id text NOT NULL REFERENCES projects ON DELETE CASCADE,
+    status text NOT NULL,
+    config jsonb,
+    processed_count integer,
+    finished_at timestamp(3),
+    updated_at timestamp(3) NOT NULL DEFAULT timezone('UTC', now())
+);
+
 CREATE TABLE models (
     id text PRIMARY KEY,
     project_id text REFERENCES projects ON DELETE CASCADE,

@@ -42,7 +42,11 @@ func (c *doctorCommand) checks(log *slog.Logger) []check {
 		opened("ClickHouse", func(context.Context) (*clickhouse.Client, error) { return c.openClickHouse() }, func(ctx context.Context, db *clickhouse.Client) []doctor.Finding {
 			defer func() { _ = db.Close() }()
 			adopted, _ := ddl.Adopted(ctx, db) // The check of the tables reports why this may fail.
-			return append(doctor.ClickHouse(ctx, db), c.checkMode(adopted)...)
+			findings := append(doctor.ClickHouse(ctx, db), c.checkMode(adopted)...)
+			if c.Langfuse.named(c.local() != "") && db.Ping(ctx) == nil {
+				findings = append(findings, doctor.Statements(ctx, db))
+			}
+			return findings
 		}),
 		opened("Bucket", c.openStore, func(ctx context.Context, store raw.Store) []doctor.Finding {
 			return doctor.Bucket(ctx, "Bucket", store.Objects, store.Prefix+"tracefold/")

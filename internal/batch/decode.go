@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"math"
 	"unsafe"
 
@@ -56,6 +57,7 @@ func decode(stored jsonv.Value) (e Event, err error) {
 	switch t.kind {
 	case Trace:
 		e.Trace = decodeTrace(body, &e.Adjusted)
+		e.FromSpan = strings.HasPrefix(event.Get("id").Str(), SpanEventPrefix)
 	case Observation:
 		e.Observation = decodeObservation(body, t, &e.Adjusted)
 	case Score:

@@ -5,6 +5,9 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
+// SpanEventPrefix begins the id of every event that is made of an OTLP span.
+const SpanEventPrefix = "otel-"
+
 // Event is a stored event, read for merging. A jsonv.Value in it is as the client sent it: Absent, null or set.
 // A nil pointer, map or slice stands for a field that was absent or null.
 type Event struct {
@@ -13,6 +16,8 @@ type Event struct {
 	Update bool
 	// Wrapper marks the create of a trace that only exists to hold an observation.
 	Wrapper bool
+	// FromSpan marks a trace event that was made of an OTLP span.
+	FromSpan bool
 	// Source is the event's stored text.
 	Source string
 	// Adjusted says how values were changed to fit their columns.

@@ -86,6 +86,8 @@ func (q Queue) prepare(ctx context.Context, e Entry) (records []*kgo.Record, err
 				err = hopeless(fmt.Sprintf("the object %s is missing: restore it, or discard the letter", fresh[i].Object))
 				continue
 			}
+			// The row was refused, so its absence is no deletion.
+			fresh[i].Rebuild = true
 			records = append(records, replay.Forced(q.Kafka.Names, fresh[i]))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracefold/tracefold/evaluators"
 	"github.com/tracefold/tracefold/internal/bullmq"
+	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/langfuse"
 )
 
@@ -56,6 +57,16 @@ func rules(ctx context.Context, pool *pgxpool.Pool) (findings []Finding) {
 		return []Finding{outcome(check, err, fmt.Sprintf("active evaluators of spans: %d, and all can be evaluated", len(assignments)), "Check the user's rights.")}
 	}
 	return slices.Compact(findings)
+}
+
+// Statements checks that the ids which "select all, delete" takes in Langfuse can be read from ClickHouse.
+func Statements(ctx context.Context, db *clickhouse.Client) Finding {
+	const check = "Langfuse's deletions"
+	if mayRead(ctx, db, langfuse.StatementColumns, "system.mutations") != nil {
+		return Warn(check, "its statements cannot be read, so scores that are deleted by a filter keep their raw events until those expire",
+			"GRANT SELECT("+langfuse.StatementColumns+") ON system.mutations TO its user.")
+	}
+	return Pass(check, "its statements can be read")
 }
 
 // Redis checks that Langfuse's Redis runs scripts and keeps its keys. Queues is nil if none is named.

@@ -30,7 +30,7 @@ func ClickHouse(ctx context.Context, db *clickhouse.Client) []Finding {
 	}
 	findings = append(findings, outcome("ClickHouse tables", ddl.Check(ctx, db), "they have the columns, types and order that are needed",
 		"Run `tracefold migrate`. If it refuses too, undo the change that it names."))
-	return append(findings, rights(ctx, db), brokenParts(ctx, db))
+	return append(findings, rights(ctx, db), systemTables(ctx, db), brokenParts(ctx, db))
 }
 
 func brokenParts(ctx context.Context, db *clickhouse.Client) Finding {
@@ -44,6 +44,19 @@ func brokenParts(ctx context.Context, db *clickhouse.Client) Finding {
 	}
 	text := fmt.Sprintf("%d set aside as damaged, such as %s of %s; rows may be missing", len(parts), parts[0].Name, parts[0].Table)
 	return Fail(check, text, "Follow TracefoldDamagedParts in docs/runbook.md.")
+}
+
+// mayRead tries a query, because a server may let every user read its system tables without a grant.
+func mayRead(ctx context.Context, db *clickhouse.Client, columns, table string) error {
+	return db.Exec(ctx, "SELECT "+columns+" FROM "+table+" WHERE database = currentDatabase() LIMIT 0")
+}
+
+// systemTables checks what erasure reads to tell when ClickHouse has finished.
+func systemTables(ctx context.Context, db *clickhouse.Client) Finding {
+	const mutations, parts = "database, table, is_done", "database, table, name, active"
+	err := errors.Join(mayRead(ctx, db, mutations, "system.mutations"), mayRead(ctx, db, parts, "system.parts"))
+	return outcome("ClickHouse system tables", err, "erasure can follow mutations and parts",
+		fmt.Sprintf("GRANT SELECT(%s) ON system.mutations, SELECT(%s) ON system.parts TO its user.", mutations, parts))
 }
 
 func rights(ctx context.Context, db *clickhouse.Client) Finding {

@@ -38,6 +38,9 @@ type kind[R any] struct {
 	hidden    func(*merged[R]) bool
 	noteState func(*merged[R])
 	given     func(*R) uint64
+	// editFlags gives the state the entity's FlagEdits. adopted follows the adoption of a row that people can edit.
+	editFlags func(*merged[R])
+	adopted   func(*merged[R], *R)
 }
 
 var traces = &kind[row.Trace]{
@@ -48,7 +51,9 @@ var traces = &kind[row.Trace]{
 	at: func(k Key, p Position) *row.Trace {
 		return &row.Trace{ProjectID: k.ProjectID, ID: k.ID, Timestamp: p.Time}
 	},
-	spanID: func(id string) string { return RootPrefix + id },
+	spanID:    func(id string) string { return RootPrefix + id },
+	editFlags: editTraceFlags,
+	adopted:   adoptedTrace,
 	given: func(r *row.Trace) uint64 {
 		// The day, in any time zone, counts because propagation finds the trace by it.
 		given := *r
@@ -83,6 +88,7 @@ var scores = &kind[row.Score]{
 	at: func(k Key, p Position) *row.Score {
 		return &row.Score{ProjectID: k.ProjectID, ID: k.ID, Name: p.Label, Timestamp: p.Time}
 	},
+	adopted:   adoptedScore,
 	noteState: func(m *merged[row.Score]) { m.Protected = m.state.(*merge.Score).Protected() },
 }
 

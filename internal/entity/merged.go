@@ -47,13 +47,19 @@ type MergedSummary struct {
 	// Revision counts the changes to the fields that a trace gives its observations, whose hash is Given.
 	Revision int    `col:"revision"`
 	Given    uint64 `col:"given"`
+	// Digests are those of the row before pricing. They are kept only beside Langfuse, to tell what an edit changes.
+	Digests merge.Digests `col:"digests"`
 }
 
-//go:embed merged_summary.avsc
-var mergedSummarySchema string
+var (
+	//go:embed merged_summary.avsc
+	mergedSummarySchema string
+	//go:embed merged_summary_v1.avsc
+	mergedSummarySchemaV1 string
+)
 
 // MergedSummaries is the codec of the summaries of traces, observations and scores.
-var MergedSummaries = avro.MustCodec[MergedSummary](mergedSummarySchema)
+var MergedSummaries = avro.MustCodec[MergedSummary](mergedSummarySchema, mergedSummarySchemaV1)
 
 // fold is the state of a merge. See package merge.
 type fold[R any] interface {
@@ -63,6 +69,8 @@ type fold[R any] interface {
 	Summary(*R) []byte
 	Restore([]byte, *R) error
 	Adopt(*R)
+	Digests(*R) merge.Digests
+	Edit(*R, merge.Digests, row.Time)
 	Size() int
 }
 
@@ -81,6 +89,15 @@ type merged[R any] struct {
 	started, gone bool
 	// forgotten is the moment through which the entity was deleted. A row from before is no base.
 	forgotten row.Time
+
+	// shared, flags and skipped are for Shared.
+	shared  bool
+	flags   FlagEdits
+	skipped int
+	// goneThrough is the last arrival of the events that were in a row which has gone, or 0.
+	goneThrough row.Time
+	// own are the stored row and those that are on their way, oldest first. It is kept only if shared.
+	own []ownRow
 }
 
 func restoreMerged[R any](k *kind[R], key Key, summaries []row.Summary) (*merged[R], error) {
@@ -113,7 +130,7 @@ func (m *merged[R]) Apply(in Input) error {
 func (m *merged[R]) HasSeen(arrival row.Time) bool { return arrival <= m.Newest }
 
 func (m *merged[R]) Wanted(int) Wants {
-	if m.state != nil || !m.Live {
+	if (m.state != nil && !m.shared) || !m.Live {
 		return Wants{}
 	}
 	wants := Wants{Bytes: m.Bytes}
@@ -126,23 +143,37 @@ func (m *merged[R]) Wanted(int) Wants {
 
 func (m *merged[R]) Done() bool { return true }
 
-// load rebuilds the merge from the summary and the row, which others may have edited or deleted.
-func (m *merged[R]) load(stored []any) {
-	m.state = m.newFold()
-	var base *R
-	if len(stored) > 0 && (m.forgotten == 0 || m.stamps(stored[0].(*R)).CreatedAt > m.forgotten) {
-		base = stored[0].(*R)
+// base returns the stored row, or nil if there is none or it is from before a deletion.
+func (m *merged[R]) base(stored []any) *R {
+	if len(stored) == 0 || (m.forgotten != 0 && m.stamps(stored[0].(*R)).CreatedAt <= m.forgotten) {
+		return nil
 	}
+	return stored[0].(*R)
+}
+
+// load rebuilds the merge from the summary and the row, which others may have edited or deleted.
+func (m *merged[R]) load(base *R) {
+	m.state = m.newFold()
 	switch {
 	case base == nil:
 		m.Hash, m.gone = 0, m.Live
+		if m.gone {
+			m.goneThrough = m.Newest
+		}
 		if m.started && m.state.Restore(m.Fold, nil) != nil {
 			m.state, m.started = m.newFold(), false
 		}
+	case m.shared:
+		m.loadShared(base)
 	case m.stamps(base).EventTS != m.Version || m.state.Restore(m.Fold, base) != nil:
-		m.state.Adopt(base)
-		m.Version, m.Hash, m.started = max(m.Version, m.stamps(base).EventTS), 0, true
+		m.adopt(base)
 	}
+}
+
+// adopt takes a row as it stands, as the base below all events.
+func (m *merged[R]) adopt(base *R) {
+	m.state.Adopt(base)
+	m.Version, m.Hash, m.started = max(m.Version, m.stamps(base).EventTS), 0, true
 }
 
 func (m *merged[R]) Outputs(rows []any, _ StoredLogs) []Output {
@@ -154,17 +185,28 @@ func (m *merged[R]) Outputs(rows []any, _ StoredLogs) []Output {
 
 // foldPending merges the inputs that wait, and returns their pointers.
 func (m *merged[R]) foldPending(stored []any) (from sources) {
+	base := m.base(stored)
 	if m.state == nil {
-		m.load(stored)
+		m.load(base)
+	}
+	if m.shared && base != nil {
+		m.compare(base)
+	}
+	if m.shared && m.editFlags != nil {
+		m.editFlags(m)
 	}
 	for _, in := range m.pending {
 		p := in.Pointer
 		from = append(from, p)
-		m.Newest, m.Staged, m.SampledOut = max(m.Newest, p.Arrival), m.Staged || p.Staged, m.SampledOut || p.SampledOut
-		if len(in.events) > 0 {
-			m.state.Apply(in.events, merge.Origin{Arrival: p.Arrival, Attribution: p.Attribution, PublicOnly: p.PublicOnly})
-			m.started, m.gone = true, false
+		if !m.takes(p) {
+			m.skipped = 1
+			continue
 		}
+		if IsRecheck(p) {
+			continue
+		}
+		m.Newest, m.Staged, m.SampledOut = max(m.Newest, p.Arrival), m.Staged || p.Staged, m.SampledOut || p.SampledOut
+		m.foldEvents(in)
 		if p.Force {
 			m.Hash, m.Given = 0, 0
 		}
@@ -173,9 +215,16 @@ func (m *merged[R]) foldPending(stored []any) (from sources) {
 	return from
 }
 
+func (m *merged[R]) foldEvents(in Input) {
+	if p := in.Pointer; len(in.events) > 0 {
+		m.state.Apply(in.events, merge.Origin{Arrival: p.Arrival, Attribution: p.Attribution, PublicOnly: p.PublicOnly})
+		m.started, m.gone = true, false
+	}
+}
+
 // output returns the write that brings the stored row and summary up to the state, or nil if they are.
 func (m *merged[R]) output(from sources) *mergedOutput[R] {
-	if m.gone {
+	if m.gone || (!m.started && m.Newest == 0) {
 		return nil
 	}
 	out := &mergedOutput[R]{kind: m.kind, sources: from}
@@ -213,7 +262,7 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 		m.noteState(m)
 	}
 	encoded := m.codec.Append(make([]byte, 0, m.state.Size()+256), r)
-	hash := xxhash.Sum64(encoded)
+	hash := xxhash.Sum64(encoded) ^ m.flags.hash()
 	sender := m.state.Attribution()
 	if m.Staged {
 		hash ^= attributionHash(sender)
@@ -223,6 +272,10 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 	}
 	at := m.place(r)
 	m.Version, m.Hash, m.Bytes = nextVersion(m.Version, m.Newest), hash, len(encoded)
+	if m.shared {
+		m.Digests = m.state.Digests(r)
+		m.own = append(m.own, ownRow{m.Version, m.Digests})
+	}
 	m.moveTo(out, Position{at.Time, strings.Clone(at.Label), strings.Clone(at.TraceID)}, true)
 	m.stamps(r).UpdatedAt, m.stamps(r).EventTS = m.Newest.Floor(row.Millisecond), m.Version
 	m.Created, out.row, out.size = m.stamps(r).CreatedAt, r, len(encoded)
@@ -233,7 +286,7 @@ func (m *merged[R]) put(out *mergedOutput[R], r *R) {
 	if m.given == nil {
 		return
 	}
-	if given := m.given(r); given != m.Given {
+	if given := m.given(r) ^ m.flags.hash(); given != m.Given {
 		m.Given, m.Revision = given, m.Revision+1
 		out.write.Notices = append(out.write.Notices, avro.Notice{Action: avro.ActionRefresh, ProjectID: m.key.ProjectID, TraceID: m.key.ID})
 	}
@@ -284,7 +337,8 @@ func (m *merged[R]) notify(out *mergedOutput[R], at Position, n avro.Notice) {
 	out.write.Summaries = append(out.write.Summaries, members.summary(n.SpanID, sequence, n.StartTime, avro.Notices.Append(make([]byte, 0, 256), &n)))
 }
 
-func (m *merged[R]) Settle() bool { return true }
+// Settle lets go of an entity that people can edit. Its next batch finds out whether the row has gone.
+func (m *merged[R]) Settle() bool { return !m.shared }
 
 func (m *merged[R]) Size() int {
 	if m.state == nil {

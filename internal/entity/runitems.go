@@ -54,6 +54,14 @@ func decodeRunItem(payload []byte) (*row.RunItem, error) {
 	return item, nil
 }
 
+// RunID returns the dataset run of an input that holds a run item, and else "".
+func (in Input) RunID() string {
+	if in.runItem == nil {
+		return ""
+	}
+	return in.runItem.RunID
+}
+
 // runItems are the dataset run items of one trace. Each is made by one event and never changes, so there is no state.
 type runItems struct {
 	key     Key

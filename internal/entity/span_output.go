@@ -42,6 +42,8 @@ type spanOutput struct {
 	fields                    row.TraceFields
 	created, updated, version row.Time
 	write                     avro.Write
+	// flags is nil unless people can edit the row.
+	flags *spanFlags
 }
 
 // Slow looks at base only if it is new: an earlier output may be working on any other.
@@ -79,6 +81,9 @@ func (o *spanOutput) Finish(f *Finisher) (avro.Write, row.Adjustments) {
 	} else if o.regainsToolCalls {
 		found := tools.Extract("", e.Output)
 		e.ToolCalls, e.ToolCallNames = found.ToolCalls, found.ToolCallNames
+	}
+	if o.flags != nil {
+		o.flags.putIn(e)
 	}
 	e.TraceFields, e.UpdatedAt, e.EventTS = o.fields, max(o.updated, e.UpdatedAt), o.version
 	o.write.Row = encodeRow(f, avro.Events, e, int(e.EventBytes)+700)

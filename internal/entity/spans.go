@@ -50,7 +50,12 @@ type SpanSummary struct {
 	// Countable says that their text would have its tokens counted.
 	Gaps      spanmap.Gaps `col:"gaps"`
 	Countable bool         `col:"countable"`
-	// Written is a hash of the trace fields in the row. Where it no longer fits, the row is written again.
+	// Public is what the copy says of its trace. PublicSince is the arrival of the first copy that said "public",
+	// neverPublic if none has, and 0 in a summary of a release that did not note it.
+	Public      bool     `col:"public"`
+	PublicSince row.Time `col:"public_since"`
+	// Written is a hash of the trace fields and the flag edits in the row. Where it no longer fits, the row is
+	// written again.
 	Written uint64 `col:"written"`
 	// Version is the row's event_ts.
 	Version row.Time `col:"version"`
@@ -83,6 +88,8 @@ type span struct {
 	moved bool
 	// forced asks for the row to be priced and written even if nothing has changed.
 	forced bool
+	// rebuilds asks for it even if it has gone, and setsPublic says that the fresh copy changes that flag.
+	rebuilds, setsPublic bool
 	// logs is nil unless log records have named the span. unfilled says that the row lacks some of them.
 	logs     *spanlogs.Set
 	unfilled bool
@@ -111,6 +118,13 @@ type spans struct {
 	// unsettled says that rows are on their way to ClickHouse, where they cannot be looked for yet.
 	unsettled        bool
 	bytes, heldBytes int
+	// firstPublic is the span that first said that the trace is public, if any has or may have.
+	firstPublic *span
+
+	// shared, flags and skipped are for Shared. madePrivate says that firstPublic's row has been found private.
+	shared, madePrivate bool
+	flags               FlagEdits
+	skipped             int
 }
 
 func restoreSpans(key Key, summaries, logIndexes []row.Summary) (Entity, error) {
@@ -127,6 +141,7 @@ func restoreSpans(key Key, summaries, logIndexes []row.Summary) (Entity, error) 
 			t.setCall(s, call)
 		}
 		t.newest, t.hasRoot = max(t.newest, s.Arrival), t.hasRoot || s.Depth == 0
+		t.considerPublic(s)
 		// Every span is checked, because a crash may have come between a root's write and its children's.
 		t.touched[s.id] = s
 	}
@@ -163,6 +178,9 @@ func (t *spans) Apply(in Input) error {
 	if in.Pointer.HasLogs() {
 		return t.applyLogs(in)
 	}
+	if IsRecheck(in.Pointer) {
+		return nil
+	}
 	arrival := in.Pointer.Arrival
 	t.newest = max(t.newest, arrival)
 	for _, id := range in.Pointer.Reprice {
@@ -180,6 +198,8 @@ func (t *spans) Apply(in Input) error {
 		// A span without times starts when it arrives, so an identical copy may still move it.
 		// A replay may find other rules than the first copy did.
 		changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime || in.Pointer.Force
+		t.notePublic(s, sent.Row.Public, arrival)
+		s.rebuilds = s.rebuilds || in.Pointer.Rebuild
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
 		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
 		t.giverForced = t.giverForced || (in.Pointer.Force && slices.Contains(t.givers.spans[:], s))
@@ -221,10 +241,19 @@ func depth(e *row.Event) uint8 {
 	}
 }
 
+// writtenHash is the Written of a span that has the given fields. Only a root takes a bookmark.
+func (t *spans) writtenHash(s *span, fields row.TraceFields) uint64 {
+	flags := t.flags
+	if s.Depth != 0 {
+		flags.Bookmarked = FlagEdit{}
+	}
+	return fieldsHash(fields) ^ flags.hash()
+}
+
 // isRepeat reports whether the span's row would be the one that was written last.
 func (t *spans) isRepeat(s *span) bool {
 	sameCopy := s.Digest == s.stored.digest && s.StartTime == s.stored.startTime
-	sameTrace := s.Written == fieldsHash(t.givers.fill(s.Own)) && s.Repeats == t.calls.Repeats(s.id)
+	sameTrace := s.Written == t.writtenHash(s, t.givers.fill(s.Own)) && s.Repeats == t.calls.Repeats(s.id)
 	return !s.forced && !s.unfilled && sameCopy && sameTrace
 }
 
@@ -239,19 +268,24 @@ func (t *spans) Wanted(budget int) (wants Wants) {
 	}
 	if t.giverForced {
 		for _, s := range t.byID {
-			if own := fieldsHash(s.Own.columns()); s.Written != own {
+			if own := t.writtenHash(s, s.Own.columns()); s.Written != own {
 				s.Written, t.touched[s.id] = 0, s
 			}
 		}
 		t.giverForced = false
 	}
+	repeatsPublic := false
 	for _, s := range t.touched {
+		repeatsPublic = repeatsPublic || t.mayRepeatPublic(s)
 		if t.lacksRow(s) || (s.usesLogs() && !s.logs.Loaded()) {
 			delete(t.touched, s.id)
 			t.deferred = append(t.deferred, s)
 		} else {
 			t.want(&wants, s)
 		}
+	}
+	if repeatsPublic && t.firstPublic.Version != 0 {
+		t.wantRow(&wants, t.firstPublic)
 	}
 	for ; len(t.deferred) > 0 && wants.Bytes < budget; t.deferred = t.deferred[1:] {
 		t.want(&wants, t.deferred[0])
@@ -269,13 +303,17 @@ func (t *spans) lacksRow(s *span) bool {
 }
 
 func (t *spans) want(wants *Wants, s *span) {
-	if t.lacksRow(s) || (s.fresh != nil && !t.unsettled && t.isRepeat(s)) {
-		wants.Rows = append(wants.Rows, Place{t.key.ProjectID, t.key.ID, s.id, s.StartTime})
-		wants.Bytes += rowOverhead + s.Size + fieldBytes(t.givers.fields.columns())
+	if t.lacksRow(s) || t.replacesStoredRow(s) || (s.fresh != nil && !t.unsettled && t.isRepeat(s)) {
+		t.wantRow(wants, s)
 	}
 	if s.usesLogs() {
 		wants.wantLogs(t.key.logPlace(s.id, s.logs), s.logs)
 	}
+}
+
+func (t *spans) wantRow(wants *Wants, s *span) {
+	wants.Rows = append(wants.Rows, Place{t.key.ProjectID, t.key.ID, s.id, s.stored.startTime})
+	wants.Bytes += rowOverhead + s.Size + fieldBytes(t.givers.fields.columns())
 }
 
 func (t *spans) Done() bool { return len(t.deferred) == 0 && t.calls.Settled() }
@@ -289,6 +327,7 @@ func (t *spans) Outputs(rows []any, logs StoredLogs) []Output {
 		e := stored.(*row.Event)
 		found[e.SpanID] = newSpanRow(e)
 		t.reread(touched[e.SpanID], e)
+		t.noteStoredPublic(e)
 	}
 	outputs := make([]Output, 0, len(touched))
 	for _, id := range slices.Sorted(maps.Keys(touched)) {
@@ -333,8 +372,16 @@ func (t *spans) output(s *span, found *spanRow, content *spanmap.LogContent) *sp
 	repeats := t.calls.Repeats(s.id)
 	out := &spanOutput{fields: t.givers.fill(s.Own), updated: t.newest.Floor(row.Millisecond)}
 	out.unpriced, out.repeatsToolCalls = s.Unpriced || repeats.Usage, repeats.ToolCalls
+	if t.hasGone(s, found) {
+		s.fresh = nil
+		t.skipped++
+	}
+	if t.shared {
+		out.flags = t.flagsOf(s, found)
+	}
 	last, fresh, forced, repeat := s.Version, s.fresh, s.forced, t.isRepeat(s)
 	s.fresh, s.forced, s.unfilled = nil, false, false
+	s.rebuilds, s.setsPublic = false, false
 	if fresh != nil {
 		out.sources = sources{fresh.from}
 	} else if t.last != nil {
@@ -373,7 +420,7 @@ func (t *spans) output(s *span, found *spanRow, content *spanmap.LogContent) *sp
 			out.write.Tombstones = append(out.write.Tombstones, avro.Events.Append(nil, Tombstone(&notice)))
 		}
 	}
-	s.Written, s.stored.digest, s.stored.startTime, s.moved = fieldsHash(out.fields), s.Digest, s.StartTime, false
+	s.Written, s.stored.digest, s.stored.startTime, s.moved = t.writtenHash(s, out.fields), s.Digest, s.StartTime, false
 	s.Repeats = repeats
 	s.sequence++
 	out.version = s.Version
@@ -391,7 +438,8 @@ func Tombstone(n *avro.Notice) *row.Event {
 func (t *spans) Settle() (keep bool) {
 	t.unsettled = false
 	awaitsSpans := t.releaseLogs()
-	if !t.hasRoot && t.heldBytes <= maxHeldBytes {
+	// People may edit or delete a stored row, so beside Langfuse none is kept.
+	if !t.hasRoot && t.heldBytes <= maxHeldBytes && !t.shared {
 		return true
 	}
 	for _, s := range t.holding {

@@ -51,6 +51,7 @@ func (t *spans) Standing() Standing { return Standing{Newest: max(t.newest, min(
 func (m *merged[R]) Forget(through row.Time) {
 	if m.forgotten = through; m.Created <= through {
 		m.MergedSummary, m.state, m.started, m.gone = MergedSummary{Version: m.Version}, nil, false, false
+		m.own = nil
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 const (
 	// queryTimeout ends a statement that a server leaves unanswered.
 	queryTimeout = 15 * time.Second
+	// scanTimeout is that for a statement that may have to read a whole large table.
+	scanTimeout = 5 * time.Minute
 	// maxKeyBytes keeps two texts of a client's within what an index entry can hold.
 	maxKeyBytes = 1200
 )
@@ -85,7 +87,12 @@ func Storable(text string) bool {
 
 // collect returns a query's rows, whose columns are the fields of T in order.
 func collect[T any](ctx context.Context, pool *pgxpool.Pool, query string, args ...any) ([]T, error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	return collectWithin[T](ctx, queryTimeout, pool, query, args...)
+}
+
+// collectWithin is collect with a time limit.
+func collectWithin[T any](ctx context.Context, limit time.Duration, pool *pgxpool.Pool, query string, args ...any) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	rows, _ := pool.Query(ctx, query, args...)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[T])

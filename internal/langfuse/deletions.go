@@ -2,52 +2,26 @@ package langfuse
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/pace"
-	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/row"
 )
+
+// scoreDeletions selects the entries of audit_logs that delete a score.
+const scoreDeletions = "resource_type = 'score' AND action = 'delete'"
 
 const (
-	deletionInterval = 2 * time.Second
-	deletionPage     = 1000
-	// commitLag is how long after its created_at a row may become visible.
-	commitLag = time.Minute
 	// missedAfter is the age at which a deletion is taken to have happened while no processor ran.
 	missedAfter = 10 * time.Minute
+	// idsPerRequest bounds one deletion request.
+	idsPerRequest = 1000
 )
-
-// Follower passes on what is deleted in Langfuse, so that nothing of ours brings it back or keeps its bytes.
-type Follower struct {
-	*deletion.Service
-	Pool    *pgxpool.Pool
-	Monitor *stage.Monitor
-	// Retention is that of raw events. What was deleted before it cannot come back.
-	Retention time.Duration
-
-	// since is where the next look at pending_deletions begins.
-	since time.Time
-}
-
-// Run follows until ctx ends, whenever leads says that it is this process's turn.
-func (f *Follower) Run(ctx context.Context, leads func() bool) {
-	f.since = time.Now().Add(-f.Retention - 24*time.Hour)
-	for range pace.Every(ctx, deletionInterval) {
-		if !leads() {
-			continue
-		}
-		if err := errors.Join(f.followProjects(ctx), f.followTraces(ctx)); err != nil && ctx.Err() == nil {
-			f.Monitor.Failed("follow Langfuse's deletions", err)
-		}
-	}
-}
 
 func (f *Follower) followProjects(ctx context.Context) error {
 	projects, err := collect[struct{ ID string }](ctx, f.Pool, "SELECT id FROM projects WHERE deleted_at IS NOT NULL")
@@ -61,72 +35,116 @@ func (f *Follower) followProjects(ctx context.Context) error {
 	return err
 }
 
-type pendingDeletion struct {
-	ID, ProjectID, TraceID string
-	Done                   bool
-	CreatedAt              time.Time
-}
-
+// followTraces passes on the traces that were deleted by id.
 func (f *Follower) followTraces(ctx context.Context) error {
-	newest := f.since.Add(commitLag)
-	for after := ""; ; {
-		page, err := collect[pendingDeletion](ctx, f.Pool, `SELECT id, project_id, object_id, is_deleted, created_at FROM pending_deletions
-			WHERE object = 'trace' AND object_id <> '' AND octet_length(object_id) <= $4 AND created_at >= $1 AND id > $2 ORDER BY id LIMIT $3`,
-			f.since.UTC(), after, deletionPage, deletion.MaxIDBytes)
-		if err != nil {
-			return err
+	return f.pending.read(ctx, f.Pool, func(page []pendingDeletion) error {
+		byTime := map[deletion.Trace]time.Time{}
+		for _, d := range page {
+			trace, at := deletion.Trace{ProjectID: d.ProjectID, ID: d.TraceID}, d.CreatedAt
+			if !d.Done {
+				// Langfuse has left the rows, so they do not show that the trace was sent anew.
+				at = time.Now()
+			}
+			if at.After(byTime[trace]) {
+				byTime[trace] = at
+			}
 		}
-		if len(page) == 0 {
-			f.since = newest.Add(-commitLag)
-			return nil
-		}
-		if err := f.order(ctx, page); err != nil {
-			return err
-		}
-		if last := slices.MaxFunc(page, func(a, b pendingDeletion) int { return a.CreatedAt.Compare(b.CreatedAt) }); last.CreatedAt.After(newest) {
-			newest = last.CreatedAt
-		}
-		after = page[len(page)-1].ID
-	}
+		return f.deleteTraces(ctx, byTime, 0)
+	})
 }
 
-// order leaves out the traces that are marked already, and those that were sent to Langfuse anew after it had deleted them.
-func (f *Follower) order(ctx context.Context, page []pendingDeletion) error {
-	traces, missed := make([]deletion.Trace, len(page)), []entity.Place{}
-	for i, d := range page {
-		if traces[i] = (deletion.Trace{ProjectID: d.ProjectID, ID: d.TraceID}); d.Done && time.Since(d.CreatedAt) > missedAfter {
-			missed = append(missed, entity.Place{ProjectID: d.ProjectID, ID: d.TraceID})
-		}
-	}
-	skipped, err := f.Deleted(ctx, traces)
+// deleteTraces is given the time at which Langfuse deleted each trace. It leaves out the traces that are marked
+// already, and those that were sent anew while no processor ran.
+func (f *Follower) deleteTraces(ctx context.Context, deletedAt map[deletion.Trace]time.Time, leaveRowsFor time.Duration) error {
+	traces := slices.Collect(maps.Keys(deletedAt))
+	marked, err := f.Deleted(ctx, traces)
 	if err != nil {
 		return err
 	}
-	if len(missed) > 0 {
-		again, err := clickhouse.Select[entity.Place](ctx, f.ClickHouse, `
-			SELECT DISTINCT project_id, id FROM traces WHERE (project_id, id) IN (SELECT project_id, id FROM missed)
-			UNION ALL SELECT DISTINCT project_id, trace_id FROM events_core WHERE (project_id, trace_id) IN (SELECT project_id, id FROM missed)`,
-			clickhouse.NewTable("missed", missed))
+	traces = slices.DeleteFunc(traces, func(t deletion.Trace) bool { return marked[t] })
+	missed := slices.DeleteFunc(slices.Clone(traces), func(t deletion.Trace) bool { return time.Since(deletedAt[t]) <= missedAfter })
+	sentAnew, err := f.sentSince(ctx, missed, deletedAt)
+	if err != nil {
+		return err
+	}
+	byProject := map[string][]string{}
+	for _, trace := range traces {
+		if !sentAnew[trace] {
+			byProject[trace.ProjectID] = append(byProject[trace.ProjectID], trace.ID)
+		}
+	}
+	for projectID, all := range byProject {
+		for ids := range slices.Chunk(all, idsPerRequest) {
+			if err := f.Observe(ctx, projectID, deletion.Observed{Traces: ids, LeaveRowsFor: leaveRowsFor}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sentSince returns those of the traces that have a row which was created after their deletion.
+func (f *Follower) sentSince(ctx context.Context, traces []deletion.Trace, deletedAt map[deletion.Trace]time.Time) (map[deletion.Trace]bool, error) {
+	if len(traces) == 0 {
+		return nil, nil
+	}
+	places := make([]entity.Place, len(traces))
+	for i, trace := range traces {
+		places[i] = entity.Place{ProjectID: trace.ProjectID, ID: trace.ID}
+	}
+	rows, err := clickhouse.Select[entity.Place](ctx, f.ClickHouse, `
+		SELECT project_id, id, toDateTime64(max(created_at), 6, 'UTC') AS time FROM traces
+		WHERE (project_id, id) IN (SELECT project_id, id FROM missed) GROUP BY project_id, id
+		UNION ALL
+		SELECT project_id, trace_id, toDateTime64(max(created_at), 6, 'UTC') FROM events_core
+		WHERE (project_id, trace_id) IN (SELECT project_id, id FROM missed) GROUP BY project_id, trace_id`,
+		clickhouse.NewTable("missed", places))
+	sent := map[deletion.Trace]bool{}
+	for _, r := range rows {
+		trace := deletion.Trace{ProjectID: r.ProjectID, ID: r.ID}
+		sent[trace] = sent[trace] || r.Time.Std().After(deletedAt[trace])
+	}
+	return sent, err
+}
+
+// followScores passes on the scores that were deleted by id. Those of the same moment share a request.
+func (f *Follower) followScores(ctx context.Context, acts []act) error {
+	for len(acts) > 0 {
+		first, count := acts[0], 1
+		for count < len(acts) && acts[count].ProjectID == first.ProjectID && acts[count].At.Equal(first.At) {
+			count++
+		}
+		ids := make([]string, count)
+		for i, a := range acts[:count] {
+			ids[i] = a.ResourceID
+		}
+		if err := f.deleteScores(ctx, first.ProjectID, ids, first.At); err != nil {
+			return err
+		}
+		acts = acts[count:]
+	}
+	return nil
+}
+
+// deleteScores deletes what the scores were at a time, unless they are marked through then.
+func (f *Follower) deleteScores(ctx context.Context, projectID string, all []string, at time.Time) error {
+	all = slices.DeleteFunc(all, func(id string) bool { return !isID(id) })
+	for ids := range slices.Chunk(all, idsPerRequest) {
+		subjects := make([]deletion.Subject, len(ids))
+		for i, id := range ids {
+			subjects[i].Key = entity.Key{ProjectID: projectID, Kind: avro.KindScore, ID: id}
+		}
+		results, err := f.Check(ctx, subjects)
 		if err != nil {
 			return err
 		}
-		alive := map[deletion.Trace]bool{}
-		for _, t := range again {
-			alive[deletion.Trace{ProjectID: t.ProjectID, ID: t.ID}] = true
+		var unmarked []string
+		for i, id := range ids {
+			if !results[i].Drops(entity.Sending{Arrival: row.TimeOf(at)}) {
+				unmarked = append(unmarked, id)
+			}
 		}
-		// A later deletion of the same trace still counts.
-		page = slices.DeleteFunc(slices.Clone(page), func(d pendingDeletion) bool {
-			return d.Done && time.Since(d.CreatedAt) > missedAfter && alive[deletion.Trace{ProjectID: d.ProjectID, ID: d.TraceID}]
-		})
-	}
-	ids := map[string][]string{}
-	for _, d := range page {
-		if !skipped[deletion.Trace{ProjectID: d.ProjectID, ID: d.TraceID}] {
-			ids[d.ProjectID] = append(ids[d.ProjectID], d.TraceID)
-		}
-	}
-	for projectID, own := range ids {
-		if _, err := f.DeleteTraces(ctx, projectID, own...); err != nil {
+		if err := f.Observe(ctx, projectID, deletion.Observed{Scores: unmarked, At: at}); err != nil {
 			return err
 		}
 	}

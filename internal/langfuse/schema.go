@@ -19,6 +19,8 @@ var needs = []struct{ table, rights, columns string }{
 	{"projects", "SELECT", "id org_id name created_at deleted_at retention_days"},
 	{"api_keys", "SELECT UPDATE", "public_key hashed_secret_key fast_hashed_secret_key scope project_id is_in_app_agent_key expires_at"},
 	{"pending_deletions", "SELECT", "id project_id object object_id is_deleted created_at"},
+	{"audit_logs", "SELECT", "id project_id resource_type resource_id action after created_at"},
+	{"batch_actions", "SELECT", "id status config processed_count finished_at updated_at"},
 	{"models", "SELECT", "id project_id model_name match_pattern start_date unit tokenizer_id tokenizer_config created_at"},
 	{"pricing_tiers", "SELECT", "id model_id name is_default priority conditions"},
 	{"prices", "SELECT", "pricing_tier_id usage_type price"},

@@ -15,8 +15,8 @@ type cell[T any] struct {
 
 // keepLast takes value if it is the latest so far.
 func (c *cell[T]) keepLast(at *stamp, value T) {
-	if at.after(c.at) {
-		c.at, c.value = at, value
+	if next := at.over(c.at); next != nil {
+		c.at, c.value = next, value
 	}
 }
 
@@ -65,8 +65,11 @@ func (t *text) keepLast(at *stamp, v jsonv.Value) {
 
 // keepLastOrClear takes v if it is the latest so far, even if it is null.
 func (t *text) keepLastOrClear(at *stamp, v jsonv.Value) {
-	if v.Present() && at.after(t.at) {
-		t.set(at, v)
+	if !v.Present() {
+		return
+	}
+	if next := at.over(t.at); next != nil {
+		t.set(next, v)
 	}
 }
 
@@ -119,10 +122,14 @@ func unlessEmpty(s string) jsonv.Value {
 type amounts[V any] struct{ cell[row.Map[V]] }
 
 func (a *amounts[V]) replace(at *stamp, m row.Map[V]) {
-	if len(m) == 0 || !at.after(a.at) {
+	if len(m) == 0 {
 		return
 	}
-	a.at, a.value = at, make(row.Map[V], len(m))
+	next := at.over(a.at)
+	if next == nil {
+		return
+	}
+	a.at, a.value = next, make(row.Map[V], len(m))
 	for i, e := range m {
 		a.value[i] = row.Entry[V]{Key: strings.Clone(e.Key), Value: e.Value}
 	}

@@ -13,7 +13,7 @@ func (o *Observation) FillFromLogs(input, output string) {
 }
 
 func (t *text) fillFromLogs(value string) {
-	if value != "" && !t.at.after(logsStamp) {
+	if value != "" && logsStamp.compare(t.at) >= 0 && logsStamp.despite(t.at) != nil {
 		t.set(logsStamp, jsonv.NewString(value))
 	}
 }

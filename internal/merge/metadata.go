@@ -78,11 +78,12 @@ func (m *metadata) setText(n *node, text string) {
 }
 
 // merge folds in the metadata of one event.
-func (m *metadata) merge(at *stamp, object jsonv.Value) {
+func (m *metadata) merge(event *stamp, object jsonv.Value) {
 	for place, member := range object.Members() {
 		n, isObject := m.node(&m.top, member.Key), member.Value.Kind() == jsonv.Object
+		at := event.despite(n.lastWrite())
 		switch {
-		case !n.open(at):
+		case at == nil || !n.open(at):
 		case !isObject:
 			if n.replace(at, place) {
 				m.setText(n, storedText(member.Value))

@@ -173,7 +173,7 @@ func (o *Observation) Restore(summary []byte, r *row.Observation) error {
 	return nil
 }
 
-// Adopt resets the state to a row that someone else wrote or edited, as the base below all events.
+// Adopt resets the state to a row that someone else wrote, as the base below all events.
 func (o *Observation) Adopt(r *row.Observation) {
 	*o = Observation{}
 	base := o.adopt(o.layout(r), r.CreatedAt)
@@ -186,6 +186,24 @@ func (o *Observation) Adopt(r *row.Observation) {
 	o.setPromptVersion(base, r.PromptVersion)
 	o.usage.replace(base, r.ProvidedUsageDetails)
 	o.costs.replace(base, r.ProvidedCostDetails)
+}
+
+func (o *Observation) editable() editableState {
+	return o.editableState(o.layout(new(row.Observation)), &o.usage, &o.costs)
+}
+
+// Digests returns what Edit needs to know of a row that Row has returned.
+func (*Observation) Digests(r *row.Observation) Digests {
+	var adopted Observation
+	adopted.Adopt(r)
+	return adopted.editable().digests()
+}
+
+// Edit is as Trace.Edit.
+func (o *Observation) Edit(r *row.Observation, ours Digests, at row.Time) {
+	var edited Observation
+	edited.Adopt(r)
+	o.editable().edit(edited.editable(), ours, at)
 }
 
 // Size estimates the bytes that the state keeps alive.

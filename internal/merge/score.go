@@ -127,7 +127,7 @@ func (s *Score) Restore(summary []byte, r *row.Score) error {
 	return nil
 }
 
-// Adopt resets the state to a row that someone else wrote or edited, as the base below all events.
+// Adopt resets the state to a row that someone else wrote, as the base below all events.
 func (s *Score) Adopt(r *row.Score) {
 	*s = Score{author: cloneNullable(r.AuthorUserID)}
 	base := s.adopt(s.layout(r), r.CreatedAt)
@@ -137,6 +137,29 @@ func (s *Score) Adopt(r *row.Score) {
 	s.timestamp.keepFirstTime(base, &r.Timestamp)
 	s.setValue(base, r.Value)
 	s.setSender(base, r.Attribution)
+}
+
+func (s *Score) editable() editableState { return s.editableState(s.layout(new(row.Score))) }
+
+// Digests returns what Edit needs to know of a row that Row has returned.
+func (*Score) Digests(r *row.Score) Digests {
+	var adopted Score
+	adopted.Adopt(r)
+	return adopted.editable().digests()
+}
+
+// Edit is as Trace.Edit, but whoever saves a score states all of it, also what they leave as it was.
+func (s *Score) Edit(r *row.Score, ours Digests, at row.Time) {
+	if at > 0 {
+		ours = nil
+	}
+	if s.rank != full && at > 0 {
+		s.Adopt(r)
+	}
+	var edited Score
+	edited.Adopt(r)
+	s.editable().edit(edited.editable(), ours, at)
+	s.author = edited.author
 }
 
 // Size estimates the bytes that the state keeps alive.

@@ -1,7 +1,8 @@
 // Package merge folds the batch API's events into rows.
 //
 // A row depends only on the set of its events: Apply is idempotent and commutative. To that end every event has a
-// place in one total order, and every column remembers the place of the event that set it.
+// place in one total order, and every column remembers the place of the event that set it. A column that another
+// program has edited also remembers when, and takes no event that arrived before.
 //
 // Trace, Observation and Score have the same methods, and their zero values are empty. They copy what they keep, so
 // they hold on to no payload, summary or row. None is safe for concurrent use, not even to read.
@@ -35,6 +36,8 @@ type stamp struct {
 	Position int      `col:"position"`
 	// Hash settles a tie between requests that two API processes received in the same microsecond.
 	Hash int64 `col:"hash"`
+	// Edited is when the column was last edited, or 0. It is no part of the order: see despite.
+	Edited row.Time `col:"edited"`
 }
 
 // baseTime is the time of an adopted row, which comes before every event.

@@ -11,10 +11,14 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-//go:embed summary.avsc
-var summarySchema string
+var (
+	//go:embed summary.avsc
+	summarySchema string
+	//go:embed summary_v1.avsc
+	summarySchemaV1 string
+)
 
-var summaries = avro.MustCodec[summary](summarySchema)
+var summaries = avro.MustCodec[summary](summarySchema, summarySchemaV1)
 
 // maxInline is the longest string that a summary repeats from its row.
 const maxInline = 128
@@ -22,8 +26,10 @@ const maxInline = 128
 // layout pairs the cells of a state with the columns of a row. A summary lists cells in this order, so a new one
 // goes last.
 type layout struct {
-	texts    []textColumn
-	numbers  []*number
+	texts   []textColumn
+	numbers []*number
+	// notes are numbers that no column shows. A summary lists them after the others.
+	notes    []*number
 	metadata row.Map[string]
 }
 
@@ -104,7 +110,7 @@ func (w *summaryWriter) ref(at *stamp) stampRef {
 func (s *entity) summarize(l layout) *summaryWriter {
 	w := &summaryWriter{summary: summary{
 		Rank: s.rank, Earliest: s.earliest, CreatedAt: s.createdAt, Attribution: s.sender.value,
-		Texts: make([]textRecord, len(l.texts)), Numbers: make([]numberRecord, len(l.numbers)),
+		Texts: make([]textRecord, len(l.texts)), Numbers: make([]numberRecord, 0, len(l.numbers)+len(l.notes)),
 	}}
 	w.Sender = w.ref(s.sender.at)
 	for i, column := range l.texts {
@@ -115,8 +121,10 @@ func (s *entity) summarize(l layout) *summaryWriter {
 			w.Texts[i].Value = &t.value
 		}
 	}
-	for i, n := range l.numbers {
-		w.Numbers[i] = numberRecord{w.ref(n.at), n.value}
+	for _, numbers := range [...][]*number{l.numbers, l.notes} {
+		for _, n := range numbers {
+			w.Numbers = append(w.Numbers, numberRecord{w.ref(n.at), n.value})
+		}
 	}
 	w.addMetadata(&s.metadata, l.metadata)
 	return w
@@ -163,8 +171,9 @@ func (s *entity) restore(data []byte, l layout, hasRow bool) (usage, costs *stam
 			*column.cell = text{at: at, value: strings.Clone(*column.stored)}
 		}
 	}
-	for i, record := range r.Numbers[:min(len(r.Numbers), len(l.numbers))] {
-		l.numbers[i].at, l.numbers[i].value = r.stamp(record.Stamp), record.Value
+	numbers := append(l.numbers, l.notes...)
+	for i, record := range r.Numbers[:min(len(r.Numbers), len(numbers))] {
+		numbers[i].at, numbers[i].value = r.stamp(record.Stamp), record.Value
 	}
 	if hasRow {
 		r.restoreMetadata(&s.metadata, l.metadata)

@@ -7,10 +7,12 @@ import (
 	"strings"
 )
 
-// tags is the union of the tags of all events.
+// tags is the union of the tags of all events, or of an edit and the events that arrived after it.
 type tags struct {
 	set  map[string]struct{}
 	size int
+	// edited is the time of the last edit, or 0.
+	edited number
 }
 
 func (t *tags) add(tag string) {

@@ -11,7 +11,8 @@ type Trace struct {
 	entity
 	name, userID, sessionID, release, version text
 	input, output                             text
-	timestamp, public                         number
+	timestamp                                 number
+	public                                    publicFlag
 	tags                                      tags
 	// bookmarked is carried from a stored row. No event sets it.
 	bookmarked bool
@@ -25,7 +26,7 @@ func (t *Trace) Apply(events []batch.Event, from Origin) {
 			continue
 		}
 		if r > t.rank {
-			*t = Trace{bookmarked: t.bookmarked}
+			*t = Trace{bookmarked: t.bookmarked, public: t.public}
 		}
 		at := t.apply(&events[i], i, &from, r)
 		t.timestamp.keepFirstTime(at, e.Timestamp)
@@ -37,10 +38,12 @@ func (t *Trace) Apply(events []batch.Event, from Origin) {
 		t.input.keepLast(at, e.Input)
 		t.output.keepLast(at, e.Output)
 		if e.Public.IsSet() {
-			t.public.keepLast(at, bit(e.Public.Truthy()))
+			t.public.apply(at, &events[i])
 		}
-		for _, tag := range e.Tags {
-			t.tags.add(tag.Str())
+		if edited := row.Time(t.tags.edited.value); edited == 0 || from.Arrival > edited {
+			for _, tag := range e.Tags {
+				t.tags.add(tag.Str())
+			}
 		}
 	}
 }
@@ -79,7 +82,8 @@ func (t *Trace) layout(r *row.Trace) layout {
 			{&t.input, r.Input, content},
 			{&t.output, r.Output, content},
 		},
-		numbers:  []*number{&t.timestamp, &t.public},
+		numbers:  []*number{&t.timestamp, &t.public.number},
+		notes:    []*number{&t.public.firstSaid[0], &t.public.firstSaid[1], &t.tags.edited},
 		metadata: r.Metadata,
 	}
 }
@@ -96,17 +100,42 @@ func (t *Trace) Restore(summary []byte, r *row.Trace) error {
 		*t = Trace{}
 		return err
 	}
+	t.public.assumeSaid()
 	t.carry(stored)
 	return nil
 }
 
-// Adopt resets the state to a row that someone else wrote or edited, as the base below all events.
+// Adopt resets the state to a row that someone else wrote, as the base below all events.
 func (t *Trace) Adopt(r *row.Trace) {
 	*t = Trace{}
 	base := t.adopt(t.layout(r), r.CreatedAt)
 	t.timestamp.keepFirstTime(base, &r.Timestamp)
 	t.public.keepLast(base, bit(r.Public))
+	t.public.assumeSaid()
 	t.carry(r)
+}
+
+func (t *Trace) editable() editableState { return t.editableState(t.layout(new(row.Trace)), &t.tags) }
+
+// Digests returns what Edit needs to know of a row that Row has returned.
+func (*Trace) Digests(r *row.Trace) Digests {
+	var adopted Trace
+	adopted.Adopt(r)
+	return adopted.editable().digests()
+}
+
+// Edit takes the columns of r that none of our rows has had, above all events that arrived by the given time.
+// At time 0 it takes them as the base below all events, which is for a row of ours that the state does not know.
+func (t *Trace) Edit(r *row.Trace, ours Digests, at row.Time) {
+	if t.rank != full && at > 0 {
+		public := t.public
+		t.Adopt(r)
+		t.public = public
+	}
+	var edited Trace
+	edited.Adopt(r)
+	t.editable().edit(edited.editable(), ours, at)
+	t.bookmarked = r.Bookmarked
 }
 
 // carry takes the columns that need no stamp.

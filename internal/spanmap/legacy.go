@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/tracefold/tracefold/internal/batch"
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/modelcall"
 	"github.com/tracefold/tracefold/internal/otlp"
@@ -199,7 +200,7 @@ func (s *legacySpan) traceEvent(fields ...jsonv.Member) jsonv.Value {
 
 func (s *legacySpan) envelope(entity string, at row.Time, body []jsonv.Member) jsonv.Value {
 	return jsonv.NewObject(
-		member("id", jsonv.NewString(fmt.Sprintf("otel-%s-%016x", entity, s.Digest))),
+		member("id", jsonv.NewString(fmt.Sprintf("%s%s-%016x", batch.SpanEventPrefix, entity, s.Digest))),
 		member("type", jsonv.NewString(entity+"-create")),
 		member("timestamp", iso(at)),
 		member("body", jsonv.NewObject(body...)),
