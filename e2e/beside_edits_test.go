@@ -67,7 +67,8 @@ func TestWhatIsDeletedInLangfusesUIIsErased(t *testing.T) {
 	n.sendSecret(1, "ann", "secret-of-the-selected", 0)
 	n.sendSecret(2, "ann", "what-stays", 0)
 	for _, id := range []string{"named", "selected"} {
-		n.sendEvents(event("score-create", 0, obj{"id": id, "traceId": "batch-2", "name": "extra", "value": 1, "comment": "secret-of-a-score"}))
+		n.sendEvents(event("score-create", 0, obj{"id": id,
+			"traceId": "batch-2", "name": "extra", "value": 1, "comment": "secret-of-a-score"}))
 	}
 	run := n.postRunItem(obj{"traceId": "other", "runDescription": "secret-of-a-run"})
 	n.settle(t)
@@ -80,7 +81,8 @@ func TestWhatIsDeletedInLangfusesUIIsErased(t *testing.T) {
 
 	n.replayAll("--rebuild")
 	n.wantRows("SELECT DISTINCT trace_id FROM events_core", traceID(2), "batch-2")
-	n.wantRows("SELECT count() FROM scores WHERE name = 'extra' UNION ALL SELECT count() FROM dataset_run_items_rmt", "0", "0")
+	n.wantRows("SELECT count() FROM scores WHERE name = 'extra' UNION ALL SELECT count() FROM dataset_run_items_rmt",
+		"0", "0")
 }
 
 // With these grants the statements cannot be read, so the traces that have gone stand in for them.

@@ -10,18 +10,19 @@ import (
 
 func (n neighbour) audit(resourceType, action, id, after string) {
 	n.t.Helper()
-	n.postgres.Exec(n.t, `INSERT INTO audit_logs (project_id, resource_type, action, resource_id, "after") VALUES ($1, $2, $3, $4, nullif($5, ''))`,
+	n.postgres.Exec(n.t, `INSERT INTO audit_logs (project_id, resource_type, action, resource_id, "after")
+	VALUES ($1, $2, $3, $4, nullif($5, ''))`,
 		n.project.ID, resourceType, action, id, after)
 }
 
 // rewrite inserts the rows that match again, with some columns replaced and the present time as their version.
 func (n neighbour) rewrite(table, condition, replaced string) {
 	n.t.Helper()
-	n.exec(fmt.Sprintf("INSERT INTO %s SELECT * REPLACE (%s, now64(3) AS event_ts) FROM (SELECT * FROM %[1]s FINAL WHERE project_id = $project AND %[3]s)",
-		table, replaced, condition))
+	n.exec(fmt.Sprintf(`INSERT INTO %s SELECT * REPLACE (%s, now64(3) AS event_ts)
+		FROM (SELECT * FROM %[1]s FINAL WHERE project_id = $project AND %[3]s)`, table, replaced, condition))
 }
 
-// setFlag publishes, unpublishes or bookmarks. The log has no value for false, and the events tables get no new version.
+// setFlag publishes, unpublishes or bookmarks. The log has no value for false, and the spans get no new version.
 func (n neighbour) setFlag(action, trace string, value bool) {
 	n.t.Helper()
 	column, spans, after := "public", "", ""
@@ -71,12 +72,14 @@ func (n neighbour) requestDeletion(trace string) {
 	n.t.Helper()
 	cuid := "c" + strconv.FormatInt(time.Now().UnixMilli(), 36) + trace
 	n.audit("trace", "delete", trace, "")
-	n.postgres.Exec(n.t, "INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ($1, $2, 'trace', $3)", cuid, n.project.ID, trace)
+	n.postgres.Exec(n.t, "INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ($1, $2, 'trace', $3)",
+		cuid, n.project.ID, trace)
 }
 
 func (n neighbour) finishDeletions() {
 	n.t.Helper()
-	n.removeTraces("alter_update", n.postgres.Rows(n.t, "SELECT object_id FROM pending_deletions WHERE project_id = $1 AND NOT is_deleted", n.project.ID)...)
+	n.removeTraces("alter_update", n.postgres.Rows(n.t,
+		"SELECT object_id FROM pending_deletions WHERE project_id = $1 AND NOT is_deleted", n.project.ID)...)
 	n.write("UPDATE pending_deletions SET is_deleted = true WHERE project_id = $project")
 }
 
@@ -85,10 +88,12 @@ func (n neighbour) deleteSelectedTraces(mode string, ids ...string) {
 	n.t.Helper()
 	action := n.project.ID + "-traces-trace-delete"
 	n.postgres.Exec(n.t, `INSERT INTO batch_actions (id, project_id, status, config)
-		VALUES ($1, $2, 'QUEUED', jsonb_build_object('cutoffCreatedAt', now() - interval '1 ms'))`, action, n.project.ID)
+		VALUES ($1, $2, 'QUEUED', jsonb_build_object('cutoffCreatedAt', now() - interval '1 ms'))`,
+		action, n.project.ID)
 	n.audit("batchAction", "delete", action, "")
 	n.removeTraces(mode, ids...)
-	n.postgres.Exec(n.t, "UPDATE batch_actions SET status = 'COMPLETED', processed_count = $2, finished_at = now() WHERE id = $1", action, len(ids))
+	n.postgres.Exec(n.t, "UPDATE batch_actions SET status = 'COMPLETED', processed_count = $2, finished_at = now() WHERE id = $1",
+		action, len(ids))
 }
 
 // deleteScore deletes a score by its id or, if selected, by "select all, delete".

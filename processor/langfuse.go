@@ -37,7 +37,9 @@ func (r *run) adoptRows(ctx context.Context, jobs []*job) error {
 	searches, unknown := map[search][]entity.Place{}, map[entity.Key]*job{}
 	for _, j := range jobs {
 		// Logs and rechecks alone make no row, and give no time to search by.
-		makesRow := slices.ContainsFunc(j.pointers, func(p avro.Pointer) bool { return !p.HasLogs() && !entity.IsRecheck(&p) })
+		makesRow := slices.ContainsFunc(j.pointers, func(p avro.Pointer) bool {
+			return !p.HasLogs() && !entity.IsRecheck(&p)
+		})
 		if adopter, merged := j.state.(entity.Adopter); !merged || !adopter.IsNew() || !makesRow {
 			continue
 		}
@@ -110,7 +112,7 @@ func (r *run) dropDeletedRuns(ctx context.Context, jobs []*job) error {
 	return err
 }
 
-// countGone reports the rows of a job that were not written again. That is right after a deletion, but not after a loss.
+// countGone reports the rows of a job that were not written again. After a loss, the operator must act.
 func (r *run) countGone(j *job) {
 	shared, ok := j.state.(entity.Shared)
 	if !ok || shared.Gone() == 0 {
@@ -118,7 +120,7 @@ func (r *run) countGone(j *job) {
 	}
 	r.gone.Add(float64(shared.Gone()))
 	r.goneWarnings.Do(func() {
-		r.Monitor.Log.Warn("rows that were stored have gone, and count as deleted; if they were lost, replay with --rebuild",
+		r.Monitor.Log.Warn("stored rows have gone, and count as deleted; if they were lost, replay with --rebuild",
 			"project", j.key.ProjectID)
 	})
 }

@@ -94,7 +94,8 @@ func New(config Config) *Processor {
 			Name: "tracefold_processor_deleted_total", Help: "Pointers that were dropped because their events are deleted.",
 		}),
 		gone: metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_processor_gone_total", Help: "Rows that were not written again because they have gone from Langfuse.",
+			Name: "tracefold_processor_gone_total",
+			Help: "Rows that were not written again because they have gone from Langfuse.",
 		}),
 		goneWarnings: rate.Sometimes{Interval: time.Minute},
 		flags:        langfuse.NewFlags(config.Langfuse.Postgres),
@@ -110,8 +111,9 @@ func (p *Processor) Run(ctx context.Context) {
 		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Processor), Monitor: p.Monitor, Tuning: tuning, Batching: batching, Weigh: weigh,
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return (&run{
-				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes), enricher: langfuse.Enricher{Pool: p.Langfuse.Postgres},
-				owned: map[int32]*ownership{}, rewinds: map[*stage.Claim]rewind{},
+				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes),
+				enricher: langfuse.Enricher{Pool: p.Langfuse.Postgres},
+				owned:    map[int32]*ownership{}, rewinds: map[*stage.Claim]rewind{},
 			}).handle, nil
 		},
 	}.Run(ctx)

@@ -63,7 +63,7 @@ func rules(ctx context.Context, pool *pgxpool.Pool) (findings []Finding) {
 func Statements(ctx context.Context, db *clickhouse.Client) Finding {
 	const check = "Langfuse's deletions"
 	if mayRead(ctx, db, langfuse.StatementColumns, "system.mutations") != nil {
-		return Warn(check, "its statements cannot be read, so scores that are deleted by a filter keep their raw events until those expire",
+		return Warn(check, "its statements cannot be read, so scores that are deleted by a filter are not erased",
 			"GRANT SELECT("+langfuse.StatementColumns+") ON system.mutations TO its user.")
 	}
 	return Pass(check, "its statements can be read")

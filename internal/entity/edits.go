@@ -35,7 +35,8 @@ func (f FlagEdits) hash() uint64 {
 // Shared is an entity whose rows people can edit and delete in Langfuse.
 type Shared interface {
 	// Share is called before each batch, with the edits of the trace that has the entity's id. From then on the
-	// entity reads a row back before it replaces it, and writes none again that has gone, unless a pointer says Rebuild.
+	// entity reads a row back before it replaces it, and writes none again that has gone, unless a pointer says
+	// Rebuild.
 	Share(FlagEdits)
 	// Gone returns how many rows the batch has not written for that reason.
 	Gone() int

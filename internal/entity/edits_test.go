@@ -147,7 +147,8 @@ func TestSpansThatRepeatPublicLeaveATracePrivate(t *testing.T) {
 			edit(b, avro.Events, func(e *row.Event) { e.Bookmarked = e.SpanID == "r" })
 			b.replay(child, root)
 			b.store(b.span(5, "r", "", publicKey, "true", "user.id", "bob"))
-			b.want("c public=false bookmarked=false", "d public=false bookmarked=false", "r public=false bookmarked=true")
+			b.want("c public=false bookmarked=false", "d public=false bookmarked=false",
+				"r public=false bookmarked=true")
 		})
 	}
 }
@@ -176,7 +177,9 @@ func TestATraceKeepsItsFlagsAndTagsUntilAnEventSetsThem(t *testing.T) {
 	b := newBeside(t, avro.KindTrace)
 	first := b.spanEvent(1, `"public":true,"tags":["a","b"]`)
 	b.store(first)
-	edit(b, avro.Traces, func(r *row.Trace) { r.Public, r.Bookmarked, r.Tags, r.EventTS = false, true, []string{"b"}, moment(5) })
+	edit(b, avro.Traces, func(r *row.Trace) {
+		r.Public, r.Bookmarked, r.Tags, r.EventTS = false, true, []string{"b"}, moment(5)
+	})
 	b.replay(first)
 	b.store(b.event(4, "trace-create", `"public":true,"tags":["queued"]`))
 	b.store(b.spanEvent(6, `"public":true,"tags":["c"]`))
@@ -259,9 +262,13 @@ func TestAnEditOutranksEarlierEventsInItsOwnColumns(t *testing.T) {
 
 func TestARowThatHasGoneReturnsOnlyByARebuildOrALaterEvent(t *testing.T) {
 	for kind, send := range map[string]func(*beside, int) delivery{
-		avro.KindSpans:       func(b *beside, arrival int) delivery { return b.span(arrival, "s", "") },
-		avro.KindTrace:       func(b *beside, arrival int) delivery { return b.event(arrival, "trace-create", `"name":"n"`) },
-		avro.KindObservation: func(b *beside, arrival int) delivery { return b.event(arrival, "span-create", `"traceId":"t"`) },
+		avro.KindSpans: func(b *beside, arrival int) delivery { return b.span(arrival, "s", "") },
+		avro.KindTrace: func(b *beside, arrival int) delivery {
+			return b.event(arrival, "trace-create", `"name":"n"`)
+		},
+		avro.KindObservation: func(b *beside, arrival int) delivery {
+			return b.event(arrival, "span-create", `"traceId":"t"`)
+		},
 		avro.KindScore: func(b *beside, arrival int) delivery {
 			return b.event(arrival, "score-create", `"traceId":"t","name":"n","value":1`)
 		},

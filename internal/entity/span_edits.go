@@ -71,7 +71,8 @@ func (t *spans) considerPublic(s *span) {
 // shows whether the trace has been made private since, also where no edit is on record.
 func (t *spans) mayRepeatPublic(s *span) bool {
 	first := t.firstPublic
-	return t.shared && t.flags.Public.At == 0 && s.fresh != nil && s.Public && first != nil && first != s && first.PublicSince > 0
+	return t.shared && t.flags.Public.At == 0 && s.fresh != nil && s.Public &&
+		first != nil && first != s && first.PublicSince > 0
 }
 
 // noteStoredPublic is given each row that has been read back.

@@ -37,7 +37,8 @@ func (t *auditTail) read(ctx context.Context, pool *pgxpool.Pool, handle func([]
 		limit = scanTimeout
 	}
 	acts, err := collectWithin[act](ctx, limit, pool, `
-		SELECT id, project_id, resource_type, resource_id, action, "after" IS NOT DISTINCT FROM 'true', created_at FROM audit_logs
+		SELECT id, project_id, resource_type, resource_id, action, "after" IS NOT DISTINCT FROM 'true', created_at
+		FROM audit_logs
 		WHERE created_at >= $1 AND project_id IS NOT NULL AND (`+t.condition+`) ORDER BY created_at, id`, t.since.UTC())
 	if err != nil {
 		return err

@@ -91,7 +91,8 @@ func collect[T any](ctx context.Context, pool *pgxpool.Pool, query string, args 
 }
 
 // collectWithin is collect with a time limit.
-func collectWithin[T any](ctx context.Context, limit time.Duration, pool *pgxpool.Pool, query string, args ...any) ([]T, error) {
+func collectWithin[T any](ctx context.Context, limit time.Duration, pool *pgxpool.Pool,
+	query string, args ...any) ([]T, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	rows, _ := pool.Query(ctx, query, args...)

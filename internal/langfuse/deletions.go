@@ -55,14 +55,17 @@ func (f *Follower) followTraces(ctx context.Context) error {
 
 // deleteTraces is given the time at which Langfuse deleted each trace. It leaves out the traces that are marked
 // already, and those that were sent anew while no processor ran.
-func (f *Follower) deleteTraces(ctx context.Context, deletedAt map[deletion.Trace]time.Time, leaveRowsFor time.Duration) error {
+func (f *Follower) deleteTraces(ctx context.Context,
+	deletedAt map[deletion.Trace]time.Time, leaveRowsFor time.Duration) error {
 	traces := slices.Collect(maps.Keys(deletedAt))
 	marked, err := f.Deleted(ctx, traces)
 	if err != nil {
 		return err
 	}
 	traces = slices.DeleteFunc(traces, func(t deletion.Trace) bool { return marked[t] })
-	missed := slices.DeleteFunc(slices.Clone(traces), func(t deletion.Trace) bool { return time.Since(deletedAt[t]) <= missedAfter })
+	missed := slices.DeleteFunc(slices.Clone(traces), func(t deletion.Trace) bool {
+		return time.Since(deletedAt[t]) <= missedAfter
+	})
 	sentAnew, err := f.sentSince(ctx, missed, deletedAt)
 	if err != nil {
 		return err
@@ -75,7 +78,8 @@ func (f *Follower) deleteTraces(ctx context.Context, deletedAt map[deletion.Trac
 	}
 	for projectID, all := range byProject {
 		for ids := range slices.Chunk(all, idsPerRequest) {
-			if err := f.Observe(ctx, projectID, deletion.Observed{Traces: ids, LeaveRowsFor: leaveRowsFor}); err != nil {
+			observed := deletion.Observed{Traces: ids, LeaveRowsFor: leaveRowsFor}
+			if err := f.Observe(ctx, projectID, observed); err != nil {
 				return err
 			}
 		}
@@ -84,7 +88,8 @@ func (f *Follower) deleteTraces(ctx context.Context, deletedAt map[deletion.Trac
 }
 
 // sentSince returns those of the traces that have a row which was created after their deletion.
-func (f *Follower) sentSince(ctx context.Context, traces []deletion.Trace, deletedAt map[deletion.Trace]time.Time) (map[deletion.Trace]bool, error) {
+func (f *Follower) sentSince(ctx context.Context, traces []deletion.Trace,
+	deletedAt map[deletion.Trace]time.Time) (map[deletion.Trace]bool, error) {
 	if len(traces) == 0 {
 		return nil, nil
 	}

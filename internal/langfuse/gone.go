@@ -49,8 +49,9 @@ func (f *Follower) deleteUnnamed(ctx context.Context, s *selection, deleted int)
 		return fmt.Errorf("look for the traces that have gone: %w", err)
 	}
 	if len(gone) > deleted || (len(gone) > 0 && len(gone) < deleted && !someLeft) {
-		f.Monitor.Log.Error("the traces that have gone are not those that Langfuse has deleted, so no raw events are erased; "+
-			"if rows were lost, delete the traces by id and replay with --rebuild", "project", s.ProjectID, "deleted", deleted)
+		f.Monitor.Log.Error("the traces that have gone are not those that Langfuse has deleted, "+
+			"so no raw events are erased; if rows were lost, delete the traces by id and replay with --rebuild",
+			"project", s.ProjectID, "deleted", deleted)
 		return nil
 	}
 	deletedAt := make(map[deletion.Trace]time.Time, len(gone))
@@ -62,9 +63,11 @@ func (f *Follower) deleteUnnamed(ctx context.Context, s *selection, deleted int)
 
 // findGone returns the unmarked traces that were stored before a selection and have no row, until it has enough.
 // It also reports whether any trace from before the selection has a row.
-func (f *Follower) findGone(ctx context.Context, s *selection, enough int) (gone []deletion.Trace, someLeft bool, err error) {
+func (f *Follower) findGone(ctx context.Context,
+	s *selection, enough int) (gone []deletion.Trace, someLeft bool, err error) {
 	project := "project_id = " + clickhouse.Quote(s.ProjectID)
-	summarized := fmt.Sprintf("%s PREWHERE %s AND kind IN ('%s', '%s')", row.Summaries, project, avro.KindTrace, avro.KindSpans)
+	summarized := fmt.Sprintf("%s PREWHERE %s AND kind IN ('%s', '%s')",
+		row.Summaries, project, avro.KindTrace, avro.KindSpans)
 	type count struct {
 		Traces uint64 `col:"traces"`
 	}
@@ -83,7 +86,8 @@ func (f *Follower) findGone(ctx context.Context, s *selection, enough int) (gone
 			SELECT id, max(is_old) AS has_old_row FROM (
 				SELECT id, 0 AS is_row, 0 AS is_old FROM %s WHERE %s
 				UNION ALL SELECT id, 1, created_at <= %s FROM traces WHERE %[4]s AND %[2]s AND is_deleted = 0
-				UNION ALL SELECT trace_id, 1, created_at <= %[3]s FROM events_core WHERE %[4]s AND %[5]s AND is_deleted = 0
+				UNION ALL SELECT trace_id, 1, created_at <= %[3]s FROM events_core
+				WHERE %[4]s AND %[5]s AND is_deleted = 0
 			) GROUP BY id HAVING min(is_row) = 0 AND (max(is_row) = 0 OR has_old_row)`,
 			summarized, inShare("id"), clickhouse.Time(row.TimeOf(s.At)), project, inShare("trace_id"))
 		if err := clickhouse.Each(ctx, f.ClickHouse, query, []any{&id, &hasOldRow}, func() error {
@@ -144,7 +148,8 @@ func (f *Follower) confirmGone(ctx context.Context, s *selection, ids []string) 
 		found, err := clickhouse.Select[traceID](ctx, q, fmt.Sprintf(`
 			SELECT id FROM traces WHERE project_id = %s AND id IN (SELECT id FROM wanted) AND is_deleted = 0
 			UNION DISTINCT
-			SELECT trace_id FROM events_full WHERE project_id = %[1]s AND trace_id IN (SELECT id FROM wanted) AND is_deleted = 0`,
+			SELECT trace_id FROM events_full
+			WHERE project_id = %[1]s AND trace_id IN (SELECT id FROM wanted) AND is_deleted = 0`,
 			clickhouse.Quote(s.ProjectID)), clickhouse.NewTable("wanted", places))
 		for _, trace := range found {
 			kept[deletion.Trace{ProjectID: s.ProjectID, ID: trace.ID}] = true

@@ -43,7 +43,8 @@ type pendingTail struct {
 	isWaiting map[string]bool
 }
 
-const selectPending = `SELECT id, project_id, object_id, is_deleted, created_at FROM pending_deletions WHERE object = 'trace' AND `
+const selectPending = `SELECT id, project_id, object_id, is_deleted, created_at FROM pending_deletions
+	WHERE object = 'trace' AND `
 
 // firstCUID returns the lowest cuid that is made at a time.
 func firstCUID(at time.Time) string { return "c" + strconv.FormatInt(at.UnixMilli(), 36) }
@@ -87,7 +88,8 @@ func (t *pendingTail) readPages(ctx context.Context, pool *pgxpool.Pool, handle 
 	afterID, condition string, since time.Time,
 ) error {
 	for {
-		page, err := collectWithin[pendingDeletion](ctx, scanTimeout, pool, selectPending+"id > $1 AND "+condition+" ORDER BY id LIMIT $2",
+		page, err := collectWithin[pendingDeletion](ctx, scanTimeout, pool,
+			selectPending+"id > $1 AND "+condition+" ORDER BY id LIMIT $2",
 			afterID, pendingPage, since)
 		if err != nil {
 			return err

@@ -24,7 +24,8 @@ func newPendingTable(t testing.TB, old int) *pendingTable {
 	p := &pendingTable{t, db, db.NewProject(t).ID, pendingTail{horizon: time.Now().Add(-7 * 24 * time.Hour)}}
 	then := time.Now().Add(-30 * 24 * time.Hour)
 	db.Exec(t, `INSERT INTO pending_deletions (id, project_id, object, object_id, is_deleted, created_at)
-		SELECT $1 || lpad(n::text, 16, '0'), $2, 'trace', lpad(n::text, 32, '0'), true, $3 FROM generate_series(1, $4) AS n`,
+		SELECT $1 || lpad(n::text, 16, '0'), $2, 'trace', lpad(n::text, 32, '0'), true, $3
+		FROM generate_series(1, $4) AS n`,
 		firstCUID(then), p.project, then.UTC(), old)
 	db.Exec(t, "ANALYZE pending_deletions")
 	p.want()
@@ -32,7 +33,8 @@ func newPendingTable(t testing.TB, old int) *pendingTable {
 }
 
 func (p *pendingTable) add(id, trace string, done bool, age time.Duration) {
-	p.db.Exec(p, "INSERT INTO pending_deletions (id, project_id, object, object_id, is_deleted, created_at) VALUES ($1, $2, 'trace', $3, $4, $5)",
+	p.db.Exec(p,
+		"INSERT INTO pending_deletions (id, project_id, object, object_id, is_deleted, created_at) VALUES ($1, $2, 'trace', $3, $4, $5)",
 		id, p.project, trace, done, time.Now().Add(-age).UTC())
 }
 
@@ -64,7 +66,8 @@ func TestEachPendingDeletionIsPassedOnOnceLangfuseIsDone(t *testing.T) {
 	p.want()
 
 	// By the time that the worker gets to it, the row is no longer among the new ones.
-	p.db.Exec(t, "UPDATE pending_deletions SET is_deleted = true, created_at = created_at - interval '1 hour' WHERE object_id = 'queued'")
+	p.db.Exec(t,
+		"UPDATE pending_deletions SET is_deleted = true, created_at = created_at - interval '1 hour' WHERE object_id = 'queued'")
 	p.want("queued")
 	p.want()
 

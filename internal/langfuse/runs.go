@@ -15,7 +15,7 @@ import (
 	"github.com/tracefold/tracefold/internal/row"
 )
 
-// runDeletions selects the entries of audit_logs that delete dataset runs: by id, by dataset, or by a selection of datasets.
+// runDeletions selects the entries of audit_logs that delete runs: by id, by dataset, or by selected datasets.
 const runDeletions = `action = 'delete' AND (resource_type IN ('dataset', 'datasetRun')
 	OR (resource_type = 'batchAction' AND resource_id LIKE '%-dataset-delete'))`
 

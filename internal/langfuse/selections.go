@@ -70,7 +70,8 @@ func (f *Follower) addSelection(a act) {
 			return
 		}
 	}
-	f.selections = append(f.selections, &selection{act: a, since: a.At, statements: map[string]bool{}, named: map[string]bool{}})
+	f.selections = append(f.selections,
+		&selection{act: a, since: a.At, statements: map[string]bool{}, named: map[string]bool{}})
 }
 
 // followSelection passes on what a selection has deleted so far, and reports whether it is over.
@@ -80,7 +81,8 @@ func (f *Follower) followSelection(ctx context.Context, s *selection) (over bool
 	}
 	actions, err := collect[batchAction](ctx, f.Pool, `
 		SELECT status NOT IN ('QUEUED', 'PROCESSING'), coalesce(finished_at, updated_at), coalesce(processed_count, 0)
-		FROM batch_actions WHERE id = $1 AND coalesce((config->>'cutoffCreatedAt')::timestamptz <= $2, true)`, s.ResourceID, s.At)
+		FROM batch_actions WHERE id = $1 AND coalesce((config->>'cutoffCreatedAt')::timestamptz <= $2, true)`,
+		s.ResourceID, s.At)
 	if err != nil {
 		return false, err
 	}
@@ -119,7 +121,7 @@ func (f *Follower) followScoreSelection(ctx context.Context, s *selection) (over
 		return f.deleteScores(ctx, s.ProjectID, ids, at)
 	})
 	if err == nil && !readable {
-		f.Monitor.Log.Warn("scores were deleted by a filter in Langfuse, and their raw events stay until they expire; see `tracefold doctor`",
+		f.Monitor.Log.Warn("scores that a filter has deleted in Langfuse cannot be erased; run `tracefold doctor`",
 			"project", s.ProjectID)
 	}
 	return !readable || time.Now().After(until), err

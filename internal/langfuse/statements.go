@@ -40,7 +40,8 @@ type statement struct {
 // readStatements passes on the ids of each statement that a selection has led to by the given time, once.
 // ClickHouse lists the last 100 of each table, and none that was run in the mode lightweight_update.
 // readable is false if the user may not read the list.
-func (f *Follower) readStatements(ctx context.Context, s *selection, until time.Time, handle func(ids []string, at time.Time) error) (readable bool, err error) {
+func (f *Follower) readStatements(ctx context.Context, s *selection, until time.Time,
+	handle func(ids []string, at time.Time) error) (readable bool, err error) {
 	tables, column, end := "'"+row.Scores+"'", "id", scoresEnd
 	if s.ofTraces() {
 		tables, column, end = "'"+row.Traces+"', '"+row.EventsCore+"'", "id|trace_id", tracesEnd
@@ -55,9 +56,11 @@ func (f *Follower) readStatements(ctx context.Context, s *selection, until time.
 	}
 	statements, err := clickhouse.Select[statement](ctx, f.ClickHouse, fmt.Sprintf(`
 		WITH extract(command, %s) AS array
-		SELECT concat(table, '/', mutation_id) AS name, toInt64(create_time) AS at, CAST(if(array = '', '[]', array), 'Array(String)') AS ids
+		SELECT concat(table, '/', mutation_id) AS name, toInt64(create_time) AS at,
+			CAST(if(array = '', '[]', array), 'Array(String)') AS ids
 		FROM system.mutations
-		WHERE database = currentDatabase() AND table IN (%s) AND at BETWEEN %d AND %d AND name NOT IN known AND array != ''
+		WHERE database = currentDatabase() AND table IN (%s) AND at BETWEEN %d AND %d
+		AND name NOT IN known AND array != ''
 		ORDER BY at`,
 		clickhouse.Quote(pattern), tables, s.since.Add(-clockSlack).Unix(), until.Add(clockSlack).Unix()),
 		clickhouse.NewTable("known", known))
