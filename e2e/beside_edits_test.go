@@ -71,8 +71,11 @@ func TestWhatIsDeletedInLangfusesUIIsErased(t *testing.T) {
 			"traceId": "batch-2", "name": "extra", "value": 1, "comment": "secret-of-a-score"}))
 	}
 	run := n.postRunItem(obj{"traceId": "other", "runDescription": "secret-of-a-run"})
+	n.sendEvents(event("trace-create", 0, obj{"id": "lost"}))
 	n.settle(t)
 
+	// With this loss the count of traces does not add up, so only Langfuse's statements can tell which are deleted.
+	n.removeTraces("lightweight_update", "lost")
 	n.deleteSelectedTraces("alter_update", traceID(1), "batch-1")
 	n.deleteScore("named", false)
 	n.deleteScore("selected", true)
@@ -80,7 +83,7 @@ func TestWhatIsDeletedInLangfusesUIIsErased(t *testing.T) {
 	n.awaitNowhere("secret-of-the-selected", "secret-of-a-score", "secret-of-a-run")
 
 	n.replayAll("--rebuild")
-	n.wantRows("SELECT DISTINCT trace_id FROM events_core", traceID(2), "batch-2")
+	n.wantRows("SELECT DISTINCT trace_id FROM events_core", traceID(2), "batch-2", "lost")
 	n.wantRows("SELECT count() FROM scores WHERE name = 'extra' UNION ALL SELECT count() FROM dataset_run_items_rmt",
 		"0", "0")
 }

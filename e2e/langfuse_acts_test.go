@@ -35,12 +35,12 @@ func (n neighbour) setFlag(action, trace string, value bool) {
 	n.audit("trace", action, trace, after)
 	n.rewrite("traces", "id = '"+trace+"'", fmt.Sprint(value, " AS ", column))
 	for _, table := range eventTables {
-		n.exec(fmt.Sprintf("ALTER TABLE %s UPDATE %s = %t WHERE project_id = $project AND trace_id IN (%s)%s",
+		n.exec(fmt.Sprintf("ALTER TABLE %s UPDATE %s = %t WHERE project_id = $project AND trace_id IN %s%s",
 			table, column, value, bound(trace), spans))
 	}
 }
 
-// bound spells ids as ClickHouse does a parameter of the type Array(String).
+// bound spells ids as ClickHouse does a parameter of the type Array(String), which loses its parentheses.
 func bound(ids ...string) string {
 	array := ""
 	for i, id := range ids {
@@ -56,11 +56,11 @@ func bound(ids ...string) string {
 func (n neighbour) removeTraces(mode string, ids ...string) {
 	n.t.Helper()
 	for table, condition := range map[string]string{
-		"traces":       "id IN (%s) AND timestamp >= '2000-01-01'",
-		"observations": "trace_id IN (%s) AND start_time >= '2000-01-01'",
-		"scores":       "trace_id IN (%s)",
-		"events_full":  "trace_id IN (%s) AND start_time >= '2000-01-01'",
-		"events_core":  "trace_id IN (%s) AND start_time >= '2000-01-01'",
+		"traces":       "id IN %s AND timestamp >= '2000-01-01'",
+		"observations": "trace_id IN %s AND start_time >= '2000-01-01'",
+		"scores":       "trace_id IN %s",
+		"events_full":  "trace_id IN %s AND start_time >= '2000-01-01'",
+		"events_core":  "trace_id IN %s AND start_time >= '2000-01-01'",
 	} {
 		n.exec(fmt.Sprintf("DELETE FROM %s WHERE project_id = $project AND %s SETTINGS lightweight_delete_mode = '%s'",
 			table, fmt.Sprintf(condition, bound(ids...)), mode))
@@ -104,12 +104,12 @@ func (n neighbour) deleteScore(id string, selected bool) {
 	} else {
 		n.audit("score", "delete", id, "")
 	}
-	n.exec("DELETE FROM scores WHERE project_id = $project AND id IN (" + bound(id) + ")")
+	n.exec("DELETE FROM scores WHERE project_id = $project AND id IN " + bound(id))
 }
 
 func (n neighbour) deleteRun(id string) {
 	n.t.Helper()
 	n.postgres.Exec(n.t, "DELETE FROM dataset_runs WHERE id = $1", id)
 	n.audit("datasetRun", "delete", id, "")
-	n.exec("DELETE FROM dataset_run_items_rmt WHERE project_id = $project AND dataset_run_id IN (" + bound(id) + ")")
+	n.exec("DELETE FROM dataset_run_items_rmt WHERE project_id = $project AND dataset_run_id IN " + bound(id))
 }

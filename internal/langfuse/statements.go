@@ -24,7 +24,7 @@ const accessDenied = 497
 // These match Langfuse's DELETE statements as ClickHouse spells them. The one group is the array of ids.
 const (
 	deleteStart = `(?s)^\(?UPDATE _row_exists = 0 WHERE \(project_id = %s\) AND \((?:%s) IN `
-	idArray     = `_CAST\((\[(?:'(?:[^'\\]|\\.)*'(?:, )?)*\]), 'Array\(String\)'\)\)`
+	idArray     = `\(?_CAST\((\[(?:'(?:[^'\\]|\\.)*'(?:, )?)*\]), 'Array\(String\)'\)\)\)?`
 	// Langfuse bounds the time of the traces that it deletes, and adds nothing to the ids of scores.
 	tracesEnd = ` AND \((?:timestamp|start_time) >= `
 	scoresEnd = `\)?$`
