@@ -41,16 +41,20 @@ func TestAServerInAnotherTimeZone(t *testing.T) {
 		c.wantRows("SELECT count() FROM "+table+" FINAL", "1")
 	}
 	c.wantRows("SELECT toYYYYMM(timestamp), name FROM traces FINAL", "202506|first")
-	c.awaitRows("SELECT span_id, trace_name, user_id FROM events_full FINAL ORDER BY span_id", "o|first|ada", "t-t|first|ada")
+	c.awaitRows("SELECT span_id, trace_name, user_id FROM events_full FINAL ORDER BY span_id",
+		"o|first|ada", "t-t|first|ada")
 
-	for granularity, bucket := range map[string]string{"hour": "2025-07-01T02:00:00Z", "day": "2025-07-01", "month": "2025-07-01"} {
+	buckets := map[string]string{"hour": "2025-07-01T02:00:00Z", "day": "2025-07-01", "month": "2025-07-01"}
+	for granularity, bucket := range buckets {
 		c.metrics(obj{
-			"timeDimension": obj{"granularity": granularity}, "fromTimestamp": "2025-07-01T02:00:00Z", "toTimestamp": "2025-07-01T02:59:00Z",
+			"timeDimension": obj{"granularity": granularity},
+			"fromTimestamp": "2025-07-01T02:00:00Z", "toTimestamp": "2025-07-01T02:59:00Z",
 		}).want(bucket, "data.*.time_dimension")
 	}
 
 	folder := t.TempDir()
-	c.Run(t, "export", folder, "--project", c.project.ID, "--source", "both", "--from", "2025-07-01", "--to", "2025-07-02")
+	c.Run(t, "export", folder, "--project", c.project.ID, "--source", "both",
+		"--from", "2025-07-01", "--to", "2025-07-02")
 	files := collectFolder(t, folder, c.project.ID)
 	files.want(t, "traces", "id, timestamp::TIMESTAMP", "t|2025-07-01 02:29:59")
 	files.want(t, "observations", "id", "o")

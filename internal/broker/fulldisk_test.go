@@ -37,7 +37,8 @@ func TestAcknowledgedRecordsSurviveAFullDisk(t *testing.T) {
 	open := func(options ...kgo.Opt) (*Broker, *kgo.Client) {
 		b, err := Start(dir, "secret", log)
 		must(t, err)
-		cluster, err := kafka.Open(kafka.Config{Brokers: []string{b.Address()}, Prefix: "test", DialEmbedded: b.Dial}, log)
+		config := kafka.Config{Brokers: []string{b.Address()}, Prefix: "test", DialEmbedded: b.Dial}
+		cluster, err := kafka.Open(config, log)
 		must(t, err)
 		client, err := cluster.Client(options...)
 		must(t, err)

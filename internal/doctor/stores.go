@@ -37,12 +37,14 @@ func brokenParts(ctx context.Context, db *clickhouse.Client) Finding {
 	const check = "ClickHouse parts"
 	parts, err := db.BrokenParts(ctx)
 	if err != nil {
-		return Warn(check, "cannot look for damaged parts: "+err.Error(), "GRANT SELECT ON system.detached_parts TO its user.")
+		return Warn(check, "cannot look for damaged parts: "+err.Error(),
+			"GRANT SELECT ON system.detached_parts TO its user.")
 	}
 	if len(parts) == 0 {
 		return Pass(check, "none has been set aside as damaged")
 	}
-	text := fmt.Sprintf("%d set aside as damaged, such as %s of %s; rows may be missing", len(parts), parts[0].Name, parts[0].Table)
+	text := fmt.Sprintf("%d set aside as damaged, such as %s of %s; rows may be missing",
+		len(parts), parts[0].Name, parts[0].Table)
 	return Fail(check, text, "Follow TracefoldDamagedParts in docs/runbook.md.")
 }
 

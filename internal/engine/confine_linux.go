@@ -60,8 +60,11 @@ func confine(library, dir string) error {
 // allow adds a rule for a path and all that is below it. A path that cannot be reached needs none.
 func allow(ruleset uintptr, path string, rights uint64) error {
 	info, err := os.Stat(path)
-	if err != nil {
+	if os.IsNotExist(err) || os.IsPermission(err) {
 		return nil
+	}
+	if err != nil {
+		return err
 	}
 	if !info.IsDir() {
 		rights &= fileRights

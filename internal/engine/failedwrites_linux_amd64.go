@@ -49,6 +49,8 @@ const (
 )
 
 // These are shared with the assembly code.
+//
+//nolint:unused // The linter does not read assembly.
 var (
 	guardedWriteAddress  uintptr
 	guardedRenameAddress uintptr
@@ -74,7 +76,8 @@ func guardWrites(library string, handle uintptr, dir string) error {
 	}
 	questionPipe = ends[1]
 	go answerQuestions(os.NewFile(uintptr(ends[0]), "questions"), dir)
-	return redirectCalls(library, handle, map[string]uintptr{"write": guardedWriteAddress, "rename": guardedRenameAddress})
+	replacements := map[string]uintptr{"write": guardedWriteAddress, "rename": guardedRenameAddress}
+	return redirectCalls(library, handle, replacements)
 }
 
 func answerQuestions(pipe io.Reader, dir string) {

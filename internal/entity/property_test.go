@@ -328,7 +328,8 @@ func spanJSON(id, parent string, start int, attributes ...string) string {
 func randomDelivery(t *testing.T, random *rand.Rand, key Key, arrival int) delivery {
 	word := func() string { return pick(random, "a", "b", "c") }
 	moment := func() string {
-		return pick(random, "2025-01-31T23:59:59Z", "2025-02-01T03:29:59Z", "2025-02-01T03:30:00Z", "2025-02-01T03:30:01Z")
+		return pick(random,
+			"2025-01-31T23:59:59Z", "2025-02-01T03:29:59Z", "2025-02-01T03:30:00Z", "2025-02-01T03:30:01Z")
 	}
 	shared := some(random, `"environment":"`+word()+`"`, `"metadata":{"`+word()+`":`+pick(random, `1`, `{"`+word()+`":2}`, `null`)+`}`)
 	content := some(random, `"name":"`+word()+`"`, `"input":["`+word()+`"]`, `"output":"`+strings.Repeat(word(), 200)+`"`)
