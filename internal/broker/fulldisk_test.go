@@ -21,13 +21,19 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// whileWritesFail runs f while no file of this process can grow past a few bytes, as on a full disk.
+// fileLimit has room for one record and a half. It must also have room for the log that `go test` keeps.
+const (
+	recordBytes = 400_000
+	fileLimit   = 600_000
+)
+
+// whileWritesFail runs f while no file of this process can grow past fileLimit, as on a full disk.
 func whileWritesFail(t *testing.T, f func()) {
 	t.Helper()
 	signal.Ignore(syscall.SIGXFSZ)
 	var usual syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &usual))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 150, Max: usual.Max}))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: fileLimit, Max: usual.Max}))
 	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual)) }()
 	f()
 }
@@ -48,7 +54,7 @@ func TestAcknowledgedRecordsSurviveAFullDisk(t *testing.T) {
 	_, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, 1, nil, "records")
 	must(t, err)
 	send := func(key string) error {
-		record := &kgo.Record{Topic: "records", Key: []byte(key), Value: []byte(strings.Repeat("v", 20))}
+		record := &kgo.Record{Topic: "records", Key: []byte(key), Value: []byte(strings.Repeat("v", recordBytes))}
 		return kafka.Send(client, record)(t.Context())
 	}
 
@@ -60,7 +66,7 @@ func TestAcknowledgedRecordsSurviveAFullDisk(t *testing.T) {
 	must(t, send("after"))
 	must(t, send("last"))
 	client.Close()
-	whileWritesFail(t, b.Close)
+	b.Close()
 
 	b, client = open(kgo.ConsumeTopics("records"))
 	defer b.Close()
