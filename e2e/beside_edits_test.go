@@ -75,8 +75,8 @@ func TestWhatIsDeletedInLangfusesUIIsErased(t *testing.T) {
 	n.settle(t)
 
 	// With this loss the count of traces does not add up, so only Langfuse's statements can tell which are deleted.
-	n.removeTraces("lightweight_update", "lost")
-	n.deleteSelectedTraces("alter_update", traceID(1), "batch-1")
+	n.removeTraces(unlisted, "lost")
+	n.deleteSelectedTraces(listed, traceID(1), "batch-1")
 	n.deleteScore("named", false)
 	n.deleteScore("selected", true)
 	n.deleteRun(run)
@@ -107,7 +107,7 @@ func TestLangfusesDocumentedGrantsAreEnough(t *testing.T) {
 	n.sendSecret(1, "ann", "secret-of-the-selected", 0)
 	n.sendSecret(2, "ann", "what-stays", 0)
 	n.settle(t)
-	n.deleteSelectedTraces("alter_update", traceID(1), "batch-1")
+	n.deleteSelectedTraces(listed, traceID(1), "batch-1")
 	n.awaitRows("SELECT DISTINCT id FROM tracefold_summaries WHERE kind = 'trace'", traceID(2), "batch-2")
 	n.replayAll("--rebuild")
 	n.wantRows("SELECT DISTINCT trace_id FROM events_core", traceID(2), "batch-2")
@@ -122,8 +122,7 @@ func TestLostRowsAreNotErased(t *testing.T) {
 	}
 	n.sendSpans(span{trace: traceID(2), id: spanID(1)})
 	n.settle(t)
-	// In this mode ClickHouse does not list the statements.
-	n.deleteSelectedTraces("lightweight_update", traceID(2))
+	n.deleteSelectedTraces(unlisted, traceID(2))
 	testenv.Eventually(t, patience, func() error {
 		if !strings.Contains(n.nodes[0].Log(), "no raw events are erased") {
 			return errors.New("the loss is not reported")

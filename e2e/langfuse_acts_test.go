@@ -52,8 +52,14 @@ func bound(ids ...string) string {
 	return "_CAST([" + array + "], 'Array(String)')"
 }
 
-// removeTraces runs the statements of Langfuse's worker, in its CLICKHOUSE_LIGHTWEIGHT_DELETE_MODE.
-func (n neighbour) removeTraces(mode string, ids ...string) {
+// Langfuse's statement, and one that stands for any removal of rows that Tracefold cannot read from ClickHouse's list.
+const (
+	listed   = "DELETE FROM %s WHERE project_id = $project AND %s"
+	unlisted = "ALTER TABLE %s DELETE WHERE project_id = $project AND %s SETTINGS mutations_sync = 1"
+)
+
+// removeTraces removes the rows that Langfuse's worker does, with listed or unlisted statements.
+func (n neighbour) removeTraces(statement string, ids ...string) {
 	n.t.Helper()
 	for table, condition := range map[string]string{
 		"traces":       "id IN %s AND timestamp >= '2000-01-01'",
@@ -62,8 +68,7 @@ func (n neighbour) removeTraces(mode string, ids ...string) {
 		"events_full":  "trace_id IN %s AND start_time >= '2000-01-01'",
 		"events_core":  "trace_id IN %s AND start_time >= '2000-01-01'",
 	} {
-		n.exec(fmt.Sprintf("DELETE FROM %s WHERE project_id = $project AND %s SETTINGS lightweight_delete_mode = '%s'",
-			table, fmt.Sprintf(condition, bound(ids...)), mode))
+		n.exec(fmt.Sprintf(statement, table, fmt.Sprintf(condition, bound(ids...))))
 	}
 }
 
@@ -78,20 +83,20 @@ func (n neighbour) requestDeletion(trace string) {
 
 func (n neighbour) finishDeletions() {
 	n.t.Helper()
-	n.removeTraces("alter_update", n.postgres.Rows(n.t,
+	n.removeTraces(listed, n.postgres.Rows(n.t,
 		"SELECT object_id FROM pending_deletions WHERE project_id = $1 AND NOT is_deleted", n.project.ID)...)
 	n.write("UPDATE pending_deletions SET is_deleted = true WHERE project_id = $project")
 }
 
 // deleteSelectedTraces is "select all, delete", where the filter matches the given traces.
-func (n neighbour) deleteSelectedTraces(mode string, ids ...string) {
+func (n neighbour) deleteSelectedTraces(statement string, ids ...string) {
 	n.t.Helper()
 	action := n.project.ID + "-traces-trace-delete"
 	n.postgres.Exec(n.t, `INSERT INTO batch_actions (id, project_id, status, config)
 		VALUES ($1, $2, 'QUEUED', jsonb_build_object('cutoffCreatedAt', now() - interval '1 ms'))`,
 		action, n.project.ID)
 	n.audit("batchAction", "delete", action, "")
-	n.removeTraces(mode, ids...)
+	n.removeTraces(statement, ids...)
 	n.postgres.Exec(n.t, "UPDATE batch_actions SET status = 'COMPLETED', processed_count = $2, finished_at = now() WHERE id = $1",
 		action, len(ids))
 }

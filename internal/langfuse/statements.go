@@ -38,7 +38,7 @@ type statement struct {
 }
 
 // readStatements passes on the ids of each statement that a selection has led to by the given time, once.
-// ClickHouse lists the last 100 of each table, and none that was run in the mode lightweight_update.
+// ClickHouse lists the last 100 of each table, and none that it has carried out by a patch.
 // readable is false if the user may not read the list.
 func (f *Follower) readStatements(ctx context.Context, s *selection, until time.Time,
 	handle func(ids []string, at time.Time) error) (readable bool, err error) {
