@@ -241,7 +241,7 @@ func TestAnEditOutranksEarlierEventsInItsOwnColumns(t *testing.T) {
 			r.Metadata[slices.IndexFunc(r.Metadata, func(e row.Entry[string]) bool { return e.Key == "a" })].Value = "edited"
 		})
 		rest := append(slices.Clone(earlier[sent:]), b.event(11, "span-update", `"name":"later"`))
-		changes := append(onTheirWay, b.send(rest...)...)
+		changes := slices.Concat(onTheirWay, b.send(rest...))
 		if random.IntN(2) == 0 {
 			// The process dies between the rows and their summaries, and the next one gets the events again.
 			for i := range changes {

@@ -171,9 +171,9 @@ func (s *entity) restore(data []byte, l layout, hasRow bool) (usage, costs *stam
 			*column.cell = text{at: at, value: strings.Clone(*column.stored)}
 		}
 	}
-	numbers := append(l.numbers, l.notes...)
-	for i, record := range r.Numbers[:min(len(r.Numbers), len(numbers))] {
-		numbers[i].at, numbers[i].value = r.stamp(record.Stamp), record.Value
+	l.numbers = append(l.numbers, l.notes...)
+	for i, record := range r.Numbers[:min(len(r.Numbers), len(l.numbers))] {
+		l.numbers[i].at, l.numbers[i].value = r.stamp(record.Stamp), record.Value
 	}
 	if hasRow {
 		r.restoreMetadata(&s.metadata, l.metadata)
