@@ -424,7 +424,7 @@ func (t *spans) output(s *span, found *spanRow, content *spanmap.LogContent) *sp
 	s.Repeats = repeats
 	s.sequence++
 	out.version = s.Version
-	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, s.StartTime, SpanSummaries.Append(make([]byte, 0, 128), &s.SpanSummary))}
+	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, s.StartTime, SpanSummaries.Append(make([]byte, 0, 160), &s.SpanSummary))}
 	return out
 }
 
