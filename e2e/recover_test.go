@@ -129,19 +129,19 @@ func TestRecoverAfterUpHasLostAFolder(t *testing.T) {
 		up, backup := c.embedded, t.TempDir()
 		c.sendNamed(1, "backed-up")
 		c.wantNamed("backed-up")
-		up.Node.Stop()
+		noError(t, up.Node.Stop())
 		noError(t, os.CopyFS(backup, os.DirFS(up.Dir.Kafka())))
 		up.Node.Start()
 		c.stopStage(t, kafka.Processor)
 		c.sendNamed(2, "queued")
 		newer := c.tenant(t)
-		up.Node.Stop()
+		noError(t, up.Node.Stop())
 
 		noError(t, errors.Join(os.RemoveAll(up.Dir.Kafka()), os.CopyFS(up.Dir.Kafka(), os.DirFS(backup))))
 		up.Node.Start()
 		c.awaitStatus(t, "has gone back in time")
 		newer.sendNamed(1, "queued too")
-		up.Node.Stop()
+		noError(t, up.Node.Stop())
 
 		noError(t, errors.Join(os.RemoveAll(up.Dir.Kafka()), os.RemoveAll(up.Dir.ClickHouse())))
 		up.Node.Start()
@@ -197,7 +197,7 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	}
 
 	// ClickHouse is restored, while the API goes on.
-	stages.Stop()
+	noError(t, stages.Stop())
 	exec("DROP DATABASE tracefold SYNC")
 	c.sendNamed(4, "meanwhile")
 	exec("RESTORE DATABASE tracefold FROM File('nightly')")

@@ -50,7 +50,8 @@ func (c *tenant) paste(command string) (string, error) {
 	folder := c.t.TempDir()
 	testenv.Run(c.t, exec.Command("ln", "-s", testenv.Binary(c.t), filepath.Join(folder, "tracefold")))
 	shell := exec.Command("sh", "-c", command)
-	shell.Env = append(testenv.Command(c.t, c.Env).Env, "PATH="+folder)
+	shell.Env = testenv.Command(c.t, c.Env).Env
+	shell.Env = append(shell.Env, "PATH="+folder)
 	out, err := shell.CombinedOutput()
 	return string(out), err
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 	"math"
+	"strings"
 	"unsafe"
 
 	"github.com/tracefold/tracefold/internal/environment"

@@ -36,6 +36,10 @@ func providedUsage(legacy, details jsonv.Value, adj *row.Adjustments) row.Map[ui
 			counts.Set(key.column, n)
 		}
 	}
+	// A provider's own usage object is often put here, and not in usageDetails.
+	if len(counts) == 0 && len(detailed) == 0 && (legacy.Get("prompt_tokens").IsSet() || legacy.Get("input_tokens").IsSet()) {
+		return usage.Details(legacy, adj)
+	}
 	if _, given := counts.Get("total"); !given && len(counts) > 0 && len(detailed) == 0 {
 		input, _ := counts.Get("input")
 		output, _ := counts.Get("output")

@@ -21,14 +21,18 @@ const (
 	Text
 	// Reported is counts or a cost that the span came with.
 	Reported
+	// Costed is counts together with their cost.
+	Costed
 )
 
 // Call is what tells one model call from another. Texts are held as hashes, and 0 stands for none.
 // It is stored in the span's summary, so the hashes must keep their definitions.
 type Call struct {
-	Parent    uint64 `col:"parent"`
-	Scope     uint64 `col:"scope"`
-	Response  uint64 `col:"response"`
+	Parent   uint64 `col:"parent"`
+	Scope    uint64 `col:"scope"`
+	Response uint64 `col:"response"`
+	// Issuer is the start of the response's id, such as "chatcmpl". A framework's own ids start otherwise.
+	Issuer    uint64 `col:"issuer"`
 	Requested uint64 `col:"requested"`
 	Answered  uint64 `col:"answered"`
 	// Input and Output are all the tokens of each side. The plain ones leave out cached tokens, reasoning and the like.
@@ -59,6 +63,8 @@ func Of(e *row.Event, wrapper bool) *Call {
 	case total == 0 && e.ProvidedModelName == "":
 		return nil
 	case wrapper:
+	case total > 0 && len(e.ProvidedCostDetails) > 0:
+		c.Evidence = Costed
 	case total > 0 || len(e.ProvidedCostDetails) > 0:
 		c.Evidence = Reported
 	case Countable(e) && (e.Input != "" || e.Output != ""):
@@ -72,7 +78,9 @@ func Of(e *row.Event, wrapper bool) *Call {
 		c.End = max(c.Start, *e.EndTime)
 	}
 	facts := FactsOfEvent(e)
-	c.Response, c.Requested = hash(facts.ResponseID()), modelHash(facts.RequestedModel())
+	id := facts.ResponseID()
+	c.Response, c.Requested = hash(id), modelHash(facts.RequestedModel())
+	c.Issuer = hash(id[:max(strings.IndexAny(id, "-_"), 0)])
 	return &c
 }
 
@@ -90,9 +98,14 @@ func hash(text string) uint64 {
 
 var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
 
-// modelHash is the same for a model's name with or without a gateway's prefix and a snapshot's date.
+// modelHash is the same for a model's name with or without a host's prefix and a snapshot's date or version.
 func modelHash(name string) uint64 {
 	name = name[strings.LastIndexByte(name, '/')+1:]
+	// Bedrock spells a name as us.anthropic.NAME-v1:0.
+	if _, rest, found := strings.Cut(name, "anthropic."); found {
+		name, _, _ = strings.Cut(rest, "-v")
+	}
+	name = strings.TrimSuffix(name, "-latest")
 	const longestDate = len("-2026-01-01")
 	tail := max(len(name)-longestDate, 0)
 	if strings.Contains(name[tail:], "20") {
@@ -139,12 +152,28 @@ func (c *Call) sameAsRelative(other *Call) bool {
 // sameAsPeer reports whether c, of one instrumentation, is the call that inner, of another, reports anywhere in the
 // trace. Callback handlers make their spans siblings of the provider's, and a gateway's lie below an HTTP span.
 func (c *Call) sameAsPeer(inner *Call) bool {
-	if c.Scope == inner.Scope {
+	twoResponses := c.Issuer == inner.Issuer && c.Response != 0 && inner.Response != 0 && c.Response != inner.Response
+	if c.Scope == inner.Scope || twoResponses {
 		return false
 	}
+	// Some frameworks give every response one made-up id, so an id needs the times or the counts to agree.
 	if c.sameResponse(inner) {
-		return true
+		overlap := c.Start <= inner.End && inner.Start <= c.End
+		return overlap || (c.hasCounts() && c.sameCounts(inner))
 	}
-	contains := c.Start <= inner.Start && inner.End <= c.End
+	// A callback may end its span a moment before the provider's SDK does.
+	slack := (inner.End - inner.Start) / 20
+	contains := c.Start <= inner.Start+slack && inner.End-slack <= c.End
 	return contains && c.hasCounts() && c.sameModel(inner) && c.sameCounts(inner)
+}
+
+// knowsMoreThan reports whether a parent is charged in place of its child, which is the same call. That is so if it
+// has better evidence, or has a part that the child has missed, such as cached tokens beside the input.
+func (c *Call) knowsMoreThan(child *Call) bool {
+	if c.Evidence != child.Evidence {
+		return c.Evidence > child.Evidence
+	}
+	moreInput := c.Input > child.Input && c.PlainInput == child.Input && c.Output >= child.Output
+	moreOutput := c.Output > child.Output && c.PlainOutput == child.Output && c.Input >= child.Input
+	return moreInput || moreOutput
 }

@@ -154,19 +154,23 @@ func (r *Repeats) yieldTo(s, charged *span) {
 }
 
 func (t *Trace) repeatsInFamily(s *span) (repeats Repeats) {
-	if parent := t.spans[s.Parent]; parent != nil && parent.Evidence > s.Evidence && s.sameAsRelative(parent.Call) {
+	parent := t.spans[s.Parent]
+	if parent != nil && parent.knowsMoreThan(s.Call) && s.sameAsRelative(parent.Call) {
 		repeats.yieldTo(s, parent)
 	}
 	var sum Call
 	var ofSum Repeats
 	for _, child := range t.children[s.key] {
-		if child == s || child.Evidence < s.Evidence {
+		if child == s {
 			continue
 		}
 		if s.sameAsRelative(child.Call) {
+			if s.knowsMoreThan(child.Call) {
+				continue
+			}
 			repeats.yieldTo(s, child)
 		}
-		if s.sameModel(child.Call) {
+		if child.Evidence >= Reported && s.sameModel(child.Call) {
 			sum.Input += child.Input
 			sum.Output += child.Output
 			ofSum.yieldTo(s, child)
@@ -185,25 +189,41 @@ func (t *Trace) repeatsOfPeer(s *span) (repeats Repeats) {
 		if len(peers) < 2 || len(peers) > maxPeers {
 			continue
 		}
-		// One instrumentation is charged for all the calls of a set. Otherwise two like calls that run side by
-		// side, each reported twice, could be taken for one.
-		best := s
-		for _, peer := range peers {
-			if !peer.inFamily.Usage && outranks(peer, best) {
-				best = peer
-			}
-		}
-		for _, peer := range peers {
-			if !peer.inFamily.Usage && peer.Scope == best.Scope && outranks(peer, s) && s.sameAsPeer(peer.Call) {
-				repeats.yieldTo(s, peer)
-			}
+		if charged := partnerOf(s, peers); charged != nil {
+			repeats.yieldTo(s, charged)
 		}
 	}
 	return repeats
 }
 
-// outranks reports whether a is charged rather than b: it has better evidence, or else it is the shorter.
-func outranks(a, b *span) bool {
-	order := cmp.Or(cmp.Compare(b.Evidence, a.Evidence), cmp.Compare(a.End-a.Start, b.End-b.Start), cmp.Compare(a.id, b.id))
-	return order < 0
+// partnerOf returns the peer that is charged in place of s, or nil.
+//
+// One instrumentation is charged for all the calls of a set, and each of its spans stands for at most one span of
+// another. Otherwise like calls that run side by side would be taken for one.
+func partnerOf(s *span, peers []*span) *span {
+	ranked := slices.DeleteFunc(slices.Clone(peers), func(peer *span) bool { return peer.inFamily.Usage })
+	slices.SortFunc(ranked, byRank)
+	var unpaired []*span
+	for _, peer := range ranked {
+		if peer.Scope == ranked[0].Scope {
+			unpaired = append(unpaired, peer)
+			continue
+		}
+		if peer.Scope != s.Scope {
+			continue
+		}
+		i := slices.IndexFunc(unpaired, func(charged *span) bool { return peer.sameAsPeer(charged.Call) })
+		if i >= 0 && peer == s {
+			return unpaired[i]
+		}
+		if i >= 0 {
+			unpaired = slices.Delete(unpaired, i, i+1)
+		}
+	}
+	return nil
+}
+
+// byRank puts first the span that is rather charged: the one with better evidence, or else the shorter.
+func byRank(a, b *span) int {
+	return cmp.Or(cmp.Compare(b.Evidence, a.Evidence), cmp.Compare(a.End-a.Start, b.End-b.Start), cmp.Compare(a.id, b.id))
 }

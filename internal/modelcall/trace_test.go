@@ -13,11 +13,11 @@ import (
 
 // report is a span in a test. Its zero counts stand for no usage.
 type report struct {
-	id, parent, scope           string
-	model, requested, response  string
-	input, output, cached       uint64
-	start, end                  row.Time
-	text, toolCalls, isWrapping bool
+	id, parent, scope                 string
+	model, requested, response        string
+	input, output, cached             uint64
+	start, end                        row.Time
+	text, toolCalls, isWrapping, cost bool
 }
 
 func (r report) call() *Call {
@@ -29,6 +29,9 @@ func (r report) call() *Call {
 		e.ProvidedUsageDetails.Set("input", r.input)
 		e.ProvidedUsageDetails.Set("output", r.output)
 		e.ProvidedUsageDetails.Set("input_cached_tokens", r.cached)
+	}
+	if r.cost {
+		e.ProvidedCostDetails.Set("total", 5)
 	}
 	if r.text {
 		e.Input = "a question"
@@ -118,6 +121,32 @@ func TestACallIsChargedOnce(t *testing.T) {
 			{id: "a", scope: "x", model: "m", response: "r", input: 9, output: 2, start: 0, end: 2},
 			{id: "b", parent: "a", scope: "y", model: "m", response: "r", input: 9, output: 2, start: 1, end: 90},
 		}, "a"},
+		"the inner span has missed the cache": {[]report{
+			{id: "a", model: "m", input: 9, cached: 500, output: 2},
+			{id: "b", parent: "a", model: "m", input: 9, output: 2},
+		}, "b"},
+		"only the wrapper has a cost": {[]report{
+			{id: "a", model: "m", input: 9, output: 2, cost: true},
+			{id: "b", parent: "a", model: "m", input: 9, output: 2},
+		}, "b"},
+		"a host's name and an alias": {[]report{
+			{id: "a", model: "claude-m-latest", input: 9, output: 2},
+			{id: "b", parent: "a", model: "us.anthropic.claude-m-20260131-v1:0", input: 9, output: 2},
+		}, "a"},
+		"two responses of one provider": {[]report{
+			{id: "a", parent: "p", scope: "x", model: "m", response: "msg_1", input: 9, output: 2, start: 0, end: 9},
+			{id: "b", parent: "p", scope: "y", model: "m", response: "msg_2", input: 9, output: 2, start: 1, end: 8},
+		}, ""},
+		"a made-up id": {[]report{
+			{id: "a", parent: "p", scope: "x", model: "m", response: "none", input: 9, output: 2, start: 0, end: 9},
+			{id: "b", parent: "p", scope: "y", model: "m", response: "none", input: 70, output: 5, start: 10, end: 30},
+		}, ""},
+		"one of three like calls is reported twice": {[]report{
+			{id: "a", parent: "p", scope: "x", model: "m", input: 9, output: 2, start: 0, end: 90},
+			{id: "b", parent: "p", scope: "x", model: "m", input: 9, output: 2, start: 1, end: 50},
+			{id: "c", parent: "p", scope: "x", model: "m", input: 9, output: 2, start: 9, end: 21},
+			{id: "d", parent: "p", scope: "y", model: "m", input: 9, output: 2, start: 10, end: 20},
+		}, "c"},
 		"its own parent": {[]report{{id: "a", parent: "a", model: "m", input: 9, output: 2}}, ""},
 	} {
 		var trace Trace
@@ -141,6 +170,7 @@ func randomReport(random *rand.Rand, spans int) report {
 		id: fmt.Sprint(n), parent: fmt.Sprint(random.IntN(n+1) - 1), scope: pick("x", "y"),
 		model: pick("m", "m", "m", "n", ""), response: pick("", "", "r", "s"), input: uint64(random.IntN(3)), output: 1,
 		start: start, end: start + row.Time(random.IntN(5)), text: random.IntN(2) == 0, toolCalls: random.IntN(2) == 0,
+		cached: uint64(random.IntN(2)), cost: random.IntN(5) == 0,
 	}
 }
 
@@ -174,7 +204,7 @@ func TestRepeatsDependOnlyOnTheSetOfCalls(t *testing.T) {
 				t.Fatalf("seed %d: Settle did not report the change of span %s", seed, id)
 			}
 			reported = reported || r.input > 0
-			charged = charged || (r.input > 0 && !atOnce.Repeats(id).Usage)
+			charged = charged || ((r.input > 0 || r.cost) && !atOnce.Repeats(id).Usage)
 		}
 		if reported && !charged {
 			t.Fatalf("seed %d: no call is charged", seed)

@@ -17,7 +17,7 @@ type rates [usage.Quantities]*usage.Decimal
 func ratesOf(tier *Tier) *rates {
 	var r rates
 	for _, key := range slices.Sorted(maps.Keys(tier.Prices)) {
-		q := usage.QuantityOf(key)
+		q := usage.QuantityOfName(key)
 		if q.IsOneThing() && q != usage.Total && (r[q] == nil || key == q.Key()) {
 			r[q] = new(tier.Prices[key])
 		}
@@ -37,6 +37,15 @@ func ratesOf(tier *Tier) *rates {
 		}
 	}
 	return &r
+}
+
+// inherit gives each quantity that has no price the default tier's, so that no tier makes a side free by omission.
+func (r *rates) inherit(fallback *rates) {
+	for q := range r {
+		if r[q] == nil {
+			r[q] = fallback[q]
+		}
+	}
 }
 
 // charge returns the cost of each of some disjoint usage keys, and their total. It is nil if none has a price.

@@ -22,6 +22,11 @@ var usualKeys = []string{
 	"output_reasoning_tokens", "output_audio_tokens", "output_image_tokens", "reasoning_tokens",
 }
 
+// shorthands are words that people write for a usual key, and that no client sends.
+var shorthands = map[string]string{
+	"in": inputKey, "out": outputKey, "cache": "input_cached_tokens for reads, or input_cache_creation for writes",
+}
+
 // numbered matches the end of a key that a number tells from its like, such as the lifetime of a cache write.
 var numbered = regexp.MustCompile(`\d[mhd]?$`)
 
@@ -31,6 +36,9 @@ func usageKey(word string) (string, error) {
 	lower := strings.ToLower(word)
 	if slices.Contains(usualKeys, lower) {
 		return lower, nil
+	}
+	if meant := shorthands[lower]; meant != "" {
+		return "", fmt.Errorf("%q is no usage key; write %s", word, meant)
 	}
 	if usage.QuantityOf(word).IsOneThing() || numbered.MatchString(word) {
 		return word, nil

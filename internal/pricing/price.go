@@ -1,6 +1,7 @@
 package pricing
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/modelcall"
@@ -84,7 +85,18 @@ func (b *Book) modelOf(c *call) *entry {
 // needsCount reports whether the call has text, succeeded, and came with neither usage nor cost.
 func (c *call) needsCount() bool {
 	return len(c.usage.ProvidedUsageDetails) == 0 && len(c.usage.ProvidedCostDetails) == 0 && c.level != "ERROR" &&
-		(c.input != "" || c.output != "")
+		(hasContent(c.input) || hasContent(c.output))
+}
+
+// hasContent reports whether a side is more than the empty messages that an instrumentation sends while it may not
+// record their content.
+func hasContent(side string) bool {
+	holds := func(key string) bool { return strings.Contains(side, key) }
+	isMessages := strings.HasPrefix(side, "[{") || strings.HasPrefix(side, `{"`)
+	if !isMessages || slices.ContainsFunc([]string{`"content"`, `"parts"`, `"text"`, `"arguments"`}, holds) {
+		return side != ""
+	}
+	return !holds(`"role"`) && !holds(`"finish_reason"`)
 }
 
 func (b *Book) counts(c *call) bool {

@@ -113,6 +113,9 @@ func TestPrice(t *testing.T) {
 		{name: "a failed call is not counted", model: "acme", level: "ERROR", input: "one", want: `[] [] -`},
 		{name: "a failed call's usage is priced", model: "acme", level: "ERROR", usage: `"input":1`, want: `[{input 1} {total 1}] [{input 2} {total 2}] Standard`},
 		{name: "no tokenizer", model: "embedder", input: "one", want: `[] [] -`},
+		{name: "messages without content", model: "acme", input: `[{"role":"user"}]`, output: `{"finish_reason":"stop"}`, want: `[] [] -`},
+		{name: "a tier takes a side that it lacks from the default", model: "acme", usage: `"input":1001,"output":1`,
+			want: `[{input 1001} {output 1} {total 1002}] [{input 4004} {output 5} {total 4009}] Long`},
 		{name: "no text", model: "acme", want: `[] [] -`},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -39,6 +39,11 @@ func compile(m *Model) *compiledModel {
 			c.conditional = append(c.conditional, compileTier(&tier))
 		}
 	}
+	if c.fallback != nil {
+		for _, tier := range c.conditional {
+			tier.rates.inherit(c.fallback.rates)
+		}
+	}
 	return c
 }
 

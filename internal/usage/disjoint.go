@@ -24,6 +24,9 @@ func (r *Report) disjoint(adjusted *row.Adjustments) []count {
 	// The convention is believed first on whether parts have left out their own parts. The total may overrule it.
 	best := t.separated(r.apart)
 	beside, fits := best.fit(total)
+	if !fits && !r.apart && best.restoreInput(&t, total) {
+		beside, fits = best.fit(total)
+	}
 	if !fits && total > 0 {
 		other := t.separated(!r.apart)
 		if otherBeside, otherFits := other.fit(total); otherFits {
@@ -117,6 +120,23 @@ func (t *tally) reduce(q Quantity, n uint64) {
 	if !slices.ContainsFunc(t.counts, func(c count) bool { return c.key == q.Key() }) {
 		t.counts[i].key = q.Key()
 	}
+}
+
+// restoreInput mends the input of a sender that has taken the cache writes out of it twice, once whole and once by
+// their lifetimes, as Langfuse's handler for LangChain does. It reports whether the total shows that.
+func (t *tally) restoreInput(sent *tally, total uint64) bool {
+	lifetimes := plus(sent.of[CacheWrite5m], sent.of[CacheWrite1h])
+	listed := t.tokens(new(row.Adjustments))
+	if lifetimes == 0 || lifetimes != sent.of[CacheWrite] || total <= listed || total-listed > lifetimes {
+		return false
+	}
+	i := slices.IndexFunc(t.counts, func(c count) bool { return c.quantity == Input })
+	if i < 0 {
+		return false
+	}
+	t.counts[i].n += total - listed
+	t.of[Input] = t.counts[i].n
+	return true
 }
 
 // fit returns the groups of parts that stand beside their sides, and whether they make up the total.

@@ -78,7 +78,7 @@ func WithUnlistedReasoning(details row.Map[uint64]) row.Map[uint64] {
 		has[q] = true
 	}
 	total, _ := details.Get(TotalKey)
-	if has[Input] && has[Output] && listed > 0 && total > listed {
+	if has[Input] && listed > 0 && total > listed {
 		details.Set(Reasoning.Key(), total-listed)
 	}
 	return details

@@ -11,7 +11,7 @@ import (
 
 func TestAKeyIsKnownByItsWords(t *testing.T) {
 	for want, keys := range map[Quantity][]string{
-		Input:        {"input", "Input", "promptTokens", "prompt_token_count", "INPUT-TOKENS", "total_input_tokens"},
+		Input:        {"input", "Input", "promptTokens", "prompt_token_count", "INPUT-TOKENS", "request_tokens"},
 		Output:       {"completion_tokens", "candidatesTokenCount", "num_output_tokens"},
 		Total:        {"total_tokens", "totalTokenCount"},
 		CacheRead:    {"input_cache_read", "cacheReadInputTokens", "prompt_cache_hit_tokens", "input_flex_cache_read"},
@@ -21,7 +21,7 @@ func TestAKeyIsKnownByItsWords(t *testing.T) {
 		InputAudio:   {"input_audio", "audio_prompt_tokens"},
 		InputPart:    {"input_flex", "prompt_cache_miss_tokens", "input_modality_1"},
 		NotTokens:    {"input_characters", "output_images", "web_search_requests", "max_output_tokens"},
-		Custom:       {"cached", "cached_input", "prompt_version", "search_tokens", "audio_tokens", "", "入力"},
+		Custom:       {"cached", "cached_input", "prompt_version", "response_count", "search_tokens", "audio_tokens", "", "入力"},
 	} {
 		for _, key := range keys {
 			if got := QuantityOf(key); got != want {
@@ -49,6 +49,15 @@ func TestSettle(t *testing.T) {
 				"cached_tokens":50,"cached_tokens_details":{"text_tokens":20,"audio_tokens":30}}}`,
 			`[{input 0} {output 0} {total 100} {input_text_tokens 20} {input_audio_tokens 30} {input_cached_tokens 20} ` +
 				`{input_cached_audio_tokens 30}]`},
+		"Bedrock's writes by their lifetimes": {
+			`{"inputTokens":5,"outputTokens":1,"totalTokens":36,"cacheWriteInputTokens":30,"cacheDetails":[{"ttl":"1h","inputTokens":30}]}`,
+			`[{inputTokens 5} {outputTokens 1} {totalTokens 36} {input_cache_creation_1h 30} {input_cache_creation 0} {total 36}]`},
+		"writes that were taken out twice": {
+			`{"input":0,"total":50,"input_cache_creation":40,"input_ephemeral_5m_input_tokens":40}`,
+			`[{input 10} {total 50} {input_cache_creation 0} {input_ephemeral_5m_input_tokens 40}]`},
+		"Cohere's billed tokens": {
+			`{"billed_units":{"input_tokens":5,"output_tokens":2},"tokens":{"input_tokens":60},"cached_tokens":44}`,
+			`[{input_tokens 5} {output_tokens 2} {total 7}]`},
 		"searches are no tokens, and the tier is kept": {
 			`{"input_tokens":5,"output_tokens":1,"service_tier":"batch","server_tool_use":{"web_search_requests":2}}`,
 			`[{input_tokens 5} {output_tokens 1} {total 6} {web_search_requests 2} {service_tier_batch 0}]`},

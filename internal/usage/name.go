@@ -29,6 +29,9 @@ const (
 	saysPrompt
 	saysCompletion
 	saysCandidates
+	// saysRequest and saysResponse name a side only in a count of tokens.
+	saysRequest
+	saysResponse
 	// startsWithSide is how Langfuse's keys say that they belong to a side, as input_audio does.
 	startsWithSide
 )
@@ -46,8 +49,12 @@ func meaningOf(word []byte) words {
 		return saysOutput
 	case "completion":
 		return saysOutput | saysCompletion
-	case "candidates", "candidate", "response":
+	case "candidates", "candidate":
 		return saysOutput | saysCandidates
+	case "request":
+		return saysRequest
+	case "response":
+		return saysResponse
 	case "total":
 		return saysTotal
 	case "token", "tokens":
@@ -124,6 +131,13 @@ func wordsOf(name string) words {
 		afterLower = isLower
 	}
 	endWord()
+	switch {
+	case !all.has(saysTokens) || all.has(saysInput|saysOutput):
+	case all.has(saysRequest):
+		all |= saysInput | saysPrompt
+	case all.has(saysResponse):
+		all |= saysOutput | saysCandidates
+	}
 	return all
 }
 

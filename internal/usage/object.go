@@ -19,6 +19,10 @@ func Details(object jsonv.Value, adjusted *row.Adjustments) row.Map[uint64] {
 
 // ReportOf reads a usage object: one with keys of the user's choice, or that of a provider or a framework.
 func ReportOf(object jsonv.Value, adjusted *row.Adjustments) Report {
+	// Cohere reports the tokens that it charges for apart from those that it has processed.
+	if billed := object.Get("billed_units"); billed.Kind() == jsonv.Object {
+		object = billed
+	}
 	r := objectReader{adjusted: adjusted, openAI: hasOpenAIShape(object)}
 	var breakdowns []jsonv.Member
 	for _, m := range object.Members() {
@@ -99,9 +103,10 @@ func (r *objectReader) readBreakdown(m jsonv.Member) {
 		}
 	}
 	for _, item := range m.Value.Items() {
+		path := pathOfItem(m.Key, item)
 		for _, field := range item.Members() {
-			if wordsOf(field.Key).has(saysTokens) {
-				r.readPart(m.Key+"."+item.Get("modality").Str(), field.Value, 1)
+			if path != "" && wordsOf(field.Key).has(saysTokens) {
+				r.readPart(path, field.Value, 1)
 			}
 		}
 	}
@@ -112,6 +117,18 @@ func (r *objectReader) readBreakdown(m jsonv.Member) {
 	if len(r.counts) == before && !r.openAI && !name.has(saysDetails|saysCache|saysTool) {
 		r.adjusted.Add(row.UsageDropped)
 	}
+}
+
+// pathOfItem names the count in an item of a list: one of Gemini's modalities, or Bedrock's cache writes of one
+// lifetime. For any other item it returns "".
+func pathOfItem(list string, item jsonv.Value) string {
+	if modality := item.Get("modality").Str(); modality != "" {
+		return list + "." + modality
+	}
+	if lifetime := item.Get("ttl").Str(); lifetime == "5m" || lifetime == "1h" {
+		return "cache_write." + lifetime
+	}
+	return ""
 }
 
 func (r *objectReader) addDetail(side Quantity, part jsonv.Member) {
