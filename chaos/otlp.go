@@ -70,6 +70,10 @@ func (s *story) newSpan(id string, start time.Time) span {
 		id: id, name: s.label("step"), kind: pick(s.Rand, "SPAN", "TOOL", "GENERATION"), level: pick(s.Rand, "DEFAULT", "WARNING"),
 		input: s.text(), output: s.text(), note: s.label("note"), start: start, end: start.Add(time.Duration(1+s.IntN(5000)) * time.Millisecond),
 	}
+	// A generation around another of the same model may be that call reported twice, and a story's calls are distinct.
+	if id == rootSpanID && sp.kind == "GENERATION" {
+		sp.kind = "AGENT"
+	}
 	if sp.kind == "GENERATION" && s.chance(90) {
 		sp.usage = s.newUsage()
 	}
