@@ -21,7 +21,7 @@ func nextRelease(t *testing.T) (program string) {
 	for file, variable := range map[string]string{"pointer": "pointerSchema", "change": "changeSchema", "dead_letter": "deadLetterSchema"} {
 		const anchor = `{"name": "entity_id",`
 		schema := strings.Replace(textOf(t, "../avro/"+file+".avsc"), anchor, `{"name": "region", "type": "string", "default": ""}, `+anchor, 1)
-		changes = append(changes, "("+variable+")", fmt.Sprintf("(%q, %s)", schema, variable))
+		changes = append(changes, "("+variable+",", fmt.Sprintf("(%q, %s,", schema, variable))
 	}
 	changed := strings.NewReplacer(changes...).Replace(textOf(t, source))
 	dir := t.TempDir()
