@@ -52,7 +52,9 @@ func RecheckPointers(projectID, traceID string, now row.Time) []avro.Pointer {
 
 // IsRecheck reports whether p is one of RecheckPointers. Its arrival is not that of an event.
 func IsRecheck(p *avro.Pointer) bool {
-	return p.Object == "" && len(p.Reprice) == 0 && (p.Kind == avro.KindTrace || p.Kind == avro.KindSpans)
+	// A repricing has no events either, and nor has the replay of a refused copy, which asks for staging.
+	asksNothingElse := p.Object == "" && len(p.Reprice) == 0 && !p.Staged
+	return asksNothingElse && (p.Kind == avro.KindTrace || p.Kind == avro.KindSpans)
 }
 
 // ownRow is a version of a merged row that we have put out.
