@@ -60,7 +60,7 @@ func TestFileIsRefusedByLine(t *testing.T) {
 		head:                                  `line 1: model "m": needs a "price" line`,
 		"model m\nmatch gpt-4*":               "line 2: model \"m\": match: is a regular expression, in which *",
 		"model m\nmatch (\nprice 1 input":     "line 2: model \"m\": match: is not a valid regular expression",
-		head + "price 1 ouput":                `line 3: model "m": price: "ouput" looks like a slip for "output"`,
+		head + "price 1 outpu":                `line 3: model "m": price: "outpu" looks like a slip for "output"`,
 		head + "price 1 inptu":                `slip for "input"`,
 		head + "price 1 input_cahced_tokens":  `slip for "input_cached_tokens"`,
 		head + "price 1,500 input":            "1,500 is ambiguous",
@@ -100,7 +100,7 @@ func TestFileIsRefusedByLine(t *testing.T) {
 // Earlier releases stored models with any keys and prices, and their export must import again.
 func TestUnusualModelsReadBack(t *testing.T) {
 	want := list(t, `[{"id":"m","modelName":"take #2","matchPattern":"^m #2$","pricingTiers":[
-		{"name":"Standard","isDefault":true,"priority":0,"prices":{"Input":1e-13,"ouput":1,"input,":2,"a b":2,"per":3}},
+		{"name":"Standard","isDefault":true,"priority":0,"prices":{"Input":1e-13,"outpu":1,"input,":2,"a b":2,"per":3}},
 		{"name":"Gold","priority":1,"prices":{"input":1},"conditions":[{"source":"metadata","key":"k","values":["a, b","2"]}]}]}]`)
 	file := FormatList(want)
 	if got := list(t, string(file)); !reflect.DeepEqual(got, want) || CheckScale(file) != nil {
@@ -116,10 +116,10 @@ func TestCreateReadsWhatWasMeant(t *testing.T) {
 	}
 	for fields, want := range map[string]string{
 		`"inputPrice":1,"output_price":2`:        "output_price: is not a field, and looks like a slip for outputPrice",
-		`"inputPrice":1,"ouputPrice":2`:          "ouputPrice: is not a field",
+		`"inputPrice":1,"outpuPrice":2`:          "outpuPrice: is not a field",
 		`"inputPrice":"$0.40"`:                   "inputPrice: expected number",
 		`"inputPrice":1,"matchPattern":"gpt-4*"`: "matchPattern: is a regular expression",
-		prices + `{"ouput":1}}]`:                 `pricingTiers[0].prices: "ouput" looks like a slip`,
+		prices + `{"outpu":1}}]`:                 `pricingTiers[0].prices: "outpu" looks like a slip`,
 		prices + `{"input, output":1}}]`:         `pricingTiers[0].prices: "input, output" is more than one`,
 		prices + `{"input":1,"INPUT":2}}]`:       `pricingTiers[0].prices: "input" has a price already`,
 	} {

@@ -69,8 +69,8 @@ func TestHours(t *testing.T) {
 	night := namedModel("night", "m")
 	night.Hours = []Hours{{From: 22 * 60, Until: 90}}
 	book := BookOf([]Model{namedModel("day", "m"), night})
-	for after, want := range map[time.Duration]string{599: "day", 600: "night", 809: "night", 810: "day"} {
-		if got, _ := book.Match("", "m", someDay.Add(after*time.Minute)); got.ID != want {
+	for after, want := range map[int]string{599: "day", 600: "night", 809: "night", 810: "day"} {
+		if got, _ := book.Match("", "m", someDay.Add(time.Duration(after)*time.Minute)); got.ID != want {
 			t.Errorf("%d minutes after noon: got %q, want %q", after, got.ID, want)
 		}
 	}

@@ -48,7 +48,8 @@ func seal(key string, ranges []byte, pointers []*avro.Pointer) (sealedKey string
 		entries = append(entries, encoded...)
 	}
 	start := len(ranges)
-	data = append(ranges, indexMagic+"\x00\x00\x00\x00"...)
+	data = ranges
+	data = append(data, indexMagic+"\x00\x00\x00\x00"...)
 	data = encoders[false].EncodeAll(entries, data)
 	binary.LittleEndian.PutUint32(data[start+len(indexMagic):], uint32(len(data)-start-skippableHeader))
 	return key + indexSeparator + strconv.Itoa(start), data

@@ -121,9 +121,9 @@ func TestPricesByTheHourSurviveAChange(t *testing.T) {
 	s["night"] = night
 	for _, price := range []int64{5, 6} {
 		s.set(t, PriceChange{ProjectID: "p", Name: "timed"}, "total", strconv.FormatInt(price, 10))
-		for hour, want := range map[time.Duration]int64{1: 1, 12: 2} {
-			s.wantCost(t, "timed", today.Add(hour*time.Hour), counts{{Key: "input", Value: 1}}, want)
-			s.wantCost(t, "timed", today.Add(hour*time.Hour), counts{{Key: "total", Value: 1}}, price)
+		for sinceMidnight, want := range map[time.Duration]int64{time.Hour: 1, 12 * time.Hour: 2} {
+			s.wantCost(t, "timed", today.Add(sinceMidnight), counts{{Key: "input", Value: 1}}, want)
+			s.wantCost(t, "timed", today.Add(sinceMidnight), counts{{Key: "total", Value: 1}}, price)
 		}
 	}
 }

@@ -45,11 +45,12 @@ func shellWord(text string) string {
 func exactPattern(name string) string {
 	var pattern strings.Builder
 	for _, r := range name {
-		if strconv.IsPrint(r) {
+		switch {
+		case strconv.IsPrint(r):
 			pattern.WriteString(regexp.QuoteMeta(string(r)))
-		} else if r <= 0xffff {
+		case r <= 0xffff:
 			fmt.Fprintf(&pattern, `\u%04x`, r)
-		} else {
+		default:
 			fmt.Fprintf(&pattern, `\U%08x`, r)
 		}
 	}
