@@ -19,8 +19,8 @@ const (
 	longestPeriod  = 7 * 24 * time.Hour
 	shortestPeriod = time.Hour
 
-	// A survey is followed by a pause of pauseFactor times its length, so surveys take 2% of one thread.
-	pauseFactor   = 50
+	// A survey is followed by a pause of pauseFactor times its length, so surveys take 5% of one thread.
+	pauseFactor   = 20
 	shortestPause = 10 * time.Second
 	longestPause  = 10 * time.Minute
 )
@@ -56,6 +56,7 @@ func (s *Surveyor) Latest() *avro.UnpricedSurvey {
 func (s *Surveyor) Run(ctx context.Context) {
 	period := longestPeriod
 	var due time.Time
+	var tookBefore time.Duration
 	for pace.Sleep(ctx, time.Second) {
 		if time.Now().Before(due) {
 			continue
@@ -70,7 +71,9 @@ func (s *Surveyor) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		pause := min(max(pauseFactor*took, shortestPause), longestPause)
+		// One slow survey may only have met a busy server, and must not freeze the list for minutes.
+		pause := min(max(pauseFactor*min(took, tookBefore), shortestPause), longestPause)
+		tookBefore = took
 		if err != nil {
 			s.Log.Warn("cannot look for unpriced calls, will try again", "error", clickhouse.Redact(err))
 			result = s.failed(err)

@@ -1,4 +1,4 @@
-"""Prints the prices in the installed genai-prices, which holds them as Python, in the form of its data.json."""
+"""Prints the prices of the installed genai-prices in the form of its data.json."""
 
 import datetime
 import json
@@ -14,7 +14,8 @@ def plain(value: object) -> object:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     # The fields "or" and "and" end in an underscore in Python.
-    return {name.rstrip("_"): field for name, field in vars(value).items() if field is not None}
+    fields = vars(value).items()
+    return {name.rstrip("_"): field for name, field in fields if field is not None}
 
 
 json.dump(providers, sys.stdout, default=plain)
