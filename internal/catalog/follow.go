@@ -44,11 +44,7 @@ func (c *Catalog) follow(ctx context.Context) {
 // read follows the topic from its start until that fails.
 func (c *Catalog) read(ctx context.Context) error {
 	admin, topic := kadm.NewClient(c.client), c.cluster.Catalog()
-	starts, err := kafka.Offsets(admin.ListStartOffsets(ctx, topic))
-	if err != nil {
-		return err
-	}
-	ends, err := kafka.Offsets(admin.ListEndOffsets(ctx, topic))
+	starts, ends, err := kafka.Bounds(ctx, admin, topic)
 	if err != nil {
 		return err
 	}

@@ -57,11 +57,7 @@ type ledger struct {
 // read takes in what has happened to the topic since the last call.
 func (l *ledger) read(ctx context.Context, cluster *kafka.Cluster, client *kgo.Client) error {
 	admin, topic := kadm.NewClient(client), cluster.DeadLetters()
-	starts, err := kafka.Offsets(admin.ListStartOffsets(ctx, topic))
-	if err != nil {
-		return err
-	}
-	ends, err := kafka.Offsets(admin.ListEndOffsets(ctx, topic))
+	starts, ends, err := kafka.Bounds(ctx, admin, topic)
 	if err != nil {
 		return err
 	}

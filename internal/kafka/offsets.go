@@ -49,6 +49,17 @@ func Offsets(listed kadm.ListedOffsets, err error) (map[int32]int64, error) {
 	return offsets, nil
 }
 
+// Bounds returns where each partition of a topic starts and ends. It asks for the starts first, so that none is past
+// its end.
+func Bounds(ctx context.Context, admin *kadm.Client, topic string) (starts, ends map[int32]int64, err error) {
+	starts, err = Offsets(admin.ListStartOffsets(ctx, topic))
+	if err != nil {
+		return nil, nil, err
+	}
+	ends, err = Offsets(admin.ListEndOffsets(ctx, topic))
+	return starts, ends, err
+}
+
 // Position is how far a stage has come in one partition: Start <= Committed <= End.
 type Position struct{ Start, Committed, End int64 }
 
@@ -58,11 +69,7 @@ func Positions(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]
 	if err != nil {
 		return nil, err
 	}
-	starts, err := Offsets(admin.ListStartOffsets(ctx, stage.Topic))
-	if err != nil {
-		return nil, err
-	}
-	ends, err := Offsets(admin.ListEndOffsets(ctx, stage.Topic))
+	starts, ends, err := Bounds(ctx, admin, stage.Topic)
 	if err != nil {
 		return nil, err
 	}
