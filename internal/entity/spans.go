@@ -18,8 +18,6 @@ const (
 	// spanOverhead and rowOverhead are roughly the memory of a span's state and of a row, without their text.
 	spanOverhead = 400
 	rowOverhead  = 1500
-	// callOverhead is roughly the memory that it takes to compare a span's model call with the others.
-	callOverhead = 500
 	// maxHeldBytes is how much of its rows a trace keeps while it waits for its root.
 	maxHeldBytes = 4 << 20
 	fewSpans     = 32
@@ -203,7 +201,7 @@ func (t *spans) Apply(in Input) error {
 		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
 		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
 		t.giverForced = t.giverForced || (in.Pointer.Force && slices.Contains(t.givers.spans[:], s))
-		s.Gaps, s.Countable = sent.Gaps, !sent.Unpriced && modelcall.Countable(&sent.Row)
+		s.Gaps, s.Countable = sent.Gaps, !sent.Unpriced && modelcall.Countable(&sent.Row.Usage, sent.Row.Level)
 		if !changed {
 			continue
 		}
@@ -214,20 +212,6 @@ func (t *spans) Apply(in Input) error {
 		t.givers.consider(s)
 	}
 	return nil
-}
-
-// setCall notes the model call that a span reports. The next Wanted compares it with the others.
-func (t *spans) setCall(s *span, call *modelcall.Call) {
-	// A replay sends every call again, mostly just as it was.
-	if s.Call != nil && call != nil && *s.Call == *call {
-		return
-	}
-	if s.Call == nil && call != nil {
-		t.bytes += callOverhead
-	}
-	s.Call = call
-	t.calls.Set(s.id, call)
-	t.touched[s.id] = s
 }
 
 func depth(e *row.Event) uint8 {
@@ -342,22 +326,6 @@ func (t *spans) Outputs(rows []any, logs StoredLogs) []Output {
 		t.last, t.deferred = nil, nil
 	}
 	return outputs
-}
-
-// reread brings the stored row of a span that is being priced again up to today's rules of counting. If that shows
-// another call than the summary has, the next wave mends the spans that report the same one.
-func (t *spans) reread(s *span, e *row.Event) {
-	if s == nil || !s.forced || s.fresh != nil {
-		return
-	}
-	if counts, ok := spanmap.RereadUsage(e); ok {
-		e.ProvidedUsageDetails = counts
-	}
-	call := modelcall.Of(e, s.Unpriced)
-	if call != nil && s.Repeats.ToolCalls {
-		call.HasToolCalls = true
-	}
-	t.setCall(s, call)
 }
 
 func (t *spans) hold(s *span, r *spanRow) {

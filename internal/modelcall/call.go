@@ -67,7 +67,7 @@ func Of(e *row.Event, wrapper bool) *Call {
 		c.Evidence = Costed
 	case total > 0 || len(e.ProvidedCostDetails) > 0:
 		c.Evidence = Reported
-	case Countable(e) && (e.Input != "" || e.Output != ""):
+	case Countable(&e.Usage, e.Level) && (e.Input != "" || e.Output != ""):
 		c.Evidence = Text
 	}
 	c.Input, c.Output, c.PlainInput, c.PlainOutput = usage.Sides(details)
@@ -84,9 +84,10 @@ func Of(e *row.Event, wrapper bool) *Call {
 	return &c
 }
 
-// Countable reports whether a span's tokens would be counted from its text.
-func Countable(e *row.Event) bool {
-	return len(e.ProvidedUsageDetails) == 0 && len(e.ProvidedCostDetails) == 0 && e.Level != "ERROR"
+// Countable reports whether a call's tokens would be counted from its text: it succeeded, and came with neither usage
+// nor cost.
+func Countable(u *row.Usage, level string) bool {
+	return len(u.ProvidedUsageDetails) == 0 && len(u.ProvidedCostDetails) == 0 && level != "ERROR"
 }
 
 func hash(text string) uint64 {

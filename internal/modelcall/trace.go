@@ -15,8 +15,8 @@ type Repeats struct {
 	ToolCalls bool `col:"tool_calls"`
 }
 
-// Trace finds the spans of one trace that report the same call. Of those, the one with the best evidence is charged,
-// and among equals the innermost. The result depends only on the set of calls. The zero value is an empty trace.
+// Trace finds the spans of one trace that report the same call. Of those, the innermost is charged, unless another
+// knows more of the call. The result depends only on the set of calls. The zero value is an empty trace.
 type Trace struct {
 	// spans and children are filed by the hash of a span's id.
 	spans    map[uint64]*span

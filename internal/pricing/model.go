@@ -60,9 +60,9 @@ const (
 	sourceMetadata   = "metadata"
 	operatorIn       = "in"
 
-	inputKey  = "input"
-	outputKey = "output"
-	totalKey  = "total"
+	inputKey  = usage.InputKey
+	outputKey = usage.OutputKey
+	totalKey  = usage.TotalKey
 
 	defaultTierName = "Standard"
 )

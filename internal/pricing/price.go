@@ -82,10 +82,9 @@ func (b *Book) modelOf(c *call) *entry {
 	return b.match(c.projectID, c.RequestedModel(), c.start)
 }
 
-// needsCount reports whether the call has text, succeeded, and came with neither usage nor cost.
+// needsCount reports whether the call is countable, and has text to count.
 func (c *call) needsCount() bool {
-	return len(c.usage.ProvidedUsageDetails) == 0 && len(c.usage.ProvidedCostDetails) == 0 && c.level != "ERROR" &&
-		(hasContent(c.input) || hasContent(c.output))
+	return modelcall.Countable(c.usage, c.level) && (hasContent(c.input) || hasContent(c.output))
 }
 
 // hasContent reports whether a side is more than the empty messages that an instrumentation sends while it may not
