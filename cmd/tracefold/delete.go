@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/deletion"
 	"github.com/tracefold/tracefold/internal/replay"
@@ -52,7 +53,7 @@ func (c *deleteCommand) submit(ctx context.Context, log *slog.Logger, what strin
 		if err != nil {
 			return err
 		}
-		admin.Audit(ctx, log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
+		tracing.Audit(ctx, log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
 		return c.print(map[string]string{"deletionId": id, "projectId": project.ID}, func() {
 			fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
 			printHowToFollow(project.ID, id)
@@ -113,7 +114,7 @@ func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *proj
 		if err != nil {
 			return err
 		}
-		admin.Audit(ctx, log, "delete a project", "id", id, "project", project.ID)
+		tracing.Audit(ctx, log, "delete a project", "id", id, "project", project.ID)
 		return parent.print(map[string]string{"deleted": project.ID, "deletionId": id}, func() {
 			fmt.Printf("%s is being deleted.\n", project.Name)
 			printHowToFollow(project.ID, id)
@@ -140,7 +141,7 @@ func (c *projectsRetention) Run(ctx context.Context, log *slog.Logger, parent *p
 		if err := s.SetRetention(ctx, project.ID, days); err != nil {
 			return err
 		}
-		admin.Audit(ctx, log, "set a retention", "project", project.ID, "days", days)
+		tracing.Audit(ctx, log, "set a retention", "project", project.ID, "days", days)
 		return parent.print(map[string]any{"projectId": project.ID, "retentionDays": days}, func() {
 			fmt.Printf("%s keeps its data %s.\n", project.Name, retentionInWords(days))
 		})

@@ -79,7 +79,7 @@ type dlqShow struct {
 
 func (c *dlqShow) Run(ctx context.Context, log *slog.Logger, parent *dlqCommand) error {
 	return parent.withQueue(ctx, log, letterFilter{}, func(queue deadletter.Queue, _ deadletter.Filter) error {
-		d, err := queue.Show(ctx, c.ID)
+		d, err := replay.ShowDeadLetter(ctx, queue, c.ID)
 		if err != nil {
 			return err
 		}

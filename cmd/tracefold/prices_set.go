@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/pricing"
 	"github.com/tracefold/tracefold/internal/unpriced"
@@ -59,7 +60,7 @@ func (c *pricesSet) Run(ctx context.Context, log *slog.Logger, parent *pricesCom
 		if err != nil {
 			return err
 		}
-		admin.Audit(ctx, log, "set price", "model", change.Name, "project", change.ProjectID)
+		tracing.Audit(ctx, log, "set price", "model", change.Name, "project", change.ProjectID)
 		fmt.Println("New calls have these prices, in dollars for a million units. Stored calls keep their costs until `tracefold reprice`.")
 		// The model may have inherited usage keys and tier names that a tenant wrote.
 		for line := range strings.Lines(string(pricing.FormatList(models))) {

@@ -10,6 +10,8 @@ import (
 	"net/http/pprof"
 	"strings"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
@@ -82,7 +84,7 @@ func requireToken(token string, next http.Handler) http.Handler {
 			return
 		}
 		// Some clients take a token in the place of the user's name too.
-		next.ServeHTTP(w, withOperator(r, strings.ReplaceAll(user, token, "")))
+		next.ServeHTTP(w, tracing.WithOperator(r, strings.ReplaceAll(user, token, "")))
 	})
 }
 

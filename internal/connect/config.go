@@ -11,7 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -139,7 +140,7 @@ func (s *Service) Configure(ctx context.Context, name string, changes map[string
 	if err := s.board.Catalog.Connectors.PutAll(ctx, entries); err != nil {
 		return info, err
 	}
-	admin.Audit(ctx, s.board.Log, "configure connector", append([]any{"connector", name}, details...)...)
+	tracing.Audit(ctx, s.board.Log, "configure connector", append([]any{"connector", name}, details...)...)
 	return s.Info(ctx, name)
 }
 

@@ -10,9 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/stage"
 	"github.com/tracefold/tracefold/internal/status"
@@ -165,7 +166,7 @@ func (s *Service) order(ctx context.Context, name string, state stage.State) err
 		return err
 	}
 	verb := map[stage.State]string{stage.Running: "resume", stage.Paused: "pause", stage.Stopped: "stop"}[state]
-	admin.Audit(ctx, s.board.Log, verb+" connector", "connector", name)
+	tracing.Audit(ctx, s.board.Log, verb+" connector", "connector", name)
 	return nil
 }
 
@@ -188,7 +189,7 @@ func (s *Service) Restart(ctx context.Context, name string, onlyFailed bool) (St
 		err = OrderRestart(ctx, s.board.Catalog, name)
 	}
 	if err == nil {
-		admin.Audit(ctx, s.board.Log, "restart connector", "connector", name, "workers", workers)
+		tracing.Audit(ctx, s.board.Log, "restart connector", "connector", name, "workers", workers)
 	}
 	return current, err
 }
@@ -200,7 +201,7 @@ func (s *Service) RestartTask(ctx context.Context, name string, id int) error {
 		err = s.putTaskRestarts(ctx, name, []string{task.Worker})
 	}
 	if err == nil {
-		admin.Audit(ctx, s.board.Log, "restart task", "connector", name, "task", id, "worker", task.Worker)
+		tracing.Audit(ctx, s.board.Log, "restart task", "connector", name, "task", id, "worker", task.Worker)
 	}
 	return err
 }

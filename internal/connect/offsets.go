@@ -9,10 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/pace"
 	"github.com/tracefold/tracefold/internal/stage"
@@ -170,9 +171,9 @@ func (s *Service) commit(ctx context.Context, connector kafka.Stage, plan Plan) 
 	}
 	details := []any{"connector", connector.Name, "repeated", plan.Repeated, "skipped", plan.Skipped, "moves", moved}
 	if plan.Skipped > 0 {
-		admin.AuditLoss(ctx, s.board.Log, "skip unprocessed records", details...)
+		tracing.AuditLoss(ctx, s.board.Log, "skip unprocessed records", details...)
 	} else {
-		admin.Audit(ctx, s.board.Log, "alter offsets", details...)
+		tracing.Audit(ctx, s.board.Log, "alter offsets", details...)
 	}
 	return nil
 }

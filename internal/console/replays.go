@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/replay"
 	"github.com/tracefold/tracefold/internal/unpriced"
@@ -113,6 +114,6 @@ func (c *Console) cancelJob(ctx context.Context, r *http.Request) (any, error) {
 	if !c.jobs.stop(r.PathValue("id")) {
 		return nil, refuse(http.StatusNotFound, "That job does not run in this process. It may have ended.")
 	}
-	admin.Audit(ctx, c.log, "stop job", "job", r.PathValue("id"))
+	tracing.Audit(ctx, c.log, "stop job", "job", r.PathValue("id"))
 	return struct{}{}, nil
 }

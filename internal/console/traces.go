@@ -6,7 +6,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/media"
 	"github.com/tracefold/tracefold/query"
 )
@@ -22,7 +23,7 @@ func (c *Console) read(route query.Route) operation {
 		}
 		question := query.Question{ProjectID: project.ID, ID: r.URL.Query().Get("id"), Values: r.URL.Query()}
 		if question.ID != "" {
-			admin.Audit(ctx, c.log, "read a trace", "project", question.ProjectID, "id", question.ID)
+			tracing.Audit(ctx, c.log, "read a trace", "project", question.ProjectID, "id", question.ID)
 		}
 		answer, err := c.reads.Answer(ctx, route, question)
 		if refusal, refused := errors.AsType[*query.Refusal](err); refused {

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/replay"
 )
 
 // ErrNotFound means that an id names no open letter.
@@ -107,25 +107,6 @@ func (q Queue) List(ctx context.Context, filter Filter) ([]Entry, error) {
 	}), nil
 }
 
-// Detail is a letter with its events.
-type Detail struct {
-	Entry
-	Kept []replay.Event `json:"kept"`
-	// Warnings say which events cannot be read.
-	Warnings []string `json:"warnings,omitempty"`
-}
-
-// Show returns one open letter, or ErrNotFound.
-func (q Queue) Show(ctx context.Context, id int64) (Detail, error) {
-	entries, err := q.List(ctx, Filter{IDs: []int64{id}})
-	if err != nil {
-		return Detail{}, err
-	}
-	d := Detail{Entry: entries[0]}
-	d.Kept, d.Warnings, err = replay.Read(ctx, q.Raw, d.Sources, "")
-	return d, err
-}
-
 // Outcome is what became of the chosen letters.
 type Outcome struct {
 	// Resolved are the ids of those that are closed now.
@@ -148,7 +129,7 @@ type Left struct {
 func (q Queue) Discard(ctx context.Context, filter Filter) (Outcome, error) {
 	outcome, err := q.resolve(ctx, filter, func(_ context.Context, entries []Entry) ([]string, error) { return make([]string, len(entries)), nil })
 	if len(outcome.Resolved) > 0 {
-		admin.AuditLoss(ctx, q.Log, "discard dead letters", outcome.details(filter)...)
+		tracing.AuditLoss(ctx, q.Log, "discard dead letters", outcome.details(filter)...)
 	}
 	return outcome, err
 }

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/kafka"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/replay"
 )
 
 const concurrentCopies = 8
@@ -48,7 +48,7 @@ func (q Queue) Replay(ctx context.Context, filter Filter) (Outcome, error) {
 		return reasons, kafka.Send(q.Client, slices.Concat(records...)...)(ctx)
 	})
 	if len(outcome.Resolved) > 0 {
-		admin.Audit(ctx, q.Log, "replay dead letters", outcome.details(filter)...)
+		tracing.Audit(ctx, q.Log, "replay dead letters", outcome.details(filter)...)
 	}
 	return outcome, err
 }
@@ -88,7 +88,7 @@ func (q Queue) prepare(ctx context.Context, e Entry) (records []*kgo.Record, err
 			}
 			// The row was refused, so its absence is no deletion.
 			fresh[i].Rebuild = true
-			records = append(records, replay.Forced(q.Kafka.Names, fresh[i]))
+			records = append(records, q.Kafka.Names.ForcedRecord(fresh[i]))
 		}
 	}
 	return records, err

@@ -69,3 +69,15 @@ func (n Names) NoticeRecord(notice *avro.Notice) *kgo.Record {
 		Topic: topic, Partition: ByKey, Key: RecordKey(notice.ProjectID, notice.TraceID), Value: avro.Notices.Append(nil, notice),
 	}
 }
+
+// ForcedRecord returns the record that has the processor take a pointer again and write its rows. It goes to the
+// overflow lane, so that it waits behind ordinary traffic.
+func (n Names) ForcedRecord(pointer avro.Pointer) *kgo.Record {
+	pointer.Force = true
+	return &kgo.Record{
+		Topic:     n.Overflow(),
+		Partition: ByKey,
+		Key:       RecordKey(pointer.ProjectID, pointer.EntityID),
+		Value:     avro.Pointers.Append(nil, &pointer),
+	}
+}

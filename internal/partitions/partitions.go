@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/kafka"
 )
@@ -72,6 +73,6 @@ func (t Topics) Grow(ctx context.Context, count int32) (Layout, error) {
 	if err := t.Catalog.GrowLayout(ctx, count); err != nil {
 		return before, err
 	}
-	admin.Audit(ctx, t.Log, "grow partitions", "from", before.InUse, "to", count)
+	tracing.Audit(ctx, t.Log, "grow partitions", "from", before.InUse, "to", count)
 	return Layout{count, count}, nil
 }

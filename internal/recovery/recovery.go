@@ -11,7 +11,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/objstore"
 	"github.com/tracefold/tracefold/internal/replay"
@@ -45,7 +46,7 @@ func (s Service) Plan(ctx context.Context, request Request) (plan Plan, resumed 
 // Run carries out a plan, and closes its gaps once their rows are stored and propagated. It calls report often, on the
 // caller's goroutine. However it ends, a later Plan goes on from the last progress that was saved.
 func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (Plan, error) {
-	admin.Audit(ctx, s.Log, "recover", "id", plan.ID, "gaps", len(plan.Gaps), "windows", len(plan.Windows))
+	tracing.Audit(ctx, s.Log, "recover", "id", plan.ID, "gaps", len(plan.Gaps), "windows", len(plan.Windows))
 	r := &run{Service: s, plan: plan}
 	err := r.count(ctx)
 	if err != nil {
@@ -74,7 +75,7 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (Pla
 func (s Service) GiveUp(ctx context.Context) ([]catalog.Gap, error) {
 	open := s.Catalog.OpenGaps()
 	for _, gap := range open {
-		admin.AuditLoss(ctx, s.Log, "accept a loss", "gap", gap.String())
+		tracing.AuditLoss(ctx, s.Log, "accept a loss", "gap", gap.String())
 	}
 	return open, s.close(ctx, open)
 }

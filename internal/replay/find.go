@@ -11,10 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/entity"
 	"github.com/tracefold/tracefold/internal/jsonv"
 	"github.com/tracefold/tracefold/internal/kafka"
@@ -51,7 +52,7 @@ func (s Service) Find(ctx context.Context, q Query) (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
-	admin.Audit(ctx, s.Log, "read raw events", "project", project.ID, "id", q.ID)
+	tracing.Audit(ctx, s.Log, "read raw events", "project", project.ID, "id", q.ID)
 	q.Kind = strings.ToLower(q.Kind)
 	sub, err := s.locate(ctx, project.ID, q)
 	if err != nil {

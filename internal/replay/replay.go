@@ -10,9 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/isotime"
 	"github.com/tracefold/tracefold/internal/kafka"
@@ -136,7 +137,7 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (cat
 	if err := r.save(ctx); err != nil {
 		return r.state, err
 	}
-	admin.Audit(ctx, s.Log, "replay", "id", plan.ID, "project", plan.ProjectID, "from", plan.From, "to", plan.To, "resumed", plan.Resumed)
+	tracing.Audit(ctx, s.Log, "replay", "id", plan.ID, "project", plan.ProjectID, "from", plan.From, "to", plan.To, "resumed", plan.Resumed)
 	if err := r.carryOut(ctx); err != nil {
 		return r.state, errors.Join(err, r.save(context.WithoutCancel(ctx)))
 	}

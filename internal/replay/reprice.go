@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/admin"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/row"
@@ -118,7 +119,7 @@ func (s Service) Reprice(ctx context.Context, request RepriceRequest, report fun
 			f.Total += w.rows
 		}
 	}
-	admin.Audit(ctx, s.Log, "reprice", "model", request.Model, "unpriced", request.Unpriced,
+	tracing.Audit(ctx, s.Log, "reprice", "model", request.Model, "unpriced", request.Unpriced,
 		"project", request.Project, "from", from, "to", to, "rows", f.Total)
 	f.enter(Sending)
 	for _, sel := range selections {

@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/catalog"
 	"github.com/tracefold/tracefold/internal/clickhouse"
 	"github.com/tracefold/tracefold/internal/isotime"
@@ -80,14 +79,6 @@ type Progress struct {
 	// Sent and Stored count the events of a replay, or the rows of a repricing.
 	Sent   int64 `json:"sent"`
 	Stored int64 `json:"stored"`
-}
-
-// Forced returns the record that has the processor take p again and write its rows, behind the main lane's traffic.
-func Forced(names kafka.Names, p avro.Pointer) *kgo.Record {
-	p.Force = true
-	return &kgo.Record{
-		Topic: names.Overflow(), Partition: kafka.ByKey, Key: kafka.RecordKey(p.ProjectID, p.EntityID), Value: avro.Pointers.Append(nil, &p),
-	}
 }
 
 func (s Service) admin() *kadm.Client { return kadm.NewClient(s.Client) }

@@ -10,7 +10,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/admin"
+	"github.com/tracefold/tracefold/internal/tracing"
+
 	"github.com/tracefold/tracefold/internal/catalog"
 )
 
@@ -99,6 +100,6 @@ func (o Orders) change(ctx context.Context, action, idOrName string, edit func(*
 			return Tenant{}, err
 		}
 	}
-	admin.Audit(ctx, o.Log, action, "project", project.ID, "pinned", orders.Lane, "paused", orders.Paused, "quota", orders.Quota)
+	tracing.Audit(ctx, o.Log, action, "project", project.ID, "pinned", orders.Lane, "paused", orders.Paused, "quota", orders.Quota)
 	return describe(project, orders), nil
 }

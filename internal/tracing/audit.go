@@ -1,4 +1,4 @@
-package admin
+package tracing
 
 import (
 	"context"
@@ -11,7 +11,8 @@ import (
 
 type operatorKey struct{}
 
-func withOperator(r *http.Request, name string) *http.Request {
+// WithOperator notes who makes a request to a private route, for Audit.
+func WithOperator(r *http.Request, name string) *http.Request {
 	operator := r.RemoteAddr
 	if name != "" {
 		operator = name[:min(len(name), 100)] + "@" + operator
