@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - gocritic
@@ -21,6 +22,154 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # Each layer names the layers that it may import. docs/design/code-map.md explains them.
+    depguard:
+      rules:
+        base:
+          files: ["${base-path}/internal/base/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+          deny: [&ours {pkg: github.com/tracefold/tracefold, desc: that layer is not below this one}]
+        avro:
+          files: ["${base-path}/avro/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+          deny: [*ours]
+        rules:
+          files: ["${base-path}/internal/rules/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+          deny:
+            - *ours
+            - {pkg: github.com/twmb/franz-go, desc: the rules are pure functions}
+            - {pkg: github.com/ClickHouse, desc: the rules are pure functions}
+            - {pkg: github.com/aws, desc: the rules are pure functions}
+            - {pkg: github.com/jackc, desc: the rules are pure functions}
+            - {pkg: github.com/redis, desc: the rules are pure functions}
+            - {pkg: net/http, desc: the rules are pure functions}
+        client:
+          files: ["${base-path}/internal/client/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/client
+          deny: [*ours]
+        ddl:
+          files: ["${base-path}/ddl/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/internal/client
+          deny: [*ours]
+        embedded:
+          files: ["${base-path}/internal/embedded/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/embedded
+          deny: [*ours]
+        pipeline:
+          files: ["${base-path}/internal/pipeline/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+          deny: [*ours]
+        langfuse:
+          files: ["${base-path}/internal/langfuse/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+          deny: [*ours]
+        api:
+          files: ["${base-path}/api/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+            - github.com/tracefold/tracefold/api
+          deny: [*ours]
+        processor:
+          files: ["${base-path}/processor/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+          deny: [*ours]
+        writer:
+          files: ["${base-path}/writer/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+          deny: [*ours]
+        propagation:
+          files: ["${base-path}/propagation/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+            - github.com/tracefold/tracefold/propagation
+          deny: [*ours]
+        jobs:
+          files: ["${base-path}/internal/jobs/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+            - github.com/tracefold/tracefold/internal/jobs
+          deny: [*ours]
+        ops:
+          files: ["${base-path}/internal/ops/**", "!$test", "!**/console/lint/**"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+            - github.com/tracefold/tracefold/internal/jobs
+            - github.com/tracefold/tracefold/internal/ops
+            - github.com/tracefold/tracefold/api/lanes
+            - github.com/tracefold/tracefold/api/query
+            - github.com/tracefold/tracefold/ddl
+          deny: [*ours]
     nolintlint:
       require-explanation: true
       require-specific: true

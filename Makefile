@@ -41,13 +41,13 @@ lint:
 	.ci/lint $(PKGS)
 
 chaos:
-	go run ./chaos $(ARGS)
+	go run ./tests/chaos $(ARGS)
 
 bench:
-	go run ./bench $(ARGS)
+	go run ./tests/bench $(ARGS)
 
 record:
-	go run ./frameworks/record $(ARGS)
+	go run ./tests/frameworks/record $(ARGS)
 
 clean:
 	rm -rf bin dist

@@ -20,20 +20,20 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/health"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/lanes"
-	"github.com/tracefold/tracefold/internal/mask"
-	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/otlp"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/sampling"
-	"github.com/tracefold/tracefold/internal/tracing"
-	"github.com/tracefold/tracefold/internal/writepath"
-	"github.com/tracefold/tracefold/query"
+	"github.com/tracefold/tracefold/api/lanes"
+	"github.com/tracefold/tracefold/api/mask"
+	"github.com/tracefold/tracefold/api/query"
+	"github.com/tracefold/tracefold/api/sampling"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/health"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
 // Config is what the API works with.
@@ -51,7 +51,7 @@ type Config struct {
 	Metrics prometheus.Registerer
 
 	Limits   Limits
-	Writes   writepath.Settings
+	Writes   writemode.Settings
 	Sampling sampling.Rates
 	// DiskFull, if set, reports whether too little space is left to take new events.
 	DiskFull func() bool
@@ -189,11 +189,11 @@ type call struct {
 // route wraps a handler in authentication, and answers its error in the route's own form.
 func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle func(*call) error) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		ctx, span := tracing.Start(c.Request.Context(), c.Request.Method+" "+c.FullPath())
+		ctx, span := telemetry.Start(c.Request.Context(), c.Request.Method+" "+c.FullPath())
 		defer span.End()
 		c.Request = c.Request.WithContext(ctx)
 		who, err := s.authenticate(c.Request, needs)
-		span.SetAttributes(tracing.Project.String(who.project.ID))
+		span.SetAttributes(telemetry.Project.String(who.project.ID))
 		if err == nil {
 			this := &call{Context: c, caller: who, budget: s.budget, maxBytes: s.Limits.RequestBytes, firstRead: firstRead}
 			if who.publicOnly {
@@ -214,7 +214,7 @@ func (s *Server) route(needs access, reply func(*gin.Context, *refusal), handle 
 			if c.Request.Context().Err() == nil {
 				s.Log.Warn("cannot serve a request", "route", c.FullPath(), "project", who.project.ID, "error", err)
 			}
-			tracing.Fail(c.Request.Context(), "serve", err)
+			telemetry.Fail(c.Request.Context(), "serve", err)
 			refused = refuse(http.StatusServiceUnavailable, "A server behind Tracefold has failed or does not answer. Send the request again.")
 		}
 		if refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests {

@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
-	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
 
 // firstRead is the most that is set aside for a body before the client has sent any of it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
 
 // meantStatus is the key under which a gRPC answer, which is always a 200, leaves its HTTP status for the metrics.

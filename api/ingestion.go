@@ -8,9 +8,9 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/jsonv"
-	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/rules/batch"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
 // maxBatchEvents bounds the reply, which is larger than a request of the smallest invalid events.
@@ -91,7 +91,7 @@ func (s *Server) acceptAll(c *call, events []jsonv.Value) (accepted []batch.Acce
 	for _, event := range events {
 		if !s.Writes.Batch().Legacy && !batch.AllowedInEventsOnly(event) {
 			failures = append(failures, outcome{batch.EnvelopeID(event), http.StatusBadRequest, notAccepted,
-				"Events of the type " + batch.Type(event) + " are not stored while " + writepath.ModeVariable +
+				"Events of the type " + batch.Type(event) + " are not stored while " + writemode.ModeVariable +
 					" is events_only. Upgrade the SDK to one that sends OTLP, or set the mode to dual."})
 			continue
 		}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/tracefold/tracefold/internal/jsonv"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
 
 // Limits bound what clients can make the API hold.

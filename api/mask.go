@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/mask"
-	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/api/mask"
+	"github.com/tracefold/tracefold/internal/rules/batch"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
 
 // maskedTimeout is for the callback and storing together, which must end before the 5 s after which Langfuse's SDKs give up.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
 )
 
 // isoTime is how the answers write a time.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/tracefold/tracefold/internal/media"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
 )
 
 // slowestTransfer, in bytes a second, sets how much longer than other requests a medium may take.

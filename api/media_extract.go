@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/otlp"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
 
 const (

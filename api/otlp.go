@@ -11,11 +11,11 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/jsonv"
-	"github.com/tracefold/tracefold/internal/otlp"
-	"github.com/tracefold/tracefold/internal/spanmap"
-	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/rules/batch"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
+	"github.com/tracefold/tracefold/internal/rules/spanmap"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
 const (
@@ -170,10 +170,10 @@ func (s *Server) addSpans(c *call, export *otlp.Export, size int) (*submission, 
 	sub := s.newSubmission(c)
 	sub.object.Expect(size)
 	version := langfuseHeader(c.Request, "x-langfuse-ingestion-version")
-	if err := writepath.CheckIngestionVersion(version); err != nil {
+	if err := writemode.CheckIngestionVersion(version); err != nil {
 		return nil, badRequest(err)
 	}
-	path, targets := s.Writes.OTLP(writepath.Client{
+	path, targets := s.Writes.OTLP(writemode.Client{
 		SDKName: langfuseHeader(c.Request, "x-langfuse-sdk-name"), SDKVersion: c.SDKVersion,
 		IngestionVersion: version, OrgCreated: c.project.Organization.CreatedAt,
 	}, export)

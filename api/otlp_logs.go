@@ -2,8 +2,8 @@ package api
 
 import (
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/otlp"
-	"github.com/tracefold/tracefold/internal/spanmap"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
+	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
 
 func (s *Server) prepareLogs(c *call, export *otlp.Export) (sub *submission, err error) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/query"
+	"github.com/tracefold/tracefold/api/query"
+	"github.com/tracefold/tracefold/internal/rules/batch"
 )
 
 // readRoutes are those of the role query.

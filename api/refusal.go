@@ -9,7 +9,7 @@ import (
 
 	"github.com/gin-gonic/gin"
 
-	"github.com/tracefold/tracefold/internal/batch"
+	"github.com/tracefold/tracefold/internal/rules/batch"
 )
 
 // refusal is an answer that says no. Its message goes to the client and never to the log.

@@ -15,13 +15,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/isotime"
-	"github.com/tracefold/tracefold/internal/jsonv"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/rules/batch"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // postRunItem ties a trace to an item of a dataset in a run. Datasets and runs are Langfuse's, in its Postgres.
@@ -40,8 +40,8 @@ func (s *Server) postRunItem(c *call) error {
 	defer s.limitMasking(c, 0)()
 	ctx, cancel := context.WithTimeout(c.Request.Context(), storeTimeout)
 	defer cancel()
-	item, err := langfuse.FindItem(ctx, s.Postgres, c.project.ID, asked.itemID, asked.version)
-	if errors.Is(err, langfuse.ErrNoItem) {
+	item, err := postgres.FindItem(ctx, s.Postgres, c.project.ID, asked.itemID, asked.version)
+	if errors.Is(err, postgres.ErrNoItem) {
 		return refuse(http.StatusNotFound, "The project has no active dataset item with this id.")
 	} else if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (s *Server) storeRunItem(ctx context.Context, c *call, item *row.RunItem, a
 	}
 	// Postgres holds no NUL. The first pair keeps an escaped backslash from being taken for the start of one.
 	asked.run.Metadata = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`).Replace(asked.metadata.JSON())
-	if err := langfuse.JoinRun(ctx, s.Postgres, item, asked.run); err != nil {
+	if err := postgres.JoinRun(ctx, s.Postgres, item, asked.run); err != nil {
 		return err
 	}
 	payload, err := entity.RunItemPayload(item)
@@ -98,7 +98,7 @@ type runItemRequest struct {
 	itemID, traceID string
 	observationID   *string
 	version         *time.Time
-	run             langfuse.Run
+	run             postgres.Run
 	// metadata is the run's, as an object.
 	metadata jsonv.Value
 }
@@ -135,7 +135,7 @@ func readRunItem(body jsonv.Value) (r runItemRequest, _ error) {
 	}
 	name, itemID, traceID := text("runName", maxIDBytes), text("datasetItemId", maxIDBytes), text("traceId", maxIDBytes)
 	r.observationID, r.version = text("observationId", maxIDBytes), moment("datasetVersion")
-	r.run = langfuse.Run{Description: text("runDescription", 1<<20), CreatedAt: *cmp.Or(moment("createdAt"), new(now()))}
+	r.run = postgres.Run{Description: text("runDescription", 1<<20), CreatedAt: *cmp.Or(moment("createdAt"), new(now()))}
 	if name == nil || itemID == nil || cmp.Or(traceID, r.observationID) == nil {
 		wrong("body", "needs runName, datasetItemId, and traceId or observationId")
 	}

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/jsonv"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/batch"
 )
 
 // maskRunItem masks the texts of a run and of its item, by showing each as an observation of the batch API.

@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/scoreconfig"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/rules/scoreconfig"
 )
 
 func (s *Server) scoreConfigs(c *call) ([]scoreconfig.Config, error) {

@@ -12,12 +12,12 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/jsonv"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/scoreconfig"
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/rules/batch"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/internal/rules/scoreconfig"
 )
 
 const (
@@ -147,7 +147,7 @@ func (s *Server) protectedScores(c *call, scores []batch.Accepted) map[string]bo
 	for i, score := range scores {
 		keys[i] = entity.Key{ProjectID: c.project.ID, Kind: avro.KindScore, ID: score.EntityID}
 	}
-	summaries, _ := lookup.Summaries(ctx, s.ClickHouse, keys)
+	summaries, _ := state.Summaries(ctx, s.ClickHouse, keys)
 	protected := map[string]bool{}
 	for _, key := range keys {
 		for _, summary := range summaries[key] {

@@ -9,12 +9,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/batch"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/objstore"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/tracing"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
+	"github.com/tracefold/tracefold/internal/rules/batch"
 )
 
 const (
@@ -115,7 +115,7 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 			if objstore.Throttled(err) {
 				s.Lanes.Throttled(sub.project.ID, time.Now())
 			}
-			return tracing.At(fmt.Errorf("store the raw object: %w", err), sub.pointers[0])
+			return telemetry.At(fmt.Errorf("store the raw object: %w", err), sub.pointers[0])
 		}
 	}
 	topics := s.Lanes.Route(sub.project.ID, strings.HasPrefix(protocol, "otlp"), sub.pointers, time.Now())
@@ -126,7 +126,7 @@ func (s *Server) submit(c *call, sub *submission, protocol string) error {
 		}
 	}
 	if err := kafka.Send(s.producer, records...)(ctx); err != nil {
-		return tracing.At(err, sub.pointers[0])
+		return telemetry.At(err, sub.pointers[0])
 	}
 	if len(sub.object.Data) == 0 {
 		s.markers.Add(sub.pointers)

@@ -3,7 +3,7 @@ package avro
 import (
 	_ "embed"
 
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
 )
 
 // What a deletion can name, beside the kinds of entity. KindTrace stands for a trace with all that belongs to it.

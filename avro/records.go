@@ -3,7 +3,7 @@ package avro
 import (
 	_ "embed"
 
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
 )
 
 // The kinds of entity. Each is folded by itself, so a trace and a span that share an id never meet.

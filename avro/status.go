@@ -4,7 +4,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
 )
 
 // Report is a record of the status topic: how one process is doing. Its times are by that process's clock.

@@ -3,7 +3,7 @@ package avro
 import (
 	_ "embed"
 
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
 )
 
 // UnpricedSurvey is a record of the status topic: the stored model calls that have no cost.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
 // The errors of Check and Migrate that waiting does not mend. Any other is that of ClickHouse or the network.

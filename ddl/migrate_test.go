@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tracefold/tracefold/ddl"
-	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/testenv"
 )
 

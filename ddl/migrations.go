@@ -7,7 +7,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
 // files holds the migrations. A file's place in name order, from 1, is its version, and a released file never changes.

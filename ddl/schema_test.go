@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/testenv"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // idleLimit is how long an unused entity stays. After it, the next event sees what others have done to the row.

@@ -3,8 +3,8 @@ package processor
 import (
 	"context"
 
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 // dropDeleted takes from each job the events and the state that have been deleted.

@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/spanlogs"
-	"github.com/tracefold/tracefold/internal/tracing"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/internal/rules/spanlogs"
 )
 
 const (
@@ -89,7 +89,7 @@ func (r *run) apply(ctx context.Context, j *job) error {
 		case p.Force && errors.Is(failure, raw.ErrGone) && time.Since(p.Arrival.Std()) > r.Retention && j.state.HasSeen(p.Arrival):
 			r.expired.Inc()
 		default:
-			tracing.Fail(ctx, "read events", tracing.At(failure, p))
+			telemetry.Fail(ctx, "read events", telemetry.At(failure, p))
 			if err := r.dead.Send(ctx, r.client, deadletter.Letter{Record: j.records[i], Cause: failure.Error(), Sources: []avro.Pointer{*p}}); err != nil {
 				return err
 			}
@@ -117,7 +117,7 @@ func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error
 	}
 	var logs entity.StoredLogs
 	if err := r.Monitor.Retry(ctx, "read log records back", func() (err error) {
-		logs, err = lookup.Logs(ctx, r.ClickHouse, wantedLogs)
+		logs, err = state.Logs(ctx, r.ClickHouse, wantedLogs)
 		return err
 	}); err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error
 	stored := map[string]map[[2]string][]any{}
 	for table, places := range wanted {
 		if err := r.Monitor.Retry(ctx, "read rows back", func() (err error) {
-			if stored[table], err = lookup.Rows(ctx, r.ClickHouse, table, places); err == nil && table != row.EventsFull {
+			if stored[table], err = state.Rows(ctx, r.ClickHouse, table, places); err == nil && table != row.EventsFull {
 				err = r.inflate(ctx, stored[table], bytes+waveBytes)
 			}
 			return err

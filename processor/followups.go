@@ -4,7 +4,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/entity"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // linkSpans adds the OTLP spans of a run item's trace to the batch, and marks them. From now on each write of theirs

@@ -8,11 +8,11 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // Langfuse says what a processor shares with one that it runs beside. It is zero if there is none.
@@ -55,7 +55,7 @@ func (r *run) adoptRows(ctx context.Context, jobs []*job) error {
 	for of, places := range searches {
 		var found map[entity.Key]entity.Found
 		if err := r.Monitor.Retry(ctx, "look for Langfuse's rows", func() (err error) {
-			found, err = lookup.Search(ctx, r.ClickHouse, of.table, places)
+			found, err = state.Search(ctx, r.ClickHouse, of.table, places)
 			return err
 		}); err != nil {
 			return err
@@ -90,19 +90,19 @@ func (r *run) share(ctx context.Context, jobs []*job) error {
 func (r *run) dropDeletedRuns(ctx context.Context, jobs []*job) error {
 	type item struct {
 		failure *error
-		run     langfuse.RunKey
+		run     postgres.RunKey
 	}
 	var items []item
-	var runs []langfuse.RunKey
+	var runs []postgres.RunKey
 	for _, j := range jobs {
 		for i, in := range j.inputs {
 			if in.RunID() != "" && j.failures[i] == nil && !in.Pointer.Rebuild {
-				run := langfuse.RunKey{ProjectID: j.key.ProjectID, ID: in.RunID()}
+				run := postgres.RunKey{ProjectID: j.key.ProjectID, ID: in.RunID()}
 				items, runs = append(items, item{&j.failures[i], run}), append(runs, run)
 			}
 		}
 	}
-	missing, err := langfuse.MissingRuns(ctx, r.Langfuse.Postgres, runs)
+	missing, err := postgres.MissingRuns(ctx, r.Langfuse.Postgres, runs)
 	for _, it := range items {
 		if missing[it.run] {
 			*it.failure = raw.ErrDeleted

@@ -13,12 +13,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/fence"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/pace"
-	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/fence"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
 // ownership is one period of owning a pointer partition, in both lanes, under a token that the writers know it by.

@@ -9,10 +9,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // plan groups the batch's pointers by entity, and pins each entity in the cache.

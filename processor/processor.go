@@ -14,16 +14,16 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
 // DefaultCacheBytes is the default bound on the state that is kept between batches.
@@ -69,7 +69,7 @@ type Processor struct {
 	goneWarnings             rate.Sometimes
 	cacheBytes               prometheus.Gauge
 	// flags is nil unless Langfuse's Postgres is the catalog.
-	flags *langfuse.Flags
+	flags *postgres.Flags
 }
 
 // New registers the processor's metrics.
@@ -98,7 +98,7 @@ func New(config Config) *Processor {
 			Help: "Rows that were not written again because they have gone from Langfuse.",
 		}),
 		goneWarnings: rate.Sometimes{Interval: time.Minute},
-		flags:        langfuse.NewFlags(config.Langfuse.Postgres),
+		flags:        postgres.NewFlags(config.Langfuse.Postgres),
 		cacheBytes: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "tracefold_processor_cache_bytes", Help: "Estimated size of the cached state.",
 		}),
@@ -112,7 +112,7 @@ func (p *Processor) Run(ctx context.Context) {
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return (&run{
 				Processor: p, client: client, out: newOutbox(p, client), cache: newCache(p.CacheBytes),
-				enricher: langfuse.Enricher{Pool: p.Langfuse.Postgres},
+				enricher: postgres.Enricher{Pool: p.Langfuse.Postgres},
 				owned:    map[int32]*ownership{}, rewinds: map[*stage.Claim]rewind{},
 			}).handle, nil
 		},
@@ -125,7 +125,7 @@ type run struct {
 	client   *kgo.Client
 	out      *outbox
 	cache    *cache
-	enricher langfuse.Enricher
+	enricher postgres.Enricher
 	// layout is the number of partitions that keys are spread over. It is fixed by the run's first batch.
 	layout  int32
 	owned   map[int32]*ownership

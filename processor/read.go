@@ -8,11 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/tracing"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // job is one entity's share of a batch.
@@ -89,8 +89,8 @@ func (r *run) restore(ctx context.Context, jobs []*job) error {
 	r.misses.Add(float64(len(keys)))
 	var summaries map[entity.Key][]row.Summary
 	if err := r.Monitor.Retry(ctx, "look up state", func() (err error) {
-		if summaries, err = lookup.Summaries(ctx, r.ClickHouse, keys); err != nil {
-			return tracing.At(err, &missing[0].pointers[0])
+		if summaries, err = state.Summaries(ctx, r.ClickHouse, keys); err != nil {
+			return telemetry.At(err, &missing[0].pointers[0])
 		}
 		return nil
 	}); err != nil {

@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/chunk"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/chunk"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 const (
@@ -136,7 +136,7 @@ func (r *run) restage(ctx context.Context, missing []*avro.Notice, now row.Time)
 		}
 		stored := map[string]map[[2]string][]any{}
 		for table := range places {
-			if stored[table], err = lookup.Rows(ctx, r.ClickHouse, table, places[table]); err != nil {
+			if stored[table], err = state.Rows(ctx, r.ClickHouse, table, places[table]); err != nil {
 				return nil, err
 			}
 		}

@@ -12,20 +12,20 @@ import (
 	"strings"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/chunk"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/experiment"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/chunk"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/propagation/experiment"
 )
 
 //go:embed link.sql
 var linkTemplate string
 
 var (
-	spanSortKey, placeSortKey = lookup.SpanKey("trace_id", "span_id", "start_time"), lookup.SpanKey("p.id", "p.label", "p.time")
+	spanSortKey, placeSortKey = state.SpanKey("trace_id", "span_id", "start_time"), state.SpanKey("p.id", "p.label", "p.time")
 
 	// LinkStatement writes the rows of the external table members again, which holds Members. It ends in its SETTINGS.
 	LinkStatement = strings.NewReplacer("{span key}", spanSortKey, "{place key}", placeSortKey,
@@ -123,7 +123,7 @@ func (r *run) findLinked(ctx context.Context, w *work) (links map[traceKey][]ent
 	for trace := range w.linked {
 		keys = append(keys, trace.of(avro.KindTrace), trace.of(entity.KindMembers), trace.of(avro.KindSpans))
 	}
-	summaries, err := lookup.Summaries(ctx, r.ClickHouse, keys)
+	summaries, err := state.Summaries(ctx, r.ClickHouse, keys)
 	if err != nil {
 		return nil, nil, err
 	}

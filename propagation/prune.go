@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 const (
@@ -59,7 +59,7 @@ func pruneTable(ctx context.Context, q clickhouse.Querier, table string, places 
 		SELECT project_id, trace_id AS id, span_id AS label, start_time AS time, %s AS identity,
 			event_ts, is_deleted, _block_number AS block, _block_offset AS block_offset, toUInt32(toStartOfMinute(start_time)) AS minute
 		FROM %s PREWHERE (%s) IN (SELECT %s FROM places AS p)`,
-		identity, table, lookup.SpanKey("trace_id", "span_id", "start_time"), lookup.SpanKey("p.id", "p.label", "p.time")),
+		identity, table, state.SpanKey("trace_id", "span_id", "start_time"), state.SpanKey("p.id", "p.label", "p.time")),
 		clickhouse.NewTable("places", places))
 	if err != nil {
 		return err

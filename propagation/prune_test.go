@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 func TestOnlyTheLiveRowOfEachPlaceIsKept(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/lookup"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 type traceKey struct{ projectID, id string }
@@ -108,7 +108,7 @@ func (r *run) expand(ctx context.Context, w *work) error {
 			keys[traceKey{place.ProjectID, place.ID}.of(kind)] = true
 		}
 	}
-	summaries, err := lookup.Summaries(ctx, r.ClickHouse, slices.Collect(maps.Keys(keys)))
+	summaries, err := state.Summaries(ctx, r.ClickHouse, slices.Collect(maps.Keys(keys)))
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func (r *run) adoptTraces(ctx context.Context, w *work) error {
 	if len(unknown) == 0 {
 		return nil
 	}
-	found, err := lookup.Search(ctx, r.ClickHouse, row.Traces, slices.Collect(maps.Keys(unknown)))
+	found, err := state.Search(ctx, r.ClickHouse, row.Traces, slices.Collect(maps.Keys(unknown)))
 	for key, at := range found {
 		if unknown[entity.Place{ProjectID: key.ProjectID, ID: key.ID}] {
 			w.traces[traceKey{key.ProjectID, key.ID}] = entity.MergedSummary{Live: true, Position: at.Position, Bytes: int(at.Bytes)}

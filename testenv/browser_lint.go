@@ -13,7 +13,7 @@ func LintConsole(t TB) {
 		exec.Command(filepath.Join(tools, "biome"), "check", "--error-on-warnings"),
 		exec.Command(filepath.Join(tools, "tsc")),
 	} {
-		cmd.Dir = filepath.Join(moduleRoot(t), "internal", "console")
+		cmd.Dir = filepath.Join(moduleRoot(t), "internal", "ops", "console")
 		Run(t, cmd)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"os"
 
 	"github.com/tracefold/tracefold/ddl"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/engine"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/embedded/engine"
 )
 
 // ClickHouseServer is a real ClickHouse with an empty database.

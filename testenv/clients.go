@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// Clients names the programs in e2e/clients. Each sends one trace through a Langfuse SDK.
+// Clients names the programs in tests/e2e/clients. Each sends one trace through a Langfuse SDK.
 var Clients = []string{"python", "python-v3", "python-v2", "js", "js-v4", "js-v3"}
 
 // RunClient installs and runs one of Clients, and returns the id of the trace it sent. env holds
@@ -21,7 +21,7 @@ func RunClient(t TB, name string, env []string) (traceID string) {
 	return runClient(t, name, ClientCommand(t, name, env))
 }
 
-// Programs names the folders in e2e/clients that have each program.
+// Programs names the folders in tests/e2e/clients that have each program.
 var Programs = map[string][]string{
 	"main": append([]string{duckDB, bullMQ}, Clients...),
 	// media sends an image as its span's input and a sound as its output, and fails unless it can read both back.
@@ -103,7 +103,7 @@ func isPython(client string) bool { return strings.HasPrefix(client, "python") }
 
 func clientsDir(t TB) string {
 	t.Helper()
-	return filepath.Join(moduleRoot(t), "e2e", "clients")
+	return filepath.Join(moduleRoot(t), "tests", "e2e", "clients")
 }
 
 // stageClient copies the programs out of the checkout, so that running one leaves nothing there.
@@ -117,7 +117,7 @@ func stageClient(t TB, name string) string {
 	return dir
 }
 
-// venv installs the requirements.txt of a folder in e2e/clients, and returns the folder of the programs.
+// venv installs the requirements.txt of a folder in tests/e2e/clients, and returns the folder of the programs.
 func venv(t TB, name string) string {
 	t.Helper()
 	requirements := filepath.Join(clientsDir(t), name, "requirements.txt")
@@ -128,7 +128,7 @@ func venv(t TB, name string) string {
 	return filepath.Join(dir, "bin")
 }
 
-// nodeModules installs the package.json of a folder in e2e/clients, and returns its node_modules.
+// nodeModules installs the package.json of a folder in tests/e2e/clients, and returns its node_modules.
 func nodeModules(t TB, name string) string {
 	t.Helper()
 	manifest := readFile(t, filepath.Join(clientsDir(t), name, "package.json"))

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
 const limitedUser = "limited"

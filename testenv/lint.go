@@ -28,7 +28,7 @@ func LintClients(t TB) {
 func LintFrameworks(t TB) {
 	t.Helper()
 	l := installLinters(t)
-	root := filepath.Join(moduleRoot(t), "frameworks")
+	root := filepath.Join(moduleRoot(t), "tests", "frameworks")
 	programs := filepath.Join(root, "programs")
 	l.ruff(root)
 	l.mypy(root, "--cache-dir", t.TempDir(), "programs", "record")
@@ -38,7 +38,7 @@ func LintFrameworks(t TB) {
 	l.tsc(programs, append(scripts, "packages.d.ts")...)
 }
 
-// linters runs the tools that e2e/clients/lint pins.
+// linters runs the tools that tests/e2e/clients/lint pins.
 type linters struct {
 	t                      TB
 	pythonTools, nodeTools string

@@ -12,6 +12,6 @@ func LintLua(t TB) {
 	t.Helper()
 	program := pinned(t, condaLua, "bin/lua-language-server", "lua-language-server (brew install lua-language-server, or one of its releases)")
 	scratch := t.TempDir()
-	Run(t, exec.Command(program, "--check", filepath.Join(moduleRoot(t), "internal", "bullmq"), "--checklevel", "Hint",
+	Run(t, exec.Command(program, "--check", filepath.Join(moduleRoot(t), "internal", "langfuse", "bullmq"), "--checklevel", "Hint",
 		"--logpath", filepath.Join(scratch, "log"), "--metapath", filepath.Join(scratch, "meta")))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/client/objstore"
 )
 
 // Later versions hold back writes for 15 s after each start, so this one is preferred to the one on PATH.

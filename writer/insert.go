@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/row"
-	"github.com/tracefold/tracefold/internal/tracing"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // step inserts what the items hold for one table, and returns how many rows that was.
@@ -81,7 +81,7 @@ func (r *run) isolate(ctx context.Context, insert step, items []*item) (count in
 			refusal = err
 			return nil
 		}
-		return tracing.At(errors.New(clickhouse.Redact(err)), items[0].origin())
+		return telemetry.At(errors.New(clickhouse.Redact(err)), items[0].origin())
 	})
 	if err != nil || refusal == nil {
 		return count, err
@@ -89,7 +89,7 @@ func (r *run) isolate(ctx context.Context, insert step, items []*item) (count in
 	if len(items) == 1 {
 		it := items[0]
 		it.refused = true
-		tracing.Fail(ctx, "insert", tracing.At(errors.New(clickhouse.Redact(refusal)), it.origin()))
+		telemetry.Fail(ctx, "insert", telemetry.At(errors.New(clickhouse.Redact(refusal)), it.origin()))
 		return 0, r.dead.Send(ctx, r.client, deadletter.Letter{
 			Record: it.record, Item: it.index, Cause: clickhouse.Redact(refusal), Sources: it.origins,
 		})

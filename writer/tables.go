@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/entity"
-	"github.com/tracefold/tracefold/internal/row"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // table is the part of a writer that depends on its row type.

@@ -9,13 +9,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/tracefold/tracefold/internal/broker"
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/datadir"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/objstore"
-	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/embedded/broker"
+	"github.com/tracefold/tracefold/internal/embedded/datadir"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 const (

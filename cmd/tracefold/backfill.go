@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tracefold/tracefold/backfill"
 	"github.com/tracefold/tracefold/ddl"
-	"github.com/tracefold/tracefold/internal/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/propagation/backfill"
 )
 
 // maxChunk keeps the keys of a chunk within a few hundred megabytes.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/tracefold/tracefold/internal/connect"
-	"github.com/tracefold/tracefold/internal/lag"
-	"github.com/tracefold/tracefold/internal/replay"
-	"github.com/tracefold/tracefold/internal/status"
+	"github.com/tracefold/tracefold/internal/ops/connect"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/pipeline/health"
 )
 
 type connectCommands struct {
@@ -26,7 +26,7 @@ type connectCommands struct {
 func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status.Board) error) error {
 	return t.withPipeline(ctx, log, func(s replay.Service) error {
 		board := status.NewBoard(status.Config{
-			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: lag.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log,
+			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log,
 			DataDir: dataDirToName(t.DataDir),
 		})
 		defer background(board.Run)()

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/tracefold/tracefold/internal/admin"
-	"github.com/tracefold/tracefold/internal/console"
+	"github.com/tracefold/tracefold/internal/ops/admin"
+	"github.com/tracefold/tracefold/internal/ops/console"
 )
 
 // mountConsole adds the web console to the admin port. Its replays end with the process.

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/tracing"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 )
 
 type deleteCommand struct {
@@ -53,7 +53,7 @@ func (c *deleteCommand) submit(ctx context.Context, log *slog.Logger, what strin
 		if err != nil {
 			return err
 		}
-		tracing.Audit(ctx, log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
+		telemetry.Audit(ctx, log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
 		return c.print(map[string]string{"deletionId": id, "projectId": project.ID}, func() {
 			fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
 			printHowToFollow(project.ID, id)
@@ -114,7 +114,7 @@ func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *proj
 		if err != nil {
 			return err
 		}
-		tracing.Audit(ctx, log, "delete a project", "id", id, "project", project.ID)
+		telemetry.Audit(ctx, log, "delete a project", "id", id, "project", project.ID)
 		return parent.print(map[string]string{"deleted": project.ID, "deletionId": id}, func() {
 			fmt.Printf("%s is being deleted.\n", project.Name)
 			printHowToFollow(project.ID, id)
@@ -141,7 +141,7 @@ func (c *projectsRetention) Run(ctx context.Context, log *slog.Logger, parent *p
 		if err := s.SetRetention(ctx, project.ID, days); err != nil {
 			return err
 		}
-		tracing.Audit(ctx, log, "set a retention", "project", project.ID, "days", days)
+		telemetry.Audit(ctx, log, "set a retention", "project", project.ID, "days", days)
 		return parent.print(map[string]any{"projectId": project.ID, "retentionDays": days}, func() {
 			fmt.Printf("%s keeps its data %s.\n", project.Name, retentionInWords(days))
 		})

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/console"
-	"github.com/tracefold/tracefold/internal/demo"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/ops/console"
+	"github.com/tracefold/tracefold/internal/ops/demo"
 )
 
 type demoCommand struct {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/deadletter"
-	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 )
 
 type dlqCommand struct {

@@ -8,12 +8,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tracefold/tracefold/ddl"
-	"github.com/tracefold/tracefold/internal/bullmq"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/doctor"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/objstore"
-	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/langfuse/bullmq"
+	"github.com/tracefold/tracefold/internal/ops/doctor"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 type doctorCommand struct {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/export"
-	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/jobs/export"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
 type exportCommands struct {

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/export"
-	"github.com/tracefold/tracefold/internal/isotime"
+	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/jobs/export"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 type exportsCommand struct {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 type keysCommand struct {

@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/langfuse"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 // langfuseFlags name the Postgres of a Langfuse to run beside.
@@ -37,7 +37,7 @@ func (f *langfuseFlags) open(embedded bool) (*pgxpool.Pool, error) {
 	if f.Salt == "" {
 		return nil, errors.New("DATABASE_URL names a Langfuse to run beside, so set SALT to that Langfuse's, or unset DATABASE_URL")
 	}
-	return langfuse.Connect(f.DatabaseURL)
+	return postgres.Connect(f.DatabaseURL)
 }
 
 var (
@@ -70,13 +70,13 @@ func (n *node) joinLangfuse(ctx context.Context, flags langfuseFlags) error {
 	if n.queues == nil && slices.Contains(n.roles, rolePropagation) {
 		n.log.Warn("no Redis is named, so Langfuse's evaluators get no jobs; set REDIS_CONNECTION_STRING as Langfuse has it")
 	}
-	n.source = langfuse.Attach(langfuse.Config{Pool: n.postgres, Salt: flags.Salt, KeyGrace: n.KeyGrace, Catalog: n.catalog, Log: n.log})
+	n.source = postgres.Attach(postgres.Config{Pool: n.postgres, Salt: flags.Salt, KeyGrace: n.KeyGrace, Catalog: n.catalog, Log: n.log})
 	limited, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	if err = claimPostgres(limited, n.postgres, n.catalog); err == nil {
 		err = n.source.Sync(limited)
 	}
-	if err != nil && (isOutage(err) || langfuse.IsOutage(err)) {
+	if err != nil && (isOutage(err) || postgres.IsOutage(err)) {
 		n.log.Warn("cannot reach Langfuse's Postgres, starting without it", "error", err)
 		return nil
 	}
@@ -85,13 +85,13 @@ func (n *node) joinLangfuse(ctx context.Context, flags langfuseFlags) error {
 
 // claimPostgres records which Langfuse the installation runs beside, and refuses another.
 func claimPostgres(ctx context.Context, pool *pgxpool.Pool, current *catalog.Catalog) error {
-	differences, _, err := langfuse.Examine(ctx, pool)
+	differences, _, err := postgres.Examine(ctx, pool)
 	if len(differences) > 0 {
 		return fmt.Errorf("DATABASE_URL does not name the database of Langfuse 4.16 or later: %s", strings.Join(differences, "; "))
 	}
 	var id string
 	if err == nil {
-		id, err = langfuse.Identify(ctx, pool)
+		id, err = postgres.Identify(ctx, pool)
 	}
 	if err != nil {
 		return fmt.Errorf("check Langfuse's Postgres: %w", err)
@@ -136,7 +136,7 @@ func (t *target) attachLangfuse(ctx context.Context, current *catalog.Catalog, l
 			return nil, err
 		}
 		release = pool.Close
-		langfuse.Attach(langfuse.Config{Pool: pool, Catalog: current, Log: log})
+		postgres.Attach(postgres.Config{Pool: pool, Catalog: current, Log: log})
 	case recorded:
 		current.Attach(unnamedLangfuse{})
 	}

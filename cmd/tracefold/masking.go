@@ -10,8 +10,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/mask"
+	"github.com/tracefold/tracefold/api/mask"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 type maskingFlags struct {

@@ -9,10 +9,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/objstore"
-	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 const (
@@ -53,7 +53,7 @@ func (f *mediaFlags) check() error {
 }
 
 // open returns the store. The signing key is set only by `up`, whose events lie in a folder.
-func (f *mediaFlags) open(ctx context.Context, events raw.Store, signingKey string, list langfuse.Media, log *slog.Logger) (_ *media.Store, err error) {
+func (f *mediaFlags) open(ctx context.Context, events raw.Store, signingKey string, list postgres.Media, log *slog.Logger) (_ *media.Store, err error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}

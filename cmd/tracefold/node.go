@@ -18,25 +18,24 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/twmb/franz-go/pkg/kadm"
 
+	"github.com/tracefold/tracefold/api/query"
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/admin"
-	"github.com/tracefold/tracefold/internal/bullmq"
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/connect"
-	"github.com/tracefold/tracefold/internal/datadir"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/gaps"
-	"github.com/tracefold/tracefold/internal/health"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/lag"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/media"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/stage"
-	"github.com/tracefold/tracefold/internal/status"
-	"github.com/tracefold/tracefold/internal/writepath"
-	"github.com/tracefold/tracefold/query"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/embedded/datadir"
+	"github.com/tracefold/tracefold/internal/jobs/gaps"
+	"github.com/tracefold/tracefold/internal/langfuse/bullmq"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/ops/admin"
+	"github.com/tracefold/tracefold/internal/ops/connect"
+	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/health"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
 // requestDrain is how long the requests that are under way may take once the process is told to stop.
@@ -70,7 +69,7 @@ type node struct {
 	log        *slog.Logger
 	// postgres and source are nil unless the process runs beside Langfuse.
 	postgres *pgxpool.Pool
-	source   *langfuse.Source
+	source   *postgres.Source
 	// queues is nil also where no Redis is named.
 	queues *bullmq.Queues
 
@@ -122,11 +121,11 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	n.stops = append(n.stops, client.Close)
 	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse, Raw: n.raw}
 	n.reads = query.New(query.Config{
-		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: n.WriteMode == writepath.ModeLegacy,
+		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: n.WriteMode == writemode.ModeLegacy,
 		StoredIDs: n.catalog.StoredIDs,
 		Limits:    query.Limits{Timeout: n.QueryTimeout, MemoryBytes: int(n.QueryMemory), AnswerBytes: int(n.MaxAnswerBytes)},
 	})
-	meter := lag.NewMeter(n.kafka, kadm.NewClient(client))
+	meter := health.NewMeter(n.kafka, kadm.NewClient(client))
 	n.metrics.MustRegister(meter, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.probes = &health.Checker{
 		Version: version, Lag: meter, ClickHouse: n.clickhouse, StuckAfter: time.Duration(n.StuckMinutes * float64(time.Minute)),

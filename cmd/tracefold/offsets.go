@@ -13,8 +13,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tracefold/tracefold/internal/connect"
-	"github.com/tracefold/tracefold/internal/isotime"
+	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/ops/connect"
 )
 
 type offsetsCommand struct {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/tracefold/tracefold/internal/partitions"
-	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/ops/connect"
+	"github.com/tracefold/tracefold/internal/ops/replay"
 )
 
 type partitionsCommand struct {
@@ -16,9 +16,9 @@ type partitionsCommand struct {
 	target
 }
 
-func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(partitions.Topics) (partitions.Layout, error)) error {
+func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(connect.Topics) (connect.Layout, error)) error {
 	return c.withPipeline(ctx, log, func(s replay.Service) error {
-		layout, err := f(partitions.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: log})
+		layout, err := f(connect.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: log})
 		if err != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(pa
 type partitionsShow struct{}
 
 func (*partitionsShow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
-	return parent.act(ctx, log, func(t partitions.Topics) (partitions.Layout, error) { return t.Describe(ctx) })
+	return parent.act(ctx, log, func(t connect.Topics) (connect.Layout, error) { return t.Describe(ctx) })
 }
 
 type partitionsGrow struct {
@@ -42,5 +42,5 @@ type partitionsGrow struct {
 }
 
 func (c *partitionsGrow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
-	return parent.act(ctx, log, func(t partitions.Topics) (partitions.Layout, error) { return t.Grow(ctx, c.Count) })
+	return parent.act(ctx, log, func(t connect.Topics) (connect.Layout, error) { return t.Grow(ctx, c.Count) })
 }

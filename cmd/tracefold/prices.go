@@ -9,9 +9,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/pricing"
-	"github.com/tracefold/tracefold/internal/pricing/lists"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/rules/pricing"
+	"github.com/tracefold/tracefold/internal/rules/pricing/lists"
 )
 
 type pricesCommand struct {

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/tracing"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/pricing"
-	"github.com/tracefold/tracefold/internal/unpriced"
-	"github.com/tracefold/tracefold/internal/usage"
+	"github.com/tracefold/tracefold/internal/jobs/unpriced"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/rules/pricing"
+	"github.com/tracefold/tracefold/internal/rules/usage"
 )
 
 // priceScale is the power of ten of the units that a typed price is for.
@@ -60,7 +60,7 @@ func (c *pricesSet) Run(ctx context.Context, log *slog.Logger, parent *pricesCom
 		if err != nil {
 			return err
 		}
-		tracing.Audit(ctx, log, "set price", "model", change.Name, "project", change.ProjectID)
+		telemetry.Audit(ctx, log, "set price", "model", change.Name, "project", change.ProjectID)
 		fmt.Println("New calls have these prices, in dollars for a million units. Stored calls keep their costs until `tracefold reprice`.")
 		// The model may have inherited usage keys and tier names that a tenant wrote.
 		for line := range strings.Lines(string(pricing.FormatList(models))) {

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tracefold/tracefold/backfill"
-	"github.com/tracefold/tracefold/internal/export"
-	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/jobs/export"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/propagation/backfill"
 )
 
 // progressLine shows progress on standard error: in place on a terminal, else a line for each phase and every few seconds.

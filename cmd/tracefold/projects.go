@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/tracefold/tracefold/internal/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 // Flags of a command that has subcommands may stand before or after the subcommand.

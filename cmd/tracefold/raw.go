@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/ops/replay"
 )
 
 type rawCommand struct {

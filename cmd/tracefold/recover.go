@@ -11,17 +11,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/connect"
-	"github.com/tracefold/tracefold/internal/deletion"
-	"github.com/tracefold/tracefold/internal/gaps"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/pace"
-	"github.com/tracefold/tracefold/internal/purge"
-	"github.com/tracefold/tracefold/internal/recovery"
-	"github.com/tracefold/tracefold/internal/replay"
-	"github.com/tracefold/tracefold/internal/stage"
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs/gaps"
+	"github.com/tracefold/tracefold/internal/jobs/purge"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/ops/connect"
+	"github.com/tracefold/tracefold/internal/ops/recovery"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
 // restartWait is long enough for a processor that hears of a restart to stop taking batches.
@@ -126,7 +126,7 @@ func (c *recoverCommand) restoreDeletions(ctx context.Context, s recovery.Servic
 	if pool != nil {
 		defer pool.Close()
 	}
-	files, err := c.Media.open(ctx, s.Raw, "", langfuse.Media{Pool: pool, Bucket: c.Events.Bucket}, s.Log)
+	files, err := c.Media.open(ctx, s.Raw, "", postgres.Media{Pool: pool, Bucket: c.Events.Bucket}, s.Log)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/tracefold/tracefold/internal/bullmq"
+	"github.com/tracefold/tracefold/internal/langfuse/bullmq"
 )
 
 // redisFlags name the Redis from which Langfuse's worker takes its jobs.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/objstore"
-	"github.com/tracefold/tracefold/internal/raw"
-	"github.com/tracefold/tracefold/internal/replay"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 type repairCommands struct {

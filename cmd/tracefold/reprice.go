@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/tracefold/tracefold/internal/replay"
-	"github.com/tracefold/tracefold/internal/unpriced"
+	"github.com/tracefold/tracefold/internal/jobs/unpriced"
+	"github.com/tracefold/tracefold/internal/ops/replay"
 )
 
 type repriceCommand struct {

@@ -9,18 +9,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/api"
+	"github.com/tracefold/tracefold/api/lanes"
+	"github.com/tracefold/tracefold/api/sampling"
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/evaluators"
-	"github.com/tracefold/tracefold/internal/hold"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/lanes"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/purge"
-	"github.com/tracefold/tracefold/internal/sampling"
-	"github.com/tracefold/tracefold/internal/stage"
-	"github.com/tracefold/tracefold/internal/status"
-	"github.com/tracefold/tracefold/internal/sweeper"
-	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs/purge"
+	"github.com/tracefold/tracefold/internal/jobs/release"
+	"github.com/tracefold/tracefold/internal/jobs/sweeper"
+	"github.com/tracefold/tracefold/internal/langfuse/evaluators"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
 	"github.com/tracefold/tracefold/writer"
@@ -82,13 +82,13 @@ func (n *node) startProcessor(client *kgo.Client) {
 		Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration,
 		OpenGaps: n.gaps.OpenSince,
 	}, client)
-	release := &hold.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
+	release := &release.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
 	purger := purge.New(purge.Config{Service: n.deletions, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})
 	n.start(
 		processor.New(processor.Config{
 			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
 			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
-			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writepath.ModeLegacy},
+			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writemode.ModeLegacy},
 		}).Run,
 		func(ctx context.Context) { sweep.Run(ctx, purger.Leads) },
 		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
@@ -96,7 +96,7 @@ func (n *node) startProcessor(client *kgo.Client) {
 	)
 	n.startSurveyor(monitor.Leads)
 	if n.postgres != nil {
-		follower := &langfuse.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
+		follower := &postgres.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
 		n.start(func(ctx context.Context) { follower.Run(ctx, purger.Leads) })
 	}
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/tracefold/tracefold/ddl"
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/kafka"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/objstore"
-	"github.com/tracefold/tracefold/internal/pace"
-	"github.com/tracefold/tracefold/internal/raw"
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 // checkTimeout is how long the start waits to hear whether ClickHouse's and S3's settings are right.
@@ -49,7 +49,7 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	defer func() { _ = n.clickhouse.Close() }()
-	if n.media, err = c.Media.open(ctx, n.raw, "", langfuse.Media{Pool: n.postgres, Bucket: c.Events.Bucket}, log); err != nil {
+	if n.media, err = c.Media.open(ctx, n.raw, "", postgres.Media{Pool: n.postgres, Bucket: c.Events.Bucket}, log); err != nil {
 		return err
 	}
 	if n.listeners, err = c.listen(); err != nil {

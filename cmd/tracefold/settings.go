@@ -10,17 +10,17 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tracefold/tracefold/api"
-	"github.com/tracefold/tracefold/backfill"
-	"github.com/tracefold/tracefold/internal/datadir"
-	"github.com/tracefold/tracefold/internal/health"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/purge"
-	"github.com/tracefold/tracefold/internal/sampling"
-	"github.com/tracefold/tracefold/internal/sweeper"
-	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/api/query"
+	"github.com/tracefold/tracefold/api/sampling"
+	"github.com/tracefold/tracefold/internal/embedded/datadir"
+	"github.com/tracefold/tracefold/internal/jobs/purge"
+	"github.com/tracefold/tracefold/internal/jobs/sweeper"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/health"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
-	"github.com/tracefold/tracefold/query"
+	"github.com/tracefold/tracefold/propagation/backfill"
 	"github.com/tracefold/tracefold/writer"
 )
 
@@ -44,7 +44,7 @@ func defaults() kong.Vars {
 		"answer_bytes":         strconv.Itoa(query.DefaultLimits.AnswerBytes),
 		"backfill_chunk":       strconv.Itoa(backfill.DefaultChunk),
 		"backfill_threads":     strconv.Itoa(backfill.DefaultThreads),
-		"key_grace":            langfuse.DefaultKeyGrace.String(),
+		"key_grace":            postgres.DefaultKeyGrace.String(),
 		"stuck_minutes":        fmt.Sprint(health.DefaultStuckAfter.Minutes()),
 	}
 }
@@ -93,8 +93,8 @@ func (f *pipelineFlags) limits() api.Limits {
 	return api.Limits{RequestBytes: int(f.MaxRequestBytes), InFlightBytes: inFlight, Nesting: f.MaxNesting, ReadTimeout: f.ReadTimeout}
 }
 
-func (f *pipelineFlags) writes() writepath.Settings {
-	return writepath.Settings{Mode: f.WriteMode, OTelBehaviour: f.OTelBehaviour, AllowPreview: f.AllowPreview, OrgCutoff: f.OrgCutoff}
+func (f *pipelineFlags) writes() writemode.Settings {
+	return writemode.Settings{Mode: f.WriteMode, OTelBehaviour: f.OTelBehaviour, AllowPreview: f.AllowPreview, OrgCutoff: f.OrgCutoff}
 }
 
 // check runs before anything starts.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/status"
+	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 const (

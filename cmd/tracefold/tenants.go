@@ -12,11 +12,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/lag"
-	"github.com/tracefold/tracefold/internal/replay"
-	"github.com/tracefold/tracefold/internal/status"
-	"github.com/tracefold/tracefold/internal/tenants"
+	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/ops/tenants"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/health"
 )
 
 type tenantsCommand struct {
@@ -34,7 +34,7 @@ type tenantsList struct{}
 
 func (*tenantsList) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
 	return parent.withPipeline(ctx, log, func(s replay.Service) error {
-		board := status.NewBoard(status.Config{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: lag.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log})
+		board := status.NewBoard(status.Config{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log})
 		following, stop := context.WithCancel(ctx)
 		defer stop()
 		go board.Run(following)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/datadir"
-	"github.com/tracefold/tracefold/internal/unpriced"
-	"github.com/tracefold/tracefold/internal/writepath"
+	"github.com/tracefold/tracefold/internal/embedded/datadir"
+	"github.com/tracefold/tracefold/internal/jobs/unpriced"
+	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
 // unpricedLines is how many unpriced models `status` shows to people.
@@ -18,7 +18,7 @@ const unpricedLines = 10
 // startSurveyor looks for unpriced calls whenever leads says that it is this process's turn.
 func (n *node) startSurveyor(leads func() bool) {
 	surveyor := &unpriced.Surveyor{
-		ClickHouse: n.clickhouse, Catalog: n.catalog, Log: n.log, Legacy: n.WriteMode == writepath.ModeLegacy, Leads: leads,
+		ClickHouse: n.clickhouse, Catalog: n.catalog, Log: n.log, Legacy: n.WriteMode == writemode.ModeLegacy, Leads: leads,
 	}
 	n.reportUnpriced = surveyor.Latest
 	n.start(surveyor.Run)

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tracefold/tracefold/internal/broker"
-	"github.com/tracefold/tracefold/internal/catalog"
-	"github.com/tracefold/tracefold/internal/clickhouse"
-	"github.com/tracefold/tracefold/internal/console"
-	"github.com/tracefold/tracefold/internal/datadir"
-	"github.com/tracefold/tracefold/internal/engine"
-	"github.com/tracefold/tracefold/internal/langfuse"
-	"github.com/tracefold/tracefold/internal/objstore"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/embedded/broker"
+	"github.com/tracefold/tracefold/internal/embedded/datadir"
+	"github.com/tracefold/tracefold/internal/embedded/engine"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/ops/console"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 const (
@@ -94,7 +94,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 	if n.raw.Objects, err = objstore.OpenDir(dir.Objects()); err != nil {
 		return err
 	}
-	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, langfuse.Media{Pool: n.postgres}, log); err != nil {
+	if n.media, err = c.Media.open(ctx, n.raw, state.SigningKey, postgres.Media{Pool: n.postgres}, log); err != nil {
 		return err
 	}
 	if err := migrate(ctx, n.kafka, n.clickhouse, n.raw, embeddedPartitions, log); err != nil {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tracefold/tracefold/internal/isotime"
+	"github.com/tracefold/tracefold/internal/base/isotime"
 )
 
 // size is a number of bytes, which may be written with a unit.

@@ -1,4 +1,4 @@
-// Command lintclients runs the linters and type checkers of the programs in e2e/clients and frameworks, and of the
+// Command lintclients runs the linters and type checkers of the programs in tests/e2e/clients and frameworks, and of the
 // Lua script.
 package main
 

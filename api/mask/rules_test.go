@@ -1,0 +1,299 @@
+package mask
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	common "go.opentelemetry.io/proto/otlp/common/v1"
+	trace "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
+)
+
+const roomy = 1 << 26
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+var usualRules = must(ParseRules(`
+pattern \b[\w.+-]+@[\w-]+\.[a-z]{2,}
+pattern \b\d{4}([ -]?\d{4}){3}\b
+pattern \bsk-[A-Za-z0-9]{8,}
+name password
+name api_key
+name user.email
+`))
+
+func redact(s string) string { return (&redactor{Rules: usualRules}).Text(s) }
+
+func TestRulesFileAsPeopleSaveIt(t *testing.T) {
+	rules := must(ParseRules("\uFEFF# ours\r\n\r\n  Pattern\tsk-\\d+  \r\nNAME  API-Key\rname Contraseña"))
+	got := (&redactor{Rules: rules}).Text(`{"apiKey":1,"CONTRASEÑA":2,"x":"sk-12."}`)
+	if want := `{"apiKey":"[REDACTED]","CONTRASEÑA":"[REDACTED]","x":"[REDACTED]."}`; got != want {
+		t.Errorf("got %s", got)
+	}
+	for file, want := range map[string]string{
+		"name a\r\n\r\npattern hunter2(": "line 3: the pattern is not in RE2",
+		"pattern (?<=hunter2)x":          "look-around",
+		"hunter2\nname a\nname":          "line 3: a rule is",
+		"pattern (hunter2)*":             "line 1: the pattern matches empty",
+		"name hunter2 # why":             "a comment needs a line",
+		`pattern "hunter2"`:              "without quotes",
+		"pattern /hunter2/":              "without quotes",
+		"name hunter2.*":                 "no *",
+		"name hunter2, token":            "one name",
+		"\xff\xfen\x00":                  "UTF-8",
+		"pattern /hunter2/gi":            "(?i)",
+		"pattern r'hunter2',":            "without quotes",
+		"pattern “hunter2”":              "without quotes",
+		"pattern re.compile(hunter2)":    "without the code",
+		"pattern hunter2 // why":         "a comment needs a line",
+		"pattern = hunter2":              "without = or :",
+		"pattern hunter2\u200b":          "invisible",
+		`pattern hunter2\\d+`:            "one backslash",
+		`pattern \\b[a-z]+hunter2`:       "one backslash",
+		"pattern (?i)^hunter2$":          "inside a longer text",
+		"pattern hunter2-*":              "whatever follows",
+		`pattern hunter2\d{4, 6}`:        "without spaces",
+		`pattern hunter2[0-9]\{4\}`:      "without backslashes",
+		"pattern hunter2 [:digit:]+":     "two pairs",
+		"pattern (?i) hunter2":           "space after the flags",
+		"name hunter2 token":             "its own line",
+		"name hunter2|token":             "not an expression",
+		"name $.user.hunter2":            "not an expression",
+		"name hunter2:":                  "not an expression",
+		"# nothing\n":                    "no rule",
+	} {
+		if _, err := ParseRules(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: got %v, want %q", file, err, want)
+		}
+	}
+}
+
+func TestRulesThatOnlyLookLikeMistakes(t *testing.T) {
+	for _, rule := range []string{
+		`pattern /home/\w+`, `pattern /api/v1`, `pattern C:\\Users\\bob`, `pattern \Asecret\z`, `pattern ^Bearer \S+`,
+		`pattern key=\w*x`, `pattern https?://\S+`, `pattern [[:digit:]]{4,6}`, `pattern [^[:space:]@]+@x`, `pattern \{\{ \w+ \}\}`,
+		`pattern token \d+\$`, "name genkit:input", "name $ref", "name @id", "name content/type",
+	} {
+		if _, err := ParseRules(rule); err != nil {
+			t.Errorf("%s: %v", rule, err)
+		}
+	}
+}
+
+func TestTheSampleRulesMaskAddressesInAnyScript(t *testing.T) {
+	_, sample, _ := strings.Cut(string(must(os.ReadFile("../../docs/masking.md"))), "# Addresses")
+	sample, _, _ = strings.Cut(sample, "```")
+	r := &redactor{Rules: must(ParseRules("#" + sample))}
+	for _, address := range []string{
+		"ann.lee+shop@mail.example", "jürgen@büro.example", "иван@почта.рф", "用户@例子.中国", "अजय@डाटा.भारत", "zoe\u0308@x.xn--p1ai",
+	} {
+		if got := r.Text("to " + address + ", or"); got != "to "+marker+", or" {
+			t.Errorf("%s became %q", address, got)
+		}
+	}
+}
+
+func TestText(t *testing.T) {
+	for _, c := range [][2]string{
+		{`write to ann@shop.example, or call`, `write to X, or call`},
+		{`card 4111 1111 1111 1111.`, `card X.`},
+		{`4111111111111111`, `X`},
+		{`{ "to": "ann\u0040shop.example",  "n": 1.50, "s": "\u00e9" }`, `{ "to": "X",  "n": 1.50, "s": "\u00e9" }`},
+		{`["key:\nsk-12345678\n"]`, `["key:\nX\n"]`},
+		{`"{\"a\":\"\\tann\\u0040shop.example\"}"`, `"{\"a\":\"\\tX\"}"`},
+		{`{"ann@shop.example":1,"bo@shop.example":2}`, `{"X":1,"X#2":2}`},
+		{`{"a":"ann@shop.example","a":0}`, `{"a":"X","a":0}`},
+		{`[4111111111111111,4.111111111111111e15,0.1234567890123456]`, `["X","X",0.1234567890123456]`},
+		{`0.1234567890123456`, `0.1234567890123456`},
+		{`{"db":{"Pass\u0077ord" : {"a":["}\\"]},"API-Key":null,"passwords":1}}`, `{"db":{"Pass\u0077ord" : "X","API-Key":"X","passwords":1}}`},
+		{`{"http.header.apiKey.0":true}`, `{"http.header.apiKey.0":"X"}`},
+		{`Result: {"to":"x\nann\u0040shop.example"} and`, `Result: {"to":"x\nX"} and`},
+		{`cut {\"to\":\"\\ud83d\\ude00\\nsk-12345678`, `cut {\"to\":\"\\ud83d\\ude00\\nX`},
+		{`{"password": "a\"b", "api_key": "cut of`, `{"password": X, "api_key": X`},
+		{`{'password': b'it', 'api_key': ['a]', 2], 'n': 1}`, `{'password': X, 'api_key': X, 'n': 1}`},
+		{`said {\"password\":\"a\\\"b\\\\\",\"n\":1}`, `said {\"password\":X,\"n\":1}`},
+		{`sk-12345678@shop.example`, `X`},
+		{`C:\new\password: task-12345678`, `C:\new\password: task-12345678`},
+	} {
+		if got := strings.ReplaceAll(redact(c[0]), marker, "X"); got != c[1] {
+			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
+		}
+	}
+}
+
+func TestASecretIsFoundUnderAnyWrapping(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 4))
+	quote := func(s string) string {
+		out := `"`
+		for _, c := range s {
+			if quoted := jsonv.NewString(string(c)).JSON(); r.IntN(12) > 0 {
+				out += quoted[1 : len(quoted)-1]
+			} else {
+				out += fmt.Sprintf(`\u%04x`, c)
+			}
+		}
+		return out + `"`
+	}
+	var content func(v jsonv.Value) string
+	content = func(v jsonv.Value) string {
+		if inner := v.Parsed(); inner.Kind() != v.Kind() || inner.Str() != v.Str() {
+			return content(inner)
+		}
+		all := v.Str()
+		for _, item := range v.Items() {
+			all += content(item)
+		}
+		for _, m := range v.Members() {
+			all += content(jsonv.NewString(m.Key)) + content(m.Value)
+		}
+		return all
+	}
+	for range 500 {
+		text := "é\nann@shop.example\tkept"
+		for range 1 + r.IntN(5) {
+			text = fmt.Sprintf([]string{`%s`, `[1, %s]`, `{"k":[%s]}`, `{%s:null}`}[r.IntN(4)], quote(text))
+		}
+		got := redact(text)
+		if !json.Valid([]byte(got)) || !strings.Contains(content(jsonv.NewString(got)), "é\n"+marker+"\tkept") {
+			t.Fatalf("%s became %s", text, got)
+		}
+	}
+	deep := "ann@shop.example"
+	for range maxLayers + 1 {
+		deep = `"` + strings.NewReplacer(`\`, `\u005c`, `"`, `\u0022`).Replace(deep) + `"`
+	}
+	if got := redact(deep); strings.Contains(got, "ann") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestPatternFindsWhatItsExpressionFinds(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 5))
+	atoms := []string{"a", "ab", "é", "(?i:k)", `\d`, `\w`, ".", "[^a]", `\b`, `\B`, "^", "$", "(?m:^)", "(?m:$)", "(a|1b)", " ", `\x{FFFD}`}
+	repeats, letters := []string{"", "", "", "+", "*", "?", "{2}", "{0,2}"}, []string{"a", "b", "1", " ", "\n", "é", "K", "\u212a", "-", "\xff"}
+	for range 3000 {
+		source := ""
+		for range 1 + r.IntN(4) {
+			source += "(?:" + atoms[r.IntN(len(atoms))] + ")" + repeats[r.IntN(len(repeats))]
+		}
+		p, err := compile(source)
+		for i := 0; err == nil && i < 20; i++ {
+			text := ""
+			for range r.IntN(14) {
+				text += letters[r.IntN(len(letters))]
+			}
+			var want []stretch
+			for _, match := range p.expression.FindAllStringIndex(text, -1) {
+				want = append(want, stretch{match[0], match[1]})
+			}
+			if got := p.find(nil, text); !slices.Equal(got, want) {
+				t.Fatalf("%s in %q: got %v, want %v", source, text, got, want)
+			}
+		}
+	}
+}
+
+func FuzzText(f *testing.F) {
+	f.Add(`{"password":[1,"]"],"a":"\"ann\\u0040shop.example\"","n":4111111111111111}`)
+	f.Add(`x {\"api_key\": \"a\\\" \ud83d\ude00 'password': `)
+	f.Fuzz(func(t *testing.T, s string) {
+		got := redact(s)
+		if got != marker && json.Valid([]byte(s)) && !json.Valid([]byte(got)) {
+			t.Errorf("%q became %q", s, got)
+		}
+	})
+}
+
+func TestRulesReachEveryPartOfASpan(t *testing.T) {
+	const attributes = `"attributes":[{"key":"s","value":{"stringValue":"@@"}},{"key":"@@","value":{"boolValue":true}},
+		{"key":"b","value":{"bytesValue":"/2FubkBzaG9wLmV4YW1wbGU="}},{"key":"i","value":{"intValue":"4111111111111111"}},
+		{"key":"d","value":{"doubleValue":4111111111111111}},{"key":"User.Email","value":{"arrayValue":{"values":[{"stringValue":"hunter2"}]}}},
+		{"key":"l","value":{"arrayValue":{"values":[{"kvlistValue":{"values":[{"key":"password","value":{"stringValue":"hunter2"}}]}}]}}}]`
+	e := must(otlp.SplitJSON([]byte(strings.ReplaceAll(`{"resourceSpans":[{"schemaUrl":"@@","resource":{`+attributes+`},"scopeSpans":[{"schemaUrl":"@@",
+		"scope":{"name":"@@","version":"@@",`+attributes+`},"spans":[{"traceId":"aa","spanId":"5555555555555555","name":"@@","traceState":"@@",
+		"startTimeUnixNano":"@@","status":{"code":2,"message":"@@"},"events":[{"name":"@@","timeUnixNano":"@@",`+attributes+`}],
+		"links":[{"traceState":"@@",`+attributes+`}],`+attributes+`}]}]}]}`, "@@", "ann@shop.example")), roomy))
+	r := &redactor{Rules: usualRules}
+	if err := e.Redact(r, roomy); err != nil {
+		t.Fatal(err)
+	}
+	if payload := string(e.Traces[0].Payload); strings.Contains(payload, "ann@") || strings.Contains(payload, "hunter2") || r.redactions != 5*7+11 {
+		t.Errorf("%d redactions left %q", r.redactions, payload)
+	}
+	span := must(otlp.Decode(e.Traces[0].Payload))[0]
+	got := strings.ReplaceAll(span.SpanID+span.Attributes.JSON(), marker, "X")
+	if want := `5555555555555555{"s":"X","X":true,"b":"/1tSRURBQ1RFRF0=","i":"X","d":"X","User.Email":"X","l":[{"password":"X"}]}`; got != want || !span.Failed {
+		t.Errorf("got %s", got)
+	}
+}
+
+func spansWith(count int, attributes map[string]string) *trace.TracesData {
+	scope := &trace.ScopeSpans{}
+	for i := range count {
+		span := &trace.Span{TraceId: []byte{byte(i / 10)}, SpanId: []byte{byte(i)}, Name: "chat"}
+		for key, value := range attributes {
+			span.Attributes = append(span.Attributes, &common.KeyValue{Key: key, Value: &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: value}}})
+		}
+		scope.Spans = append(scope.Spans, span)
+	}
+	return &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{ScopeSpans: []*trace.ScopeSpans{scope}}}}
+}
+
+func TestUnknownProtobufFieldsAreNotStored(t *testing.T) {
+	data := spansWith(1, nil)
+	data.GetResourceSpans()[0].GetScopeSpans()[0].GetSpans()[0].ProtoReflect().SetUnknown(
+		protowire.AppendString(protowire.AppendTag(nil, 77, protowire.BytesType), "hunter2"))
+	for name, m := range map[string]*Masker{"rules": newMasker(nil, usualRules).Masker, "callback": calling(t, echo).Masker} {
+		e := must(m.Spans(t.Context(), newRequest(), must(otlp.SplitProto(must(proto.Marshal(data)), roomy))))
+		if strings.Contains(string(e.Traces[0].Payload), "hunter2") {
+			t.Errorf("%s: %q", name, e.Traces[0].Payload)
+		}
+	}
+}
+
+// BenchmarkSpan measures what masking adds to a span of 1.8 KB with one address in it.
+func BenchmarkSpan(b *testing.B) {
+	const count = 100
+	prose := strings.Repeat(`The order of 12 May was sent on, and should arrive within 3 days.\n`, 7)
+	body := must(proto.Marshal(spansWith(count, map[string]string{
+		"langfuse.observation.input":            `[{"role":"system","content":"` + prose + `"},{"role":"user","content":"I am ann@shop.example. ` + prose + `"}]`,
+		"langfuse.observation.output":           `{"role":"assistant","content":"` + prose + `"}`,
+		"langfuse.observation.usage_details":    `{"input":412,"output":120}`,
+		"langfuse.observation.model.name":       "gpt-4o-mini",
+		"langfuse.observation.type":             "generation",
+		"langfuse.observation.model.parameters": `{"temperature":0.2}`,
+		"user.id":                               "user-1234",
+	})))
+	for name, work := range map[string]func(*otlp.Export) error{
+		"off":   func(*otlp.Export) error { return nil },
+		"rules": func(e *otlp.Export) error { return e.Redact(&redactor{Rules: usualRules}, roomy) },
+		"callback": func(e *otlp.Export) error {
+			_, err := e.Revise(must(e.JSON(roomy)), roomy)
+			return err
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			for b.Loop() {
+				if err := work(must(otlp.SplitProto(body, roomy))); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/span")
+		})
+	}
+}

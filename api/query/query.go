@@ -1,0 +1,176 @@
+// Package query answers the read API from the tables. Each answer is of one project, counts a span once, and is
+// bounded in time and memory.
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/rules/pricing"
+)
+
+const (
+	// A process answers so many requests at once. One project cannot take all the turns.
+	turns, projectTurns = 4, 3
+	// turnWait is how long a request waits for its turn.
+	turnWait = 10 * time.Second
+	// maxRows bounds the spans or scores in one answer.
+	maxRows = 50_000
+)
+
+// Limits bound one request.
+type Limits struct {
+	Timeout time.Duration
+	// MemoryBytes is what ClickHouse may use for a statement, and AnswerBytes what it may return.
+	MemoryBytes, AnswerBytes int
+}
+
+// DefaultLimits have Langfuse's size of an answer.
+var DefaultLimits = Limits{Timeout: 30 * time.Second, MemoryBytes: 1 << 30, AnswerBytes: 80_000_000}
+
+// Config is what the service works with.
+type Config struct {
+	ClickHouse *clickhouse.Client
+	Prices     func() *pricing.Book
+	// StoredIDs returns user or session ids together with the pseudonyms that masking gives them. It may be nil.
+	StoredIDs func(projectID string, ids ...string) []string
+	Metrics   prometheus.Registerer
+	Limits    Limits
+	// NoEvents says that the write mode leaves the events tables empty.
+	NoEvents bool
+}
+
+// Service is safe for concurrent use.
+type Service struct {
+	Config
+	turns chan struct{}
+	// projectTurns holds such a channel for each project that has asked.
+	projectTurns sync.Map
+	outside      *prometheus.CounterVec
+}
+
+// New registers the service's metrics.
+func New(config Config) *Service {
+	return &Service{Config: config, turns: make(chan struct{}, turns), outside: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "tracefold_query_outside_lookback_total", Help: "Spans and scores of traces fetched by id that lie outside a lookback window.",
+	}, []string{"window"})}
+}
+
+// Refusal is an error that is meant for the client. Any other is ClickHouse's.
+type Refusal struct {
+	Status  int
+	Message string
+	// Parameter names the one that has the wrong form, if that is the cause.
+	Parameter string
+	// Name is what Langfuse's clients know the error by, where the status does not say.
+	Name string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refuse(status int, format string, args ...any) *Refusal {
+	return &Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// Question is one request: its project, the id in its path if it has one, and its parameters.
+type Question struct {
+	ProjectID, ID string
+	Values        url.Values
+}
+
+// Route is one kind of question.
+type Route func(context.Context, *request) (any, error)
+
+// Routes are those of Langfuse's API, by their paths under /api/public.
+var Routes = map[string]Route{
+	"/v2/observations":  listSpans,
+	"/v2/metrics":       getMetrics,
+	"/v3/scores":        listScoresV3,
+	"/v2/scores":        scoresV2.list,
+	"/v2/scores/:id":    scoresV2.get,
+	"/scores":           scoresV1.list,
+	"/scores/:id":       scoresV1.get,
+	"/traces":           listTraces,
+	"/traces/:id":       GetTrace,
+	"/sessions":         listSessions,
+	"/sessions/:id":     getSession,
+	"/observations":     listObservations,
+	"/observations/:id": getObservation,
+}
+
+// Answer returns the JSON that answers a question.
+func (s *Service) Answer(ctx context.Context, route Route, q Question) ([]byte, error) {
+	own, _ := s.projectTurns.LoadOrStore(q.ProjectID, make(chan struct{}, projectTurns))
+	patience := time.After(turnWait)
+	for _, turns := range []chan struct{}{own.(chan struct{}), s.turns} {
+		select {
+		case turns <- struct{}{}:
+			defer func() { <-turns }()
+		case <-patience:
+			return nil, refuse(http.StatusTooManyRequests, "Too many reads are under way: the limit is %d at once for a project. Ask again.", projectTurns)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Limits.Timeout)
+	defer cancel()
+	answer, err := route(ctx, newRequest(s, q))
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	return json.Marshal(answer)
+}
+
+// explain turns a limit that was reached into a refusal.
+func (s *Service) explain(err error) error {
+	const timeExceeded, memoryExceeded, resultTooLarge = 159, 241, 396
+	const narrow = "Ask for a shorter range of time, fewer fields or a smaller page."
+	var refused *Refusal
+	switch code := clickhouse.Code(err); {
+	case errors.As(err, &refused):
+		return refused
+	case code == timeExceeded || errors.Is(err, context.DeadlineExceeded):
+		refused = refuse(http.StatusUnprocessableEntity, "The read took longer than the limit of %s. %s", s.Limits.Timeout, narrow)
+		refused.Name = "Request timed out"
+	case code == memoryExceeded:
+		refused = refuse(http.StatusUnprocessableEntity, "The read needs more memory than the limit of %d bytes. %s", s.Limits.MemoryBytes, narrow)
+		refused.Name = "Request timed out"
+	case code == resultTooLarge:
+		refused = refuse(http.StatusUnprocessableEntity, "The answer is larger than the limit of %d bytes or %d rows. %s", s.Limits.AnswerBytes, maxRows, narrow)
+		refused.Name = "PayloadTooLargeError"
+	default:
+		return errors.New(clickhouse.Redact(err))
+	}
+	return refused
+}
+
+// settings also let inserts go first, and make FINAL look at every version of a row that an index has found.
+func (s *Service) settings() string {
+	return fmt.Sprintf(` SETTINGS max_execution_time = %g, max_memory_usage = %d, max_bytes_before_external_group_by = %d,
+		max_result_bytes = %d, max_result_rows = %d, max_threads = 4, os_thread_priority = 10,
+		use_skip_indexes_if_final = 1, use_skip_indexes_if_final_exact_mode = 1, do_not_merge_across_partitions_select_final = 1,
+		join_use_nulls = 0, output_format_json_quote_64bit_integers = 0`,
+		s.Limits.Timeout.Seconds(), s.Limits.MemoryBytes, s.Limits.MemoryBytes/3, s.Limits.AnswerBytes, maxRows)
+}
+
+// fetch runs a statement on the logical tables, unless a parameter has been found wrong.
+func fetch[T any](ctx context.Context, r *request, sql string, tables ...clickhouse.Table) ([]T, error) {
+	if r.wrong != nil {
+		return nil, r.wrong
+	}
+	routed := compile(sql)
+	if r.NoEvents && routed != sql {
+		return nil, refuse(http.StatusNotFound, "This route reads the events tables, which the write mode legacy leaves empty.")
+	}
+	return clickhouse.Select[T](r.bound.Attach(ctx), r.ClickHouse, routed+r.settings(), tables...)
+}

@@ -1,0 +1,265 @@
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/internal/rules/filter"
+)
+
+var traceGroups = []string{"core", "io", "scores", "observations", "metrics"}
+
+// trace is what a trace's spans say together.
+type trace struct {
+	ID          string   `col:"trace_id"`
+	Timestamp   row.Time `col:"t_timestamp"`
+	Name        string   `col:"t_name"`
+	UserID      string   `col:"t_userId"`
+	SessionID   string   `col:"t_sessionId"`
+	Release     string   `col:"t_release"`
+	Version     string   `col:"t_version"`
+	Environment string   `col:"t_environment"`
+	Tags        []string `col:"t_tags"`
+	Public      bool     `col:"t_public"`
+	Bookmarked  bool     `col:"t_bookmarked"`
+	Level       string   `col:"t_level"`
+	Latency     float64  `col:"t_latency"`
+	Tokens      float64  `col:"t_totalTokens"`
+	Cost        string   `col:"t_cost"`
+	CreatedAt   row.Time `col:"t_created"`
+	UpdatedAt   row.Time `col:"t_updated"`
+	// First and Last are the least and greatest start of a span.
+	First   row.Time `col:"t_first"`
+	Last    row.Time `col:"t_last"`
+	SpanIDs []string `col:"t_spans"`
+	// TopID and SourceIDs name the spans that the content comes from.
+	TopID     string   `col:"t_top"`
+	SourceIDs []string `col:"t_sources"`
+
+	// spans and scores are those that were read.
+	spans  []row.Event
+	scores []row.Score
+}
+
+// traceSet is traces in the order of an answer.
+type traceSet []*trace
+
+func (set traceSet) byID() map[string]*trace {
+	traces := make(map[string]*trace, len(set))
+	for _, t := range set {
+		traces[t.ID] = t
+	}
+	return traces
+}
+
+// amongWanted is the condition for the rows of the traces in the table that wanted makes.
+const amongWanted = "trace_id IN wanted"
+
+func wanted(ids []string) clickhouse.Table {
+	type wanted struct {
+		ID string `col:"wanted_id"`
+	}
+	return clickhouse.NewTable("wanted", mapped(ids, func(id *string) wanted { return wanted{*id} }))
+}
+
+func (set traceSet) wanted() clickhouse.Table {
+	return wanted(mapped(set, func(t **trace) string { return (*t).ID }))
+}
+
+// loadTraces returns those of the traces that exist. They begin in the period traces, and are made of the spans that
+// start in the period spans.
+func loadTraces(ctx context.Context, r *request, ids []string, traces, spans period) (set traceSet, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	columns, selected := traceColumns(traces), ""
+	for _, name := range strings.Fields("timestamp name userId sessionId release version environment tags public bookmarked level latency totalTokens") {
+		selected += fmt.Sprintf("%s AS t_%s, ", columns[name].sql, name)
+	}
+	selected += fmt.Sprintf("%s AS t_top, %s AS t_sources, ", ofTop("span_id"), traceSources)
+	found, err := fetch[trace](ctx, r, fmt.Sprintf(`
+		SELECT trace_id, %s toString(%s) AS t_cost, min(created_at) AS t_created, max(updated_at) AS t_updated,
+			min(start_time) AS t_first, max(start_time) AS t_last, arraySort(groupArrayIf(span_id, %s)) AS t_spans
+		FROM events FINAL PREWHERE %s GROUP BY trace_id`,
+		selected, columns["totalCost"].sql, counted(traces), all(r.ours, spans.holds("start_time"), amongWanted)), wanted(ids))
+	byID := traceSet(mapped(found, same)).byID()
+	for _, id := range ids {
+		if byID[id] != nil {
+			set = append(set, byID[id])
+		}
+	}
+	return set, err
+}
+
+// readSpans gives each trace those of its spans that meet a condition, in order of their start.
+func (set traceSet) readSpans(
+	ctx context.Context, r *request, table, columns, condition string, tables ...clickhouse.Table,
+) error {
+	if len(set) == 0 {
+		return nil
+	}
+	when := period{row.MaxTime, row.MinTime}
+	for _, t := range set {
+		when = period{min(when.from, t.First), max(when.to, t.Last)}
+	}
+	sql := fmt.Sprintf("SELECT %s FROM %s FINAL PREWHERE %s WHERE %s ORDER BY start_time, span_id",
+		columns, table, all(r.ours, when.holds("start_time"), amongWanted), condition)
+	spans, err := fetch[row.Event](ctx, r, sql, append(tables, set.wanted())...)
+	byID := set.byID()
+	for _, span := range spans {
+		t := byID[span.TraceID]
+		t.spans = append(t.spans, span)
+	}
+	return err
+}
+
+func (set traceSet) readScores(ctx context.Context, r *request, columns string, traces period) error {
+	if len(set) == 0 {
+		return nil
+	}
+	scores, err := fetch[row.Score](ctx, r, fmt.Sprintf("SELECT %s FROM scores FINAL WHERE %s ORDER BY timestamp, id",
+		columns, all(r.ours, scoresV1.shown, scoresOfTraces(traces), amongWanted)), set.wanted())
+	byID := set.byID()
+	for _, score := range scores {
+		t := byID[*score.TraceID]
+		t.scores = append(t.scores, score)
+	}
+	return err
+}
+
+func (r *request) plainTrace(t *trace, withContent bool) object {
+	var content traceContent
+	if withContent {
+		content = t.content()
+	}
+	return object{
+		"id": t.ID, "projectId": r.ProjectID, "timestamp": stamp(t.Timestamp), "createdAt": stamp(t.CreatedAt), "updatedAt": stamp(t.UpdatedAt),
+		"name": orNull(t.Name), "userId": orNull(t.UserID), "sessionId": orNull(t.SessionID), "release": orNull(t.Release), "version": orNull(t.Version),
+		"environment": t.Environment, "tags": orEmpty(t.Tags), "public": t.Public, "bookmarked": t.Bookmarked, "externalId": nil,
+		"input": parsed(content.input), "output": parsed(content.output), "metadata": nested(content.metadata),
+	}
+}
+
+func (r *request) detailedTrace(t *trace, groups map[string]bool, observations, scores any) object {
+	item := r.plainTrace(t, groups["io"])
+	item["htmlPath"] = "/project/" + url.PathEscape(r.ProjectID) + "/traces/" + url.PathEscape(t.ID)
+	item["observations"], item["scores"], item["latency"], item["totalCost"] = []string{}, scores, -1, -1
+	if groups["observations"] {
+		item["observations"] = observations
+	}
+	if groups["metrics"] {
+		item["latency"], item["totalCost"] = t.Latency, json.Number(t.Cost)
+	}
+	return item
+}
+
+// findTraces returns the page of traces that the request asks for, and the period in which it wants them to begin.
+func findTraces(ctx context.Context, r *request) (set traceSet, meta paging, traces period, err error) {
+	f := r.filter(traceColumns(always), r.equal("userId", "name", "sessionId", "version", "release"), r.anyOf("environment"),
+		allOf("tags", r.list("tags")), r.between("timestamp", "fromTimestamp", "toTimestamp"))
+	traces = periodOf(f, "timestamp")
+	// A span before the period shows that its trace began earlier, and one after it still belongs to its trace.
+	columns, spans := traceColumns(traces), traces.widen(observationToTrace, observationToTrace)
+	page, meta, err := fetchPage[trace](ctx, r, "trace_id", r.tracesWhere(f, columns, spans), r.traceOrder(columns))
+	if err == nil {
+		set, err = loadTraces(ctx, r, mapped(page, func(t *trace) string { return t.ID }), traces, spans)
+	}
+	return set, meta, traces, err
+}
+
+func (r *request) traceOrder(columns map[string]column) string {
+	fields := []string{"id", "timestamp", "name", "userId", "release", "version", "public", "bookmarked", "sessionId"}
+	field, direction := "timestamp", "desc"
+	if asked := r.Values.Get("orderBy"); asked != "" {
+		var knownField, knownDirection bool
+		field, direction, _ = strings.Cut(asked, ".")
+		field, knownField = filter.Choose(field, fields)
+		if direction, knownDirection = filter.Choose(direction, []string{"asc", "desc"}); !knownField || !knownDirection {
+			r.reject("orderBy", "must be one of %s, followed by .asc or .desc", strings.Join(fields, ", "))
+		}
+	}
+	return fmt.Sprintf("%s %s, trace_id %[2]s", columns[field].sql, direction)
+}
+
+func listTraces(ctx context.Context, r *request) (any, error) {
+	groups := r.groups(traceGroups, traceGroups...)
+	set, meta, traces, err := findTraces(ctx, r)
+	if err == nil && groups["io"] {
+		err = set.readSources(ctx, r, "events")
+	}
+	if err == nil && groups["scores"] {
+		err = set.readScores(ctx, r, "id, trace_id", traces)
+	}
+	return object{"meta": meta, "data": mapped(set, func(t **trace) object {
+		return r.detailedTrace(*t, groups, orEmpty((*t).SpanIDs), mapped((*t).scores, func(s *row.Score) string { return s.ID }))
+	})}, err
+}
+
+// BrowseTraces is the list of traces for the console: with tokens and level, and only the start of input and output.
+func BrowseTraces(ctx context.Context, r *request) (any, error) {
+	set, meta, _, err := findTraces(ctx, r)
+	if err == nil {
+		err = set.readSources(ctx, r, "events_truncated")
+	}
+	return object{"meta": meta, "data": mapped(set, func(t **trace) object {
+		item, content := r.detailedTrace(*t, map[string]bool{"metrics": true}, nil, nil), (*t).content()
+		item["input"], item["output"] = content.input, content.output
+		item["tokens"], item["level"], item["spans"] = (*t).Tokens, (*t).Level, len((*t).SpanIDs)
+		return item
+	})}, err
+}
+
+// GetTrace returns all of a trace, whatever the lookback windows.
+func GetTrace(ctx context.Context, r *request) (any, error) {
+	groups := r.groups(traceGroups, traceGroups...)
+	set, err := loadTraces(ctx, r, spellings(r.ID), always, always)
+	if err != nil {
+		return nil, err
+	}
+	if len(set) == 0 {
+		return nil, refuse(http.StatusNotFound, "The project has no trace with this id.")
+	}
+	switch set = set[:1]; {
+	case groups["observations"]:
+		err = set.readSpans(ctx, r, "events", observationColumns, all())
+	case groups["io"]:
+		err = set.readSources(ctx, r, "events")
+	}
+	if err == nil && groups["scores"] {
+		err = set.readScores(ctx, r, scoreFields, always)
+	}
+	t, observations := set[0], []*observation{}
+	if groups["observations"] {
+		r.countOutside(t)
+		for i := range t.spans {
+			if t.spans[i].SpanID != entity.RootPrefix+t.ID {
+				observations = append(observations, withZeroPrices(r.observation(&t.spans[i])))
+			}
+		}
+	}
+	return r.detailedTrace(t, groups, observations, mapped(t.scores, showScore)), err
+}
+
+// spellings returns an id, and then the same in lower case if it may be OTLP's, which is stored so.
+func spellings(id string) []string {
+	if lower := strings.ToLower(id); lower != id && len(id) == 32 && strings.Trim(lower, "0123456789abcdef") == "" {
+		return []string{id, lower}
+	}
+	return []string{id}
+}
+
+func withZeroPrices(o *observation) *observation {
+	for _, price := range []**json.Number{&o.InputPrice, &o.OutputPrice, &o.TotalPrice} {
+		if *price == nil {
+			*price = new(json.Number("0"))
+		}
+	}
+	return o
+}

@@ -1,0 +1,115 @@
+package kafka
+
+import (
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/internal/base/row"
+)
+
+// The stages that consume, apart from the writers.
+const (
+	Processor   = "processor"
+	Propagation = "propagation"
+	Evaluators  = "evaluators"
+)
+
+// Tables are those with a row topic and a writer group.
+var Tables = []string{row.EventsFull, row.Traces, row.Observations, row.Scores, row.RunItems}
+
+// Writer names the stage that writes table.
+func Writer(table string) string { return "writer-" + table }
+
+// Names derives the names of topics and groups from one prefix.
+type Names string
+
+// Pointers is the main lane from the API to the processors.
+func (n Names) Pointers() string { return string(n) + "pointers" }
+
+// Overflow is the lane for what must not delay other tenants. It has the main lane's partitions.
+func (n Names) Overflow() string { return string(n) + "pointers.overflow" }
+
+// Held is where the pointers of paused tenants wait.
+func (n Names) Held() string { return string(n) + "pointers.held" }
+
+// Status is the topic in which each process reports how it is doing.
+func (n Names) Status() string { return string(n) + "status" }
+
+// Rows is the topic of finished rows for table.
+func (n Names) Rows(table string) string { return string(n) + "rows." + table }
+
+// Notices is the topic that propagation reads.
+func (n Names) Notices() string { return string(n) + "notices" }
+
+// Evaluations is the topic of what Langfuse's evaluators may have to see.
+func (n Names) Evaluations() string { return string(n) + "evaluations" }
+
+// DeadLetters is the topic of all that could not be stored.
+func (n Names) DeadLetters() string { return string(n) + "dead-letters" }
+
+// Catalog is the topic of projects, keys and prices.
+func (n Names) Catalog() string { return string(n) + "catalog" }
+
+// Deletions is the topic in which the first release kept its deletions. They are in the bucket now.
+func (n Names) Deletions() string { return string(n) + "deletions" }
+
+// Stage is a consumer group and the topic that it reads.
+type Stage struct {
+	Name, Group, Topic string
+	// Overflow is a second topic, whose partitions go with the first's. Only the processor has one.
+	Overflow string
+}
+
+// Lanes returns the stage once for each of its topics, the main one first.
+func (s Stage) Lanes() []Stage {
+	lanes := []Stage{{Name: s.Name, Group: s.Group, Topic: s.Topic}}
+	if s.Overflow != "" {
+		lanes = append(lanes, Stage{Name: s.Name, Group: s.Group, Topic: s.Overflow})
+	}
+	return lanes
+}
+
+// Release is the group that takes the pointers of resumed tenants out of the held topic. It has no members.
+func (n Names) Release() Stage {
+	return Stage{Name: "release", Group: string(n) + "release", Topic: n.Held()}
+}
+
+// Deletion is the group whose owner of the only partition carries out deletions. It has the name under which the
+// first release committed a deletion once it was erased, so it begins with those that are not.
+func (n Names) Deletion() Stage {
+	return Stage{Name: "deletion", Group: string(n) + "erasure", Topic: n.Deletions()}
+}
+
+// Resolution is the group that has passed a dead letter once that and all before it are closed. It has no members.
+func (n Names) Resolution() Stage {
+	return Stage{Name: "resolution", Group: string(n) + "resolution", Topic: n.DeadLetters()}
+}
+
+// Stages lists the consuming stages in the order of the pipeline.
+func (n Names) Stages() []Stage {
+	stages := []Stage{{Processor, string(n) + Processor, n.Pointers(), n.Overflow()}}
+	for _, table := range Tables {
+		stages = append(stages, Stage{Writer(table), string(n) + Writer(table), n.Rows(table), ""})
+	}
+	return append(stages, Stage{Propagation, string(n) + Propagation, n.Notices(), ""}, Stage{Evaluators, string(n) + Evaluators, n.Evaluations(), ""})
+}
+
+// Stage returns the stage of that name, or the zero Stage.
+func (n Names) Stage(name string) Stage {
+	for _, stage := range n.Stages() {
+		if stage.Name == name {
+			return stage
+		}
+	}
+	return Stage{}
+}
+
+// RecordKey routes an entity to its partition. It does nothing else: two entities may share one.
+func RecordKey(projectID, entityID string) []byte { return []byte(projectID + "-" + entityID) }
+
+// Home returns the partition, of so many, that a record with key belongs in.
+func Home(key []byte, partitions int32) int32 {
+	return int32(keyHash.Partition(&kgo.Record{Key: key}, int(partitions)))
+}
+
+// keyHash is that of Kafka's own client. For records with a key it keeps no state.
+var keyHash = kgo.StickyKeyPartitioner(nil).ForTopic("")

@@ -1,0 +1,166 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+)
+
+const (
+	tick = 250 * time.Millisecond
+	// atOnce lets one slow destination leave room for the others, and bounds the memory of all together.
+	atOnce     = 2
+	firstRetry = 2 * time.Second
+	lastRetry  = 10 * time.Minute
+)
+
+// Frequency reads one of Langfuse's names, or a length of time.
+func Frequency(text string) (time.Duration, error) {
+	named := map[string]string{"every_20_minutes": "20m", "hourly": "1h", "hour": "1h", "daily": "1d", "day": "1d", "weekly": "7d", "week": "7d"}
+	every, err := isotime.Duration(cmp.Or(named[plainName(text)], text))
+	if err != nil || every < time.Second {
+		return 0, fmt.Errorf("%q is not hourly, daily, weekly, or a length of time of at least a second such as 20m", text)
+	}
+	return every, nil
+}
+
+// Due is when an export runs next, given its latest run.
+func Due(e catalog.Export, latest Run) time.Time {
+	if latest.Finished.IsZero() || latest.Behind || !e.Asked.Equal(latest.Asked) {
+		return e.From
+	}
+	return latest.Began.Add(e.Every)
+}
+
+// Scheduler runs the catalog's exports.
+type Scheduler struct {
+	Reader
+	Catalog *catalog.Catalog
+	Monitor *stage.Monitor
+	// Key is the one that the secrets were sealed with.
+	Key               string
+	Worker, WriteMode string
+
+	running sync.WaitGroup
+	// mu guards jobs, and the fields of each.
+	mu   sync.Mutex
+	jobs map[string]*job
+}
+
+// job is what this process knows of an export while it leads.
+type job struct {
+	export catalog.Export
+	// stop is set while a round is under way.
+	stop context.CancelFunc
+	// due is zero until the latest run has been read.
+	due     time.Time
+	backoff time.Duration
+}
+
+// Run exports until ctx ends, while leads says that it is this process's turn.
+func (s *Scheduler) Run(ctx context.Context, leads func() bool) {
+	s.jobs = map[string]*job{}
+	s.Monitor.Metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "tracefold_exports_failing", Help: "Scheduled exports whose latest attempt in this process failed.",
+	}, s.failing)
+	defer s.running.Wait()
+	for range pace.Every(ctx, tick) {
+		s.step(ctx, s.Catalog.Exports.Where(func(e catalog.Export) bool {
+			_, exists := s.Catalog.Projects.Get(e.ProjectID)
+			return exists && !e.Paused && leads()
+		}))
+	}
+}
+
+func (s *Scheduler) failing() (count float64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		if j.backoff > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// step stops the rounds that are no longer wanted, and starts those that have waited longest.
+func (s *Scheduler) step(ctx context.Context, wanted []catalog.Export) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	current := map[string]catalog.Export{}
+	for _, e := range wanted {
+		if current[e.ID] = e; s.jobs[e.ID] == nil {
+			s.jobs[e.ID] = &job{export: e}
+		}
+	}
+	var next *job
+	busy := 0
+	for id, j := range s.jobs {
+		e, isWanted := current[id]
+		switch {
+		case j.stop != nil:
+			if busy++; !isWanted {
+				j.stop()
+			}
+		case !isWanted:
+			delete(s.jobs, id)
+		case !reflect.DeepEqual(e, j.export):
+			j.export, j.due = e, time.Time{}
+		case j.due.Before(time.Now()) && (next == nil || j.due.Before(next.due)):
+			next = j
+		}
+	}
+	if next == nil || busy >= atOnce {
+		return
+	}
+	ctx, next.stop = context.WithCancel(ctx)
+	s.running.Go(func() {
+		due, err := s.attend(ctx, next.export)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err != nil && ctx.Err() == nil {
+			s.Monitor.Failed("run the export "+next.export.Name, errors.New(clickhouse.Redact(err)))
+			next.backoff = min(max(2*next.backoff, firstRetry), lastRetry)
+			due = time.Now().Add(next.backoff)
+		} else {
+			next.backoff = 0
+		}
+		next.stop()
+		next.stop, next.due = nil, due
+	})
+}
+
+// attend plays a round if one is due, and returns when the next is.
+func (s *Scheduler) attend(ctx context.Context, e catalog.Export) (time.Time, error) {
+	latest, err := latestRun(ctx, s.ClickHouse, e.ID)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if due := Due(e, latest); due.After(time.Now()) {
+		return due, nil
+	}
+	r := round{ledger: ledger{s.ClickHouse, e}, reader: s.Reader, worker: s.Worker, windowRows: WindowRows}
+	r.open = func(ctx context.Context) (*Destination, error) {
+		secret, err := unseal(e, s.Key)
+		if err := errors.Join(err, checkSource(e.Layout.Source, s.WriteMode)); err != nil {
+			return nil, err
+		}
+		return Open(ctx, e.Place, secret, e.ProjectID)
+	}
+	if err := r.play(ctx, latest); err != nil {
+		return time.Time{}, err
+	}
+	return Due(e, r.run), nil
+}

@@ -1,0 +1,221 @@
+package purge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/chunk"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+)
+
+// pointersAtOnce bounds the pointers that are checked together.
+const pointersAtOnce = 20_000
+
+// blankEvents overwrites the deleted ranges of the projects' raw objects. A pass that has found more to delete is
+// followed by another, because it may have passed over that entity's other events.
+func (r *round) blankEvents(ctx context.Context) error {
+	for range maxPasses {
+		pass := &eventsPass{
+			checker:    r.newChecker(),
+			seed:       maphash.MakeSeed(),
+			covered:    map[uint64]raw.Coverage{},
+			unsearched: map[string]int64{},
+		}
+		if err := pass.run(ctx); err != nil || !pass.matchedMore {
+			return err
+		}
+	}
+	return errors.New("the raw objects keep showing more events to erase")
+}
+
+// eventsPass finds every range of the projects' raw objects once. Kafka has the pointers to nearly all, and an
+// object's index is read only where those do not cover it: its request was never acknowledged, or they are lost.
+type eventsPass struct {
+	*checker
+	// covered is filed by a hash of the object's key, and does not change once Kafka has been read.
+	seed    maphash.Seed
+	covered map[uint64]raw.Coverage
+
+	// mu guards the rest, and the checker.
+	mu       sync.Mutex
+	gathered []*avro.Pointer
+	// unsearched counts each project's objects that have neither an index nor a pointer.
+	unsearched map[string]int64
+}
+
+func (e *eventsPass) run(ctx context.Context) error {
+	// Held pointers move to the overflow lane, so that is read after them.
+	for _, topic := range []string{e.Kafka.Pointers(), e.Kafka.Held(), e.Kafka.Overflow()} {
+		if err := e.readTopic(ctx, topic); err != nil {
+			return err
+		}
+	}
+	err := e.eachProject(func(projectID string) error {
+		return e.eachHour(ctx, raw.Events, projectID, latest(), func(keys []string) error {
+			return inParallel(keys, func(key string) error { return e.readUncovered(ctx, key) })
+		})
+	})
+	if err != nil {
+		return err
+	}
+	if err := e.readLetterCopies(ctx); err != nil {
+		return err
+	}
+	for _, j := range e.jobs {
+		j.UnsearchedObjects = e.unsearched[j.ProjectID]
+	}
+	return e.flush(ctx)
+}
+
+func (e *eventsPass) readTopic(ctx context.Context, topic string) error {
+	// The group has no commits in this topic, so all of it counts as uncommitted.
+	positions, err := kafka.Positions(ctx, e.admin, kafka.Stage{Group: e.Kafka.Deletion().Group, Topic: topic})
+	if err != nil {
+		return err
+	}
+	return e.Kafka.Scan(ctx, topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
+		var pointers []*avro.Pointer
+		for _, record := range records {
+			var seen avro.Pointer
+			err := avro.Pointers.Decode(record.Value, &seen)
+			if errors.Is(err, avro.ErrUnknownSchema) {
+				return err
+			}
+			if err != nil || e.byProject[seen.ProjectID] == nil || seen.Object == "" {
+				continue
+			}
+			// A copy, which does not keep the other projects' records alive.
+			pointer := new(avro.Pointer)
+			_ = avro.Pointers.Decode(slices.Clone(record.Value), pointer)
+			pointers = append(pointers, pointer)
+			hash := maphash.String(e.seed, pointer.Object)
+			e.covered[hash] = e.covered[hash].With(pointer)
+		}
+		return e.gather(ctx, pointers)
+	})
+}
+
+func (e *eventsPass) readUncovered(ctx context.Context, key string) error {
+	coverage, hasPointers := e.covered[maphash.String(e.seed, key)]
+	if coverage.Spans(key) || (hasPointers && !raw.Indexed(key)) {
+		return nil
+	}
+	return e.readIndex(ctx, key)
+}
+
+func (e *eventsPass) readIndex(ctx context.Context, key string) error {
+	pointers, err := e.Raw.Index(ctx, key)
+	if errors.Is(err, raw.ErrNoIndex) || errors.Is(err, raw.ErrGone) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.unsearched[folderOf(key)]++
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return e.gather(ctx, pointers)
+}
+
+// readLetterCopies also finds the copies that no letter names, because their stage died before it could send one.
+// Such a copy without an index cannot be searched, and nothing can use it, so it is deleted.
+func (e *eventsPass) readLetterCopies(ctx context.Context) error {
+	var unindexed []string
+	err := e.eachOwnKey(ctx, raw.Dead, func(key string) error {
+		if raw.Indexed(key) {
+			return e.readIndex(ctx, key)
+		}
+		unindexed = append(unindexed, key)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return e.letters().DeleteOrphans(ctx, unindexed)
+}
+
+func (e *eventsPass) gather(ctx context.Context, pointers []*avro.Pointer) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, pointer := range pointers {
+		if e.byProject[pointer.ProjectID] != nil && pointer.Object != "" && !e.wentWithItsHour(pointer) {
+			e.gathered = append(e.gathered, pointer)
+		}
+	}
+	if len(e.gathered) < pointersAtOnce {
+		return nil
+	}
+	return e.flush(ctx)
+}
+
+// wentWithItsHour reports whether deleteHours has deleted the pointer's object.
+func (e *eventsPass) wentWithItsHour(pointer *avro.Pointer) bool {
+	folder := e.Raw.Folder(raw.Events)
+	firstKept := folder + (e.Expired(pointer.ProjectID) + 1).Std().UTC().Format(raw.HourLayout)
+	return folderOf(pointer.Object) == pointer.ProjectID && pointer.Object > folder && pointer.Object < firstKept
+}
+
+// flush blanks those of the gathered pointers' ranges that are deleted and still hold events.
+func (e *eventsPass) flush(ctx context.Context) error {
+	deleted, err := e.deletedOf(ctx, e.gathered)
+	e.gathered = nil
+	if err != nil {
+		return err
+	}
+	var pointers []*avro.Pointer
+	for pointer := range deleted {
+		pointers = append(pointers, pointer)
+	}
+	sortByPlace(pointers)
+	pointers = slices.CompactFunc(pointers, func(a, b *avro.Pointer) bool {
+		return a.Object == b.Object && a.Offset == b.Offset
+	})
+	for some := range chunk.ByWeight(pointers, readBytes, (*avro.Pointer).Weight) {
+		blanked, err := e.blank(ctx, some)
+		if err != nil {
+			return err
+		}
+		for _, pointer := range blanked {
+			deleted[pointer].countErased(pointer)
+		}
+	}
+	return nil
+}
+
+// blank returns the pointers whose ranges it has overwritten, once it has read them back as empty.
+func (p *Purger) blank(ctx context.Context, pointers []*avro.Pointer) ([]*avro.Pointer, error) {
+	filled, err := p.withEvents(ctx, pointers)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Raw.Blank(ctx, filled); err != nil {
+		return nil, err
+	}
+	left, err := p.withEvents(ctx, filled)
+	if err == nil && len(left) > 0 {
+		err = fmt.Errorf("%s still holds deleted events after it was overwritten", left[0].Object)
+	}
+	return filled, err
+}
+
+func (p *Purger) withEvents(ctx context.Context, pointers []*avro.Pointer) ([]*avro.Pointer, error) {
+	frames, err := p.Raw.Read(ctx, pointers)
+	if err != nil {
+		return nil, err
+	}
+	var filled []*avro.Pointer
+	for i, frame := range frames {
+		if frame != nil && !frame.Blanked() {
+			filled = append(filled, pointers[i])
+		}
+	}
+	return filled, nil
+}

@@ -1,0 +1,128 @@
+package purge
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+)
+
+// progress is what a leader knows of a request beyond the journal. The next leader does without it.
+type progress struct {
+	// marked says that the markers are written, and erasedEarly that erasure has not waited for the last check.
+	marked, erasedEarly bool
+	// barrier is what the last check waits for, and leftovers what closing does.
+	barrier   *barrier
+	leftovers *leftovers
+	retryAt   time.Time
+}
+
+// entry is an open request without its targets, which are read when a step needs them.
+type entry struct {
+	deletion.Request
+	progress
+	targets int
+	// busy says that a step has the request, and will replace the entry.
+	busy bool
+}
+
+func newEntry(r *deletion.Request, p progress) *entry {
+	e := &entry{Request: *r, progress: p, targets: len(r.Targets)}
+	// The strings of a decoded request share the memory of all of it.
+	e.Targets = nil
+	e.ID = strings.Clone(r.ID)
+	e.ProjectID = strings.Clone(r.ProjectID)
+	e.Origin = deletion.Origin(strings.Clone(string(r.Origin)))
+	e.Error = strings.Clone(r.Error)
+	return e
+}
+
+// queue holds the open requests. It is safe for concurrent use.
+type queue struct {
+	mu      sync.Mutex
+	entries map[string]*entry
+	// unreadable has the errors of the objects in each folder that cannot be decoded.
+	unreadable map[deletion.Folder][]error
+}
+
+func newQueue() *queue {
+	return &queue{entries: map[string]*entry{}, unreadable: map[deletion.Folder][]error{}}
+}
+
+func (q *queue) add(r *deletion.Request) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.entries[r.ID] == nil {
+		e := newEntry(r, progress{})
+		q.entries[e.ID] = e
+	}
+}
+
+func (q *queue) setUnreadable(folder deletion.Folder, errs []error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.unreadable[folder] = errs
+}
+
+// each calls f with every entry, under the lock.
+func (q *queue) each(f func(*entry)) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, e := range q.entries {
+		f(e)
+	}
+}
+
+// claim marks the oldest entries that are ready for a step as busy, and returns copies of them. It takes either
+// those whose retry has come, or those that have not failed. No project can fill a round by itself.
+func (q *queue) claim(s step, failed bool, now time.Time) []entry {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var ready []*entry
+	due := false
+	for _, e := range q.entries {
+		if e.busy || (e.Failures > 0) != failed || now.Before(e.retryAt) || !s.ready(e, now) {
+			continue
+		}
+		ready = append(ready, e)
+		due = due || failed || s.due == nil || s.due(e, now)
+	}
+	if !due {
+		return nil
+	}
+	slices.SortFunc(ready, func(a, b *entry) int { return cmp.Compare(a.Received, b.Received) })
+	var claimed []entry
+	total := 0
+	byProject := map[string]int{}
+	for _, e := range ready {
+		if total >= s.maxTargets || byProject[e.ProjectID] >= s.maxTargets/4 {
+			continue
+		}
+		weight := max(e.targets, minWeight)
+		total += weight
+		byProject[e.ProjectID] += weight
+		e.busy = true
+		claimed = append(claimed, *e)
+	}
+	return claimed
+}
+
+// minWeight is how many targets a request counts as at least, for the reading and writing of its object.
+const minWeight = 10
+
+// release takes back a claimed entry as it is now.
+func (q *queue) release(e *entry) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	e.busy = false
+	q.entries[e.ID] = e
+}
+
+func (q *queue) remove(id string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.entries, id)
+}

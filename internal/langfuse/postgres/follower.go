@@ -1,0 +1,102 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+)
+
+const followInterval = 2 * time.Second
+
+// Follower passes on what people do in Langfuse, so that nothing of ours undoes it or keeps deleted bytes.
+//
+// A deletion cannot be taken back, so it needs a record of Langfuse's. A row that is merely absent is none.
+// The follower keeps no cursor: it starts by reading the records again, and leaves out what is marked already.
+type Follower struct {
+	*deletion.Service
+	Pool    *pgxpool.Pool
+	Monitor *stage.Monitor
+	// Retention is that of raw events. What was done before it cannot be undone by a replay.
+	Retention time.Duration
+
+	// horizon is the time of the oldest record that is read.
+	horizon                      time.Time
+	pending                      pendingTail
+	flagActs, scoreActs, runActs auditTail
+	selectionActs                auditTail
+	selections                   []*selection
+	runDeletions                 []runDeletion
+}
+
+// Run follows until ctx ends, whenever leads says that it is this process's turn.
+func (f *Follower) Run(ctx context.Context, leads func() bool) {
+	for range pace.Every(ctx, followInterval) {
+		if !leads() {
+			continue
+		}
+		if err := f.Follow(ctx); err != nil && ctx.Err() == nil {
+			f.Monitor.Failed("follow Langfuse's deletions and edits", err)
+		}
+	}
+}
+
+// Follow passes on what is new since the last call. One kind of record that fails holds up no other.
+func (f *Follower) Follow(ctx context.Context) error {
+	if f.horizon.IsZero() {
+		f.horizon = time.Now().Add(-f.Retention - 24*time.Hour)
+		f.pending = pendingTail{horizon: f.horizon}
+		f.flagActs = auditTail{condition: flagActs, since: f.horizon}
+		f.scoreActs = auditTail{condition: scoreDeletions, since: f.horizon}
+		f.runActs = auditTail{condition: runDeletions, since: f.horizon}
+		f.selectionActs = auditTail{condition: selectionDeletions, since: f.horizon}
+	}
+	return errors.Join(
+		f.flagActs.read(ctx, f.Pool, func(acts []act) error { return f.recheck(ctx, acts) }),
+		f.followProjects(ctx),
+		f.followTraces(ctx),
+		f.scoreActs.read(ctx, f.Pool, func(acts []act) error { return f.followScores(ctx, acts) }),
+		f.followRuns(ctx),
+		f.followSelections(ctx),
+	)
+}
+
+// recheck has the processor write the rows of edited traces again. Langfuse has changed those that were stored, but
+// not one that was on its way to ClickHouse, or that propagation was copying.
+func (f *Follower) recheck(ctx context.Context, acts []act) error {
+	traces := make([]deletion.Trace, len(acts))
+	for i, a := range acts {
+		traces[i] = deletion.Trace{ProjectID: a.ProjectID, ID: a.ResourceID}
+	}
+	skipped, err := f.Deleted(ctx, traces)
+	if err != nil {
+		return err
+	}
+	var records []*kgo.Record
+	for _, trace := range traces {
+		if skipped[trace] || !isID(trace.ID) {
+			continue
+		}
+		skipped[trace] = true
+		for _, p := range entity.RecheckPointers(trace.ProjectID, trace.ID, row.TimeOf(time.Now())) {
+			records = append(records, &kgo.Record{
+				Topic: f.Kafka.Pointers(), Partition: kafka.ByKey,
+				Key: kafka.RecordKey(p.ProjectID, p.EntityID), Value: avro.Pointers.Append(nil, &p),
+			})
+		}
+	}
+	return kafka.Send(f.Client, records...)(ctx)
+}
+
+// isID reports whether an entity of ours can have the id. Langfuse records whatever its caller names.
+func isID(id string) bool { return id != "" && len(id) <= deletion.MaxIDBytes }

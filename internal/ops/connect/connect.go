@@ -1,0 +1,211 @@
+// Package connect operates the stages as Kafka Connect operates connectors. The REST API, the commands and the
+// console share its operations, each of which logs itself. Its types marshal to Connect's JSON.
+package connect
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+)
+
+const (
+	// connectorType is sink for all, since each consumes a topic.
+	connectorType = "sink"
+	// askTimeout is how long one step waits for Kafka.
+	askTimeout = 10 * time.Second
+)
+
+// Refusal is an error that lies in what was asked. Any other error means that Kafka could not be reached.
+type Refusal struct {
+	// Status is the HTTP status that Connect gives.
+	Status  int
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refuse(status int, format string, args ...any) error {
+	return &Refusal{status, fmt.Sprintf(format, args...)}
+}
+
+// Service answers for the whole cluster. It is safe for concurrent use.
+type Service struct {
+	board *status.Board
+	admin *kadm.Client
+	// worker stands as the worker of every connector, since orders are kept in the catalog and by no process.
+	worker string
+}
+
+// New returns a service that uses the board's Kafka, catalog and log. The caller runs the board.
+func New(board *status.Board, worker string) *Service {
+	return &Service{board, kadm.NewClient(board.Client), worker}
+}
+
+// Names lists the connectors in the order of the pipeline.
+func (s *Service) Names() (names []string) {
+	for _, connector := range s.board.Kafka.Stages() {
+		names = append(names, connector.Name)
+	}
+	return names
+}
+
+func (s *Service) find(name string) (kafka.Stage, error) {
+	connector := s.board.Kafka.Stage(name)
+	if connector.Name == "" {
+		return connector, refuse(http.StatusNotFound, "There is no connector %q. There are %s.", name, strings.Join(s.Names(), ", "))
+	}
+	return connector, nil
+}
+
+// current is find, after which the catalog has all orders that were given before, through any process.
+func (s *Service) current(ctx context.Context, name string) (kafka.Stage, error) {
+	connector, err := s.find(name)
+	if err != nil {
+		return connector, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return connector, s.board.Catalog.Sync(ctx)
+}
+
+// Status is what is ordered for a connector, and how its tasks are doing.
+type Status struct {
+	Name      string `json:"name"`
+	Connector State  `json:"connector"`
+	Tasks     []Task `json:"tasks"`
+	Type      string `json:"type"`
+}
+
+// State is that of a connector or task.
+type State struct {
+	State  stage.State `json:"state"`
+	Worker string      `json:"worker_id"`
+	// Trace is the error of a task that is FAILED.
+	Trace string `json:"trace,omitempty"`
+}
+
+// Task is a live member of the connector's group. Tasks are numbered in the order of their workers' names.
+type Task struct {
+	ID int `json:"id"`
+	State
+}
+
+// Status returns a connector's state and tasks.
+func (s *Service) Status(ctx context.Context, name string) (Status, error) {
+	if _, err := s.current(ctx, name); err != nil {
+		return Status{}, err
+	}
+	members, err := s.board.Members(ctx, name)
+	answer := Status{Name: name, Connector: State{State: s.state(name), Worker: s.worker}, Tasks: []Task{}, Type: connectorType}
+	for id, member := range members {
+		task := Task{id, State{State: member.State, Worker: member.Worker}}
+		if member.State == status.Failed {
+			task.Trace = member.LastError
+		}
+		answer.Tasks = append(answer.Tasks, task)
+	}
+	return answer, err
+}
+
+// Task returns one task.
+func (s *Service) Task(ctx context.Context, name string, id int) (Task, error) {
+	current, err := s.Status(ctx, name)
+	if err != nil {
+		return Task{}, err
+	}
+	if id < 0 || id >= len(current.Tasks) {
+		return Task{}, refuse(http.StatusNotFound, "%s has no task %d: it has %d, counted from 0.", name, id, len(current.Tasks))
+	}
+	return current.Tasks[id], nil
+}
+
+// Topics returns those that a connector consumes.
+func (s *Service) Topics(name string) ([]string, error) {
+	connector, err := s.find(name)
+	return topicsOf(connector), err
+}
+
+func topicsOf(connector kafka.Stage) (topics []string) {
+	for _, lane := range connector.Lanes() {
+		topics = append(topics, lane.Topic)
+	}
+	return topics
+}
+
+// Pause makes the tasks finish what they have in hand and take no more. They keep their partitions.
+func (s *Service) Pause(ctx context.Context, name string) error {
+	return s.order(ctx, name, stage.Paused)
+}
+
+// Resume ends a pause or a stop.
+func (s *Service) Resume(ctx context.Context, name string) error {
+	return s.order(ctx, name, stage.Running)
+}
+
+// Stop makes the tasks leave their group, after which its offsets can be altered.
+func (s *Service) Stop(ctx context.Context, name string) error {
+	return s.order(ctx, name, stage.Stopped)
+}
+
+func (s *Service) order(ctx context.Context, name string, state stage.State) error {
+	if _, err := s.find(name); err != nil {
+		return err
+	}
+	if err := s.putState(ctx, name, state); err != nil {
+		return err
+	}
+	verb := map[stage.State]string{stage.Running: "resume", stage.Paused: "pause", stage.Stopped: "stop"}[state]
+	telemetry.Audit(ctx, s.board.Log, verb+" connector", "connector", name)
+	return nil
+}
+
+// Restart makes all tasks, or only the failed ones, start over from their commits with nothing cached.
+// In the status that it returns, those are RESTARTING.
+func (s *Service) Restart(ctx context.Context, name string, onlyFailed bool) (Status, error) {
+	current, err := s.Status(ctx, name)
+	if err != nil {
+		return current, err
+	}
+	var workers []string
+	for i, task := range current.Tasks {
+		if !onlyFailed || task.State.State == status.Failed {
+			workers, current.Tasks[i].State = append(workers, task.Worker), State{State: "RESTARTING", Worker: task.Worker}
+		}
+	}
+	if onlyFailed {
+		err = s.putTaskRestarts(ctx, name, workers)
+	} else {
+		err = OrderRestart(ctx, s.board.Catalog, name)
+	}
+	if err == nil {
+		telemetry.Audit(ctx, s.board.Log, "restart connector", "connector", name, "workers", workers)
+	}
+	return current, err
+}
+
+// RestartTask makes one task start over.
+func (s *Service) RestartTask(ctx context.Context, name string, id int) error {
+	task, err := s.Task(ctx, name, id)
+	if err == nil {
+		err = s.putTaskRestarts(ctx, name, []string{task.Worker})
+	}
+	if err == nil {
+		telemetry.Audit(ctx, s.board.Log, "restart task", "connector", name, "task", id, "worker", task.Worker)
+	}
+	return err
+}
+
+func isWriter(name string) bool {
+	return slices.ContainsFunc(kafka.Tables, func(table string) bool { return kafka.Writer(table) == name })
+}

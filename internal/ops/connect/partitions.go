@@ -1,0 +1,77 @@
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+)
+
+// Max is far more than one ClickHouse shard can use.
+const Max = 512
+
+// ErrCount means that the partitions cannot be brought to the number asked for.
+var ErrCount = errors.New("partitions can only grow")
+
+// Layout is how many partitions there are.
+type Layout struct {
+	// InUse is the number that keys are spread over.
+	InUse int32 `json:"inUse"`
+	// Created is the most that any topic has. It is above InUse after a growth that was interrupted.
+	Created int32 `json:"created"`
+}
+
+// Topics are those of one installation. The client stays the caller's.
+type Topics struct {
+	Names   kafka.Names
+	Client  *kgo.Client
+	Catalog *catalog.Catalog
+	Log     *slog.Logger
+}
+
+// Describe returns the layout as it stands.
+func (t Topics) Describe(ctx context.Context) (Layout, error) {
+	if err := t.Catalog.Sync(ctx); err != nil {
+		return Layout{}, err
+	}
+	layout := Layout{InUse: t.Catalog.Layout()}
+	topics := []string{t.Names.Pointers(), t.Names.Overflow()}
+	for _, table := range kafka.Tables {
+		topics = append(topics, t.Names.Rows(table))
+	}
+	for _, topic := range topics {
+		count, err := kafka.Partitions(ctx, kadm.NewClient(t.Client), topic)
+		if err != nil {
+			return layout, err
+		}
+		layout.Created = max(layout.Created, count)
+	}
+	return layout, nil
+}
+
+// Grow spreads keys over count partitions. It may be interrupted and repeated.
+func (t Topics) Grow(ctx context.Context, count int32) (Layout, error) {
+	before, err := t.Describe(ctx)
+	if err != nil {
+		return before, err
+	}
+	if least := max(before.InUse, before.Created); count < least || count > Max {
+		return before, fmt.Errorf("%w: there are %d, so give a number from %d to %d", ErrCount, least, least, Max)
+	}
+	if err := t.Names.Grow(ctx, kadm.NewClient(t.Client), count); err != nil {
+		return before, err
+	}
+	if err := t.Catalog.GrowLayout(ctx, count); err != nil {
+		return before, err
+	}
+	telemetry.Audit(ctx, t.Log, "grow partitions", "from", before.InUse, "to", count)
+	return Layout{count, count}, nil
+}

@@ -1,0 +1,88 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/langfuse/bullmq"
+	"github.com/tracefold/tracefold/internal/langfuse/evaluators"
+	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+)
+
+// Postgres checks Langfuse's database: its schema, the rights, the clock, the prices and the evaluation rules.
+func Postgres(ctx context.Context, pool *pgxpool.Pool) []Finding {
+	var now time.Time
+	if err := pool.QueryRow(ctx, "SELECT now()").Scan(&now); err != nil {
+		return []Finding{Fail("Postgres", err.Error(), "Give DATABASE_URL as Langfuse has it.")}
+	}
+	findings := []Finding{Pass("Postgres", "it answers"), clock("Postgres", now)}
+	differences, grants, err := postgres.Examine(ctx, pool)
+	if err != nil || len(differences) > 0 {
+		return append(findings, Fail("Postgres schema", fmt.Sprint(cmp.Or(err, errors.New(strings.Join(differences, "; ")))),
+			"Name Langfuse's own database, and let Langfuse 4.16 or later migrate it."))
+	}
+	if findings = append(findings, Pass("Postgres schema", "it has the tables and columns that are used")); len(grants) > 0 {
+		return append(findings, Fail("Postgres rights", "the user lacks some", strings.Join(grants, " ")))
+	}
+	findings = append(findings, Pass("Postgres rights", "none is lacking"))
+
+	models, faults, err := postgres.Models(ctx, pool)
+	if len(models) == 0 && err == nil {
+		faults = append(faults, errors.New("there are none, so no call is priced"))
+	}
+	if err := errors.Join(append(faults, err)...); err != nil {
+		findings = append(findings, Warn("Models", err.Error(), "Mend the model in Langfuse's settings. Its worker adds the built-in ones when it starts."))
+	}
+	return append(findings, rules(ctx, pool)...)
+}
+
+func rules(ctx context.Context, pool *pgxpool.Pool) (findings []Finding) {
+	const check = "Evaluation rules"
+	assignments, err := postgres.Assignments(ctx, pool, nil)
+	for _, a := range assignments {
+		if _, err := evaluators.NewRule(a); err != nil {
+			findings = append(findings, Fail(check, fmt.Sprintf("the rule %s of the project %s cannot be evaluated: %v", a.RuleID, a.ProjectID, err),
+				"Change the rule in Langfuse, or keep that project's traffic there."))
+		}
+	}
+	if len(findings) == 0 {
+		return []Finding{outcome(check, err, fmt.Sprintf("active evaluators of spans: %d, and all can be evaluated", len(assignments)), "Check the user's rights.")}
+	}
+	return slices.Compact(findings)
+}
+
+// Statements checks that the ids which "select all, delete" takes in Langfuse can be read from ClickHouse.
+func Statements(ctx context.Context, db *clickhouse.Client) Finding {
+	const check = "Langfuse's deletions"
+	if mayRead(ctx, db, postgres.StatementColumns, "system.mutations") != nil {
+		return Warn(check, "its statements cannot be read, so scores that are deleted by a filter are not erased",
+			"GRANT SELECT("+postgres.StatementColumns+") ON system.mutations TO its user.")
+	}
+	return Pass(check, "its statements can be read")
+}
+
+// Redis checks that Langfuse's Redis runs scripts and keeps its keys. Queues is nil if none is named.
+func Redis(ctx context.Context, queues *bullmq.Queues) []Finding {
+	const mend = "Give REDIS_CONNECTION_STRING, or REDIS_HOST and REDIS_AUTH, as Langfuse has them."
+	if queues == nil {
+		return []Finding{Fail("Redis", "none is named, so Langfuse's evaluators get no jobs", mend)}
+	}
+	seconds, err := queues.Redis.Eval(ctx, "return redis.call('TIME')[1]", nil).Int64()
+	if err != nil {
+		return []Finding{Fail("Redis", err.Error(), mend+" Its user must be allowed scripts.")}
+	}
+	findings := []Finding{Pass("Redis", "it runs scripts"), clock("Redis", time.Unix(seconds, 0))}
+	// A hosted Redis may not say.
+	if policy := queues.Redis.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]; policy != "" && policy != "noeviction" {
+		findings = append(findings, Warn("Redis memory", "the policy "+policy+" drops jobs when memory is short", "Set maxmemory-policy to noeviction."))
+	}
+	return findings
+}

@@ -1,0 +1,167 @@
+package replay
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+)
+
+const (
+	// At most chunksInFlight chunks wait in the overflow lane, which is about a second's work ahead of live traffic.
+	chunkBytes     = 4 << 20
+	chunksInFlight = 3
+	// eventOverhead and rowWeight are the work of an event beyond its bytes, and of a row that is read back.
+	eventOverhead = 500
+	rowWeight     = 4000
+	pollInterval  = 100 * time.Millisecond
+)
+
+// feed sends forced pointers no faster than the processors store their rows.
+type feed struct {
+	Service
+	Progress
+	report func(Progress)
+	// waiting, if set, is called again and again while the feed waits.
+	waiting func(context.Context) error
+
+	next     chunk
+	inFlight []chunk
+	// forwarded says that a pointer went to a partition from which the processor passes it on.
+	forwarded bool
+}
+
+type chunk struct {
+	records      []*kgo.Record
+	bytes, count int64
+}
+
+func (f *feed) enter(phase string) {
+	f.Phase = phase
+	f.report(f.Progress)
+}
+
+// add queues a pointer that stands for count events or rows, and reports whether it is time to flush.
+func (f *feed) add(p avro.Pointer, count int) (full bool) {
+	f.next.records, f.next.count = append(f.next.records, f.Kafka.Names.ForcedRecord(p)), f.next.count+int64(count)
+	if p.Object == "" {
+		f.next.bytes += rowWeight * int64(max(count, 1))
+	} else {
+		f.next.bytes += p.Size + eventOverhead*int64(count)
+	}
+	return f.next.bytes >= chunkBytes
+}
+
+// flush waits for room, and returns once Kafka has all that was added.
+func (f *feed) flush(ctx context.Context) error {
+	if len(f.next.records) == 0 {
+		return nil
+	}
+	if err := f.settle(ctx, chunksInFlight-1); err != nil {
+		return err
+	}
+	if err := kafka.Send(f.Client, f.next.records...)(ctx); err != nil {
+		return err
+	}
+	f.Sent, f.inFlight, f.next = f.Sent+f.next.count, append(f.inFlight, f.next), chunk{}
+	return nil
+}
+
+func (f *feed) overflow() kafka.Stage { return f.Kafka.Stage(kafka.Processor).Lanes()[1] }
+
+// settle waits until at most left chunks are not stored.
+func (f *feed) settle(ctx context.Context, left int) error {
+	for ; len(f.inFlight) > left; f.inFlight = f.inFlight[1:] {
+		oldest, ends := f.inFlight[0], map[int32]int64{}
+		for _, record := range oldest.records {
+			ends[record.Partition] = max(ends[record.Partition], record.Offset+1)
+		}
+		if err := f.await(ctx, f.overflow(), ends); err != nil {
+			return err
+		}
+		layout := f.Catalog.Layout()
+		for _, record := range oldest.records {
+			f.forwarded = f.forwarded || record.Partition != kafka.Home(record.Key, layout)
+		}
+		f.Stored += oldest.count
+	}
+	return nil
+}
+
+// await returns once a stage has committed up to ends. Like the stages, it waits out a Kafka that does not answer.
+func (f *feed) await(ctx context.Context, stage kafka.Stage, ends map[int32]int64) error {
+	for {
+		commits, _ := kafka.Commits(ctx, f.admin(), stage)
+		behind := false
+		for partition, end := range ends {
+			behind = behind || commits[partition].Offset < end
+		}
+		if !behind {
+			return nil
+		}
+		if err := f.rest(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *feed) rest(ctx context.Context) error {
+	f.report(f.Progress)
+	if f.waiting != nil {
+		if err := f.waiting(ctx); err != nil {
+			return err
+		}
+	}
+	pace.Sleep(ctx, pollInterval)
+	return ctx.Err()
+}
+
+// drain returns once a stage has committed all that its topic holds now.
+func (f *feed) drain(ctx context.Context, stage kafka.Stage) error {
+	positions, err := kafka.Positions(ctx, f.admin(), stage)
+	if err != nil {
+		return err
+	}
+	ends := map[int32]int64{}
+	for partition, at := range positions {
+		if at.Committed < at.End {
+			ends[partition] = at.End
+		}
+	}
+	return f.await(ctx, stage, ends)
+}
+
+// awaitEarlier returns once what an interrupted run had sent is stored. It may still wait in the lane.
+func (f *feed) awaitEarlier(ctx context.Context) error {
+	if f.Sent == 0 {
+		return nil
+	}
+	err := f.drain(ctx, f.overflow())
+	f.Stored = f.Sent
+	return err
+}
+
+// finish returns once the rows of all that was added are in every table.
+func (f *feed) finish(ctx context.Context) error {
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
+	f.enter(Storing)
+	if err := f.settle(ctx, 0); err != nil {
+		return err
+	}
+	if f.forwarded {
+		if err := f.drain(ctx, f.overflow()); err != nil {
+			return err
+		}
+	}
+	if f.Sent == 0 {
+		return nil
+	}
+	f.enter(Propagating)
+	return f.drain(ctx, f.Kafka.Stage(kafka.Propagation))
+}

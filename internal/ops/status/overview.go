@@ -1,0 +1,198 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs/unpriced"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+)
+
+// partitionSpan is the time over which a partition's rate is taken.
+const partitionSpan = 10 * time.Second
+
+// Overview is the whole cluster at one moment. None of its lists is nil.
+type Overview struct {
+	At      time.Time `json:"at"`
+	Workers []Worker  `json:"workers"`
+	API     API       `json:"api"`
+	// Stages are in the order of the pipeline.
+	Stages []Stage `json:"stages"`
+	// Tenants are the busiest, those that are out of the main lane first.
+	Tenants []Tenant `json:"tenants"`
+	// Partitions are all of the processor's, in both lanes: the most lagging first, then the busiest.
+	Partitions []Partition `json:"partitions"`
+	// HeldRecords counts the pointers that wait for their tenants to be resumed.
+	HeldRecords int64 `json:"heldRecords"`
+	// FailingDeletions are set aside, and tried again.
+	FailingDeletions catalog.DeletionFailures `json:"failingDeletions"`
+	// Gaps are what Kafka or ClickHouse has lost, and is not recovered yet.
+	Gaps []Gap `json:"gaps"`
+	// Diagnosis is nil unless the pipeline is stuck.
+	Diagnosis *Diagnosis `json:"diagnosis"`
+	// Unpriced names the models that were called without a price. It is nil until a processor has looked.
+	Unpriced *unpriced.Report `json:"unpriced"`
+}
+
+// Gap is an open gap, with its description.
+type Gap struct {
+	catalog.Gap
+	Message string `json:"message"`
+}
+
+// Worker is a live process.
+type Worker struct {
+	Name    string   `json:"name"`
+	Version string   `json:"version"`
+	Roles   []string `json:"roles"`
+}
+
+// API is all API processes together.
+type API struct {
+	Workers int `json:"workers"`
+	avro.APIRates
+}
+
+// Tenant is what all API processes together see of a project.
+type Tenant struct {
+	avro.TenantReport
+	Name   string         `json:"name"`
+	Orders catalog.Tenant `json:"orders"`
+}
+
+// Partition is one partition of one of the processor's lanes.
+type Partition struct {
+	Lane      string `json:"lane"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// Owner is the worker that processes it, if any does.
+	Owner string `json:"owner"`
+	// RecordsPerSecond counts those that arrive.
+	RecordsPerSecond float64 `json:"recordsPerSecond"`
+	LagRecords       int64   `json:"lagRecords"`
+}
+
+// Overview fails if Kafka cannot be asked.
+func (b *Board) Overview(ctx context.Context) (*Overview, error) {
+	if err := b.await(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	live := b.live()
+	o := &Overview{At: time.Now(), Workers: []Worker{}, API: apiOf(live), Tenants: tenantsOf(live)}
+	for _, report := range live {
+		o.Workers = append(o.Workers, Worker{report.Worker, report.Version, report.Roles})
+	}
+	o.Gaps = []Gap{}
+	for _, gap := range b.Catalog.OpenGaps() {
+		o.Gaps = append(o.Gaps, Gap{gap, gap.String()})
+	}
+	for i := range o.Tenants {
+		t := &o.Tenants[i]
+		project, _ := b.Catalog.Projects.Get(t.ProjectID)
+		t.Name, t.Orders = project.Name, b.Catalog.Tenant(t.ProjectID)
+	}
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		o.Stages, err = b.stages(ctx, live)
+		return err
+	})
+	group.Go(func() (err error) {
+		o.Partitions, err = b.partitions(ctx, membersOf(live, kafka.Processor))
+		return err
+	})
+	group.Go(func() error {
+		held, err := kafka.Positions(ctx, b.admin, b.Kafka.Release())
+		o.HeldRecords = held[0].End - held[0].Committed
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, fmt.Errorf("ask Kafka: %w", err)
+	}
+	o.FailingDeletions = b.Catalog.Deletions.Failures()
+	o.Diagnosis = diagnose(o.Stages)
+	survey := b.Unpriced()
+	if survey != nil {
+		o.Unpriced = unpriced.NewReport(survey, b.Catalog, b.DataDir)
+	}
+	return o, nil
+}
+
+func apiOf(live []*avro.Report) (api API) {
+	for _, report := range live {
+		if report.API != nil {
+			api.Workers++
+			api.Accepted += report.API.Rates.Accepted
+			api.Refused += report.API.Rates.Refused
+			api.RefusedRequests += report.API.Rates.RefusedRequests
+		}
+	}
+	return api
+}
+
+// tenantsOf shows a tenant out of the main lane if any API process has moved it, since each judges by itself.
+func tenantsOf(live []*avro.Report) []Tenant {
+	sums := map[string]Tenant{}
+	for _, report := range live {
+		if report.API == nil {
+			continue
+		}
+		for _, seen := range report.API.Tenants {
+			t, known := sums[seen.ProjectID]
+			if !known || t.Lane == catalog.MainLane {
+				t.ProjectID, t.Lane, t.Reason = seen.ProjectID, seen.Lane, seen.Reason
+			}
+			t.EventsPerSecond += seen.EventsPerSecond
+			t.BytesPerSecond += seen.BytesPerSecond
+			t.RefusedPerSecond += seen.RefusedPerSecond
+			t.BacklogBytes += seen.BacklogBytes
+			sums[seen.ProjectID] = t
+		}
+	}
+	tenants := slices.AppendSeq([]Tenant{}, maps.Values(sums))
+	inMain := func(t Tenant) int { return map[string]int{catalog.MainLane: 1}[t.Lane] }
+	slices.SortFunc(tenants, func(a, b Tenant) int {
+		return cmp.Or(inMain(a)-inMain(b), cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(a.ProjectID, b.ProjectID))
+	})
+	return tenants[:min(len(tenants), reportedTenants)]
+}
+
+func (b *Board) partitions(ctx context.Context, processors []Member) ([]Partition, error) {
+	owners := map[int32]string{}
+	for _, member := range processors {
+		for _, partition := range member.Partitions {
+			owners[partition] = member.Worker
+		}
+	}
+	all := []Partition{}
+	for i, lane := range b.Kafka.Stage(kafka.Processor).Lanes() {
+		recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-partitionSpan).UnixMilli(), lane.Topic))
+		if err != nil {
+			return nil, err
+		}
+		positions, err := kafka.Positions(ctx, b.admin, lane)
+		if err != nil {
+			return nil, err
+		}
+		for partition, at := range positions {
+			all = append(all, Partition{
+				Lane: []string{catalog.MainLane, catalog.OverflowLane}[i], Topic: lane.Topic, Partition: partition, Owner: owners[partition],
+				RecordsPerSecond: float64(at.End-recent[partition]) / partitionSpan.Seconds(), LagRecords: at.End - at.Committed,
+			})
+		}
+	}
+	slices.SortFunc(all, func(a, b Partition) int {
+		return cmp.Or(cmp.Compare(b.LagRecords, a.LagRecords), cmp.Compare(b.RecordsPerSecond, a.RecordsPerSecond),
+			cmp.Compare(a.Lane, b.Lane), cmp.Compare(a.Partition, b.Partition))
+	})
+	return all, nil
+}

@@ -1,0 +1,205 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+)
+
+const (
+	// lookInterval is how soon a change of state is reported.
+	lookInterval = 250 * time.Millisecond
+	// rateSpan is the time over which rates are taken.
+	rateSpan      = sampleInterval
+	maxErrorBytes = 2000
+	keepFor       = historySpan + 10*time.Minute
+	trimInterval  = 5 * time.Minute
+)
+
+// Reporter tells the cluster about this process.
+type Reporter struct {
+	Board           *Board
+	Worker, Version string
+	Roles           []string
+	Monitors        []*stage.Monitor
+	// API returns the counts and tenants. It is nil without that role.
+	API func() *avro.APIReport
+	// Unpriced returns the survey to publish, if this process has one. It is nil without the role processor.
+	Unpriced func() *avro.UnpricedSurvey
+
+	// sent are the reports of the last rateSpan and the one before, oldest first.
+	sent                 []*avro.Report
+	sampledAt, trimmedAt time.Time
+	// survey is the last that was published.
+	survey       *avro.UnpricedSurvey
+	surveySentAt time.Time
+}
+
+// Run reports until ctx ends, and then once more to say that the process leaves.
+func (r *Reporter) Run(ctx context.Context) {
+	client, err := r.Board.Kafka.Client(kafka.Impatient(liveFor)...)
+	if err != nil {
+		r.Board.Log.Error("cannot report this process's status", "error", err)
+		return
+	}
+	defer client.Close()
+	for ticks := time.Tick(lookInterval); ctx.Err() == nil; {
+		if report := r.next(time.Now()); report != nil {
+			r.publish(ctx, client, report)
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_ = r.send(last, client, &avro.Report{Worker: r.Worker, Version: r.Version, Roles: r.Roles, At: row.TimeOf(time.Now()), Leaving: true})
+}
+
+// next returns a report if one is due or a stage has changed its state, and else nil.
+func (r *Reporter) next(now time.Time) *avro.Report {
+	report := &avro.Report{Worker: r.Worker, Version: r.Version, Roles: r.Roles, At: row.TimeOf(now)}
+	for _, monitor := range r.Monitors {
+		report.Stages = append(report.Stages, stageReport(monitor.Name, monitor.Status(), now))
+	}
+	if len(r.sent) > 0 {
+		last := r.sent[len(r.sent)-1]
+		if now.Sub(last.At.Std()).Abs() < reportInterval-lookInterval/2 && slices.EqualFunc(last.Stages, report.Stages, sameState) {
+			return nil
+		}
+		for i, before := range last.Stages {
+			if s := &report.Stages[i]; s.Records == before.Records && sameState(before, *s) {
+				s.ChangedAt = before.ChangedAt
+			}
+		}
+	}
+	if r.API != nil {
+		report.API = r.API()
+	}
+	r.sent = append(r.sent, report)
+	for len(r.sent) > 2 && now.Sub(r.sent[1].At.Std()).Abs() >= rateSpan-lookInterval {
+		r.sent = r.sent[1:]
+	}
+	setRates(report, r.sent[0])
+	return report
+}
+
+func stageReport(name string, s stage.Status, now time.Time) avro.StageReport {
+	stamp := func(t time.Time) row.Time {
+		if t.IsZero() {
+			return 0
+		}
+		return row.TimeOf(t)
+	}
+	return avro.StageReport{
+		Name: name, State: string(s.State), BatchBytes: s.Tuning.Bytes, BatchItems: s.Tuning.Items, BatchInterval: s.Tuning.Interval,
+		Member: s.Member, Partitions: s.Partitions, Records: s.Records, ChangedAt: stamp(now), BlockedSince: stamp(s.BlockedSince),
+		LastError: strings.ToValidUTF8(s.LastError[:min(len(s.LastError), maxErrorBytes)], ""), LastErrorAt: stamp(s.LastErrorAt),
+	}
+}
+
+func sameState(a, b avro.StageReport) bool {
+	return a.State == b.State && a.Member == b.Member && slices.Equal(a.Partitions, b.Partitions) && tuningOf(a) == tuningOf(b)
+}
+
+func setRates(report, earlier *avro.Report) {
+	seconds := max(report.At.Std().Sub(earlier.At.Std()).Seconds(), 1)
+	rate := func(now, then int64) float64 { return float64(now-then) / seconds }
+	for i, before := range earlier.Stages {
+		report.Stages[i].RecordsPerSecond = rate(report.Stages[i].Records, before.Records)
+	}
+	if now, then := report.API, earlier.API; now != nil {
+		now.Rates = avro.APIRates{
+			Accepted: rate(now.Accepted, then.Accepted), Refused: rate(now.Refused, then.Refused),
+			RefusedRequests: rate(now.RefusedRequests, then.RefusedRequests),
+		}
+	}
+}
+
+// publish sends a report, and does the leader's chores if they are this process's. Those must not make it look dead.
+func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro.Report) {
+	try := func(action string, limit time.Duration, do func(context.Context) error) {
+		limited, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		if err := do(limited); err != nil && ctx.Err() == nil {
+			r.Board.Log.Warn("cannot "+action+", will try again", "error", err)
+		}
+	}
+	now, live := time.Now(), r.Board.live()
+	leads := leader(live) == r.Worker
+	if leads && now.Sub(r.sampledAt) >= sampleInterval-lookInterval {
+		live[slices.IndexFunc(live, func(other *avro.Report) bool { return other.Worker == r.Worker })] = report
+		r.sampledAt = now
+		try("measure the lags", reportInterval, func(ctx context.Context) (err error) {
+			report.Sample, err = r.Board.sample(ctx, live)
+			return err
+		})
+	}
+	try("report this process's status", liveFor, func(ctx context.Context) error { return r.send(ctx, client, report) })
+	try("publish the unpriced calls", reportInterval, func(ctx context.Context) error { return r.publishSurvey(ctx, client) })
+	if leads && now.Sub(r.trimmedAt) >= trimInterval {
+		r.trimmedAt = now
+		try("trim the status topic", reportInterval, func(ctx context.Context) error { return r.Board.trim(ctx, now.Add(-keepFor)) })
+	}
+}
+
+// leader is the processor that owns the first partition. Without one it is the first worker, because the lags
+// matter most while no processor runs.
+func leader(live []*avro.Report) string {
+	for _, member := range membersOf(live, kafka.Processor) {
+		if slices.Contains(member.Partitions, 0) {
+			return member.Worker
+		}
+	}
+	if len(live) == 0 {
+		return ""
+	}
+	return live[0].Worker
+}
+
+func (r *Reporter) send(ctx context.Context, client *kgo.Client, report *avro.Report) error {
+	record := &kgo.Record{Topic: r.Board.Kafka.Status(), Value: avro.Reports.Append(nil, report)}
+	if report.Sample != nil {
+		record.Key = []byte(sampleKey)
+	}
+	return kafka.Send(client, record)(ctx)
+}
+
+func (b *Board) sample(ctx context.Context, live []*avro.Report) (*avro.Sample, error) {
+	stages, err := b.stages(ctx, live)
+	if err != nil {
+		return nil, err
+	}
+	sample := &avro.Sample{API: apiOf(live).APIRates}
+	for _, s := range stages {
+		sample.Stages = append(sample.Stages, s.StageSample)
+	}
+	return sample, nil
+}
+
+// trim deletes the reports from before limit, but never the last: the embedded broker would forget the offsets.
+func (b *Board) trim(ctx context.Context, limit time.Time) error {
+	topic := b.Kafka.Status()
+	starts, startErr := kafka.Offsets(b.admin.ListStartOffsets(ctx, topic))
+	fresh, freshErr := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, limit.UnixMilli(), topic))
+	ends, endErr := kafka.Offsets(b.admin.ListEndOffsets(ctx, topic))
+	cut := min(fresh[0], ends[0]-1)
+	if err := errors.Join(startErr, freshErr, endErr); err != nil || cut <= starts[0] {
+		return err
+	}
+	cuts := kadm.Offsets{}
+	cuts.AddOffset(topic, 0, cut, -1)
+	answers, err := b.admin.DeleteRecords(ctx, cuts)
+	return errors.Join(err, answers.Error())
+}

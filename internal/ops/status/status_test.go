@@ -1,0 +1,147 @@
+package status
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/embedded/broker"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+)
+
+func TestDiagnosis(t *testing.T) {
+	type condition struct {
+		ordered stage.State
+		members []Member
+		waiting time.Duration
+	}
+	const writer = "writer-scores"
+	busy, failed := []Member{{State: stage.Running}}, []Member{{State: stage.Running}, {State: Failed}}
+	idle := []Member{{State: stage.Running, idle: time.Minute}}
+	patient := []Member{{State: stage.Running, idle: time.Minute, Tuning: stage.Tuning{Interval: 5 * time.Minute}}}
+	for name, test := range map[string]struct {
+		stages map[string]condition
+		want   string
+	}{
+		"a backlog that moves":       {map[string]condition{kafka.Processor: {"", busy, time.Hour}}, ""},
+		"paused with nothing to do":  {map[string]condition{writer: {stage.Paused, busy, 0}}, ""},
+		"a record after a long idle": {map[string]condition{kafka.Processor: {"", idle, time.Second}}, ""},
+		"a stalled processor":        {map[string]condition{kafka.Processor: {"", idle, time.Minute}}, "processor stalled"},
+		"a stopped writer":           {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {stage.Stopped, nil, time.Minute}}, writer + " stopped"},
+		"one failing writer of two":  {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {"", failed, time.Minute}}, writer + " failing"},
+		"a writer's long interval":   {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {"", patient, time.Minute}}, ""},
+		"an idle writer is absent":   {map[string]condition{kafka.Processor: {"", failed, time.Minute}, writer: {"", nil, 0}}, "processor failing"},
+		"no propagation":             {map[string]condition{kafka.Propagation: {"", nil, time.Minute}}, "propagation absent"},
+		"Redis is away":              {map[string]condition{kafka.Evaluators: {"", failed, time.Minute}}, "evaluators failing"},
+	} {
+		var stages []Stage
+		for _, s := range kafka.Names("").Stages() {
+			c, named := test.stages[s.Name]
+			if !named {
+				c.members = busy
+			}
+			var lag kafka.Lag
+			if c.waiting > 0 {
+				lag = kafka.Lag{Records: 5, Oldest: time.Now().Add(-c.waiting)}
+			}
+			stages = append(stages, stageOf(s.Name, c.ordered, c.members, lag))
+		}
+		got := ""
+		if d := diagnose(stages); d != nil {
+			got = d.Stage + " " + d.Cause
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestTenantsAreSummedOverProcesses(t *testing.T) {
+	api := func(tenants ...avro.TenantReport) *avro.Report {
+		return &avro.Report{API: &avro.APIReport{Tenants: tenants}}
+	}
+	got := tenantsOf([]*avro.Report{
+		api(avro.TenantReport{ProjectID: "big", BytesPerSecond: 90, Lane: "main"}, avro.TenantReport{ProjectID: "moved", BytesPerSecond: 1, Lane: "main"}),
+		api(avro.TenantReport{ProjectID: "moved", BytesPerSecond: 2, Lane: "overflow", Reason: "flood"}),
+		api(avro.TenantReport{ProjectID: "moved", BytesPerSecond: 4, Lane: "main"}),
+		{},
+	})
+	if want := (avro.TenantReport{ProjectID: "moved", BytesPerSecond: 7, Lane: "overflow", Reason: "flood"}); len(got) != 2 || got[0].TenantReport != want {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestReportsComeOnScheduleWithRates(t *testing.T) {
+	began, accepted := time.Now(), int64(0)
+	r := &Reporter{
+		Monitors: []*stage.Monitor{stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), prometheus.NewRegistry())},
+		API:      func() *avro.APIReport { return &avro.APIReport{Accepted: accepted} },
+	}
+	var reports []*avro.Report
+	for passed := time.Duration(0); passed <= time.Minute; passed += lookInterval {
+		if report := r.next(began.Add(passed)); report != nil {
+			reports = append(reports, report)
+		}
+		accepted += 25
+	}
+	last := reports[len(reports)-1]
+	if len(reports) != 25 || len(r.sent) > 3 || last.API.Rates.Accepted != 100 || last.Stages[0].ChangedAt != reports[0].At {
+		t.Errorf("%d reports, %d kept, the last %+v with %+v", len(reports), len(r.sent), last, last.API)
+	}
+}
+
+func TestHistoryAndTrimming(t *testing.T) {
+	ctx, log := t.Context(), slog.New(slog.DiscardHandler)
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	queue, err := broker.Start(t.TempDir(), "secret", log)
+	check(err)
+	defer queue.Close()
+	cluster, err := kafka.Open(kafka.Config{Brokers: []string{queue.Address()}, Prefix: "t.", DialEmbedded: broker.Dialer("secret")}, log)
+	check(err)
+	client, err := cluster.Client()
+	check(err)
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	check(cluster.CreateTopics(ctx, admin, 1))
+	now := time.Now()
+	for _, ago := range []time.Duration{90 * time.Minute, 65 * time.Minute, 30 * time.Minute, 30*time.Minute - time.Second, time.Minute, 0} {
+		report := avro.Report{Worker: ago.String(), At: row.TimeOf(now.Add(-ago)), API: &avro.APIReport{}, Sample: &avro.Sample{}}
+		check(kafka.Send(client, &kgo.Record{
+			Topic: cluster.Status(), Timestamp: now.Add(-ago), Key: []byte(sampleKey), Value: avro.Reports.Append(nil, &report),
+		})(ctx))
+	}
+
+	board := NewBoard(Config{Kafka: cluster, Client: client, Log: log})
+	go board.Run(ctx)
+	for range 2 {
+		points, err := board.History(ctx)
+		if check(err); len(points) != 3 || now.Sub(points[0].At).Round(time.Second) != 30*time.Minute {
+			t.Errorf("the history is %+v", points)
+		}
+	}
+	if workers := board.APIWorkers(); workers > 1 {
+		t.Errorf("%d workers count as live", workers)
+	}
+	for _, step := range []struct {
+		limit time.Time
+		want  int64
+	}{{now.Add(-keepFor), 1}, {now.Add(time.Hour), 5}} {
+		check(board.trim(ctx, step.limit))
+		starts, err := kafka.Offsets(admin.ListStartOffsets(ctx, cluster.Status()))
+		if check(err); starts[0] != step.want {
+			t.Errorf("the topic starts at %d, want %d", starts[0], step.want)
+		}
+	}
+}

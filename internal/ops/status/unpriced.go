@@ -1,0 +1,63 @@
+package status
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+)
+
+const (
+	// surveyKey marks the records that hold a survey of unpriced calls, and no report.
+	surveyKey = "unpriced"
+	// surveyInterval is how often a survey is published again, so that a new board need not read far back.
+	surveyInterval = 20 * time.Second
+	// surveyLiveFor is how long a survey counts without that.
+	surveyLiveFor = 3 * surveyInterval
+)
+
+// Unpriced returns the latest survey of the calls without a cost, or nil if no process publishes one.
+func (b *Board) Unpriced() *avro.UnpricedSurvey {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.surveyHeardAt) > surveyLiveFor {
+		return nil
+	}
+	return b.survey
+}
+
+// takeSurvey passes over a survey that it cannot read, as take does with a report.
+func (b *Board) takeSurvey(record *kgo.Record, at time.Time) {
+	survey := new(avro.UnpricedSurvey)
+	err := avro.UnpricedSurveys.Decode(slices.Clone(record.Value), survey)
+	if err != nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.survey = survey
+	b.surveyHeardAt = at
+}
+
+// publishSurvey sends this process's survey, if it has one that is new or due again.
+func (r *Reporter) publishSurvey(ctx context.Context, client *kgo.Client) error {
+	if r.Unpriced == nil {
+		return nil
+	}
+	survey := r.Unpriced()
+	if survey == nil || (survey == r.survey && time.Since(r.surveySentAt) < surveyInterval) {
+		return nil
+	}
+	value := avro.UnpricedSurveys.Append(nil, survey)
+	err := kafka.Send(client, &kgo.Record{Topic: r.Board.Kafka.Status(), Key: []byte(surveyKey), Value: value})(ctx)
+	if err != nil {
+		return err
+	}
+	r.survey = survey
+	r.surveySentAt = time.Now()
+	return nil
+}

@@ -1,0 +1,186 @@
+// Package catalog holds projects, keys, prices and what operators have ordered, and a copy of them in memory.
+//
+// A Kafka topic orders the changes and spreads them. The bucket has every change before it is acknowledged, and a
+// copy is the merge of both, so the topic may be trimmed or lost.
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/rules/pricing"
+	"github.com/tracefold/tracefold/internal/rules/scoreconfig"
+)
+
+// writeTimeout is how long a change waits for Kafka, and then for the bucket.
+const writeTimeout = 10 * time.Second
+
+// Catalog follows the topic until it is closed. It is safe for concurrent use.
+type Catalog struct {
+	// Projects are filed by id, and Keys by public key.
+	Projects *Table[Project]
+	Keys     *Table[Key]
+	// Models are the projects' own, and Imported those of a price list, both by id.
+	Models, Imported *Table[pricing.Model]
+	ScoreConfigs     *Table[scoreconfig.Config]
+	// Connectors are filed by the stage's name, and Tenants by project id. Both are absent until an operator acts.
+	Connectors *Table[Connector]
+	Tenants    *Table[Tenant]
+	// Replays are filed by their id.
+	Replays *Table[Replay]
+	// Exports are filed by their id.
+	Exports *Table[Export]
+	// Gaps are filed by their id.
+	Gaps    *Table[Gap]
+	layouts *Table[int32]
+	// pseudonymKeys are secret, and are filed by ids that sort by age.
+	pseudonymKeys *Table[string]
+	// Deletions says which projects have had something deleted, or have a retention.
+	Deletions Deletions
+	langfuse  *Table[Langfuse]
+
+	// source is nil unless Attach was called.
+	source Source
+	syncs  singleflight.Group
+
+	cluster *kafka.Cluster
+	client  *kgo.Client
+	store   raw.Store
+	log     *slog.Logger
+	tables  map[string]func(avro.CatalogEntry) error
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	// saving holds a token during a save, which guards saved.
+	saving chan struct{}
+	saved  savedState
+
+	// mu also guards the tables' items.
+	mu       sync.RWMutex
+	versions versions
+	// changes counts those that the bucket must have.
+	changes int
+	// next is the offset of the first entry that is not applied yet.
+	next int64
+	// partial says that the topic has a record of partialKind.
+	partial bool
+	// startOver makes the copy read the topic anew.
+	startOver context.CancelFunc
+	// stuck is why the copy is not whole.
+	stuck error
+	// advanced is closed and replaced when next or stuck changes.
+	advanced chan struct{}
+
+	bookMu sync.Mutex
+	book   *pricing.Book
+	// bookAt is the sum of the model tables' changes when book was built.
+	bookAt int
+}
+
+// Open returns the whole catalog. A store without objects is enough to read one whose topic has lost nothing.
+func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slog.Logger) (*Catalog, error) {
+	client, err := cluster.Client(kafka.Impatient(writeTimeout)...)
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalog{
+		cluster: cluster, client: client, store: store, log: log, tables: map[string]func(avro.CatalogEntry) error{},
+		saving: make(chan struct{}, 1), versions: newVersions(), next: notReading, advanced: make(chan struct{}),
+	}
+	c.Projects = newTable[Project](c, "project")
+	c.Keys = newTable[Key](c, "key")
+	c.Models = newTable[pricing.Model](c, "model")
+	c.Imported = newTable[pricing.Model](c, "imported_model")
+	c.ScoreConfigs = newTable[scoreconfig.Config](c, "score_config")
+	c.Connectors = newTable[Connector](c, "connector")
+	c.Tenants = newTable[Tenant](c, "tenant")
+	c.Replays = newTable[Replay](c, replayKind)
+	c.Exports = newTable[Export](c, "export")
+	c.Gaps = newTable[Gap](c, "gap")
+	c.layouts = newTable[int32](c, "layout")
+	c.pseudonymKeys = newTable[string](c, "pseudonym_key")
+	c.Deletions = newDeletions(c)
+	c.langfuse = newTable[Langfuse](c, "langfuse")
+	var background context.Context
+	background, c.stop = context.WithCancel(context.Background())
+	c.running.Go(func() { c.follow(background) })
+	if err := c.Sync(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.trySave(ctx, bucketPatience)
+	c.running.Go(func() { c.keepSaved(background) })
+	return c, nil
+}
+
+// Close stops following the topic.
+func (c *Catalog) Close() {
+	c.stop()
+	c.running.Wait()
+	c.client.Close()
+}
+
+// write appends entries of one kind, and returns once this copy and the bucket have them.
+func (c *Catalog) write(ctx context.Context, entries ...avro.CatalogEntry) error {
+	lasting := len(entries) == 0 || entries[0].Kind != replayKind
+	if lasting && c.store.Objects == nil {
+		return ErrNoBucket
+	}
+	if err := c.append(ctx, entries); err != nil || !lasting {
+		return err
+	}
+	if err := c.Save(ctx); err != nil {
+		return fmt.Errorf("the change is in force, but would be lost with Kafka until the bucket is back: %w", err)
+	}
+	return nil
+}
+
+func (c *Catalog) append(ctx context.Context, entries []avro.CatalogEntry) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if err := c.Sync(ctx); err != nil {
+		return err
+	}
+	c.mu.RLock()
+	if !c.partial && c.versions.topicLacksSome() {
+		entries = append([]avro.CatalogEntry{{Kind: partialKind}}, entries...)
+	}
+	var records []*kgo.Record
+	for _, entry := range entries {
+		records = append(records, &kgo.Record{
+			Topic: c.cluster.Catalog(), Timestamp: c.versions.timeFor(entry, time.Now()),
+			Value: avro.CatalogEntries.Append(nil, &entry),
+		})
+	}
+	c.mu.RUnlock()
+	if err := kafka.Send(c.client, records...)(ctx); err != nil {
+		return err
+	}
+	return c.Sync(ctx)
+}
+
+// Prices returns the models as they stand.
+func (c *Catalog) Prices() *pricing.Book {
+	c.bookMu.Lock()
+	defer c.bookMu.Unlock()
+	c.mu.RLock()
+	changes := c.Models.changes + c.Imported.changes
+	c.mu.RUnlock()
+	switch {
+	case c.book != nil && c.bookAt == changes:
+	case c.source != nil:
+		c.book, c.bookAt = pricing.BookOf(c.Models.All()), changes
+	default:
+		c.book, c.bookAt = pricing.NewBook(c.Imported.All(), c.Models.All()), changes
+	}
+	return c.book
+}

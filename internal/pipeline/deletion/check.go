@@ -1,0 +1,196 @@
+package deletion
+
+import (
+	"context"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+)
+
+// Check reports how much of each subject is deleted, with at most one query.
+func (s *Service) Check(ctx context.Context, subjects []Subject) ([]Result, error) {
+	var keys []entity.Key
+	expired := map[string]row.Time{}
+	for i := range subjects {
+		projectID := subjects[i].ProjectID
+		if _, known := expired[projectID]; !known {
+			expired[projectID] = s.Expired(projectID)
+		}
+		keys = subjects[i].AppendKeys(keys)
+	}
+	found, err := s.lookUp(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(subjects))
+	for i := range subjects {
+		results[i] = check(&subjects[i], found, expired[subjects[i].ProjectID])
+	}
+	return results, nil
+}
+
+// CheckAndRequeue is Check for a stage that is about to drop what is deleted. For each hit it submits a new request,
+// so that the late events' bytes are erased too, and so that what a user's deletion has matched is in the bucket.
+func (s *Service) CheckAndRequeue(ctx context.Context, subjects []Subject) ([]Result, error) {
+	results, err := s.Check(ctx, subjects)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range lateRequests(subjects, results) {
+		if err := s.Submit(ctx, r); err != nil {
+			return nil, err
+		}
+		if r.Repeat {
+			continue
+		}
+		if err := s.mark(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// lateRequests returns a request for each project in which a subject has lost something.
+func lateRequests(subjects []Subject, results []Result) map[string]*Request {
+	type listedTarget struct {
+		projectID string
+		Target
+	}
+	byProject := map[string]*Request{}
+	listed := map[listedTarget]bool{}
+	for i, result := range results {
+		projectID := subjects[i].ProjectID
+		for _, target := range result.Targets {
+			if byProject[projectID] == nil {
+				byProject[projectID] = NewRequest(projectID, OriginLate)
+				byProject[projectID].Repeat = true
+			}
+			r := byProject[projectID]
+			r.Repeat = r.Repeat && !result.Unmarked
+			if !listed[listedTarget{projectID, target}] {
+				listed[listedTarget{projectID, target}] = true
+				r.Targets = append(r.Targets, target)
+			}
+		}
+	}
+	return byProject
+}
+
+// Write is a finished write, with the ids in its row that a user's deletion goes by.
+type Write struct {
+	*avro.Write
+	Owner
+}
+
+// Owner says whose a row is.
+type Owner struct {
+	UserID, SessionID string
+	// Created is the row's created_at.
+	Created row.Time
+}
+
+// OwnerOf takes a pointer to a row of any table.
+func OwnerOf(anyRow any) Owner {
+	text := func(nullable *string) string {
+		if nullable == nil {
+			return ""
+		}
+		return *nullable
+	}
+	switch r := anyRow.(type) {
+	case *row.Event:
+		return Owner{UserID: r.UserID, SessionID: r.SessionID, Created: r.CreatedAt}
+	case *row.Trace:
+		return Owner{UserID: text(r.UserID), SessionID: text(r.SessionID), Created: r.CreatedAt}
+	case *row.Score:
+		return Owner{SessionID: text(r.SessionID), Created: r.CreatedAt}
+	default:
+		return Owner{}
+	}
+}
+
+// DeletedWrites says of each write whether its entity is deleted or its row has expired.
+func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, error) {
+	deleted := make([]bool, len(writes))
+	var subjects []Subject
+	var places []int
+	for i, write := range writes {
+		for j := range write.Summaries {
+			summary := &write.Summaries[j]
+			key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}.Owner()
+			if key.Table() == "" || !s.Concerns(key.ProjectID) {
+				continue
+			}
+			deleted[i] = summary.Time <= s.Expired(key.ProjectID)
+			subjects = append(subjects, subjectOfWrite(key, summary, write.Owner))
+			places = append(places, i)
+		}
+	}
+	results, err := s.CheckAndRequeue(ctx, subjects)
+	if err != nil {
+		return nil, err
+	}
+	for n, result := range results {
+		deleted[places[n]] = deleted[places[n]] || result.Gone
+	}
+	return deleted, nil
+}
+
+// subjectOfWrite presents a row as its entity's last delivery, so that a writer drops what a processor would.
+func subjectOfWrite(key entity.Key, summary *row.Summary, owner Owner) Subject {
+	subject := Subject{Key: key, State: entity.StandingOf(summary)}
+	last := entity.Sending{Arrival: max(subject.State.Newest, owner.Created)}
+	if owner.UserID != "" {
+		last.UserIDs = []string{owner.UserID}
+	}
+	if owner.SessionID != "" {
+		last.SessionIDs = []string{owner.SessionID}
+	}
+	if key.Kind == avro.KindRunItems {
+		subject.State = entity.Standing{}
+		last.RunItemID = summary.Part
+	}
+	if last.UserIDs != nil || last.SessionIDs != nil || last.RunItemID != "" {
+		subject.Deliveries = []entity.Sending{last}
+	}
+	return subject
+}
+
+// Trace names a trace.
+type Trace struct{ ProjectID, ID string }
+
+// Deleted returns those of the traces that are deleted, by themselves or with their project, in one query.
+func (s *Service) Deleted(ctx context.Context, traces []Trace) (map[Trace]bool, error) {
+	if err := s.Sync(ctx); err != nil {
+		return nil, err
+	}
+	results, err := s.Check(ctx, subjectsOfTraces(traces))
+	if err != nil {
+		return nil, err
+	}
+	deleted := map[Trace]bool{}
+	for i, t := range traces {
+		deleted[t] = results[i].Gone
+	}
+	return deleted, nil
+}
+
+// RequeueDeleted submits a new request for those of the traces that are deleted. It is for a stage that has lost its
+// partition while it wrote them: its offsets no longer tell purge that it was at work.
+func (s *Service) RequeueDeleted(ctx context.Context, traces []Trace) error {
+	if err := s.Sync(ctx); err != nil {
+		return err
+	}
+	_, err := s.CheckAndRequeue(ctx, subjectsOfTraces(traces))
+	return err
+}
+
+func subjectsOfTraces(traces []Trace) []Subject {
+	subjects := make([]Subject, len(traces))
+	for i, t := range traces {
+		key := entity.Key{ProjectID: t.ProjectID, Kind: avro.KindTrace, ID: t.ID}
+		subjects[i] = Subject{Key: key, State: entity.Standing{Newest: 1}}
+	}
+	return subjects
+}

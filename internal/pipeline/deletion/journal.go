@@ -1,0 +1,148 @@
+package deletion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+)
+
+const (
+	// area is the folder of the bucket that holds all deletions.
+	area            = "deletions"
+	concurrentReads = 16
+)
+
+// ErrNotFound means that a project has no request with the given id.
+var ErrNotFound = errors.New("there is no such deletion")
+
+// Folder is how far a request has come. It moves through the folders in the order below, and is written to the next
+// before it leaves the last, so a reader that looks in that order cannot miss it.
+type Folder string
+
+// The folders of the journal.
+const (
+	// Inbox holds what purge has not taken in yet. It is the only folder that is polled.
+	Inbox Folder = "new"
+	// Open holds what is being deleted and erased.
+	Open Folder = "open"
+	// Done holds what is erased, for good, and with digests in place of ids.
+	Done Folder = "done"
+)
+
+var folders = []Folder{Inbox, Open, Done}
+
+// Journal is the requests in the bucket, one object each. It is the only lasting record of what is deleted.
+type Journal struct{ store raw.Store }
+
+// Journal returns the requests of the installation.
+func (s *Service) Journal() Journal { return Journal{s.Raw} }
+
+func (j Journal) prefix(folder Folder) string { return j.store.Folder(area) + string(folder) + "/" }
+
+func (j Journal) key(folder Folder, projectID, id string) string {
+	return j.prefix(folder) + projectID + "/" + id
+}
+
+// Put writes a request to a folder.
+func (j Journal) Put(ctx context.Context, folder Folder, r *Request) error {
+	return j.store.Objects.Put(ctx, j.key(folder, r.ProjectID, r.ID), requests.Append(nil, r))
+}
+
+// Get reads a request from a folder, or returns ErrNotFound.
+func (j Journal) Get(ctx context.Context, folder Folder, projectID, id string) (*Request, error) {
+	return j.read(ctx, j.key(folder, projectID, id))
+}
+
+func (j Journal) read(ctx context.Context, key string) (*Request, error) {
+	data, err := j.store.Objects.Get(ctx, key, 0, -1)
+	if errors.Is(err, objstore.ErrNotFound) {
+		return nil, ErrNotFound
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := new(Request)
+	if err := requests.Decode(data, r); err != nil {
+		return nil, fmt.Errorf("read %s: %w", key, err)
+	}
+	return r, nil
+}
+
+// Find returns a project's request wherever it is, or ErrNotFound. The id may be any text.
+func (j Journal) Find(ctx context.Context, projectID, id string) (*Request, error) {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		return nil, ErrNotFound
+	}
+	for _, folder := range folders {
+		r, err := j.Get(ctx, folder, projectID, parsed.String())
+		if !errors.Is(err, ErrNotFound) {
+			return r, err
+		}
+	}
+	return nil, ErrNotFound
+}
+
+// Each calls f with every request of a folder, from several goroutines at once. An object that cannot be decoded
+// stops no other: it is passed over, and its error is among the unreadable.
+func (j Journal) Each(ctx context.Context, folder Folder, f func(*Request) error) (unreadable []error, err error) {
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentReads)
+	visit := func(key string) error {
+		r, err := j.read(ctx, key)
+		switch {
+		case err == nil:
+			return f(r)
+		case errors.Is(err, ErrNotFound):
+			return nil
+		case errors.Is(err, avro.ErrCorrupt), errors.Is(err, avro.ErrUnknownSchema):
+			mu.Lock()
+			defer mu.Unlock()
+			unreadable = append(unreadable, err)
+			return nil
+		default:
+			return err
+		}
+	}
+	for key, listErr := range j.store.Objects.List(ctx, j.prefix(folder)) {
+		if listErr != nil {
+			return nil, errors.Join(group.Wait(), listErr)
+		}
+		group.Go(func() error { return visit(key) })
+	}
+	err = group.Wait()
+	return unreadable, err
+}
+
+// Admit moves a request from the inbox to the open ones.
+func (j Journal) Admit(ctx context.Context, r *Request) error {
+	if err := j.Put(ctx, Open, r); err != nil {
+		return err
+	}
+	return j.store.Objects.Delete(ctx, j.key(Inbox, r.ProjectID, r.ID))
+}
+
+// Close moves an erased request to those that are done, without its ids.
+func (j Journal) Close(ctx context.Context, r *Request) error {
+	if !r.Repeat {
+		kept := *r
+		kept.Targets = slices.Clone(r.Targets)
+		for i := range kept.Targets {
+			kept.Targets[i].ID = ""
+		}
+		if err := j.Put(ctx, Done, &kept); err != nil {
+			return err
+		}
+	}
+	return j.store.Objects.Delete(ctx, j.key(Open, r.ProjectID, r.ID))
+}

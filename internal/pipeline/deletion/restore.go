@@ -1,0 +1,104 @@
+package deletion
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
+)
+
+// markersAtOnce bounds the markers that are in memory while they are copied.
+const markersAtOnce = 100_000
+
+// CatchUp returns once the bucket and ClickHouse have the same deletions. That usually takes one read of each.
+func (s *Service) CatchUp(ctx context.Context) error {
+	s.catchUpMu.Lock()
+	defer s.catchUpMu.Unlock()
+	_, err := s.catchUp(ctx)
+	return err
+}
+
+// catchUp returns ClickHouse's checkpoint. Several processes may run it at once, and one that is cut short is begun
+// again by the next caller, because the checkpoint is raised last.
+func (s *Service) catchUp(ctx context.Context) (row.Time, error) {
+	inBucket, inTable, err := s.checkpoints(ctx)
+	if err != nil {
+		return 0, err
+	}
+	switch {
+	case inBucket == 0:
+		err = s.copyMarkersToBucket(ctx)
+	case inTable < inBucket:
+		_, err = s.restore(ctx)
+	default:
+		return inTable, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	return s.raiseCheckpoint(ctx, inTable, max(inBucket, inTable), nil)
+}
+
+// Restore is for a caller who knows that ClickHouse has been restored, perhaps only in part. It copies all deletions
+// from the bucket to the catalog and to ClickHouse, and returns the requests that it has submitted to find the rows.
+func (s *Service) Restore(ctx context.Context) ([]*Request, error) {
+	if err := s.Sync(ctx); err != nil {
+		return nil, err
+	}
+	return s.restore(ctx)
+}
+
+// restore writes every marker of the journal again. It then submits a request for each project that deletion
+// concerns, which removes and erases whatever rows the markers name.
+func (s *Service) restore(ctx context.Context) ([]*Request, error) {
+	if err := s.mendCatalog(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.copyMarkersToTable(ctx); err != nil {
+		return nil, fmt.Errorf("restore the markers of deletions: %w", err)
+	}
+	deletions := s.Catalog.Deletions
+	projectIDs := slices.Concat(deletions.Marked.IDs(), deletions.Projects.IDs(), deletions.Retention.IDs())
+	slices.Sort(projectIDs)
+	var submitted []*Request
+	for _, projectID := range slices.Compact(projectIDs) {
+		r := NewRequest(projectID, OriginRestore)
+		r.Repeat = true
+		if through := s.Expired(projectID); through > 0 {
+			r.Targets = []Target{NewTarget(avro.KindProject, "", through)}
+		}
+		if err := s.Submit(ctx, r); err != nil {
+			return nil, err
+		}
+		submitted = append(submitted, r)
+	}
+	return submitted, nil
+}
+
+func (s *Service) copyMarkersToTable(ctx context.Context) error {
+	var mu sync.Mutex
+	var gathered []marker
+	gather := func(r *Request) error {
+		mu.Lock()
+		defer mu.Unlock()
+		gathered = append(gathered, markersOf(r)...)
+		if len(gathered) < markersAtOnce {
+			return nil
+		}
+		full := gathered
+		gathered = nil
+		return s.insertMarkers(ctx, full)
+	}
+	for _, folder := range folders {
+		// To go on without a request that cannot be read would let its rows return.
+		unreadable, err := s.Journal().Each(ctx, folder, gather)
+		if err := errors.Join(append(unreadable, err)...); err != nil {
+			return err
+		}
+	}
+	return s.insertMarkers(ctx, gathered)
+}

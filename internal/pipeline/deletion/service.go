@@ -1,0 +1,153 @@
+// Package deletion takes requests to delete, and tells every stage what has been deleted. Package purge carries the
+// requests out.
+//
+// The bucket is the record: a request is in its Journal before it is acknowledged. Two copies make checks cheap, and
+// both are mended from the bucket when they have lost something. The catalog knows which projects deletion concerns,
+// so that no other project pays for a lookup. ClickHouse has a marker for each thing that is deleted, so that no
+// memory grows with their number.
+package deletion
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
+)
+
+// markTimeout is how long a sender waits for markers that purge would otherwise write a moment later.
+const markTimeout = time.Second
+
+// ErrInvalid marks a request that cannot be carried out as it is written.
+var ErrInvalid = errors.New("invalid deletion")
+
+// Service is safe for concurrent use. Its parts stay the caller's.
+// A call that deletes something returns the id of a request once that is durable, and may be repeated.
+type Service struct {
+	Kafka      *kafka.Cluster
+	Client     *kgo.Client
+	Catalog    *catalog.Catalog
+	ClickHouse *clickhouse.Client
+	Raw        raw.Store
+
+	// mendMu lets one caller at a time compare the catalog with the bucket. mendedAt is when that was last tried.
+	mendMu   sync.Mutex
+	mendedAt time.Time
+
+	// catchUpMu lets one caller at a time copy markers between the bucket and ClickHouse.
+	catchUpMu sync.Mutex
+
+	// checkpointMu guards the latest checkpoint that is known to have been reached, and when the bucket was asked.
+	checkpointMu     sync.Mutex
+	checkpoint       row.Time
+	checkpointReadAt time.Time
+}
+
+// DeleteTraces deletes traces, with their spans, observations and scores. Their ids are never stored again.
+func (s *Service) DeleteTraces(ctx context.Context, projectID string, ids ...string) (string, error) {
+	r := NewRequest(projectID, OriginSender, traceTargets(ids)...)
+	return r.ID, s.submitAndTryToMark(ctx, r)
+}
+
+func traceTargets(ids []string) []Target {
+	spellings := slices.Clone(ids)
+	for _, id := range ids {
+		// An OTLP id is stored in lower case, however it was sent.
+		if _, err := hex.DecodeString(id); err == nil && len(id) == 32 {
+			spellings = append(spellings, strings.ToLower(id))
+		}
+	}
+	slices.Sort(spellings)
+	return newTargets(avro.KindTrace, slices.Compact(spellings), Forever)
+}
+
+// DeleteScores deletes scores. A score that is sent afterwards under one of the ids is a new one. The markers must
+// be there by then, or it would be merged with the old, so this call alone needs ClickHouse.
+func (s *Service) DeleteScores(ctx context.Context, projectID string, ids ...string) (string, error) {
+	through := EndOf(Now())
+	defer sleepPast(through)
+	r := NewRequest(projectID, OriginSender, newTargets(avro.KindScore, ids, through)...)
+	if err := s.Submit(ctx, r); err != nil {
+		return "", err
+	}
+	return r.ID, s.mark(ctx, r)
+}
+
+// DeleteUsers deletes all traces that have been sent so far with one of the user ids, and the scores of the sessions
+// in which no other user has a trace.
+func (s *Service) DeleteUsers(ctx context.Context, projectID string, ids ...string) (string, error) {
+	through := EndOf(Now())
+	defer sleepPast(through)
+	// Masking may have stored the user under a pseudonym.
+	ids = s.Catalog.StoredIDs(projectID, ids...)
+	r := NewRequest(projectID, OriginSender, newTargets(avro.KindUser, ids, through)...)
+	return r.ID, s.submitAndTryToMark(ctx, r)
+}
+
+// sleepPast makes sure that what a caller sends next arrives after its deletion.
+func sleepPast(through row.Time) { time.Sleep(min(time.Until((through + 1).Std()), time.Millisecond)) }
+
+// Observed is what another program has deleted from tables that it shares with us.
+type Observed struct {
+	Traces, Observations, Scores, RunItems []string
+	// At is when it did so, or zero for now. Later events for an observation or a score make a new one.
+	At time.Time
+	// LeaveRowsFor gives that program time to remove the rows itself, because it finds its own files through them.
+	LeaveRowsFor time.Duration
+}
+
+// Observe keeps what another program has deleted from coming back, and has its bytes erased.
+func (s *Service) Observe(ctx context.Context, projectID string, observed Observed) error {
+	through := EndOf(Now())
+	if !observed.At.IsZero() {
+		through = EndOf(row.TimeOf(observed.At))
+	}
+	targets := slices.Concat(
+		traceTargets(observed.Traces),
+		newTargets(avro.KindObservation, observed.Observations, through),
+		newTargets(avro.KindScore, observed.Scores, through),
+		newTargets(KindRunItem, observed.RunItems, Forever),
+	)
+	if len(targets) == 0 {
+		return nil
+	}
+	r := NewRequest(projectID, OriginObserved, targets...)
+	r.NotBefore = row.TimeOf(time.Now().Add(observed.LeaveRowsFor))
+	if err := s.Submit(ctx, r); err != nil {
+		return err
+	}
+	return s.mark(ctx, r)
+}
+
+// Submit makes a request durable.
+func (s *Service) Submit(ctx context.Context, r *Request) error {
+	if err := r.validate(); err != nil {
+		return err
+	}
+	if err := s.flagMarked(ctx, r); err != nil {
+		return err
+	}
+	return s.Journal().Put(ctx, Inbox, r)
+}
+
+// submitAndTryToMark works while ClickHouse is away: purge writes every request's markers in any case.
+func (s *Service) submitAndTryToMark(ctx context.Context, r *Request) error {
+	if err := s.Submit(ctx, r); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	_ = s.mark(ctx, r)
+	return nil
+}

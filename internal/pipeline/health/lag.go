@@ -1,0 +1,117 @@
+// It asks Kafka, so any process answers for the whole cluster.
+package health
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/internal/client/kafka"
+)
+
+const (
+	// A measurement serves for maxAge, so that callers cannot load the brokers.
+	maxAge         = time.Second
+	measureTimeout = 4 * time.Second
+)
+
+// Meter measures on demand. It is a Prometheus collector.
+type Meter struct {
+	cluster *kafka.Cluster
+	admin   *kadm.Client
+
+	mu     sync.Mutex
+	latest *measurement
+}
+
+type measurement struct {
+	// The rest is set before done is closed.
+	done  chan struct{}
+	ended time.Time
+	lags  map[string]kafka.Lag
+	err   error
+}
+
+// NewMeter returns a meter that has not measured yet.
+func NewMeter(cluster *kafka.Cluster, admin *kadm.Client) *Meter {
+	return &Meter{cluster: cluster, admin: admin}
+}
+
+// Lags returns the lag of every stage by name. A measurement that ctx cuts short goes on, for the next caller.
+func (m *Meter) Lags(ctx context.Context) (map[string]kafka.Lag, error) {
+	current := m.current()
+	select {
+	case <-current.done:
+		return current.lags, current.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (m *Meter) current() *measurement {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.latest != nil {
+		select {
+		case <-m.latest.done:
+			if time.Since(m.latest.ended) < maxAge {
+				return m.latest
+			}
+		default:
+			return m.latest
+		}
+	}
+	m.latest = &measurement{done: make(chan struct{}), lags: map[string]kafka.Lag{}}
+	go m.measure(m.latest)
+	return m.latest
+}
+
+func (m *Meter) measure(into *measurement) {
+	defer close(into.done)
+	ctx, cancel := context.WithTimeout(context.Background(), measureTimeout)
+	defer cancel()
+	stages := m.cluster.Stages()
+	lags := make([]kafka.Lag, len(stages))
+	var group errgroup.Group
+	for i, stage := range stages {
+		group.Go(func() (err error) {
+			lags[i], err = m.cluster.Lag(ctx, m.admin, stage)
+			return err
+		})
+	}
+	into.err, into.ended = group.Wait(), time.Now()
+	for i, stage := range stages {
+		into.lags[stage.Name] = lags[i]
+	}
+}
+
+var (
+	recordsDesc = prometheus.NewDesc("tracefold_stage_lag_records", "Records that the stage's group has not committed.", []string{"stage"}, nil)
+	secondsDesc = prometheus.NewDesc("tracefold_stage_lag_seconds", "Age of the oldest record that the stage's group has not committed.", []string{"stage"}, nil)
+	upDesc      = prometheus.NewDesc("tracefold_kafka_up", "Whether the lag could be measured.", nil, nil)
+)
+
+// Describe implements prometheus.Collector.
+func (*Meter) Describe(descs chan<- *prometheus.Desc) {
+	descs <- recordsDesc
+	descs <- secondsDesc
+	descs <- upDesc
+}
+
+// Collect implements prometheus.Collector. A lag that is unknown is left out, never reported as zero.
+func (m *Meter) Collect(metrics chan<- prometheus.Metric) {
+	lags, err := m.Lags(context.Background())
+	if err != nil {
+		metrics <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, 0)
+		return
+	}
+	metrics <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, 1)
+	for stage, lag := range lags {
+		metrics <- prometheus.MustNewConstMetric(recordsDesc, prometheus.GaugeValue, float64(lag.Records), stage)
+		metrics <- prometheus.MustNewConstMetric(secondsDesc, prometheus.GaugeValue, lag.Age().Seconds(), stage)
+	}
+}

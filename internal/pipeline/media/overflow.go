@@ -1,0 +1,84 @@
+package media
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/client/objstore"
+)
+
+// HardFieldLimit is the most bytes that a field of a row may have, whatever the settings.
+const HardFieldLimit = 32 << 20
+
+const overflowType = "text/plain"
+
+// FieldLimit returns the size in bytes above which a field must overflow.
+func (s *Store) FieldLimit() int {
+	return min(cmp.Or(s.config.OverflowBytes, HardFieldLimit), HardFieldLimit)
+}
+
+// Overflow stores text and returns the token that stands for it. It is durable on return, and may be repeated.
+func (s *Store) Overflow(ctx context.Context, link Link, text string) (string, error) {
+	data := unsafe.Slice(unsafe.StringData(text), len(text))
+	hash := Hash(sha256.Sum256(data))
+	err := s.overflow(ctx, link, hash, data)
+	if err == nil {
+		err = s.register(ctx, Registration{Link: link, Hash: hash, ContentType: overflowType, Size: len(data), Overflowed: true})
+	}
+	if err != nil {
+		return "", fmt.Errorf("overflow a field: %w", err)
+	}
+	return token(overflowType, hash.ID(), sourceOverflow), nil
+}
+
+func (s *Store) overflow(ctx context.Context, link Link, hash Hash, data []byte) error {
+	id := hash.ID()
+	if err := s.link(ctx, link, id); err != nil {
+		return err
+	}
+	recordKey, contentKey := s.recordsFolder(link.ProjectID, id)+overflowRecord, s.contentKey(link.ProjectID, id, overflowType)
+	_, err := s.config.Objects.Stat(ctx, recordKey)
+	if err == nil {
+		_, err = s.config.Objects.Stat(ctx, contentKey)
+	}
+	if !errors.Is(err, objstore.ErrNotFound) {
+		return err
+	}
+	if err := s.config.Objects.Put(ctx, contentKey, data); err != nil {
+		return err
+	}
+	return s.putJSON(ctx, recordKey, record{hash.String(), overflowType})
+}
+
+// Inflate returns the text behind a value that is exactly one overflow token of the project. It returns any other
+// value unchanged, and so a token whose text is gone or damaged. An error means that the store could not be asked.
+func (s *Store) Inflate(ctx context.Context, projectID, value string) (string, error) {
+	id, ok := overflowID(value)
+	if !ok {
+		return value, nil
+	}
+	// Get, unlike Stat, tells a missing object from a missing bucket.
+	data, err := s.config.Objects.Get(ctx, s.recordsFolder(projectID, id)+overflowRecord, 0, -1)
+	if err == nil {
+		data, err = s.config.Objects.Get(ctx, s.contentKey(projectID, id, overflowType), 0, -1)
+	}
+	switch {
+	case errors.Is(err, objstore.ErrNotFound):
+		return value, nil
+	case err != nil:
+		return "", fmt.Errorf("read an overflowed field: %w", err)
+	case Hash(sha256.Sum256(data)).ID() != id:
+		return value, nil
+	}
+	return unsafe.String(unsafe.SliceData(data), len(data)), nil
+}
+
+// Overflowed reports whether value has the form that Inflate looks up.
+func Overflowed(value string) bool {
+	_, ok := overflowID(value)
+	return ok
+}

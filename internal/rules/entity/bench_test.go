@@ -1,0 +1,32 @@
+package entity
+
+import (
+	"testing"
+
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/pricing"
+)
+
+func BenchmarkTraceWithModelCalls(b *testing.B) {
+	call := func(id, tokens string) string {
+		return spanJSON(id, "root", 1, "gen_ai.operation.name", "chat", "gen_ai.request.model", "gpt-5",
+			"gen_ai.response.id", "resp_"+id, "gen_ai.usage.input_tokens", tokens, "gen_ai.usage.output_tokens", "200",
+			"gen_ai.usage.cache_read.input_tokens", "500", "input", "a question", "output", "an answer")
+	}
+	d := spanDelivery(&testing.T{}, spansKey, 1,
+		call("a", "900"), spanJSON("tool", "root", 2, "gen_ai.tool.name", "search"), call("b", "1400"), spanJSON("root", "", 0))
+	finisher := Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20}
+	b.ReportAllocs()
+	for b.Loop() {
+		state, _ := Restore(spansKey, nil, nil)
+		in, _ := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
+		if err := state.Apply(in); err != nil {
+			b.Fatal(err)
+		}
+		state.Wanted(1)
+		for _, output := range state.Outputs(nil, nil) {
+			output.Finish(&finisher)
+		}
+		finisher.Rows = finisher.Rows[:0]
+	}
+}

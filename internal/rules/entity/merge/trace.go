@@ -1,0 +1,150 @@
+package merge
+
+import (
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/batch"
+	"github.com/tracefold/tracefold/internal/rules/environment"
+)
+
+// Trace is the fold of one trace's events. Once it has a real event, wrappers count for nothing.
+type Trace struct {
+	entity
+	name, userID, sessionID, release, version text
+	input, output                             text
+	timestamp                                 number
+	public                                    publicFlag
+	tags                                      tags
+	// bookmarked is carried from a stored row. No event sets it.
+	bookmarked bool
+}
+
+// Apply folds in the events of one payload, in the order of that payload. It skips those of another kind.
+func (t *Trace) Apply(events []batch.Event, from Origin) {
+	for i := range events {
+		e, r := events[i].Trace, rankOf(events[i].Wrapper)
+		if e == nil || r < t.rank {
+			continue
+		}
+		if r > t.rank {
+			*t = Trace{bookmarked: t.bookmarked, public: t.public}
+		}
+		at := t.apply(&events[i], i, &from, r)
+		t.timestamp.keepFirstTime(at, e.Timestamp)
+		t.name.keepLastOrClear(at, e.Name)
+		t.userID.keepLastOrClear(at, e.UserID)
+		t.sessionID.keepLastOrClear(at, e.SessionID)
+		t.release.keepLastOrClear(at, e.Release)
+		t.version.keepLastOrClear(at, e.Version)
+		t.input.keepLast(at, e.Input)
+		t.output.keepLast(at, e.Output)
+		if e.Public.IsSet() {
+			t.public.apply(at, &events[i])
+		}
+		if edited := row.Time(t.tags.edited.value); edited == 0 || from.Arrival > edited {
+			for _, tag := range e.Tags {
+				t.tags.add(tag.Str())
+			}
+		}
+	}
+}
+
+// Row returns a new row, without UpdatedAt and EventTS.
+func (t *Trace) Row(projectID, id string) *row.Trace {
+	return &row.Trace{
+		ProjectID:   projectID,
+		ID:          id,
+		Timestamp:   t.timestamp.timeOr(t.defaultTime()),
+		Name:        t.name.or(""),
+		UserID:      t.userID.nullable(),
+		SessionID:   t.sessionID.nullable(),
+		Metadata:    t.metadata.column(),
+		Release:     t.release.nullable(),
+		Version:     t.version.nullable(),
+		Environment: t.environment.or(environment.Default),
+		Public:      t.public.value != 0,
+		Bookmarked:  t.bookmarked,
+		Tags:        t.tags.column(),
+		Input:       t.input.nullable(),
+		Output:      t.output.nullable(),
+		Stamps:      row.Stamps{CreatedAt: t.createdAt},
+	}
+}
+
+func (t *Trace) layout(r *row.Trace) layout {
+	return layout{
+		texts: []textColumn{
+			{&t.environment, &r.Environment, label},
+			{&t.name, &r.Name, label},
+			{&t.userID, r.UserID, label},
+			{&t.sessionID, r.SessionID, label},
+			{&t.release, r.Release, label},
+			{&t.version, r.Version, label},
+			{&t.input, r.Input, content},
+			{&t.output, r.Output, content},
+		},
+		numbers:  []*number{&t.timestamp, &t.public.number},
+		notes:    []*number{&t.public.firstSaid[0], &t.public.firstSaid[1], &t.tags.edited},
+		metadata: r.Metadata,
+	}
+}
+
+// Summary returns what Restore needs beside r, the row that Row returned after the last Apply.
+func (t *Trace) Summary(r *row.Trace) []byte { return t.summarize(t.layout(r)).bytes() }
+
+// Restore resets the state to a summary and its row. If the row has gone, r is nil, and what only it held is unset.
+// After an error the state is empty.
+func (t *Trace) Restore(summary []byte, r *row.Trace) error {
+	*t = Trace{}
+	stored := orZero(r)
+	if _, _, err := t.restore(summary, t.layout(stored), r != nil); err != nil {
+		*t = Trace{}
+		return err
+	}
+	t.public.assumeSaid()
+	t.carry(stored)
+	return nil
+}
+
+// Adopt resets the state to a row that someone else wrote, as the base below all events.
+func (t *Trace) Adopt(r *row.Trace) {
+	*t = Trace{}
+	base := t.adopt(t.layout(r), r.CreatedAt)
+	t.timestamp.keepFirstTime(base, &r.Timestamp)
+	t.public.keepLast(base, bit(r.Public))
+	t.public.assumeSaid()
+	t.carry(r)
+}
+
+func (t *Trace) editable() editableState { return t.editableState(t.layout(new(row.Trace)), &t.tags) }
+
+// Digests returns what Edit needs to know of a row that Row has returned.
+func (*Trace) Digests(r *row.Trace) Digests {
+	var adopted Trace
+	adopted.Adopt(r)
+	return adopted.editable().digests()
+}
+
+// Edit takes the columns of r that none of our rows has had, above all events that arrived by the given time.
+// At time 0 it takes them as the base below all events, which is for a row of ours that the state does not know.
+func (t *Trace) Edit(r *row.Trace, ours Digests, at row.Time) {
+	if t.rank != full && at > 0 {
+		public := t.public
+		t.Adopt(r)
+		t.public = public
+	}
+	var edited Trace
+	edited.Adopt(r)
+	t.editable().edit(edited.editable(), ours, at)
+	t.bookmarked = r.Bookmarked
+}
+
+// carry takes the columns that need no stamp.
+func (t *Trace) carry(r *row.Trace) {
+	t.bookmarked = r.Bookmarked
+	for _, tag := range r.Tags {
+		t.tags.add(tag)
+	}
+}
+
+// Size estimates the bytes that the state keeps alive.
+func (t *Trace) Size() int { return t.size(t.layout(new(row.Trace))) + t.tags.size }

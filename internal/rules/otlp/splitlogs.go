@@ -1,0 +1,132 @@
+package otlp
+
+import (
+	"slices"
+
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+)
+
+// A log record is stored in the form of a span, so that masking, media extraction and all else that works on a
+// payload has one form to know. That span has the record's ids and attributes. Its name is the event's name, its start
+// and end are the record's time and observed time, and its body is the attribute BodyKey.
+
+const (
+	// BodyKey is the attribute that holds a log record's body.
+	BodyKey = "log.body"
+	// EventNameKey is the attribute that named an event before log records had a field for that.
+	EventNameKey = "event.name"
+)
+
+// SplitLogs splits an ExportLogsServiceRequest by trace. It keeps the events whose names are wanted, and counts all
+// other records as discarded. The limit and the errors are those of SplitProto and SplitJSON.
+func SplitLogs(body []byte, asJSON bool, maxBytes int, wanted func(eventName string) bool) (*Export, error) {
+	s := splitter{maxBytes: maxBytes, export: Export{Signal: Logs}, wanted: wanted}
+	if asJSON {
+		return s.json(body)
+	}
+	return s.proto(body)
+}
+
+// protoLogRecord takes one LogRecord.
+func (s *splitter) protoLogRecord(record []byte) error {
+	name, err := protoEventName(record)
+	if err != nil {
+		return err
+	}
+	if !s.wanted(shared(name)) {
+		s.export.Discarded++
+		return nil
+	}
+	w := writer{make([]byte, 0, len(record)+len(name)+len(BodyKey)+16)}
+	w.bytes(spanName, name)
+	var body []byte
+	for r := (reader{rest: record}); r.next(); {
+		switch r.tag {
+		case logTraceID:
+			w.bytes(spanTraceID, r.bytes)
+		case logSpanID:
+			w.bytes(spanID, r.bytes)
+		case logTime:
+			w.number(spanStart, r.number)
+		case logObservedTime:
+			w.number(spanEnd, r.number)
+		case logAttribute:
+			w.bytes(spanAttribute, r.bytes)
+		case logBody:
+			body = r.bytes
+		}
+	}
+	if len(body) > 0 {
+		start := w.open(spanAttribute)
+		w.text(pairKey, BodyKey)
+		w.bytes(pairValue, body)
+		w.close(start)
+	}
+	if err := check(w.b, spanMessage, 0); err != nil {
+		return err
+	}
+	s.add(w.b)
+	return nil
+}
+
+func protoEventName(record []byte) ([]byte, error) {
+	var name, attribute []byte
+	r := reader{rest: record}
+	for r.next() {
+		switch r.tag {
+		case logEventName:
+			name = r.bytes
+		case logAttribute:
+			if key, value, _ := pairOf(r.bytes); string(key) == EventNameKey {
+				attribute = valueOf(value).bytes
+			}
+		}
+	}
+	if len(name) == 0 {
+		name = attribute
+	}
+	return name, r.err()
+}
+
+// logRecord writes a LogRecord as a span, and reports whether it is wanted.
+func (t *transcoder) logRecord(v jsonv.Value) bool {
+	name := jsonEventName(v)
+	if !t.split.wanted(name) {
+		return false
+	}
+	t.text(spanName, name)
+	t.time(spanStart, field(v, "timeUnixNano", "time_unix_nano"))
+	t.time(spanEnd, field(v, "observedTimeUnixNano", "observed_time_unix_nano"))
+	t.attributes(spanAttribute, t.list(v.Get("attributes"), "attributes"), 0)
+	if body := v.Get("body"); body.Filled() {
+		start := t.open(spanAttribute)
+		t.text(pairKey, BodyKey)
+		t.anyValue(pairValue, body, 0)
+		t.close(start)
+	}
+	t.requiredID(spanTraceID, field(v, "traceId", "trace_id"), traceIDSize, "traceId")
+	t.requiredID(spanID, field(v, "spanId", "span_id"), spanIDSize, "spanId")
+	return true
+}
+
+func jsonEventName(record jsonv.Value) string {
+	if name := field(record, "eventName", "event_name").Str(); name != "" {
+		return name
+	}
+	for _, pair := range slices.Backward(record.Get("attributes").Items()) {
+		if pair.Get("key").Str() != EventNameKey {
+			continue
+		}
+		value := pair.Get("value")
+		if value.Kind() == jsonv.Object {
+			value = field(value, "stringValue", "string_value")
+		}
+		return value.Str()
+	}
+	return ""
+}
+
+// isZero reports whether an id is all zeros, which is how some SDKs say that a record was made outside any span.
+func (i id) isZero() bool {
+	return !i.isText && !slices.ContainsFunc(i.bytes, func(b byte) bool { return b != 0 })
+}

@@ -1,0 +1,75 @@
+package usage
+
+import (
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/row"
+)
+
+// Add returns a + b, or the largest count if that is less.
+func Add(a, b uint64, adj *row.Adjustments) uint64 {
+	if a > math.MaxUint64-b {
+		adj.Add(row.UsageClamped)
+		return math.MaxUint64
+	}
+	return a + b
+}
+
+// Count reads one count, clamped to its column: a whole number that is not negative, or a string that starts with
+// such a number, whose fraction is cut off. Null and Absent give false; so does any other value, which counts as dropped.
+func Count(v jsonv.Value, adj *row.Adjustments) (uint64, bool) {
+	var text string
+	switch v.Kind() {
+	case jsonv.Absent, jsonv.Null:
+		return 0, false
+	case jsonv.Number:
+		text = v.Text()
+	case jsonv.String:
+		text = leadingNumber(v.Str())
+	}
+	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
+		return n, true
+	}
+	d, ok := ParseDecimal(text)
+	if !ok || d.negative {
+		adj.Add(row.UsageDropped)
+		return 0, false
+	}
+	if d.exponent < 0 {
+		adj.Add(row.UsageFractionDropped)
+		if v.Kind() == jsonv.Number {
+			return 0, false
+		}
+	}
+	// An integer that ParseUint refused is too large, though its first 19 digits may fit.
+	n, fits := shift(0, d.digits, d.exponent)
+	if _, rest := cutDigits(text); !fits || rest == "" {
+		adj.Add(row.UsageClamped)
+		return math.MaxUint64, true
+	}
+	return n, true
+}
+
+// spelledCount matches digits, plain or grouped in threes, with any fraction and exponent. Its second group is
+// what shows that the number goes on in some other notation, as in "1,5" or "0x1f".
+var spelledCount = regexp.MustCompile(
+	`^((?:\d{1,3}(?:[,_' \x{a0}\x{202f}]\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?)([,._'xX]?\d)?`)
+
+var groupSeparators = strings.NewReplacer(",", "", "_", "", "'", "", " ", "", "\u00a0", "", "\u202f", "")
+
+// leadingNumber returns the number that text starts with, or "" if there is none or it could be misread.
+func leadingNumber(text string) string {
+	text = strings.TrimPrefix(strings.TrimSpace(text), "+")
+	if digits, rest := cutDigits(text); rest == "" {
+		return digits
+	}
+	match := spelledCount.FindStringSubmatch(text)
+	if match == nil || match[2] != "" {
+		return ""
+	}
+	return groupSeparators.Replace(match[1])
+}

@@ -1,0 +1,64 @@
+package experiment_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/propagation/experiment"
+)
+
+// nearest walks up from a span to the first that an item names, and takes the oldest such item.
+func nearest(id string, parents map[string]string, links []entity.Link) (itemID, root string) {
+	for seen := map[string]bool{}; !seen[id]; id = parents[id] {
+		if _, stored := parents[id]; !stored {
+			break
+		}
+		seen[id] = true
+		if i := slices.IndexFunc(links, func(l entity.Link) bool { return l.ObservationID == id }); i >= 0 {
+			return links[i].ItemID, id
+		}
+	}
+	if i := slices.IndexFunc(links, func(l entity.Link) bool { return l.ObservationID == "" }); i >= 0 {
+		return links[i].ItemID, "t-trace"
+	}
+	return "", ""
+}
+
+func TestEachSpanGetsTheNearestItemInAnyOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	anyID := func() string { return fmt.Sprint(random.IntN(12)) }
+	for range 2000 {
+		// Parents may be missing, or form a cycle.
+		parents, spans := map[string]string{"t-trace": ""}, []experiment.Span{{ID: "t-trace", Merged: true}}
+		for i := range 10 {
+			s := experiment.Span{ID: fmt.Sprint(i), ParentID: anyID(), Merged: true}
+			parents[s.ID], spans = s.ParentID, append(spans, s)
+		}
+		links := make([]entity.Link, random.IntN(5))
+		for i := range links {
+			links[i] = entity.Link{RunID: "run", ItemID: fmt.Sprint("item-", i), CreatedAt: row.Time(i), ObservationID: []string{anyID(), anyID(), ""}[random.IntN(3)]}
+		}
+		shuffled := slices.Clone(links)
+		random.Shuffle(len(shuffled), reflect.Swapper(shuffled))
+		random.Shuffle(len(spans), reflect.Swapper(spans))
+		assigned := experiment.Assign("trace", spans, shuffled)
+		for id := range parents {
+			if item, root := nearest(id, parents, links); assigned[id].Mark().ItemID != item || assigned[id].RootID != root {
+				t.Fatalf("span %s of %v with %+v has %+v, want %s at %s", id, parents, links, assigned[id].Mark(), item, root)
+			}
+		}
+	}
+}
+
+func TestASpanKeepsAnExperimentThatItNamesItself(t *testing.T) {
+	assigned := experiment.Assign("trace", []experiment.Span{{ID: "root"}, {ID: "own", ParentID: "root", Has: experiment.Mark{RunID: "other"}}},
+		[]entity.Link{{RunID: "run", ItemID: "item"}})
+	if _, changed := assigned["own"]; changed || assigned["root"].Mark() != (experiment.Mark{RunID: "run", ItemID: "item", RootID: "root"}) {
+		t.Errorf("got %+v", assigned)
+	}
+}

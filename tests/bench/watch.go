@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+)
+
+// watcher times spans from their acknowledgement until a query has returned them. One query serves all that wait,
+// so a time is too long by up to one interval and one query.
+type watcher struct {
+	*site
+	interval time.Duration
+	delays   timings
+
+	mu      sync.Mutex
+	waiting map[string]awaited
+}
+
+type awaited struct {
+	projectID string
+	acked     time.Time
+}
+
+func (s *site) newWatcher(interval time.Duration) *watcher {
+	return &watcher{site: s, interval: interval, waiting: map[string]awaited{}}
+}
+
+// send exports spans, and watches for the first of them.
+func (w *watcher) send(ctx context.Context, t *tenant, spans []span, due time.Time) error {
+	if err := t.export(ctx, spans, false, due); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.waiting[fmt.Sprintf("%016x", spans[0].id)] = awaited{t.ID, time.Now()}
+	return nil
+}
+
+// during watches while send runs, and then until every watched span has been seen.
+func (w *watcher) during(ctx context.Context, send func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	sent := make(chan struct{})
+	group.Go(func() error {
+		defer close(sent)
+		return send(ctx)
+	})
+	group.Go(func() error {
+		for last := false; ; {
+			select {
+			case <-sent:
+				last = true
+			default:
+			}
+			if left, err := w.look(ctx); err != nil || (last && left == 0) {
+				return err
+			}
+			if !pace.Sleep(ctx, w.interval) {
+				return ctx.Err()
+			}
+		}
+	})
+	return group.Wait()
+}
+
+// look asks for the spans that wait, and returns how many still do.
+func (w *watcher) look(ctx context.Context) (left int, err error) {
+	var projects, ids []string
+	var longest time.Duration
+	w.mu.Lock()
+	for id, a := range w.waiting {
+		projects, ids = append(projects, clickhouse.Quote(a.projectID)), append(ids, clickhouse.Quote(id))
+		longest = max(longest, time.Since(a.acked))
+	}
+	w.mu.Unlock()
+	if len(ids) == 0 {
+		return 0, nil
+	}
+	if longest > 2*stallTimeout {
+		return 0, fmt.Errorf("an acknowledged span is not queryable after %s", longest.Round(time.Second))
+	}
+	slices.Sort(projects)
+	type found struct {
+		ID string `col:"span_id"`
+	}
+	rows, err := clickhouse.Select[found](ctx, w.DB, fmt.Sprintf("SELECT DISTINCT span_id FROM %s WHERE project_id IN (%s) AND span_id IN (%s)",
+		row.EventsFull, strings.Join(slices.Compact(projects), ","), strings.Join(ids, ",")))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range rows {
+		w.delays.add(time.Since(w.waiting[r.ID].acked))
+		delete(w.waiting, r.ID)
+	}
+	return len(w.waiting), err
+}
+
+// sampling calls sample at once and then after every interval, for as long as work runs.
+func sampling(ctx context.Context, interval time.Duration, sample, work func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	done := make(chan struct{})
+	group.Go(func() error {
+		defer close(done)
+		return work(ctx)
+	})
+	group.Go(func() error {
+		for {
+			if err := sample(ctx); err != nil {
+				return err
+			}
+			select {
+			case <-done:
+				return nil
+			case <-time.After(interval):
+			}
+		}
+	})
+	return group.Wait()
+}

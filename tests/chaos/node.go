@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/testenv"
+)
+
+// A node is named by its roles. The residents give each role one process to itself, and one that it shares.
+var residents = []string{"api", "processor", "writer", "propagation", "api,propagation", "processor,writer"}
+
+// visitor runs only while it is a fault.
+const visitor = "processor,writer,propagation"
+
+// startLimit is how long a node may take to become ready, which includes waiting for other faults to end.
+const startLimit = 2 * time.Minute
+
+func residentsWith(role string) []string {
+	return slices.DeleteFunc(slices.Clone(residents), func(roles string) bool { return !strings.Contains(roles, role) })
+}
+
+// node is a `tracefold serve` that is started again and again. Only the fault that holds it may start or end it.
+type node struct {
+	roles, logDir string
+	// crashes describes each time that it ended when it had not been told to, or failed to stop.
+	crashes []string
+	down    bool
+
+	// mu keeps the memory sampler from seeing a launch half done.
+	mu      sync.Mutex
+	process *testenv.Node
+}
+
+// start launches the process until it is ready, as a supervisor would: it may refuse to start beside a broken store.
+func (n *node) start(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	for {
+		n.mu.Lock()
+		n.process.Launch()
+		n.mu.Unlock()
+		for !n.process.Exited() && pace.Sleep(ctx, 100*time.Millisecond) {
+			if strings.Contains(n.process.Log(), "msg=ready") {
+				n.down = false
+				return nil
+			}
+		}
+		n.process.Kill()
+		n.keepLog("did not start")
+		if !pace.Sleep(ctx, time.Second) {
+			return fmt.Errorf("%s did not start: %w", n.roles, context.Cause(ctx))
+		}
+	}
+}
+
+func (n *node) kill() {
+	n.end("killed", func() error {
+		n.process.Kill()
+		return nil
+	})
+}
+
+func (n *node) stop() { n.end("stopped", n.process.Stop) }
+
+func (n *node) end(how string, end func() error) {
+	if n.down {
+		return
+	}
+	err := errors.New("it ended by itself")
+	if !n.process.Exited() {
+		err = end()
+	}
+	if err != nil {
+		n.crashes = append(n.crashes, fmt.Sprintf("%s (pid %d): %v", n.roles, n.process.PID(), err))
+	}
+	n.down = true
+	n.keepLog(how)
+}
+
+// keepLog is a help in finding causes, so a failure to write is no reason to end a round.
+func (n *node) keepLog(how string) {
+	now := time.Now().Format("150405.000")
+	_ = os.WriteFile(filepath.Join(n.logDir, fmt.Sprintf("%s %s %s.log", n.roles, now, how)), []byte(n.process.Log()), 0o600)
+}
+
+// memory returns the process's resident set and its peak, in MiB. Both are 0 if it is down, and on systems without /proc.
+func (n *node) memory() (resident, peak int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.process.Exited() {
+		return 0, 0
+	}
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", n.process.PID()))
+	for line := range strings.Lines(string(status)) {
+		_, _ = fmt.Sscanf(line, "VmRSS: %d", &resident)
+		_, _ = fmt.Sscanf(line, "VmHWM: %d", &peak)
+	}
+	return resident >> 10, peak >> 10
+}
