@@ -68,8 +68,8 @@ func (p *Pointer) Weight() int {
 type Change struct {
 	// Owner names one period of owning the pointer partition that has the row partition's number.
 	Owner uint64 `col:"owner"`
-	// Layout is the number of partitions over which the owner takes keys to be spread.
-	Layout int32 `col:"layout"`
+	// PartitionCount is the number of partitions over which the owner takes keys to be spread.
+	PartitionCount int32 `col:"layout"`
 	// Barrier shuts out all lower layouts and, unless Owner is 0, all other owners.
 	Barrier bool `col:"barrier"`
 	// Object, if set, holds the whole change, which at Size bytes was too large for Kafka.
@@ -80,8 +80,8 @@ type Change struct {
 	Writes  []Write   `col:"writes"`
 }
 
-// ChangeOutline is the part of a Change that is quick to read.
-type ChangeOutline struct {
+// ChangeHeader is the part of a Change that is quick to read.
+type ChangeHeader struct {
 	Size   int64 `col:"size"`
 	Writes []struct {
 		Row []byte `col:"row"`
@@ -181,7 +181,7 @@ var (
 var (
 	Pointers       = MustCodec[Pointer](pointerSchema, pointerSchemaV1)
 	Changes        = MustCodec[Change](changeSchema, changeSchemaV1)
-	ChangeOutlines = mustReader[ChangeOutline](changeSchema, changeSchemaV1)
+	ChangeHeaders  = mustReader[ChangeHeader](changeSchema, changeSchemaV1)
 	Notices        = MustCodec[Notice](noticeSchema)
 	DeadLetters    = MustCodec[DeadLetter](deadLetterSchema, deadLetterSchemaV1)
 	CatalogEntries = MustCodec[CatalogEntry](catalogEntrySchema)

@@ -18,7 +18,7 @@ func (r *run) dropDeleted(ctx context.Context, jobs []*job) error {
 		subject := deletion.Subject{Key: j.key.Key, State: j.state.Standing()}
 		for i := range j.pointers {
 			j.inputs[i].Pointer = &j.pointers[i]
-			subject.Deliveries = append(subject.Deliveries, j.inputs[i].Sending())
+			subject.Deliveries = append(subject.Deliveries, j.inputs[i].Delivery())
 		}
 		checked = append(checked, j)
 		subjects = append(subjects, subject)

@@ -133,7 +133,7 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entit
 	defer rowBuffers.Put(buffer)
 	finisher.Rows = buffer[:0]
 	var envelopes []envelope
-	change := avro.Change{Owner: j.key.owner.token, Layout: j.key.owner.layout, Writes: make([]avro.Write, 0, min(len(j.outputs), 64))}
+	change := avro.Change{Owner: j.key.owner.token, PartitionCount: j.key.owner.layout, Writes: make([]avro.Write, 0, min(len(j.outputs), 64))}
 	size, named := 0, map[*avro.Pointer]bool{}
 	finisher.Overflow = func(traceID, spanID, field, text string) (token string) {
 		// This fails only when ctx has ended, and then nothing is sent.
@@ -184,8 +184,8 @@ func (o *outbox) finish(ctx context.Context, s *shipment, j *job, finisher entit
 
 // tellSent shows each of the outputs where in their change its row lies.
 func tellSent(outputs []entity.Output, change []byte) {
-	var outline avro.ChangeOutline
-	_ = avro.ChangeOutlines.Decode(change, &outline) // These are bytes that we wrote.
+	var outline avro.ChangeHeader
+	_ = avro.ChangeHeaders.Decode(change, &outline) // These are bytes that we wrote.
 	for i, output := range outputs {
 		output.Sent(outline.Writes[i].Row)
 	}
@@ -196,7 +196,7 @@ func (o *outbox) fit(ctx context.Context, key cacheKey, value []byte) ([]byte, e
 	if len(value) <= kafka.MaxRecordBytes {
 		return value, nil
 	}
-	reference := avro.Change{Owner: key.owner.token, Layout: key.owner.layout, Size: int64(len(value))}
+	reference := avro.Change{Owner: key.owner.token, PartitionCount: key.owner.layout, Size: int64(len(value))}
 	err := o.Monitor.Retry(ctx, "store a large row", func() error {
 		reference.Object = o.Raw.NewKey(raw.Rows, key.ProjectID, time.Now())
 		return o.Raw.Objects.Put(ctx, reference.Object, value)

@@ -46,9 +46,9 @@ func (o *ownership) over() bool {
 // takeOwnership sends a barrier to every table for each partition that is new to us, and waits until the writers
 // have passed it. From then on all that earlier owners sent is either stored or dropped, so a lookup sees the truth.
 // A run's first barriers go to all partitions, because under an earlier layout our keys had other homes.
-func (r *run) takeOwnership(ctx context.Context, batch []*stage.Part) error {
+func (r *run) takeOwnership(ctx context.Context, batch []*stage.PartitionBatch) error {
 	var owners []*ownership
-	switch layout := r.Catalog.Layout(); {
+	switch layout := r.Catalog.PartitionCount(); {
 	case layout == 0:
 		return errors.New("the catalog names no partitions: run `tracefold migrate`")
 	case r.layout == 0:
@@ -69,7 +69,7 @@ func (r *run) takeOwnership(ctx context.Context, batch []*stage.Part) error {
 	var barriers []envelope
 	for _, owner := range owners {
 		for _, table := range kafka.Tables {
-			barrier := avro.Change{Owner: owner.token, Layout: owner.layout, Barrier: true}
+			barrier := avro.Change{Owner: owner.token, PartitionCount: owner.layout, Barrier: true}
 			barriers = append(barriers, r.out.address(owner, table, avro.Changes.Append(nil, &barrier)))
 		}
 	}

@@ -17,7 +17,7 @@ import (
 
 // plan groups the batch's pointers by entity, and pins each entity in the cache.
 // It also returns the pointers that must be handled elsewhere, addressed to there.
-func (r *run) plan(ctx context.Context, batch []*stage.Part) (jobs []*job, forwards []*kgo.Record, err error) {
+func (r *run) plan(ctx context.Context, batch []*stage.PartitionBatch) (jobs []*job, forwards []*kgo.Record, err error) {
 	byKey := map[cacheKey]*job{}
 	for _, part := range batch {
 		rewound := r.rewindOf(part.Claim)

@@ -133,7 +133,7 @@ type run struct {
 }
 
 // handle takes a batch from pointers to sent rows.
-func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+func (r *run) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	// Prices that were set, and orders that were given, before an event was sent must apply to it.
 	if err := r.Monitor.Retry(ctx, "read the catalog", func() error { return errors.Join(r.Deletions.Sync(ctx), r.Catalog.SyncSource(ctx)) }); err != nil {
 		return stage.Pending{}, err

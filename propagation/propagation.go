@@ -85,7 +85,7 @@ type run struct {
 	client *kgo.Client
 }
 
-func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+func (r *run) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	w := newWork()
 	for _, part := range batch {
 		for _, record := range part.Records {
@@ -114,7 +114,7 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 		}
 	}
 	// Whoever has the partition now may have finished before us, and our rows may be stale. Let them check.
-	return stage.Pending{Lost: func(ctx context.Context, _ *stage.Part) error {
+	return stage.Pending{Lost: func(ctx context.Context, _ *stage.PartitionBatch) error {
 		var records []*kgo.Record
 		var traces []deletion.Trace
 		for place := range w.written {

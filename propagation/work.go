@@ -180,7 +180,7 @@ func (w *work) learn(trace traceKey, summary row.Summary) (home avro.Notice, err
 	case avro.KindSpans:
 		var span entity.SpanSummary
 		err = entity.SpanSummaries.Decode(summary.Data, &span)
-		return avro.Notice{Action: avro.ActionCopy, SpanID: summary.Part, StartTime: span.StartTime, Version: span.Version}, err
+		return avro.Notice{Action: avro.ActionCopy, SpanID: summary.SubKey, StartTime: span.StartTime, Version: span.Version}, err
 	default:
 		err = avro.Notices.Decode(summary.Data, &home)
 		if record := w.refreshes[trace]; err == nil && record != nil && home.Action == avro.ActionCopy {

@@ -85,8 +85,8 @@ func (w *Writer) Run(ctx context.Context) {
 
 // weigh counts a change's writes, and one that travels by reference at its real size.
 func weigh(record *kgo.Record) stage.Weight {
-	var change avro.ChangeOutline
-	_ = avro.ChangeOutlines.Decode(record.Value, &change)
+	var change avro.ChangeHeader
+	_ = avro.ChangeHeaders.Decode(record.Value, &change)
 	return stage.Weight{Bytes: len(record.Value) + int(min(max(change.Size, 0), 1<<30)), Items: max(len(change.Writes), 1)}
 }
 
@@ -100,7 +100,7 @@ type run struct {
 // item is one write, with where it came from.
 type item struct {
 	*avro.Write
-	part    *stage.Part
+	part    *stage.PartitionBatch
 	record  *kgo.Record
 	index   int
 	origins []avro.Pointer
@@ -118,7 +118,7 @@ func (it *item) origin() *avro.Pointer {
 	return &it.origins[0]
 }
 
-func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+func (r *run) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	var items []*item
 	for _, part := range batch {
 		gate := r.fences[part.Claim]
@@ -149,7 +149,7 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 			}
 			return r.announce(ctx, items, r.afterStoring)
 		},
-		Lost: func(ctx context.Context, part *stage.Part) error {
+		Lost: func(ctx context.Context, part *stage.PartitionBatch) error {
 			lost := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.part != part })
 			if err := r.announce(ctx, lost, r.afterLosing); err != nil {
 				return err
@@ -161,7 +161,7 @@ func (r *run) handle(ctx context.Context, batch []*stage.Part) (stage.Pending, e
 }
 
 // admit returns the writes of a record, unless it is fenced off or cannot be read.
-func (r *run) admit(ctx context.Context, part *stage.Part, record *kgo.Record, gate *fence.Fence) ([]*item, error) {
+func (r *run) admit(ctx context.Context, part *stage.PartitionBatch, record *kgo.Record, gate *fence.Fence) ([]*item, error) {
 	var change avro.Change
 	err := avro.Changes.Decode(record.Value, &change)
 	if err == nil && !gate.Admit(&change) {

@@ -180,7 +180,7 @@ func openCatalog(ctx context.Context, cluster *kafka.Cluster, store raw.Store, l
 		return nil, err
 	}
 	current, err := catalog.Open(ctx, cluster, store, log)
-	if err == nil && current.Layout() == 0 {
+	if err == nil && current.PartitionCount() == 0 {
 		current.Close()
 		return nil, errors.New("the catalog is empty, in Kafka and in the bucket: check the bucket's settings, " +
 			"or run `tracefold migrate` for a new installation")

@@ -23,9 +23,9 @@ type connectCommands struct {
 }
 
 // withBoard calls f with a board that follows the processes' reports.
-func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status.Board) error) error {
+func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status.Tracker) error) error {
 	return t.withPipeline(ctx, log, func(s replay.Service) error {
-		board := status.NewBoard(status.Config{
+		board := status.NewTracker(status.Config{
 			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log,
 			DataDir: dataDirToName(t.DataDir),
 		})
@@ -35,7 +35,7 @@ func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status
 }
 
 func (t *target) withConnectors(ctx context.Context, log *slog.Logger, f func(*connect.Service) error) error {
-	return t.withBoard(ctx, log, func(board *status.Board) error { return f(connect.New(board, "cli")) })
+	return t.withBoard(ctx, log, func(board *status.Tracker) error { return f(connect.New(board, "cli")) })
 }
 
 type connectorsCommand struct {

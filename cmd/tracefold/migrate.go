@@ -99,10 +99,10 @@ func migrate(
 		if partitions, err = kafka.Partitions(ctx, admin, cluster.Pointers()); err != nil {
 			return err
 		}
-		partitions = max(partitions, current.Layout())
+		partitions = max(partitions, current.PartitionCount())
 		if err := cluster.Grow(ctx, admin, partitions); err != nil {
 			return err
 		}
-		return current.GrowLayout(ctx, partitions)
+		return current.GrowPartitionCount(ctx, partitions)
 	})
 }

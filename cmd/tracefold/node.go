@@ -92,7 +92,7 @@ type node struct {
 	reportUnpriced func() *avro.UnpricedSurvey
 	// reportAPI is nil without the role api.
 	reportAPI  func() *avro.APIReport
-	board      *status.Board
+	board      *status.Tracker
 	connectors *connect.Service
 	metrics    *prometheus.Registry
 	probes     *health.Checker
@@ -131,7 +131,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 		Version: version, Lag: meter, ClickHouse: n.clickhouse, StuckAfter: time.Duration(n.StuckMinutes * float64(time.Minute)),
 	}
 	n.measureStorage()
-	n.board = status.NewBoard(status.Config{
+	n.board = status.NewTracker(status.Config{
 		Kafka: n.kafka, Client: client, Catalog: n.catalog, Lag: meter, Log: n.log, DataDir: n.dataDir,
 	})
 	n.connectors = connect.New(n.board, n.worker)

@@ -16,7 +16,7 @@ type partitionsCommand struct {
 	target
 }
 
-func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(connect.Topics) (connect.Layout, error)) error {
+func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(connect.Topics) (connect.PartitionCounts, error)) error {
 	return c.withPipeline(ctx, log, func(s replay.Service) error {
 		layout, err := f(connect.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: log})
 		if err != nil {
@@ -34,7 +34,7 @@ func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(co
 type partitionsShow struct{}
 
 func (*partitionsShow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
-	return parent.act(ctx, log, func(t connect.Topics) (connect.Layout, error) { return t.Describe(ctx) })
+	return parent.act(ctx, log, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Describe(ctx) })
 }
 
 type partitionsGrow struct {
@@ -42,5 +42,5 @@ type partitionsGrow struct {
 }
 
 func (c *partitionsGrow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
-	return parent.act(ctx, log, func(t connect.Topics) (connect.Layout, error) { return t.Grow(ctx, c.Count) })
+	return parent.act(ctx, log, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Grow(ctx, c.Count) })
 }

@@ -28,7 +28,7 @@ type statusCommand struct {
 }
 
 func (c *statusCommand) Run(ctx context.Context, log *slog.Logger) error {
-	return c.withBoard(ctx, log, func(board *status.Board) error {
+	return c.withBoard(ctx, log, func(board *status.Tracker) error {
 		overview, err := board.Overview(ctx)
 		if err != nil {
 			return err

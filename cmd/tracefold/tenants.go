@@ -34,7 +34,7 @@ type tenantsList struct{}
 
 func (*tenantsList) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
 	return parent.withPipeline(ctx, log, func(s replay.Service) error {
-		board := status.NewBoard(status.Config{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log})
+		board := status.NewTracker(status.Config{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log})
 		following, stop := context.WithCancel(ctx)
 		defer stop()
 		go board.Run(following)

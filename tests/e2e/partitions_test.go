@@ -52,7 +52,7 @@ func growUnderLoad(t *testing.T, c *tenant) {
 			_, err := admin.UpdatePartitions(t.Context(), int(count), names.Rows(row.EventsFull))
 			noError(t, err)
 			testenv.Eventually(t, patience, func() error {
-				if got := printed[connect.Layout](c, "partitions"); got != (connect.Layout{InUse: 5, Created: 7}) {
+				if got := printed[connect.PartitionCounts](c, "partitions"); got != (connect.PartitionCounts{InUse: 5, Created: 7}) {
 					return fmt.Errorf("the layout is %+v", got)
 				}
 				return nil

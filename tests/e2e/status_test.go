@@ -117,7 +117,7 @@ func wantHistoryOfLag(t *testing.T, s *site) {
 	orders, err := catalog.Open(t.Context(), cluster, s.store(t), log)
 	noError(t, err)
 	defer orders.Close()
-	board := status.NewBoard(status.Config{Kafka: cluster, Client: client, Catalog: orders, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
+	board := status.NewTracker(status.Config{Kafka: cluster, Client: client, Catalog: orders, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
 	go board.Run(t.Context())
 	points, err := board.History(t.Context())
 	noError(t, err)

@@ -143,7 +143,7 @@ func (p *pipeline) write(traceID string, trace entity.Entity) {
 			}
 			for _, summary := range write.Summaries {
 				key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}
-				file(p.summaries, key, summary.Part, summary)
+				file(p.summaries, key, summary.SubKey, summary)
 			}
 		}
 	}

@@ -207,8 +207,8 @@ type Summary struct {
 	ProjectID string `col:"project_id"`
 	Kind      string `col:"kind"`
 	ID        string `col:"id"`
-	// Part tells apart the summaries of one entity, such as those of a trace's spans.
-	Part string `col:"part"`
+	// SubKey tells apart the summaries of one entity, such as those of a trace's spans.
+	SubKey string `col:"part"`
 	// Sequence grows with every write of this summary. The highest one is live.
 	Sequence uint64 `col:"sequence"`
 	// Time is that of the row. A retention removes both together.

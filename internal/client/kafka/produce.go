@@ -27,10 +27,16 @@ func partitioner() kgo.Partitioner {
 	})
 }
 
+// Producer is the part of a *kgo.Client that sends records. It keeps the order of each partition's records, sets a
+// record's Partition and Offset, and then calls done exactly once, from any goroutine.
+type Producer interface {
+	TryProduce(ctx context.Context, record *kgo.Record, done func(*kgo.Record, error))
+}
+
 // Send queues records, in order, and returns a function that waits for them. That function returns once every
 // record is acknowledged and has its offset, or one has failed, or its context has ended. After an error any of the
 // records may still arrive. The client's buffer has no bound of its own: callers bound what they have in flight.
-func Send(client *kgo.Client, records ...*kgo.Record) (wait func(context.Context) error) {
+func Send(client Producer, records ...*kgo.Record) (wait func(context.Context) error) {
 	// The function must not hold the records, which can be freed as soon as Kafka has them.
 	results, topic := make(chan error, len(records)), ""
 	for _, record := range records {

@@ -13,7 +13,7 @@ import (
 )
 
 // Layout says which files an export has, and what is in them.
-type Layout = catalog.ExportLayout
+type Layout = catalog.ExportFormat
 
 // The sources, by the names that a manifest gives them.
 const (

@@ -190,7 +190,7 @@ func (r *round) blankChange(ctx context.Context, key string) error {
 	if err != nil || !slices.Contains(deleted, true) {
 		return err
 	}
-	kept := avro.Change{Owner: change.Owner, Layout: change.Layout, Origins: change.Origins}
+	kept := avro.Change{Owner: change.Owner, PartitionCount: change.PartitionCount, Origins: change.Origins}
 	for i, write := range change.Writes {
 		if !deleted[i] {
 			kept.Writes = append(kept.Writes, write)

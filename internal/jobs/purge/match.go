@@ -178,19 +178,19 @@ func (r *round) matchMembersWithoutRows(ctx context.Context) error {
 }
 
 // statesOf returns what the summaries say of those entities that have any.
-func (p *Purger) statesOf(ctx context.Context, keys []entity.Key) (map[entity.Key]entity.Standing, error) {
+func (p *Purger) statesOf(ctx context.Context, keys []entity.Key) (map[entity.Key]entity.DeletionInfo, error) {
 	summaries, err := state.Summaries(ctx, p.ClickHouse, keys)
 	if err != nil {
 		return nil, err
 	}
-	states := map[entity.Key]entity.Standing{}
+	states := map[entity.Key]entity.DeletionInfo{}
 	for _, key := range keys {
 		own := summaries[key]
 		if own == nil && key.Kind == avro.KindObservation {
 			own = summaries[entity.LogsOf(key)]
 		}
 		if own != nil {
-			states[key] = entity.StandingOf(&own[0])
+			states[key] = entity.DeletionInfoOf(&own[0])
 		}
 	}
 	return states, nil

@@ -65,7 +65,7 @@ func (c *checker) deletedOf(ctx context.Context, pointers []*avro.Pointer) (dele
 		_, stored := states[key]
 		for _, pointer := range byKey[key] {
 			switch {
-			case results[i].Drops(entity.Sending{Arrival: pointer.Arrival}):
+			case results[i].Drops(entity.Delivery{Arrival: pointer.Arrival}):
 				deleted[pointer] = owner
 			case !stored || key.Kind == avro.KindRunItems:
 				unstored = append(unstored, pointer)
@@ -98,7 +98,7 @@ func (c *checker) checkEvents(ctx context.Context, pointers []*avro.Pointer, del
 			input.Pointer = pointer
 		}
 		subject := &subjects[len(subjects)-1]
-		subject.Deliveries = append(subject.Deliveries, input.Sending())
+		subject.Deliveries = append(subject.Deliveries, input.Delivery())
 	}
 	results, err := c.Check(ctx, subjects)
 	if err != nil {

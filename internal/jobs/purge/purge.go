@@ -74,7 +74,7 @@ func (p *Purger) Run(ctx context.Context) {
 	running.Go(func() { p.joinGroup(ctx) })
 	for range pace.Every(ctx, memoryInterval) {
 		if p.Leads() {
-			p.lead(ctx)
+			p.Lead(ctx)
 		}
 	}
 }
@@ -90,11 +90,11 @@ func (p *Purger) joinGroup(ctx context.Context) {
 		Batching: func(t stage.Tuning) stage.Batching {
 			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
 		},
-		NewHandler: func(context.Context, *kgo.Client) (stage.Handler, error) { return p.submitRecords, nil },
+		NewHandler: func(context.Context, *kgo.Client) (stage.Handler, error) { return p.SubmitRecords, nil },
 	}.Run(ctx)
 }
 
-func (p *Purger) submitRecords(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+func (p *Purger) SubmitRecords(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	for _, part := range batch {
 		for _, record := range part.Records {
 			err := p.Monitor.Retry(ctx, "move a deletion to the bucket", func() error {
@@ -121,8 +121,8 @@ type term struct {
 	expired map[string]row.Time
 }
 
-// lead returns when ctx ends or another process leads.
-func (p *Purger) lead(ctx context.Context) {
+// Lead returns when ctx ends or another process leads.
+func (p *Purger) Lead(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer p.metrics.reset()
 	var running sync.WaitGroup

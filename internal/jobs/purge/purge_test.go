@@ -134,7 +134,7 @@ func TestLogEventsThatWaitForAnObservationGoWithTheirTrace(t *testing.T) {
 		index := spanlogs.Indexes.Append(nil, &spanlogs.Index{TraceID: id, First: 1000, Newest: 1000})
 		f.check(clickhouse.Insert(t.Context(), f.admin, row.Summaries, []*row.Summary{
 			{Key: observation.Hash(), ProjectID: "p", Kind: avro.KindObservationLogs, ID: observation.ID, Data: index},
-			{Key: records.Hash(), ProjectID: "p", Kind: records.Kind, ID: id, Part: "observation/" + observation.ID},
+			{Key: records.Hash(), ProjectID: "p", Kind: records.Kind, ID: id, SubKey: "observation/" + observation.ID},
 		}))
 	}
 	f.check(f.Sync(t.Context()))

@@ -198,7 +198,7 @@ func (r *round) search(ctx context.Context, t table, l link, settings string) ([
 	for _, h := range found {
 		created := row.Time(h.Created)
 		if h.Kind != "" {
-			created = entity.StandingOf(&row.Summary{Kind: h.Kind, Data: h.Data}).Created
+			created = entity.DeletionInfoOf(&row.Summary{Kind: h.Kind, Data: h.Data}).Created
 		}
 		h.link = l
 		h.jobs = targets.covering(entity.Key{ProjectID: h.ProjectID, Kind: l.kind, ID: h.ID}, created)

@@ -70,14 +70,14 @@ func (s *Stage) Run(ctx context.Context) {
 			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
-			return func(ctx context.Context, batch []*stage.Part) (stage.Pending, error) {
+			return func(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 				return stage.Pending{}, s.consume(ctx, client, batch)
 			}, nil
 		},
 	}.Run(ctx)
 }
 
-func (s *Stage) consume(ctx context.Context, client *kgo.Client, batch []*stage.Part) error {
+func (s *Stage) consume(ctx context.Context, client *kgo.Client, batch []*stage.PartitionBatch) error {
 	var notices []*avro.Notice
 	for _, part := range batch {
 		for _, record := range part.Records {

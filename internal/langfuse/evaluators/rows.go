@@ -82,7 +82,7 @@ func (s *Stage) eachSpan(ctx context.Context, notices []*avro.Notice, f func([]*
 			// A span that has been sent again since has a notice of that request.
 			var span entity.SpanSummary
 			if entity.SpanSummaries.Decode(summary.Data, &span) == nil && slices.Contains(own, span.Arrival) {
-				places = append(places, sized{entity.Place{ProjectID: key.ProjectID, ID: key.ID, Label: summary.Part, Time: span.StartTime}, span.Size})
+				places = append(places, sized{entity.Place{ProjectID: key.ProjectID, ID: key.ID, Label: summary.SubKey, Time: span.StartTime}, span.Size})
 			}
 		}
 	}

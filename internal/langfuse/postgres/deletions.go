@@ -145,7 +145,7 @@ func (f *Follower) deleteScores(ctx context.Context, projectID string, all []str
 		}
 		var unmarked []string
 		for i, id := range ids {
-			if !results[i].Drops(entity.Sending{Arrival: row.TimeOf(at)}) {
+			if !results[i].Drops(entity.Delivery{Arrival: row.TimeOf(at)}) {
 				unmarked = append(unmarked, id)
 			}
 		}

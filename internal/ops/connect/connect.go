@@ -41,14 +41,14 @@ func refuse(status int, format string, args ...any) error {
 
 // Service answers for the whole cluster. It is safe for concurrent use.
 type Service struct {
-	board *status.Board
+	board *status.Tracker
 	admin *kadm.Client
 	// worker stands as the worker of every connector, since orders are kept in the catalog and by no process.
 	worker string
 }
 
 // New returns a service that uses the board's Kafka, catalog and log. The caller runs the board.
-func New(board *status.Board, worker string) *Service {
+func New(board *status.Tracker, worker string) *Service {
 	return &Service{board, kadm.NewClient(board.Client), worker}
 }
 

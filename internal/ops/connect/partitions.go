@@ -21,8 +21,8 @@ const Max = 512
 // ErrCount means that the partitions cannot be brought to the number asked for.
 var ErrCount = errors.New("partitions can only grow")
 
-// Layout is how many partitions there are.
-type Layout struct {
+// PartitionCounts is how many partitions there are.
+type PartitionCounts struct {
 	// InUse is the number that keys are spread over.
 	InUse int32 `json:"inUse"`
 	// Created is the most that any topic has. It is above InUse after a growth that was interrupted.
@@ -38,11 +38,11 @@ type Topics struct {
 }
 
 // Describe returns the layout as it stands.
-func (t Topics) Describe(ctx context.Context) (Layout, error) {
+func (t Topics) Describe(ctx context.Context) (PartitionCounts, error) {
 	if err := t.Catalog.Sync(ctx); err != nil {
-		return Layout{}, err
+		return PartitionCounts{}, err
 	}
-	layout := Layout{InUse: t.Catalog.Layout()}
+	layout := PartitionCounts{InUse: t.Catalog.PartitionCount()}
 	topics := []string{t.Names.Pointers(), t.Names.Overflow()}
 	for _, table := range kafka.Tables {
 		topics = append(topics, t.Names.Rows(table))
@@ -58,7 +58,7 @@ func (t Topics) Describe(ctx context.Context) (Layout, error) {
 }
 
 // Grow spreads keys over count partitions. It may be interrupted and repeated.
-func (t Topics) Grow(ctx context.Context, count int32) (Layout, error) {
+func (t Topics) Grow(ctx context.Context, count int32) (PartitionCounts, error) {
 	before, err := t.Describe(ctx)
 	if err != nil {
 		return before, err
@@ -69,9 +69,9 @@ func (t Topics) Grow(ctx context.Context, count int32) (Layout, error) {
 	if err := t.Names.Grow(ctx, kadm.NewClient(t.Client), count); err != nil {
 		return before, err
 	}
-	if err := t.Catalog.GrowLayout(ctx, count); err != nil {
+	if err := t.Catalog.GrowPartitionCount(ctx, count); err != nil {
 		return before, err
 	}
 	telemetry.Audit(ctx, t.Log, "grow partitions", "from", before.InUse, "to", count)
-	return Layout{count, count}, nil
+	return PartitionCounts{count, count}, nil
 }

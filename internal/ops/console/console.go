@@ -35,7 +35,7 @@ var files embed.FS
 
 // Console is one process's console. It answers for the whole cluster.
 type Console struct {
-	board      *status.Board
+	board      *status.Tracker
 	catalog    *catalog.Catalog
 	admin      *kadm.Client
 	log        *slog.Logger
@@ -51,7 +51,7 @@ type Console struct {
 }
 
 // New returns a console that uses the board's Kafka, catalog and log. All its parts stay the caller's.
-func New(board *status.Board, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store) *Console {
+func New(board *status.Tracker, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store) *Console {
 	return &Console{
 		reads: reads, media: files,
 		board: board, catalog: board.Catalog, admin: kadm.NewClient(board.Client), log: board.Log, connectors: connectors,

@@ -21,7 +21,7 @@ type overview struct {
 }
 
 func (c *Console) overview(ctx context.Context, _ *http.Request) (_ any, err error) {
-	o := overview{Layout: c.catalog.Layout()}
+	o := overview{Layout: c.catalog.PartitionCount()}
 	if o.Overview, err = c.board.Overview(ctx); err != nil {
 		return nil, err
 	}

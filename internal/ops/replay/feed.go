@@ -83,7 +83,7 @@ func (f *feed) settle(ctx context.Context, left int) error {
 		if err := f.await(ctx, f.overflow(), ends); err != nil {
 			return err
 		}
-		layout := f.Catalog.Layout()
+		layout := f.Catalog.PartitionCount()
 		for _, record := range oldest.records {
 			f.forwarded = f.forwarded || record.Partition != kafka.Home(record.Key, layout)
 		}

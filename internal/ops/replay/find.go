@@ -117,12 +117,12 @@ func (s Service) pointersOf(ctx context.Context, sub subject) (pointers []avro.P
 func Read(ctx context.Context, store raw.Store, pointers []avro.Pointer, spanID string) (events []Event, warnings []string, err error) {
 	// A replayed dead letter has its events in a second object, which may outlive the first.
 	var sendings [][]*avro.Pointer
-	index := map[raw.Sending]int{}
+	index := map[raw.Delivery]int{}
 	for i := range pointers {
 		if p := &pointers[i]; p.Object != "" {
-			at, known := index[raw.SendingOf(p)]
+			at, known := index[raw.DeliveryOf(p)]
 			if !known {
-				at, index[raw.SendingOf(p)], sendings = len(sendings), len(sendings), append(sendings, nil)
+				at, index[raw.DeliveryOf(p)], sendings = len(sendings), len(sendings), append(sendings, nil)
 			}
 			if !slices.ContainsFunc(sendings[at], func(other *avro.Pointer) bool { return other.Object == p.Object }) {
 				sendings[at] = append(sendings[at], p)

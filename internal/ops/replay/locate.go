@@ -117,7 +117,7 @@ func (s Service) locate(ctx context.Context, projectID string, q Query) (subject
 	}
 	// own returns the summaries that a candidate has under a key: its entity's, or that of the indexes of its logs.
 	own := func(c subject, key entity.Key) []row.Summary {
-		ofOtherSpan := func(s row.Summary) bool { return c.spanID != "" && s.Part != c.spanID }
+		ofOtherSpan := func(s row.Summary) bool { return c.spanID != "" && s.SubKey != c.spanID }
 		return slices.DeleteFunc(slices.Clone(summaries[key]), ofOtherSpan)
 	}
 	seen := map[string]bool{}

@@ -41,8 +41,8 @@ type Config struct {
 	DataDir string
 }
 
-// Board holds the latest report of each live worker. It is safe for concurrent use, and answers only while Run runs.
-type Board struct {
+// Tracker holds the latest report of each live worker. It is safe for concurrent use, and answers only while Run runs.
+type Tracker struct {
 	Config
 	admin *kadm.Client
 	// ready is closed once the reports from before the start have been read.
@@ -68,9 +68,9 @@ type heard struct {
 	at time.Time
 }
 
-// NewBoard returns a board that has read nothing yet.
-func NewBoard(config Config) *Board {
-	return &Board{
+// NewTracker returns a board that has read nothing yet.
+func NewTracker(config Config) *Tracker {
+	return &Tracker{
 		Config: config, admin: kadm.NewClient(config.Client), workers: map[string]heard{},
 		ready: make(chan struct{}), backfilling: make(chan struct{}, 1),
 	}
@@ -78,13 +78,13 @@ func NewBoard(config Config) *Board {
 
 // Run follows the topic, from its last minute on, until ctx ends. After a failure it opens the topic anew, because
 // that may have been made again.
-func (b *Board) Run(ctx context.Context) {
+func (b *Tracker) Run(ctx context.Context) {
 	caughtUp := sync.OnceFunc(func() { close(b.ready) })
 	for b.pause(ctx, b.follow(ctx, caughtUp)) {
 	}
 }
 
-func (b *Board) follow(ctx context.Context, caughtUp func()) error {
+func (b *Tracker) follow(ctx context.Context, caughtUp func()) error {
 	ctx, cancel := b.Kafka.UntilRemade(ctx)
 	defer cancel()
 	client, start, end, err := b.open(ctx)
@@ -116,7 +116,7 @@ func (b *Board) follow(ctx context.Context, caughtUp func()) error {
 }
 
 // open returns a client that reads the recent reports and surveys, and the offsets at which those start and end.
-func (b *Board) open(ctx context.Context) (client *kgo.Client, start, end int64, err error) {
+func (b *Tracker) open(ctx context.Context) (client *kgo.Client, start, end int64, err error) {
 	topic := b.Kafka.Status()
 	recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-surveyLiveFor).UnixMilli(), topic))
 	if err != nil {
@@ -132,7 +132,7 @@ func (b *Board) open(ctx context.Context) (client *kgo.Client, start, end int64,
 }
 
 // pause reports whether to try again.
-func (b *Board) pause(ctx context.Context, err error) bool {
+func (b *Tracker) pause(ctx context.Context, err error) bool {
 	if ctx.Err() == nil {
 		b.Log.Warn("cannot read the status topic, will try again", "error", err)
 	}
@@ -140,7 +140,7 @@ func (b *Board) pause(ctx context.Context, err error) bool {
 }
 
 // take passes over a report that it cannot read: during an upgrade, that only hides the newer workers.
-func (b *Board) take(record *kgo.Record, at time.Time) {
+func (b *Tracker) take(record *kgo.Record, at time.Time) {
 	report := decode(record)
 	if report == nil {
 		return
@@ -165,7 +165,7 @@ func decode(record *kgo.Record) *avro.Report {
 	return &report
 }
 
-func (b *Board) await(ctx context.Context) error {
+func (b *Tracker) await(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
 	select {
@@ -177,7 +177,7 @@ func (b *Board) await(ctx context.Context) error {
 }
 
 // live returns the latest reports in the order of their workers' names.
-func (b *Board) live() (reports []*avro.Report) {
+func (b *Tracker) live() (reports []*avro.Report) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, h := range b.workers {
@@ -190,7 +190,7 @@ func (b *Board) live() (reports []*avro.Report) {
 }
 
 // APIWorkers counts the live processes that have the role api.
-func (b *Board) APIWorkers() (count int) {
+func (b *Tracker) APIWorkers() (count int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, h := range b.workers {
@@ -202,14 +202,14 @@ func (b *Board) APIWorkers() (count int) {
 }
 
 // Leads reports whether no live worker with the role comes before the named one.
-func (b *Board) Leads(worker, role string) bool {
+func (b *Tracker) Leads(worker, role string) bool {
 	return !slices.ContainsFunc(b.live(), func(r *avro.Report) bool {
 		return r.Worker < worker && slices.Contains(r.Roles, role)
 	})
 }
 
 // Members returns the live members of a stage, in the order of their workers' names.
-func (b *Board) Members(ctx context.Context, stage string) ([]Member, error) {
+func (b *Tracker) Members(ctx context.Context, stage string) ([]Member, error) {
 	if err := b.await(ctx); err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ type Point struct {
 
 // History returns the last hour, oldest first, a point about every 5 s. It has gaps where no process ran or Kafka
 // was away. The first call reads what was reported before this process started.
-func (b *Board) History(ctx context.Context) ([]Point, error) {
+func (b *Tracker) History(ctx context.Context) ([]Point, error) {
 	if err := b.await(ctx); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (b *Board) History(ctx context.Context) ([]Point, error) {
 	return append([]Point{}, b.history...), nil
 }
 
-func (b *Board) readEarlier(ctx context.Context) (points []Point, err error) {
+func (b *Tracker) readEarlier(ctx context.Context) (points []Point, err error) {
 	if b.unread == 0 {
 		return nil, nil
 	}

@@ -81,7 +81,7 @@ type Partition struct {
 }
 
 // Overview fails if Kafka cannot be asked.
-func (b *Board) Overview(ctx context.Context) (*Overview, error) {
+func (b *Tracker) Overview(ctx context.Context) (*Overview, error) {
 	if err := b.await(ctx); err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func tenantsOf(live []*avro.Report) []Tenant {
 	return tenants[:min(len(tenants), reportedTenants)]
 }
 
-func (b *Board) partitions(ctx context.Context, processors []Member) ([]Partition, error) {
+func (b *Tracker) partitions(ctx context.Context, processors []Member) ([]Partition, error) {
 	owners := map[int32]string{}
 	for _, member := range processors {
 		for _, partition := range member.Partitions {

@@ -28,7 +28,7 @@ const (
 
 // Reporter tells the cluster about this process.
 type Reporter struct {
-	Board           *Board
+	Board           *Tracker
 	Worker, Version string
 	Roles           []string
 	Monitors        []*stage.Monitor
@@ -176,7 +176,7 @@ func (r *Reporter) send(ctx context.Context, client *kgo.Client, report *avro.Re
 	return kafka.Send(client, record)(ctx)
 }
 
-func (b *Board) sample(ctx context.Context, live []*avro.Report) (*avro.Sample, error) {
+func (b *Tracker) sample(ctx context.Context, live []*avro.Report) (*avro.Sample, error) {
 	stages, err := b.stages(ctx, live)
 	if err != nil {
 		return nil, err
@@ -189,7 +189,7 @@ func (b *Board) sample(ctx context.Context, live []*avro.Report) (*avro.Sample, 
 }
 
 // trim deletes the reports from before limit, but never the last: the embedded broker would forget the offsets.
-func (b *Board) trim(ctx context.Context, limit time.Time) error {
+func (b *Tracker) trim(ctx context.Context, limit time.Time) error {
 	topic := b.Kafka.Status()
 	starts, startErr := kafka.Offsets(b.admin.ListStartOffsets(ctx, topic))
 	fresh, freshErr := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, limit.UnixMilli(), topic))

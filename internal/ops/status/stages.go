@@ -82,7 +82,7 @@ func membersOf(live []*avro.Report, name string) []Member {
 	return members
 }
 
-func (b *Board) stages(ctx context.Context, live []*avro.Report) (stages []Stage, err error) {
+func (b *Tracker) stages(ctx context.Context, live []*avro.Report) (stages []Stage, err error) {
 	lags, err := b.Lag.Lags(ctx)
 	if err != nil {
 		return nil, err

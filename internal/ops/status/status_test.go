@@ -123,7 +123,7 @@ func TestHistoryAndTrimming(t *testing.T) {
 		})(ctx))
 	}
 
-	board := NewBoard(Config{Kafka: cluster, Client: client, Log: log})
+	board := NewTracker(Config{Kafka: cluster, Client: client, Log: log})
 	go board.Run(ctx)
 	for range 2 {
 		points, err := board.History(ctx)

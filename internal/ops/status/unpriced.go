@@ -21,7 +21,7 @@ const (
 )
 
 // Unpriced returns the latest survey of the calls without a cost, or nil if no process publishes one.
-func (b *Board) Unpriced() *avro.UnpricedSurvey {
+func (b *Tracker) Unpriced() *avro.UnpricedSurvey {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if time.Since(b.surveyHeardAt) > surveyLiveFor {
@@ -31,7 +31,7 @@ func (b *Board) Unpriced() *avro.UnpricedSurvey {
 }
 
 // takeSurvey passes over a survey that it cannot read, as take does with a report.
-func (b *Board) takeSurvey(record *kgo.Record, at time.Time) {
+func (b *Tracker) takeSurvey(record *kgo.Record, at time.Time) {
 	survey := new(avro.UnpricedSurvey)
 	err := avro.UnpricedSurveys.Decode(slices.Clone(record.Value), survey)
 	if err != nil {

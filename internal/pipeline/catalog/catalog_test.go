@@ -199,7 +199,7 @@ func TestATopicOfTheReleasedVersionGetsIntoTheBucket(t *testing.T) {
 func TestProgressStaysOutOfTheBucket(t *testing.T) {
 	s := newSite(t)
 	c := s.open()
-	must(t, c.GrowLayout(t.Context(), 2))
+	must(t, c.GrowPartitionCount(t.Context(), 2))
 	before := s.snapshots()
 	for i := range int64(5) {
 		must(t, c.Replays.Put(t.Context(), "r", Replay{Events: i}))
@@ -213,7 +213,7 @@ func TestProgressStaysOutOfTheBucket(t *testing.T) {
 func TestHalfACatalogIsRefused(t *testing.T) {
 	s := newSite(t)
 	c := s.open()
-	must(t, errors.Join(c.GrowLayout(t.Context(), 2), c.GrowLayout(t.Context(), 3)))
+	must(t, errors.Join(c.GrowPartitionCount(t.Context(), 2), c.GrowPartitionCount(t.Context(), 3)))
 	c.Close()
 	s.trim(1)
 	must(t, s.store.Objects.Delete(t.Context(), s.snapshots()...))

@@ -8,7 +8,7 @@ type Export struct {
 	Name      string        `json:"name"`
 	ProjectID string        `json:"projectId"`
 	Place     ExportPlace   `json:"place"`
-	Layout    ExportLayout  `json:"layout"`
+	Layout    ExportFormat  `json:"layout"`
 	Every     time.Duration `json:"every"`
 	// From leaves out the rows that started earlier.
 	From   time.Time `json:"from,omitzero"`
@@ -32,8 +32,8 @@ type ExportPlace struct {
 	SealedSecret []byte `json:"sealedSecret,omitempty"`
 }
 
-// ExportLayout says which files an export has, and what is in them.
-type ExportLayout struct {
+// ExportFormat says which files an export has, and what is in them.
+type ExportFormat struct {
 	Source      string   `json:"source"`
 	FileType    string   `json:"fileType"`
 	Compressed  bool     `json:"compressed"`

@@ -46,12 +46,12 @@ func (c *Catalog) Tenant(projectID string) Tenant {
 	return tenant
 }
 
-// Layout is the number of partitions over which keys are spread. It never shrinks, and is 0 before `migrate`.
-func (c *Catalog) Layout() int32 { return slices.Max(append(c.layouts.All(), 0)) }
+// PartitionCount is the number of partitions over which keys are spread. It never shrinks, and is 0 before `migrate`.
+func (c *Catalog) PartitionCount() int32 { return slices.Max(append(c.layouts.All(), 0)) }
 
-// GrowLayout spreads keys over that many partitions, which must exist, unless they are spread over more already.
-func (c *Catalog) GrowLayout(ctx context.Context, partitions int32) error {
-	if partitions <= c.Layout() {
+// GrowPartitionCount spreads keys over that many partitions, which must exist, unless they are spread over more already.
+func (c *Catalog) GrowPartitionCount(ctx context.Context, partitions int32) error {
+	if partitions <= c.PartitionCount() {
 		return nil
 	}
 	return c.layouts.Put(ctx, strconv.Itoa(int(partitions)), partitions)

@@ -58,7 +58,7 @@ type Letter struct {
 }
 
 // Send returns once the letter and a copy of its events are durable. The copy outlives the raw objects.
-func (b *Box) Send(ctx context.Context, client *kgo.Client, letter Letter) error {
+func (b *Box) Send(ctx context.Context, client kafka.Producer, letter Letter) error {
 	dead := avro.DeadLetter{
 		Stage: b.stage, Cause: strings.ToValidUTF8(letter.Cause[:min(len(letter.Cause), maxCauseBytes)], ""),
 		Topic: letter.Record.Topic, Partition: letter.Record.Partition, Offset: letter.Record.Offset, Item: letter.Item,

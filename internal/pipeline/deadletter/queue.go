@@ -69,13 +69,13 @@ func newEntry(o origin, parts []part) Entry {
 			*field = string(header.Value)
 		}
 	}
-	seen := map[raw.Sending]bool{}
+	seen := map[raw.Delivery]bool{}
 	for _, part := range parts {
 		if part.Record != "" {
 			e.Records = append(e.Records, part.Record)
 		}
 		for _, p := range part.Sources {
-			if sending := raw.SendingOf(&p); !seen[sending] {
+			if sending := raw.DeliveryOf(&p); !seen[sending] {
 				seen[sending], e.Sources, e.Events = true, append(e.Sources, p), e.Events+p.Events
 				e.ProjectID, e.Kind, e.EntityID = p.ProjectID, p.Kind, p.EntityID
 			}

@@ -139,8 +139,8 @@ func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, er
 
 // subjectOfWrite presents a row as its entity's last delivery, so that a writer drops what a processor would.
 func subjectOfWrite(key entity.Key, summary *row.Summary, owner Owner) Subject {
-	subject := Subject{Key: key, State: entity.StandingOf(summary)}
-	last := entity.Sending{Arrival: max(subject.State.Newest, owner.Created)}
+	subject := Subject{Key: key, State: entity.DeletionInfoOf(summary)}
+	last := entity.Delivery{Arrival: max(subject.State.Newest, owner.Created)}
 	if owner.UserID != "" {
 		last.UserIDs = []string{owner.UserID}
 	}
@@ -148,11 +148,11 @@ func subjectOfWrite(key entity.Key, summary *row.Summary, owner Owner) Subject {
 		last.SessionIDs = []string{owner.SessionID}
 	}
 	if key.Kind == avro.KindRunItems {
-		subject.State = entity.Standing{}
-		last.RunItemID = summary.Part
+		subject.State = entity.DeletionInfo{}
+		last.RunItemID = summary.SubKey
 	}
 	if last.UserIDs != nil || last.SessionIDs != nil || last.RunItemID != "" {
-		subject.Deliveries = []entity.Sending{last}
+		subject.Deliveries = []entity.Delivery{last}
 	}
 	return subject
 }
@@ -190,7 +190,7 @@ func subjectsOfTraces(traces []Trace) []Subject {
 	subjects := make([]Subject, len(traces))
 	for i, t := range traces {
 		key := entity.Key{ProjectID: t.ProjectID, Kind: avro.KindTrace, ID: t.ID}
-		subjects[i] = Subject{Key: key, State: entity.Standing{Newest: 1}}
+		subjects[i] = Subject{Key: key, State: entity.DeletionInfo{Newest: 1}}
 	}
 	return subjects
 }

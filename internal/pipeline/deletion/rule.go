@@ -12,9 +12,9 @@ import (
 // Subject is an entity with its state and with the events that are about to be applied to it. It may lack either.
 type Subject struct {
 	entity.Key
-	State entity.Standing
+	State entity.DeletionInfo
 	// Deliveries describe its events, one for each request that brought some.
-	Deliveries []entity.Sending
+	Deliveries []entity.Delivery
 }
 
 // Result says how much of a subject is deleted.
@@ -35,7 +35,7 @@ type Result struct {
 }
 
 // Drops reports whether the events of a delivery are deleted.
-func (r *Result) Drops(delivery entity.Sending) bool {
+func (r *Result) Drops(delivery entity.Delivery) bool {
 	if r.Through > 0 && delivery.Arrival <= r.Through {
 		return true
 	}
@@ -113,7 +113,7 @@ func check(s *Subject, found marks, expired row.Time) Result {
 		result.Targets = append(result.Targets, userSessions(s, found)...)
 	}
 
-	isLeft := func(delivery entity.Sending) bool { return !result.Drops(delivery) }
+	isLeft := func(delivery entity.Delivery) bool { return !result.Drops(delivery) }
 	anyDeleted := result.Through > 0 || len(result.runItems) > 0
 	result.Gone = anyDeleted && !stateLeft && !slices.ContainsFunc(s.Deliveries, isLeft)
 	return result
@@ -121,7 +121,7 @@ func check(s *Subject, found marks, expired row.Time) Result {
 
 // deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0. A delivery that
 // is older than the subject's state does not count: the rows have said since whose the subject is.
-func deletedBy(s *Subject, found marks, delivery entity.Sending, kind string, ids []string) row.Time {
+func deletedBy(s *Subject, found marks, delivery entity.Delivery, kind string, ids []string) row.Time {
 	var latest row.Time
 	for _, id := range ids {
 		through := found[s.key(kind, id)]
@@ -168,7 +168,7 @@ func memberThrough(s *Subject, found marks) row.Time {
 		through = EndOf(state.Newest)
 		anchored = false
 	}
-	byArrival := func(a, b entity.Sending) int { return cmp.Compare(a.Arrival, b.Arrival) }
+	byArrival := func(a, b entity.Delivery) int { return cmp.Compare(a.Arrival, b.Arrival) }
 	for _, delivery := range slices.SortedFunc(slices.Values(s.Deliveries), byArrival) {
 		switch {
 		case anchored || delivery.Arrival <= through:

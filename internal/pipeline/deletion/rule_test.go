@@ -21,7 +21,7 @@ func TestCheck(t *testing.T) {
 		key(KindRunItem, "item"):    Forever,
 	}
 	ann, anns := []string{"ann"}, []string{"anns"}
-	type deliveries = []entity.Sending
+	type deliveries = []entity.Delivery
 	for name, test := range map[string]struct {
 		subject        Subject
 		gone, unmarked bool
@@ -48,7 +48,7 @@ func TestCheck(t *testing.T) {
 		"a replayed event of a trace that has had another user since": {
 			subject: Subject{
 				Key:        key(avro.KindTrace, "t"),
-				State:      entity.Standing{Created: before, Newest: before + 1},
+				State:      entity.DeletionInfo{Created: before, Newest: before + 1},
 				Deliveries: deliveries{{Arrival: before, UserIDs: ann}},
 			},
 		},
@@ -77,7 +77,7 @@ func TestCheck(t *testing.T) {
 		"a stored observation of a deleted trace": {
 			subject: Subject{
 				Key:   key(avro.KindObservation, "o"),
-				State: entity.Standing{TraceID: "gone", Created: before, Newest: before},
+				State: entity.DeletionInfo{TraceID: "gone", Created: before, Newest: before},
 			},
 			gone: true, unmarked: true, targets: []string{avro.KindObservation},
 		},
@@ -90,7 +90,7 @@ func TestCheck(t *testing.T) {
 		},
 		"the finished row of a deleted run item": {
 			subject: subjectOfWrite(key(avro.KindRunItems, "t"),
-				&row.Summary{Kind: avro.KindRunItems, Part: "item"}, Owner{}),
+				&row.Summary{Kind: avro.KindRunItems, SubKey: "item"}, Owner{}),
 			gone: true, targets: []string{KindRunItem},
 		},
 	} {

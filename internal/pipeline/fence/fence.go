@@ -17,33 +17,33 @@ const format = "owner=%x layout=%d"
 // admits anyone until the next barrier.
 type Fence struct {
 	Owner uint64
-	// Layout is the highest number of partitions that a barrier has named. Under a lower one, keys had other homes.
-	Layout int32
+	// PartitionCount is the highest number of partitions that a barrier has named. Under a lower one, keys had other homes.
+	PartitionCount int32
 }
 
 // Parse reads what String wrote. Anything else, such as what another tool commits, is the zero Fence.
 func Parse(metadata string) (f Fence) {
-	if _, err := fmt.Sscanf(metadata, format, &f.Owner, &f.Layout); err != nil {
+	if _, err := fmt.Sscanf(metadata, format, &f.Owner, &f.PartitionCount); err != nil {
 		return Fence{}
 	}
 	return f
 }
 
 // String is the metadata of a commit.
-func (f *Fence) String() string { return fmt.Sprintf(format, f.Owner, f.Layout) }
+func (f *Fence) String() string { return fmt.Sprintf(format, f.Owner, f.PartitionCount) }
 
 // Admit takes the changes of the partition in order, and reports whether this one's writes count.
 func (f *Fence) Admit(change *avro.Change) bool {
-	if change.Barrier && change.Layout >= f.Layout {
-		f.Layout = change.Layout
+	if change.Barrier && change.PartitionCount >= f.PartitionCount {
+		f.PartitionCount = change.PartitionCount
 		if change.Owner != 0 {
 			f.Owner = change.Owner
 		}
 	}
-	return !f.Shuts(change.Owner, change.Layout)
+	return !f.Shuts(change.Owner, change.PartitionCount)
 }
 
 // Shuts reports whether the changes of that owner, under that layout, are dropped.
 func (f *Fence) Shuts(owner uint64, layout int32) bool {
-	return layout < f.Layout || (owner != 0 && f.Owner != 0 && owner != f.Owner)
+	return layout < f.PartitionCount || (owner != 0 && f.Owner != 0 && owner != f.Owner)
 }

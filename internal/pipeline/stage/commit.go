@@ -50,8 +50,8 @@ func (m *member) finish(ctx context.Context, l *lane, item inFlight) error {
 var errClaimEnded = errors.New("a partition was lost before its commit")
 
 // commit returns the parts that it did not commit. With no error, those are the ones whose claims have ended.
-func (m *member) commit(ctx context.Context, topic string, parts []*Part) ([]*Part, error) {
-	live, offsets := map[int32]*Part{}, map[int32]kgo.EpochOffset{}
+func (m *member) commit(ctx context.Context, topic string, parts []*PartitionBatch) ([]*PartitionBatch, error) {
+	live, offsets := map[int32]*PartitionBatch{}, map[int32]kgo.EpochOffset{}
 	for _, part := range parts {
 		if !part.Ended() {
 			live[part.Partition], offsets[part.Partition] = part, kgo.EpochOffset{Epoch: -1, Offset: part.Next}
@@ -84,12 +84,12 @@ func (m *member) commit(ctx context.Context, topic string, parts []*Part) ([]*Pa
 						failure = fmt.Errorf("partition %d: %w", p.Partition, err)
 					} else if part := live[p.Partition]; part != nil {
 						m.Monitor.report(func(s *Status) { s.Records += int64(len(part.Records)) })
-						parts = slices.DeleteFunc(parts, func(other *Part) bool { return other == part })
+						parts = slices.DeleteFunc(parts, func(other *PartitionBatch) bool { return other == part })
 					}
 				}
 			}
 		})
-	if failure == nil && slices.ContainsFunc(parts, func(p *Part) bool { return !p.Ended() }) {
+	if failure == nil && slices.ContainsFunc(parts, func(p *PartitionBatch) bool { return !p.Ended() }) {
 		failure = errors.New("the broker left a partition out of its answer")
 	}
 	return parts, failure

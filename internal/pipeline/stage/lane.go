@@ -186,11 +186,11 @@ func (m *member) next(ctx context.Context, l *lane) (item inFlight, ok bool) {
 func (m *member) take(l *lane) (item inFlight) {
 	var taken Weight
 	full, _ := m.limits(l)
-	parts := map[*Claim]*Part{}
+	parts := map[*Claim]*PartitionBatch{}
 	for claim := l.oldest(); claim != nil && !taken.reaches(full); claim = l.oldest() {
 		part := parts[claim]
 		if part == nil {
-			part = &Part{Claim: claim, first: claim.queue[0].Offset}
+			part = &PartitionBatch{Claim: claim, first: claim.queue[0].Offset}
 			parts[claim], item.batch = part, append(item.batch, part)
 			claim.inHand++
 		}

@@ -212,8 +212,8 @@ func (m *member) end(partitions map[string][]int32) {
 }
 
 // load fills in the claims that appear in a batch for the first time.
-func (m *member) load(ctx context.Context, l *lane, batch []*Part) error {
-	if !slices.ContainsFunc(batch, func(p *Part) bool { return !p.loaded }) {
+func (m *member) load(ctx context.Context, l *lane, batch []*PartitionBatch) error {
+	if !slices.ContainsFunc(batch, func(p *PartitionBatch) bool { return !p.loaded }) {
 		return nil
 	}
 	admin := kadm.NewClient(m.client)
@@ -238,7 +238,7 @@ func (m *member) load(ctx context.Context, l *lane, batch []*Part) error {
 
 // reportHoles tells of records that Kafka no longer had when the stage came to them. Offsets have no other holes,
 // because no topic has transactions.
-func (m *member) reportHoles(ctx context.Context, batch []*Part) error {
+func (m *member) reportHoles(ctx context.Context, batch []*PartitionBatch) error {
 	for _, part := range batch {
 		resumesAt := part.afterHole
 		if part.first > part.expected {

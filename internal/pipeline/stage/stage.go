@@ -29,8 +29,8 @@ const (
 // ErrStartOver is a handler's request to start the stage over, when nothing has failed.
 var ErrStartOver = errors.New("the stage must start over")
 
-// Part is consecutive records of one partition.
-type Part struct {
+// PartitionBatch is consecutive records of one partition.
+type PartitionBatch struct {
 	*Claim
 	Records []*kgo.Record
 	// Next is the offset that will be committed, and Commit the metadata with it, which the handler may set.
@@ -43,14 +43,14 @@ type Part struct {
 
 // Handler takes batches one at a time, each from one lane and in that lane's order. It returns as soon as it can
 // take the next one. It retries outages itself; an error makes the stage start over from its commits.
-type Handler func(ctx context.Context, batch []*Part) (Pending, error)
+type Handler func(ctx context.Context, batch []*PartitionBatch) (Pending, error)
 
 // Pending is the rest of the work on a batch. Either function may be nil.
 type Pending struct {
 	// Wait returns once the output is durable. A lane's batches are awaited and committed in order.
 	Wait func(ctx context.Context) error
 	// Lost is called after Wait for a part whose claim ended before it could be committed.
-	Lost func(ctx context.Context, part *Part) error
+	Lost func(ctx context.Context, part *PartitionBatch) error
 }
 
 // Loop runs one member of a stage's group.
@@ -102,7 +102,7 @@ func (l Loop) control() Control {
 }
 
 type inFlight struct {
-	batch  []*Part
+	batch  []*PartitionBatch
 	weight int
 	since  time.Time
 	// span lasts from the handing over to the commit.

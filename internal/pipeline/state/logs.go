@@ -44,7 +44,7 @@ func Logs(ctx context.Context, db *clickhouse.Client, places []entity.LogPlace) 
 		}
 		if err == nil {
 			key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}
-			stored[entity.LogPlace{Key: key, Part: summary.Part}] = list.Records
+			stored[entity.LogPlace{Key: key, Part: summary.SubKey}] = list.Records
 		}
 	}
 	return stored, nil

@@ -40,8 +40,8 @@ func Summaries(ctx context.Context, db *clickhouse.Client, keys []entity.Key) (m
 	live, index := map[entity.Key][]row.Summary{}, make(map[slot]int, len(versions))
 	for _, summary := range versions {
 		key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}
-		if at, seen := index[slot{key, summary.Part}]; !seen {
-			index[slot{key, summary.Part}] = len(live[key])
+		if at, seen := index[slot{key, summary.SubKey}]; !seen {
+			index[slot{key, summary.SubKey}] = len(live[key])
 			live[key] = append(live[key], summary)
 		} else if summary.Sequence > live[key][at].Sequence {
 			live[key][at] = summary

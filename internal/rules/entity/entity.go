@@ -49,7 +49,7 @@ var tables = map[string]string{
 }
 
 func (k Key) summary(part string, sequence uint64, at row.Time, data []byte) row.Summary {
-	return row.Summary{Key: k.Hash(), ProjectID: k.ProjectID, Kind: k.Kind, ID: k.ID, Part: part, Sequence: sequence, Time: at, Data: data}
+	return row.Summary{Key: k.Hash(), ProjectID: k.ProjectID, Kind: k.Kind, ID: k.ID, SubKey: part, Sequence: sequence, Time: at, Data: data}
 }
 
 // Place is where a row lies in its table's order.
@@ -85,7 +85,7 @@ type Entity interface {
 	// Settle says that every output so far is stored, so that rows can be let go. It reports whether the rest is worth keeping.
 	Settle() (keep bool)
 	// Standing describes the state to those who delete.
-	Standing() Standing
+	Standing() DeletionInfo
 	// Forget starts the entity over if it began by through. It is called before Apply.
 	Forget(through row.Time)
 	// Size is roughly the bytes that the entity keeps alive.

@@ -88,7 +88,7 @@ func (o *loggedObservation) Settle() bool {
 	return o.merged.Settle()
 }
 
-func (o *loggedObservation) Standing() Standing {
+func (o *loggedObservation) Standing() DeletionInfo {
 	if o.logs != nil && o.Newest == 0 {
 		return standingOfLogs(&o.logs.Index)
 	}

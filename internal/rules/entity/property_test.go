@@ -112,11 +112,11 @@ func (db *database) write(change avro.Change) {
 		for _, summary := range write.Summaries {
 			switch summary.Kind {
 			case db.key.Kind:
-				keepLive(db.summaries, summary.Part, summary)
+				keepLive(db.summaries, summary.SubKey, summary)
 			case LogsOf(db.key).Kind:
-				keepLive(db.logIndexes, summary.Part, summary)
+				keepLive(db.logIndexes, summary.SubKey, summary)
 			case KindLogRecords:
-				place := LogPlace{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.Part}
+				place := LogPlace{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.SubKey}
 				keepLive(db.logRecords, place, summary)
 			}
 		}

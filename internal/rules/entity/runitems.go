@@ -75,13 +75,13 @@ func (t *runItems) Apply(in Input) error {
 	return nil
 }
 
-func (t *runItems) HasSeen(row.Time) bool { return true }
-func (t *runItems) Wanted(int) Wants      { return Wants{} }
-func (t *runItems) Done() bool            { return true }
-func (t *runItems) Standing() Standing    { return Standing{} }
-func (t *runItems) Forget(row.Time)       {}
-func (t *runItems) Settle() bool          { return false }
-func (t *runItems) Size() int             { return mergedOverhead }
+func (t *runItems) HasSeen(row.Time) bool  { return true }
+func (t *runItems) Wanted(int) Wants       { return Wants{} }
+func (t *runItems) Done() bool             { return true }
+func (t *runItems) Standing() DeletionInfo { return DeletionInfo{} }
+func (t *runItems) Forget(row.Time)        {}
+func (t *runItems) Settle() bool           { return false }
+func (t *runItems) Size() int              { return mergedOverhead }
 
 func (t *runItems) Outputs([]any, StoredLogs) (outputs []Output) {
 	for _, in := range t.pending {

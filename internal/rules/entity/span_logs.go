@@ -23,7 +23,7 @@ func (t *spans) spanOfLogs(id string) *span {
 }
 
 func (t *spans) restoreLogs(summary row.Summary) (err error) {
-	s := t.spanOfLogs(summary.Part)
+	s := t.spanOfLogs(summary.SubKey)
 	if s.logs, err = restoreLogs(summary); err != nil {
 		return err
 	}

@@ -128,7 +128,7 @@ type spans struct {
 func restoreSpans(key Key, summaries, logIndexes []row.Summary) (Entity, error) {
 	t := &spans{key: key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
 	for _, summary := range summaries {
-		s := t.span(summary.Part)
+		s := t.span(summary.SubKey)
 		if err := decodeSummary(SpanSummaries, summary, &s.SpanSummary); err != nil {
 			return nil, err
 		}

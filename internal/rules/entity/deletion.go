@@ -10,16 +10,16 @@ import (
 // TraceKinds are the kinds of summary that are filed under a trace's id. Deleting the trace deletes them all.
 var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers, avro.KindRunItems, KindLogRecords}
 
-// Standing is what deletion must know of an entity's state.
-type Standing struct {
+// DeletionInfo is what deletion must know of an entity's state.
+type DeletionInfo struct {
 	// TraceID is the trace that an observation or a score is in, if any.
 	TraceID string
 	// Created is the row's created_at. Newest is the last arrival, and 0 for an entity that has had no event.
 	Created, Newest row.Time
 }
 
-// StandingOf reads one summary. For a span, and for a summary that is damaged, it knows only that there is state.
-func StandingOf(summary *row.Summary) Standing {
+// DeletionInfoOf reads one summary. For a span, and for a summary that is damaged, it knows only that there is state.
+func DeletionInfoOf(summary *row.Summary) DeletionInfo {
 	switch summary.Kind {
 	case avro.KindTrace, avro.KindObservation, avro.KindScore:
 		var merged MergedSummary
@@ -32,20 +32,22 @@ func StandingOf(summary *row.Summary) Standing {
 			return standingOfLogs(&index)
 		}
 	}
-	return Standing{Newest: 1}
+	return DeletionInfo{Newest: 1}
 }
 
-func standingOfLogs(index *spanlogs.Index) Standing {
-	return Standing{TraceID: index.TraceID, Created: index.First, Newest: index.Newest}
+func standingOfLogs(index *spanlogs.Index) DeletionInfo {
+	return DeletionInfo{TraceID: index.TraceID, Created: index.First, Newest: index.Newest}
 }
 
-func (s *MergedSummary) standing() Standing { return Standing{s.TraceID, s.Created, s.Newest} }
+func (s *MergedSummary) standing() DeletionInfo { return DeletionInfo{s.TraceID, s.Created, s.Newest} }
 
-func (m *merged[R]) Standing() Standing { return m.standing() }
+func (m *merged[R]) Standing() DeletionInfo { return m.standing() }
 
 // Standing takes from logs only that there is state. They do not say whose the trace is, so their arrival must not
 // make a span that was sent before them look as if it had been seen.
-func (t *spans) Standing() Standing { return Standing{Newest: max(t.newest, min(t.newestLogs, 1))} }
+func (t *spans) Standing() DeletionInfo {
+	return DeletionInfo{Newest: max(t.newest, min(t.newestLogs, 1))}
+}
 
 // Forget keeps the version and the sequence, so that what comes next outranks what is not deleted yet.
 func (m *merged[R]) Forget(through row.Time) {
@@ -60,8 +62,8 @@ func (t *spans) Forget(row.Time) {
 	*t = spans{key: t.key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
 }
 
-// Sending is what deletion must know of one request's events for an entity.
-type Sending struct {
+// Delivery is what deletion must know of one request's events for an entity.
+type Delivery struct {
 	Arrival row.Time
 	// Dated is the latest time that the events give their rows, or else their own. It is 0 without events.
 	Dated row.Time
@@ -75,9 +77,9 @@ type Sending struct {
 	RunItemID string
 }
 
-// Sending describes the input.
-func (in Input) Sending() Sending {
-	s := Sending{Arrival: in.Pointer.Arrival}
+// Delivery describes the input.
+func (in Input) Delivery() Delivery {
+	s := Delivery{Arrival: in.Pointer.Arrival}
 	if in.runItem != nil {
 		s.RunItemID = in.runItem.ID
 	}
