@@ -4,6 +4,7 @@ package deadletter
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,6 +56,23 @@ type Letter struct {
 	Cause string
 	// Sources lead to the events. With none, the record itself is kept.
 	Sources []avro.Pointer
+}
+
+// Decode calls decode with the record's value, and reports whether that succeeded. A record that cannot be decoded
+// becomes a dead letter. A record of a newer release (avro.ErrUnknownSchema) does not: that error is returned, so
+// that the stage waits for an upgrade.
+func (b *Box) Decode(
+	ctx context.Context, producer kafka.Producer, record *kgo.Record, decode func(value []byte) error,
+) (ok bool, err error) {
+	err = decode(record.Value)
+	if err == nil {
+		return true, nil
+	}
+	// decode may read from a store, so a failure during a shutdown says nothing about the record.
+	if errors.Is(err, avro.ErrUnknownSchema) || ctx.Err() != nil {
+		return false, err
+	}
+	return false, b.Send(ctx, producer, Letter{Record: record, Cause: err.Error()})
 }
 
 // Send returns once the letter and a copy of its events are durable. The copy outlives the raw objects.
