@@ -19,37 +19,6 @@ const (
 	fetchBytes     = 8 << 20
 )
 
-// Claim is one period of owning one partition of one lane. The same partition, assigned again, is another Claim.
-type Claim struct {
-	Topic     string
-	Partition int32
-	// Began is the commit from which the period began. It is zero if there was none.
-	Began kafka.Commit
-	// Backlog is where the partition ended when the period began. An earlier owner may have handled records before it.
-	Backlog int64
-
-	// ended is closed when the period is over.
-	ended chan struct{}
-	// loaded is set, by the lane's loop, once Began and Backlog are.
-	loaded bool
-	// expected is the offset with which the next batch should begin. It belongs to the lane's loop too.
-	expected int64
-	// The member's mutex guards the rest.
-	queue    []queued
-	inHand   int
-	revoking bool
-}
-
-// Ended reports whether the partition has been given up or lost. Nothing of it can be committed any more.
-func (c *Claim) Ended() bool {
-	select {
-	case <-c.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 // member is one membership of a group: its claims and the records that wait in them.
 type member struct {
 	Loop
@@ -174,7 +143,7 @@ func (m *member) begin(assigned map[string][]int32) {
 	m.update(func() {
 		for _, l := range m.lanes {
 			for _, partition := range assigned[l.Topic] {
-				l.claims[partition] = &Claim{Topic: l.Topic, Partition: partition, ended: make(chan struct{})}
+				l.claims[partition] = NewClaim(l.Topic, partition)
 			}
 		}
 		m.reportPartitions()
@@ -204,7 +173,7 @@ func (m *member) end(partitions map[string][]int32) {
 	m.update(func() {
 		m.eachClaim(partitions, func(l *lane, claim *Claim) {
 			stopTaking(l, claim)
-			close(claim.ended)
+			claim.End()
 			delete(l.claims, claim.Partition)
 		})
 		m.reportPartitions()
