@@ -47,6 +47,8 @@ func testContract(t *testing.T, store objstore.Store) {
 	}
 }
 
+func TestMemory(t *testing.T) { testContract(t, new(objstore.Memory)) }
+
 func testStreams(t *testing.T, store objstore.Store) {
 	data := bytes.Repeat([]byte("stream"), 1<<20)
 	size := int64(len(data))
