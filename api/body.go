@@ -7,7 +7,8 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
@@ -120,7 +121,7 @@ func (s *Server) decompress(c *call, body []byte, encoding string) (plain []byte
 
 // parseJSON reads a body, whose memory the value shares. The byte order mark is that of files saved on Windows.
 func (s *Server) parseJSON(body []byte) (jsonv.Value, error) {
-	value, err := jsonv.ParseWithin(strings.TrimPrefix(unsafe.String(unsafe.SliceData(body), len(body)), "\uFEFF"), s.Limits.Nesting)
+	value, err := jsonv.ParseWithin(strings.TrimPrefix(nocopy.String(body), "\uFEFF"), s.Limits.Nesting)
 	switch {
 	case errors.Is(err, jsonv.ErrTooMany):
 		return value, errTooManyValues

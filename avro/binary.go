@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"reflect"
 	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
 // Values are reached by address: through reflect.Value, a row of seventy columns costs twice as much.
@@ -140,7 +142,7 @@ func (b *binding) read(r *reader, p unsafe.Pointer) {
 		}
 	case kindString:
 		if text := r.take(r.long()); text != nil {
-			*(*string)(p) = unsafe.String(&text[0], len(text))
+			*(*string)(p) = nocopy.String(text)
 		}
 	case kindBytes:
 		*(*[]byte)(p) = r.take(r.long())

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
@@ -28,7 +29,7 @@ type redactor struct {
 // Text redacts JSON token by token, so that it stays valid and keeps its layout, and any other text as a whole.
 func (r *redactor) Text(s string) string {
 	trimmed := strings.TrimLeft(s, jsonSpace)
-	if trimmed == "" || !strings.ContainsAny(trimmed[:1], `{["-0123456789`) || !json.Valid(unsafe.Slice(unsafe.StringData(s), len(s))) {
+	if trimmed == "" || !strings.ContainsAny(trimmed[:1], `{["-0123456789`) || !json.Valid(nocopy.Bytes(s)) {
 		return r.plain(s)
 	}
 	if !strings.ContainsAny(trimmed[:1], `{["`) {

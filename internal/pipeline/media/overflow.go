@@ -6,7 +6,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/tracefold/tracefold/internal/client/objstore"
 )
@@ -23,7 +24,7 @@ func (s *Store) FieldLimit() int {
 
 // Overflow stores text and returns the token that stands for it. It is durable on return, and may be repeated.
 func (s *Store) Overflow(ctx context.Context, link Link, text string) (string, error) {
-	data := unsafe.Slice(unsafe.StringData(text), len(text))
+	data := nocopy.Bytes(text)
 	hash := Hash(sha256.Sum256(data))
 	err := s.overflow(ctx, link, hash, data)
 	if err == nil {
@@ -74,7 +75,7 @@ func (s *Store) Inflate(ctx context.Context, projectID, value string) (string, e
 	case Hash(sha256.Sum256(data)).ID() != id:
 		return value, nil
 	}
-	return unsafe.String(unsafe.SliceData(data), len(data)), nil
+	return nocopy.String(data), nil
 }
 
 // Overflowed reports whether value has the form that Inflate looks up.

@@ -4,7 +4,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -26,11 +27,8 @@ const (
 	valueBytes     protowire.Number = 7
 )
 
-// view returns b as text without a copy. A payload never changes.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
 func mayHoldMedia(b []byte) bool {
-	return strings.Contains(view(b), base64Mark) || mentionsTypeKey(view(b))
+	return strings.Contains(nocopy.String(b), base64Mark) || mentionsTypeKey(nocopy.String(b))
 }
 
 // field is a length-delimited field, and where it lies in its message.
@@ -132,14 +130,14 @@ func (f swap) pairs(name string, message []byte, number protowire.Number) func(p
 			texts = map[string]string{}
 			for pair := range fields(message) {
 				if pair.number == number {
-					texts[view(last(pair.content, pairKey))] = view(last(last(pair.content, pairValue), valueString))
+					texts[nocopy.String(last(pair.content, pairKey))] = nocopy.String(last(last(pair.content, pairValue), valueString))
 				}
 			}
 		}
 		return texts[key]
 	}
 	return func(pair []byte) []byte {
-		key := view(last(pair, pairKey))
+		key := nocopy.String(last(pair, pairKey))
 		parent, own := splitKey(key)
 		var holder, contentType string
 		if slices.Contains([]string{"data", "content", "image"}, own) {
@@ -170,14 +168,14 @@ func (f swap) providerValue(contentType string, value []byte) string {
 	if data := last(value, valueBytes); len(data) > 0 {
 		return f(contentType, data, sourceBytes)
 	}
-	return f.content(contentType, view(last(value, valueString)))
+	return f.content(contentType, nocopy.String(last(value, valueString)))
 }
 
 func (f swap) value(name string, value []byte) []byte {
 	return edit(value, func(kind field) []byte {
 		switch kind.number {
 		case valueString:
-			if text, changed := f.text(view(kind.content)); changed {
+			if text, changed := f.text(nocopy.String(kind.content)); changed {
 				return []byte(text)
 			}
 		case valueArray:

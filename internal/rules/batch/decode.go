@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/tracefold/tracefold/internal/base/isotime"
 	"github.com/tracefold/tracefold/internal/base/jsonv"
@@ -18,7 +19,7 @@ import (
 // Decode reads a JSON array of Accepted.JSON texts, and leaves out logs. It fails only on text that Accept did not
 // return. The events share the memory of payload, which must not change while they are in use.
 func Decode(payload []byte) ([]Event, error) {
-	list, err := jsonv.Parse(unsafe.String(unsafe.SliceData(payload), len(payload)))
+	list, err := jsonv.Parse(nocopy.String(payload))
 	if err != nil {
 		return nil, fmt.Errorf("read stored events: %w", err)
 	}

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -87,7 +88,7 @@ func chain(hash uint64, b []byte) uint64 {
 
 // text returns b as a string, without a copy if it is valid UTF-8.
 func text(b []byte) string {
-	s := unsafe.String(unsafe.SliceData(b), len(b))
+	s := nocopy.String(b)
 	if utf8.ValidString(s) {
 		return s
 	}

@@ -3,7 +3,8 @@ package otlp
 import (
 	"math"
 	"strconv"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/tracefold/tracefold/internal/base/row"
 )
@@ -53,8 +54,6 @@ type redaction struct {
 	Redactor
 }
 
-func shared(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-
 func (w *redaction) message(t tag, b []byte, m message) {
 	start := w.open(t)
 	if m == valueMessage {
@@ -82,7 +81,7 @@ func (w *redaction) fields(b []byte, m message) {
 			case f.form == formID || (f.form == formTime && isTime(r)):
 				w.bytes(r.tag, r.bytes)
 			default:
-				w.text(r.tag, w.Text(shared(r.bytes)))
+				w.text(r.tag, w.Text(nocopy.String(r.bytes)))
 			}
 			break
 		}
@@ -97,8 +96,8 @@ func isTime(r reader) bool {
 func (w *redaction) pair(t tag, b []byte, renamed *map[string]string) {
 	key, value, hasValue := pairOf(b)
 	start := w.open(t)
-	w.text(pairKey, w.Key(shared(key), renamed))
-	if instead, hidden := w.Named(shared(key)); hidden {
+	w.text(pairKey, w.Key(nocopy.String(key), renamed))
+	if instead, hidden := w.Named(nocopy.String(key)); hidden {
 		valueStart := w.open(pairValue)
 		w.text(valueString, instead)
 		w.close(valueStart)
@@ -111,7 +110,7 @@ func (w *redaction) pair(t tag, b []byte, renamed *map[string]string) {
 func (w *redaction) value(v reader) {
 	switch v.tag {
 	case valueString, valueBytes, valueIntText:
-		w.text(v.tag, w.Text(shared(v.bytes)))
+		w.text(v.tag, w.Text(nocopy.String(v.bytes)))
 	case valueBool:
 		w.number(v.tag, v.number)
 	case valueInt:

@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
@@ -18,7 +19,7 @@ import (
 // answer that is empty by accident is not taken for the wish to drop spans. Spans that were taken out count as
 // rejected. None may be added, and all keep their ids.
 func (e *Export) Revise(edited []byte, maxBytes int) (*Export, error) {
-	list, err := jsonv.Parse(unsafe.String(unsafe.SliceData(edited), len(edited)))
+	list, err := jsonv.Parse(nocopy.String(edited))
 	if err != nil {
 		return nil, err
 	}

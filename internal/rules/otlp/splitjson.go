@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
 // SplitJSON is SplitProto for OTLP's JSON encoding. Field names may be lowerCamelCase or snake_case.
@@ -24,7 +25,7 @@ func SplitValues(groups []jsonv.Value, size, maxBytes int) (*Export, error) {
 }
 
 func parseJSON(body []byte) (jsonv.Value, error) {
-	return jsonv.Parse(shared(bytes.TrimPrefix(body, []byte("\uFEFF"))))
+	return jsonv.Parse(nocopy.String(bytes.TrimPrefix(body, []byte("\uFEFF"))))
 }
 
 func (s *splitter) json(body []byte) (*Export, error) {

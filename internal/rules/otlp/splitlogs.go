@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
 // A log record is stored in the form of a span, so that masking, media extraction and all else that works on a
@@ -33,7 +34,7 @@ func (s *splitter) protoLogRecord(record []byte) error {
 	if err != nil {
 		return err
 	}
-	if !s.wanted(shared(name)) {
+	if !s.wanted(nocopy.String(name)) {
 		s.export.Discarded++
 		return nil
 	}
