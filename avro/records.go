@@ -100,32 +100,6 @@ type Write struct {
 	Notices []Notice `col:"notices"`
 }
 
-// What a notice asks for.
-const (
-	ActionCopy     = "copy"     // copy the span from staging to events_full
-	ActionRefresh  = "refresh"  // the trace's fields changed: copy all of its observations again
-	ActionRetire   = "retire"   // the span has left this sort key: write a tombstone
-	ActionPrune    = "prune"    // a row was replaced at this sort key: delete what it supersedes
-	ActionRepeated = "repeated" // the same for an insert that may have been a repeat, and may have come late
-)
-
-// Notice tells propagation that something changed in a trace, or at one sort key of events_full.
-type Notice struct {
-	Action    string   `col:"action"`
-	ProjectID string   `col:"project_id"`
-	TraceID   string   `col:"trace_id"`
-	SpanID    string   `col:"span_id"`
-	StartTime row.Time `col:"start_time"`
-	Version   row.Time `col:"version"`
-	// Type finds the observation once its staging row has expired. It is empty for the root that stands for a trace.
-	Type string `col:"type"`
-	// Bytes is the size of the row to copy.
-	Bytes int `col:"bytes"`
-	// StagedAt is the stamp that the writer gave the staging rows of the notice's batch.
-	StagedAt row.Time `col:"staged_at"`
-	row.Attribution
-}
-
 // DeadLetter is something that could not be stored, with all that it takes to try again.
 type DeadLetter struct {
 	Stage     string `col:"stage"`

@@ -1,56 +1,18 @@
-// Package state reads summaries and rows back from ClickHouse by primary key, many at a time.
 package state
 
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// Summaries returns the live summaries of each key that has any.
+// Summaries is going away: use Reader.
 func Summaries(ctx context.Context, db *clickhouse.Client, keys []entity.Key) (map[entity.Key][]row.Summary, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	type hash struct {
-		Key uint64 `col:"key"`
-	}
-	hashes := make([]hash, len(keys))
-	for i, key := range keys {
-		hashes[i].Key = key.Hash()
-	}
-	var versions []row.Summary
-	err := db.Current(ctx, []string{row.Summaries}, func(q clickhouse.Querier) (err error) {
-		versions, err = clickhouse.Select[row.Summary](ctx, q,
-			"SELECT "+columns[row.Summary]()+" FROM "+row.Summaries+" PREWHERE key IN wanted", clickhouse.NewTable("wanted", hashes))
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("look up summaries: %w", err)
-	}
-	// Choosing here costs less than FINAL. A key that only shares a hash is filed under its own name.
-	type slot struct {
-		entity.Key
-		part string
-	}
-	live, index := map[entity.Key][]row.Summary{}, make(map[slot]int, len(versions))
-	for _, summary := range versions {
-		key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}
-		if at, seen := index[slot{key, summary.SubKey}]; !seen {
-			index[slot{key, summary.SubKey}] = len(live[key])
-			live[key] = append(live[key], summary)
-		} else if summary.Sequence > live[key][at].Sequence {
-			live[key][at] = summary
-		}
-	}
-	return live, nil
+	return NewReader(db).Summaries(ctx, keys)
 }
-
-func columns[R any]() string { return "`" + strings.Join(clickhouse.Columns[R](), "`, `") + "`" }
 
 // Rows returns the live rows of table at the given places, by project and entity id. Each is a pointer to the
 // table's row type. A row that was deleted is absent.
