@@ -12,7 +12,6 @@ import (
 	"github.com/tracefold/tracefold/internal/jobs/export"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/media"
-	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
 type exportCommands struct {
@@ -127,13 +126,4 @@ func (c *exportCommand) openMedia(ctx context.Context) (*media.Store, error) {
 	}
 	events, err := c.openStore(ctx)
 	return media.New(media.Config{Objects: events.Objects, Prefix: events.Folder("media")}), err
-}
-
-// startExports runs the scheduled exports while this process leads a stage.
-func (n *node) startExports(leader *stage.Monitor) {
-	scheduler := &export.Scheduler{
-		Reader: export.Reader{ClickHouse: n.clickhouse, Media: n.media}, Catalog: n.catalog, Monitor: n.monitor("export"),
-		Key: n.encryptionKey, Worker: n.worker, WriteMode: n.WriteMode,
-	}
-	n.start(func(ctx context.Context) { scheduler.Run(ctx, leader.Leads) })
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tracefold/tracefold/internal/base/role"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
@@ -67,7 +67,7 @@ func (n *node) joinLangfuse(ctx context.Context, flags langfuseFlags) error {
 	if n.queues, err = flags.Redis.open(); err != nil {
 		return err
 	}
-	if n.queues == nil && slices.Contains(n.roles, rolePropagation) {
+	if n.queues == nil && n.has(role.Propagation) {
 		n.log.Warn("no Redis is named, so Langfuse's evaluators get no jobs; set REDIS_CONNECTION_STRING as Langfuse has it")
 	}
 	n.source = postgres.Attach(postgres.Config{Pool: n.postgres, Salt: flags.Salt, KeyGrace: n.KeyGrace, Catalog: n.catalog, Log: n.log})

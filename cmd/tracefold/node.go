@@ -148,7 +148,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	}
 	reporter := &status.Reporter{
 		Board: n.board, Worker: n.worker, Version: version, Roles: n.roles, Monitors: n.monitors,
-		API: n.reportAPI, Unpriced: n.reportUnpriced,
+		Settings: n.jobSettings(), API: n.reportAPI, Unpriced: n.reportUnpriced,
 	}
 	// The process goes on reporting until its roles have drained.
 	n.stops = slices.Insert(n.stops, beforeRoles, background(reporter.Run))
@@ -165,17 +165,13 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 	}
 }
 
-// watchGaps gives every process the gaps' metric, and has one of the processors' look for gaps. That does not depend
-// on the stage, which an operator may have stopped.
+// watchGaps gives every process the gaps' metric, and a watcher that its stages can tell of missing records.
 func (n *node) watchGaps(admin *kadm.Client) {
 	n.gaps = &gaps.Watcher{
 		Kafka: n.kafka, Admin: admin, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Log: n.log,
 		Retention: n.RawRetention.Duration,
 	}
 	n.metrics.MustRegister(gaps.Collector{Catalog: n.catalog})
-	if slices.Contains(n.roles, roleProcessor) {
-		n.start(n.gaps.Start(func() bool { return n.board.Leads(n.worker, roleProcessor) }))
-	}
 }
 
 // monitor returns a stage's link to the operator, whose orders are in the catalog.

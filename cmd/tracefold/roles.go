@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -12,12 +11,9 @@ import (
 	"github.com/tracefold/tracefold/api/lanes"
 	"github.com/tracefold/tracefold/api/sampling"
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/role"
 	"github.com/tracefold/tracefold/internal/client/kafka"
-	"github.com/tracefold/tracefold/internal/jobs/purge"
-	"github.com/tracefold/tracefold/internal/jobs/release"
-	"github.com/tracefold/tracefold/internal/jobs/sweeper"
 	"github.com/tracefold/tracefold/internal/langfuse/evaluators"
-	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 	"github.com/tracefold/tracefold/internal/rules/writemode"
@@ -26,27 +22,21 @@ import (
 	"github.com/tracefold/tracefold/writer"
 )
 
-// The roles.
-const (
-	roleAPI         = "api"
-	roleProcessor   = "processor"
-	roleWriter      = "writer"
-	rolePropagation = "propagation"
-	roleQuery       = "query"
-)
-
-var allRoles = []string{roleAPI, roleProcessor, roleWriter, rolePropagation, roleQuery}
-
 // startRoles starts the end of the pipeline first, so that on the way out each stage can still hand its work to the next.
 func (n *node) startRoles(ctx context.Context, client *kgo.Client) error {
-	if slices.Contains(n.roles, rolePropagation) {
-		n.startPropagation()
+	var propagationMonitor *stage.Monitor
+	if n.has(role.Propagation) {
+		propagationMonitor = n.monitor(kafka.Propagation)
 	}
-	if slices.Contains(n.roles, roleWriter) {
+	n.startJobs(client, propagationMonitor)
+	if n.has(role.Propagation) {
+		n.startPropagation(propagationMonitor)
+	}
+	if n.has(role.Writer) {
 		n.startWriters()
 	}
-	if slices.Contains(n.roles, roleProcessor) {
-		n.startProcessor(client)
+	if n.has(role.Processor) {
+		n.startProcessor()
 	}
 	if n.public == nil {
 		return nil
@@ -54,15 +44,13 @@ func (n *node) startRoles(ctx context.Context, client *kgo.Client) error {
 	return n.startAPI(ctx, client)
 }
 
-func (n *node) startPropagation() {
-	monitor := n.monitor(kafka.Propagation)
+func (n *node) startPropagation(monitor *stage.Monitor) {
 	n.start(propagation.New(propagation.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval, SharedTables: n.sharesTables(),
 		Deletions: n.deletions,
 	}).Run, evaluators.New(evaluators.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Evaluators), Postgres: n.postgres, Queues: n.queues,
 	}).Run)
-	n.startExports(monitor)
 }
 
 func (n *node) startWriters() {
@@ -76,29 +64,15 @@ func (n *node) startWriters() {
 	n.start(loops...)
 }
 
-func (n *node) startProcessor(client *kgo.Client) {
+func (n *node) startProcessor() {
 	monitor := n.monitor(kafka.Processor)
-	sweep := sweeper.New(sweeper.Config{
-		Kafka: n.kafka, Raw: n.raw, Monitor: n.monitor("sweeper"), Retention: n.RawRetention.Duration,
-		OpenGaps: n.gaps.OpenSince,
-	}, client)
-	release := &release.Releaser{Kafka: n.kafka, Client: client, Catalog: n.catalog, Monitor: sweep.Monitor}
-	purger := purge.New(purge.Config{Service: n.deletions, Media: n.media, Monitor: n.monitor("deletion"), EraseAfter: n.EraseAfter.Duration})
 	n.start(
 		processor.New(processor.Config{
 			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
 			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
 			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writemode.ModeLegacy},
 		}).Run,
-		func(ctx context.Context) { sweep.Run(ctx, purger.Leads) },
-		func(ctx context.Context) { release.Run(ctx, monitor.Leads) },
-		purger.Run,
 	)
-	n.startSurveyor(monitor.Leads)
-	if n.postgres != nil {
-		follower := &postgres.Follower{Service: n.deletions, Pool: n.postgres, Monitor: purger.Monitor, Retention: n.RawRetention.Duration}
-		n.start(func(ctx context.Context) { follower.Run(ctx, purger.Leads) })
-	}
 }
 
 // startAPI serves the public port, with the routes of the roles api and query.
@@ -107,7 +81,7 @@ func (n *node) startAPI(ctx context.Context, client *kgo.Client) (err error) {
 	metrics := prometheus.NewRegistry()
 	config := api.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Deletions: n.deletions, Health: n.probes,
-		Log: n.log.With("stage", roleAPI), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media, Postgres: n.postgres,
+		Log: n.log.With("stage", role.API), Metrics: metrics, Limits: n.limits(), Writes: n.writes(), Media: n.media, Postgres: n.postgres,
 	}
 	if n.reserve != nil {
 		config.DiskFull = n.reserve.Reached
@@ -115,10 +89,10 @@ func (n *node) startAPI(ctx context.Context, client *kgo.Client) (err error) {
 	if config.Sampling, err = sampling.Parse(n.Sampling); err != nil {
 		return err
 	}
-	if slices.Contains(n.roles, roleQuery) {
+	if n.has(role.Query) {
 		config.Reads = n.reads
 	}
-	if slices.Contains(n.roles, roleAPI) {
+	if n.has(role.API) {
 		if config.Mask, err = n.Masking.open(ctx, n.catalog, config.Log, n.metrics); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tracefold/tracefold/ddl"
 	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/base/role"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/client/objstore"
@@ -26,12 +27,12 @@ import (
 const checkTimeout = 5 * time.Second
 
 type serveCommand struct {
-	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation,query" help:"Roles of this process."`
+	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation,query,jobs" help:"Roles of this process."`
 	Listen      string `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the roles api and query."`
 	AdminListen string `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
 	AdminToken  string `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`
 	// The variable is Langfuse's, for the same purpose.
-	EncryptionKey string `env:"ENCRYPTION_KEY" help:"Key that the secrets of scheduled exports are encrypted with, in the role propagation."`
+	EncryptionKey string `env:"ENCRYPTION_KEY" help:"Key that the secrets of scheduled exports are encrypted with, in the roles jobs and propagation."`
 	serverFlags
 	pipelineFlags
 }
@@ -72,12 +73,12 @@ func (c *serveCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 }
 
 func (c *serveCommand) listen() (open listeners, err error) {
-	if slices.Contains(c.Roles, roleAPI) || slices.Contains(c.Roles, roleQuery) {
+	if slices.Contains(c.Roles, role.API) || slices.Contains(c.Roles, role.Query) {
 		if open.public, err = listen("listen", c.Listen); err != nil {
 			return open, err
 		}
 	}
-	if slices.Contains(c.Roles, roleAPI) {
+	if slices.Contains(c.Roles, role.API) {
 		if open.grpc, err = listen("grpc-listen", c.GRPCListen); err != nil {
 			return open, err
 		}

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/tracefold/tracefold/internal/base/role"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables of docs/configuration.md")
@@ -74,7 +76,7 @@ func TestSettingsAreReadAsPeopleWriteThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := cli.Serve
-	if !slices.Equal(c.Roles, roles{roleAPI, roleWriter}) || c.RawRetention.Hours() != 72 || c.MaxRequestBytes != 128<<20 || c.FlushBytes != 2_000_000 || c.check() != nil {
+	if !slices.Equal(c.Roles, roles{role.API, role.Writer}) || c.RawRetention.Hours() != 72 || c.MaxRequestBytes != 128<<20 || c.FlushBytes != 2_000_000 || c.check() != nil {
 		t.Errorf("got %v, %v, %d, %d, %v", c.Roles, c.RawRetention, c.MaxRequestBytes, c.FlushBytes, c.check())
 	}
 }

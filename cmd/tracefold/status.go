@@ -84,11 +84,28 @@ func printOverview(o *status.Overview) {
 			return []any{p.Lane, p.Partition, tenths(p.RecordsPerSecond), p.LagRecords, cmp.Or(p.Owner, "none")}
 		})
 	}
+	printJobs(o.Jobs)
 	printFailingDeletions(o.FailingDeletions)
 	if o.HeldRecords > 0 {
 		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
 	}
 	printUnpriced(o.Unpriced)
+}
+
+func printJobs(jobs status.Jobs) {
+	fmt.Println()
+	switch {
+	case jobs.Leader == "":
+		fmt.Println("NO LEADER: no process runs the background jobs, so nothing is deleted or swept. " +
+			"Start one with the roles processor and jobs.")
+	case jobs.NeedsStandIns():
+		fmt.Printf("The processor %s stands in for the role jobs, and propagation runs the exports.\n", cell(jobs.Leader))
+	default:
+		fmt.Printf("%s runs the background jobs.\n", cell(jobs.Leader))
+	}
+	for _, reason := range jobs.Excluded {
+		fmt.Println(cell(reason) + ".")
+	}
 }
 
 // printGaps prints the first few.

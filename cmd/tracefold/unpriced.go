@@ -9,20 +9,10 @@ import (
 
 	"github.com/tracefold/tracefold/internal/embedded/datadir"
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
-	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
 // unpricedLines is how many unpriced models `status` shows to people.
 const unpricedLines = 10
-
-// startSurveyor looks for unpriced calls whenever leads says that it is this process's turn.
-func (n *node) startSurveyor(leads func() bool) {
-	surveyor := &unpriced.Surveyor{
-		ClickHouse: n.clickhouse, Catalog: n.catalog, Log: n.log, Legacy: n.WriteMode == writemode.ModeLegacy, Leads: leads,
-	}
-	n.reportUnpriced = surveyor.Latest
-	n.start(surveyor.Run)
-}
 
 // dataDirToName returns the data directory that a printed command has to name, or "" if it would be found anyway.
 func dataDirToName(dir string) string {

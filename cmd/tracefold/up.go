@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tracefold/tracefold/internal/base/role"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/embedded/broker"
@@ -47,7 +48,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
 		return err
 	}
 	defer release()
-	n := &node{pipelineFlags: &c.pipelineFlags, roles: allRoles, adminToken: state.AdminToken, encryptionKey: state.SigningKey, log: log}
+	n := &node{pipelineFlags: &c.pipelineFlags, roles: role.All(), adminToken: state.AdminToken, encryptionKey: state.SigningKey, log: log}
 	n.dataDir = dataDirToName(c.DataDir)
 	if n.reserve, err = dir.Reserve(uint64(c.DiskReserve)); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/base/role"
 )
 
 // size is a number of bytes, which may be written with a unit.
@@ -40,8 +41,8 @@ type roles []string
 
 func (r *roles) UnmarshalText(text []byte) error {
 	*r = trimmed(strings.Split(strings.ToLower(string(text)), ","))
-	if len(*r) == 0 || slices.ContainsFunc(*r, func(role string) bool { return !slices.Contains(allRoles, role) }) {
-		return fmt.Errorf("%q is not a list of %s", text, strings.Join(allRoles, ", "))
+	if len(*r) == 0 || slices.ContainsFunc(*r, func(name string) bool { return !slices.Contains(role.All(), name) }) {
+		return fmt.Errorf("%q is not a list of %s", text, strings.Join(role.All(), ", "))
 	}
 	return nil
 }

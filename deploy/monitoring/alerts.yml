@@ -74,6 +74,14 @@ groups:
           summary: No process runs {{ $labels.stage }}.
           runbook: docs/runbook.md#tracefoldstagewithoutmembers
 
+      - alert: TracefoldJobsWithoutLeader
+        expr: sum(tracefold_jobs_leader) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No process runs the background jobs, so nothing is deleted or swept.
+          runbook: docs/runbook.md#tracefoldjobswithoutleader
+
       - alert: TracefoldDeadLetters
         expr: max by (stage) (tracefold_dead_letters_open{stage!="processor"}) > 0
         for: 1m

@@ -128,6 +128,21 @@ tests:
               summary: "No process runs propagation."
               runbook: docs/runbook.md#tracefoldstagewithoutmembers
 
+  - name: the jobs may change their leader, but not stay without one
+    interval: 1m
+    input_series:
+      - {series: 'tracefold_jobs_leader{instance="a"}', values: 1 0x14}
+      - {series: 'tracefold_jobs_leader{instance="b"}', values: 0 0 1x4 0x8}
+    alert_rule_test:
+      - {eval_time: 11m, alertname: TracefoldJobsWithoutLeader, exp_alerts: []}
+      - eval_time: 13m
+        alertname: TracefoldJobsWithoutLeader
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No process runs the background jobs, so nothing is deleted or swept.
+              runbook: docs/runbook.md#tracefoldjobswithoutleader
+
   - name: dead letters fire until they are resolved
     interval: 1m
     input_series:

@@ -92,7 +92,7 @@ func onOwnServe(t *testing.T, flags []string, test func(t *testing.T, c *tenant)
 	test(t, s.as(t, s.Project))
 }
 
-const allRoles = "api,processor,writer,propagation,query"
+const allRoles = "api,processor,writer,propagation,query,jobs"
 
 func withOwnClickHouse(t *testing.T) testenv.Servers {
 	t.Helper()

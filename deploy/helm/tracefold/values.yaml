@@ -91,3 +91,11 @@ roles:
     resources:
       requests: {cpu: 250m, memory: 256Mi}
       limits: {memory: 2Gi}
+  # Deletions, sweeps, exports and the other background jobs. One pod works, and any other waits to take over.
+  # It also gets the settings of propagation and processor, which run the jobs while no pod of this role can.
+  jobs:
+    replicas: 1
+    settings: {}
+    resources:
+      requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 4Gi}

@@ -44,14 +44,19 @@ func Due(e catalog.Export, latest Run) time.Time {
 	return latest.Began.Add(e.Every)
 }
 
-// Scheduler runs the catalog's exports.
-type Scheduler struct {
+// SchedulerConfig is what a scheduler works with.
+type SchedulerConfig struct {
 	Reader
 	Catalog *catalog.Catalog
 	Monitor *stage.Monitor
 	// Key is the one that the secrets were sealed with.
 	Key               string
 	Worker, WriteMode string
+}
+
+// Scheduler runs the catalog's exports.
+type Scheduler struct {
+	SchedulerConfig
 
 	running sync.WaitGroup
 	// mu guards jobs, and the fields of each.
@@ -69,17 +74,27 @@ type job struct {
 	backoff time.Duration
 }
 
-// Run exports until ctx ends, while leads says that it is this process's turn.
-func (s *Scheduler) Run(ctx context.Context, leads func() bool) {
-	s.jobs = map[string]*job{}
+// NewScheduler registers the scheduler's metric.
+func NewScheduler(config SchedulerConfig) *Scheduler {
+	s := &Scheduler{SchedulerConfig: config, jobs: map[string]*job{}}
 	s.Monitor.Metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "tracefold_exports_failing", Help: "Scheduled exports whose latest attempt in this process failed.",
 	}, s.failing)
-	defer s.running.Wait()
+	return s
+}
+
+// Run exports until ctx ends.
+func (s *Scheduler) Run(ctx context.Context) {
+	defer func() {
+		s.running.Wait()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		clear(s.jobs)
+	}()
 	for range pace.Every(ctx, tick) {
 		s.step(ctx, s.Catalog.Exports.Where(func(e catalog.Export) bool {
 			_, exists := s.Catalog.Projects.Get(e.ProjectID)
-			return exists && !e.Paused && leads()
+			return exists && !e.Paused
 		}))
 	}
 }

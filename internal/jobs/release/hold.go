@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
@@ -37,16 +37,9 @@ type Releaser struct {
 	waiting map[string]bool
 }
 
-// Run releases until ctx ends, whenever leads says that it is this process's turn.
-func (r *Releaser) Run(ctx context.Context, leads func() bool) {
-	for range pace.Every(ctx, interval) {
-		if !leads() {
-			continue
-		}
-		if err := r.release(ctx); err != nil && ctx.Err() == nil {
-			r.Monitor.Failed("release held events", err)
-		}
-	}
+// Run releases until ctx ends.
+func (r *Releaser) Run(ctx context.Context) {
+	jobs.Repeat(ctx, r.Monitor, jobs.Step{Action: "release held events", Interval: interval, Do: r.release})
 }
 
 func (r *Releaser) release(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
@@ -66,23 +67,22 @@ func New(config Config, client *kgo.Client) *Sweeper {
 	}
 }
 
-// Run sweeps until ctx ends, whenever leads says that it is this process's turn.
-func (s *Sweeper) Run(ctx context.Context, leads func() bool) {
+// Run sweeps until ctx ends.
+func (s *Sweeper) Run(ctx context.Context) {
 	var lastFull time.Time
-	for range pace.Every(ctx, rowsInterval) {
-		if !leads() {
-			continue
+	sweep := func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, fullInterval)
+		defer cancel()
+		now := time.Now()
+		if now.Sub(lastFull) < min(fullInterval, s.Retention) {
+			return s.trimRows(ctx, now)
 		}
-		sweep, now := s.trimRows, time.Now()
-		if now.Sub(lastFull) >= min(fullInterval, s.Retention) {
-			sweep, lastFull = s.Sweep, now
-		}
-		limited, cancel := context.WithTimeout(ctx, fullInterval)
-		if err := sweep(limited, now); err != nil && ctx.Err() == nil {
-			s.Monitor.Failed("sweep", err)
-		}
-		cancel()
+		lastFull = now
+		return s.Sweep(ctx, now)
 	}
+	// The first sweep waits, so that a process which leads only for a moment does not begin one.
+	pace.Sleep(ctx, rowsInterval)
+	jobs.Repeat(ctx, s.Monitor, jobs.Step{Action: "sweep", Interval: rowsInterval, Do: sweep})
 }
 
 // Sweep removes all that has expired by now.

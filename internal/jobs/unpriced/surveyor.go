@@ -38,33 +38,22 @@ type Surveyor struct {
 	Log        *slog.Logger
 	// Legacy says that the write mode is legacy, in which the events tables are not written.
 	Legacy bool
-	// Leads reports whether this is the one process that surveys.
-	Leads func() bool
 
 	latest atomic.Pointer[avro.UnpricedSurvey]
 }
 
 // Latest returns the last survey, which never changes. It is nil before the first, and unless this process leads.
 func (s *Surveyor) Latest() *avro.UnpricedSurvey {
-	if !s.Leads() {
-		return nil
-	}
 	return s.latest.Load()
 }
 
 // Run surveys until ctx ends.
 func (s *Surveyor) Run(ctx context.Context) {
+	defer s.latest.Store(nil)
 	period := longestPeriod
-	var due time.Time
 	var tookBefore time.Duration
-	for pace.Sleep(ctx, time.Second) {
-		if time.Now().Before(due) {
-			continue
-		}
-		if !s.Leads() {
-			s.latest.Store(nil)
-			continue
-		}
+	pause := time.Second
+	for pace.Sleep(ctx, pause) {
 		began := time.Now()
 		result, err := s.survey(ctx, began.Add(-period))
 		took := time.Since(began)
@@ -72,7 +61,7 @@ func (s *Surveyor) Run(ctx context.Context) {
 			return
 		}
 		// One slow survey may only have met a busy server, and must not freeze the list for minutes.
-		pause := min(max(pauseFactor*min(took, tookBefore), shortestPause), longestPause)
+		pause = min(max(pauseFactor*min(took, tookBefore), shortestPause), longestPause)
 		tookBefore = took
 		if err != nil {
 			s.Log.Warn("cannot look for unpriced calls, will try again", "error", clickhouse.Redact(err))
@@ -83,7 +72,6 @@ func (s *Surveyor) Run(ctx context.Context) {
 		}
 		s.latest.Store(result)
 		period = nextPeriod(period, took, clickhouse.Code(err))
-		due = time.Now().Add(pause)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
@@ -17,7 +16,8 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-const followInterval = 2 * time.Second
+// FollowInterval is how often Follow should be called.
+const FollowInterval = 2 * time.Second
 
 // Follower passes on what people do in Langfuse, so that nothing of ours undoes it or keeps deleted bytes.
 //
@@ -37,18 +37,6 @@ type Follower struct {
 	selectionActs                auditTail
 	selections                   []*selection
 	runDeletions                 []runDeletion
-}
-
-// Run follows until ctx ends, whenever leads says that it is this process's turn.
-func (f *Follower) Run(ctx context.Context, leads func() bool) {
-	for range pace.Every(ctx, followInterval) {
-		if !leads() {
-			continue
-		}
-		if err := f.Follow(ctx); err != nil && ctx.Err() == nil {
-			f.Monitor.Failed("follow Langfuse's deletions and edits", err)
-		}
-	}
 }
 
 // Follow passes on what is new since the last call. One kind of record that fails holds up no other.

@@ -18,6 +18,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/health"
 )
@@ -65,7 +66,8 @@ type Tracker struct {
 // heard has the time by our own clock, so that a worker whose clock is off still counts.
 type heard struct {
 	*avro.Report
-	at time.Time
+	at       time.Time
+	settings *jobs.Settings
 }
 
 // NewTracker returns a board that has read nothing yet.
@@ -147,7 +149,7 @@ func (b *Tracker) take(record *kgo.Record, at time.Time) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.workers[report.Worker] = heard{report, at}
+	b.workers[report.Worker] = heard{report, at, settingsOf(record)}
 	maps.DeleteFunc(b.workers, func(_ string, h heard) bool { return h.Leaving || time.Since(h.at) > liveFor })
 	// A topic that is opened anew repeats its last reports.
 	isNew := len(b.history) == 0 || report.At.Std().After(b.history[len(b.history)-1].At)
@@ -176,16 +178,24 @@ func (b *Tracker) await(ctx context.Context) error {
 	}
 }
 
-// live returns the latest reports in the order of their workers' names.
-func (b *Tracker) live() (reports []*avro.Report) {
+// liveWorkers returns the workers that have reported lately, in the order of their names.
+func (b *Tracker) liveWorkers() (workers []heard) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, h := range b.workers {
 		if time.Since(h.at) <= liveFor {
-			reports = append(reports, h.Report)
+			workers = append(workers, h)
 		}
 	}
-	slices.SortFunc(reports, func(a, b *avro.Report) int { return strings.Compare(a.Worker, b.Worker) })
+	slices.SortFunc(workers, func(a, b heard) int { return strings.Compare(a.Worker, b.Worker) })
+	return workers
+}
+
+// live returns the latest reports of the liveWorkers.
+func (b *Tracker) live() (reports []*avro.Report) {
+	for _, worker := range b.liveWorkers() {
+		reports = append(reports, worker.Report)
+	}
 	return reports
 }
 
@@ -199,13 +209,6 @@ func (b *Tracker) APIWorkers() (count int) {
 		}
 	}
 	return count
-}
-
-// Leads reports whether no live worker with the role comes before the named one.
-func (b *Tracker) Leads(worker, role string) bool {
-	return !slices.ContainsFunc(b.live(), func(r *avro.Report) bool {
-		return r.Worker < worker && slices.Contains(r.Roles, role)
-	})
 }
 
 // Members returns the live members of a stage, in the order of their workers' names.

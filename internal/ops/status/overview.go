@@ -12,6 +12,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
@@ -32,6 +33,7 @@ type Overview struct {
 	Partitions []Partition `json:"partitions"`
 	// HeldRecords counts the pointers that wait for their tenants to be resumed.
 	HeldRecords int64 `json:"heldRecords"`
+	Jobs        Jobs  `json:"jobs"`
 	// FailingDeletions are set aside, and tried again.
 	FailingDeletions catalog.DeletionFailures `json:"failingDeletions"`
 	// Gaps are what Kafka or ClickHouse has lost, and is not recovered yet.
@@ -119,6 +121,7 @@ func (b *Tracker) Overview(ctx context.Context) (*Overview, error) {
 		return nil, fmt.Errorf("ask Kafka: %w", err)
 	}
 	o.FailingDeletions = b.Catalog.Deletions.Failures()
+	o.Jobs = Jobs{Leader: firstPartitionOwner(live, jobs.ElectionStage), Assignment: b.Assignment()}
 	o.Diagnosis = diagnose(o.Stages)
 	survey := b.Unpriced()
 	if survey != nil {

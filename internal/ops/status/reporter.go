@@ -1,7 +1,9 @@
 package status
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
@@ -32,6 +35,7 @@ type Reporter struct {
 	Worker, Version string
 	Roles           []string
 	Monitors        []*stage.Monitor
+	Settings        jobs.Settings
 	// API returns the counts and tenants. It is nil without that role.
 	API func() *avro.APIReport
 	// Unpriced returns the survey to publish, if this process has one. It is nil without the role processor.
@@ -157,19 +161,19 @@ func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro
 // leader is the processor that owns the first partition. Without one it is the first worker, because the lags
 // matter most while no processor runs.
 func leader(live []*avro.Report) string {
-	for _, member := range membersOf(live, kafka.Processor) {
-		if slices.Contains(member.Partitions, 0) {
-			return member.Worker
-		}
-	}
 	if len(live) == 0 {
 		return ""
 	}
-	return live[0].Worker
+	return cmp.Or(firstPartitionOwner(live, kafka.Processor), live[0].Worker)
 }
 
 func (r *Reporter) send(ctx context.Context, client *kgo.Client, report *avro.Report) error {
 	record := &kgo.Record{Topic: r.Board.Kafka.Status(), Value: avro.Reports.Append(nil, report)}
+	settings, err := json.Marshal(r.Settings)
+	if err != nil {
+		return err
+	}
+	record.Headers = []kgo.RecordHeader{{Key: settingsHeader, Value: settings}}
 	if report.Sample != nil {
 		record.Key = []byte(sampleKey)
 	}

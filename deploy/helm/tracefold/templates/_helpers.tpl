@@ -20,7 +20,7 @@ labels:
 {{/* What scales a role: "cpu", "lag" or nothing. */}}
 {{- define "tracefold.scaler" -}}
 {{- $by := ternary "cpu" "lag" (has .role (list "api" "query")) -}}
-{{- if and (get .root.Values.autoscaling $by).enabled (gt (int (get .root.Values.roles .role).replicas) 0) }}{{ $by }}{{ end -}}
+{{- if and (ne .role "jobs") (get .root.Values.autoscaling $by).enabled (gt (int (get .root.Values.roles .role).replicas) 0) }}{{ $by }}{{ end -}}
 {{- end -}}
 
 {{- define "tracefold.pod" -}}

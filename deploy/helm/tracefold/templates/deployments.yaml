@@ -1,5 +1,9 @@
 {{- range $role, $spec := .Values.roles }}
-{{- $this := dict "root" $ "role" $role "settings" $spec.settings }}
+{{- $settings := dict }}
+{{- range $from := eq $role "jobs" | ternary (list "propagation" "processor" "jobs") (list $role) }}
+{{- range $name, $value := dig $from "settings" dict $.Values.roles }}{{ $_ := set $settings $name $value }}{{ end }}
+{{- end }}
+{{- $this := dict "root" $ "role" $role "settings" $settings }}
 {{- $serves := has $role (list "api" "query") }}
 {{- $grpc := and $.Values.grpc (eq $role "api") }}
 ---
