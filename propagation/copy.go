@@ -2,210 +2,195 @@ package propagation
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/bisect"
 	"github.com/tracefold/tracefold/internal/base/chunk"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
-	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
-	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 const (
 	minute = 60_000 * row.Millisecond
-	// stagingPartition is how long staging writes to one partition, where a repeat with a later stamp may replace a row.
-	stagingPartition = 3 * minute
-	// recentlyStaged is how far back staging is searched for the other observations of a changed trace.
-	// Its primary key has no id, so for older ones it is cheaper to go to observations.
+	// stagingPartitionTime is the range of stamps in one partition of staging.
+	stagingPartitionTime = 3 * minute
+	// recentlyStaged is how far back staging is searched for the other observations of a changed trace. Staging's
+	// primary key has no id, so older observations are cheaper to read from their own table.
 	recentlyStaged = 2 * minute
-	// copyBytes bounds what one statement writes, and restageBytes what is in our memory on its way back into staging.
-	copyBytes    = 256 << 20
-	restageBytes = 32 << 20
-	rowOverhead  = 1500
+
+	// maxStatementBytes bounds what one INSERT … SELECT writes.
+	maxStatementBytes = 256 << 20
+	// maxRestageBytes bounds the rows that are in our memory on their way back into staging.
+	maxRestageBytes = 32 << 20
+	// rowOverhead is about the size of a row without its texts.
+	rowOverhead = 1500
 )
 
-// stagedSQL selects the staged rows that the table spans names, within a window.
-const stagedSQL = `
-	SELECT * FROM tracefold_staging
-	PREWHERE %s
-		AND (project_id, trace_id, id, toUnixTimestamp64Micro(event_ts)) IN (SELECT project_id, trace_id, id, toUnixTimestamp64Micro(version) FROM spans)
-	LIMIT 1 BY project_id, trace_id, id`
-
-// window is a range of staging stamps.
-type window struct{ from, to row.Time }
-
-func (w *window) include(stamp row.Time) { w.from, w.to = min(w.from, stamp), max(w.to, stamp) }
-
-func (w window) sql() string {
-	return "s3_first_seen_timestamp BETWEEN " + clickhouse.Time(w.from) + " AND " + clickhouse.Time(w.to+stagingPartition)
+// spanCopy is a request, with the staging row that will serve it.
+type spanCopy struct {
+	request *copyRequest
+	staged  StagedSpan
 }
 
-// stagedSpan names one version of a staged row.
-type stagedSpan struct {
-	ProjectID string   `col:"project_id"`
-	TraceID   string   `col:"trace_id"`
-	ID        string   `col:"id"`
-	Version   row.Time `col:"version"`
-	StartTime row.Time `col:"started"`
-}
-
-func (s stagedSpan) key() spanKey { return spanKey{traceKey{s.ProjectID, s.TraceID}, s.ID} }
-
-// copy puts the wanted spans into events_full. Those that staging no longer holds are staged again first.
-func (r *run) copy(ctx context.Context, w *work) error {
-	weigh := func(key spanKey) int {
-		return rowOverhead + w.copies[key].Bytes + min(w.traces[key.traceKey].Bytes, entity.MaxInheritedMetadata)
-	}
-	for keys := range chunk.ByWeight(slices.Collect(maps.Keys(w.copies)), copyBytes, weigh) {
-		found, missing, err := r.findStaged(ctx, w, keys)
+// copySpans puts the requested spans into events_full. Those that staging no longer holds are staged again first.
+func (h *handler) copySpans(ctx context.Context, w *work) error {
+	for requests := range chunk.ByWeight(w.copies, maxStatementBytes, (*copyRequest).copiedBytes) {
+		found, missing, err := h.findStaged(ctx, requests, w.stamps)
 		if err != nil {
 			return err
 		}
-		if err := r.isolate(ctx, w, found, w.staged); err != nil {
+		if err := h.insertCopies(ctx, w, found, w.stamps); err != nil {
 			return err
 		}
 		now := row.TimeOf(time.Now()).Floor(row.Millisecond)
-		restaged, err := r.restage(ctx, missing, now)
+		restaged, err := h.restage(ctx, missing, now)
 		if err != nil {
 			return err
 		}
-		if err := r.isolate(ctx, w, restaged, window{now, now}); err != nil {
+		if err := h.insertCopies(ctx, w, restaged, Window{From: now, To: now + stagingPartitionTime}); err != nil {
 			return err
 		}
-		for _, key := range keys {
-			delete(w.copies, key)
-		}
+		// A retry of this step starts with the next chunk.
+		w.copies = w.copies[len(requests):]
 	}
 	return nil
 }
 
-// findStaged returns the newest staged version of each span, unless that is older than the one wanted.
-func (r *run) findStaged(ctx context.Context, w *work, keys []spanKey) (found []stagedSpan, missing []*avro.Notice, err error) {
-	spans := make([]stagedSpan, len(keys))
-	for i, key := range keys {
-		spans[i] = stagedSpan{ProjectID: key.projectID, TraceID: key.id, ID: key.spanID}
+// copiedBytes is about the size of the span once it has its trace's metadata.
+func (r *copyRequest) copiedBytes() int {
+	size := rowOverhead + r.bytes
+	if r.trace.row != nil {
+		size += min(r.trace.row.bytes, entity.MaxInheritedMetadata)
 	}
-	if found, err = r.newestStaged(ctx, spans, w.staged); err != nil {
+	return size
+}
+
+// findStaged looks for the newest staged version of each span. A span is missing if staging has no version of it, or
+// only an older one than was requested.
+func (h *handler) findStaged(
+	ctx context.Context, requests []*copyRequest, stamps Window,
+) (found []spanCopy, missing []*copyRequest, err error) {
+	ids := make([]SpanID, len(requests))
+	for i, request := range requests {
+		ids[i] = spanIDOf(request.SpanKey)
+	}
+	spans, err := h.Store.NewestStaged(ctx, ids, stamps)
+	if err != nil {
 		return nil, nil, err
 	}
-	found = slices.DeleteFunc(found, func(s stagedSpan) bool { return s.Version < w.copies[s.key()].Version })
-	present := make(map[spanKey]bool, len(found))
-	for _, s := range found {
-		present[s.key()] = true
+	newest := make(map[SpanID]*StagedSpan, len(spans))
+	for i := range spans {
+		newest[spanIDOf(spans[i].SpanKey)] = &spans[i]
 	}
-	for _, key := range keys {
-		if !present[key] {
-			missing = append(missing, w.copies[key].Notice)
+	found = make([]spanCopy, 0, len(spans))
+	for i, request := range requests {
+		if staged := newest[ids[i]]; staged != nil && staged.Version >= request.version {
+			found = append(found, spanCopy{request: request, staged: *staged})
+		} else {
+			missing = append(missing, request)
 		}
 	}
 	return found, missing, nil
 }
 
-func (r *run) newestStaged(ctx context.Context, spans []stagedSpan, staged window) (found []stagedSpan, err error) {
-	if len(spans) == 0 {
-		return nil, nil
-	}
-	err = r.ClickHouse.Current(ctx, []string{row.Staging}, func(q clickhouse.Querier) (err error) {
-		found, err = clickhouse.Select[stagedSpan](ctx, q, `
-			SELECT project_id, trace_id, id, max(event_ts) AS version, argMax(start_time, event_ts) AS started
-			FROM `+row.Staging+`
-			WHERE `+staged.sql()+` AND (project_id, trace_id, id) IN (SELECT project_id, trace_id, id FROM spans)
-			GROUP BY project_id, trace_id, id`, clickhouse.NewTable("spans", spans))
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("search staging: %w", err)
-	}
-	return found, nil
-}
-
-// restage copies spans from traces and observations into staging. One whose row has gone, or has moved to another
-// trace, is left out: there is nothing to copy, or another notice says what.
-func (r *run) restage(ctx context.Context, missing []*avro.Notice, now row.Time) (spans []stagedSpan, err error) {
-	for notices := range chunk.ByWeight(missing, restageBytes, func(n *avro.Notice) int { return rowOverhead + n.Bytes }) {
-		places := map[string][]entity.Place{}
-		for _, n := range notices {
-			table, place := sourceOf(n)
-			places[table] = append(places[table], place)
-		}
-		stored := map[string]map[[2]string][]any{}
-		for table := range places {
-			if stored[table], err = state.Rows(ctx, r.ClickHouse, table, places[table]); err != nil {
-				return nil, err
-			}
+// restage copies spans from the tables traces and observations into staging. It leaves out a span whose row has gone,
+// since there is nothing to copy, and one that has moved to another trace, since that trace gets its own notice.
+func (h *handler) restage(ctx context.Context, missing []*copyRequest, stamp row.Time) ([]spanCopy, error) {
+	var copies []spanCopy
+	weigh := func(request *copyRequest) int { return rowOverhead + request.bytes }
+	for requests := range chunk.ByWeight(missing, maxRestageBytes, weigh) {
+		sources, err := h.readSources(ctx, requests)
+		if err != nil {
+			return nil, err
 		}
 		var rows []*row.Staged
-		for _, n := range notices {
-			table, place := sourceOf(n)
-			for _, source := range stored[table][[2]string{place.ProjectID, place.ID}] {
-				staged := &row.Staged{Attribution: n.Attribution, StagedAt: now}
-				switch source := source.(type) {
-				case *row.Trace:
-					staged.Observation = entity.TraceAsSpan(source)
-				case *row.Observation:
-					staged.Observation = *source
-				}
-				if staged.TraceID == n.TraceID {
-					rows = append(rows, staged)
-					spans = append(spans, stagedSpan{n.ProjectID, n.TraceID, n.SpanID, staged.EventTS, staged.StartTime})
-				}
+		for _, request := range requests {
+			source := sources[spanIDOf(request.SpanKey)]
+			if source == nil {
+				continue
 			}
+			rows = append(rows, &row.Staged{Observation: *source, Attribution: request.attribution, StagedAt: stamp})
+			staged := StagedSpan{SpanKey: request.SpanKey, Version: source.EventTS}
+			staged.StartTime = source.StartTime
+			copies = append(copies, spanCopy{request: request, staged: staged})
 		}
-		if err := clickhouse.Insert(ctx, r.ClickHouse, row.Staging, rows); err != nil {
+		if err := h.Store.InsertStaged(ctx, rows); err != nil {
 			return nil, fmt.Errorf("stage again: %s", clickhouse.Redact(err))
 		}
 	}
-	return spans, nil
+	return copies, nil
 }
 
-func sourceOf(n *avro.Notice) (table string, place entity.Place) {
-	if n.Type == "" {
-		return row.Traces, entity.Place{ProjectID: n.ProjectID, ID: n.TraceID, Time: n.StartTime}
-	}
-	return row.Observations, entity.Place{ProjectID: n.ProjectID, ID: n.SpanID, Label: n.Type, Time: n.StartTime}
-}
-
-// isolate inserts spans. If ClickHouse refuses the data, it halves them until it can set the culprits aside.
-func (r *run) isolate(ctx context.Context, w *work, spans []stagedSpan, staged window) error {
-	if len(spans) == 0 {
-		return nil
-	}
-	err := r.insert(ctx, w, spans, staged)
-	switch {
-	case err == nil:
-		r.copied.Add(float64(len(spans)))
-		return nil
-	case clickhouse.Classify(err) != clickhouse.Data:
-		return errors.New(clickhouse.Redact(err))
-	case len(spans) == 1:
-		asked := w.copies[spans[0].key()]
-		record := *asked.record
-		record.Value = avro.Notices.Append(nil, asked.Notice)
-		return r.dead.Send(ctx, r.client, deadletter.Letter{Record: &record, Cause: clickhouse.Redact(err)})
-	}
-	if err := r.isolate(ctx, w, spans[:len(spans)/2], staged); err != nil {
-		return err
-	}
-	return r.isolate(ctx, w, spans[len(spans)/2:], staged)
-}
-
-func (r *run) insert(ctx context.Context, w *work, spans []stagedSpan, staged window) error {
-	owners := map[traceKey]Owner{}
-	for _, s := range spans {
-		w.written[entity.Place{ProjectID: s.ProjectID, ID: s.TraceID, Label: s.ID, Time: s.StartTime}] = true
-		if trace, exists := w.traces[s.key().traceKey]; exists {
-			owners[s.key().traceKey] = Owner{s.ProjectID, s.TraceID, trace.Time, int64(min(trace.Revision, entity.MaxRevision))}
+// readSources returns the live rows behind the requests, with each trace in the form of its root span.
+func (h *handler) readSources(ctx context.Context, requests []*copyRequest) (map[SpanID]*row.Observation, error) {
+	var traceKeys []row.TraceKey
+	var observationKeys []row.ObservationKey
+	for _, request := range requests {
+		if request.observationType == "" {
+			key := row.TraceKey{ProjectID: request.ProjectID, ID: request.TraceID, Timestamp: request.StartTime}
+			traceKeys = append(traceKeys, key)
+			continue
 		}
+		observationKeys = append(observationKeys, row.ObservationKey{
+			ProjectID: request.ProjectID,
+			ID:        request.SpanID,
+			Type:      request.observationType,
+			StartTime: request.StartTime,
+		})
 	}
-	query := CopyStatement(fmt.Sprintf(stagedSQL, staged.sql()), "dual-write")
-	return r.ClickHouse.Current(ctx, []string{row.Staging, row.Traces}, func(q clickhouse.Querier) error {
-		return q.Exec(ctx, query,
-			clickhouse.NewTable("spans", spans), clickhouse.NewTable("owners", slices.Collect(maps.Values(owners))))
+	traces, err := h.Store.Traces(ctx, traceKeys)
+	if err != nil {
+		return nil, err
+	}
+	spans, err := h.Store.Observations(ctx, observationKeys)
+	if err != nil {
+		return nil, err
+	}
+	for i := range traces {
+		spans = append(spans, entity.TraceAsSpan(&traces[i]))
+	}
+	sources := make(map[SpanID]*row.Observation, len(spans))
+	for i, span := range spans {
+		sources[SpanID{ProjectID: span.ProjectID, TraceID: span.TraceID, SpanID: span.ID}] = &spans[i]
+	}
+	return sources, nil
+}
+
+// insertCopies copies staged spans into events_full. A span that ClickHouse refuses becomes a dead letter.
+func (h *handler) insertCopies(ctx context.Context, w *work, copies []spanCopy, stamps Window) error {
+	insert := func(copies []spanCopy) (refusal, err error) {
+		spans := make([]StagedSpan, len(copies))
+		for i, c := range copies {
+			spans[i] = c.staged
+			w.written[c.staged.SpanKey] = true
+		}
+		if err := h.Store.CopySpans(ctx, spans, stamps, traceRefs(copies)); err != nil {
+			return classify(err)
+		}
+		h.copiedRows.Add(float64(len(copies)))
+		return nil, nil
+	}
+	return bisect.Run(copies, insert, func(culprit spanCopy, refusal error) error {
+		return h.setAside(ctx, culprit.request.record, 0, culprit.request.copyNotice(), refusal)
 	})
+}
+
+// traceRefs names once each trace of the copies that has a row.
+func traceRefs(copies []spanCopy) []TraceRef {
+	var refs []TraceRef
+	seen := map[*traceWork]bool{}
+	for _, c := range copies {
+		trace := c.request.trace
+		if trace.row == nil || seen[trace] {
+			continue
+		}
+		seen[trace] = true
+		refs = append(refs, TraceRef{
+			TraceKey: row.TraceKey{ProjectID: trace.projectID, ID: trace.id, Timestamp: trace.row.timestamp},
+			Revision: int64(min(trace.row.revision, entity.MaxRevision)),
+		})
+	}
+	return refs
 }

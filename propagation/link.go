@@ -1,249 +1,230 @@
 package propagation
 
 import (
-	"cmp"
 	"context"
-	_ "embed"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/bisect"
 	"github.com/tracefold/tracefold/internal/base/chunk"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
-	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
-	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 	"github.com/tracefold/tracefold/propagation/experiment"
 )
 
-//go:embed link.sql
-var linkTemplate string
-
-var (
-	spanSortKey, placeSortKey = state.SpanKey("trace_id", "span_id", "start_time"), state.SpanKey("p.id", "p.label", "p.time")
-
-	// LinkStatement writes the rows of the external table members again, which holds Members. It ends in its SETTINGS.
-	LinkStatement = strings.NewReplacer("{span key}", spanSortKey, "{place key}", placeSortKey,
-		"{copied bytes}", strconv.Itoa(entity.MaxInheritedMetadata)).Replace(linkTemplate)
-)
-
-// outline is a stored row, with what decides its experiment columns.
-type outline struct {
-	physicalRow
-	experiment.Mark
-	ParentID string `col:"parent_span_id"`
-	Merged   bool   `col:"merged"`
-	Bytes    uint64 `col:"bytes"`
+// linkedTrace is a trace that has dataset run items.
+type linkedTrace struct {
+	traceID
+	links []entity.Link
+	// spans are the keys at which its spans are.
+	spans []row.SpanKey
 }
 
-// Member is a row that is to be written again with the columns of a run item, or with none.
-type Member struct {
-	entity.Place
-	Block     uint64   `col:"block"`
-	Offset    uint64   `col:"block_offset"`
-	LinkID    string   `col:"link_id"`
-	DatasetID string   `col:"link_dataset"`
-	RunID     string   `col:"link_run"`
-	RootID    string   `col:"root_id"`
-	LinkedAt  row.Time `col:"linked_at"`
-	bytes     int
+// sizedLink is a link to write, with about the size that its row will have.
+type sizedLink struct {
+	SpanLink
+	bytes int
 }
 
-// link gives the spans of each trace that has dataset run items their experiment columns. It goes by what is stored,
-// so it does not matter which came first, and it writes only the rows that lack them.
-func (r *run) link(ctx context.Context, w *work) error {
-	if len(w.linked) == 0 {
-		return nil
+// linkExperiments gives the spans of each trace that has dataset run items their experiment columns. It decides from
+// what is stored, so spans and items may arrive in any order. It writes only the rows whose columns are wrong.
+func (h *handler) linkExperiments(ctx context.Context, w *work) error {
+	traces, err := h.lookUpLinked(ctx, w)
+	if err != nil || len(traces) == 0 {
+		return err
 	}
-	links, places, err := r.findLinked(ctx, w)
+	if err := h.dropRemovedLinks(ctx, traces); err != nil {
+		return err
+	}
+	var keys []row.SpanKey
+	for _, trace := range traces {
+		keys = append(keys, trace.spans...)
+	}
+	full, err := h.liveRows(ctx, w, row.EventsFull, keys)
 	if err != nil {
 		return err
 	}
-	full, err := r.outlines(ctx, w, row.EventsFull, places)
+	// An insert that failed may have reached events_full and not events_core.
+	core, err := h.liveRows(ctx, w, row.EventsCore, keys)
 	if err != nil {
 		return err
 	}
-	// An insert that failed may have reached the table and not its view.
-	core, err := r.outlines(ctx, w, row.EventsCore, places)
-	if err != nil {
-		return err
+	var links []sizedLink
+	for _, trace := range traces {
+		links = append(links, trace.linksToWrite(full, core)...)
 	}
-	byTrace := map[traceKey][]*outline{}
-	for place, o := range full {
-		trace := traceKey{place.ProjectID, place.ID}
-		byTrace[trace] = append(byTrace[trace], o)
-	}
-	var members []Member
-	for trace, rows := range byTrace {
-		members = append(members, staleMembers(rows, core, links[trace])...)
-	}
-	for some := range chunk.ByWeight(members, copyBytes, func(m Member) int { return m.bytes }) {
-		if err := r.insertMembers(ctx, w, some); err != nil {
+	for links := range chunk.ByWeight(links, maxStatementBytes, func(link sizedLink) int { return link.bytes }) {
+		if err := h.insertLinks(ctx, w, links); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// staleMembers returns those of a trace's rows whose experiment columns are wrong in either table.
-func staleMembers(rows []*outline, core map[entity.Place]*outline, links []entity.Link) (members []Member) {
-	if len(links) == 0 {
-		return nil
-	}
-	spans := make([]experiment.Span, len(rows))
-	for i, o := range rows {
-		spans[i] = experiment.Span{ID: o.Label, ParentID: o.ParentID, StartTime: o.Time, Has: o.Mark, Merged: o.Merged}
-	}
-	assigned := experiment.Assign(rows[0].ID, spans, links)
-	for _, o := range rows {
-		wanted, ours := assigned[o.Label]
-		if short := core[o.Place]; !ours || (o.Mark == wanted.Mark() && (short == nil || short.Mark == o.Mark)) {
+// lookUpLinked reads the links, and the keys of all spans, of the traces that have dataset run items.
+func (h *handler) lookUpLinked(ctx context.Context, w *work) ([]linkedTrace, error) {
+	var traces []linkedTrace
+	var keys []entity.Key
+	for _, trace := range w.traces {
+		if trace.linkRecord == nil {
 			continue
 		}
-		m := Member{Place: o.Place, Block: o.Block, Offset: o.Offset, RootID: wanted.RootID, bytes: rowOverhead + int(o.Bytes)}
-		if link := wanted.Link; link != nil {
-			m.LinkID, m.DatasetID, m.RunID, m.LinkedAt = link.ID, link.DatasetID, link.RunID, link.Arrival.Floor(row.Millisecond)
-			if m.bytes += min(link.Bytes, entity.MaxInheritedMetadata); o.Label == wanted.RootID {
-				m.bytes += link.Bytes
-			}
+		traces = append(traces, linkedTrace{traceID: trace.traceID})
+		for _, kind := range spanKinds {
+			keys = append(keys, trace.summaryKey(kind))
 		}
-		members = append(members, m)
 	}
-	return members
-}
-
-// findLinked returns the links of the linked traces, and the places of all their spans.
-func (r *run) findLinked(ctx context.Context, w *work) (links map[traceKey][]entity.Link, places []entity.Place, err error) {
-	var keys []entity.Key
-	for trace := range w.linked {
-		keys = append(keys, trace.of(avro.KindTrace), trace.of(entity.KindMembers), trace.of(avro.KindSpans))
-	}
-	summaries, err := state.Summaries(ctx, r.ClickHouse, keys)
+	summaries, err := h.Store.Summaries(ctx, keys)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	links = map[traceKey][]entity.Link{}
-	for trace := range w.linked {
-		for _, summary := range summaries[trace.of(avro.KindRunItems)] {
-			var link entity.Link
-			if err := entity.Links.Decode(summary.Data, &link); errors.Is(err, avro.ErrUnknownSchema) {
-				return nil, nil, err
-			} else if err == nil {
-				links[trace] = append(links[trace], link)
+	for i := range traces {
+		trace := &traces[i]
+		state, err := decodeState(trace.traceID, summaries)
+		if err != nil {
+			return nil, err
+		}
+		trace.links = state.links
+		for _, span := range state.spans {
+			if !span.hasLeft {
+				trace.spans = append(trace.spans, span.SpanKey)
 			}
 		}
+		// An observation and an OTLP span can have the same key.
+		slices.SortFunc(trace.spans, compareKeys)
+		trace.spans = slices.Compact(trace.spans)
 	}
-	// This work is thrown away: only its reading of summaries is wanted.
-	reader := newWork()
-	for _, key := range keys {
-		for _, summary := range summaries[key] {
-			home, err := reader.learn(traceKey{key.ProjectID, key.ID}, summary)
-			if errors.Is(err, avro.ErrUnknownSchema) {
-				return nil, nil, err
-			} else if err == nil && home.Action == avro.ActionCopy {
-				places = append(places, entity.Place{ProjectID: key.ProjectID, ID: key.ID, Label: home.SpanID, Time: home.StartTime})
-			}
-		}
-	}
-	return links, places, r.dropRemoved(ctx, links)
+	return traces, nil
 }
 
-// dropRemoved leaves out the links whose rows have gone, as they do when a run is deleted in Langfuse.
-func (r *run) dropRemoved(ctx context.Context, links map[traceKey][]entity.Link) error {
-	type itemKey struct {
-		ProjectID string `col:"project_id"`
-		DatasetID string `col:"dataset_id"`
-		RunID     string `col:"dataset_run_id"`
-		ID        string `col:"id"`
-	}
-	var wanted, found []itemKey
-	for trace, all := range links {
-		for _, link := range all {
-			wanted = append(wanted, itemKey{trace.projectID, link.DatasetID, link.RunID, link.ID})
+// dropRemovedLinks drops the links whose run items have gone, as they do when a run is deleted in Langfuse.
+func (h *handler) dropRemovedLinks(ctx context.Context, traces []linkedTrace) error {
+	var keys []RunItemKey
+	for _, trace := range traces {
+		for _, link := range trace.links {
+			keys = append(keys, trace.runItemKey(link))
 		}
 	}
-	if err := r.ClickHouse.Current(ctx, []string{row.RunItems}, func(q clickhouse.Querier) (err error) {
-		found, err = clickhouse.Select[itemKey](ctx, q, `SELECT project_id, dataset_id, dataset_run_id, id FROM `+row.RunItems+` FINAL
-			WHERE (project_id, dataset_id, dataset_run_id, id) IN wanted`, clickhouse.NewTable("wanted", wanted))
+	found, err := h.Store.RunItems(ctx, keys)
+	if err != nil {
 		return err
-	}); err != nil {
-		return fmt.Errorf("look up run items: %w", err)
 	}
-	stored := map[itemKey]bool{}
+	isStored := map[RunItemKey]bool{}
 	for _, key := range found {
-		stored[key] = true
+		isStored[key] = true
 	}
-	for trace, all := range links {
-		links[trace] = slices.DeleteFunc(all, func(l entity.Link) bool { return !stored[itemKey{trace.projectID, l.DatasetID, l.RunID, l.ID}] })
+	for i, trace := range traces {
+		traces[i].links = slices.DeleteFunc(trace.links, func(link entity.Link) bool {
+			return !isStored[trace.runItemKey(link)]
+		})
 	}
 	return nil
 }
 
-// outlines returns the live row of a table at each place that has one.
-func (r *run) outlines(ctx context.Context, w *work, table string, places []entity.Place) (map[entity.Place]*outline, error) {
-	live := map[entity.Place]*outline{}
-	for places := range slices.Chunk(places, batchSpans) {
-		var rows []outline
-		if err := r.ClickHouse.Current(ctx, []string{table}, func(q clickhouse.Querier) (err error) {
-			rows, err = clickhouse.Select[outline](ctx, q, fmt.Sprintf(`
-				SELECT project_id, trace_id AS id, span_id AS label, start_time AS time, event_ts, is_deleted,
-					_block_number AS block, _block_offset AS block_offset, parent_span_id, endsWith(source, 'dual-write') AS merged,
-					event_bytes AS bytes, experiment_id, experiment_item_id, experiment_item_root_span_id
-				FROM %s PREWHERE (%s) IN (SELECT %s FROM places AS p)`, table, spanSortKey, placeSortKey), clickhouse.NewTable("places", places))
-			return err
-		}); err != nil {
-			return nil, fmt.Errorf("read the linked spans of %s: %w", table, err)
+func (t linkedTrace) runItemKey(link entity.Link) RunItemKey {
+	return RunItemKey{ProjectID: t.projectID, DatasetID: link.DatasetID, RunID: link.RunID, ID: link.ID}
+}
+
+// rowsByKey holds the live rows of one events table.
+type rowsByKey map[row.SpanKey]*ExperimentRow
+
+// liveRows returns the live row of a table at each key that has one.
+func (h *handler) liveRows(ctx context.Context, w *work, table string, keys []row.SpanKey) (rowsByKey, error) {
+	live := rowsByKey{}
+	for keys := range slices.Chunk(keys, maxStatementKeys) {
+		rows, err := h.Store.ExperimentRows(ctx, table, keys)
+		if err != nil {
+			return nil, err
 		}
-		slices.SortFunc(rows, func(a, b outline) int {
-			return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Block, b.Block), cmp.Compare(a.Offset, b.Offset))
-		})
-		for i, o := range rows {
-			// An earlier attempt may have ended between its insert and its delete.
-			if live[o.Place] != nil {
-				w.replaced[o.Place] = true
+		slices.SortFunc(rows, func(a, b ExperimentRow) int { return compareRows(a.PhysicalRow, b.PhysicalRow) })
+		for i, stored := range rows {
+			if i+1 < len(rows) && rows[i+1].SpanKey == stored.SpanKey {
+				// The row is superseded. An earlier attempt may have ended between its insert and its delete.
+				w.replaced[stored.SpanKey] = true
+			} else if stored.IsDeleted == 0 {
+				live[stored.SpanKey] = &rows[i]
 			}
-			live[o.Place] = &rows[i]
 		}
 	}
-	maps.DeleteFunc(live, func(_ entity.Place, o *outline) bool { return o.IsDeleted != 0 })
 	return live, nil
 }
 
-// insertMembers halves the members if ClickHouse refuses the data. A row that it will not take stays as it was.
-func (r *run) insertMembers(ctx context.Context, w *work, members []Member) error {
-	for _, m := range members {
-		w.written[m.Place] = true
-	}
-	err := r.ClickHouse.Current(ctx, []string{row.EventsFull, row.RunItems}, func(q clickhouse.Querier) error {
-		return q.Exec(ctx, LinkStatement, clickhouse.NewTable("members", members))
-	})
-	switch {
-	case err == nil:
-		r.linked.Add(float64(len(members)))
+// linksToWrite returns a link for each of the trace's rows whose experiment columns are wrong in either table.
+func (t linkedTrace) linksToWrite(full, core rowsByKey) []sizedLink {
+	if len(t.links) == 0 {
 		return nil
-	case clickhouse.Classify(err) != clickhouse.Data:
-		return errors.New(clickhouse.Redact(err))
-	case len(members) == 1:
-		return r.refuseLink(ctx, w, traceKey{members[0].ProjectID, members[0].ID}, err)
 	}
-	return errors.Join(r.insertMembers(ctx, w, members[:len(members)/2]), r.insertMembers(ctx, w, members[len(members)/2:]))
+	var rows []*ExperimentRow
+	var spans []experiment.Span
+	for _, key := range t.spans {
+		if stored := full[key]; stored != nil {
+			rows = append(rows, stored)
+			spans = append(spans, experiment.Span{
+				ID:              stored.SpanID,
+				ParentID:        stored.ParentID,
+				StartTime:       stored.StartTime,
+				Stored:          stored.Columns,
+				FromObservation: stored.Propagated,
+			})
+		}
+	}
+	memberships := experiment.Assign(t.id, spans, t.links)
+	var links []sizedLink
+	for _, stored := range rows {
+		membership, isAssigned := memberships[stored.SpanID]
+		inCore := core[stored.SpanKey]
+		tablesAgree := inCore == nil || inCore.Columns == stored.Columns
+		if isAssigned && (stored.Columns != membership.Columns() || !tablesAgree) {
+			links = append(links, newLink(stored, membership))
+		}
+	}
+	return links
 }
 
-// refuseLink sets a trace aside once, however many of its spans are refused.
-func (r *run) refuseLink(ctx context.Context, w *work, trace traceKey, cause error) error {
-	if w.linked[trace] == nil {
+func newLink(stored *ExperimentRow, membership experiment.Membership) sizedLink {
+	link := SpanLink{SpanKey: stored.SpanKey, RowID: stored.RowID, RootID: membership.RootID}
+	size := rowOverhead + int(stored.Bytes)
+	if item := membership.Link; item != nil {
+		link.DatasetID = item.DatasetID
+		link.RunID = item.RunID
+		link.RunItemID = item.ID
+		link.LinkedAt = item.Arrival.Floor(row.Millisecond)
+		size += min(item.Bytes, entity.MaxInheritedMetadata)
+		// Only the root gets the item's texts whatever their size.
+		if stored.SpanID == membership.RootID {
+			size += item.Bytes
+		}
+	}
+	return sizedLink{SpanLink: link, bytes: size}
+}
+
+// insertLinks writes rows again with their links. A row that ClickHouse refuses stays as it was, and its trace becomes
+// one dead letter, however many of its rows are refused.
+func (h *handler) insertLinks(ctx context.Context, w *work, links []sizedLink) error {
+	insert := func(sized []sizedLink) (refusal, err error) {
+		links := make([]SpanLink, len(sized))
+		for i, link := range sized {
+			links[i] = link.SpanLink
+			w.written[link.SpanKey] = true
+		}
+		if err := h.Store.LinkSpans(ctx, links); err != nil {
+			return classify(err)
+		}
+		h.linkedRows.Add(float64(len(links)))
+		return nil, nil
+	}
+	return bisect.Run(links, insert, func(culprit sizedLink, refusal error) error {
+		trace := w.traceOf(culprit.SpanKey)
+		if trace.linkRecord == nil {
+			return nil
+		}
+		// The item number keeps this letter apart from that of a refused copy, which may name the same record.
+		const item = 1
+		notice := avro.Notice{Action: avro.ActionLink, ProjectID: trace.projectID, TraceID: trace.id}
+		if err := h.setAside(ctx, trace.linkRecord, item, notice, refusal); err != nil {
+			return err
+		}
+		trace.linkRecord = nil
 		return nil
-	}
-	notice, record := entity.LinkNotice(trace.of(avro.KindRunItems)), *w.linked[trace]
-	record.Value = avro.Notices.Append(nil, &notice)
-	err := r.dead.Send(ctx, r.client, deadletter.Letter{Record: &record, Item: 1, Cause: clickhouse.Redact(cause)})
-	if err == nil {
-		delete(w.linked, trace)
-	}
-	return err
+	})
 }

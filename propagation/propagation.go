@@ -1,65 +1,73 @@
 // Package propagation keeps the events tables right. On a schedule it reads the writers' notices, copies the staged
-// rows that they name into events_full with their traces' fields, and deletes the rows that have been superseded.
+// rows that they name into events_full with their traces' fields, gives the spans of dataset run items their
+// experiment columns, and deletes the rows that have been superseded.
+//
+// Every step decides from what is stored, so a batch can be handled any number of times.
 package propagation
 
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
-	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// DefaultInterval lets an observation's create and update, and its trace, usually share one copy.
+// DefaultInterval is long enough that an observation's create, its update and its trace usually share one copy.
 const DefaultInterval = 4 * time.Second
 
-// batchSpans bounds the keys of one statement.
-const batchSpans = 50_000
+// maxStatementKeys bounds the keys of one statement. It is high because a delete scans its projects' minutes, however
+// few rows it names.
+const maxStatementKeys = 50_000
 
 // Config is what propagation works with.
 type Config struct {
-	Kafka      *kafka.Cluster
-	ClickHouse *clickhouse.Client
-	Raw        raw.Store
-	Monitor    *stage.Monitor
-	Deletions  *deletion.Service
-	Interval   time.Duration
-	// SharedTables says that Langfuse has written rows, which have no summaries.
+	// Kafka is connected to only by Run. A handler uses just its names.
+	Kafka     *kafka.Cluster
+	Store     Store
+	Raw       raw.Store
+	Monitor   *stage.Monitor
+	Deletions Deletions
+	Interval  time.Duration
+	// SharedTables says that Langfuse has written rows too. Its rows have no summaries.
 	SharedTables bool
 }
 
 // Propagator is one member of the propagation group.
 type Propagator struct {
 	Config
-	dead                   *deadletter.Box
-	copied, linked, pruned prometheus.Counter
+	deadLetters                        *deadletter.Box
+	copiedRows, linkedRows, prunedRows prometheus.Counter
 }
 
 // New registers the stage's metrics.
 func New(config Config) *Propagator {
+	metrics := config.Monitor.Metrics
 	return &Propagator{
-		Config: config,
-		dead:   deadletter.NewBox(kafka.Propagation, config.Kafka.Names, config.Raw, config.Monitor),
-		copied: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_propagation_rows_total", Help: "Rows that were copied from staging to events_full.",
+		Config:      config,
+		deadLetters: deadletter.NewBox(kafka.Propagation, config.Kafka.Names, config.Raw, config.Monitor),
+		copiedRows: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_propagation_rows_total",
+			Help: "Rows that were copied from staging to events_full.",
 		}),
-		linked: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_propagation_linked_total", Help: "Rows that were written again with the experiment columns of a dataset run item.",
+		linkedRows: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_propagation_linked_total",
+			Help: "Rows that were written again with the experiment columns of a dataset run item.",
 		}),
-		pruned: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_propagation_pruned_total", Help: "Superseded rows that were deleted from the events tables.",
+		prunedRows: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_propagation_pruned_total",
+			Help: "Superseded rows that were deleted from the events tables.",
 		}),
 	}
 }
@@ -67,84 +75,97 @@ func New(config Config) *Propagator {
 // Run consumes until ctx ends, then finishes the batch in hand.
 func (p *Propagator) Run(ctx context.Context) {
 	stage.Loop{
-		Cluster: p.Kafka, Stage: p.Kafka.Stage(kafka.Propagation), Monitor: p.Monitor,
-		Tuning: stage.Tuning{Bytes: 16 << 20, Items: batchSpans, Interval: p.Interval},
-		Weigh:  func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
-		Batching: func(t stage.Tuning) stage.Batching {
-			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
+		Cluster: p.Kafka,
+		Stage:   p.Kafka.Stage(kafka.Propagation),
+		Monitor: p.Monitor,
+		Tuning:  stage.Tuning{Bytes: 16 << 20, Items: maxStatementKeys, Interval: p.Interval},
+		Weigh:   func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
+		Batching: func(tuning stage.Tuning) stage.Batching {
+			return stage.Batching{Full: tuning.Full(), Linger: tuning.Interval, InFlight: tuning.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
-			return (&run{p, client}).handle, nil
+			return p.NewHandler(client), nil
 		},
 	}.Run(ctx)
 }
 
-// run is one unbroken membership of the group.
-type run struct {
-	*Propagator
-	client *kgo.Client
+// NewHandler returns the stage's handler. It sends notices and dead letters through producer.
+func (p *Propagator) NewHandler(producer kafka.Producer) stage.Handler {
+	return (&handler{Propagator: p, producer: producer}).handle
 }
 
-func (r *run) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
+type handler struct {
+	*Propagator
+	producer kafka.Producer
+}
+
+func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	w := newWork()
-	for _, part := range batch {
-		for _, record := range part.Records {
-			var notice avro.Notice
-			err := avro.Notices.Decode(record.Value, &notice)
-			if err == nil {
-				err = w.add(&notice, record)
-			}
-			if err != nil && !errors.Is(err, avro.ErrUnknownSchema) {
-				err = r.dead.Send(ctx, r.client, deadletter.Letter{Record: record, Cause: err.Error()})
-			}
+	for _, partition := range batch {
+		for _, record := range partition.Records {
+			_, err := h.deadLetters.Decode(ctx, h.producer, record, func([]byte) error { return w.add(record) })
 			if err != nil {
 				return stage.Pending{}, err
 			}
 		}
 	}
-	for _, step := range []struct {
+	steps := []struct {
 		action string
-		do     func(context.Context, *work) error
+		run    func(context.Context, *work) error
 	}{
-		{"look up traces", r.expand}, {"look for Langfuse's traces", r.adoptTraces}, {"write tombstones", r.retire}, {"propagate", r.copy},
-		{"link experiments", r.link}, {"delete superseded rows", r.prune},
-	} {
-		if err := r.Monitor.Retry(ctx, step.action, func() error { return step.do(ctx, w) }); err != nil {
+		{"look up traces", h.lookUpTraces},
+		{"look for Langfuse's traces", h.searchLangfuseTraces},
+		{"write tombstones", h.writeTombstones},
+		{"propagate", h.copySpans},
+		{"link experiments", h.linkExperiments},
+		{"delete superseded rows", h.prune},
+	}
+	for _, step := range steps {
+		if err := h.Monitor.Retry(ctx, step.action, func() error { return step.run(ctx, w) }); err != nil {
 			return stage.Pending{}, err
 		}
 	}
-	// Whoever has the partition now may have finished before us, and our rows may be stale. Let them check.
-	return stage.Pending{Lost: func(ctx context.Context, _ *stage.PartitionBatch) error {
-		var records []*kgo.Record
-		var traces []deletion.Trace
-		for place := range w.written {
-			traces = append(traces, deletion.Trace{ProjectID: place.ProjectID, ID: place.ID})
-			notice := avro.Notice{Action: avro.ActionRepeated, ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time}
-			records = append(records, r.Kafka.NoticeRecord(&notice))
-		}
-		clear(w.written)
-		if err := kafka.Send(r.client, records...)(ctx); err != nil {
-			return err
-		}
-		// A deletion's last check has waited only for the new owner.
-		return r.Monitor.Retry(ctx, "look up deletions", func() error { return r.Deletions.RequeueDeleted(ctx, traces) })
-	}}, nil
+	return stage.Pending{
+		Lost: func(ctx context.Context, _ *stage.PartitionBatch) error { return h.recheckWritten(ctx, w) },
+	}, nil
 }
 
-func (r *run) retire(ctx context.Context, w *work) error {
-	var tombstones []*row.Event
-	for place, version := range w.retired {
-		w.written[place] = true
-		tombstones = append(tombstones, entity.Tombstone(&avro.Notice{
-			ProjectID: place.ProjectID, TraceID: place.ID, SpanID: place.Label, StartTime: place.Time, Version: version,
-		}))
+// recheckWritten is for a batch whose partition we lost before the commit. The new owner may have finished first, so
+// our rows may have landed after its cleanup. It asks the new owner to recheck each sort key that we wrote.
+func (h *handler) recheckWritten(ctx context.Context, w *work) error {
+	var records []*kgo.Record
+	var traces []deletion.Trace
+	for _, key := range slices.SortedFunc(maps.Keys(w.written), compareKeys) {
+		notice := avro.SpanNotice(avro.ActionRepeated, key)
+		records = append(records, h.Kafka.NoticeRecord(&notice))
+		traces = append(traces, deletion.Trace{ProjectID: key.ProjectID, ID: key.TraceID})
 	}
-	switch err := clickhouse.Insert(ctx, r.ClickHouse, row.EventsFull, tombstones); {
-	case err != nil && clickhouse.Classify(err) == clickhouse.Data:
-		// A tombstone only hides a row until prune has deleted it, which prune does without one too.
-		r.Monitor.Log.Warn("ClickHouse refuses tombstones, so FINAL shows old rows until they are deleted", "error", clickhouse.Redact(err))
-	case err != nil:
-		return fmt.Errorf("insert: %s", clickhouse.Redact(err))
+	// This covers all partitions of the batch, so a second lost one has nothing to add.
+	clear(w.written)
+	if err := kafka.Send(h.producer, records...)(ctx); err != nil {
+		return err
 	}
-	return nil
+	// A deletion's last check has waited only for the new owner, so it may have missed our rows.
+	return h.Monitor.Retry(ctx, "look up deletions", func() error { return h.Deletions.RequeueDeleted(ctx, traces) })
+}
+
+// setAside makes a dead letter of a notice that ClickHouse refuses to act on. The letter takes its topic and offset
+// from the record that led to the work.
+func (h *handler) setAside(ctx context.Context, record *kgo.Record, item int, notice avro.Notice, refusal error) error {
+	kept := *record
+	kept.Value = avro.Notices.Append(nil, &notice)
+	return h.deadLetters.Send(ctx, h.producer, deadletter.Letter{Record: &kept, Item: item, Cause: refusal.Error()})
+}
+
+// classify returns the error of a write either as a refusal of the data or as a failure that a retry may overcome.
+// Neither quotes a row.
+func classify(err error) (refusal, failure error) {
+	if err == nil {
+		return nil, nil
+	}
+	redacted := errors.New(clickhouse.Redact(err))
+	if clickhouse.Classify(err) == clickhouse.Data {
+		return redacted, nil
+	}
+	return nil, redacted
 }

@@ -5,14 +5,13 @@ import (
 	"testing"
 
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 func TestOnlyTheLiveRowOfEachPlaceIsKept(t *testing.T) {
-	at := func(label string, version row.Time, block uint64, isDeleted uint8) physicalRow {
-		return physicalRow{Place: entity.Place{Label: label}, Version: version, Block: block, IsDeleted: isDeleted}
+	at := func(label string, version row.Time, block uint64, isDeleted uint8) PhysicalRow {
+		return PhysicalRow{SpanKey: row.SpanKey{SpanID: label}, Version: version, RowID: RowID{Block: block}, IsDeleted: isDeleted}
 	}
-	rows := []physicalRow{
+	rows := []PhysicalRow{
 		at("alone", 5, 1, 0),
 		at("replaced", 9, 2, 0), at("replaced", 5, 3, 0),
 		at("repeated", 5, 5, 0), at("repeated", 5, 4, 0),
@@ -20,7 +19,7 @@ func TestOnlyTheLiveRowOfEachPlaceIsKept(t *testing.T) {
 		at("returned", 7, 8, 1), at("returned", 9, 9, 0),
 		at("left without a tombstone", 5, 10, 0),
 	}
-	retired := map[entity.Place]row.Time{{Label: "returned"}: 8, {Label: "left without a tombstone"}: 8}
+	retired := map[row.SpanKey]row.Time{{SpanID: "returned"}: 8, {SpanID: "left without a tombstone"}: 8}
 	var blocks []uint64
 	for _, r := range superseded(rows, retired) {
 		blocks = append(blocks, r.Block)

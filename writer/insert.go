@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/bisect"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
@@ -12,102 +15,139 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
-// step inserts what the items hold for one table, and returns how many rows that was.
-type step func(ctx context.Context, db *clickhouse.Client, items []*item) (int, error)
+// insertFunc inserts what the items hold for one table.
+type insertFunc[R any] func(context.Context, []*item[R]) error
 
-// store inserts the rows, then the staging rows, and the summaries last: a summary vouches for all the rest.
-func (r *run) store(ctx context.Context, items []*item) error {
-	if err := r.Monitor.Retry(ctx, "look up deletions", func() error { return r.dropDeleted(ctx, items) }); err != nil {
+// store inserts the rows, then the staging rows, then the summaries. The summaries come last because the processor
+// takes a summary as proof that the rest is stored.
+func (h *handler[R]) store(ctx context.Context, items []*item[R]) error {
+	if err := h.Monitor.Retry(ctx, "look up deletions", func() error { return h.dropDeleted(ctx, items) }); err != nil {
 		return err
 	}
-	for i, insert := range []step{r.table.insertRows, r.table.insertStaged, insertSummaries} {
-		count, err := r.isolate(ctx, insert, items)
+	for _, insert := range []insertFunc[R]{h.insertRows, h.insertStaged, h.insertSummaries} {
+		err := bisect.Run(items,
+			func(items []*item[R]) (refusal, err error) { return h.retryInsert(ctx, insert, items) },
+			func(culprit *item[R], refusal error) error { return h.setAside(ctx, culprit, refusal) })
 		if err != nil {
 			return err
-		}
-		if i == 0 {
-			r.rows.Add(float64(count))
 		}
 	}
 	return nil
 }
 
-// dropDeleted refuses what has been deleted since its processor looked, or has expired. The last check of a deletion
-// relies on this: a batch that begins after the markers are written stores nothing of it.
-func (r *run) dropDeleted(ctx context.Context, items []*item) error {
+// dropDeleted drops the items that have expired, or have been deleted since the processor looked. The last check of a
+// deletion relies on this: a batch that begins after the deletion's markers are written stores nothing of it.
+func (h *handler[R]) dropDeleted(ctx context.Context, items []*item[R]) error {
 	if len(items) == 0 {
 		return nil
 	}
-	if err := r.Deletions.Sync(ctx); err != nil {
+	if err := h.Deletions.Sync(ctx); err != nil {
 		return err
 	}
 	writes := make([]deletion.Write, len(items))
 	for i, it := range items {
-		writes[i] = deletion.Write{Write: it.Write, Owner: r.table.owner(it)}
+		writes[i].Write = it.Write
+		if len(it.Row) > 0 {
+			writes[i].Owner = deletion.OwnerOf(&it.rows[0])
+		}
 	}
-	deleted, err := r.Deletions.DeletedWrites(ctx, writes)
+	deleted, err := h.Deletions.DeletedWrites(ctx, writes)
 	if err != nil {
 		return err
 	}
 	for i, it := range items {
-		it.refused = it.refused || deleted[i]
+		it.dropped = it.dropped || deleted[i]
 	}
 	return nil
 }
 
-// isolate runs a step until it succeeds. If ClickHouse refuses the data, it halves the items until it has found
-// each one that is to blame, and sets those aside. Any other error, such as a missing table, is waited out.
-func (r *run) isolate(ctx context.Context, insert step, items []*item) (count int, err error) {
-	var refusal error
-	retrying := false
-	err = r.Monitor.Retry(ctx, "insert", func() (err error) {
+// retryInsert calls insert until it succeeds or ClickHouse refuses the data. It waits out any other error, such as a
+// missing table.
+func (h *handler[R]) retryInsert(ctx context.Context, insert insertFunc[R], items []*item[R]) (refusal, err error) {
+	isRetry := false
+	err = h.Monitor.Retry(ctx, "insert", func() error {
 		// An outage may last long enough for rows to be deleted meanwhile.
-		if retrying {
-			if err := r.dropDeleted(ctx, items); err != nil {
+		if isRetry {
+			if err := h.dropDeleted(ctx, items); err != nil {
 				return err
 			}
 		}
-		retrying = true
-		// What belongs to a lost partition is its next owner's to store.
-		items = slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.refused || it.part.Ended() })
-		if count, err = insert(ctx, r.ClickHouse, items); err == nil {
+		isRetry = true
+		// The items of a lost partition are left to its next owner.
+		items = slices.DeleteFunc(slices.Clone(items), func(it *item[R]) bool {
+			return it.dropped || it.partition.Ended()
+		})
+		if len(items) == 0 {
+			return nil
+		}
+		err := insert(ctx, items)
+		if err == nil {
 			return nil
 		}
 		// A failed insert may have stored any of its rows, or reached a table but not its view.
 		for _, it := range items {
-			it.repeated = true
+			it.maybeRepeated = true
 		}
+		redacted := errors.New(clickhouse.Redact(err))
 		if clickhouse.Classify(err) == clickhouse.Data {
-			refusal = err
+			refusal = redacted
 			return nil
 		}
-		return telemetry.At(errors.New(clickhouse.Redact(err)), items[0].origin())
+		return telemetry.At(redacted, items[0].firstOrigin())
 	})
-	if err != nil || refusal == nil {
-		return count, err
-	}
-	if len(items) == 1 {
-		it := items[0]
-		it.refused = true
-		telemetry.Fail(ctx, "insert", telemetry.At(errors.New(clickhouse.Redact(refusal)), it.origin()))
-		return 0, r.dead.Send(ctx, r.client, deadletter.Letter{
-			Record: it.record, Item: it.index, Cause: clickhouse.Redact(refusal), Sources: it.origins,
-		})
-	}
-	first, err := r.isolate(ctx, insert, items[:len(items)/2])
-	if err != nil {
-		return first, err
-	}
-	second, err := r.isolate(ctx, insert, items[len(items)/2:])
-	return first + second, err
+	return refusal, err
 }
 
-func insertSummaries(ctx context.Context, db *clickhouse.Client, items []*item) (int, error) {
+// setAside makes a dead letter of an item that ClickHouse refuses, and keeps the item out of the later inserts.
+func (h *handler[R]) setAside(ctx context.Context, it *item[R], refusal error) error {
+	it.dropped = true
+	telemetry.Fail(ctx, "insert", telemetry.At(refusal, it.firstOrigin()))
+	letter := deadletter.Letter{Record: it.record, Item: it.index, Cause: refusal.Error(), Sources: it.origins}
+	return h.deadLetters.Send(ctx, h.producer, letter)
+}
+
+func (it *item[R]) firstOrigin() *avro.Pointer {
+	if len(it.origins) == 0 {
+		return nil
+	}
+	return &it.origins[0]
+}
+
+func (h *handler[R]) insertRows(ctx context.Context, items []*item[R]) error {
+	rows := make([]*R, 0, len(items))
+	for _, it := range items {
+		for i := range it.rows {
+			rows = append(rows, &it.rows[i])
+		}
+	}
+	if err := h.table.insert(h.Store, ctx, rows); err != nil {
+		return err
+	}
+	h.insertedRows.Add(float64(len(rows)))
+	return nil
+}
+
+// insertStaged stamps the staging rows with the time of the insert. They expire by that stamp, so even a row that
+// arrives late stays for its whole lifetime.
+func (h *handler[R]) insertStaged(ctx context.Context, items []*item[R]) error {
+	var staged []*row.Staged
+	now := row.TimeOf(time.Now()).Floor(row.Millisecond)
+	for _, it := range items {
+		it.stagedAt = now
+		if len(it.Row) > 0 && it.Staged != nil && h.table.asSpan != nil {
+			span := h.table.asSpan(&it.rows[0])
+			staged = append(staged, &row.Staged{Observation: span, Attribution: *it.Staged, StagedAt: now})
+		}
+	}
+	return h.Store.InsertStaged(ctx, staged)
+}
+
+func (h *handler[R]) insertSummaries(ctx context.Context, items []*item[R]) error {
 	summaries := make([]*row.Summary, 0, len(items))
 	for _, it := range items {
 		for i := range it.Summaries {
 			summaries = append(summaries, &it.Summaries[i])
 		}
 	}
-	return len(summaries), clickhouse.Insert(ctx, db, row.Summaries, summaries)
+	return h.Store.InsertSummaries(ctx, summaries)
 }

@@ -46,7 +46,7 @@ func (n *node) startRoles(ctx context.Context, client *kgo.Client) error {
 
 func (n *node) startPropagation(monitor *stage.Monitor) {
 	n.start(propagation.New(propagation.Config{
-		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval, SharedTables: n.sharesTables(),
+		Kafka: n.kafka, Store: propagation.NewStore(n.clickhouse), Raw: n.raw, Monitor: monitor, Interval: n.PropagationInterval, SharedTables: n.sharesTables(),
 		Deletions: n.deletions,
 	}).Run, evaluators.New(evaluators.Config{
 		Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Evaluators), Postgres: n.postgres, Queues: n.queues,
@@ -57,7 +57,7 @@ func (n *node) startWriters() {
 	var loops []func(context.Context)
 	for _, table := range kafka.Tables {
 		loops = append(loops, writer.New(writer.Config{
-			Table: table, Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)), Deletions: n.deletions,
+			Table: table, Kafka: n.kafka, Store: writer.NewStore(n.clickhouse), Raw: n.raw, Monitor: n.monitor(kafka.Writer(table)), Deletions: n.deletions,
 			Flush: stage.Tuning{Bytes: int(n.FlushBytes), Items: n.FlushRows, Interval: n.FlushInterval},
 		}).Run)
 	}

@@ -23,7 +23,7 @@ func assignItems(traceID string, spans map[string]*span, items []*key) {
 	var outlines []experiment.Span
 	for id, s := range spans {
 		if !s.source.Deleted {
-			outlines = append(outlines, experiment.Span{ID: id, ParentID: s.source.Parent, StartTime: row.Time(s.source.Time), Merged: true})
+			outlines = append(outlines, experiment.Span{ID: id, ParentID: s.source.Parent, StartTime: row.Time(s.source.Time), FromObservation: true})
 		}
 	}
 	for id, member := range experiment.Assign(traceID, outlines, links) {
@@ -41,12 +41,12 @@ func (s *span) link(stored *key) []*task {
 }
 
 func membersOf(tasks []task) clickhouse.Table {
-	members := make([]propagation.Member, len(tasks))
+	members := make([]propagation.SpanLink, len(tasks))
 	for i, t := range tasks {
-		members[i] = propagation.Member{
-			Place: entity.Place{ProjectID: t.ProjectID, ID: t.TraceID, Label: t.SpanID, Time: row.Time(t.Time)}, Block: t.Block, Offset: t.Offset,
-			LinkID: t.ItemID, DatasetID: t.DatasetID, RunID: t.RunID, RootID: t.ItemRoot,
+		members[i] = propagation.SpanLink{
+			SpanKey: row.SpanKey{ProjectID: t.ProjectID, TraceID: t.TraceID, SpanID: t.SpanID, StartTime: row.Time(t.Time)}, RowID: propagation.RowID{Block: t.Block, Offset: t.Offset},
+			RunItemID: t.ItemID, DatasetID: t.DatasetID, RunID: t.RunID, RootID: t.ItemRoot,
 		}
 	}
-	return clickhouse.NewTable("members", members)
+	return clickhouse.NewTable("span_links", members)
 }

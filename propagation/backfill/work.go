@@ -12,7 +12,6 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/state"
-	"github.com/tracefold/tracefold/internal/rules/entity"
 	"github.com/tracefold/tracefold/propagation"
 )
 
@@ -81,10 +80,10 @@ func (w *worker) chunk(ctx context.Context, tasks []task) error {
 	if err != nil {
 		return err
 	}
-	writes, retired := map[action][]task{}, map[entity.Place]row.Time{}
-	var replaced []entity.Place
+	writes, retired := map[action][]task{}, map[row.SpanKey]row.Time{}
+	var replaced []row.SpanKey
 	for _, t := range tasks {
-		place := entity.Place{ProjectID: t.ProjectID, ID: t.TraceID, Label: t.SpanID, Time: row.Time(t.Time)}
+		place := row.SpanKey{ProjectID: t.ProjectID, TraceID: t.TraceID, SpanID: t.SpanID, StartTime: row.Time(t.Time)}
 		switch {
 		case t.Action == actionPrune:
 			replaced, retired[place] = append(replaced, place), row.Time(t.Version)
@@ -93,7 +92,7 @@ func (w *worker) chunk(ctx context.Context, tasks []task) error {
 		case t.Action == actionEcho || t.Action == actionLink:
 			writes[t.Action], replaced = append(writes[t.Action], t), append(replaced, place)
 		case t.Replaces:
-			place.Time = row.Time(start(t.Time))
+			place.StartTime = row.Time(start(t.Time))
 			writes[t.Action], replaced = append(writes[t.Action], t), append(replaced, place)
 		default:
 			writes[t.Action] = append(writes[t.Action], t)
@@ -105,7 +104,9 @@ func (w *worker) chunk(ctx context.Context, tasks []task) error {
 		}
 	}
 	return w.retry(ctx, "delete superseded rows", func() error {
-		return propagation.Prune(ctx, w.ClickHouse, replaced, retired, func(int) { w.changed = true })
+		deleted, err := propagation.Prune(ctx, propagation.NewStore(w.ClickHouse), replaced, retired)
+		w.changed = w.changed || deleted > 0
+		return err
 	})
 }
 
@@ -147,10 +148,10 @@ func (w *worker) isolate(ctx context.Context, tasks []task) error {
 }
 
 func (w *worker) insert(ctx context.Context, tasks []task) error {
-	owners, seen := []propagation.Owner{}, map[Trace]bool{}
+	owners, seen := []propagation.TraceRef{}, map[Trace]bool{}
 	for _, t := range tasks {
 		if trace := (Trace{ProjectID: t.ProjectID, ID: t.TraceID}); t.TraceTime != nil && !seen[trace] {
-			seen[trace], owners = true, append(owners, propagation.Owner{ProjectID: t.ProjectID, ID: t.TraceID, Time: row.Time(*t.TraceTime)})
+			seen[trace], owners = true, append(owners, propagation.TraceRef{TraceKey: row.TraceKey{ProjectID: t.ProjectID, ID: t.TraceID, Timestamp: row.Time(*t.TraceTime)}})
 		}
 	}
 	statement := statementOf(tasks[0].Action) + ", " + blockSettings + w.settings()
@@ -158,14 +159,14 @@ func (w *worker) insert(ctx context.Context, tasks []task) error {
 		if tasks[0].Action == actionLink {
 			return q.Exec(ctx, statement, membersOf(tasks))
 		}
-		return q.Exec(ctx, statement, clickhouse.NewTable("tasks", tasks), clickhouse.NewTable("owners", owners))
+		return q.Exec(ctx, statement, clickhouse.NewTable("tasks", tasks), clickhouse.NewTable("trace_refs", owners))
 	})
 }
 
 // statementOf returns the INSERT for the table tasks. It ends in its SETTINGS.
 func statementOf(do action) string {
 	if do == actionLink {
-		return strings.TrimSpace(propagation.LinkStatement)
+		return strings.TrimSpace(propagation.LinkStatement())
 	}
 	if do == actionEcho {
 		return fmt.Sprintf("INSERT INTO %s SELECT * FROM %[1]s FINAL PREWHERE (%s) IN (SELECT %s FROM tasks AS t) SETTINGS use_skip_indexes = 0", row.EventsFull,

@@ -34,9 +34,9 @@ func TestEachSpanGetsTheNearestItemInAnyOrder(t *testing.T) {
 	anyID := func() string { return fmt.Sprint(random.IntN(12)) }
 	for range 2000 {
 		// Parents may be missing, or form a cycle.
-		parents, spans := map[string]string{"t-trace": ""}, []experiment.Span{{ID: "t-trace", Merged: true}}
+		parents, spans := map[string]string{"t-trace": ""}, []experiment.Span{{ID: "t-trace", FromObservation: true}}
 		for i := range 10 {
-			s := experiment.Span{ID: fmt.Sprint(i), ParentID: anyID(), Merged: true}
+			s := experiment.Span{ID: fmt.Sprint(i), ParentID: anyID(), FromObservation: true}
 			parents[s.ID], spans = s.ParentID, append(spans, s)
 		}
 		links := make([]entity.Link, random.IntN(5))
@@ -48,17 +48,17 @@ func TestEachSpanGetsTheNearestItemInAnyOrder(t *testing.T) {
 		random.Shuffle(len(spans), reflect.Swapper(spans))
 		assigned := experiment.Assign("trace", spans, shuffled)
 		for id := range parents {
-			if item, root := nearest(id, parents, links); assigned[id].Mark().ItemID != item || assigned[id].RootID != root {
-				t.Fatalf("span %s of %v with %+v has %+v, want %s at %s", id, parents, links, assigned[id].Mark(), item, root)
+			if item, root := nearest(id, parents, links); assigned[id].Columns().ItemID != item || assigned[id].RootID != root {
+				t.Fatalf("span %s of %v with %+v has %+v, want %s at %s", id, parents, links, assigned[id].Columns(), item, root)
 			}
 		}
 	}
 }
 
 func TestASpanKeepsAnExperimentThatItNamesItself(t *testing.T) {
-	assigned := experiment.Assign("trace", []experiment.Span{{ID: "root"}, {ID: "own", ParentID: "root", Has: experiment.Mark{RunID: "other"}}},
+	assigned := experiment.Assign("trace", []experiment.Span{{ID: "root"}, {ID: "own", ParentID: "root", Stored: experiment.Columns{RunID: "other"}}},
 		[]entity.Link{{RunID: "run", ItemID: "item"}})
-	if _, changed := assigned["own"]; changed || assigned["root"].Mark() != (experiment.Mark{RunID: "run", ItemID: "item", RootID: "root"}) {
+	if _, changed := assigned["own"]; changed || assigned["root"].Columns() != (experiment.Columns{RunID: "run", ItemID: "item", RootID: "root"}) {
 		t.Errorf("got %+v", assigned)
 	}
 }

@@ -1,0 +1,62 @@
+package writer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+)
+
+// sendNotices sends the notices of each item, and waits until Kafka has them.
+func (h *handler[R]) sendNotices(ctx context.Context, items []*item[R], noticesOf func(*item[R]) []avro.Notice) error {
+	var records []*kgo.Record
+	for _, it := range items {
+		for _, notice := range noticesOf(it) {
+			notice.StagedAt = it.stagedAt
+			records = append(records, h.Kafka.NoticeRecord(&notice))
+		}
+	}
+	return kafka.Send(h.producer, records...)(ctx)
+}
+
+// noticesAfterInsert returns the notices that the processor gave a stored item. If the item may have been inserted
+// twice, it also asks propagation to recheck the item's sort keys.
+func (h *handler[R]) noticesAfterInsert(it *item[R]) []avro.Notice {
+	var notices []avro.Notice
+	if !it.dropped && !it.partition.Ended() {
+		notices = it.Notices
+	}
+	if it.maybeRepeated {
+		notices = slices.Concat(notices, h.rechecks(it))
+	}
+	return notices
+}
+
+// noticesAfterLoss is for an item whose partition we lost before the commit. The new owner handles the item too, so
+// our row or our request for a copy may have landed after the new owner's cleanup. It asks propagation to recheck
+// each sort key that we wrote to or asked for a copy at.
+func (h *handler[R]) noticesAfterLoss(it *item[R]) []avro.Notice {
+	notices := h.rechecks(it)
+	for _, notice := range it.Notices {
+		if notice.Action == avro.ActionCopy {
+			notice.Action = avro.ActionRepeated
+			notices = append(notices, notice)
+		}
+	}
+	return notices
+}
+
+// rechecks returns a notice for each sort key of events_full that the item writes to.
+func (h *handler[R]) rechecks(it *item[R]) []avro.Notice {
+	if h.table.spanKey == nil {
+		return nil
+	}
+	notices := make([]avro.Notice, len(it.rows))
+	for i := range it.rows {
+		notices[i] = avro.SpanNotice(avro.ActionRepeated, h.table.spanKey(&it.rows[i]))
+	}
+	return notices
+}
