@@ -95,7 +95,7 @@ func TestRulesThatOnlyLookLikeMistakes(t *testing.T) {
 }
 
 func TestTheSampleRulesMaskAddressesInAnyScript(t *testing.T) {
-	_, sample, _ := strings.Cut(string(must(os.ReadFile("../../docs/masking.md"))), "# Addresses")
+	_, sample, _ := strings.Cut(string(must(os.ReadFile("../../docs/operate/masking.md"))), "# Addresses")
 	sample, _, _ = strings.Cut(sample, "```")
 	r := &redactor{Rules: must(ParseRules("#" + sample))}
 	for _, address := range []string{

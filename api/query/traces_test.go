@@ -74,7 +74,7 @@ type shownTrace struct {
 	Tags                    []string
 }
 
-// expectedTrace applies the rules of docs/reading.md to what was sent.
+// expectedTrace applies the rules of docs/use/reading.md to what was sent.
 func expectedTrace(spans []sentSpan) shownTrace {
 	class := func(s sentSpan) int {
 		switch {

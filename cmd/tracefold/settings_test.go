@@ -13,7 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/base/role"
 )
 
-var update = flag.Bool("update", false, "rewrite the tables of docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite the tables of docs/reference/configuration.md")
 
 // settingsReference lists the flags of `serve` by group.
 func settingsReference() string {
@@ -46,7 +46,7 @@ func settingsReference() string {
 }
 
 func TestTheManualListsEverySetting(t *testing.T) {
-	const path, mark = "../../docs/configuration.md", "<!-- go test ./cmd/tracefold -update writes the rest. -->\n"
+	const path, mark = "../../docs/reference/configuration.md", "<!-- go test ./cmd/tracefold -update writes the rest. -->\n"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -57,7 +57,7 @@ func TestTheManualListsEverySetting(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if tables != settingsReference() {
-		t.Error("docs/configuration.md is out of date: run go test ./cmd/tracefold -update")
+		t.Error("docs/reference/configuration.md is out of date: run go test ./cmd/tracefold -update")
 	}
 }
 

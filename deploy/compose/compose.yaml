@@ -1,4 +1,4 @@
-# Tracefold with Kafka, ClickHouse and S3 on one machine. See docs/deploy.md.
+# Tracefold with Kafka, ClickHouse and S3 on one machine. See docs/operate/deploy.md.
 name: tracefold
 
 x-tracefold: &tracefold

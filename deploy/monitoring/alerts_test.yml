@@ -14,7 +14,7 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations:
               summary: "a cannot reach Kafka."
-              runbook: docs/runbook.md#tracefoldkafkaunreachable
+              runbook: docs/operate/runbook.md#tracefoldkafkaunreachable
       - {eval_time: 7m, alertname: TracefoldDown, exp_alerts: []}
       - eval_time: 12m
         alertname: TracefoldDown
@@ -22,7 +22,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "No Tracefold process can be scraped."
-              runbook: docs/runbook.md#tracefolddown
+              runbook: docs/operate/runbook.md#tracefolddown
 
   - name: a gap is found, and then filled
     interval: 1m
@@ -37,7 +37,7 @@ tests:
           - exp_labels: {severity: critical, store: clickhouse, from: "09:00", to: "10:00"}
             exp_annotations:
               summary: "clickhouse has lost events that arrived from 09:00 to 10:00."
-              runbook: docs/runbook.md#tracefoldgap
+              runbook: docs/operate/runbook.md#tracefoldgap
       - {eval_time: 4m, alertname: TracefoldGap, exp_alerts: []}
 
   - name: the disk fills, and a part is damaged
@@ -55,14 +55,14 @@ tests:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations:
               summary: "a refuses new events, because its disk is nearly full."
-              runbook: docs/runbook.md#tracefolddiskfull
+              runbook: docs/operate/runbook.md#tracefolddiskfull
       - eval_time: 4m
         alertname: TracefoldDamagedParts
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "ClickHouse has set aside 2 damaged parts."
-              runbook: docs/runbook.md#tracefolddamagedparts
+              runbook: docs/operate/runbook.md#tracefolddamagedparts
 
   - name: a lag that two processes report counts once
     interval: 1m
@@ -79,7 +79,7 @@ tests:
           - exp_labels: {severity: warning, stage: processor}
             exp_annotations:
               summary: "processor is 10m 0s behind."
-              runbook: docs/runbook.md#tracefoldstagebehind
+              runbook: docs/operate/runbook.md#tracefoldstagebehind
       - {eval_time: 15m, alertname: TracefoldStageFarBehind, exp_alerts: []}
       - eval_time: 20m
         alertname: TracefoldStageFarBehind
@@ -87,7 +87,7 @@ tests:
           - exp_labels: {severity: critical, stage: processor}
             exp_annotations:
               summary: "processor is 20m 0s behind."
-              runbook: docs/runbook.md#tracefoldstagefarbehind
+              runbook: docs/operate/runbook.md#tracefoldstagefarbehind
 
   - name: a step that keeps failing, beside one that recovers
     interval: 1m
@@ -101,7 +101,7 @@ tests:
           - exp_labels: {severity: critical, stage: writer-traces}
             exp_annotations:
               summary: "writer-traces keeps failing at one step."
-              runbook: docs/runbook.md#tracefoldstageblocked
+              runbook: docs/operate/runbook.md#tracefoldstageblocked
 
   - name: a stage in no process, then a stopped one, beside one with a spare member
     interval: 1m
@@ -118,7 +118,7 @@ tests:
           - exp_labels: {severity: critical, stage: propagation}
             exp_annotations:
               summary: "No process runs propagation."
-              runbook: docs/runbook.md#tracefoldstagewithoutmembers
+              runbook: docs/operate/runbook.md#tracefoldstagewithoutmembers
       - {eval_time: 5m, alertname: TracefoldStageWithoutMembers, exp_alerts: []}
       - eval_time: 10m
         alertname: TracefoldStageWithoutMembers
@@ -126,7 +126,7 @@ tests:
           - exp_labels: {severity: critical, stage: propagation}
             exp_annotations:
               summary: "No process runs propagation."
-              runbook: docs/runbook.md#tracefoldstagewithoutmembers
+              runbook: docs/operate/runbook.md#tracefoldstagewithoutmembers
 
   - name: the jobs may change their leader, but not stay without one
     interval: 1m
@@ -141,7 +141,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No process runs the background jobs, so nothing is deleted or swept.
-              runbook: docs/runbook.md#tracefoldjobswithoutleader
+              runbook: docs/operate/runbook.md#tracefoldjobswithoutleader
 
   - name: dead letters fire until they are resolved
     interval: 1m
@@ -156,14 +156,14 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "Dead letters whose raw events are missing or cannot be read: 1."
-              runbook: docs/runbook.md#tracefoldraweventsunreadable
+              runbook: docs/operate/runbook.md#tracefoldraweventsunreadable
       - eval_time: 4m
         alertname: TracefoldDeadLetters
         exp_alerts:
           - exp_labels: {severity: warning, stage: writer-scores}
             exp_annotations:
               summary: "Open dead letters of writer-scores: 3."
-              runbook: docs/runbook.md#tracefolddeadletters
+              runbook: docs/operate/runbook.md#tracefolddeadletters
       - {eval_time: 6m, alertname: TracefoldDeadLetters, exp_alerts: []}
       - {eval_time: 6m, alertname: TracefoldRawEventsUnreadable, exp_alerts: []}
 
@@ -181,7 +181,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "10% of requests get a 5xx."
-              runbook: docs/runbook.md#tracefoldapierrors
+              runbook: docs/operate/runbook.md#tracefoldapierrors
       - {eval_time: 10m, alertname: TracefoldAPIThrottling, exp_alerts: []}
       - eval_time: 20m
         alertname: TracefoldAPIThrottling
@@ -189,7 +189,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "20% of requests get 429."
-              runbook: docs/runbook.md#tracefoldapithrottling
+              runbook: docs/operate/runbook.md#tracefoldapithrottling
 
   - name: a failing probe and a rare error are no outage
     interval: 1m
@@ -213,7 +213,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "Requests were stored without the callback's masking."
-              runbook: docs/runbook.md#tracefoldmaskingbypassed
+              runbook: docs/operate/runbook.md#tracefoldmaskingbypassed
       - {eval_time: 8m, alertname: TracefoldMaskingRefuses, exp_alerts: []}
       - eval_time: 20m
         alertname: TracefoldMaskingRefuses
@@ -221,7 +221,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Requests are refused because the masking callback fails."
-              runbook: docs/runbook.md#tracefoldmaskingrefuses
+              runbook: docs/operate/runbook.md#tracefoldmaskingrefuses
 
   - name: tenants that are set apart for long
     interval: 1m
@@ -237,7 +237,7 @@ tests:
           - exp_labels: {severity: warning, project: loud}
             exp_annotations:
               summary: "The project loud has been in the overflow lane for an hour."
-              runbook: docs/runbook.md#tracefoldtenantinoverflow
+              runbook: docs/operate/runbook.md#tracefoldtenantinoverflow
       - {eval_time: 3h, alertname: TracefoldTenantPaused, exp_alerts: []}
       - eval_time: 245m
         alertname: TracefoldTenantPaused
@@ -245,7 +245,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "Tenants have been paused for four hours: 2."
-              runbook: docs/runbook.md#tracefoldtenantpaused
+              runbook: docs/operate/runbook.md#tracefoldtenantpaused
 
   - name: one failed sweep, and later each one
     interval: 1m
@@ -259,7 +259,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "The sweeper keeps failing, so old records and objects stay."
-              runbook: docs/runbook.md#tracefoldsweeperfailing
+              runbook: docs/operate/runbook.md#tracefoldsweeperfailing
 
   - name: a deletion that keeps failing
     interval: 1m
@@ -273,7 +273,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "A request to delete has kept failing for 15 minutes."
-              runbook: docs/runbook.md#tracefolddeletionfailing
+              runbook: docs/operate/runbook.md#tracefolddeletionfailing
 
   - name: a late erasure, a failing export, and Postgres away
     interval: 1m
@@ -291,21 +291,21 @@ tests:
           - exp_labels: {severity: warning, step: erasure}
             exp_annotations:
               summary: "A deletion's step erasure is more than an hour late."
-              runbook: docs/runbook.md#tracefolddeletionlate
+              runbook: docs/operate/runbook.md#tracefolddeletionlate
       - eval_time: 75m
         alertname: TracefoldExportFailing
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "A scheduled export has kept failing for an hour."
-              runbook: docs/runbook.md#tracefoldexportfailing
+              runbook: docs/operate/runbook.md#tracefoldexportfailing
       - eval_time: 75m
         alertname: TracefoldPostgresUnreachable
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "Langfuse's Postgres cannot be read, so no events are stored."
-              runbook: docs/runbook.md#tracefoldpostgresunreachable
+              runbook: docs/operate/runbook.md#tracefoldpostgresunreachable
 
   - name: a model that two processes report until it is repriced, and one that is priced at once
     interval: 1m
@@ -321,7 +321,7 @@ tests:
           - exp_labels: {severity: warning, project: shop, model: house-llm, cause: no_price}
             exp_annotations:
               summary: "The project shop has model calls without a cost: 7. `tracefold status` prints the commands that price them."
-              runbook: docs/runbook.md#tracefoldunpricedcalls
+              runbook: docs/operate/runbook.md#tracefoldunpricedcalls
       - {eval_time: 33m, alertname: TracefoldUnpricedCalls, exp_alerts: []}
 
   - name: the search for unpriced calls stops after an hour
@@ -336,4 +336,4 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: "The tables are not being searched for unpriced calls, so a missing price would go unseen."
-              runbook: docs/runbook.md#tracefoldunpricedchecklate
+              runbook: docs/operate/runbook.md#tracefoldunpricedchecklate

@@ -22,7 +22,7 @@ const (
 	alertsFile     = "../../deploy/monitoring/alerts.yml"
 	alertTestsFile = "../../deploy/monitoring/alerts_test.yml"
 	dashboardFile  = "../../deploy/monitoring/dashboard.json"
-	runbookFile    = "../../docs/runbook.md"
+	runbookFile    = "../../docs/operate/runbook.md"
 )
 
 func textOf(t *testing.T, path string) string {
@@ -110,7 +110,7 @@ func TestMonitoringNamesOnlyMetricsThatAreServed(t *testing.T) {
 	}
 	served := slices.Concat(families, captured(`(?m)^(tracefold_\w+)`, exposition))
 	tables := c.sql("SELECT name FROM system.tables UNION ALL SELECT name FROM system.columns WHERE database = currentDatabase()")
-	docs, err := filepath.Glob("../../docs/*.md")
+	docs, err := filepath.Glob("../../docs/*/*.md")
 	noError(t, err)
 	for _, file := range append(docs, alertsFile, alertTestsFile, dashboardFile) {
 		for _, name := range captured(`\b(tracefold_\w+[a-z])\b`, textOf(t, file)) {

@@ -165,7 +165,7 @@ func TestRecoverAfterUpHasLostAFolder(t *testing.T) {
 	})
 }
 
-// This follows docs/backup.md.
+// This follows docs/operate/backup.md.
 func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	t.Parallel()
 	servers := sharedServers()

@@ -32,7 +32,7 @@ const (
 var everywhere = []string{}
 
 // unsent names the scenarios in which a recording lacks a detail. Tests expect each of these details to be missing from
-// the rows, and every other to be there. docs/frameworks.md tells users the same.
+// the rows, and every other to be there. docs/use/frameworks.md tells users the same.
 var unsent = map[string]map[Detail][]string{
 	// ADK names the user only on its log events, which give a span nothing but content.
 	"adk":           {ToolResult: everywhere, FirstToken: everywhere, User: everywhere},

@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Variables for every process, from docs/configuration.md. The first three are required, here or in the secret.
+# Variables for every process, from docs/reference/configuration.md. The first three are required, here or in the secret.
 settings:
   TRACEFOLD_KAFKA_BROKERS: ""
   CLICKHOUSE_URL: ""

@@ -45,7 +45,7 @@ func brokenParts(ctx context.Context, db *clickhouse.Client) Finding {
 	}
 	text := fmt.Sprintf("%d set aside as damaged, such as %s of %s; rows may be missing",
 		len(parts), parts[0].Name, parts[0].Table)
-	return Fail(check, text, "Follow TracefoldDamagedParts in docs/runbook.md.")
+	return Fail(check, text, "Follow TracefoldDamagedParts in docs/operate/runbook.md.")
 }
 
 // mayRead tries a query, because a server may let every user read its system tables without a grant.

@@ -13,7 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/usage"
 )
 
-// fileLine is a line of a price file, which docs/prices.md describes.
+// fileLine is a line of a price file, which docs/operate/prices.md describes.
 type fileLine struct {
 	number        int
 	keyword, rest string

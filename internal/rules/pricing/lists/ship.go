@@ -19,7 +19,7 @@ type Sources struct {
 	Date time.Time
 }
 
-// shipper merges the sources by the rules that docs/prices.md gives.
+// shipper merges the sources by the rules that docs/operate/prices.md gives.
 type shipper struct {
 	litellm, genai *list
 	date           time.Time
