@@ -74,16 +74,19 @@ type Evaluation struct {
 	ObservationID string
 	// Arrival is when the request arrived.
 	Arrival row.Time
+	// Sender is the key and the SDK that sent the request.
+	Sender row.Attribution
 }
 
 // Notice returns the record in which the evaluation travels.
 func (e Evaluation) Notice() Notice {
 	return Notice{
-		Action:    e.Action,
-		ProjectID: e.ProjectID,
-		TraceID:   e.TraceID,
-		SpanID:    e.ObservationID,
-		Version:   e.Arrival,
+		Action:      e.Action,
+		ProjectID:   e.ProjectID,
+		TraceID:     e.TraceID,
+		SpanID:      e.ObservationID,
+		Version:     e.Arrival,
+		Attribution: e.Sender,
 	}
 }
 
@@ -98,5 +101,6 @@ func (n *Notice) Evaluation() Evaluation {
 		TraceID:       n.TraceID,
 		ObservationID: n.SpanID,
 		Arrival:       n.Version,
+		Sender:        n.Attribution,
 	}
 }

@@ -6,38 +6,39 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// idleLimit is how long an unused entity stays. After it, the next event sees what others have done to the row.
+// idleLimit is how long an unused entity stays cached. The next event after that sees what others have done to its row.
 const idleLimit = 2 * time.Minute
 
-// cacheKey includes the ownership, so that a partition that comes back starts with nothing.
+// cacheKey includes the ownership, so that a partition that comes back to us starts with nothing cached.
 type cacheKey struct {
 	owner *ownership
 	entity.Key
 }
 
-// entry is a cached entity. While it is pinned, the batch that is being handled owns state and finishing.
+// entry is a cached entity. While it is pinned, only the batch that is being handled uses state and finishing.
 type entry struct {
 	key cacheKey
 	// state is nil until it has been looked up.
-	state entity.Entity
-	// finishing, if set, is closed once the entity's last slow outputs have been queued for Kafka.
+	state entity.State
+	// finishing, if set, is closed once the last drafts that went to the background have been queued for Kafka.
 	finishing chan struct{}
-	// linked says that these are the spans of a trace with dataset run items.
-	linked bool
 
 	// The cache's mutex guards the rest.
-	pins, size int
-	idleSince  time.Time
-	idle       *list.Element
+	pins, bytes int
+	idleSince   time.Time
+	idleElement *list.Element
 }
 
-// cache keeps entities between batches. One whose rows are not stored yet is pinned, because a lookup would miss
-// them; the bytes in flight bound those. The others are evicted, longest idle first.
+// cache keeps entities between batches. An entity whose rows are not stored yet is pinned, because a lookup would miss
+// those rows; the bytes in flight bound the pinned entities. The others are evicted, the longest idle first.
 type cache struct {
 	limit int
+	gauge prometheus.Gauge
 
 	mu      sync.Mutex
 	entries map[cacheKey]*entry
@@ -45,10 +46,11 @@ type cache struct {
 	bytes   int
 }
 
-func newCache(limit int) *cache {
-	return &cache{limit: limit, entries: map[cacheKey]*entry{}}
+func newCache(limit int, gauge prometheus.Gauge) *cache {
+	return &cache{limit: limit, gauge: gauge, entries: map[cacheKey]*entry{}}
 }
 
+// pin returns the entry of a key, which stays in the cache until it is released.
 func (c *cache) pin(key cacheKey) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -58,18 +60,20 @@ func (c *cache) pin(key cacheKey) *entry {
 		e = nil
 	}
 	if e == nil {
-		// The key's text lies in a fetched batch, which it must not keep alive.
-		key.ProjectID, key.Kind, key.ID = strings.Clone(key.ProjectID), strings.Clone(key.Kind), strings.Clone(key.ID)
+		// The key's text lies in a fetched batch, which the cache must not keep alive.
+		key.ProjectID = strings.Clone(key.ProjectID)
+		key.Kind = strings.Clone(key.Kind)
+		key.ID = strings.Clone(key.ID)
 		e = &entry{key: key}
 		c.entries[key] = e
 	} else if e.pins == 0 {
-		c.idle.Remove(e.idle)
+		c.idle.Remove(e.idleElement)
 	}
 	e.pins++
 	return e
 }
 
-// resize takes note of what jobs have added, and returns the cache's size.
+// resize takes note of what the jobs have added to their states, and returns the size of the cache.
 func (c *cache) resize(jobs []*job) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,36 +84,41 @@ func (c *cache) resize(jobs []*job) int {
 	return c.bytes
 }
 
-// release unpins the entries of a batch whose rows are stored, and returns the cache's size.
-func (c *cache) release(entries []*entry) int {
+// release unpins the entries of a batch whose rows are stored.
+func (c *cache) release(entries []*entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
 	for _, e := range entries {
-		if e.pins--; e.pins == 0 {
-			keep := e.state.Settle()
-			c.measure(e)
-			e.finishing, e.idleSince, e.idle = nil, now, c.idle.PushBack(e)
-			if !keep {
-				c.evict(e)
-			}
+		e.pins--
+		if e.pins > 0 {
+			continue
+		}
+		keep := e.state.Settle()
+		c.measure(e)
+		e.finishing = nil
+		e.idleSince = now
+		e.idleElement = c.idle.PushBack(e)
+		if !keep {
+			c.evict(e)
 		}
 	}
 	c.trim()
-	return c.bytes
+	c.gauge.Set(float64(c.bytes))
 }
 
 func (c *cache) measure(e *entry) {
-	size := e.state.Size() + len(e.key.ID)
-	c.bytes += size - e.size
-	e.size = size
+	bytes := e.state.Info().Bytes + len(e.key.ID)
+	c.bytes += bytes - e.bytes
+	e.bytes = bytes
 }
 
-// trim spares the entity that was used last, so that one larger than the cache is not read again for every batch.
+// trim spares the entity that was used last, so that one which is larger than the cache is not read for every batch.
 func (c *cache) trim() {
 	for c.idle.Len() > 0 {
 		oldest := c.idle.Front().Value.(*entry)
-		if (c.bytes <= c.limit || c.idle.Len() == 1) && time.Since(oldest.idleSince) <= idleLimit {
+		overLimit := c.bytes > c.limit && c.idle.Len() > 1
+		if !overLimit && time.Since(oldest.idleSince) <= idleLimit {
 			return
 		}
 		c.evict(oldest)
@@ -117,7 +126,7 @@ func (c *cache) trim() {
 }
 
 func (c *cache) evict(e *entry) {
-	c.idle.Remove(e.idle)
+	c.idle.Remove(e.idleElement)
 	delete(c.entries, e.key)
-	c.bytes -= e.size
+	c.bytes -= e.bytes
 }

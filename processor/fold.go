@@ -3,158 +3,163 @@ package processor
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
-	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/entity"
-	"github.com/tracefold/tracefold/internal/rules/spanlogs"
 )
 
-const (
-	// waveBytes bounds the rows that are read back at once. A few small events can touch many large rows.
-	waveBytes = 32 << 20
-	// pinnedBytes is how far state that cannot be evicted may take the cache past its limit before the processor waits.
-	pinnedBytes = 192 << 20
-)
+// waveBytes bounds the rows that are read back at once. A few small events can touch many large rows.
+const waveBytes = 32 << 20
 
-// fold applies the inputs and sends the outputs, and returns a function that waits until those are stored.
-// That is one wave, unless too many rows must be read back; then each wave is stored before the next begins.
-func (r *run) fold(ctx context.Context, jobs []*job) (wait func(context.Context) error, err error) {
+// apply gives each entity its inputs. An input that could not be read, or that is refused, is set aside alone.
+func (h *handler) apply(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
-		if err := r.apply(ctx, j); err != nil {
-			return nil, err
-		}
-	}
-	for {
-		wave, err := r.nextWave(ctx, jobs)
-		if err != nil {
-			return nil, err
-		}
-		var finished []*entry
-		jobs = slices.Clone(jobs[len(wave):])
-		for _, j := range wave {
-			if j.state.Done() {
-				r.countGone(j)
-				finished = append(finished, j.entry)
-			} else {
-				jobs = append(jobs, j)
-			}
-		}
-		size := r.cache.resize(wave)
-		promptIDs, err := r.enrich(ctx, wave)
-		if err != nil {
-			return nil, err
-		}
-		sent, err := r.out.send(ctx, wave, entity.Finisher{Prices: r.Catalog.Prices(), PromptIDs: promptIDs, FieldLimit: r.Media.FieldLimit()})
-		if err != nil {
-			return nil, err
-		}
-		wait = func(ctx context.Context) error {
-			err := r.out.awaitStored(ctx, sent)
-			if err == nil {
-				r.cacheBytes.Set(float64(r.cache.release(finished)))
-			}
-			return err
-		}
-		if len(jobs) == 0 && size <= r.CacheBytes+pinnedBytes {
-			return wait, nil
-		}
-		if err := wait(ctx); err != nil || len(jobs) == 0 {
-			return func(context.Context) error { return nil }, err
-		}
-	}
-}
-
-// apply gives an entity its inputs. One that could not be read, or is refused, is set aside alone.
-func (r *run) apply(ctx context.Context, j *job) error {
-	if r.Langfuse.Postgres != nil {
-		r.noteEvaluations(j)
-	}
-	for i, failure := range j.failures {
-		p := &j.pointers[i]
-		if failure == nil {
-			failure = j.state.Apply(j.inputs[i])
-			j.applied = j.applied || failure == nil || errors.Is(failure, spanlogs.ErrFull)
-		}
-		switch {
-		case failure == nil:
-		case errors.Is(failure, raw.ErrDeleted):
-			r.deleted.Inc()
-		case p.Force && errors.Is(failure, raw.ErrGone) && time.Since(p.Arrival.Std()) > r.Retention && j.state.HasSeen(p.Arrival):
-			r.expired.Inc()
-		default:
-			telemetry.Fail(ctx, "read events", telemetry.At(failure, p))
-			if err := r.dead.Send(ctx, r.client, deadletter.Letter{Record: j.records[i], Cause: failure.Error(), Sources: []avro.Pointer{*p}}); err != nil {
+		j.applyInputs()
+		for i := range j.deliveries {
+			d := &j.deliveries[i]
+			if d.failure == nil {
+				h.noteEvaluation(j, d)
+			} else if err := h.handleFailure(ctx, j, d); err != nil {
 				return err
 			}
 		}
+		// The state has what it needs of the events, and the rest can be freed.
+		j.deliveries = nil
 	}
-	j.inputs = nil
 	return nil
 }
 
-// nextWave gives outputs to the first of the jobs, as many as a wave has room for, and returns those.
-func (r *run) nextWave(ctx context.Context, jobs []*job) (wave []*job, err error) {
-	wanted, bytes := map[string][]entity.Place{}, 0
-	var wantedLogs []entity.LogPlace
-	for ; len(wave) < len(jobs) && bytes < waveBytes; wave = jobs[:len(wave)+1] {
-		j := jobs[len(wave)]
-		if !j.applied {
+func (j *job) applyInputs() {
+	batch := j.batch
+	batch.ReadLimit = waveBytes
+	var offered []*delivery
+	for i, d := range j.deliveries {
+		if d.failure == nil {
+			batch.Inputs = append(batch.Inputs, d.input)
+			offered = append(offered, &j.deliveries[i])
+		}
+	}
+	var refusals map[int]error
+	j.needs, refusals = j.state.Apply(batch)
+	for i, refusal := range refusals {
+		offered[i].failure = refusal
+	}
+}
+
+func (h *handler) handleFailure(ctx context.Context, j *job, d *delivery) error {
+	switch {
+	case errors.Is(d.failure, raw.ErrDeleted):
+		h.metrics.deleted.Inc()
+	case errors.Is(d.failure, raw.ErrGone) && h.hasExpired(j, d.pointer):
+		h.metrics.expired.Inc()
+	default:
+		telemetry.Fail(ctx, "read events", telemetry.At(d.failure, d.pointer))
+		letter := deadletter.Letter{Record: d.record, Cause: d.failure.Error(), Sources: []avro.Pointer{*d.pointer}}
+		return h.deadLetters.Send(ctx, h.producer, letter)
+	}
+	return nil
+}
+
+// hasExpired reports whether a replay or rewind has reached events that were stored in their time, and whose raw object
+// has been swept since. That is no loss.
+func (h *handler) hasExpired(j *job, pointer *avro.Pointer) bool {
+	wasStored := pointer.Kind == avro.KindRunItems || pointer.Arrival <= j.before.LastArrival
+	return pointer.Force && wasStored && time.Since(pointer.Arrival.Std()) > h.Retention
+}
+
+// nextWave splits off the first jobs, as many as one read has room for.
+func nextWave(jobs []*job) (wave, waiting []*job) {
+	bytes := 0
+	for i, j := range jobs {
+		if j.needs == nil || j.needs.Bytes == 0 {
 			continue
 		}
-		wants := j.state.Wanted(waveBytes - bytes)
-		if len(wants.Rows) > 0 {
-			wanted[j.key.Table()] = append(wanted[j.key.Table()], wants.Rows...)
+		if bytes > 0 && bytes+j.needs.Bytes > waveBytes {
+			return jobs[:i], jobs[i:]
 		}
-		wantedLogs = append(wantedLogs, wants.Logs...)
-		bytes += wants.Bytes
+		bytes += j.needs.Bytes
 	}
-	var logs entity.StoredLogs
-	if err := r.Monitor.Retry(ctx, "read log records back", func() (err error) {
-		logs, err = state.Logs(ctx, r.ClickHouse, wantedLogs)
+	return jobs, nil
+}
+
+// fold reads back what the jobs of a wave need, and gives each job its drafts.
+func (h *handler) fold(ctx context.Context, wave []*job) error {
+	var needs entity.Needs
+	for _, j := range wave {
+		if j.needs != nil {
+			needs.Add(j.needs)
+		}
+	}
+	stored, err := h.readBack(ctx, &needs)
+	if err != nil {
 		return err
-	}); err != nil {
-		return nil, err
 	}
-	stored := map[string]map[[2]string][]any{}
-	for table, places := range wanted {
-		if err := r.Monitor.Retry(ctx, "read rows back", func() (err error) {
-			if stored[table], err = state.Rows(ctx, r.ClickHouse, table, places); err == nil && table != row.EventsFull {
-				err = r.inflate(ctx, stored[table], bytes+waveBytes)
-			}
-			return err
-		}); err != nil {
-			return nil, err
+	return inParallel(len(wave), func(i int) error {
+		j := wave[i]
+		if j.needs == nil {
+			return nil
 		}
-	}
-	return wave, inParallel(wave, func(j *job) error {
-		if j.applied {
-			j.outputs = j.state.Outputs(stored[j.key.Table()][[2]string{j.key.ProjectID, j.key.ID}], logs)
-			j.followUp()
+		j.drafts, j.needs = j.state.Fold(stored)
+		if j.needs == nil {
+			j.drafts = append(j.drafts, j.evaluations...)
+			h.reportGoneRows(j)
 		}
 		return nil
 	})
 }
 
-// inflate puts back the fields that have overflowed, because a merge goes on from what its events said.
-// What the rows' own fields can come to is within budget. Tokens that a client has copied in are left, once past it.
-func (r *run) inflate(ctx context.Context, stored map[[2]string][]any, budget int) (failure error) {
-	for owner, rows := range stored {
-		if texts, ok := rows[0].(interface{ ReplaceTexts(row.Replace) }); ok {
-			texts.ReplaceTexts(func(_, text string) string {
-				if failure == nil && budget > 0 {
-					text, failure = r.Media.Inflate(ctx, owner[0], text)
-					budget -= len(text)
-				}
-				return text
-			})
+func (h *handler) readBack(ctx context.Context, needs *entity.Needs) (stored *entity.Stored, err error) {
+	err = h.Monitor.Retry(ctx, "read rows back", func() (err error) {
+		var rows entity.Rows
+		rows.Traces = readUnlessFailed(ctx, h.Tables.Traces, needs.Traces, &err)
+		rows.Observations = readUnlessFailed(ctx, h.Tables.Observations, needs.Observations, &err)
+		rows.Scores = readUnlessFailed(ctx, h.Tables.Scores, needs.Scores, &err)
+		rows.Spans = readUnlessFailed(ctx, h.Tables.Spans, needs.Spans, &err)
+		rows.LogRecords = readUnlessFailed(ctx, h.Tables.SummariesAt, needs.LogRecords, &err)
+		if err != nil {
+			return err
+		}
+		if err := h.inflateRows(ctx, &rows, needs.Bytes+waveBytes); err != nil {
+			return err
+		}
+		stored, err = entity.NewStored(rows)
+		return err
+	})
+	return stored, err
+}
+
+// readUnlessFailed reads the rows at some keys, unless there are no keys or an earlier read has left an error.
+func readUnlessFailed[K, R any](
+	ctx context.Context, read func(context.Context, []K) ([]R, error), keys []K, err *error,
+) (rows []R) {
+	if len(keys) > 0 && *err == nil {
+		rows, *err = read(ctx, keys)
+	}
+	return rows
+}
+
+// inflateRows puts back the fields that have overflowed into media, because a merge goes on from what its events said.
+// The rows' own fields fit in the budget. A client can copy more tokens into a row, and past the budget those stay.
+func (h *handler) inflateRows(ctx context.Context, rows *entity.Rows, budget int) (err error) {
+	inflate := func(projectID string) row.Replace {
+		return func(_, text string) string {
+			if err == nil && budget > 0 {
+				text, err = h.Media.Inflate(ctx, projectID, text)
+				budget -= len(text)
+			}
+			return text
 		}
 	}
-	return failure
+	for i := range rows.Traces {
+		rows.Traces[i].ReplaceTexts(inflate(rows.Traces[i].ProjectID))
+	}
+	for i := range rows.Observations {
+		rows.Observations[i].ReplaceTexts(inflate(rows.Observations[i].ProjectID))
+	}
+	return err
 }

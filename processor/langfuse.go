@@ -5,146 +5,184 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
-	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// Langfuse says what a processor shares with one that it runs beside. It is zero if there is none.
+// Langfuse says what a processor shares with a Langfuse that it runs beside. It is zero if there is none.
 type Langfuse struct {
-	// Tables says that Langfuse has written rows, and may edit them.
+	// Tables says that Langfuse has written rows, and that people may edit them.
 	Tables bool
-	// Postgres is nil unless that is the catalog. LegacyMode says that its write mode is legacy.
-	Postgres   *pgxpool.Pool
+	// Postgres is nil unless Langfuse's database is the catalog.
+	Postgres Postgres
+	// LegacyMode says that Langfuse's write mode is legacy.
 	LegacyMode bool
 }
 
-// earlierStart is how long before the start that its create gives a row of the same observation is looked for.
-// The tables find an id only by scanning, and every new observation is looked for.
-const earlierStart = 48 * 3_600_000 * row.Millisecond
+// searchWindow is how long before the start in its create event the row of an observation is looked for.
+// Without a bound, every new observation would cost a scan of the whole table.
+const searchWindow = 48 * 3_600_000 * row.Millisecond
 
-// adoptRows gives the entities that we have never written the rows that Langfuse has for them, as the base of their merge.
-func (r *run) adoptRows(ctx context.Context, jobs []*job) error {
-	type search struct {
-		table string
-		dated bool
+// search is one query for the rows that Langfuse has written of some entities of one kind.
+type search struct {
+	kind string
+	// since is 0 for the entities whose events give no time to search by. They are searched apart from the others.
+	since row.Time
+	keys  []entity.Key
+	jobs  []*job
+}
+
+// findLangfuseRows looks for the rows that Langfuse has of the entities that we have never written.
+func (h *handler) findLangfuseRows(ctx context.Context, jobs []*job) error {
+	if !h.Langfuse.Tables {
+		return nil
 	}
-	searches, unknown := map[search][]entity.Place{}, map[entity.Key]*job{}
-	for _, j := range jobs {
-		// Logs and rechecks alone make no row, and give no time to search by.
-		makesRow := slices.ContainsFunc(j.pointers, func(p avro.Pointer) bool {
-			return !p.HasLogs() && !entity.IsRecheck(&p)
+	for _, s := range planSearches(jobs) {
+		var found map[entity.Key]entity.Found
+		err := h.Monitor.Retry(ctx, "look for Langfuse's rows", func() (err error) {
+			found, err = h.Tables.Search(ctx, s.keys, s.since)
+			return err
 		})
-		if adopter, merged := j.state.(entity.Adopter); !merged || !adopter.IsNew() || !makesRow {
+		if err != nil {
+			return err
+		}
+		for _, j := range s.jobs {
+			if stored, exists := found[j.key.Key]; exists {
+				j.batch.Adopt = &stored
+			}
+		}
+	}
+	return nil
+}
+
+func planSearches(jobs []*job) (searches []*search) {
+	// Log records and rechecks alone make no row.
+	makesRow := func(d delivery) bool { return !d.pointer.HasLogs() && !entity.IsRecheck(d.pointer) }
+	for _, j := range jobs {
+		if !j.before.Adoptable || !slices.ContainsFunc(j.deliveries, makesRow) {
 			continue
 		}
-		place := entity.Place{ProjectID: j.key.ProjectID, ID: j.key.ID}
-		for _, in := range j.inputs {
-			if start, created := in.CreatedAt(); created {
-				place.Time = max(start-earlierStart, 1)
+		var since row.Time
+		for _, d := range j.deliveries {
+			if start, created := d.input.CreatedAt(); created {
+				since = max(start-searchWindow, 1)
 			}
 		}
-		of := search{j.key.Table(), place.Time > 0}
-		searches[of], unknown[j.key.Key] = append(searches[of], place), j
-	}
-	for of, places := range searches {
-		var found map[entity.Key]entity.Found
-		if err := r.Monitor.Retry(ctx, "look for Langfuse's rows", func() (err error) {
-			found, err = state.Search(ctx, r.ClickHouse, of.table, places)
-			return err
-		}); err != nil {
-			return err
+		fits := func(s *search) bool { return s.kind == j.key.Kind && (s.since == 0) == (since == 0) }
+		index := slices.IndexFunc(searches, fits)
+		if index < 0 {
+			index = len(searches)
+			searches = append(searches, &search{kind: j.key.Kind, since: since})
 		}
-		for key, at := range found {
-			if j := unknown[key]; j != nil {
-				j.state.(entity.Adopter).Adopt(at)
-			}
-		}
+		s := searches[index]
+		s.since = min(s.since, since)
+		s.keys = append(s.keys, j.key.Key)
+		s.jobs = append(s.jobs, j)
 	}
-	return nil
+	return searches
 }
 
-// share tells the entities what people have done in Langfuse, as of now.
-func (r *run) share(ctx context.Context, jobs []*job) error {
-	if r.Langfuse.Postgres != nil {
-		if err := r.Monitor.Retry(ctx, "read Langfuse's edits", func() error {
-			return errors.Join(r.flags.Sync(ctx), r.dropDeletedRuns(ctx, jobs))
-		}); err != nil {
+// loadEdits finds out what people have done in Langfuse, as of now.
+func (h *handler) loadEdits(ctx context.Context, jobs []*job) error {
+	if !h.Langfuse.Tables {
+		return nil
+	}
+	db := h.Langfuse.Postgres
+	if db != nil {
+		err := h.Monitor.Retry(ctx, "read Langfuse's edits", func() error {
+			return errors.Join(db.SyncFlags(ctx), h.dropItemsOfDeletedRuns(ctx, jobs))
+		})
+		if err != nil {
 			return err
 		}
 	}
 	for _, j := range jobs {
-		if shared, ok := j.state.(entity.Shared); ok {
-			shared.Share(r.flags.Of(j.key.ProjectID, j.key.ID))
+		j.batch.Edits = new(entity.FlagEdits)
+		if db != nil {
+			*j.batch.Edits = db.Flags(j.key.ProjectID, j.key.ID)
 		}
 	}
 	return nil
 }
 
-// dropDeletedRuns drops the items of dataset runs that have gone. The API creates a run before it accepts an item.
-func (r *run) dropDeletedRuns(ctx context.Context, jobs []*job) error {
-	type item struct {
-		failure *error
-		run     postgres.RunKey
-	}
-	var items []item
+// dropItemsOfDeletedRuns relies on the API, which creates a dataset run before it accepts an item of it.
+func (h *handler) dropItemsOfDeletedRuns(ctx context.Context, jobs []*job) error {
+	var items []*delivery
 	var runs []postgres.RunKey
 	for _, j := range jobs {
-		for i, in := range j.inputs {
-			if in.RunID() != "" && j.failures[i] == nil && !in.Pointer.Rebuild {
-				run := postgres.RunKey{ProjectID: j.key.ProjectID, ID: in.RunID()}
-				items, runs = append(items, item{&j.failures[i], run}), append(runs, run)
+		for i, d := range j.deliveries {
+			if d.input.RunID() != "" && d.failure == nil && !d.pointer.Rebuild {
+				items = append(items, &j.deliveries[i])
+				runs = append(runs, postgres.RunKey{ProjectID: j.key.ProjectID, ID: d.input.RunID()})
 			}
 		}
 	}
-	missing, err := postgres.MissingRuns(ctx, r.Langfuse.Postgres, runs)
-	for _, it := range items {
-		if missing[it.run] {
-			*it.failure = raw.ErrDeleted
-			r.gone.Inc()
+	missing, err := h.Langfuse.Postgres.MissingRuns(ctx, runs)
+	for i, item := range items {
+		if missing[runs[i]] {
+			item.failure = raw.ErrDeleted
+			h.metrics.gone.Inc()
 		}
 	}
 	return err
 }
 
-// countGone reports the rows of a job that were not written again. After a loss, the operator must act.
-func (r *run) countGone(j *job) {
-	shared, ok := j.state.(entity.Shared)
-	if !ok || shared.Gone() == 0 {
+// noteEvaluation has the evaluators told of a delivery that has been applied, once its rows are stored.
+//
+// A replay or rewind brings events that were evaluated in their time, but a rewind also covers the events that came
+// while the processor was stopped. A redelivery is told again, because its first notice may have been lost, and the
+// evaluators' stage knows a repeat. So is a run item, which leaves no arrival in the state.
+func (h *handler) noteEvaluation(j *job, d *delivery) {
+	isReplayed := d.pointer.Force && d.pointer.Kind != avro.KindRunItems && d.pointer.Arrival <= j.before.LastArrival
+	if h.Langfuse.Postgres == nil || d.pointer.Evaluated || isReplayed {
 		return
 	}
-	r.gone.Add(float64(shared.Gone()))
-	r.goneWarnings.Do(func() {
-		r.Monitor.Log.Warn("stored rows have gone, and count as deleted; if they were lost, replay with --rebuild",
+	if evaluation, due := d.input.Evaluation(h.Langfuse.LegacyMode); due {
+		table := entity.KeyOf(d.pointer).Table()
+		j.evaluations = append(j.evaluations, entity.NoticeDraft(table, evaluation.Notice()))
+	}
+}
+
+// reportGoneRows tells of the rows that a job has not written again. If they were lost, the operator must act.
+func (h *handler) reportGoneRows(j *job) {
+	if !h.Langfuse.Tables {
+		return
+	}
+	gone := j.state.Info().GoneRows
+	if gone == 0 {
+		return
+	}
+	h.metrics.gone.Add(float64(gone))
+	h.goneWarnings.Do(func() {
+		h.Monitor.Log.Warn("stored rows have gone, and count as deleted; if they were lost, replay with --rebuild",
 			"project", j.key.ProjectID)
 	})
 }
 
-// enrich writes the sessions of the jobs' outputs, and returns the ids of their prompts. It waits while Postgres is away.
-func (r *run) enrich(ctx context.Context, jobs []*job) (promptIDs map[entity.Prompt]string, err error) {
-	if r.enricher.Pool == nil {
+// enrich writes the sessions of the jobs' drafts to Postgres, and returns the ids of their prompts.
+func (h *handler) enrich(ctx context.Context, jobs []*job) (promptIDs map[entity.Prompt]string, err error) {
+	db := h.Langfuse.Postgres
+	if db == nil {
 		return nil, nil
 	}
-	prompts, sessions := map[entity.Prompt]bool{}, map[entity.Session]bool{}
+	prompts := map[entity.Prompt]bool{}
+	sessions := map[entity.Session]bool{}
 	for _, j := range jobs {
-		for _, out := range j.outputs {
-			prompt, session := out.Names()
-			if prompt.Name != "" {
+		for i := range j.drafts {
+			if prompt := j.drafts[i].Prompt(); prompt.Name != "" {
 				prompts[prompt] = true
 			}
-			if session.ID != "" {
+			if session := j.drafts[i].Session(); session.ID != "" {
 				sessions[session] = true
 			}
 		}
 	}
-	err = r.Monitor.Retry(ctx, "use Langfuse's Postgres", func() (err error) {
-		promptIDs, err = r.enricher.PromptIDs(ctx, prompts)
-		return errors.Join(err, r.enricher.AddSessions(ctx, sessions))
+	err = h.Monitor.Retry(ctx, "use Langfuse's Postgres", func() (err error) {
+		promptIDs, err = db.PromptIDs(ctx, prompts)
+		return errors.Join(err, db.AddSessions(ctx, sessions))
 	})
 	return promptIDs, err
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
@@ -16,9 +15,7 @@ func (h *handler) writeTombstones(ctx context.Context, w *work) error {
 	var tombstones []*row.Event
 	for key, version := range w.retired {
 		w.written[key] = true
-		notice := avro.SpanNotice(avro.ActionRetire, key)
-		notice.Version = version
-		tombstones = append(tombstones, entity.Tombstone(&notice))
+		tombstones = append(tombstones, entity.Tombstone(key, version))
 	}
 	refusal, err := classify(h.Store.InsertEvents(ctx, tombstones))
 	if refusal != nil {

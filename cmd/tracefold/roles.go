@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/tracefold/tracefold/internal/pipeline/state"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -68,9 +70,9 @@ func (n *node) startProcessor() {
 	monitor := n.monitor(kafka.Processor)
 	n.start(
 		processor.New(processor.Config{
-			Kafka: n.kafka, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
+			Kafka: n.kafka, Tables: state.NewReader(n.clickhouse), Raw: n.raw, Catalog: n.catalog, Media: n.media, Deletions: n.deletions,
 			Monitor: monitor, CacheBytes: int(n.CacheBytes), Retention: n.RawRetention.Duration,
-			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: n.postgres, LegacyMode: n.WriteMode == writemode.ModeLegacy},
+			Langfuse: processor.Langfuse{Tables: n.sharesTables(), Postgres: processor.NewPostgres(n.postgres), LegacyMode: n.WriteMode == writemode.ModeLegacy},
 		}).Run,
 	)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 	"github.com/tracefold/tracefold/internal/rules/otlp"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
-	"github.com/tracefold/tracefold/internal/rules/spanlogs"
 	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
 
@@ -97,7 +96,7 @@ func newPipeline(t *testing.T, recording Recording) *pipeline {
 }
 
 func (p *pipeline) process(batch []delivery) {
-	traces := map[string]entity.Entity{}
+	inputs := map[entity.Key][]entity.Input{}
 	for _, d := range batch {
 		p.clock += row.Millisecond
 		pointer := &avro.Pointer{
@@ -108,18 +107,13 @@ func (p *pipeline) process(batch []delivery) {
 			Arrival:     p.clock,
 			Attribution: p.sender,
 		}
-		if traces[d.traceID] == nil {
-			key := entity.KeyOf(pointer)
-			trace, err := entity.Restore(key, p.summariesOf(key), p.summariesOf(entity.LogsOf(key)))
-			must(p.t, err)
-			traces[d.traceID] = trace
-		}
 		input, err := entity.Read(pointer, d.payload, func(row.Adjustments) {})
 		must(p.t, err)
-		must(p.t, traces[d.traceID].Apply(input))
+		key := entity.StateKey(pointer)
+		inputs[key] = append(inputs[key], input)
 	}
-	for id, trace := range traces {
-		p.write(id, trace)
+	for key, ofTrace := range inputs {
+		p.write(key, ofTrace)
 	}
 }
 
@@ -127,23 +121,25 @@ func (p *pipeline) summariesOf(key entity.Key) []row.Summary {
 	return slices.Collect(maps.Values(p.summaries[key]))
 }
 
-func (p *pipeline) write(traceID string, trace entity.Entity) {
-	finisher := &entity.Finisher{
-		Prices:     pricing.Default(),
-		FieldLimit: sizeLimit,
-		Inflate:    func(text string) string { return text },
+func (p *pipeline) write(key entity.Key, inputs []entity.Input) {
+	logs := entity.LogsOf(key)
+	trace, err := entity.Restore(key, map[entity.Key][]row.Summary{key: p.summariesOf(key), logs: p.summariesOf(logs)})
+	must(p.t, err)
+	needs, refusals := trace.Apply(entity.Batch{Inputs: inputs, ReadLimit: sizeLimit})
+	for _, refusal := range refusals {
+		must(p.t, refusal)
 	}
-	for done := false; !done; done = trace.Done() {
-		wants := trace.Wanted(sizeLimit)
-		for _, output := range trace.Outputs(p.findRows(wants.Rows), p.findLogs(wants.Logs)) {
-			write, _ := output.Finish(finisher)
-			output.Sent(write.Row)
+	for needs != nil {
+		var drafts []entity.Draft
+		drafts, needs = trace.Fold(p.read(needs))
+		for _, draft := range drafts {
+			draft.Price(pricing.Default(), nil)
+			write := draft.Encode()
 			if write.Row != nil {
-				file(p.rows, traceID, p.decode(write.Row).SpanID, write.Row)
+				file(p.rows, key.ID, p.decode(write.Row).SpanID, write.Row)
 			}
 			for _, summary := range write.Summaries {
-				key := entity.Key{ProjectID: summary.ProjectID, Kind: summary.Kind, ID: summary.ID}
-				file(p.summaries, key, summary.SubKey, summary)
+				file(p.summaries, entity.SummaryKeyOf(&summary).Key, summary.SubKey, summary)
 			}
 		}
 	}
@@ -156,28 +152,21 @@ func file[K comparable, V any](table map[K]map[string]V, key K, part string, val
 	table[key][part] = value
 }
 
-func (p *pipeline) findRows(places []entity.Place) []any {
-	var rows []any
-	for _, place := range places {
-		encoded, found := p.rows[place.ID][place.Label]
-		if found {
-			rows = append(rows, p.decode(encoded))
+func (p *pipeline) read(needs *entity.Needs) *entity.Stored {
+	var rows entity.Rows
+	for _, key := range needs.Spans {
+		if encoded, found := p.rows[key.TraceID][key.SpanID]; found {
+			rows.Spans = append(rows.Spans, *p.decode(encoded))
 		}
 	}
-	return rows
-}
-
-func (p *pipeline) findLogs(places []entity.LogPlace) entity.StoredLogs {
-	logs := entity.StoredLogs{}
-	for _, place := range places {
-		summary, found := p.summaries[place.Key][place.Part]
-		if found {
-			var list spanlogs.RecordList
-			must(p.t, spanlogs.RecordLists.Decode(summary.Data, &list))
-			logs[place] = list.Records
+	for _, key := range needs.LogRecords {
+		if summary, found := p.summaries[key.Key][key.SubKey]; found {
+			rows.LogRecords = append(rows.LogRecords, summary)
 		}
 	}
-	return logs
+	stored, err := entity.NewStored(rows)
+	must(p.t, err)
+	return stored
 }
 
 func (p *pipeline) decode(encoded []byte) *row.Event {

@@ -15,18 +15,19 @@ func BenchmarkTraceWithModelCalls(b *testing.B) {
 	}
 	d := spanDelivery(&testing.T{}, spansKey, 1,
 		call("a", "900"), spanJSON("tool", "root", 2, "gen_ai.tool.name", "search"), call("b", "1400"), spanJSON("root", "", 0))
-	finisher := Finisher{Prices: pricing.Default(), FieldLimit: 1 << 20}
+	prices := pricing.Default()
 	b.ReportAllocs()
 	for b.Loop() {
-		state, _ := Restore(spansKey, nil, nil)
-		in, _ := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
-		if err := state.Apply(in); err != nil {
+		state, _ := Restore(spansKey, nil)
+		input, err := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
+		if err != nil {
 			b.Fatal(err)
 		}
-		state.Wanted(1)
-		for _, output := range state.Outputs(nil, nil) {
-			output.Finish(&finisher)
+		state.Apply(Batch{Inputs: []Input{input}})
+		drafts, _ := state.Fold(new(Stored))
+		for i := range drafts {
+			drafts[i].Price(prices, nil)
+			drafts[i].Encode()
 		}
-		finisher.Rows = finisher.Rows[:0]
 	}
 }

@@ -24,48 +24,30 @@ func DeletionInfoOf(summary *row.Summary) DeletionInfo {
 	case avro.KindTrace, avro.KindObservation, avro.KindScore:
 		var merged MergedSummary
 		if MergedSummaries.Decode(summary.Data, &merged) == nil {
-			return merged.standing()
+			return merged.deletionInfo()
 		}
 	case avro.KindObservationLogs:
 		var index spanlogs.Index
 		if spanlogs.Indexes.Decode(summary.Data, &index) == nil {
-			return standingOfLogs(&index)
+			return deletionInfoOfLogs(&index)
 		}
 	}
 	return DeletionInfo{Newest: 1}
 }
 
-func standingOfLogs(index *spanlogs.Index) DeletionInfo {
+func deletionInfoOfLogs(index *spanlogs.Index) DeletionInfo {
 	return DeletionInfo{TraceID: index.TraceID, Created: index.First, Newest: index.Newest}
 }
 
-func (s *MergedSummary) standing() DeletionInfo { return DeletionInfo{s.TraceID, s.Created, s.Newest} }
-
-func (m *merged[R]) Standing() DeletionInfo { return m.standing() }
-
-// Standing takes from logs only that there is state. They do not say whose the trace is, so their arrival must not
-// make a span that was sent before them look as if it had been seen.
-func (t *spans) Standing() DeletionInfo {
-	return DeletionInfo{Newest: max(t.newest, min(t.newestLogs, 1))}
-}
-
-// Forget keeps the version and the sequence, so that what comes next outranks what is not deleted yet.
-func (m *merged[R]) Forget(through row.Time) {
-	if m.forgotten = through; m.Created <= through {
-		m.MergedSummary, m.state, m.started, m.gone = MergedSummary{Version: m.Version}, nil, false, false
-		m.own = nil
-	}
-}
-
-// Forget keeps nothing, because a trace's id is never used again.
-func (t *spans) Forget(row.Time) {
-	*t = spans{key: t.key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
+func (s *MergedSummary) deletionInfo() DeletionInfo {
+	return DeletionInfo{TraceID: s.TraceID, Created: s.Created, Newest: s.Newest}
 }
 
 // Delivery is what deletion must know of one request's events for an entity.
 type Delivery struct {
 	Arrival row.Time
-	// Dated is the latest time that the events give their rows, or else their own. It is 0 without events.
+	// Dated is the latest time that the events give their rows, or else the time of an event. It is 0 without
+	// events.
 	Dated row.Time
 	// TraceID is the first trace that the events of an observation or a score name, if any.
 	TraceID string
@@ -79,33 +61,33 @@ type Delivery struct {
 
 // Delivery describes the input.
 func (in Input) Delivery() Delivery {
-	s := Delivery{Arrival: in.Pointer.Arrival}
+	delivery := Delivery{Arrival: in.Pointer.Arrival}
 	if in.runItem != nil {
-		s.RunItemID = in.runItem.ID
+		delivery.RunItemID = in.runItem.ID
 	}
 	for i := range in.spans {
-		s.UserIDs = appendID(s.UserIDs, in.spans[i].Row.UserID)
-		s.SessionIDs = appendID(s.SessionIDs, in.spans[i].Row.SessionID)
-		s.Dated = max(s.Dated, in.spans[i].Row.StartTime)
+		delivery.UserIDs = appendID(delivery.UserIDs, in.spans[i].Row.UserID)
+		delivery.SessionIDs = appendID(delivery.SessionIDs, in.spans[i].Row.SessionID)
+		delivery.Dated = max(delivery.Dated, in.spans[i].Row.StartTime)
 	}
 	for i := range in.logs {
-		s.TraceID = in.logs[0].TraceID
-		s.Dated = max(s.Dated, spanlogs.Date(in.logs[i].Time, s.Arrival))
+		delivery.TraceID = in.logs[0].TraceID
+		delivery.Dated = max(delivery.Dated, spanlogs.Date(in.logs[i].Time, delivery.Arrival))
 	}
 	for i := range in.events {
-		e := &in.events[i]
-		s.Dated = max(s.Dated, dateOf(e))
-		if e.Score != nil {
-			s.SessionIDs = appendID(s.SessionIDs, e.Score.SessionID.Str())
+		event := &in.events[i]
+		delivery.Dated = max(delivery.Dated, dateOf(event))
+		if event.Score != nil {
+			delivery.SessionIDs = appendID(delivery.SessionIDs, event.Score.SessionID.Str())
 		}
-		if e.Trace != nil {
-			s.UserIDs = appendID(s.UserIDs, e.Trace.UserID.Str())
-			s.SessionIDs = appendID(s.SessionIDs, e.Trace.SessionID.Str())
-		} else if s.TraceID == "" {
-			s.TraceID = traceNamed(e, in.Pointer.EntityID)
+		if event.Trace != nil {
+			delivery.UserIDs = appendID(delivery.UserIDs, event.Trace.UserID.Str())
+			delivery.SessionIDs = appendID(delivery.SessionIDs, event.Trace.SessionID.Str())
+		} else if delivery.TraceID == "" {
+			delivery.TraceID = traceNamed(event, in.Pointer.EntityID)
 		}
 	}
-	return s
+	return delivery
 }
 
 // appendID leaves out an empty id, and one that repeats the last.
@@ -116,27 +98,27 @@ func appendID(ids []string, id string) []string {
 	return append(ids, id)
 }
 
-func traceNamed(e *batch.Event, id string) string {
+func traceNamed(event *batch.Event, id string) string {
 	switch {
-	case e.Score != nil:
-		return e.Score.TraceID.Str()
-	case e.Observation == nil:
+	case event.Score != nil:
+		return event.Score.TraceID.Str()
+	case event.Observation == nil:
 		return ""
-	case e.Observation.TraceID == "" && !e.Update:
+	case event.Observation.TraceID == "" && !event.Update:
 		// The API has given it a trace with its own id.
 		return id
 	default:
-		return e.Observation.TraceID
+		return event.Observation.TraceID
 	}
 }
 
-func dateOf(e *batch.Event) row.Time {
+func dateOf(event *batch.Event) row.Time {
 	switch {
-	case e.Trace != nil && e.Trace.Timestamp != nil:
-		return *e.Trace.Timestamp
-	case e.Observation != nil && e.Observation.StartTime != nil:
-		return *e.Observation.StartTime
+	case event.Trace != nil && event.Trace.Timestamp != nil:
+		return *event.Trace.Timestamp
+	case event.Observation != nil && event.Observation.StartTime != nil:
+		return *event.Observation.StartTime
 	default:
-		return e.Time
+		return event.Time
 	}
 }

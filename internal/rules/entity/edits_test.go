@@ -2,7 +2,6 @@ package entity
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -24,14 +23,7 @@ func newBeside(t *testing.T, kind string) *beside {
 
 // send returns the changes of a batch without storing them, so that the entity stays pinned.
 func (b *beside) send(batch ...delivery) []avro.Change {
-	if b.state == nil {
-		var err error
-		summaries, logs := slices.Collect(maps.Values(b.db.summaries)), slices.Collect(maps.Values(b.db.logIndexes))
-		if b.state, err = Restore(b.db.key, summaries, logs); err != nil {
-			b.t.Fatal(err)
-		}
-	}
-	b.state.(Shared).Share(b.flags)
+	b.edits = &b.flags
 	return b.handle(batch)
 }
 

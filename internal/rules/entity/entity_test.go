@@ -182,13 +182,10 @@ func TestASpanWithoutTimesThatIsSentAgainIsOneRow(t *testing.T) {
 
 func TestAnOvergrownEntityRefusesMoreEvents(t *testing.T) {
 	summary := MergedSummaries.Append(nil, &MergedSummary{Bytes: maxMergedBytes + 1})
-	state, err := Restore(observationKey, []row.Summary{{Data: summary}}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	d := observation(t, 1, "span-update", `"output":"o"`)
-	in, err := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
-	if err != nil || !errors.Is(state.Apply(in), ErrTooLarge) {
-		t.Errorf("it was taken (%v)", err)
+	db := newDatabase(t, observationKey)
+	db.summaries[""] = row.Summary{Data: summary}
+	needs, refusals := db.takeOver(1).apply(observation(t, 1, "span-update", `"output":"o"`))
+	if needs != nil || !errors.Is(refusals[0], ErrTooLarge) {
+		t.Errorf("it was taken (%v)", refusals)
 	}
 }

@@ -1,25 +1,36 @@
 package entity
 
-import (
-	"github.com/tracefold/tracefold/avro"
-)
+import "github.com/tracefold/tracefold/avro"
 
-// Evaluation returns the notice that tells the evaluators of the input, if it is of a kind that they see.
+// Evaluation returns what tells the evaluators of the input, if the input is of a kind that they see.
 // In the legacy write mode no span is written directly, so each counts as the observation that it became.
-func (in Input) Evaluation(legacyMode bool) (n avro.Notice, due bool) {
-	p := in.Pointer
-	n = avro.Notice{ProjectID: p.ProjectID, TraceID: p.EntityID, Version: p.Arrival}
+func (in Input) Evaluation(legacyMode bool) (evaluation avro.Evaluation, due bool) {
+	pointer := in.Pointer
+	evaluation = avro.Evaluation{
+		ProjectID: pointer.ProjectID,
+		TraceID:   pointer.EntityID,
+		Arrival:   pointer.Arrival,
+		Sender:    pointer.Attribution,
+	}
 	switch {
 	case in.runItem != nil:
-		n.Action = avro.ActionEvaluateRunItem
+		evaluation.Action = avro.ActionEvaluateRunItem
 	case len(in.spans) > 0:
-		n.Action = avro.ActionEvaluateSpans
-	case len(in.events) == 0:
-	case p.Kind == avro.KindTrace:
-		n.Action = avro.ActionEvaluateTrace
-	// Langfuse tells an OTLP span from an observation of the batch API by the same key.
-	case p.Kind == avro.KindObservation && (p.Staged || legacyMode) && in.events[0].Metadata.Get("resourceAttributes").Present():
-		n.Action, n.TraceID, n.SpanID = avro.ActionEvaluateObservation, in.events[0].Observation.TraceID, p.EntityID
+		evaluation.Action = avro.ActionEvaluateSpans
+	case len(in.events) > 0 && pointer.Kind == avro.KindTrace:
+		evaluation.Action = avro.ActionEvaluateTrace
+	case in.isSpanAsObservation() && (pointer.Staged || legacyMode):
+		evaluation.Action = avro.ActionEvaluateObservation
+		evaluation.TraceID = in.events[0].Observation.TraceID
+		evaluation.ObservationID = pointer.EntityID
 	}
-	return n, n.Action != ""
+	return evaluation, evaluation.Action != ""
+}
+
+// isSpanAsObservation tells an OTLP span from an observation of the batch API, by the same key as Langfuse does.
+func (in Input) isSpanAsObservation() bool {
+	if in.Pointer.Kind != avro.KindObservation || len(in.events) == 0 {
+		return false
+	}
+	return in.events[0].Metadata.Get("resourceAttributes").Present()
 }

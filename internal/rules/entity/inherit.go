@@ -12,11 +12,13 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
 
-// A trace's fields are copied into each of its spans, so a small request could fill any memory with them. One of
-// more than MaxInheritedBytes stays on the row that has it, and so does a trace's metadata above its own limit.
+// A trace's fields are copied into each of its spans, so a small request could fill any memory with them. A field of
+// more than MaxInheritedBytes stays on the row that has it, and so does metadata of more than MaxInheritedMetadata.
 const (
 	MaxInheritedBytes    = 4 << 10
 	MaxInheritedMetadata = 64 << 10
+	// TagOverhead is what each tag counts beside its text, so that many empty tags are bounded too.
+	TagOverhead = 16
 )
 
 // SpanFields are the trace fields that one span was sent with.
@@ -29,7 +31,8 @@ type SpanFields struct {
 func fieldsOf(m *spanmap.Mapped) SpanFields {
 	fields := SpanFields{TraceFields: cloneFields(m.Row.TraceFields)}
 	if m.Conversation {
-		fields.ConversationID, fields.SessionID = fields.SessionID, ""
+		fields.ConversationID = fields.SessionID
+		fields.SessionID = ""
 	}
 	return fields
 }
@@ -65,37 +68,40 @@ var inheritable = [...]traceField{
 	},
 }
 
-// givers tracks which span gives the trace each field: the root if it has the field, else the earliest span that does.
-type givers struct {
+// fieldSources tracks which span gives the trace each field: the root if it has the field, and otherwise the earliest
+// span that has it.
+type fieldSources struct {
+	// spans has the source of each of the inheritable fields, or nil.
 	spans [len(inheritable)]*span
-	// replaced says that a giver was sent again, so that it may have lost its rank or its field.
-	replaced bool
-	// fields is what the givers gave when they were last settled.
+	// stale says that a source was sent again, so that it may have lost its rank or its field.
+	stale bool
+	// fields is what the sources gave at the last update.
 	fields SpanFields
 }
 
-func findGivers(all map[string]*span) (g givers) {
-	g.replaced = true
-	g.settle(all)
-	return g
+func findFieldSources(all map[string]*span) fieldSources {
+	sources := fieldSources{stale: true}
+	sources.update(all)
+	return sources
 }
 
 // consider takes note of a span that is new or has changed.
-func (g *givers) consider(s *span) {
+func (f *fieldSources) consider(s *span) {
 	for i, field := range inheritable {
-		switch giver := g.spans[i]; {
-		case giver == s:
-			g.replaced = true
-		case field.has(&s.Own) && (giver == nil || outranks(s, giver)) && gives(i, s):
-			g.spans[i] = s
+		source := f.spans[i]
+		switch {
+		case source == s:
+			f.stale = true
+		case field.has(&s.Own) && (source == nil || outranks(s, source)) && field.isSmall(&s.Own):
+			f.spans[i] = s
 		}
 	}
 }
 
-// gives reports whether a field of s is small enough to be copied into every other span.
-func gives(field int, s *span) bool {
+// isSmall reports whether the field is small enough to be copied into every other span.
+func (f traceField) isSmall(fields *SpanFields) bool {
 	var alone SpanFields
-	inheritable[field].take(&alone, &s.Own)
+	f.take(&alone, fields)
 	return fieldBytes(alone.columns()) <= MaxInheritedBytes
 }
 
@@ -103,29 +109,30 @@ func outranks(a, b *span) bool {
 	return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.StartTime, b.StartTime), cmp.Compare(a.id, b.id)) < 0
 }
 
-// settle reports whether the trace's fields have changed. It looks at all spans only if a giver was replaced.
-func (g *givers) settle(all map[string]*span) bool {
-	if g.replaced {
-		g.spans, g.replaced = [len(inheritable)]*span{}, false
+// update reports whether the trace's fields have changed. It looks at all spans only if a source is stale.
+func (f *fieldSources) update(all map[string]*span) (changed bool) {
+	if f.stale {
+		f.stale = false
+		clear(f.spans[:])
 		for _, s := range all {
-			g.consider(s)
+			f.consider(s)
 		}
 	}
-	before := fieldsHash(g.fields.columns())
-	g.fields = SpanFields{}
-	for i, giver := range g.spans {
-		if giver != nil {
-			inheritable[i].take(&g.fields, &giver.Own)
+	before := fieldsHash(f.fields.columns())
+	f.fields = SpanFields{}
+	for i, source := range f.spans {
+		if source != nil {
+			inheritable[i].take(&f.fields, &source.Own)
 		}
 	}
-	return fieldsHash(g.fields.columns()) != before
+	return fieldsHash(f.fields.columns()) != before
 }
 
-// fill returns a span's own fields, with the trace's where it has none.
-func (g *givers) fill(own SpanFields) row.TraceFields {
+// fill returns a span's own fields, with the trace's fields where the span has none.
+func (f *fieldSources) fill(own SpanFields) row.TraceFields {
 	for _, field := range inheritable {
 		if !field.has(&own) {
-			field.take(&own, &g.fields)
+			field.take(&own, &f.fields)
 		}
 	}
 	return own.columns()
@@ -150,8 +157,10 @@ func hashTexts(hash *xxhash.Digest, texts ...string) {
 
 // cloneFields copies the text, so that a cached span does not keep its whole request alive.
 func cloneFields(f row.TraceFields) row.TraceFields {
-	f.TraceName, f.UserID = strings.Clone(f.TraceName), strings.Clone(f.UserID)
-	f.SessionID, f.Release = strings.Clone(f.SessionID), strings.Clone(f.Release)
+	f.TraceName = strings.Clone(f.TraceName)
+	f.UserID = strings.Clone(f.UserID)
+	f.SessionID = strings.Clone(f.SessionID)
+	f.Release = strings.Clone(f.Release)
 	f.Tags = slices.Clone(f.Tags)
 	for i, tag := range f.Tags {
 		f.Tags[i] = strings.Clone(tag)
@@ -160,9 +169,8 @@ func cloneFields(f row.TraceFields) row.TraceFields {
 }
 
 func fieldBytes(f row.TraceFields) int {
-	size := len(f.TraceName) + len(f.UserID) + len(f.SessionID) + len(f.Release)
-	for _, tag := range f.Tags {
-		size += 16 + len(tag)
-	}
-	return size
+	return sumLengths(f.TraceName, f.UserID, f.SessionID, f.Release) + TagBytes(f.Tags)
 }
+
+// TagBytes is what a trace's tags count toward MaxInheritedBytes.
+func TagBytes(tags []string) int { return sumLengths(tags...) + TagOverhead*len(tags) }

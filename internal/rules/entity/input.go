@@ -12,7 +12,7 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
 
-// Input is the events behind one pointer.
+// Input is the events behind one pointer. At most one kind of events is set.
 type Input struct {
 	Pointer *avro.Pointer
 	events  []batch.Event
@@ -21,60 +21,76 @@ type Input struct {
 	runItem *row.RunItem
 }
 
-// spanCopy is one sending of a span.
+// spanCopy is a span as one request has it.
 type spanCopy struct {
 	spanmap.Mapped
 	digest uint64
 	from   *avro.Pointer
 }
 
-// Read decodes the payload that p points to, and reports how each event was adjusted. The input keeps the payload.
-func Read(p *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) (Input, error) {
-	in := Input{Pointer: p}
-	if p.Object == "" {
-		return in, nil
+// Read decodes the payload that a pointer points to, and reports how each event was adjusted.
+// The input shares the memory of the payload.
+func Read(pointer *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) (input Input, err error) {
+	input.Pointer = pointer
+	switch {
+	case pointer.Object == "":
+	case pointer.Kind == avro.KindRunItems:
+		input.runItem, err = decodeRunItem(payload)
+	case pointer.HasLogs():
+		input.logs, err = readLogs(pointer, payload)
+	case pointer.Kind == avro.KindSpans:
+		input.spans, err = readSpans(pointer, payload, adjusted)
+	default:
+		input.events, err = readEvents(payload, adjusted)
 	}
-	if p.Kind == avro.KindRunItems {
-		item, err := decodeRunItem(payload)
-		return Input{Pointer: p, runItem: item}, err
+	return input, err
+}
+
+func readLogs(pointer *avro.Pointer, payload []byte) ([]otlp.LogRecord, error) {
+	records, err := otlp.DecodeLogs(payload)
+	if err != nil {
+		return nil, fmt.Errorf("decode the log records: %w", err)
 	}
-	if p.HasLogs() {
-		var err error
-		if in.logs, err = otlp.DecodeLogs(payload); err != nil {
-			return in, fmt.Errorf("decode the log records: %w", err)
+	if pointer.Kind == avro.KindObservationLogs {
+		for i := range records {
+			records[i].TraceID = spanmap.LegacyID(records[i].TraceID)
 		}
-		for i := 0; i < len(in.logs) && p.Kind == avro.KindObservationLogs; i++ {
-			in.logs[i].TraceID = spanmap.LegacyID(in.logs[i].TraceID)
-		}
-		return in, nil
 	}
-	if p.Kind != avro.KindSpans {
-		var err error
-		if in.events, err = batch.Decode(payload); err != nil {
-			return in, fmt.Errorf("decode the events: %w", err)
-		}
-		for i := range in.events {
-			adjusted(in.events[i].Adjusted)
-		}
-		return in, nil
+	return records, nil
+}
+
+func readEvents(payload []byte, adjusted func(row.Adjustments)) ([]batch.Event, error) {
+	events, err := batch.Decode(payload)
+	if err != nil {
+		return nil, fmt.Errorf("decode the events: %w", err)
 	}
+	for i := range events {
+		adjusted(events[i].Adjusted)
+	}
+	return events, nil
+}
+
+func readSpans(pointer *avro.Pointer, payload []byte, adjusted func(row.Adjustments)) ([]spanCopy, error) {
 	spans, err := otlp.Decode(payload)
 	if err != nil {
-		return in, fmt.Errorf("decode the spans: %w", err)
+		return nil, fmt.Errorf("decode the spans: %w", err)
 	}
-	spanmap.DecodeMetadata(spans, p.Attribution)
+	spanmap.DecodeMetadata(spans, pointer.Attribution)
 	// The sender is part of a row, so a span that another key or SDK sends again is not the same.
-	sender := attributionHash(p.Attribution)
-	in.spans = make([]spanCopy, len(spans))
+	senderHash := attributionHash(pointer.Attribution)
+	copies := make([]spanCopy, len(spans))
 	for i := range spans {
-		span := &in.spans[i]
-		span.Mapped, span.digest, span.from = spanmap.Map(&spans[i], p.Arrival), spans[i].Digest^sender, p
-		span.Row.ProjectID, span.Row.Attribution = p.ProjectID, p.Attribution
-		span.Row.BlobStorageFilePath = p.Object + span.Marks.Fragment()
-		span.Row.EventBytes = uint64(textBytes(&span.Row))
-		adjusted(span.Adjusted)
+		sent := &copies[i]
+		sent.Mapped = spanmap.Map(&spans[i], pointer.Arrival)
+		sent.digest = spans[i].Digest ^ senderHash
+		sent.from = pointer
+		sent.Row.ProjectID = pointer.ProjectID
+		sent.Row.Attribution = pointer.Attribution
+		sent.Row.BlobStorageFilePath = pointer.Object + sent.Marks.Fragment()
+		sent.Row.EventBytes = uint64(textBytes(&sent.Row))
+		adjusted(sent.Adjusted)
 	}
-	return in, nil
+	return copies, nil
 }
 
 func attributionHash(a row.Attribution) uint64 {
@@ -83,17 +99,20 @@ func attributionHash(a row.Attribution) uint64 {
 
 // textBytes sums the columns of a span whose length is up to the client.
 func textBytes(e *row.Event) int {
-	size := len(e.Name) + len(e.StatusMessage) + len(e.ModelParameters) + len(e.Input) + len(e.Output) + len(e.ExperimentItemExpectedOutput)
-	for _, texts := range [...][]string{
-		e.MetadataNames, e.MetadataValues, e.ToolCalls, e.ToolCallNames,
-		e.ExperimentMetadataNames, e.ExperimentMetadataValues, e.ExperimentItemMetadataNames, e.ExperimentItemMetadataValues,
-	} {
-		for _, text := range texts {
-			size += len(text)
-		}
-	}
+	size := sumLengths(e.Name, e.StatusMessage, e.ModelParameters, e.Input, e.Output, e.ExperimentItemExpectedOutput)
+	size += sumLengths(e.MetadataNames...) + sumLengths(e.MetadataValues...)
+	size += sumLengths(e.ToolCallNames...) + sumLengths(e.ToolCalls...)
+	size += sumLengths(e.ExperimentMetadataNames...) + sumLengths(e.ExperimentMetadataValues...)
+	size += sumLengths(e.ExperimentItemMetadataNames...) + sumLengths(e.ExperimentItemMetadataValues...)
 	for _, tool := range e.ToolDefinitions {
-		size += len(tool.Key) + len(tool.Value)
+		size += sumLengths(tool.Key, tool.Value)
+	}
+	return size
+}
+
+func sumLengths(texts ...string) (size int) {
+	for _, text := range texts {
+		size += len(text)
 	}
 	return size
 }

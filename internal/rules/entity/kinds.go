@@ -3,100 +3,91 @@ package entity
 import (
 	"cmp"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/entity/merge"
-	"github.com/tracefold/tracefold/internal/rules/pricing"
 )
 
 // RootPrefix and a trace's id make the id of the span that stands for the trace in events_full.
 const RootPrefix = "t-"
 
-// Position is the columns of a row that are part of a sort key, in its own table or in events_full, and its trace.
-type Position struct {
-	Time row.Time `col:"time"`
-	// Label is an observation's type or a score's name.
-	Label   string `col:"label"`
-	TraceID string `col:"trace_id"`
-}
-
-// kind is what differs between traces, observations and scores.
+// kind is how a merged entity handles rows of type R.
 type kind[R any] struct {
-	codec   *avro.Codec[R]
-	newFold func() fold[R]
-	stamps  func(*R) *row.Stamps
-	place   func(*R) Position
-	// at returns a row that has only its sort key.
-	at func(Key, Position) *R
-
-	// The rest are nil where they do not apply.
-	spanID    func(id string) string
-	counts    func(*pricing.Book, *R) bool
-	price     func(*pricing.Book, *R) row.Adjustments
-	hidden    func(*merged[R]) bool
-	noteState func(*merged[R])
-	given     func(*R) uint64
-	// editFlags gives the state the entity's FlagEdits. adopted follows the adoption of a row that people can edit.
-	editFlags func(*merged[R])
-	adopted   func(*merged[R], *R)
+	codec    *avro.Codec[R]
+	newMerge func() merger[R]
+	stamps   func(*R) *row.Stamps
+	position func(*R) Position
+	// emptyRow returns a row that has only its sort key.
+	emptyRow  func(Key, Position) *R
+	needRow   func(*Needs, Key, Position)
+	storedRow func(*Stored, Key) *R
+	putRow    func(*Draft, *R)
 }
 
 var traces = &kind[row.Trace]{
-	codec:   avro.Traces,
-	newFold: func() fold[row.Trace] { return new(merge.Trace) },
-	stamps:  func(r *row.Trace) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Trace) Position { return Position{Time: r.Timestamp, TraceID: r.ID} },
-	at: func(k Key, p Position) *row.Trace {
-		return &row.Trace{ProjectID: k.ProjectID, ID: k.ID, Timestamp: p.Time}
+	codec:    avro.Traces,
+	newMerge: func() merger[row.Trace] { return new(merge.Trace) },
+	stamps:   func(r *row.Trace) *row.Stamps { return &r.Stamps },
+	position: func(r *row.Trace) Position { return Position{Time: r.Timestamp, TraceID: r.ID} },
+	emptyRow: func(key Key, at Position) *row.Trace {
+		return &row.Trace{ProjectID: key.ProjectID, ID: key.ID, Timestamp: at.Time}
 	},
-	spanID:    func(id string) string { return RootPrefix + id },
-	editFlags: editTraceFlags,
-	adopted:   adoptedTrace,
-	given: func(r *row.Trace) uint64 {
-		// The day, in any time zone, counts because propagation finds the trace by it.
-		given := *r
-		given.Timestamp = r.Timestamp.Floor(quarterHour)
-		given.Environment, given.Input, given.Output, given.Stamps = "", nil, nil, row.Stamps{}
-		return xxhash.Sum64(avro.Traces.Append(nil, &given))
-	},
+	needRow:   func(n *Needs, key Key, at Position) { n.Traces = append(n.Traces, key.TraceKey(at)) },
+	storedRow: func(stored *Stored, key Key) *row.Trace { return stored.traces[key] },
+	putRow:    func(draft *Draft, r *row.Trace) { draft.trace = r },
 }
 
 var observations = &kind[row.Observation]{
-	codec:   avro.Observations,
-	newFold: func() fold[row.Observation] { return new(merge.Observation) },
-	stamps:  func(r *row.Observation) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Observation) Position { return Position{r.StartTime, r.Type, r.TraceID} },
-	at: func(k Key, p Position) *row.Observation {
-		return &row.Observation{ProjectID: k.ProjectID, ID: k.ID, TraceID: p.TraceID, Type: p.Label, StartTime: p.Time}
+	codec:    avro.Observations,
+	newMerge: func() merger[row.Observation] { return new(merge.Observation) },
+	stamps:   func(r *row.Observation) *row.Stamps { return &r.Stamps },
+	position: func(r *row.Observation) Position { return Position{r.StartTime, r.Type, r.TraceID} },
+	emptyRow: func(key Key, at Position) *row.Observation {
+		return &row.Observation{
+			ProjectID: key.ProjectID,
+			ID:        key.ID,
+			TraceID:   at.TraceID,
+			Type:      at.Label,
+			StartTime: at.Time,
+		}
 	},
-	spanID: func(id string) string { return id },
-	counts: (*pricing.Book).CountsObservation,
-	price:  (*pricing.Book).PriceObservation,
-	// An update need not name its trace. It follows the events that do, so that a trace is dropped whole.
-	hidden: func(m *merged[row.Observation]) bool {
-		return m.SampledOut && !m.state.(*merge.Observation).HasTraceID()
-	},
+	needRow:   func(n *Needs, key Key, at Position) { n.Observations = append(n.Observations, key.ObservationKey(at)) },
+	storedRow: func(stored *Stored, key Key) *row.Observation { return stored.observations[key] },
+	putRow:    func(draft *Draft, r *row.Observation) { draft.observation = r },
 }
 
 var scores = &kind[row.Score]{
-	codec:   avro.Scores,
-	newFold: func() fold[row.Score] { return new(merge.Score) },
-	stamps:  func(r *row.Score) *row.Stamps { return &r.Stamps },
-	place:   func(r *row.Score) Position { return Position{r.Timestamp, r.Name, *cmp.Or(r.TraceID, new(""))} },
-	at: func(k Key, p Position) *row.Score {
-		return &row.Score{ProjectID: k.ProjectID, ID: k.ID, Name: p.Label, Timestamp: p.Time}
+	codec:    avro.Scores,
+	newMerge: func() merger[row.Score] { return new(merge.Score) },
+	stamps:   func(r *row.Score) *row.Stamps { return &r.Stamps },
+	position: func(r *row.Score) Position { return Position{r.Timestamp, r.Name, *cmp.Or(r.TraceID, new(""))} },
+	emptyRow: func(key Key, at Position) *row.Score {
+		return &row.Score{ProjectID: key.ProjectID, ID: key.ID, Name: at.Label, Timestamp: at.Time}
 	},
-	adopted:   adoptedScore,
-	noteState: func(m *merged[row.Score]) { m.Protected = m.state.(*merge.Score).Protected() },
+	needRow:   func(n *Needs, key Key, at Position) { n.Scores = append(n.Scores, key.ScoreKey(at)) },
+	storedRow: func(stored *Stored, key Key) *row.Score { return stored.scores[key] },
+	// A score has no price and no field that overflows, so it is encoded at once.
+	putRow: func(draft *Draft, r *row.Score) {
+		draft.write.Row = avro.Scores.Append(make([]byte, 0, draft.mergedBytes+smallRecordBytes), r)
+		draft.mergedBytes = 0
+	},
 }
 
 // TraceAsSpan returns the observation that stands for a trace in staging and in events_full.
-func TraceAsSpan(t *row.Trace) row.Observation {
+func TraceAsSpan(trace *row.Trace) row.Observation {
 	return row.Observation{
-		ProjectID: t.ProjectID, ID: RootPrefix + t.ID, TraceID: t.ID, Type: "SPAN", Level: "DEFAULT", StartTime: t.Timestamp,
-		Name: t.Name, Environment: t.Environment, Version: t.Version, Metadata: t.Metadata, Input: t.Input, Output: t.Output,
-		Stamps: t.Stamps,
+		ProjectID:   trace.ProjectID,
+		ID:          RootPrefix + trace.ID,
+		TraceID:     trace.ID,
+		Type:        "SPAN",
+		Level:       "DEFAULT",
+		StartTime:   trace.Timestamp,
+		Name:        trace.Name,
+		Environment: trace.Environment,
+		Version:     trace.Version,
+		Metadata:    trace.Metadata,
+		Input:       trace.Input,
+		Output:      trace.Output,
+		Stamps:      trace.Stamps,
 	}
 }

@@ -6,53 +6,17 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/spanlogs"
 )
 
-// KindLogRecords files the log records of a trace's spans under the trace's id, so that deleting it deletes them.
-const KindLogRecords = "log_records"
+// The log records of a span are stored in two summaries. A small index is restored with the entity. The records
+// themselves are read back only when a Fold needs them.
 
-// logRecordKeys are the bits that every hash of that kind has. These summaries are large, and a range of keys of
-// their own keeps them out of the granules that are read for all other lookups.
-const logRecordKeys = 0xffff << 48
-
-// LogsOf returns the key under which a lookup of an entity also returns the indexes of its logs.
-func LogsOf(key Key) Key {
-	switch key.Kind {
-	case avro.KindSpans:
-		key.Kind = avro.KindLogs
-	case avro.KindObservation:
-		key.Kind = avro.KindObservationLogs
-	default:
-		return Key{}
-	}
-	return key
-}
-
-// Owner returns the entity that takes the logs which k names. It returns any other key as it is.
-func (k Key) Owner() Key {
-	switch k.Kind {
-	case avro.KindLogs:
-		k.Kind = avro.KindSpans
-	case avro.KindObservationLogs:
-		k.Kind = avro.KindObservation
-	}
-	return k
-}
-
-// LogPlace is where the log records of one span are stored.
-type LogPlace struct {
-	Key
-	Part string
-}
-
-// StoredLogs are the records at those of the wanted places that have any.
-type StoredLogs map[LogPlace][]spanlogs.Record
-
-// logPlace returns the place of a set. A span that is written both directly and as an observation has two.
-func (k Key) logPlace(spanID string, set *spanlogs.Set) LogPlace {
+// logRecordsKey returns the key of a set's records. A span that is written both directly and as an observation has a
+// set for each.
+func (k Key) logRecordsKey(spanID string, set *spanlogs.Set) SummaryKey {
 	traceID := k.ID
 	if k.Kind == avro.KindObservation {
 		traceID = set.TraceID
 	}
-	return LogPlace{Key{k.ProjectID, KindLogRecords, traceID}, k.Kind + "/" + spanID}
+	return SummaryKey{Key{k.ProjectID, KindLogRecords, traceID}, k.Kind + "/" + spanID}
 }
 
 func restoreLogs(summary row.Summary) (*spanlogs.Set, error) {
@@ -63,39 +27,32 @@ func restoreLogs(summary row.Summary) (*spanlogs.Set, error) {
 	return spanlogs.Restore(index, summary.Sequence, summary.Time), nil
 }
 
-// wantLogs asks for the records of a set that does not have them.
-func (w *Wants) wantLogs(place LogPlace, set *spanlogs.Set) {
+// needLogs asks for the records of a set, unless they are in memory.
+func (k Key) needLogs(needs *Needs, spanID string, set *spanlogs.Set) {
 	if !set.Loaded() {
-		w.Logs = append(w.Logs, place)
-		w.Bytes += set.LoadedSize()
+		needs.LogRecords = append(needs.LogRecords, k.logRecordsKey(spanID, set))
+		needs.Bytes += set.LoadedSize()
 	}
 }
 
 // mergeLogs brings a set up to date, and returns the pointers that have changed it.
-func (k Key) mergeLogs(spanID string, set *spanlogs.Set, stored StoredLogs) sources {
+func (k Key) mergeLogs(spanID string, set *spanlogs.Set, stored *Stored) []*avro.Pointer {
 	if !set.Loaded() {
-		set.Load(stored[k.logPlace(spanID, set)])
+		set.Load(stored.logRecords[k.logRecordsKey(spanID, set)])
 	}
 	return set.Merge()
 }
 
-// logSummaries returns the summaries of a set that expires with the given time, unless the stored ones will do.
-func (k Key) logSummaries(spanID string, set *spanlogs.Set, at row.Time) []row.Summary {
-	encoded, due := set.Encode(at)
+// logSummaries returns the summaries of a set that expires with the rows of a time, or nil if the stored ones will do.
+func (k Key) logSummaries(spanID string, set *spanlogs.Set, rowTime row.Time) []row.Summary {
+	encoded, due := set.Encode(rowTime)
 	if !due {
 		return nil
 	}
-	place := k.logPlace(spanID, set)
-	// The index is filed where the entity is looked up anyway, so an entity without logs costs no further lookup.
-	index := LogsOf(k).summary(spanID, encoded.Sequence, at, encoded.Index)
+	recordsKey := k.logRecordsKey(spanID, set)
+	records := recordsKey.summary(recordsKey.SubKey, encoded.Sequence, rowTime, encoded.Records)
+	// The index is filed under the hash that is looked up anyway, so an entity without logs costs no further lookup.
+	index := LogsOf(k).summary(spanID, encoded.Sequence, rowTime, encoded.Index)
 	index.Key = k.Hash()
-	return []row.Summary{place.summary(place.Part, encoded.Sequence, at, encoded.Records), index}
-}
-
-// logsAlone returns the output of logs that change no row, if there is anything to store.
-func logsAlone(from sources, summaries []row.Summary) []Output {
-	if summaries == nil {
-		return nil
-	}
-	return []Output{&readyOutput{from, avro.Write{Summaries: summaries}}}
+	return []row.Summary{records, index}
 }

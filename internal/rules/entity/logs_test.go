@@ -218,9 +218,12 @@ func TestAFullSpanRefusesOnlyItsOwnFurtherRecords(t *testing.T) {
 	o.store(full)
 	o.store(full)
 	more := logDelivery(t, spansKey, 2, logJSON("e", "choice", 2, "too many"), logJSON("other", "choice", 2, "fits"))
-	in, err := Read(&more.Pointer, []byte(more.payload), func(row.Adjustments) {})
-	if err != nil || !errors.Is(o.state.Apply(in), spanlogs.ErrFull) {
-		t.Fatalf("it was taken (%v)", err)
+	needs, refusals := o.apply(more)
+	if !errors.Is(refusals[0], spanlogs.ErrFull) {
+		t.Fatalf("it was taken (%v)", refusals)
+	}
+	for _, change := range o.fold(needs) {
+		db.write(change)
 	}
 	o.store(spanDelivery(t, spansKey, 3, spanJSON("e", "", 1), spanJSON("other", "e", 1)))
 	if rows := db.live(); rows[0].(*row.Event).Output != "" || rows[1].(*row.Event).Output != `{"content":"fits"}` {

@@ -19,7 +19,6 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/batch"
 	"github.com/tracefold/tracefold/internal/rules/otlp"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
-	"github.com/tracefold/tracefold/internal/rules/spanlogs"
 )
 
 // delivery is a pointer with its payload.
@@ -36,7 +35,7 @@ type database struct {
 	summaries map[string]row.Summary
 	// logIndexes and logRecords are the summaries of log events.
 	logIndexes map[string]row.Summary
-	logRecords map[LogPlace]row.Summary
+	logRecords map[SummaryKey]row.Summary
 	overflowed map[string]string
 	fence      fence.Fence
 }
@@ -44,7 +43,7 @@ type database struct {
 func newDatabase(t *testing.T, key Key) *database {
 	return &database{
 		t: t, key: key, rows: map[string][]byte{}, summaries: map[string]row.Summary{},
-		logIndexes: map[string]row.Summary{}, logRecords: map[LogPlace]row.Summary{}, overflowed: map[string]string{},
+		logIndexes: map[string]row.Summary{}, logRecords: map[SummaryKey]row.Summary{}, overflowed: map[string]string{},
 	}
 }
 
@@ -116,7 +115,7 @@ func (db *database) write(change avro.Change) {
 			case LogsOf(db.key).Kind:
 				keepLive(db.logIndexes, summary.SubKey, summary)
 			case KindLogRecords:
-				place := LogPlace{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.SubKey}
+				place := SummaryKeyOf(&summary)
 				keepLive(db.logRecords, place, summary)
 			}
 		}
@@ -127,16 +126,6 @@ func keepLive[K comparable](live map[K]row.Summary, key K, summary row.Summary) 
 	if summary.Sequence > live[key].Sequence {
 		live[key] = summary
 	}
-}
-
-func (db *database) findLogs(places []LogPlace) StoredLogs {
-	stored := StoredLogs{}
-	for _, place := range places {
-		if summary, exists := db.logRecords[place]; exists {
-			stored[place] = decoded(db.t, spanlogs.RecordLists, summary.Data).Records
-		}
-	}
-	return stored
 }
 
 func (db *database) live() (rows []any) {
@@ -153,11 +142,42 @@ func isDeleted(r any) bool {
 	return stamps.IsDeleted != 0
 }
 
-func (db *database) find(places []Place) []any {
-	return slices.DeleteFunc(db.live(), func(r any) bool {
-		label, at, _ := describe(r)
-		return !slices.ContainsFunc(places, func(p Place) bool { return p.Label == label && (p.Time == at || serverDay(p.Time) == at) })
-	})
+// read returns the live rows at the sort keys that are needed.
+func (db *database) read(needs *Needs) *Stored {
+	var rows Rows
+	for _, live := range db.live() {
+		label, day, _ := describe(live)
+		switch r := live.(type) {
+		case *row.Trace:
+			if slices.ContainsFunc(needs.Traces, func(k row.TraceKey) bool { return serverDay(k.Timestamp) == day }) {
+				rows.Traces = append(rows.Traces, *r)
+			}
+		case *row.Observation:
+			isAt := func(k row.ObservationKey) bool { return k.Type == label && serverDay(k.StartTime) == day }
+			if slices.ContainsFunc(needs.Observations, isAt) {
+				rows.Observations = append(rows.Observations, *r)
+			}
+		case *row.Score:
+			isAt := func(k row.ScoreKey) bool { return k.Name == label && serverDay(k.Timestamp) == day }
+			if slices.ContainsFunc(needs.Scores, isAt) {
+				rows.Scores = append(rows.Scores, *r)
+			}
+		case *row.Event:
+			if slices.Contains(needs.Spans, r.Key()) {
+				rows.Spans = append(rows.Spans, *r)
+			}
+		}
+	}
+	for _, key := range needs.LogRecords {
+		if summary, exists := db.logRecords[key]; exists {
+			rows.LogRecords = append(rows.LogRecords, summary)
+		}
+	}
+	stored, err := NewStored(rows)
+	if err != nil {
+		db.t.Fatal(err)
+	}
+	return stored
 }
 
 // result is the live rows without the columns that say when and from which request a row was written.
@@ -177,7 +197,9 @@ func (db *database) result() []any {
 type owner struct {
 	db    *database
 	token uint64
-	state Entity
+	state State
+	// edits is nil unless the owner runs beside Langfuse.
+	edits *FlagEdits
 }
 
 func (db *database) takeOver(token uint64) *owner {
@@ -185,46 +207,65 @@ func (db *database) takeOver(token uint64) *owner {
 	return &owner{db: db, token: token}
 }
 
-// newFinisher lets a text of more than fieldLimit bytes overflow into db.
-func (db *database) newFinisher() *Finisher {
+// finish lets a text of more than fieldLimit bytes overflow into db.
+func (db *database) finish(draft *Draft) avro.Write {
 	const fieldLimit = 8 << 10
-	return &Finisher{
-		Prices: pricing.Default(), FieldLimit: fieldLimit,
-		Overflow: func(_, _, _, text string) string {
+	if draft.NeedsWholeText() {
+		draft.ReplaceTexts(func(_, text string) string { return cmp.Or(db.overflowed[text], text) })
+	}
+	draft.Price(pricing.Default(), nil)
+	if draft.MayOverflow(fieldLimit) {
+		draft.ReplaceTexts(func(_, text string) string {
+			if len(text) <= fieldLimit {
+				return text
+			}
 			token := fmt.Sprint("overflowed-", xxhash.Sum64String(text))
 			db.overflowed[token] = text
 			return token
-		},
-		Inflate: func(text string) string { return cmp.Or(db.overflowed[text], text) },
+		})
 	}
+	return draft.Encode()
 }
 
-// handle returns one change for each write, as if each had filled a record.
-func (o *owner) handle(batch []delivery) (changes []avro.Change) {
+// apply restores the state if need be, and gives it a batch with the lowest read limit.
+func (o *owner) apply(deliveries ...delivery) (*Needs, map[int]error) {
 	t := o.db.t
 	if o.state == nil {
 		var err error
-		summaries := slices.Collect(maps.Values(o.db.summaries))
-		o.state, err = Restore(o.db.key, summaries, slices.Collect(maps.Values(o.db.logIndexes)))
+		o.state, err = Restore(o.db.key, map[Key][]row.Summary{
+			o.db.key:         slices.Collect(maps.Values(o.db.summaries)),
+			LogsOf(o.db.key): slices.Collect(maps.Values(o.db.logIndexes)),
+		})
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, d := range batch {
-		in, err := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
+	batch := Batch{Edits: o.edits}
+	for _, d := range deliveries {
+		input, err := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := o.state.Apply(in); err != nil {
-			t.Fatal(err)
-		}
+		batch.Inputs = append(batch.Inputs, input)
 	}
-	for done := false; !done; done = o.state.Done() {
-		wants := o.state.Wanted(1)
-		for _, output := range o.state.Outputs(o.db.find(wants.Rows), o.db.findLogs(wants.Logs)) {
-			write, _ := output.Finish(o.db.newFinisher())
-			output.Sent(write.Row)
-			changes = append(changes, avro.Change{Owner: o.token, Writes: []avro.Write{write}})
+	return o.state.Apply(batch)
+}
+
+// handle returns one change for each write, as if each had filled a record.
+func (o *owner) handle(batch []delivery) []avro.Change {
+	needs, refusals := o.apply(batch...)
+	if refusals != nil {
+		o.db.t.Fatal(refusals)
+	}
+	return o.fold(needs)
+}
+
+func (o *owner) fold(needs *Needs) (changes []avro.Change) {
+	for needs != nil {
+		var drafts []Draft
+		drafts, needs = o.state.Fold(o.db.read(needs))
+		for _, draft := range drafts {
+			changes = append(changes, avro.Change{Owner: o.token, Writes: []avro.Write{o.db.finish(&draft)}})
 		}
 	}
 	return changes

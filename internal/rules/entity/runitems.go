@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -29,9 +30,6 @@ var linkSchema string
 
 // Links is the codec of the summaries of kind "run_items".
 var Links = avro.MustCodec[Link](linkSchema)
-
-// LinksOf returns the key under which a lookup of a trace, or of its spans, also returns the trace's links.
-func LinksOf(trace Key) Key { return Key{trace.ProjectID, avro.KindRunItems, trace.ID} }
 
 // runItemEvent is a run item in a raw object. It holds what the run and the dataset's item were when it was
 // accepted, so its row can be made again without them.
@@ -62,69 +60,63 @@ func (in Input) RunID() string {
 	return in.runItem.RunID
 }
 
-// runItems are the dataset run items of one trace. Each is made by one event and never changes, so there is no state.
-type runItems struct {
-	key     Key
-	pending []Input
+func (t *otlpTrace) applyRunItem(input Input) {
+	t.linked = true
+	if input.runItem != nil {
+		t.runItems = append(t.runItems, input)
+	}
+	t.lastPointer = cmp.Or(t.lastPointer, input.Pointer)
 }
 
-func (t *runItems) Apply(in Input) error {
-	if in.runItem != nil {
-		t.pending = append(t.pending, in)
+// draftRunItems returns the last drafts of a batch: its run items and, if the trace has ever had one, a notice that
+// has the spans linked to the items. The rows of the spans and of the items go to different writers, and either may be
+// stored first, so each is followed by such a notice.
+func (t *otlpTrace) draftRunItems() []Draft {
+	if !t.linked {
+		return nil
 	}
-	return nil
+	drafts := []Draft{NoticeDraft(row.EventsFull, LinkNotice(t.key))}
+	for _, input := range t.runItems {
+		drafts = append(drafts, draftRunItem(t.key, input))
+	}
+	t.runItems = nil
+	return drafts
 }
 
-func (t *runItems) HasSeen(row.Time) bool  { return true }
-func (t *runItems) Wanted(int) Wants       { return Wants{} }
-func (t *runItems) Done() bool             { return true }
-func (t *runItems) Standing() DeletionInfo { return DeletionInfo{} }
-func (t *runItems) Forget(row.Time)        {}
-func (t *runItems) Settle() bool           { return false }
-func (t *runItems) Size() int              { return mergedOverhead }
+// draftRunItem needs no state, because a run item is made by one event and never changes.
+func draftRunItem(trace Key, input Input) Draft {
+	item := input.runItem
+	item.ProjectID = trace.ProjectID
+	item.TraceID = trace.ID
+	item.UpdatedAt = item.CreatedAt
+	item.EventTS = item.CreatedAt
+	write := avro.Write{Row: avro.RunItems.Append(nil, item), Notices: []avro.Notice{LinkNotice(trace)}}
 
-func (t *runItems) Outputs([]any, StoredLogs) (outputs []Output) {
-	for _, in := range t.pending {
-		item := in.runItem
-		item.ProjectID, item.TraceID, item.UpdatedAt, item.EventTS = t.key.ProjectID, t.key.ID, item.CreatedAt, item.CreatedAt
-		write := avro.Write{Row: avro.RunItems.Append(nil, item), Notices: []avro.Notice{LinkNotice(t.key)}}
-		link := Link{ID: item.ID, DatasetID: item.DatasetID, RunID: item.RunID, ItemID: item.ItemID, CreatedAt: item.CreatedAt, Arrival: in.Pointer.Arrival, Bytes: len(write.Row)}
-		if item.ObservationID != nil {
-			link.ObservationID = *item.ObservationID
-		}
-		if item.ItemVersion != nil {
-			link.ItemVersion = *item.ItemVersion
-		}
-		// The link is filed where those who need it look anyway, so a trace without one costs no further lookup.
-		for _, kind := range []string{avro.KindTrace, avro.KindSpans} {
-			summary := t.key.summary(item.ID, 1, item.CreatedAt, Links.Append(nil, &link))
-			summary.Key = Key{t.key.ProjectID, kind, t.key.ID}.Hash()
-			write.Summaries = append(write.Summaries, summary)
-		}
-		outputs = append(outputs, &readyOutput{sources{in.Pointer}, write})
+	link := Link{
+		ID:        item.ID,
+		DatasetID: item.DatasetID,
+		RunID:     item.RunID,
+		ItemID:    item.ItemID,
+		CreatedAt: item.CreatedAt,
+		Arrival:   input.Pointer.Arrival,
+		Bytes:     len(write.Row),
 	}
-	t.pending = nil
-	return outputs
+	if item.ObservationID != nil {
+		link.ObservationID = *item.ObservationID
+	}
+	if item.ItemVersion != nil {
+		link.ItemVersion = *item.ItemVersion
+	}
+	// The link is filed under the hashes that are looked up anyway, so a trace without links costs no further lookup.
+	summary := LinksOf(trace).summary(item.ID, 1, item.CreatedAt, Links.Append(nil, &link))
+	for _, kind := range []string{avro.KindTrace, avro.KindSpans} {
+		summary.Key = Key{trace.ProjectID, kind, trace.ID}.Hash()
+		write.Summaries = append(write.Summaries, summary)
+	}
+	return Draft{Table: row.RunItems, Sources: []*avro.Pointer{input.Pointer}, write: write}
 }
 
 // LinkNotice has the run items of a trace applied to its spans.
 func LinkNotice(trace Key) avro.Notice {
 	return avro.Notice{Action: avro.ActionLink, ProjectID: trace.ProjectID, TraceID: trace.ID}
 }
-
-// Announcement returns an output that stores nothing. Its notices are sent once the outputs before it are stored.
-func Announcement(notices []avro.Notice) Output {
-	return &readyOutput{write: avro.Write{Notices: notices}}
-}
-
-// readyOutput needs no finishing.
-type readyOutput struct {
-	sources
-	write avro.Write
-}
-
-func (o *readyOutput) Sent([]byte) {}
-
-func (o *readyOutput) Slow(*Finisher) bool { return false }
-
-func (o *readyOutput) Finish(*Finisher) (avro.Write, row.Adjustments) { return o.write, 0 }

@@ -9,8 +9,8 @@ import (
 // callOverhead is roughly the memory that it takes to compare a span's model call with the others.
 const callOverhead = 500
 
-// setCall notes the model call that a span reports. The next Wanted compares it with the others.
-func (t *spans) setCall(s *span, call *modelcall.Call) {
+// setCall notes the model call that a span reports. planFold then compares it with the calls of the others.
+func (t *otlpTrace) setCall(s *span, call *modelcall.Call) {
 	// A replay sends every call again, mostly just as it was.
 	if s.Call != nil && call != nil && *s.Call == *call {
 		return
@@ -20,19 +20,19 @@ func (t *spans) setCall(s *span, call *modelcall.Call) {
 	}
 	s.Call = call
 	t.calls.Set(s.id, call)
-	t.touched[s.id] = s
+	t.dirty[s.id] = s
 }
 
-// reread brings the stored row of a span that is being priced again up to today's rules of counting. If that shows
-// another call than the summary has, the next wave mends the spans that report the same one.
-func (t *spans) reread(s *span, e *row.Event) {
+// recountUsage brings the stored row of a span that is being priced again up to today's rules of counting. If the
+// row then shows another call than the summary has, the next Fold mends the spans that report the same call.
+func (t *otlpTrace) recountUsage(s *span, event *row.Event) {
 	if s == nil || !s.forced || s.fresh != nil {
 		return
 	}
-	if counts, ok := spanmap.RereadUsage(e); ok {
-		e.ProvidedUsageDetails = counts
+	if counts, ok := spanmap.RereadUsage(event); ok {
+		event.ProvidedUsageDetails = counts
 	}
-	call := modelcall.Of(e, s.Unpriced)
+	call := modelcall.Of(event, s.Unpriced)
 	if call != nil && s.Repeats.ToolCalls {
 		call.HasToolCalls = true
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 // spanOfLogs returns the span that log records name. If it has not come, a state without a copy waits for it.
-func (t *spans) spanOfLogs(id string) *span {
-	if s := t.byID[id]; s != nil {
+func (t *otlpTrace) spanOfLogs(id string) *span {
+	if s := t.spans[id]; s != nil {
 		return s
 	}
 	if t.awaited[id] == nil {
@@ -22,7 +22,7 @@ func (t *spans) spanOfLogs(id string) *span {
 	return t.awaited[id]
 }
 
-func (t *spans) restoreLogs(summary row.Summary) (err error) {
+func (t *otlpTrace) restoreLogs(summary row.Summary) (err error) {
 	s := t.spanOfLogs(summary.SubKey)
 	if s.logs, err = restoreLogs(summary); err != nil {
 		return err
@@ -32,82 +32,86 @@ func (t *spans) restoreLogs(summary row.Summary) (err error) {
 	return nil
 }
 
-// applyLogs adds each record to its span's set. A span that is full keeps no other from its records.
-func (t *spans) applyLogs(in Input) (refusal error) {
-	t.newestLogs = max(t.newestLogs, in.Pointer.Arrival)
-	for position := range in.logs {
-		record := &in.logs[position]
+// applyLogs adds each record to the set of its span. If one set is full, the other spans still get their records.
+func (t *otlpTrace) applyLogs(input Input) (refusal error) {
+	t.newestLogs = max(t.newestLogs, input.Pointer.Arrival)
+	for position := range input.logs {
+		record := &input.logs[position]
 		s := t.spanOfLogs(record.SpanID)
 		if s.logs == nil {
 			s.logs = new(spanlogs.Set)
 		} else {
 			t.bytes -= s.logs.Size()
 		}
-		if err := s.logs.Add(in.Pointer, position, record); err != nil {
+		if err := s.logs.Add(input.Pointer, position, record); err != nil {
 			refusal = err
 		}
 		t.bytes += s.logs.Size()
-		t.touched[s.id] = s
+		t.dirty[s.id] = s
 	}
 	return refusal
 }
 
 func (s *span) hasNewLogs() bool { return s.logs != nil && s.logs.Pending() }
 
-// usesLogs reports whether the span's next output works with its log records.
+// usesLogs reports whether the span's next draft works with its log records.
 func (s *span) usesLogs() bool { return s.hasNewLogs() || (s.logs != nil && s.fresh != nil) }
 
-// mergeLogs brings the span's set up to date, and returns the pointers that have changed it.
-func (t *spans) mergeLogs(s *span, stored StoredLogs) sources {
-	if t.withRecords == nil {
-		t.withRecords = map[string]*span{}
+// draftWithLogs is draft for a span that uses its log records. They are stored in the same write as the row that they
+// fill.
+func (t *otlpTrace) draftWithLogs(s *span, found *spanRow, stored *Stored) (draft Draft, changed bool) {
+	if t.withLogs == nil {
+		t.withLogs = map[string]*span{}
 	}
-	t.withRecords[s.id] = s
+	t.withLogs[s.id] = s
 	t.bytes -= s.logs.Size()
 	changedBy := t.key.mergeLogs(s.id, s.logs, stored)
 	t.bytes += s.logs.Size()
-	return changedBy
+
+	rowTime := s.StartTime
+	if t.awaited[s.id] != nil {
+		rowTime = s.logs.Date()
+	} else {
+		draft, changed = t.draft(s, found, logsToFillIn(s, found, changedBy != nil))
+	}
+	summaries := t.key.logSummaries(s.id, s.logs, rowTime)
+	draft.Table = row.EventsFull
+	draft.Sources = append(draft.Sources, changedBy...)
+	draft.write.Summaries = append(draft.write.Summaries, summaries...)
+	return draft, changed || summaries != nil
 }
 
-// outputWithLogs is output for a span whose logs count. They are stored in the same write as the row that they fill.
-func (t *spans) outputWithLogs(s *span, found *spanRow, stored StoredLogs) []Output {
-	changedBy := t.mergeLogs(s, stored)
-	if t.awaited[s.id] != nil {
-		return logsAlone(changedBy, t.key.logSummaries(s.id, s.logs, s.logs.Date()))
-	}
+// logsToFillIn returns what the span's next row takes from its log records, or nil if the row needs nothing of them.
+func logsToFillIn(s *span, found *spanRow, logsChanged bool) *spanmap.LogContent {
 	if found != nil {
 		s.Gaps = s.Gaps.OrThoseOf(found.decoded)
 	}
-	var content *spanmap.LogContent
-	if s.Gaps.Open() && (changedBy != nil || s.fresh != nil) {
-		content = new(s.logs.Content())
-		s.unfilled = changedBy != nil
+	if !s.Gaps.Open() || (!logsChanged && s.fresh == nil) {
+		return nil
 	}
-	out := t.output(s, found, content)
-	summaries := t.key.logSummaries(s.id, s.logs, s.StartTime)
-	if out == nil {
-		return logsAlone(changedBy, summaries)
-	}
-	out.sources = append(out.sources, changedBy...)
-	out.write.Summaries = append(out.write.Summaries, summaries...)
-	return []Output{out}
+	s.lacksLogs = logsChanged
+	return new(s.logs.Content())
 }
 
-// fill has the logs' content put in the row of an output, and notes what that adds to the span.
-func (t *spans) fill(s *span, out *spanOutput, content *spanmap.LogContent) {
-	if out.first {
-		e := out.base.decoded
-		content.Fill(e, s.Gaps)
-		e.EventBytes = uint64(textBytes(e))
+// fillFromLogs has the content put in a span's next row, and notes what that adds to the span.
+func (t *otlpTrace) fillFromLogs(s *span, next *spanDraft, content *spanmap.LogContent) {
+	if next.isNew {
+		event := next.base.decoded
+		content.Fill(event, s.Gaps)
+		event.EventBytes = uint64(textBytes(event))
 	} else {
-		out.logs, out.gaps = content, s.Gaps
+		next.logs = content
+		next.gaps = s.Gaps
 	}
-	out.updated = max(out.updated, s.logs.Newest.Floor(row.Millisecond))
-	s.Version = max(s.Version, s.logs.Newest.Floor(row.Millisecond))
+	lastRecord := s.logs.Newest.Floor(row.Millisecond)
+	next.updated = max(next.updated, lastRecord)
+	s.Version = max(s.Version, lastRecord)
+
+	// The row's new size is known only once the draft is priced, so it is estimated from the records.
 	s.Size = max(s.Size, s.logs.Bytes)
-	// The row has grown by an amount that is known only once it is finished.
-	t.heldBytes += max(rowOverhead+s.Size-out.base.size, 0)
-	out.base.size = max(rowOverhead+s.Size, out.base.size)
+	growth := max(rowOverhead+s.Size-next.base.size, 0)
+	next.base.size += growth
+	t.heldBytes += growth
 
 	if s.Call == nil {
 		return
@@ -124,11 +128,11 @@ func (t *spans) fill(s *span, out *spanOutput, content *spanmap.LogContent) {
 	}
 }
 
-// releaseLogs lets go of the log records, and reports whether it has kept any. Those of a span that has not come are
-// kept while they are few, because it mostly comes within seconds.
-func (t *spans) releaseLogs() (kept bool) {
+// releaseLogs lets go of the log records, and reports whether it has kept any. The records of a span that has not
+// come are kept while they are few, because the span usually comes within seconds.
+func (t *otlpTrace) releaseLogs() (kept bool) {
 	room := maxHeldBytes
-	for id, s := range t.withRecords {
+	for id, s := range t.withLogs {
 		if size := s.logs.LoadedSize(); t.awaited[id] != nil && size <= room {
 			room -= size
 			continue
@@ -136,7 +140,7 @@ func (t *spans) releaseLogs() (kept bool) {
 		t.bytes -= s.logs.Size()
 		s.logs.Release()
 		t.bytes += s.logs.Size()
-		delete(t.withRecords, id)
+		delete(t.withLogs, id)
 	}
-	return len(t.withRecords) > 0
+	return len(t.withLogs) > 0
 }

@@ -2,8 +2,6 @@ package entity
 
 import (
 	"cmp"
-	_ "embed"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,410 +9,266 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/modelcall"
 	"github.com/tracefold/tracefold/internal/rules/spanlogs"
-	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
 
 const (
 	// spanOverhead and rowOverhead are roughly the memory of a span's state and of a row, without their text.
 	spanOverhead = 400
 	rowOverhead  = 1500
-	// maxHeldBytes is how much of its rows a trace keeps while it waits for its root.
+	// maxHeldBytes is how much of its rows a trace keeps in memory while it waits for its root.
 	maxHeldBytes = 4 << 20
-	fewSpans     = 32
+	// fewSpans is the most spans for which a lookup costs less than a place in the cache.
+	fewSpans = 32
 )
 
-// SpanSummary is what must be remembered of a span.
-type SpanSummary struct {
-	// Arrival, Position and Digest rank the copy that stands: the latest one wins.
-	Arrival  row.Time `col:"arrival"`
-	Position int      `col:"position"`
-	Digest   uint64   `col:"digest"`
-	// Depth is 0 for a span without a parent, 1 for the root of an application, and 2 for any other.
-	Depth     uint8      `col:"depth"`
-	StartTime row.Time   `col:"start_time"`
-	Own       SpanFields `col:"own"`
-	// Left are start times that the span had before.
-	Left []row.Time `col:"left"`
-	// Size is the text in the row.
-	Size int `col:"size"`
-	// Unpriced marks a span that only wraps a model call.
-	Unpriced bool `col:"unpriced"`
-	// Call is the model call that the span reports, if any.
-	Call *modelcall.Call `col:"call"`
-	// Repeats is what the row leaves out because another span is counted for it. Where that no longer holds, the
-	// row is written again.
-	Repeats modelcall.Repeats `col:"repeats"`
-	// Gaps are what the span leaves for its log events.
-	// Countable says that their text would have its tokens counted.
-	Gaps      spanmap.Gaps `col:"gaps"`
-	Countable bool         `col:"countable"`
-	// Public is what the copy says of its trace. PublicSince is the arrival of the first copy that said "public",
-	// neverPublic if none has, and 0 in a summary of a release that did not note it.
-	Public      bool     `col:"public"`
-	PublicSince row.Time `col:"public_since"`
-	// Written is a hash of the trace fields and the flag edits in the row. Where it no longer fits, the row is
-	// written again.
-	Written uint64 `col:"written"`
-	// Version is the row's event_ts.
-	Version row.Time `col:"version"`
+// otlpTrace is the State of the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole.
+// Each span takes the trace fields that it lacks from the others.
+type otlpTrace struct {
+	key   Key
+	spans map[string]*span
+	// awaited are the spans that only log records have named so far.
+	awaited map[string]*span
+	sources fieldSources
+	calls   modelcall.Trace
+	hasRoot bool
+	// newest is the last arrival of spans, and newestLogs is the last arrival of log records.
+	newest, newestLogs row.Time
+	// linked says that the trace has dataset run items.
+	linked bool
+
+	// dirty are the spans that the next Fold looks at.
+	dirty map[string]*span
+	// deferred are the spans that need something read back, and wait for a Fold that has room for it.
+	deferred  []*span
+	readLimit int
+	// runItems are the inputs with run items that the next Fold writes.
+	runItems []Input
+	// lastPointer is the batch's latest pointer. It stands for the cause of any change of trace fields.
+	lastPointer *avro.Pointer
+	// sourceForced says that a span which gives fields is being replayed. It may have been a dead letter, and so may
+	// the rows that took its fields.
+	sourceForced bool
+
+	// inFlight says that rows are on their way to ClickHouse, so that a row which is not found there has not gone.
+	inFlight bool
+	// withRow are the spans whose row is in memory, and withLogs are those whose log records are.
+	withRow, withLogs map[string]*span
+	// heldBytes is the memory of the rows, and bytes is the memory of all the rest.
+	heldBytes, bytes int
+
+	traceEdits
 }
 
-var (
-	//go:embed span_summary.avsc
-	spanSummarySchema string
-	//go:embed span_summary_v1.avsc
-	spanSummarySchemaV1 string
-)
-
-// SpanSummaries is the codec of the summaries of kind "spans".
-var SpanSummaries = avro.MustCodec[SpanSummary](spanSummarySchema, spanSummarySchemaV1)
-
+// span is the state of one span.
 type span struct {
 	id string
 	SpanSummary
 	sequence uint64
-	// stored is the summary as of the last output.
-	stored struct {
-		digest    uint64
-		startTime row.Time
-	}
-	// held is the row, while it is on its way to ClickHouse or likely to be needed. Outputs own its content.
+	// draftedDigest and draftedStart are Digest and StartTime as of the last draft.
+	draftedDigest uint64
+	draftedStart  row.Time
+	// held is the row, while it is on its way to ClickHouse or likely to be needed. Drafts own its content.
 	held *spanRow
-	// fresh is a copy that has not been put out yet. It may be just like the stored one.
+	// logs is nil unless log records have named the span.
+	logs *spanlogs.Set
+
+	// The rest say what has happened since the last draft.
+
+	// fresh is the highest copy that has come. It may be just like the stored one.
 	fresh *spanCopy
-	// moved says that the summary has changed.
-	moved bool
+	// outranked says that fresh ranks above the copy that was stored, so that at least the summary has changed.
+	outranked bool
 	// forced asks for the row to be priced and written even if nothing has changed.
 	forced bool
-	// rebuilds asks for it even if it has gone, and setsPublic says that the fresh copy changes that flag.
-	rebuilds, setsPublic bool
-	// logs is nil unless log records have named the span. unfilled says that the row lacks some of them.
-	logs     *spanlogs.Set
-	unfilled bool
+	// rebuilds asks for the row to be written even if it has gone.
+	rebuilds bool
+	// setsPublic says that fresh changes the public flag.
+	setsPublic bool
+	// lacksLogs says that the row lacks some of the log records.
+	lacksLogs bool
 }
 
-// spans is the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole,
-// and takes the trace fields that it lacks from the others.
-type spans struct {
-	key  Key
-	byID map[string]*span
-	// awaited are the spans that only log records have named, and withRecords all whose records are in memory.
-	awaited, withRecords map[string]*span
-	// touched are the spans that may need an output, and holding those with a row.
-	touched, holding map[string]*span
-	// deferred need something read back for their output, and wait for a call of Wanted that has room for it.
-	deferred []*span
-	givers   givers
-	calls    modelcall.Trace
-	// newest is the last arrival of spans, and newestLogs that of log records.
-	newest, newestLogs row.Time
-	// last is the latest pointer of this batch, which stands for the cause of any change of trace fields.
-	last    *avro.Pointer
-	hasRoot bool
-	// giverForced says that the rows which took fields from a forced span may have been refused along with it.
-	giverForced bool
-	// unsettled says that rows are on their way to ClickHouse, where they cannot be looked for yet.
-	unsettled        bool
-	bytes, heldBytes int
-	// firstPublic is the span that first said that the trace is public, if any has or may have.
-	firstPublic *span
-
-	// shared, flags and skipped are for Shared. madePrivate says that firstPublic's row has been found private.
-	shared, madePrivate bool
-	flags               FlagEdits
-	skipped             int
+func newOTLPTrace(key Key) *otlpTrace {
+	return &otlpTrace{key: key, spans: map[string]*span{}, dirty: map[string]*span{}, withRow: map[string]*span{}}
 }
 
-func restoreSpans(key Key, summaries, logIndexes []row.Summary) (Entity, error) {
-	t := &spans{key: key, byID: map[string]*span{}, touched: map[string]*span{}, holding: map[string]*span{}}
-	for _, summary := range summaries {
-		s := t.span(summary.SubKey)
-		if err := decodeSummary(SpanSummaries, summary, &s.SpanSummary); err != nil {
+func restoreOTLPTrace(key Key, summaries map[Key][]row.Summary) (State, error) {
+	t := newOTLPTrace(key)
+	for _, summary := range summaries[key] {
+		if err := t.restoreSpan(summary); err != nil {
 			return nil, err
 		}
-		s.sequence, s.stored.digest, s.stored.startTime = summary.Sequence, s.Digest, s.StartTime
-		t.bytes += len(summary.Data)
-		if call := s.Call; call != nil {
-			s.Call = nil
-			t.setCall(s, call)
-		}
-		t.newest, t.hasRoot = max(t.newest, s.Arrival), t.hasRoot || s.Depth == 0
-		t.considerPublic(s)
-		// Every span is checked, because a crash may have come between a root's write and its children's.
-		t.touched[s.id] = s
 	}
-	for _, index := range logIndexes {
+	for _, index := range summaries[LogsOf(key)] {
 		if err := t.restoreLogs(index); err != nil {
 			return nil, err
 		}
 	}
-	t.givers = findGivers(t.byID)
+	t.linked = len(summaries[LinksOf(key)]) > 0
+	t.sources = findFieldSources(t.spans)
 	return t, nil
 }
 
-func (t *spans) span(id string) *span {
-	s := t.byID[id]
-	if s == nil {
-		if s = t.awaited[id]; s == nil {
-			s = t.newSpan(id)
-		}
-		t.byID[s.id] = s
-		delete(t.awaited, id)
+func (t *otlpTrace) restoreSpan(summary row.Summary) error {
+	s := t.span(summary.SubKey)
+	if err := decodeSummary(SpanSummaries, summary, &s.SpanSummary); err != nil {
+		return err
 	}
+	s.sequence = summary.Sequence
+	s.draftedDigest = s.Digest
+	s.draftedStart = s.StartTime
+	if call := s.Call; call != nil {
+		s.Call = nil
+		t.setCall(s, call)
+	}
+	t.bytes += len(summary.Data)
+	t.newest = max(t.newest, s.Arrival)
+	t.hasRoot = t.hasRoot || s.Depth == depthRoot
+	t.considerPublic(s)
+	// Every span is checked, because a crash may have come between a root's write and those of its children.
+	t.dirty[s.id] = s
+	return nil
+}
+
+// span returns the state of a span that has come, and makes one if there is none.
+func (t *otlpTrace) span(id string) *span {
+	if s := t.spans[id]; s != nil {
+		return s
+	}
+	s := t.awaited[id]
+	if s == nil {
+		s = t.newSpan(id)
+	}
+	delete(t.awaited, id)
+	t.spans[s.id] = s
 	return s
 }
 
-func (t *spans) newSpan(id string) *span {
+func (t *otlpTrace) newSpan(id string) *span {
 	t.bytes += spanOverhead + len(id)
 	return &span{id: strings.Clone(id)}
 }
 
-func (t *spans) HasSeen(arrival row.Time) bool { return arrival <= max(t.newest, t.newestLogs) }
-
-func (t *spans) Apply(in Input) error {
-	t.last = in.Pointer
-	if in.Pointer.HasLogs() {
-		return t.applyLogs(in)
+func (t *otlpTrace) Info() Info {
+	// Log records tell deletion only that there is state. They do not say whose the trace is, so their arrival must not
+	// make a span that was sent before them look as if it had been seen.
+	deletion := DeletionInfo{Newest: max(t.newest, min(t.newestLogs, 1))}
+	return Info{
+		Bytes:       spanOverhead + t.bytes + t.heldBytes,
+		LastArrival: max(t.newest, t.newestLogs),
+		Deletion:    deletion,
+		GoneRows:    t.goneRows,
 	}
-	if IsRecheck(in.Pointer) {
+}
+
+func (t *otlpTrace) Apply(batch Batch) (*Needs, map[int]error) {
+	if batch.DeletedThrough > 0 {
+		// Nothing is kept, because the id of a deleted trace is never used again.
+		*t = *newOTLPTrace(t.key)
+	}
+	if batch.Edits != nil {
+		t.takeEdits(*batch.Edits)
+	}
+	t.readLimit = batch.ReadLimit
+	taken, refusals := applyEach(batch.Inputs, t.applyInput)
+	if !taken {
+		return nil, refusals
+	}
+	return t.planFold(), refusals
+}
+
+func (t *otlpTrace) applyInput(input Input) error {
+	pointer := input.Pointer
+	if pointer.Kind == avro.KindRunItems {
+		t.applyRunItem(input)
 		return nil
 	}
-	arrival := in.Pointer.Arrival
-	t.newest = max(t.newest, arrival)
-	for _, id := range in.Pointer.Reprice {
-		if s := t.byID[id]; s != nil {
-			s.forced, t.touched[s.id] = true, s
+	t.lastPointer = pointer
+	if pointer.HasLogs() {
+		return t.applyLogs(input)
+	}
+	if IsRecheck(pointer) {
+		return nil
+	}
+	t.newest = max(t.newest, pointer.Arrival)
+	for _, id := range pointer.Reprice {
+		if s := t.spans[id]; s != nil {
+			s.forced = true
+			t.dirty[s.id] = s
 		}
 	}
-	for position := range in.spans {
-		sent := &in.spans[position]
-		s := t.span(sent.Row.SpanID)
-		rank := cmp.Or(cmp.Compare(arrival, s.Arrival), cmp.Compare(position, s.Position), cmp.Compare(sent.digest, s.Digest))
-		if rank < 0 {
-			continue
-		}
-		// A span without times starts when it arrives, so an identical copy may still move it.
-		// A replay may find other rules than the first copy did.
-		changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime || in.Pointer.Force
-		t.notePublic(s, sent.Row.Public, arrival)
-		s.rebuilds = s.rebuilds || in.Pointer.Rebuild
-		s.Arrival, s.Position, s.Digest, s.fresh, s.moved = arrival, position, sent.digest, sent, s.moved || rank > 0
-		s.forced, t.touched[s.id] = s.forced || in.Pointer.Force, s
-		t.giverForced = t.giverForced || (in.Pointer.Force && slices.Contains(t.givers.spans[:], s))
-		s.Gaps, s.Countable = sent.Gaps, !sent.Unpriced && modelcall.Countable(&sent.Row.Usage, sent.Row.Level)
-		if !changed {
-			continue
-		}
-		t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own.columns())
-		s.Depth, s.StartTime, s.Unpriced, s.Own = depth(&sent.Row), sent.Row.StartTime, sent.Unpriced, fieldsOf(&sent.Mapped)
-		t.setCall(s, modelcall.Of(&sent.Row, s.Unpriced))
-		s.Size, t.hasRoot = int(sent.Row.EventBytes), t.hasRoot || s.Depth == 0
-		t.givers.consider(s)
+	for position := range input.spans {
+		t.applyCopy(&input.spans[position], position)
 	}
 	return nil
 }
 
-func depth(e *row.Event) uint8 {
-	switch {
-	case e.ParentSpanID == "":
-		return 0
-	case e.IsAppRoot:
-		return 1
-	default:
-		return 2
+// applyCopy takes a copy of a span, unless a higher one has come.
+func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
+	pointer := sent.from
+	s := t.span(sent.Row.SpanID)
+	rank := cmp.Or(
+		cmp.Compare(pointer.Arrival, s.Arrival),
+		cmp.Compare(position, s.Position),
+		cmp.Compare(sent.digest, s.Digest),
+	)
+	if rank < 0 {
+		return
 	}
+	// A span without times starts when it arrives, so an identical copy may still move it.
+	// A replay may be mapped by other rules than the first copy was.
+	changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime || pointer.Force
+
+	t.notePublic(s, sent.Row.Public, pointer.Arrival)
+	s.Arrival, s.Position, s.Digest = pointer.Arrival, position, sent.digest
+	s.Gaps = sent.Gaps
+	s.Countable = !sent.Unpriced && modelcall.Countable(&sent.Row.Usage, sent.Row.Level)
+	s.fresh = sent
+	s.outranked = s.outranked || rank > 0
+	s.forced = s.forced || pointer.Force
+	s.rebuilds = s.rebuilds || pointer.Rebuild
+	t.dirty[s.id] = s
+	if pointer.Force && slices.Contains(t.sources.spans[:], s) {
+		t.sourceForced = true
+	}
+	if !changed {
+		return
+	}
+
+	t.bytes += fieldBytes(sent.Row.TraceFields) - fieldBytes(s.Own.columns())
+	s.Own = fieldsOf(&sent.Mapped)
+	s.Depth = depthOf(&sent.Row)
+	s.StartTime = sent.Row.StartTime
+	s.Size = int(sent.Row.EventBytes)
+	s.Unpriced = sent.Unpriced
+	t.setCall(s, modelcall.Of(&sent.Row, s.Unpriced))
+	t.hasRoot = t.hasRoot || s.Depth == depthRoot
+	t.sources.consider(s)
 }
 
-// writtenHash is the Written of a span that has the given fields. Only a root takes a bookmark.
-func (t *spans) writtenHash(s *span, fields row.TraceFields) uint64 {
-	flags := t.flags
-	if s.Depth != 0 {
-		flags.Bookmarked = FlagEdit{}
-	}
-	return fieldsHash(fields) ^ flags.hash()
-}
-
-// isRepeat reports whether the span's row would be the one that was written last.
-func (t *spans) isRepeat(s *span) bool {
-	sameCopy := s.Digest == s.stored.digest && s.StartTime == s.stored.startTime
-	sameTrace := s.Written == t.writtenHash(s, t.givers.fill(s.Own)) && s.Repeats == t.calls.Repeats(s.id)
-	return !s.forced && !s.unfilled && sameCopy && sameTrace
-}
-
-// Wanted asks for the rows that need other trace fields, and for those sent again, which may have been deleted.
-// For a span with logs it asks for what is needed to fill it.
-func (t *spans) Wanted(budget int) (wants Wants) {
-	if t.givers.settle(t.byID) {
-		maps.Copy(t.touched, t.byID)
-	}
-	for _, id := range t.calls.Settle() {
-		t.touched[id] = t.byID[id]
-	}
-	if t.giverForced {
-		for _, s := range t.byID {
-			if own := t.writtenHash(s, s.Own.columns()); s.Written != own {
-				s.Written, t.touched[s.id] = 0, s
-			}
-		}
-		t.giverForced = false
-	}
-	repeatsPublic := false
-	for _, s := range t.touched {
-		repeatsPublic = repeatsPublic || t.mayRepeatPublic(s)
-		if t.lacksRow(s) || (s.usesLogs() && !s.logs.Loaded()) {
-			delete(t.touched, s.id)
-			t.deferred = append(t.deferred, s)
-		} else {
-			t.want(&wants, s)
-		}
-	}
-	if repeatsPublic && t.firstPublic.Version != 0 {
-		t.wantRow(&wants, t.firstPublic)
-	}
-	for ; len(t.deferred) > 0 && wants.Bytes < budget; t.deferred = t.deferred[1:] {
-		t.want(&wants, t.deferred[0])
-		t.touched[t.deferred[0].id] = t.deferred[0]
-	}
-	return wants
-}
-
-// lacksRow reports whether the span's row must be written again, and is not at hand.
-func (t *spans) lacksRow(s *span) bool {
-	if s.fresh != nil || s.held != nil || t.awaited[s.id] != nil {
-		return false
-	}
-	return !t.isRepeat(s) || (s.hasNewLogs() && s.Gaps.Open())
-}
-
-func (t *spans) want(wants *Wants, s *span) {
-	if t.lacksRow(s) || t.replacesStoredRow(s) || (s.fresh != nil && !t.unsettled && t.isRepeat(s)) {
-		t.wantRow(wants, s)
-	}
-	if s.usesLogs() {
-		wants.wantLogs(t.key.logPlace(s.id, s.logs), s.logs)
-	}
-}
-
-func (t *spans) wantRow(wants *Wants, s *span) {
-	wants.Rows = append(wants.Rows, Place{t.key.ProjectID, t.key.ID, s.id, s.stored.startTime})
-	wants.Bytes += rowOverhead + s.Size + fieldBytes(t.givers.fields.columns())
-}
-
-func (t *spans) Done() bool { return len(t.deferred) == 0 && t.calls.Settled() }
-
-func (t *spans) Outputs(rows []any, logs StoredLogs) []Output {
-	// A span whose call changes in this wave is touched again for the next.
-	touched := t.touched
-	t.touched = map[string]*span{}
-	found := make(map[string]*spanRow, len(rows))
-	for _, stored := range rows {
-		e := stored.(*row.Event)
-		found[e.SpanID] = newSpanRow(e)
-		t.reread(touched[e.SpanID], e)
-		t.noteStoredPublic(e)
-	}
-	outputs := make([]Output, 0, len(touched))
-	for _, id := range slices.Sorted(maps.Keys(touched)) {
-		if s := touched[id]; s.usesLogs() {
-			outputs = append(outputs, t.outputWithLogs(s, found[id], logs)...)
-		} else if out := t.output(s, found[id], nil); out != nil {
-			outputs = append(outputs, out)
-		}
-	}
-	t.unsettled = t.unsettled || len(outputs) > 0
-	if t.Done() {
-		t.last, t.deferred = nil, nil
-	}
-	return outputs
-}
-
-func (t *spans) hold(s *span, r *spanRow) {
+// hold keeps a span's row in memory.
+func (t *otlpTrace) hold(s *span, held *spanRow) {
 	if s.held != nil {
 		t.heldBytes -= s.held.size
 	}
-	s.held, t.holding[s.id], t.heldBytes = r, s, t.heldBytes+r.size
+	s.held = held
+	t.heldBytes += held.size
+	t.withRow[s.id] = s
 }
 
-// output returns the span's write, or nil if nothing has changed. content is nil unless logs must be put in its row.
-func (t *spans) output(s *span, found *spanRow, content *spanmap.LogContent) *spanOutput {
-	repeats := t.calls.Repeats(s.id)
-	out := &spanOutput{fields: t.givers.fill(s.Own), updated: t.newest.Floor(row.Millisecond)}
-	out.unpriced, out.repeatsToolCalls = s.Unpriced || repeats.Usage, repeats.ToolCalls
-	if t.hasGone(s, found) {
-		s.fresh = nil
-		t.skipped++
-	}
-	if t.shared {
-		out.flags = t.flagsOf(s, found)
-	}
-	last, fresh, forced, repeat := s.Version, s.fresh, s.forced, t.isRepeat(s)
-	s.fresh, s.forced, s.unfilled = nil, false, false
-	s.rebuilds, s.setsPublic = false, false
-	if fresh != nil {
-		out.sources = sources{fresh.from}
-	} else if t.last != nil {
-		out.sources = sources{t.last}
-	}
-	switch {
-	case fresh != nil && (!repeat || (found == nil && !t.unsettled)):
-		t.hold(s, newSpanRow(&fresh.Row))
-		out.base, out.first, out.created = s.held, true, s.Arrival.Floor(row.Millisecond)
-		s.Version = nextVersion(last, s.Arrival)
-	case !repeat && (s.held != nil || found != nil):
-		// A row that only gets other trace fields need not be held: the stored one is as good a base for the next change.
-		out.base, s.Version = cmp.Or(s.held, found), min(last+1, last.Floor(row.Millisecond)+MaxRevision)
-		out.reprice = forced || repeats != s.Repeats || content != nil
-		out.regainsToolCalls = s.Repeats.ToolCalls && !repeats.ToolCalls
-		if out.reprice {
-			t.hold(s, out.base)
-			s.Version = nextVersion(last, t.newest)
-		}
-	case repeat && !s.moved:
-		return nil
-	}
-	if content != nil && out.base != nil {
-		t.fill(s, out, content)
-	}
-	// A forced span may have a row and no summary.
-	if out.base != nil && (last != 0 || forced) {
-		notice := avro.Notice{Action: avro.ActionPrune, ProjectID: t.key.ProjectID, TraceID: t.key.ID, SpanID: s.id, StartTime: s.StartTime}
-		out.write.Notices = append(out.write.Notices, notice)
-		if last != 0 {
-			s.Left = move(s.Left, s.stored.startTime, s.StartTime)
-		}
-		for _, start := range s.Left {
-			notice.Action, notice.StartTime, notice.Version = avro.ActionRetire, start, s.Version
-			out.write.Notices = append(out.write.Notices, notice)
-			out.write.Tombstones = append(out.write.Tombstones, avro.Events.Append(nil, Tombstone(&notice)))
-		}
-	}
-	s.Written, s.stored.digest, s.stored.startTime, s.moved = t.writtenHash(s, out.fields), s.Digest, s.StartTime, false
-	s.Repeats = repeats
-	s.sequence++
-	out.version = s.Version
-	out.write.Summaries = []row.Summary{t.key.summary(s.id, s.sequence, s.StartTime, SpanSummaries.Append(make([]byte, 0, 160), &s.SpanSummary))}
-	return out
-}
-
-// Tombstone returns the row that clears the sort key that a retire notice names.
-func Tombstone(n *avro.Notice) *row.Event {
-	return &row.Event{ProjectID: n.ProjectID, TraceID: n.TraceID, SpanID: n.SpanID, StartTime: n.StartTime, Stamps: tombstoneStamps(n.Version)}
-}
-
-// Settle keeps the rows of a trace without a root: the root usually comes last, and brings fields for them all.
-// So a trace that has its root is mostly complete, and worth keeping only if it would be slow to look up.
-func (t *spans) Settle() (keep bool) {
-	t.unsettled = false
-	awaitsSpans := t.releaseLogs()
-	// People may edit or delete a stored row, so beside Langfuse none is kept.
-	if !t.hasRoot && t.heldBytes <= maxHeldBytes && !t.shared {
+// Settle keeps the rows of a trace without a root, because the root usually comes last and brings fields for them all.
+// A trace that has its root is usually complete, and is worth keeping only if it would be slow to look up.
+func (t *otlpTrace) Settle() (keep bool) {
+	t.inFlight = false
+	keepsLogs := t.releaseLogs()
+	// People may edit or delete a stored row, so beside Langfuse no row is kept.
+	if !t.hasRoot && t.heldBytes <= maxHeldBytes && !t.editable {
 		return true
 	}
-	for _, s := range t.holding {
+	for _, s := range t.withRow {
 		s.held = nil
 	}
-	t.holding, t.heldBytes = map[string]*span{}, 0
-	return !t.hasRoot || awaitsSpans || len(t.byID) > fewSpans
+	t.withRow = map[string]*span{}
+	t.heldBytes = 0
+	return !t.hasRoot || keepsLogs || len(t.spans) > fewSpans
 }
-
-func (t *spans) Size() int { return spanOverhead + t.bytes + t.heldBytes }

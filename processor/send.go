@@ -1,0 +1,136 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/fence"
+)
+
+// The writers' commits are polled this often at first, and less often while nothing comes of it.
+const (
+	firstPoll = 10 * time.Millisecond
+	lastPoll  = 100 * time.Millisecond
+)
+
+var errDisplaced = errors.New("another processor has sent a barrier after ours, so our rows may have been dropped")
+
+// route is the way from one pointer partition to one table. All its records go to one row partition, in order.
+type route struct {
+	owner *ownership
+	table string
+}
+
+// envelope is a record of a row topic, with its route.
+type envelope struct {
+	route
+	record *kgo.Record
+}
+
+func (h *handler) address(owner *ownership, table string, change []byte) envelope {
+	record := &kgo.Record{Topic: h.Kafka.Rows(table), Partition: owner.partition, Value: change}
+	return envelope{route{owner, table}, record}
+}
+
+// shipment is the records of one wave, on their way to being stored.
+type shipment struct {
+	// background are the goroutines that will add more records.
+	background errgroup.Group
+
+	mu sync.Mutex
+	// acks each wait until Kafka has some of the records.
+	acks []func(context.Context) error
+	// last has the last record of each route.
+	last map[route]*kgo.Record
+}
+
+// send queues records for Kafka, in order, as part of a shipment.
+func (h *handler) send(s *shipment, envelopes []envelope) {
+	if len(envelopes) == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last == nil {
+		s.last = map[route]*kgo.Record{}
+	}
+	records := make([]*kgo.Record, len(envelopes))
+	for i, e := range envelopes {
+		records[i] = e.record
+		s.last[e.route] = e.record
+	}
+	s.acks = append(s.acks, kafka.Send(h.producer, records...))
+}
+
+// awaitStored returns once the writers have committed past every record of a shipment.
+func (h *handler) awaitStored(ctx context.Context, s *shipment) error {
+	if err := s.background.Wait(); err != nil {
+		return err
+	}
+	for _, awaitAck := range s.acks {
+		if err := awaitAck(ctx); err != nil {
+			return err
+		}
+	}
+	// Only the offsets are needed from here on, so the records can be freed.
+	unstored := map[route]int64{}
+	for to, record := range s.last {
+		unstored[to] = record.Offset
+	}
+	s.last = nil
+
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		for _, table := range kafka.Tables {
+			if err := h.removeStored(ctx, table, unstored); err != nil {
+				return err
+			}
+		}
+		if len(unstored) == 0 {
+			return nil
+		}
+		if !pace.Sleep(ctx, pause) {
+			return ctx.Err()
+		}
+	}
+}
+
+// removeStored removes the routes to a table whose writers have committed past the route's offset.
+func (h *handler) removeStored(ctx context.Context, table string, unstored map[route]int64) error {
+	var routes []route
+	for to := range unstored {
+		if to.table == table {
+			routes = append(routes, to)
+		}
+	}
+	if len(routes) == 0 {
+		return nil
+	}
+	var commits map[int32]kafka.Commit
+	err := h.Monitor.Retry(ctx, "read the writers' commits", func() (err error) {
+		commits, err = h.commits(ctx, h.Kafka.Stage(kafka.Writer(table)))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, to := range routes {
+		commit := commits[to.owner.partition]
+		if commit.Offset <= unstored[to] {
+			continue
+		}
+		// Once the ownership is over, it does not matter what became of its records.
+		writerFence := fence.Parse(commit.Metadata)
+		if writerFence.Shuts(to.owner.token, to.owner.partitionCount) && !to.owner.isOver() {
+			return errDisplaced
+		}
+		delete(unstored, to)
+	}
+	return nil
+}
