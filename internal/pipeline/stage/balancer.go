@@ -23,7 +23,9 @@ func newBalancer(stage kafka.Stage) kgo.GroupBalancer {
 
 func (laneBalancer) ProtocolName() string { return "cooperative-sticky-lanes" }
 
-func (b laneBalancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+func (b laneBalancer) MemberBalancer(
+	members []kmsg.JoinGroupResponseMember,
+) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
 	balancer, err := kgo.NewConsumerBalancer(b, members)
 	if err != nil {
 		return nil, nil, err
@@ -33,7 +35,8 @@ func (b laneBalancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kg
 
 func (b laneBalancer) Balance(group *kgo.ConsumerBalancer, partitions map[string]int32) kgo.IntoSyncAssignment {
 	sticky := b.GroupBalancer.(kgo.ConsumerBalancerBalance)
-	plan := sticky.Balance(group, map[string]int32{b.stage.Topic: partitions[b.stage.Topic]}).(*kgo.BalancePlan)
+	mainLane := map[string]int32{b.stage.Topic: partitions[b.stage.Topic]}
+	plan := sticky.Balance(group, mainLane).(*kgo.BalancePlan)
 	assigned := plan.AsMemberIDMap()
 	group.EachMember(func(member *kmsg.JoinGroupResponseMember, _ *kmsg.ConsumerMemberMetadata) {
 		for _, partition := range assigned[member.MemberID][b.stage.Topic] {

@@ -16,13 +16,17 @@ type Claim struct {
 	Backlog int64
 
 	ended atomic.Bool
-	// loaded is set, by the lane's loop, once Began and Backlog are.
-	loaded bool
-	// expected is the offset with which the next batch should begin. It belongs to the lane's loop too.
+
+	// loaded says that Began and Backlog are set. expected is the offset with which the next batch should begin.
+	// Only the goroutine that takes the lane's batches uses these two.
+	loaded   bool
 	expected int64
+
 	// The member's mutex guards the rest.
-	queue    []queued
-	inHand   int
+	queue []queuedRecord
+	// unfinished counts the batches that have records of the claim and are not finished.
+	unfinished int
+	// revoking says that the partition is being given up, so no more of its records are queued.
 	revoking bool
 }
 

@@ -22,8 +22,12 @@ type Tuning struct {
 	Interval time.Duration `json:"interval,omitempty"`
 }
 
-func (t Tuning) over(base Tuning) Tuning {
-	return Tuning{cmp.Or(t.Bytes, base.Bytes), cmp.Or(t.Items, base.Items), cmp.Or(t.Interval, base.Interval)}
+func (t Tuning) withDefaults(defaults Tuning) Tuning {
+	return Tuning{
+		Bytes:    cmp.Or(t.Bytes, defaults.Bytes),
+		Items:    cmp.Or(t.Items, defaults.Items),
+		Interval: cmp.Or(t.Interval, defaults.Interval),
+	}
 }
 
 // Full is the weight at which a batch is handed over at once.
@@ -39,13 +43,13 @@ type Control struct {
 
 // Status is how one member of a stage is doing.
 type Status struct {
-	// State and Tuning are those that the member has taken up.
+	// State and Tuning are what the member has applied.
 	State  State  `json:"state"`
 	Tuning Tuning `json:"tuning"`
 	// Member says whether it is in the group, and Partitions what it owns there.
 	Member     bool    `json:"member"`
 	Partitions []int32 `json:"partitions"`
-	// Records counts those that it has committed since the process started.
+	// Records counts the records that the member has committed since the process started.
 	Records int64 `json:"records"`
 	// BlockedSince is set while some step keeps failing.
 	BlockedSince time.Time `json:"blockedSince,omitzero"`

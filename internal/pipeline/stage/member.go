@@ -7,24 +7,25 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/base/pace"
 )
 
 const (
 	// sessionTimeout is how long the partitions of a dead or frozen member stand still.
 	sessionTimeout = 10 * time.Second
+	leaveTimeout   = 2 * time.Second
 	fetchBytes     = 8 << 20
 )
 
-// member is one membership of a group: its claims and the records that wait in them.
+// member is the Source of one membership of a Kafka group: its claims, and the records that wait in them.
 type member struct {
 	Loop
 	client *kgo.Client
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// lanes has the main lane first.
 	lanes    []*lane
 	batching Batching
 	paused   bool
@@ -33,11 +34,16 @@ type member struct {
 	changed chan struct{}
 }
 
-func join(l Loop, control Control) (m *member, err error) {
-	m = &member{Loop: l, batching: l.Batching(control.Tuning), paused: control.State == Paused, changed: make(chan struct{})}
+func join(loop Loop, control Control) (*member, error) {
+	m := &member{Loop: loop, changed: make(chan struct{})}
+	m.apply(control)
 	var topics []string
-	for i, stage := range l.Stage.Lanes() {
-		m.lanes = append(m.lanes, &lane{Stage: stage, claims: map[int32]*Claim{}, allowed: i * leastFlight})
+	for _, stage := range loop.Stage.Lanes() {
+		l := &lane{Stage: stage, claims: map[int32]*Claim{}}
+		if stage.Topic == loop.Stage.Overflow {
+			l.overflowLimit = minOverflowLimit
+		}
+		m.lanes = append(m.lanes, l)
 		topics = append(topics, stage.Topic)
 	}
 	// A lane whose fetching resumes must wait for the request that is under way for the other.
@@ -46,17 +52,18 @@ func join(l Loop, control Control) (m *member, err error) {
 		fetchWait = 200 * time.Millisecond
 	}
 	partitionBytes := fetchBytes / 2 / len(topics) / len(topics)
-	if l.Cluster.Embedded() {
+	if loop.Cluster.Embedded() {
 		// That broker holds an answer several times over in our own memory, and another request costs little.
 		partitionBytes = 1 << 20
 	}
 	// The callbacks take the mutex, and so wait until the client is set.
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.client, err = l.Cluster.Client(
-		kgo.ConsumerGroup(l.Stage.Group),
+	var err error
+	m.client, err = loop.Cluster.Client(
+		kgo.ConsumerGroup(loop.Stage.Group),
 		kgo.ConsumeTopics(topics...),
-		kgo.Balancers(newBalancer(l.Stage)),
+		kgo.Balancers(newBalancer(loop.Stage)),
 		kgo.DisableAutoCommit(),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.SessionTimeout(sessionTimeout),
@@ -66,28 +73,41 @@ func join(l Loop, control Control) (m *member, err error) {
 		kgo.FetchMaxWait(fetchWait),
 		// A record must be filed under the claim that it was fetched for.
 		kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) { m.begin(assigned) }),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, assigned map[string][]int32) {
+			m.beginClaims(assigned)
+		}),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, _ *kgo.Client, revoked map[string][]int32) {
 			m.drain(ctx, revoked)
-			m.end(revoked)
+			m.endClaims(revoked)
 		}),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { m.end(lost) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
+			m.endClaims(lost)
+		}),
 	)
-	l.Monitor.report(func(s *Status) { s.Member = err == nil })
+	loop.Monitor.updateStatus(func(s *Status) { s.Member = err == nil })
 	return m, err
 }
 
 // leave hands the partitions on at once, if the broker can be reached.
 func (m *member) leave() {
 	m.update(func() { m.leaving = true })
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
 	m.client.AllowRebalance()
 	_ = m.client.LeaveGroupContext(ctx)
 	m.client.Close()
-	m.Monitor.report(func(s *Status) { s.Member, s.Partitions = false, nil })
+	m.Monitor.updateStatus(func(s *Status) {
+		s.Member = false
+		s.Partitions = nil
+	})
 }
 
+func (m *member) apply(control Control) {
+	m.paused = control.State == Paused
+	m.batching = m.Batching(control.Tuning)
+}
+
+// lane returns nil for a topic that is not the stage's.
 func (m *member) lane(topic string) *lane {
 	for _, l := range m.lanes {
 		if l.Topic == topic {
@@ -97,6 +117,7 @@ func (m *member) lane(topic string) *lane {
 	return nil
 }
 
+// update makes a change under the mutex, and wakes every await.
 func (m *member) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -106,13 +127,14 @@ func (m *member) update(change func()) {
 	m.changed = make(chan struct{})
 }
 
-// await returns true once ready, which runs under the mutex, does; or false once ctx ends.
+// await returns true once ready does, or false once ctx ends. It calls ready under the mutex.
 func (m *member) await(ctx context.Context, ready func() bool) bool {
 	for ctx.Err() == nil {
 		m.mu.Lock()
-		done, changed := ready(), m.changed
+		isReady := ready()
+		changed := m.changed
 		m.mu.Unlock()
-		if done {
+		if isReady {
 			return true
 		}
 		select {
@@ -121,6 +143,53 @@ func (m *member) await(ctx context.Context, ready func() bool) bool {
 		}
 	}
 	return false
+}
+
+// poll keeps a batch's worth of records queued in each lane, and leaves the rest of any backlog in Kafka.
+func (m *member) poll(ctx context.Context) {
+	hasRoom := func(l *lane) bool { return !l.queued.reaches(m.batching.Full) }
+	for m.await(ctx, func() bool { return slices.ContainsFunc(m.lanes, hasRoom) }) {
+		fetches := m.client.PollFetches(ctx)
+		m.update(func() { fetches.EachPartition(m.enqueue) })
+		m.client.AllowRebalance()
+		if err := fetches.Err(); err != nil && ctx.Err() == nil {
+			m.Monitor.Failed("fetch", err)
+			pace.Sleep(ctx, firstBackoff)
+		}
+	}
+}
+
+func (m *member) enqueue(fetched kgo.FetchTopicPartition) {
+	l := m.lane(fetched.Topic)
+	if l == nil {
+		return
+	}
+	claim := l.claims[fetched.Partition]
+	if claim == nil || claim.revoking {
+		return
+	}
+	now := time.Now()
+	for _, record := range fetched.Records {
+		l.push(claim, queuedRecord{record, m.Weigh(record), now})
+	}
+}
+
+// throttle stops fetching for a lane that has two batches queued, while polling goes on for the other lane.
+func (m *member) throttle() {
+	if len(m.lanes) == 1 {
+		return
+	}
+	twoBatches := m.batching.Full.plus(m.batching.Full)
+	for _, l := range m.lanes {
+		hasEnough := l.queued.reaches(twoBatches)
+		if hasEnough && !l.throttled {
+			m.client.PauseFetchTopics(l.Topic)
+		}
+		if !hasEnough && l.throttled {
+			m.client.ResumeFetchTopics(l.Topic)
+		}
+		l.throttled = hasEnough
+	}
 }
 
 // eachClaim calls f for each of the partitions that is claimed.
@@ -134,12 +203,7 @@ func (m *member) eachClaim(partitions map[string][]int32, f func(*lane, *Claim))
 	}
 }
 
-func (m *member) reportPartitions() {
-	owned := slices.Sorted(maps.Keys(m.lanes[0].claims))
-	m.Monitor.report(func(s *Status) { s.Partitions = owned })
-}
-
-func (m *member) begin(assigned map[string][]int32) {
+func (m *member) beginClaims(assigned map[string][]int32) {
 	m.update(func() {
 		for _, l := range m.lanes {
 			for _, partition := range assigned[l.Topic] {
@@ -150,29 +214,23 @@ func (m *member) begin(assigned map[string][]int32) {
 	})
 }
 
-func stopTaking(l *lane, claim *Claim) {
-	claim.revoking = true
-	for len(claim.queue) > 0 {
-		l.pop(claim)
-	}
-}
-
-// drain lets the batches in hand be committed, which saves the next owner from repeating them.
+// drain waits until the unfinished batches of some partitions are committed, so that the next owner need not repeat
+// them.
 func (m *member) drain(ctx context.Context, revoked map[string][]int32) {
-	m.update(func() { m.eachClaim(revoked, stopTaking) })
+	m.update(func() { m.eachClaim(revoked, (*lane).revoke) })
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	m.await(ctx, func() bool {
-		inHand := 0
-		m.eachClaim(revoked, func(_ *lane, claim *Claim) { inHand += claim.inHand })
-		return inHand == 0 || m.leaving
+		unfinished := 0
+		m.eachClaim(revoked, func(_ *lane, claim *Claim) { unfinished += claim.unfinished })
+		return unfinished == 0 || m.leaving
 	})
 }
 
-func (m *member) end(partitions map[string][]int32) {
+func (m *member) endClaims(partitions map[string][]int32) {
 	m.update(func() {
 		m.eachClaim(partitions, func(l *lane, claim *Claim) {
-			stopTaking(l, claim)
+			l.revoke(claim)
 			claim.End()
 			delete(l.claims, claim.Partition)
 		})
@@ -180,47 +238,7 @@ func (m *member) end(partitions map[string][]int32) {
 	})
 }
 
-// load fills in the claims that appear in a batch for the first time.
-func (m *member) load(ctx context.Context, l *lane, batch []*PartitionBatch) error {
-	if !slices.ContainsFunc(batch, func(p *PartitionBatch) bool { return !p.loaded }) {
-		return nil
-	}
-	admin := kadm.NewClient(m.client)
-	return m.Monitor.Retry(ctx, "read the group's offsets", func() error {
-		commits, err := kafka.Commits(ctx, admin, l.Stage)
-		if err != nil {
-			return err
-		}
-		ends, err := kafka.Offsets(admin.ListEndOffsets(ctx, l.Topic))
-		if err != nil {
-			return err
-		}
-		for _, part := range batch {
-			if !part.loaded {
-				part.Began, part.Backlog, part.loaded = commits[part.Partition], max(ends[part.Partition], part.Next), true
-				part.expected = part.Began.Offset
-			}
-		}
-		return nil
-	})
-}
-
-// reportHoles tells of records that Kafka no longer had when the stage came to them. Offsets have no other holes,
-// because no topic has transactions.
-func (m *member) reportHoles(ctx context.Context, batch []*PartitionBatch) error {
-	for _, part := range batch {
-		resumesAt := part.afterHole
-		if part.first > part.expected {
-			resumesAt = max(resumesAt, part.first)
-		}
-		part.expected = part.Next
-		if resumesAt == 0 {
-			continue
-		}
-		report := func() error { return m.Monitor.Skipped(ctx, part.Topic, part.Partition, resumesAt) }
-		if err := m.Monitor.Retry(ctx, "report missing records", report); err != nil {
-			return err
-		}
-	}
-	return nil
+func (m *member) reportPartitions() {
+	owned := slices.Sorted(maps.Keys(m.lanes[0].claims))
+	m.Monitor.updateStatus(func(s *Status) { s.Partitions = owned })
 }

@@ -20,7 +20,7 @@ const (
 	lastBackoff  = 3 * time.Second
 )
 
-// Monitor connects a stage to its operator: the log, the metrics that every stage has, its status, and its orders.
+// Monitor connects a stage to its operator: the log, the metrics that every stage has, its status and its control.
 type Monitor struct {
 	Name string
 	Log  *slog.Logger
@@ -37,14 +37,16 @@ type Monitor struct {
 	status Status
 	// retrying counts the steps that have failed and not yet succeeded.
 	retrying int
-	// recovered is set from a failure of the whole run until the next commit.
-	recovered func()
+	// crashed is set from a failure of the whole run until the next commit.
+	crashed bool
 }
 
 // NewMonitor registers the metrics of the stage of that name.
 func NewMonitor(name string, log *slog.Logger, registry prometheus.Registerer) *Monitor {
 	m := &Monitor{
-		Name: name, Log: log.With("stage", name), Control: func() Control { return Control{State: Running} },
+		Name:    name,
+		Log:     log.With("stage", name),
+		Control: func() Control { return Control{State: Running} },
 		Skipped: func(context.Context, string, int32, int64) error { return nil },
 		Metrics: promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"stage": name}, registry)),
 	}
@@ -58,7 +60,8 @@ func NewMonitor(name string, log *slog.Logger, registry prometheus.Registerer) *
 		Name: "tracefold_stage_partitions", Help: "Partitions that this process owns.",
 	}, func() float64 { return float64(len(m.Status().Partitions)) })
 	m.Metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "tracefold_stage_retrying", Help: "Steps that have failed and not yet succeeded. Above zero, the stage is blocked.",
+		Name: "tracefold_stage_retrying",
+		Help: "Steps that have failed and not yet succeeded. Above zero, the stage is blocked.",
 	}, func() float64 {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -74,7 +77,7 @@ func (m *Monitor) Status() Status {
 	return m.status
 }
 
-func (m *Monitor) report(change func(*Status)) {
+func (m *Monitor) updateStatus(change func(*Status)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change(&m.status)
@@ -86,7 +89,10 @@ func (m *Monitor) Leads() bool { return slices.Contains(m.Status().Partitions, 0
 // Failed reports a failed attempt at action.
 func (m *Monitor) Failed(action string, err error) {
 	m.errors.Inc()
-	m.report(func(s *Status) { s.LastError, s.LastErrorAt = "cannot "+action+": "+err.Error(), time.Now() })
+	m.updateStatus(func(s *Status) {
+		s.LastError = "cannot " + action + ": " + err.Error()
+		s.LastErrorAt = time.Now()
+	})
 	m.Log.Warn("cannot "+action+", will try again", "error", err)
 }
 
@@ -101,43 +107,42 @@ func (m *Monitor) Retry(ctx context.Context, action string, try func() error) er
 			return ctx.Err()
 		}
 		if backoff == firstBackoff {
-			defer m.block()()
+			m.updateStatus(func(*Status) { m.countRetrying(1) })
+			defer m.updateStatus(func(*Status) { m.countRetrying(-1) })
 		}
 		m.Failed(action, err)
 		telemetry.Fail(ctx, action, err)
-		if !pace.Sleep(ctx, backoff/2+rand.N(backoff/2)) {
+		if !pace.Sleep(ctx, jitter(backoff)) {
 			return ctx.Err()
 		}
 	}
 }
 
-// block marks the stage as blocked until the function that it returns is called.
-func (m *Monitor) block() (unblock func()) {
-	m.report(func(s *Status) {
-		if m.retrying++; m.retrying == 1 {
-			s.BlockedSince = time.Now()
-		}
-	})
-	return func() {
-		m.report(func(s *Status) {
-			if m.retrying--; m.retrying == 0 {
-				s.BlockedSince = time.Time{}
-			}
-		})
-	}
+// jitter returns between half and all of a pause. The clock seeds it, so a run under a fake clock can be repeated.
+func jitter(pause time.Duration) time.Duration {
+	random := rand.NewPCG(0, uint64(time.Now().UnixNano())).Uint64()
+	return pause/2 + time.Duration(random%uint64(pause/2))
 }
 
-// crashed marks the stage as blocked from a run that failed until one commits again.
-func (m *Monitor) crashed(failed bool) {
-	var next func()
-	if failed {
-		next = m.block()
-	}
+// setCrashed counts the stage as blocked from a run that has failed until a later run commits.
+func (m *Monitor) setCrashed(crashed bool) {
 	m.mu.Lock()
-	last := m.recovered
-	m.recovered = next
-	m.mu.Unlock()
-	if last != nil {
-		last()
+	defer m.mu.Unlock()
+	if crashed && !m.crashed {
+		m.countRetrying(1)
+	}
+	if !crashed && m.crashed {
+		m.countRetrying(-1)
+	}
+	m.crashed = crashed
+}
+
+// countRetrying keeps BlockedSince set while any step is failing. The caller holds the mutex.
+func (m *Monitor) countRetrying(change int) {
+	m.retrying += change
+	if m.retrying == 0 {
+		m.status.BlockedSince = time.Time{}
+	} else if m.status.BlockedSince.IsZero() {
+		m.status.BlockedSince = time.Now()
 	}
 }

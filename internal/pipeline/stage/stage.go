@@ -1,5 +1,7 @@
 // Package stage is the consumer loop that the processor, the writers and propagation share:
 // gather a batch, hand it over, wait until its output is durable, and only then commit.
+//
+// Consume is that protocol, over any Source. Loop runs it for a member of a Kafka group, under the operator's control.
 package stage
 
 import (
@@ -9,22 +11,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
-const (
-	// drainTimeout is how long work in hand may take to finish once the stage is told to stop or loses a partition.
-	// Whatever is cut off is delivered again.
-	drainTimeout = 8 * time.Second
-	// controlInterval is how often the stage looks at what the operator wants.
-	controlInterval = 100 * time.Millisecond
-)
+// controlInterval is how often the stage looks at what the operator wants.
+const controlInterval = 100 * time.Millisecond
 
 // ErrStartOver is a handler's request to start the stage over, when nothing has failed.
 var ErrStartOver = errors.New("the stage must start over")
@@ -42,15 +35,16 @@ type PartitionBatch struct {
 }
 
 // Handler takes batches one at a time, each from one lane and in that lane's order. It returns as soon as it can
-// take the next one. It retries outages itself; an error makes the stage start over from its commits.
+// take the next one. It retries outages itself. After an error it is not called again, and the stage starts over
+// from its commits.
 type Handler func(ctx context.Context, batch []*PartitionBatch) (Pending, error)
 
 // Pending is the rest of the work on a batch. Either function may be nil.
 type Pending struct {
 	// Wait returns once the output is durable. A lane's batches are awaited and committed in order.
 	Wait func(ctx context.Context) error
-	// Lost is called after Wait for a part whose claim ended before it could be committed.
-	Lost func(ctx context.Context, part *PartitionBatch) error
+	// Lost is called after Wait for each partition whose claim ended before it could be committed.
+	Lost func(ctx context.Context, partition *PartitionBatch) error
 }
 
 // Loop runs one member of a stage's group.
@@ -58,7 +52,7 @@ type Loop struct {
 	Cluster *kafka.Cluster
 	Stage   kafka.Stage
 	Monitor *Monitor
-	// Tuning is what holds unless the operator overrides it, and Batching says what it means for this stage.
+	// Tuning holds unless the operator overrides it. Batching says what a tuning means for this stage.
 	Tuning   Tuning
 	Batching func(Tuning) Batching
 	Weigh    func(*kgo.Record) Weight
@@ -67,26 +61,27 @@ type Loop struct {
 	NewHandler func(ctx context.Context, client *kgo.Client) (Handler, error)
 }
 
-// Run consumes until ctx ends, then finishes and commits what it has in hand.
-// While the operator has the stage stopped, it is no member of the group.
+// Run consumes until ctx ends, then finishes and commits the batches that it has handed over.
+// While the operator has the stage stopped, the process is no member of the group.
 func (l Loop) Run(ctx context.Context) {
-	for backoff := firstBackoff; ctx.Err() == nil; {
+	backoff := firstBackoff
+	for ctx.Err() == nil {
 		control := l.control()
 		if control.State == Stopped {
 			pace.Sleep(ctx, controlInterval)
 			continue
 		}
-		committed := l.Monitor.Status().Records
+		recordsBefore := l.Monitor.Status().Records
 		err := l.runOnce(ctx, control)
 		if err == nil {
-			l.Monitor.crashed(false)
+			l.Monitor.setCrashed(false)
 		}
-		if err == nil || l.Monitor.Status().Records > committed {
+		if err == nil || l.Monitor.Status().Records > recordsBefore {
 			backoff = firstBackoff
 		}
 		if err != nil && ctx.Err() == nil {
 			l.Monitor.Failed("consume", err)
-			l.Monitor.crashed(true)
+			l.Monitor.setCrashed(true)
 			pace.Sleep(ctx, backoff)
 			backoff = min(2*backoff, lastBackoff)
 		}
@@ -96,102 +91,45 @@ func (l Loop) Run(ctx context.Context) {
 // control returns what the operator wants now, with the tuning filled in.
 func (l Loop) control() Control {
 	control := l.Monitor.Control()
-	control.Tuning = control.Tuning.over(l.Tuning)
-	l.Monitor.report(func(s *Status) { s.State, s.Tuning = control.State, control.Tuning })
+	control.Tuning = control.Tuning.withDefaults(l.Tuning)
+	l.Monitor.updateStatus(func(s *Status) {
+		s.State = control.State
+		s.Tuning = control.Tuning
+	})
 	return control
 }
 
-type inFlight struct {
-	batch  []*PartitionBatch
-	weight int
-	since  time.Time
-	// span lasts from the handing over to the commit.
-	span trace.Span
-	Pending
-}
-
-func (l Loop) runOnce(ctx context.Context, began Control) error {
-	stop, stopNow := context.WithCancel(ctx)
-	defer stopNow()
-	work, abort := context.WithCancel(context.WithoutCancel(ctx))
-	defer abort()
-	defer context.AfterFunc(stop, func() { time.AfterFunc(drainTimeout, abort) })()
-
-	m, err := join(l, began)
+// runOnce joins the group, consumes until the run must end, and leaves.
+func (l Loop) runOnce(ctx context.Context, control Control) error {
+	m, err := join(l, control)
 	if err != nil {
 		return err
 	}
 	defer m.leave()
-	go m.obey(stop, stopNow, began)
-	group, work := errgroup.WithContext(work)
-	handle, err := l.NewHandler(work, m.client)
-	if err != nil {
-		return err
-	}
-	intake, endIntake := context.WithCancel(work)
-	defer endIntake()
-	defer context.AfterFunc(stop, endIntake)()
 
-	var handling sync.Mutex
-	group.Go(func() error { return m.poll(intake) })
-	for _, lane := range m.lanes {
-		queue := make(chan inFlight, 256)
-		group.Go(func() error {
-			defer close(queue)
-			for item, ok := m.next(intake, lane); ok; item, ok = m.next(intake, lane) {
-				if err := m.load(work, lane, item.batch); err != nil {
-					return err
-				}
-				if err := m.reportHoles(work, item.batch); err != nil {
-					return err
-				}
-				var traced context.Context
-				traced, item.span = telemetry.Start(work, l.Stage.Name, attribute.String("tracefold.topic", lane.Topic), attribute.Int("tracefold.bytes", item.weight))
-				handling.Lock()
-				pending, err := handle(traced, item.batch)
-				handling.Unlock()
-				if errors.Is(err, ErrStartOver) {
-					stopNow()
-					return nil
-				} else if err != nil {
-					telemetry.Fail(traced, "handle", err)
-					item.span.End()
-					return err
-				}
-				item.Pending = pending
-				select {
-				case queue <- item:
-				case <-work.Done():
-					return work.Err()
-				}
-			}
-			return nil
-		})
-		group.Go(func() error {
-			for item := range queue {
-				err := m.finish(trace.ContextWithSpan(work, item.span), lane, item)
-				if item.span.End(); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); stop.Err() == nil || !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, endRun := context.WithCancel(ctx)
+	defer endRun()
+	background.Go(func() { m.poll(ctx) })
+	background.Go(func() {
+		m.followControl(ctx, control)
+		endRun()
+	})
+	newHandler := func(ctx context.Context) (Handler, error) { return l.NewHandler(ctx, m.client) }
+	return Consume(ctx, l.Stage, m, l.Monitor, newHandler)
 }
 
-// obey passes on what the operator wants, until the run ends or must end.
-func (m *member) obey(ctx context.Context, endRun func(), began Control) {
-	for last := began; pace.Sleep(ctx, controlInterval); {
+// followControl applies what the operator wants. It returns when ctx ends, or the operator stops or restarts the stage.
+func (m *member) followControl(ctx context.Context, applied Control) {
+	for pace.Sleep(ctx, controlInterval) {
 		control := m.control()
-		if control.State == Stopped || control.Restarts != began.Restarts {
-			endRun()
-		} else if control != last {
-			last = control
-			m.update(func() { m.paused, m.batching = control.State == Paused, m.Batching(control.Tuning) })
+		if control.State == Stopped || control.Restarts != applied.Restarts {
+			return
+		}
+		if control != applied {
+			applied = control
+			m.update(func() { m.apply(control) })
 		}
 	}
 }
