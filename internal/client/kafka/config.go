@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,8 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 		}
 		options = append(options, kgo.DialTLSConfig(secure))
 	}
-	switch login := (scram.Auth{User: config.User, Pass: config.Password}); strings.ToUpper(config.Mechanism) {
+	login := scram.Auth{User: config.User, Pass: config.Password}
+	switch strings.ToUpper(config.Mechanism) {
 	case "":
 		if config.User != "" {
 			return nil, errors.New("a Kafka user needs a SASL mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
@@ -108,7 +110,8 @@ func (c Config) tls() (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
+		secure.RootCAs = x509.NewCertPool()
+		if !secure.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s holds no certificate", c.CAFile)
 		}
 	}
@@ -127,7 +130,7 @@ func (c *Cluster) Embedded() bool { return c.embedded }
 
 // Client returns a new client, which the caller closes.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(c.options[:len(c.options):len(c.options)], options...)...)
+	return kgo.NewClient(slices.Concat(c.options, options)...)
 }
 
 // logger passes the client's warnings on.

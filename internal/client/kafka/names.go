@@ -13,7 +13,7 @@ const (
 	Evaluators  = "evaluators"
 )
 
-// Tables are those with a row topic and a writer group.
+// Tables are the tables that have a row topic and a writer group.
 var Tables = []string{row.EventsFull, row.Traces, row.Observations, row.Scores, row.RunItems}
 
 // Writer names the stage that writes table.
@@ -43,7 +43,7 @@ func (n Names) Notices() string { return string(n) + "notices" }
 // Evaluations is the topic of what Langfuse's evaluators may have to see.
 func (n Names) Evaluations() string { return string(n) + "evaluations" }
 
-// DeadLetters is the topic of all that could not be stored.
+// DeadLetters is the topic of the rows and records that could not be stored.
 func (n Names) DeadLetters() string { return string(n) + "dead-letters" }
 
 // Catalog is the topic of projects, keys and prices.
@@ -79,18 +79,21 @@ func (n Names) Deletion() Stage {
 	return Stage{Name: "deletion", Group: string(n) + "erasure", Topic: n.Deletions()}
 }
 
-// Resolution is the group that has passed a dead letter once that and all before it are closed. It has no members.
+// Resolution is the group whose offset is that of the first open dead letter. It has no members.
 func (n Names) Resolution() Stage {
 	return Stage{Name: "resolution", Group: string(n) + "resolution", Topic: n.DeadLetters()}
 }
 
 // Stages lists the consuming stages in the order of the pipeline.
 func (n Names) Stages() []Stage {
-	stages := []Stage{{Processor, string(n) + Processor, n.Pointers(), n.Overflow()}}
+	reading := func(name, topic string) Stage { return Stage{Name: name, Group: string(n) + name, Topic: topic} }
+	processor := reading(Processor, n.Pointers())
+	processor.Overflow = n.Overflow()
+	stages := []Stage{processor}
 	for _, table := range Tables {
-		stages = append(stages, Stage{Writer(table), string(n) + Writer(table), n.Rows(table), ""})
+		stages = append(stages, reading(Writer(table), n.Rows(table)))
 	}
-	return append(stages, Stage{Propagation, string(n) + Propagation, n.Notices(), ""}, Stage{Evaluators, string(n) + Evaluators, n.Evaluations(), ""})
+	return append(stages, reading(Propagation, n.Notices()), reading(Evaluators, n.Evaluations()))
 }
 
 // Stage returns the stage of that name, or the zero Stage.
@@ -106,10 +109,10 @@ func (n Names) Stage(name string) Stage {
 // RecordKey routes an entity to its partition. It does nothing else: two entities may share one.
 func RecordKey(projectID, entityID string) []byte { return []byte(projectID + "-" + entityID) }
 
-// Home returns the partition, of so many, that a record with key belongs in.
+// Home returns the partition that a record with key belongs in, in a topic with that many partitions.
 func Home(key []byte, partitions int32) int32 {
 	return int32(keyHash.Partition(&kgo.Record{Key: key}, int(partitions)))
 }
 
-// keyHash is that of Kafka's own client. For records with a key it keeps no state.
+// keyHash partitions as Kafka's own client does. For records with a key it keeps no state.
 var keyHash = kgo.StickyKeyPartitioner(nil).ForTopic("")

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Commit is a group's place in one partition.
+// Commit is what a group has committed for one partition.
 type Commit struct {
 	// Offset is that of the next record to handle.
 	Offset   int64
@@ -100,7 +100,7 @@ func (c *Cluster) Oldest(ctx context.Context, topic string, offsets map[int32]in
 // Lag is what a stage has yet to commit.
 type Lag struct {
 	Records int64
-	// Oldest is when the first of them was produced.
+	// Oldest is when the earliest of those records was produced.
 	Oldest time.Time
 }
 
@@ -112,7 +112,7 @@ func (l Lag) Age() time.Duration {
 	return max(time.Since(l.Oldest), 0)
 }
 
-// Plus returns the lag of both.
+// Plus returns the two lags taken together.
 func (l Lag) Plus(other Lag) Lag {
 	if l.Oldest.IsZero() || (!other.Oldest.IsZero() && other.Oldest.Before(l.Oldest)) {
 		l.Oldest = other.Oldest
@@ -136,7 +136,8 @@ func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (tot
 				behind[partition] = at.Committed
 			}
 		}
-		if lag.Oldest, err = c.Oldest(ctx, lane.Topic, behind); err != nil {
+		lag.Oldest, err = c.Oldest(ctx, lane.Topic, behind)
+		if err != nil {
 			return total, err
 		}
 		total = total.Plus(lag)

@@ -38,10 +38,11 @@ type Producer interface {
 // records may still arrive. The client's buffer has no bound of its own: callers bound what they have in flight.
 func Send(client Producer, records ...*kgo.Record) (wait func(context.Context) error) {
 	// The function must not hold the records, which can be freed as soon as Kafka has them.
-	results, topic := make(chan error, len(records)), ""
+	results := make(chan error, len(records))
+	var topic string
 	for _, record := range records {
 		topic = record.Topic
-		// The client fails a whole partition's records when the context of one ends, so it gets none that can.
+		// The client fails all of a partition's records when the context of one ends, so this context never does.
 		client.TryProduce(context.Background(), record, func(_ *kgo.Record, err error) { results <- err })
 	}
 	return func(ctx context.Context) error {
@@ -65,14 +66,17 @@ func Impatient(limit time.Duration) []kgo.Opt {
 	return []kgo.Opt{kgo.RecordDeliveryTimeout(limit), kgo.AllowIdempotentProduceCancellation()}
 }
 
-// NoticeRecord addresses a notice. All those of a trace go to one partition, and so are acted on in order.
+// NoticeRecord addresses a notice. All notices of a trace go to one partition, and so are acted on in order.
 func (n Names) NoticeRecord(notice *avro.Notice) *kgo.Record {
 	topic := n.Notices()
 	if notice.ForEvaluators() {
 		topic = n.Evaluations()
 	}
 	return &kgo.Record{
-		Topic: topic, Partition: ByKey, Key: RecordKey(notice.ProjectID, notice.TraceID), Value: avro.Notices.Append(nil, notice),
+		Topic:     topic,
+		Partition: ByKey,
+		Key:       RecordKey(notice.ProjectID, notice.TraceID),
+		Value:     avro.Notices.Append(nil, notice),
 	}
 }
 

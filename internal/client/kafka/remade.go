@@ -16,7 +16,7 @@ import (
 
 const remadeInterval = 3 * time.Second
 
-// clients holds a cluster's open clients. It is a hook of each.
+// clients holds a cluster's open clients. It is a hook of every client.
 type clients struct {
 	// remakes counts the times that topics were found to have been made again.
 	remakes atomic.Int64
@@ -56,7 +56,7 @@ func TopicIDs(ctx context.Context, admin *kadm.Client, topics ...string) (map[st
 func (c *Cluster) FollowTopics(ctx context.Context, admin *kadm.Client) {
 	known := map[string]string{}
 	for ok := true; ok; ok = pace.Sleep(ctx, remadeInterval) {
-		// Others report a Kafka that does not answer.
+		// The stages report a Kafka that does not answer.
 		ids, _ := TopicIDs(ctx, admin, c.Topics()...)
 		var remade []string
 		for topic, id := range ids {

@@ -25,19 +25,20 @@ const (
 	spreadTime = 3 * time.Second
 )
 
-// topics gives each topic's partition count. Those that are read whole have one.
+// topics gives each topic's partition count. A topic that is read whole has one.
 func (n Names) topics(partitions int32) map[string]int32 {
-	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1, n.Held(): 1, n.Status(): 1, n.Deletions(): 1, n.Overflow(): partitions}
+	topics := map[string]int32{n.Catalog(): 1, n.DeadLetters(): 1, n.Held(): 1, n.Status(): 1, n.Deletions(): 1}
+	topics[n.Overflow()] = partitions
 	for _, stage := range n.Stages() {
 		topics[stage.Topic] = partitions
 	}
 	return topics
 }
 
-// Topics returns the names of all.
+// Topics returns the names of all topics.
 func (n Names) Topics() []string { return slices.Sorted(maps.Keys(n.topics(1))) }
 
-// CreateTopics creates those that are missing and waits until they can be used. Existing ones are left as they are.
+// CreateTopics creates the missing topics and waits until they can be used. It changes no existing topic.
 func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions int32) error {
 	brokers, err := admin.ListBrokers(ctx)
 	if err != nil {
@@ -54,7 +55,8 @@ func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions 
 		"min.insync.replicas": new(strconv.Itoa(max(copies-1, 1))),
 	}
 	for topic, count := range n.topics(partitions) {
-		if _, err := admin.CreateTopic(ctx, count, int16(copies), configs, topic); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		_, err := admin.CreateTopic(ctx, count, int16(copies), configs, topic)
+		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return fmt.Errorf("create topic %s: %w", topic, err)
 		}
 	}
@@ -70,7 +72,7 @@ func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions 
 }
 
 // Grow adds partitions to both lanes and to the row topics, until each has that many. The row topics come first,
-// because each pointer partition needs its own. Notices keep their partitions: those of a trace must stay in order.
+// because each pointer partition needs its own. The notices topic stays as it is, to keep each trace's order.
 func (n Names) Grow(ctx context.Context, admin *kadm.Client, partitions int32) error {
 	var topics []string
 	for _, table := range Tables {
@@ -95,9 +97,11 @@ func (n Names) Grow(ctx context.Context, admin *kadm.Client, partitions int32) e
 // describe calls a topic unknown only once every broker has had time to learn of it.
 func describe(ctx context.Context, admin *kadm.Client, topics ...string) (kadm.TopicDetails, error) {
 	unknown := func(topic kadm.TopicDetail) bool { return errors.Is(topic.Err, kerr.UnknownTopicOrPartition) }
-	for began := time.Now(); ; {
+	deadline := time.Now().Add(spreadTime)
+	for {
 		details, err := admin.ListTopics(ctx, topics...)
-		if err != nil || !slices.ContainsFunc(details.Sorted(), unknown) || time.Since(began) > spreadTime || !pace.Sleep(ctx, 100*time.Millisecond) {
+		mayAppear := err == nil && slices.ContainsFunc(details.Sorted(), unknown) && time.Now().Before(deadline)
+		if !mayAppear || !pace.Sleep(ctx, 100*time.Millisecond) {
 			return details, err
 		}
 	}
@@ -134,13 +138,14 @@ func Partitions(ctx context.Context, admin *kadm.Client, topic string) (int32, e
 }
 
 // Roll adds a record without a value, which consumers skip, to each partition of the topics. A broker begins a new
-// segment with it if the last one is older than segmentAge, and can then free that once its records are deleted.
+// segment with it if the last one is older than segmentAge, and can then free the old segment.
 func (c *Cluster) Roll(ctx context.Context, client *kgo.Client, topics ...string) (err error) {
 	admin := kadm.NewClient(client)
 	if c.embedded {
 		// The embedded broker goes by size alone.
 		resize := func(bytes int) error {
-			_, err := admin.AlterTopicConfigs(ctx, []kadm.AlterConfig{{Name: "segment.bytes", Value: new(strconv.Itoa(bytes))}}, topics...)
+			change := []kadm.AlterConfig{{Name: "segment.bytes", Value: new(strconv.Itoa(bytes))}}
+			_, err := admin.AlterTopicConfigs(ctx, change, topics...)
 			return err
 		}
 		defer func() { err = errors.Join(err, resize(segmentBytes)) }()

@@ -37,7 +37,7 @@ type Batching struct {
 	Full Weight
 	// Linger is how long the first record waits for others.
 	Linger time.Duration
-	// Pace is the least time from one batch to the next. An idle stage does not wait, and a busy one gets large batches.
+	// Pace is the least time between batches. An idle stage does not wait, and a busy one gets large batches.
 	Pace time.Duration
 	// Patient also makes a batch that is not full wait until the earlier ones are committed.
 	Patient bool

@@ -1,0 +1,120 @@
+package stage
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+var epoch = time.Unix(1_000_000, 0)
+
+// laneOf queues records of 10 bytes. Each is given as its partition and offset, in the order of their timestamps.
+func laneOf(records ...[2]int) *lane {
+	l := &lane{claims: map[int32]*Claim{}}
+	for i, at := range records {
+		partition := int32(at[0])
+		if l.claims[partition] == nil {
+			l.claims[partition] = NewClaim("", partition)
+		}
+		record := &kgo.Record{Offset: int64(at[1]), Value: []byte("x"), Timestamp: epoch.Add(time.Duration(i))}
+		l.push(l.claims[partition], queuedRecord{record, Weight{Bytes: 10, Items: 1}, epoch})
+	}
+	return l
+}
+
+func TestABatchTakesTheOldestRecordsUntilItIsFull(t *testing.T) {
+	records := [][2]int{{0, 5}, {1, 0}, {0, 6}, {1, 3}, {0, 7}}
+	tests := []struct {
+		full  Weight
+		bytes int
+		want  []string
+	}{
+		{Weight{1000, 3}, 30, []string{"0: 5 to 7, hole 0", "1: 0 to 1, hole 0"}},
+		{Weight{15, 1000}, 15, []string{"0: 5 to 6, hole 0", "1: 0 to 1, hole 0"}},
+		{Weight{4, 1000}, 10, []string{"0: 5 to 6, hole 0"}},
+		{Weight{1000, 1000}, 50, []string{"0: 5 to 8, hole 0", "1: 0 to 4, hole 3"}},
+	}
+	for _, test := range tests {
+		l := laneOf(records...)
+		batch := l.take(Batching{Full: test.full})
+		var got []string
+		for _, p := range batch.Partitions {
+			got = append(got, fmt.Sprintf("%d: %d to %d, hole %d", p.Partition, p.first, p.Next, p.afterHole))
+		}
+		if !slices.Equal(got, test.want) || l.inFlight != test.bytes {
+			t.Errorf("full at %v: got %q of %d bytes, want %q of %d", test.full, got, l.inFlight, test.want, test.bytes)
+		}
+		l.release(batch)
+		if l.inFlight != 0 || l.unfinished != 0 || l.claims[0].unfinished != 0 {
+			t.Errorf("full at %v: a finished batch still counts", test.full)
+		}
+	}
+}
+
+func TestARecordWithoutAValueIsCommittedButNotHandled(t *testing.T) {
+	l := laneOf([2]int{0, 0})
+	l.claims[0].queue[0].Value = nil
+	partition := l.take(Batching{Full: Weight{100, 100}}).Partitions[0]
+	if len(partition.Records) != 0 || partition.Next != 1 {
+		t.Errorf("got %d records up to %d", len(partition.Records), partition.Next)
+	}
+}
+
+func TestWhenAnotherBatchMayBeTaken(t *testing.T) {
+	tests := []struct {
+		name                            string
+		queued, inFlight, overflowLimit int
+		patient, want                   bool
+	}{
+		{name: "there is room for a full one", queued: 1, inFlight: 200, want: true},
+		{name: "there is room only for a small one", queued: 1, inFlight: 201},
+		{name: "a patient lane is not full", queued: 99, inFlight: 1, patient: true},
+		{name: "a patient lane is full", queued: 100, inFlight: 1, patient: true, want: true},
+		{name: "the overflow lane is at its own limit", queued: 100, inFlight: 51, overflowLimit: 100},
+		{name: "the overflow lane takes half its limit", queued: 100, inFlight: 50, overflowLimit: 100, want: true},
+	}
+	for _, test := range tests {
+		l := lane{queued: Weight{Bytes: test.queued}, unfinished: 1, inFlight: test.inFlight}
+		l.overflowLimit = test.overflowLimit
+		if got := l.mayTake(Batching{Full: Weight{100, 100}, InFlight: 300, Patient: test.patient}); got != test.want {
+			t.Errorf("%s: got %v", test.name, got)
+		}
+	}
+}
+
+func TestABatchIsDueAfterItsLingerAndItsPace(t *testing.T) {
+	batching := Batching{Linger: time.Second, Pace: 10 * time.Second}
+	l := laneOf([2]int{0, 0})
+	tests := map[time.Duration]time.Duration{time.Hour: time.Second, 4 * time.Second: 6 * time.Second}
+	for sinceLast, want := range tests {
+		l.lastTakenAt = epoch.Add(-sinceLast)
+		if got := l.dueAt(batching).Sub(epoch); got != want {
+			t.Errorf("%v after the last batch: due in %v, want %v", sinceLast, got, want)
+		}
+	}
+}
+
+func TestTheOverflowLimitFollowsTheTimeToCommit(t *testing.T) {
+	const mib = 1 << 20
+	tests := []struct {
+		name                  string
+		limit, inFlight, want int
+		took                  time.Duration
+	}{
+		{"slow halves it at most", 64 * mib, 0, 32 * mib, time.Minute},
+		{"it has a floor", 9 * mib, 0, minOverflowLimit, time.Minute},
+		{"quick raises it", 16 * mib, 8 * mib, 20 * mib, time.Millisecond},
+		{"quick and far below it leaves it", 16 * mib, mib, 16 * mib, time.Millisecond},
+		{"it has a ceiling", 90 * mib, 90 * mib, 96 * mib, time.Millisecond},
+	}
+	for _, test := range tests {
+		l := lane{overflowLimit: test.limit, inFlight: test.inFlight}
+		l.adaptOverflowLimit(test.took, 96*mib)
+		if l.overflowLimit != test.want {
+			t.Errorf("%s: got %d, want %d", test.name, l.overflowLimit, test.want)
+		}
+	}
+}
