@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -9,15 +10,21 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
+// access is the key that a route needs.
 type access int
 
 const (
-	secretKey access = iota // Basic, with both halves of a pair
-	anyKey                  // that, or Bearer with a public key alone
+	secretKey access = iota // Basic, with the public and the secret key
+	anyKey                  // the same, or Bearer with the public key alone
 )
 
 // maxSDKBytes bounds the SDK's name and version, which every row and pointer repeats.
 const maxSDKBytes = 200
+
+type authenticator interface {
+	// Authenticate returns catalog.ErrBadKey or catalog.ErrBlocked to refuse. Any other error is an outage.
+	Authenticate(context.Context, catalog.Credentials) (catalog.Key, catalog.Project, error)
+}
 
 // caller is who sent a request.
 type caller struct {
@@ -26,43 +33,46 @@ type caller struct {
 	row.Attribution
 }
 
-func (s *Server) authenticate(r *http.Request, needs access) (caller, error) {
-	public, secret, basic := r.BasicAuth()
-	if !basic {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if scheme == "" {
-			return caller{}, refuse(http.StatusUnauthorized, "No authorization header")
-		}
-		if public = token; !strings.EqualFold(scheme, "Bearer") {
-			return caller{}, refuse(http.StatusUnauthorized, "Invalid authorization header: use Basic with the public and the secret key")
-		}
+func (g *gate) authenticate(ctx context.Context, r *http.Request, needs access) (caller, error) {
+	credentials, err := credentialsOf(r)
+	if err != nil {
+		return caller{}, err
 	}
-	// Keys are pasted from files and terminals, with their line ends.
-	public, secret = strings.TrimSpace(public), strings.TrimSpace(secret)
-	key, project, err := s.Catalog.Authenticate(r.Context(), catalog.Credentials{Public: public, Secret: secret, PublicOnly: !basic})
+	key, project, err := g.keys.Authenticate(ctx, credentials)
 	switch {
 	case errors.Is(err, catalog.ErrBadKey):
-		return caller{}, refuse(http.StatusUnauthorized, "Invalid credentials. Check that the keys belong together and to this host.")
+		return caller{}, refuse(http.StatusUnauthorized,
+			"Invalid credentials. Check that the keys belong together and to this host.")
 	case errors.Is(err, catalog.ErrBlocked):
 		return caller{}, refuse(http.StatusForbidden, "Ingestion is suspended for this organisation.")
 	case err != nil:
 		return caller{}, err
+	case credentials.PublicOnly && needs == secretKey:
+		return caller{}, refuse(http.StatusForbidden,
+			"A public key alone may only send scores. Use Basic with the secret key.")
 	}
-	if !basic && needs == secretKey {
-		return caller{}, refuse(http.StatusForbidden, "A public key alone may only send scores. Use Basic with the secret key.")
+	attribution := row.Attribution{
+		APIKey:     key.PublicKey,
+		SDKName:    sdkText(r, "x-langfuse-sdk-name"),
+		SDKVersion: sdkText(r, "x-langfuse-sdk-version"),
 	}
-	return caller{project, !basic, row.Attribution{
-		APIKey: key.PublicKey, SDKName: sdkText(r, "x-langfuse-sdk-name"), SDKVersion: sdkText(r, "x-langfuse-sdk-version"),
-	}}, nil
+	return caller{project: project, publicOnly: credentials.PublicOnly, Attribution: attribution}, nil
 }
 
-// find gets an item of the catalog, which another process may have added a moment ago.
-func find[T any](s *Server, table *catalog.Table[T], id string) (item T, found bool, err error) {
-	if item, found = table.Get(id); !found {
-		err = s.Catalog.SyncProjects()
-		item, found = table.Get(id)
+// credentialsOf trims the keys, because people paste them from files and terminals with their line ends.
+func credentialsOf(r *http.Request) (catalog.Credentials, error) {
+	if public, secret, isBasic := r.BasicAuth(); isBasic {
+		return catalog.Credentials{Public: strings.TrimSpace(public), Secret: strings.TrimSpace(secret)}, nil
 	}
-	return item, found, err
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if scheme == "" {
+		return catalog.Credentials{}, refuse(http.StatusUnauthorized, "No authorization header")
+	}
+	if !strings.EqualFold(scheme, "Bearer") {
+		return catalog.Credentials{}, refuse(http.StatusUnauthorized,
+			"Invalid authorization header: use Basic with the public and the secret key")
+	}
+	return catalog.Credentials{Public: strings.TrimSpace(token), PublicOnly: true}, nil
 }
 
 // langfuseHeader also reads a header that is spelled with underscores, as some exporters' settings force.

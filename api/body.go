@@ -8,8 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/base/nocopy"
-
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
@@ -17,135 +15,178 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
-// firstRead is the most that is set aside for a body before the client has sent any of it.
-const firstRead = 512 << 10
+const (
+	// leastGrowth is the smallest step by which the buffer for a body of unknown length grows.
+	leastGrowth = 16 << 10
+	// maxJSONBytes bounds the body of a route that is not for ingestion.
+	maxJSONBytes = 1 << 20
+	// snappyStream starts snappy's framed form. Collectors have sent both that and the block form as "snappy".
+	snappyStream = "\xff\x06\x00\x00sNaPpY"
+)
+
+// errOverLimit means that a reader has more than the call's maxBytes.
+var errOverLimit = errors.New("over the limit on a body")
 
 // readBody returns the request's body, decompressed.
-func (s *Server) readBody(c *call) ([]byte, error) {
-	body, err := s.readSent(c, c.Request.Body, c.Request.ContentLength)
+func (c *call) readBody() ([]byte, error) {
+	body, err := c.receive(c.Request.Body, c.Request.ContentLength)
 	if err != nil {
 		return nil, err
 	}
-	return s.decompress(c, body, c.GetHeader("Content-Encoding"))
+	return c.decompress(body, c.GetHeader("Content-Encoding"))
 }
 
-// readSent reads what the client sends, which it says is length bytes, or -1 if it does not say.
-func (s *Server) readSent(c *call, from io.Reader, length int64) ([]byte, error) {
-	if length > int64(c.maxBytes) {
-		return nil, c.tooLarge("")
-	}
-	body, err := s.readAll(c, from, int(length), "")
-	if _, refused := errors.AsType[*refusal](err); err == nil || refused {
+// receive reads from the client. length is the number of bytes that the client has announced, or -1.
+func (c *call) receive(from io.Reader, length int64) ([]byte, error) {
+	body, err := c.readAll(from, length)
+	switch {
+	case err == nil || isRefusal(err):
 		return body, err
+	case errors.Is(err, errOverLimit):
+		return nil, refuse(http.StatusRequestEntityTooLarge,
+			"The request is larger than the limit of %d bytes.", c.maxBytes)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, refuse(http.StatusRequestTimeout,
+			"The request took longer than the limit of %s to send.", c.gate.limits.ReadTimeout)
+	default:
+		return nil, refuse(http.StatusBadRequest, "Failed to read request body")
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, refuse(http.StatusRequestTimeout, "The request took longer than the limit of %s to send.", s.Limits.ReadTimeout)
-	}
-	return nil, refuse(http.StatusBadRequest, "Failed to read request body")
 }
 
-// readAll takes bytes from the budget as they come, so that a slow client holds no more than it has sent.
-func (s *Server) readAll(c *call, from io.Reader, expected int, what string) ([]byte, error) {
+// readAll takes bytes from the budget as they come, so that a slow client holds little more than it has sent.
+// expected is a guess at the length, or -1.
+func (c *call) readAll(from io.Reader, expected int64) ([]byte, error) {
+	if expected > int64(c.maxBytes) {
+		return nil, errOverLimit
+	}
 	var body []byte
 	for {
 		if len(body) == cap(body) {
-			// One byte more shows whether the end has come.
-			size := min(max(2*len(body), min(16<<10, c.firstRead)), c.maxBytes+1)
-			if len(body) <= expected {
-				size = min(max(size, c.firstRead), expected+1, c.maxBytes+1)
-			}
+			size := c.nextBufferSize(len(body), int(expected))
 			if err := c.hold(size - len(body)); err != nil {
 				return nil, err
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
 		n, err := from.Read(body[len(body):cap(body)])
-		if body = body[:len(body)+n]; len(body) > c.maxBytes {
-			return nil, c.tooLarge(what)
-		}
-		if errors.Is(err, io.EOF) {
+		body = body[:len(body)+n]
+		switch {
+		case len(body) > c.maxBytes:
+			return nil, errOverLimit
+		case errors.Is(err, io.EOF):
 			return body, nil
-		}
-		if err != nil {
+		case err != nil:
 			return nil, err
 		}
 	}
 }
 
-// snappyStream starts snappy's framed form. Collectors have sent both that and the block form as "snappy".
-const snappyStream = "\xff\x06\x00\x00sNaPpY"
-
-// decompress undoes any encoding that the OpenTelemetry Collector can send.
-func (s *Server) decompress(c *call, body []byte, encoding string) (plain []byte, err error) {
-	const what = " once it is decompressed"
-	var reader io.Reader
-	switch encoding = strings.ToLower(strings.TrimSpace(encoding)); encoding {
-	case "", "identity", "none":
-		return body, nil
-	case "gzip", "x-gzip":
-		reader, err = gzip.NewReader(bytes.NewReader(body))
-	case "deflate", "zlib":
-		reader, err = zlib.NewReader(bytes.NewReader(body))
-	case "lz4":
-		reader = lz4.NewReader(bytes.NewReader(body))
-	case "zstd":
-		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(32<<20)); err == nil {
-			defer decoder.Close()
-			reader = decoder
-		}
-	case "snappy", "x-snappy-framed":
-		if bytes.HasPrefix(body, []byte(snappyStream)) {
-			reader = snappy.NewReader(bytes.NewReader(body))
-		} else if size, _ := snappy.DecodedLen(body); size > c.maxBytes {
-			err = c.tooLarge(what)
-		} else if err = c.hold(size); err == nil {
-			plain, err = snappy.Decode(nil, body)
-		}
-	default:
-		return nil, refuse(http.StatusUnsupportedMediaType, "The encoding must be gzip, zstd, snappy, deflate or lz4.")
+// nextBufferSize doubles a full buffer. It stops one byte past the expected length, and again one byte past the
+// limit, because that byte shows whether the end has come.
+func (a allowance) nextBufferSize(current, expected int) int {
+	if current <= expected {
+		return min(max(2*current, a.firstRead), expected+1)
 	}
-	if err == nil && reader != nil {
-		err = s.decoding(c, func() (err error) {
-			plain, err = s.readAll(c, reader, 4*len(body), what)
-			return err
-		})
-	}
-	if _, refused := errors.AsType[*refusal](err); err == nil || refused {
-		return plain, err
-	}
-	return nil, refuse(http.StatusBadRequest, "Failed to decompress request body as %s", encoding)
+	return min(max(2*current, min(leastGrowth, a.firstRead)), a.maxBytes+1)
 }
 
-// parseJSON reads a body, whose memory the value shares. The byte order mark is that of files saved on Windows.
-func (s *Server) parseJSON(body []byte) (jsonv.Value, error) {
-	value, err := jsonv.ParseWithin(strings.TrimPrefix(nocopy.String(body), "\uFEFF"), s.Limits.Nesting)
+// decompress undoes any encoding that the OpenTelemetry Collector can send.
+func (c *call) decompress(body []byte, encoding string) ([]byte, error) {
+	encoding = strings.ToLower(strings.TrimSpace(encoding))
+	if encoding == "" || encoding == "identity" || encoding == "none" {
+		return body, nil
+	}
+	var plain []byte
+	err := c.compute(func() (err error) {
+		plain, err = c.inflate(body, encoding)
+		return err
+	})
+	switch {
+	case err == nil || isRefusal(err):
+		return plain, err
+	case errors.Is(err, errOverLimit):
+		return nil, refuse(http.StatusRequestEntityTooLarge,
+			"The request is larger than the limit of %d bytes once it is decompressed.", c.maxBytes)
+	default:
+		return nil, refuse(http.StatusBadRequest, "Failed to decompress request body as %s", encoding)
+	}
+}
+
+func (c *call) inflate(body []byte, encoding string) (_ []byte, err error) {
+	compressed := bytes.NewReader(body)
+	var plain io.Reader
+	switch encoding {
+	case "gzip", "x-gzip":
+		plain, err = gzip.NewReader(compressed)
+	case "deflate", "zlib":
+		plain, err = zlib.NewReader(compressed)
+	case "lz4":
+		plain = lz4.NewReader(compressed)
+	case "zstd":
+		decoder, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(32<<20))
+		if err != nil {
+			return nil, err
+		}
+		defer decoder.Close()
+		plain = decoder
+	case "snappy", "x-snappy-framed":
+		if !bytes.HasPrefix(body, []byte(snappyStream)) {
+			return c.inflateSnappyBlock(body)
+		}
+		plain = snappy.NewReader(compressed)
+	default:
+		err = refuse(http.StatusUnsupportedMediaType, "The encoding must be gzip, zstd, snappy, deflate or lz4.")
+	}
+	if err != nil {
+		return nil, err
+	}
+	const usualRatio = 4
+	return c.readAll(plain, int64(min(usualRatio*len(body), c.maxBytes)))
+}
+
+func (c *call) inflateSnappyBlock(block []byte) ([]byte, error) {
+	size, _ := snappy.DecodedLen(block) // Decode reports a bad length.
+	if size > c.maxBytes {
+		return nil, errOverLimit
+	}
+	if err := c.hold(size); err != nil {
+		return nil, err
+	}
+	return snappy.Decode(nil, block)
+}
+
+// parseJSON returns a value that shares the body's memory. Files saved on Windows start with a byte order mark.
+func (c *call) parseJSON(body []byte) (jsonv.Value, error) {
+	text := strings.TrimPrefix(nocopy.String(body), "\uFEFF")
+	value, err := jsonv.ParseWithin(text, c.gate.limits.Nesting)
 	switch {
 	case errors.Is(err, jsonv.ErrTooMany):
 		return value, errTooManyValues
 	case errors.Is(err, jsonv.ErrTooDeep):
-		return value, s.tooDeep()
+		return value, c.gate.limits.tooDeep()
 	case err != nil:
 		return value, refuse(http.StatusBadRequest, "Invalid JSON: %v", err)
 	}
 	return value, nil
 }
 
-// readJSON reads the small body of a route that is not for ingestion.
-func (s *Server) readJSON(c *call) (value jsonv.Value, err error) {
-	const limit = 1 << 20
-	body, err := s.readBody(c)
+// readJSON reads a small body.
+func (c *call) readJSON() (jsonv.Value, error) {
+	body, err := c.readBody()
 	if err != nil {
-		return value, err
+		return jsonv.Value{}, err
 	}
-	if len(body) > limit {
-		return value, refuse(http.StatusRequestEntityTooLarge, "The request is larger than this route's limit of %d bytes.", limit)
+	if len(body) > maxJSONBytes {
+		return jsonv.Value{}, refuse(http.StatusRequestEntityTooLarge,
+			"The request is larger than this route's limit of %d bytes.", maxJSONBytes)
 	}
-	return s.parseJSON(body)
+	return c.parseJSON(body)
 }
 
-func (s *Server) discardBody(c *call) {
+// discardBody lets the client finish sending. Otherwise it would see a broken pipe instead of the answer.
+func (c *call) discardBody() {
 	_, _ = io.CopyN(io.Discard, c.Request.Body, int64(c.maxBytes))
 }

@@ -1,16 +1,14 @@
 package api
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
 
 // Limits bound what clients can make the API hold.
@@ -26,14 +24,41 @@ type Limits struct {
 }
 
 // DefaultLimits are safe with a gigabyte of memory.
-var DefaultLimits = Limits{RequestBytes: 64 << 20, InFlightBytes: 256 << 20, Nesting: jsonv.MaxDepth, ReadTimeout: time.Minute}
+var DefaultLimits = Limits{
+	RequestBytes:  64 << 20,
+	InFlightBytes: 256 << 20,
+	Nesting:       jsonv.MaxDepth,
+	ReadTimeout:   time.Minute,
+}
 
-// A public key is in every visitor's browser. What is sent with it alone has limits and a budget of its own.
+// allowance is what the requests of one kind of caller may hold in memory.
+type allowance struct {
+	budget *budget
+	// maxBytes bounds one body.
+	maxBytes int
+	// firstRead is the most that is set aside for a body before the client has sent any of it.
+	firstRead int
+}
+
+const secretFirstRead = 512 << 10
+
+// A public key is in every visitor's browser, so a request with that key alone gets less.
 const (
 	publicRequestBytes  = 1 << 20
 	publicInFlightBytes = 64 << 20
 	publicFirstRead     = 2 << 10
 )
+
+const (
+	// storeTimeout ends a write before the 5 s after which Langfuse's SDKs give up.
+	storeTimeout = 4 * time.Second
+	// answerTimeout does the same for a call that also waits for the masking callback or for media.
+	answerTimeout = 4500 * time.Millisecond
+	timePerMiB    = 200 * time.Millisecond
+)
+
+// extraTime is what a step gets on top of its time-out, so that a large request does not fail on every try.
+func extraTime(bytes int) time.Duration { return time.Duration(bytes>>20) * timePerMiB }
 
 // leastNesting leaves room for a batch, an event, its body and a chat message.
 const leastNesting = 8
@@ -51,7 +76,8 @@ func (l Limits) Validate() error {
 		return fmt.Errorf("the limit on nesting must be from %d to %d", leastNesting, jsonv.MaxDepth)
 	}
 	if l.InFlightBytes < 3*l.RequestBytes {
-		return fmt.Errorf("the bytes in flight (%d) must be at least three times those of a request (%d)", l.InFlightBytes, l.RequestBytes)
+		return fmt.Errorf("the bytes in flight (%d) must be at least three times those of a request (%d)",
+			l.InFlightBytes, l.RequestBytes)
 	}
 	return nil
 }
@@ -60,6 +86,7 @@ func (l Limits) Validate() error {
 type budget struct {
 	limit int
 
+	// mu guards used and byProject.
 	mu        sync.Mutex
 	used      int
 	byProject map[string]int
@@ -67,12 +94,13 @@ type budget struct {
 
 func newBudget(limit int) *budget { return &budget{limit: limit, byProject: map[string]int{}} }
 
-// take refuses at once instead of waiting: requests that each hold a part and wait for more would never end.
+// take refuses at once instead of waiting: requests that each hold some bytes and wait for more would deadlock.
 func (b *budget) take(projectID string, bytes int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.byProject[projectID]+bytes > shareOfFree*(b.limit-b.used-bytes) {
-		return refuse(http.StatusTooManyRequests, "The project has used its share of the limit of %d bytes in flight. Send the request again.", b.limit)
+		return refuse(http.StatusTooManyRequests,
+			"The project has used its share of the limit of %d bytes in flight. Send the request again.", b.limit)
 	}
 	b.used += bytes
 	b.byProject[projectID] += bytes
@@ -83,7 +111,8 @@ func (b *budget) release(projectID string, bytes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.used -= bytes
-	if b.byProject[projectID] -= bytes; b.byProject[projectID] == 0 {
+	b.byProject[projectID] -= bytes
+	if b.byProject[projectID] == 0 {
 		delete(b.byProject, projectID)
 	}
 }
@@ -96,75 +125,39 @@ func (b *budget) total() int {
 
 // hold counts bytes against the call's project until the call ends.
 func (c *call) hold(bytes int) error {
-	err := c.budget.take(c.project.ID, bytes)
-	if err == nil {
-		c.held += bytes
+	if err := c.budget.take(c.project.ID, bytes); err != nil {
+		return err
 	}
-	return err
+	c.heldBytes += bytes
+	return nil
 }
 
-// decoding runs f when a core is free for it.
-func (s *Server) decoding(c *call, f func() error) error {
-	select {
-	case s.decoders <- struct{}{}:
-		defer func() { <-s.decoders }()
-		return f()
-	case <-c.Request.Context().Done():
-		return c.Request.Context().Err()
-	}
-}
+func (c *call) release() { c.budget.release(c.project.ID, c.heldBytes) }
 
-var errTooManyValues = refuse(http.StatusRequestEntityTooLarge, "The request has more than the limit of %d JSON values.", jsonv.MaxValues)
-
-func (s *Server) tooDeep() error {
-	return refuse(http.StatusBadRequest, "The request is nested more than %d levels deep, which is the limit.", s.Limits.Nesting)
-}
-
-func (c *call) tooLarge(what string) error {
-	return refuse(http.StatusRequestEntityTooLarge, "The request is larger than the limit of %d bytes%s.", c.maxBytes, what)
-}
-
-// withinQuota refuses the request of a tenant that is over its quota, before any work is spent on it.
-func (s *Server) withinQuota(handle func(*call) error) func(*call) error {
-	return func(c *call) error {
-		if err := s.checkDisk(); err != nil {
-			s.discardBody(c)
-			return err
-		}
-		wait := s.Lanes.Admit(c.project.ID, time.Now())
-		if wait == 0 {
-			return handle(c)
-		}
-		// A client that is still sending when the connection closes sees a broken pipe instead of the answer.
-		s.discardBody(c)
-		refused := refuse(http.StatusTooManyRequests, "The project is over its quota of %g events a second.", s.Catalog.Tenant(c.project.ID).Quota)
-		refused.retryAfter = wait
-		return refused
-	}
-}
-
-// checkDisk refuses what would take the disk's reserve.
-func (s *Server) checkDisk() error {
-	if s.DiskFull == nil || !s.DiskFull() {
+// checkDisk refuses a request that would write into the disk's reserve.
+func (g *gate) checkDisk() error {
+	if g.diskFull == nil || !g.diskFull() {
 		return nil
 	}
-	refused := refuse(http.StatusServiceUnavailable, "Tracefold's disk is nearly full. Send the request again later.")
-	refused.retryAfter = 5 * time.Second
-	return refused
+	return refuse(http.StatusServiceUnavailable, "Tracefold's disk is nearly full. Send the request again later.").
+		retryIn(5 * time.Second)
 }
 
-// allowWrite limits what a project adds to the catalog, which keeps every entry and which every process reads.
-func (s *Server) allowWrite(c *call, item any) error {
-	const itemBytes, hourlyBytes = 64 << 10, 2 << 20
-	entry, err := json.Marshal(item)
-	if err != nil || len(entry) > itemBytes {
-		return refuse(http.StatusRequestEntityTooLarge, "It is larger than the limit of %d bytes.", itemBytes)
+var errTooManyValues = refuse(http.StatusRequestEntityTooLarge,
+	"The request has more than the limit of %d JSON values.", jsonv.MaxValues)
+
+func (l Limits) tooDeep() error {
+	return refuse(http.StatusBadRequest,
+		"The request is nested more than %d levels deep, which is the limit.", l.Nesting)
+}
+
+// expandedBytes bounds a request's spans once each trace has its own copy of their resources and scopes.
+func (l Limits) expandedBytes() int { return 2 * l.RequestBytes }
+
+// explainExpansion turns otlp.ErrTooLarge into a refusal, and returns any other error as it is.
+func (l Limits) explainExpansion(err error) error {
+	if errors.Is(err, otlp.ErrTooLarge) {
+		return refuse(http.StatusRequestEntityTooLarge, "%v (the limit is %d bytes)", err, l.expandedBytes())
 	}
-	limiter, _ := s.writeLimits.LoadOrStore(c.project.ID, rate.NewLimiter(hourlyBytes/3600, hourlyBytes))
-	if !limiter.(*rate.Limiter).AllowN(time.Now(), len(entry)) {
-		refused := refuse(http.StatusTooManyRequests, "The project has written its limit of %d bytes of models and score configs an hour.", hourlyBytes)
-		refused.retryAfter = 2 * time.Minute
-		return refused
-	}
-	return nil
+	return err
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,41 +14,47 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/media"
 )
 
-// slowestTransfer, in bytes a second, sets how much longer than other requests a medium may take.
+// slowestTransfer, in bytes a second, sets how much longer than other requests an upload or a download may take.
 const slowestTransfer = 128 << 10
 
+// transferHandler moves the bytes that a signed URL grants.
+type transferHandler func(context.Context, *gin.Context, media.Grant) error
+
 // signed wraps a handler whose URL is its credential.
-func (s *Server) signed(method string, handle func(context.Context, *gin.Context, media.Grant) error) gin.HandlerFunc {
+func (m mediaRoutes) signed(method string, handle transferHandler) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		err := mediaRefusal(s.transfer(c, method, handle))
+		grant, err := m.checkGrant(c, method)
 		if err == nil {
-			return
+			err = m.transfer(c, grant, handle)
 		}
-		refused, ok := errors.AsType[*refusal](err)
-		if !ok {
-			s.Log.Warn("cannot serve a request", "route", c.FullPath(), "error", err)
-			refused = refuse(http.StatusServiceUnavailable, "The media store did not answer. Send the request again.")
+		if err != nil {
+			replyJSON(c, m.gate.refusalFor(c.Request.Context(), c, grant.ProjectID, mediaRefusal(err)))
 		}
-		if refused.status == http.StatusServiceUnavailable {
-			c.Header("Retry-After", "2")
-		}
-		replyJSON(c, refused)
 	}
 }
 
-func (s *Server) transfer(c *gin.Context, method string, handle func(context.Context, *gin.Context, media.Grant) error) error {
-	admitting, cancel := context.WithTimeout(c.Request.Context(), storeTimeout)
+// checkGrant returns what the request's URL grants, unless the project has been deleted since it was signed.
+func (m mediaRoutes) checkGrant(c *gin.Context, method string) (media.Grant, error) {
+	ctx, cancel := context.WithTimeout(c.Request.Context(), storeTimeout)
 	defer cancel()
-	grant, err := s.Media.Admit(admitting, method, c.Param("id"), c.Request.URL.Query())
+	grant, err := m.store.Admit(ctx, method, c.Param("id"), c.Request.URL.Query())
 	if err != nil {
+		return grant, err
+	}
+	if _, exists, err := find(m.catalog, m.projects, grant.ProjectID); !exists {
+		return grant, cmp.Or(err, media.ErrUnknown)
+	}
+	return grant, nil
+}
+
+// transfer gives the handler as much time as the file's size needs.
+func (m mediaRoutes) transfer(c *gin.Context, grant media.Grant, handle transferHandler) error {
+	deadline := time.Now().Add(m.gate.limits.ReadTimeout + time.Duration(grant.Size/slowestTransfer)*time.Second)
+	connection := http.NewResponseController(c.Writer)
+	if err := connection.SetReadDeadline(deadline); err != nil {
 		return err
 	}
-	if _, exists, err := find(s, s.Catalog.Projects, grant.ProjectID); !exists {
-		return cmp.Or(err, media.ErrUnknown)
-	}
-	deadline := time.Now().Add(s.Limits.ReadTimeout + time.Duration(grant.Size/slowestTransfer)*time.Second)
-	connection := http.NewResponseController(c.Writer)
-	if err := errors.Join(connection.SetReadDeadline(deadline), connection.SetWriteDeadline(deadline.Add(2*storeTimeout))); err != nil {
+	if err := connection.SetWriteDeadline(deadline.Add(2 * storeTimeout)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithDeadline(c.Request.Context(), deadline.Add(storeTimeout))
@@ -57,22 +62,18 @@ func (s *Server) transfer(c *gin.Context, method string, handle func(context.Con
 	return handle(ctx, c, grant)
 }
 
-func (s *Server) putContent(ctx context.Context, c *gin.Context, grant media.Grant) error {
-	if err := s.checkDisk(); err != nil {
+func (m mediaRoutes) upload(ctx context.Context, c *gin.Context, grant media.Grant) error {
+	if err := m.gate.checkDisk(); err != nil {
 		return err
 	}
 	if length := c.Request.ContentLength; length >= 0 && length != grant.Size {
 		return refuse(http.StatusBadRequest, "%v: its Content-Length must be %d", media.ErrMismatch, grant.Size)
 	}
-	err := s.Media.Receive(ctx, grant, c.GetHeader("Content-Type"), c.Request.Body)
-	if err == nil {
-		c.Status(http.StatusOK)
-	}
-	return err
+	return m.store.Receive(ctx, grant, c.GetHeader("Content-Type"), c.Request.Body)
 }
 
-func (s *Server) getContent(ctx context.Context, c *gin.Context, grant media.Grant) error {
-	file, err := s.Media.Open(ctx, grant)
+func (m mediaRoutes) download(ctx context.Context, c *gin.Context, grant media.Grant) error {
+	file, err := m.store.Open(ctx, grant)
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,8 @@ func (s *Server) getContent(ctx context.Context, c *gin.Context, grant media.Gra
 	return nil
 }
 
-// clientOrigin returns the address that a client used, as proxies report it. A client that lies here misleads only itself.
+// clientOrigin returns the address that a client used, as proxies report it.
+// A client that lies here misleads only itself.
 func clientOrigin(r *http.Request) string {
 	first := func(header string) string {
 		value, _, _ := strings.Cut(r.Header.Get(header), ",")
@@ -98,11 +100,16 @@ func clientOrigin(r *http.Request) string {
 		name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
 		forwarded[strings.ToLower(name)] = strings.Trim(value, `"`)
 	}
-	origin := url.URL{Scheme: "http", Host: cmp.Or(forwarded["host"], first("X-Forwarded-Host"), r.Host), Path: first("X-Forwarded-Prefix")}
+	origin := url.URL{
+		Scheme: "http",
+		Host:   cmp.Or(forwarded["host"], first("X-Forwarded-Host"), r.Host),
+		Path:   first("X-Forwarded-Prefix"),
+	}
 	if strings.EqualFold(cmp.Or(forwarded["proto"], first("X-Forwarded-Proto")), "https") {
 		origin.Scheme = "https"
 	}
-	if port := first("X-Forwarded-Port"); port != "" && port != "80" && port != "443" && origin.Port() == "" {
+	port := first("X-Forwarded-Port")
+	if port != "" && port != "80" && port != "443" && origin.Port() == "" {
 		origin.Host = net.JoinHostPort(origin.Hostname(), port)
 	}
 	return origin.String()

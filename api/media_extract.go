@@ -7,35 +7,30 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
 
-const (
-	// extractTimeout is how long media may hold up a request. A large one gets more, as it does to be stored.
-	extractTimeout = 2 * time.Second
-	// answerTimeout bounds extraction and storing together, below the 5 s after which Langfuse's SDKs give up.
-	answerTimeout = 4500 * time.Millisecond
-)
+// extractTimeout is how long media may hold up a request.
+const extractTimeout = 2 * time.Second
 
-// extractMedia replaces the media in an export's spans by tokens. Whatever cannot be stored in time stays as it is.
-func (s *Server) extractMedia(c *call, export *otlp.Export) {
-	extraction := s.Media.Extraction(c.project.ID, export.Traces)
+// extractMedia replaces the media in spans by tokens. Whatever cannot be stored in time stays in its span.
+func (in *ingestion) extractMedia(c *call, traces []otlp.Trace) {
+	extraction := in.media.Extraction(c.project.ID, traces)
 	if extraction == nil {
 		return
 	}
-	size := 0
-	for _, trace := range export.Traces {
-		size += len(trace.Payload)
-	}
-	// The decoded media and the new payloads together take about as much as the old ones.
+	// The decoded media and the new payloads together take about as much as the old payloads.
+	size := payloadBytes(traces)
 	if c.hold(size) != nil {
-		s.Log.Warn("media stays in its spans, because the project has used its share of the bytes in flight", "project", c.project.ID)
+		in.log.Warn("media stays in its spans, because the project has used its share of the bytes in flight",
+			"project", c.project.ID)
 		return
 	}
-	began, extra := time.Now(), time.Duration(size>>20)*timePerMiB
-	ctx, cancel := context.WithDeadline(c.Request.Context(), began.Add(extractTimeout+extra))
+	began := time.Now()
+	ctx, cancel := context.WithDeadline(c.ctx, began.Add(extractTimeout+extraTime(size)))
 	defer cancel()
-	err := s.decoding(c, func() error {
-		for i := range export.Traces {
-			if trace := &export.Traces[i]; s.Sampling.Keep(c.project.ID, trace.ID) {
-				extraction.Scan(ctx, trace)
+	err := c.compute(func() error {
+		for i := range traces {
+			// The media of a trace that sampling will drop must not be stored either.
+			if in.sampling.Keep(c.project.ID, traces[i].ID) {
+				extraction.Scan(ctx, &traces[i])
 			}
 		}
 		return ctx.Err()
@@ -44,13 +39,11 @@ func (s *Server) extractMedia(c *call, export *otlp.Export) {
 		err = extraction.Save(ctx)
 	}
 	if err != nil {
-		s.Log.Warn("some media stays in its spans", "project", c.project.ID, "error", err)
-		rest, cancel := context.WithDeadline(c.Request.Context(), began.Add(answerTimeout+2*extra))
-		context.AfterFunc(rest, cancel)
-		c.Request = c.Request.WithContext(rest)
+		in.log.Warn("some media stays in its spans", "project", c.project.ID, "error", err)
+		c.setDeadline(began.Add(answerTimeout + 2*extraTime(size)))
 	}
-	// This fails only if the request has ended, which the next step finds out.
-	_ = s.decoding(c, func() error {
+	// This fails only if the call has ended, which the next step finds out.
+	_ = c.compute(func() error {
 		extraction.Apply()
 		return nil
 	})

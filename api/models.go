@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/gin-gonic/gin"
 
@@ -10,32 +9,40 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 )
 
-// maxOwn bounds a project's models, and its score configs: every process keeps all of them in memory.
-const maxOwn = 2000
-
-var errNoModel = refuse(http.StatusNotFound, "No model with this id found.")
-
-func (s *Server) listModels(c *call) error {
-	if err := s.Catalog.SyncProjects(); err != nil {
-		return err
-	}
-	return replyPage(c, s.Catalog.Prices().Models(c.project.ID), pricing.Model.API)
+// models serves a project's own prices.
+type models struct {
+	catalog priceCatalog
+	table   table[pricing.Model]
+	limiter *writeLimiter
 }
 
-func (s *Server) getModel(c *call) error {
-	if err := s.Catalog.SyncProjects(); err != nil {
+type priceCatalog interface {
+	syncer
+	// Prices returns the built-in models together with those of the projects.
+	Prices() *pricing.Book
+}
+
+func (m models) list(c *call) error {
+	if err := m.catalog.SyncProjects(); err != nil {
 		return err
 	}
-	model, found := s.Catalog.Prices().Model(c.project.ID, c.Param("id"))
+	return replyPage(c, m.catalog.Prices().Models(c.project.ID), pricing.Model.API)
+}
+
+func (m models) get(c *call) error {
+	if err := m.catalog.SyncProjects(); err != nil {
+		return err
+	}
+	model, found := m.catalog.Prices().Model(c.project.ID, c.Param("id"))
 	if !found {
-		return errNoModel
+		return refuse(http.StatusNotFound, "No model with this id found.")
 	}
 	c.JSON(http.StatusOK, model.API())
 	return nil
 }
 
-func (s *Server) createModel(c *call) error {
-	body, err := s.readJSON(c)
+func (m models) create(c *call) error {
+	body, err := c.readJSON()
 	if err != nil {
 		return err
 	}
@@ -43,39 +50,38 @@ func (s *Server) createModel(c *call) error {
 	if err != nil {
 		return badRequest(err)
 	}
-	if err := s.Catalog.SyncProjects(); err != nil {
+	if err := m.catalog.SyncProjects(); err != nil {
 		return err
 	}
-	if err := s.Catalog.Prices().CheckName(model); err != nil {
+	if err := m.catalog.Prices().CheckName(model); err != nil {
 		return badRequest(err)
 	}
-	if len(s.Catalog.Models.Where(func(m pricing.Model) bool { return m.ProjectID == c.project.ID })) >= maxOwn {
-		return refuse(http.StatusBadRequest, "The project has reached the limit of %d models.", maxOwn)
+	existing := m.table.Where(func(other pricing.Model) bool { return other.ProjectID == c.project.ID })
+	if len(existing) >= maxCatalogItems {
+		return refuse(http.StatusBadRequest, "The project has reached the limit of %d models.", maxCatalogItems)
 	}
-	if err := s.allowWrite(c, model); err != nil {
+	if err := m.limiter.allow(c.project.ID, model); err != nil {
 		return err
 	}
-	if err := s.Catalog.Models.Put(c.Request.Context(), model.ID, model); err != nil {
+	if err := m.table.Put(c.ctx, model.ID, model); err != nil {
 		return err
 	}
 	c.JSON(http.StatusOK, model.API())
 	return nil
 }
 
-func (s *Server) deleteModel(c *call) error {
-	model, found, err := find(s, s.Catalog.Models, c.Param("id"))
+func (m models) delete(c *call) error {
+	model, found, err := find(m.catalog, m.table, c.Param("id"))
 	if err != nil {
 		return err
 	}
 	if !found || model.ProjectID != c.project.ID {
-		return refuse(http.StatusNotFound, "The project has no model with this id. A built-in model can be overridden but not deleted.")
+		return refuse(http.StatusNotFound,
+			"The project has no model with this id. A built-in model can be overridden but not deleted.")
 	}
-	if err := s.Catalog.Models.Delete(c.Request.Context(), model.ID); err != nil {
+	if err := m.table.Delete(c.ctx, model.ID); err != nil {
 		return err
 	}
 	c.JSON(http.StatusOK, gin.H{"message": "Model successfully deleted"})
 	return nil
 }
-
-// now is the time as replies give it.
-func now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

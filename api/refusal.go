@@ -30,16 +30,35 @@ func refuse(status int, format string, args ...any) *refusal {
 	return &refusal{status: status, message: fmt.Sprintf(format, args...)}
 }
 
+func (r *refusal) retryIn(wait time.Duration) *refusal {
+	r.retryAfter = wait
+	return r
+}
+
+func isRefusal(err error) bool {
+	_, is := errors.AsType[*refusal](err)
+	return is
+}
+
+// invalidData is the message with which Langfuse refuses wrong fields.
+const invalidData = "Invalid request data"
+
+// invalidField refuses a request for one wrong field or parameter.
+func invalidField(name, problem string) *refusal {
+	return badRequest(&batch.Invalid{Issues: []batch.Issue{{Code: "custom", Path: []string{name}, Message: problem}}})
+}
+
 // badRequest passes on the error of a rule that the client's input broke.
 func badRequest(err error) *refusal {
 	refused := refuse(http.StatusBadRequest, "%v", err)
 	if invalid, ok := errors.AsType[*batch.Invalid](err); ok {
-		refused.message, refused.issues = "Invalid request data", invalid.Issues
+		refused.message = invalidData
+		refused.issues = invalid.Issues
 	}
 	return refused
 }
 
-// errorNames are those by which Langfuse's clients know a status.
+// errorNames are the names by which Langfuse's clients know a status.
 var errorNames = map[int]string{
 	http.StatusBadRequest:            "InvalidRequestError",
 	http.StatusUnauthorized:          "UnauthorizedError",
@@ -50,11 +69,9 @@ var errorNames = map[int]string{
 }
 
 func replyJSON(c *gin.Context, r *refusal) {
-	body := gin.H{"message": r.message, "error": http.StatusText(r.status)}
+	body := gin.H{"message": r.message, "error": cmp.Or(r.name, errorNames[r.status], http.StatusText(r.status))}
 	if r.issues != nil {
 		body["error"] = r.issues
-	} else if name := cmp.Or(r.name, errorNames[r.status]); name != "" {
-		body["error"] = name
 	}
 	c.JSON(r.status, body)
 }

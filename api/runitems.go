@@ -18,80 +18,107 @@ import (
 	"github.com/tracefold/tracefold/internal/base/isotime"
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/rules/batch"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// postRunItem ties a trace to an item of a dataset in a run. Datasets and runs are Langfuse's, in its Postgres.
-func (s *Server) postRunItem(c *call) error {
-	if s.Postgres == nil {
-		return refuse(http.StatusNotFound, "Datasets are kept by Langfuse, and this installation does not run beside one.")
+// datasetStore holds datasets and their runs, which are Langfuse's.
+type datasetStore interface {
+	// FindItem returns a dataset's item as it was at a time, or as it is if that is nil, or postgres.ErrNoItem.
+	FindItem(ctx context.Context, projectID, id string, at *time.Time) (*row.RunItem, error)
+	// JoinRun creates or updates the run, and fills in the item's fields that describe the run.
+	JoinRun(ctx context.Context, item *row.RunItem, run postgres.Run) error
+}
+
+// postRunItem ties a trace to an item of a dataset in a run.
+func (in *ingestion) postRunItem(c *call) error {
+	if in.datasets == nil {
+		return refuse(http.StatusNotFound,
+			"Datasets are kept by Langfuse, and this installation does not run beside one.")
 	}
-	body, err := s.readJSON(c)
+	body, err := c.readJSON()
 	if err != nil {
 		return err
 	}
-	asked, err := readRunItem(body)
+	request, err := parseRunItem(body)
 	if err != nil {
 		return badRequest(err)
 	}
-	defer s.limitMasking(c, 0)()
-	ctx, cancel := context.WithTimeout(c.Request.Context(), storeTimeout)
+	in.setCallbackDeadline(c, 0)
+	ctx, cancel := context.WithTimeout(c.ctx, storeTimeout)
 	defer cancel()
-	item, err := postgres.FindItem(ctx, s.Postgres, c.project.ID, asked.itemID, asked.version)
+	item, err := in.datasets.FindItem(ctx, c.project.ID, request.itemID, request.version)
 	if errors.Is(err, postgres.ErrNoItem) {
 		return refuse(http.StatusNotFound, "The project has no active dataset item with this id.")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	item.ID, item.TraceID, item.ObservationID, item.CreatedAt = uuid.NewString(), asked.traceID, asked.observationID, row.TimeOf(asked.run.CreatedAt)
-	if s.Writes.Batch().Legacy {
-		err = s.storeRunItem(ctx, c, item, asked)
-	} else {
-		// In this mode the SDK puts the experiment on its spans, under the id that it gets here.
-		name := jsonv.NewArray(jsonv.NewString("langfuse-experiment-v1"), jsonv.NewString(item.ProjectID), jsonv.NewString(item.DatasetID), jsonv.NewString(asked.run.Name))
-		item.RunID = fmt.Sprintf("%.8x", sha256.Sum256(name.AppendJSON(nil)))
+	item.ID = uuid.NewString()
+	item.TraceID = request.traceID
+	item.ObservationID = request.observationID
+	item.CreatedAt = row.TimeOf(request.run.CreatedAt)
+	if !in.writes.Batch().Legacy {
+		// Nothing is stored in this mode. The SDK puts the experiment on its spans, under the id that it gets here.
+		item.RunID = experimentID(item, request.run.Name)
+	} else if err := in.storeRunItem(ctx, c, item, request); err != nil {
+		return err
 	}
-	if err == nil {
-		created := asked.run.CreatedAt.Format(isoTime)
-		c.JSON(http.StatusOK, gin.H{
-			"id": item.ID, "datasetRunId": item.RunID, "datasetRunName": asked.run.Name, "datasetItemId": item.ItemID,
-			"traceId": item.TraceID, "observationId": item.ObservationID, "createdAt": created, "updatedAt": created,
-		})
-	}
-	return err
+	created := request.run.CreatedAt.Format(isoTime)
+	c.JSON(http.StatusOK, gin.H{
+		"id":             item.ID,
+		"datasetRunId":   item.RunID,
+		"datasetRunName": request.run.Name,
+		"datasetItemId":  item.ItemID,
+		"traceId":        item.TraceID,
+		"observationId":  item.ObservationID,
+		"createdAt":      created,
+		"updatedAt":      created,
+	})
+	return nil
 }
 
-func (s *Server) storeRunItem(ctx context.Context, c *call, item *row.RunItem, asked runItemRequest) error {
+// experimentID is the id that Langfuse derives from a run's name.
+func experimentID(item *row.RunItem, runName string) string {
+	name := jsonv.NewArray(
+		jsonv.NewString("langfuse-experiment-v1"),
+		jsonv.NewString(item.ProjectID),
+		jsonv.NewString(item.DatasetID),
+		jsonv.NewString(runName),
+	)
+	return fmt.Sprintf("%.8x", sha256.Sum256(name.AppendJSON(nil)))
+}
+
+// withoutNUL makes JSON fit for Postgres. The first pair keeps an escaped backslash from starting a NUL.
+var withoutNUL = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`)
+
+// storeRunItem masks, stores and produces a run item. Run items have no media, and sampling keeps them all.
+func (in *ingestion) storeRunItem(ctx context.Context, c *call, item *row.RunItem, request runItemRequest) (err error) {
 	if item.TraceID == "" {
-		bound := clickhouse.Parameters{}
-		found, err := clickhouse.Select[row.RunItem](bound.Attach(ctx), s.ClickHouse, fmt.Sprintf(`
-			SELECT trace_id FROM (SELECT trace_id, event_ts FROM observations WHERE project_id = %[1]s AND id = %[2]s
-				UNION ALL SELECT trace_id, event_ts FROM events_core WHERE project_id = %[1]s AND span_id = %[2]s)
-			ORDER BY event_ts DESC LIMIT 1`, bound.Text(item.ProjectID), bound.Text(*item.ObservationID)))
-		if err != nil || len(found) == 0 {
-			return cmp.Or[error](err, refuse(http.StatusNotFound, "The project has no observation with this id yet. Give its traceId too."))
+		item.TraceID, err = in.tables.TraceOf(ctx, item.ProjectID, *item.ObservationID)
+		if err != nil {
+			return err
 		}
-		item.TraceID = found[0].TraceID
 	}
-	if err := s.maskRunItem(c, item, &asked); err != nil {
+	if item.TraceID == "" {
+		return refuse(http.StatusNotFound, "The project has no observation with this id yet. Give its traceId too.")
+	}
+	if err := in.maskRunItem(c, item, &request); err != nil {
 		return err
 	}
-	// Postgres holds no NUL. The first pair keeps an escaped backslash from being taken for the start of one.
-	asked.run.Metadata = strings.NewReplacer(`\\`, `\\`, `\u0000`, `\ufffd`).Replace(asked.metadata.JSON())
-	if err := postgres.JoinRun(ctx, s.Postgres, item, asked.run); err != nil {
+	request.run.Metadata = withoutNUL.Replace(request.metadata.JSON())
+	if err := in.datasets.JoinRun(ctx, item, request.run); err != nil {
 		return err
 	}
 	payload, err := entity.RunItemPayload(item)
 	if err != nil {
 		return err
 	}
-	sub := s.newSubmission(c)
-	sub.object.Add(sub.point(avro.KindRunItems, item.TraceID, 1, false), payload)
+	sub := in.newSubmission(c, batchAPI)
+	sub.object.Add(sub.addPointer(avro.KindRunItems, item.TraceID, 1, false), payload)
 	sub.kept = 1
-	return s.submit(c, sub, "batch")
+	return in.submit(c.ctx, sub)
 }
 
 type runItemRequest struct {
@@ -103,54 +130,77 @@ type runItemRequest struct {
 	metadata jsonv.Value
 }
 
-func readRunItem(body jsonv.Value) (r runItemRequest, _ error) {
-	const maxIDBytes = 800
-	var issues []batch.Issue
-	wrong := func(key, problem string) {
-		issues = append(issues, batch.Issue{Code: "custom", Path: []string{key}, Message: key + " " + problem})
-	}
-	text := func(key string, most int) *string {
-		value := body.Get(key)
-		if value.IsSet() && (value.Kind() != jsonv.String || len(value.Str()) > most || strings.Contains(value.Str(), "\x00")) {
-			wrong(key, fmt.Sprintf("must be a string of at most %d bytes, without NUL", most))
-		}
-		if value.Str() == "" {
-			return nil
-		}
-		return new(value.Str())
-	}
-	moment := func(key string) *time.Time {
-		if !body.Get(key).IsSet() {
-			return nil
-		}
-		at, err := isotime.Parse(body.Get(key).Str(), new(row.Adjustments))
-		if err != nil {
-			wrong(key, "is "+err.Error())
-		}
-		return new(at.Std())
-	}
-	known := strings.Fields("runName runDescription datasetItemId datasetVersion traceId observationId metadata createdAt")
-	if slices.ContainsFunc(body.Members(), func(m jsonv.Member) bool { return !slices.Contains(known, m.Key) }) {
-		wrong("body", "may have only "+strings.Join(known, ", "))
-	}
-	name, itemID, traceID := text("runName", maxIDBytes), text("datasetItemId", maxIDBytes), text("traceId", maxIDBytes)
-	r.observationID, r.version = text("observationId", maxIDBytes), moment("datasetVersion")
-	r.run = postgres.Run{Description: text("runDescription", 1<<20), CreatedAt: *cmp.Or(moment("createdAt"), new(now()))}
-	if name == nil || itemID == nil || cmp.Or(traceID, r.observationID) == nil {
-		wrong("body", "needs runName, datasetItemId, and traceId or observationId")
-	}
-	if len(issues) > 0 {
-		return r, &batch.Invalid{Issues: issues}
-	}
-	r.run.Name, r.itemID, r.traceID = *name, *itemID, *cmp.Or(traceID, new(""))
+var runItemFields = []string{
+	"runName", "runDescription", "datasetItemId", "datasetVersion", "traceId", "observationId", "metadata", "createdAt",
+}
 
-	if r.metadata = body.Get("metadata"); !r.metadata.IsSet() {
-		r.metadata = jsonv.NewObject()
-	} else if r.metadata.Kind() != jsonv.Object {
-		r.metadata = jsonv.NewObject(jsonv.Member{Key: "metadata", Value: r.metadata})
+func parseRunItem(body jsonv.Value) (runItemRequest, error) {
+	const maxIDBytes = 800
+	fields := fieldReader{body: body}
+	isUnknown := func(member jsonv.Member) bool { return !slices.Contains(runItemFields, member.Key) }
+	if slices.ContainsFunc(body.Members(), isUnknown) {
+		fields.note("body", "may have only "+strings.Join(runItemFields, ", "))
 	}
-	if r.version != nil {
-		r.metadata = r.metadata.With("dataset_version", jsonv.NewString(r.version.Format(isoTime)))
+	var request runItemRequest
+	request.run.Name = fields.text("runName", maxIDBytes)
+	request.itemID = fields.text("datasetItemId", maxIDBytes)
+	request.traceID = fields.text("traceId", maxIDBytes)
+	request.observationID = nilIfEmpty(fields.text("observationId", maxIDBytes))
+	request.version = fields.time("datasetVersion")
+	request.run.Description = nilIfEmpty(fields.text("runDescription", maxJSONBytes))
+	request.run.CreatedAt = *cmp.Or(fields.time("createdAt"), new(now()))
+	if request.run.Name == "" || request.itemID == "" || (request.traceID == "" && request.observationID == nil) {
+		fields.note("body", "needs runName, datasetItemId, and traceId or observationId")
 	}
-	return r, nil
+	if len(fields.issues) > 0 {
+		return request, &batch.Invalid{Issues: fields.issues}
+	}
+
+	request.metadata = body.Get("metadata")
+	if !request.metadata.IsSet() {
+		request.metadata = jsonv.NewObject()
+	} else if request.metadata.Kind() != jsonv.Object {
+		request.metadata = jsonv.NewObject().With("metadata", request.metadata)
+	}
+	if request.version != nil {
+		request.metadata = request.metadata.With("dataset_version", jsonv.NewString(request.version.Format(isoTime)))
+	}
+	return request, nil
+}
+
+// fieldReader reads the optional fields of a body, and notes what is wrong with them.
+type fieldReader struct {
+	body   jsonv.Value
+	issues []batch.Issue
+}
+
+func (r *fieldReader) note(key, problem string) {
+	r.issues = append(r.issues, batch.Issue{Code: "custom", Path: []string{key}, Message: key + " " + problem})
+}
+
+func (r *fieldReader) text(key string, maxBytes int) string {
+	value := r.body.Get(key)
+	text := value.Str()
+	if value.IsSet() && (value.Kind() != jsonv.String || len(text) > maxBytes || strings.Contains(text, "\x00")) {
+		r.note(key, fmt.Sprintf("must be a string of at most %d bytes, without NUL", maxBytes))
+	}
+	return text
+}
+
+func (r *fieldReader) time(key string) *time.Time {
+	if !r.body.Get(key).IsSet() {
+		return nil
+	}
+	at, err := isotime.Parse(r.body.Get(key).Str(), new(row.Adjustments))
+	if err != nil {
+		r.note(key, "is "+err.Error())
+	}
+	return new(at.Std())
+}
+
+func nilIfEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
 }

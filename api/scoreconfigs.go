@@ -8,33 +8,46 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/scoreconfig"
 )
 
-func (s *Server) scoreConfigs(c *call) ([]scoreconfig.Config, error) {
-	err := s.Catalog.SyncProjects()
-	return s.Catalog.ScoreConfigs.Where(func(config scoreconfig.Config) bool { return config.ProjectID == c.project.ID }), err
+// scoreConfigs serves the configs against which a project's scores are validated.
+type scoreConfigs struct {
+	catalog syncer
+	table   table[scoreconfig.Config]
+	limiter *writeLimiter
 }
 
-func (s *Server) scoreConfig(c *call) (scoreconfig.Config, error) {
-	err := s.Catalog.SyncProjects()
-	config, found := s.Catalog.ScoreConfigs.Get(c.Param("id"))
-	if err == nil && (!found || config.ProjectID != c.project.ID) {
-		err = refuse(http.StatusNotFound, "No score config with this id found.")
+// ofProject returns the caller's configs.
+func (s scoreConfigs) ofProject(c *call) ([]scoreconfig.Config, error) {
+	if err := s.catalog.SyncProjects(); err != nil {
+		return nil, err
 	}
-	return config, err
+	return s.table.Where(func(config scoreconfig.Config) bool { return config.ProjectID == c.project.ID }), nil
 }
 
-func (s *Server) saveScoreConfig(c *call, config scoreconfig.Config) error {
-	if err := s.allowWrite(c, config); err != nil {
+// inPath returns the config that the request's path names.
+func (s scoreConfigs) inPath(c *call) (scoreconfig.Config, error) {
+	if err := s.catalog.SyncProjects(); err != nil {
+		return scoreconfig.Config{}, err
+	}
+	config, found := s.table.Get(c.Param("id"))
+	if !found || config.ProjectID != c.project.ID {
+		return scoreconfig.Config{}, refuse(http.StatusNotFound, "No score config with this id found.")
+	}
+	return config, nil
+}
+
+func (s scoreConfigs) save(c *call, config scoreconfig.Config) error {
+	if err := s.limiter.allow(c.project.ID, config); err != nil {
 		return err
 	}
-	err := s.Catalog.ScoreConfigs.Put(c.Request.Context(), config.ID, config)
-	if err == nil {
-		c.JSON(http.StatusOK, config)
+	if err := s.table.Put(c.ctx, config.ID, config); err != nil {
+		return err
 	}
-	return err
+	c.JSON(http.StatusOK, config)
+	return nil
 }
 
-func (s *Server) listScoreConfigs(c *call) error {
-	configs, err := s.scoreConfigs(c)
+func (s scoreConfigs) list(c *call) error {
+	configs, err := s.ofProject(c)
 	if err != nil {
 		return err
 	}
@@ -42,16 +55,17 @@ func (s *Server) listScoreConfigs(c *call) error {
 	return replyPage(c, configs, func(config scoreconfig.Config) any { return config })
 }
 
-func (s *Server) getScoreConfig(c *call) error {
-	config, err := s.scoreConfig(c)
-	if err == nil {
-		c.JSON(http.StatusOK, config)
+func (s scoreConfigs) get(c *call) error {
+	config, err := s.inPath(c)
+	if err != nil {
+		return err
 	}
-	return err
+	c.JSON(http.StatusOK, config)
+	return nil
 }
 
-func (s *Server) createScoreConfig(c *call) error {
-	body, err := s.readJSON(c)
+func (s scoreConfigs) create(c *call) error {
+	body, err := c.readJSON()
 	if err != nil {
 		return err
 	}
@@ -59,27 +73,28 @@ func (s *Server) createScoreConfig(c *call) error {
 	if err != nil {
 		return badRequest(err)
 	}
-	existing, err := s.scoreConfigs(c)
+	existing, err := s.ofProject(c)
 	if err != nil {
 		return err
 	}
-	if len(existing) >= maxOwn {
-		return refuse(http.StatusBadRequest, "The project has reached the limit of %d score configs.", maxOwn)
+	if len(existing) >= maxCatalogItems {
+		return refuse(http.StatusBadRequest, "The project has reached the limit of %d score configs.", maxCatalogItems)
 	}
-	return s.saveScoreConfig(c, config)
+	return s.save(c, config)
 }
 
-func (s *Server) updateScoreConfig(c *call) error {
-	body, err := s.readJSON(c)
+func (s scoreConfigs) update(c *call) error {
+	body, err := c.readJSON()
 	if err != nil {
 		return err
 	}
-	config, err := s.scoreConfig(c)
+	config, err := s.inPath(c)
 	if err != nil {
 		return err
 	}
-	if config, err = scoreconfig.Update(config, body, now()); err != nil {
+	config, err = scoreconfig.Update(config, body, now())
+	if err != nil {
 		return badRequest(err)
 	}
-	return s.saveScoreConfig(c, config)
+	return s.save(c, config)
 }
