@@ -70,7 +70,7 @@ func (r clickHouseRows) ProtectedScores(ctx context.Context, projectID string, i
 	for i, id := range ids {
 		keys[i] = entity.Key{ProjectID: projectID, Kind: avro.KindScore, ID: id}
 	}
-	summaries, err := state.Summaries(ctx, r.client, keys)
+	summaries, err := state.NewReader(r.client).Summaries(ctx, keys)
 	protected := map[string]bool{}
 	for _, key := range keys {
 		for _, summary := range summaries[key] {
