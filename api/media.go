@@ -60,8 +60,29 @@ func (m mediaRoutes) announce(c *call) error {
 	if err != nil {
 		return mediaRefusal(err)
 	}
+	// The link comes first, so that either this check sees a deletion or that deletion's erasure sees the link.
+	deleted, err := m.traceIsDeleted(ctx, upload.Link)
+	if err != nil {
+		return err
+	}
+	if deleted {
+		// As with a late event, the client gets success. Without a URL it does not send the bytes.
+		url = ""
+		if err := m.store.UnlinkTraces(ctx, c.project.ID, []string{upload.TraceID}); err != nil {
+			return err
+		}
+	}
 	c.PureJSON(http.StatusCreated, gin.H{"mediaId": upload.Hash.ID(), "uploadUrl": nilIfEmpty(url)})
 	return nil
+}
+
+func (m mediaRoutes) traceIsDeleted(ctx context.Context, link media.Link) (bool, error) {
+	if link.TraceID == "" || !m.deletions.Concerns(link.ProjectID) {
+		return false, nil
+	}
+	trace := deletion.Trace{ProjectID: link.ProjectID, ID: link.TraceID}
+	deleted, err := m.deletions.Deleted(ctx, []deletion.Trace{trace})
+	return deleted[trace], err
 }
 
 // report does not believe what the client says of its upload. The report is only the moment to verify the bytes.

@@ -124,6 +124,29 @@ func TestAnUploadMustBeWhatWasAnnounced(t *testing.T) {
 	h.expect(upload(url, file), http.StatusNotFound)
 }
 
+func TestNoMediaIsTakenForADeletedTrace(t *testing.T) {
+	h := newHarness(t)
+	h.expect(remove("/traces/deleted", ""), http.StatusOK)
+	id := h.expect(announcement("deleted"), http.StatusCreated, `"uploadUrl":null`).Get("mediaId").Str()
+	for _, key := range h.keys("") {
+		if strings.Contains(key, id) {
+			t.Errorf("%s is left", key)
+		}
+	}
+
+	// The same file stays for a trace that is not deleted, and the deleted one does not keep it alive.
+	url := h.expect(announcement("live"), http.StatusCreated).Get("uploadUrl").Str()
+	h.expect(upload(url, file), http.StatusOK)
+	h.expect(announcement("deleted"), http.StatusCreated)
+	h.expect(get("/media/"+id), http.StatusOK)
+	if links := h.keys("media/shop/used-by/"); len(links) != 1 {
+		t.Errorf("the links are %q", links)
+	}
+
+	h.deletions.err = errOutage
+	h.expectRetryable(h.send(announcement("deleted")))
+}
+
 func TestClientOrigin(t *testing.T) {
 	for want, headers := range map[string]http.Header{
 		"http://example.com": {},
