@@ -1,12 +1,14 @@
 package mask
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/base/nocopy"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
@@ -23,20 +25,30 @@ const (
 type redactor struct {
 	*Rules
 	redactions int
-	layers     int
+	// layers counts the strings of JSON around the text that is being read.
+	layers int
 }
 
-// Text redacts JSON token by token, so that it stays valid and keeps its layout, and any other text as a whole.
-func (r *redactor) Text(s string) string {
+func (r *redactor) Attribute(at *otlp.Cursor) (key, replacement string) {
+	key = r.key(at.Key, &at.Renamed)
+	if !r.hides(at.Key) {
+		return key, ""
+	}
+	r.redactions++
+	return key, marker
+}
+
+func (r *redactor) Text(_ *otlp.Cursor, text string) string { return r.text(text) }
+
+// text redacts JSON token by token, so that the JSON stays valid and keeps its spacing. It redacts any other text as
+// a whole.
+func (r *redactor) text(s string) string {
 	trimmed := strings.TrimLeft(s, jsonSpace)
 	if trimmed == "" || !strings.ContainsAny(trimmed[:1], `{["-0123456789`) || !json.Valid(nocopy.Bytes(s)) {
 		return r.plain(s)
 	}
 	if !strings.ContainsAny(trimmed[:1], `{["`) {
-		if instead, hidden := r.Number(strings.TrimRight(trimmed, jsonSpace)); hidden {
-			return instead
-		}
-		return s
+		return cmp.Or(r.Number(strings.TrimRight(trimmed, jsonSpace)), s)
 	}
 	if r.layers == maxLayers {
 		r.redactions++
@@ -48,32 +60,24 @@ func (r *redactor) Text(s string) string {
 }
 
 // Number ignores a match that starts after the decimal point: many a cost has as many decimals as a card has digits.
-func (r *redactor) Number(decimal string) (string, bool) {
+func (r *redactor) Number(decimal string) (replacement string) {
 	matches := func(text string) bool {
 		whole, _, _ := strings.Cut(text, ".")
 		return slices.ContainsFunc(r.find(nil, text), func(match stretch) bool { return match.start <= len(whole) })
 	}
 	// The tables may hold a number with an exponent written out.
 	if !matches(decimal) && (!strings.ContainsAny(decimal, "eE") || !matches(jsonv.NewString(decimal).Parsed().Text())) {
-		return "", false
+		return ""
 	}
 	r.redactions++
-	return marker, true
+	return marker
 }
 
-func (r *redactor) Named(key string) (string, bool) {
-	if !r.hides(key) {
-		return "", false
-	}
-	r.redactions++
-	return marker, true
-}
-
-// Key numbers the changed keys after the first, which would otherwise overwrite each other's values.
-func (r *redactor) Key(key string, renamed *map[string]string) string {
+// key redacts a key. It numbers the changed keys after the first, which would otherwise overwrite each other's values.
+func (r *redactor) key(key string, renamed *map[string]string) string {
 	// The prefix stays, or a pattern for addresses would take it along, and the value would leave the metadata.
 	own := strings.TrimPrefix(strings.TrimPrefix(key, observationMetadata+"."), traceMetadata+".")
-	masked := r.Text(own)
+	masked := r.text(own)
 	if masked == own {
 		return key
 	}
@@ -107,9 +111,9 @@ func (r *redactor) document(s string) string {
 			isKey := next < len(s) && s[next] == ':'
 			var masked string
 			if isKey {
-				masked = r.Key(content, &renamed)
+				masked = r.key(content, &renamed)
 			} else {
-				masked = r.Text(content)
+				masked = r.text(content)
 			}
 			if masked != content {
 				out.replace(at, end, jsonv.NewString(masked).JSON())
@@ -122,7 +126,7 @@ func (r *redactor) document(s string) string {
 			}
 		case c == '-' || ('0' <= c && c <= '9'):
 			end = valueEnd(s, at)
-			if _, hidden := r.Number(s[at:end]); hidden {
+			if r.Number(s[at:end]) != "" {
 				out.replace(at, end, `"`+marker+`"`)
 			}
 		default:

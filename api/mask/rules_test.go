@@ -36,11 +36,11 @@ name api_key
 name user.email
 `))
 
-func redact(s string) string { return (&redactor{Rules: usualRules}).Text(s) }
+func redact(s string) string { return (&redactor{Rules: usualRules}).text(s) }
 
 func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 	rules := must(ParseRules("\uFEFF# ours\r\n\r\n  Pattern\tsk-\\d+  \r\nNAME  API-Key\rname Contraseña"))
-	got := (&redactor{Rules: rules}).Text(`{"apiKey":1,"CONTRASEÑA":2,"x":"sk-12."}`)
+	got := (&redactor{Rules: rules}).text(`{"apiKey":1,"CONTRASEÑA":2,"x":"sk-12."}`)
 	if want := `{"apiKey":"[REDACTED]","CONTRASEÑA":"[REDACTED]","x":"[REDACTED]."}`; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -101,7 +101,7 @@ func TestTheSampleRulesMaskAddressesInAnyScript(t *testing.T) {
 	for _, address := range []string{
 		"ann.lee+shop@mail.example", "jürgen@büro.example", "иван@почта.рф", "用户@例子.中国", "अजय@डाटा.भारत", "zoe\u0308@x.xn--p1ai",
 	} {
-		if got := r.Text("to " + address + ", or"); got != "to "+marker+", or" {
+		if got := r.text("to " + address + ", or"); got != "to "+marker+", or" {
 			t.Errorf("%s became %q", address, got)
 		}
 	}

@@ -16,7 +16,11 @@ const alphanumerics = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz01234
 
 type charset [256]bool
 
-var wordChars, headerChars, base64Chars = alphanumericsAnd("-_"), alphanumericsAnd("/+-._;=%"), alphanumericsAnd("+/=")
+var (
+	wordChars   = alphanumericsAnd("-_")
+	headerChars = alphanumericsAnd("/+-._;=%")
+	base64Chars = alphanumericsAnd("+/=")
+)
 
 func alphanumericsAnd(others string) *charset {
 	var set charset
@@ -26,11 +30,11 @@ func alphanumericsAnd(others string) *charset {
 	return &set
 }
 
-// swap is given each medium that is found. It returns the text to put in its place, or "" to leave it.
-type swap func(contentType string, data []byte, source string) string
+// replacer is given each medium that is found. It returns the text to put in its place, or "" to leave it.
+type replacer func(contentType string, data []byte, source string) string
 
 // dataURIs replaces the data URIs in text, which may be JSON, or JSON inside the strings of JSON.
-func (f swap) dataURIs(text string) (string, bool) {
+func (replace replacer) dataURIs(text string) (string, bool) {
 	if !strings.Contains(text, base64Mark) {
 		return text, false
 	}
@@ -51,7 +55,7 @@ func (f swap) dataURIs(text string) (string, bool) {
 			continue
 		}
 		at = len(text) - len(rest)
-		if token := f(contentType, data, sourceDataURI); token != "" {
+		if token := replace(contentType, data, sourceDataURI); token != "" {
 			out.WriteString(text[copied:start])
 			out.WriteString(token)
 			copied = at
@@ -83,7 +87,7 @@ func continuesWord(text string) bool {
 // readDataURI reads what follows "data:". The data is nil unless that is a medium.
 // It never reads past a colon, so that no text is read for two URIs.
 func readDataURI(text string) (contentType string, data []byte, rest string) {
-	header, rest := run(text, headerChars)
+	header, rest := leadingRun(text, headerChars)
 	header, isBase64 := strings.CutSuffix(header, ";base64")
 	contentType, parameters, _ := strings.Cut(header, ";")
 	rest, hasComma := strings.CutPrefix(rest, ",")
@@ -95,8 +99,10 @@ func readDataURI(text string) (contentType string, data []byte, rest string) {
 			return "", nil, ""
 		}
 	}
-	payload, rest := run(rest, base64Chars)
-	if next, _ := unescape(rest); (rest != "" && strings.IndexByte(uriEnds, next) < 0) || isWrapped(payload, rest) {
+	payload, rest := leadingRun(rest, base64Chars)
+	next, _ := unescape(rest)
+	endsCleanly := rest == "" || strings.IndexByte(uriEnds, next) >= 0
+	if !endsCleanly || isWrapped(payload, next) {
 		return "", nil, ""
 	}
 	return contentType, decodeBase64(payload), rest
@@ -104,13 +110,13 @@ func readDataURI(text string) (contentType string, data []byte, rest string) {
 
 // isWrapped reports whether payload looks like the first line of base64 as PEM or MIME wraps it.
 // Taking that alone would store a piece of the medium as if it were the whole.
-func isWrapped(payload, rest string) bool {
-	next, _ := unescape(rest)
-	return (next == '\n' || next == '\r') && (len(payload) == 64 || len(payload) == 76) && !strings.HasSuffix(payload, "=")
+func isWrapped(payload string, next byte) bool {
+	isFullLine := (len(payload) == 64 || len(payload) == 76) && !strings.HasSuffix(payload, "=")
+	return isFullLine && (next == '\n' || next == '\r')
 }
 
-// run returns the longest start of text whose characters, once unescaped, are all in the set.
-func run(text string, in *charset) (start, rest string) {
+// leadingRun returns the longest start of text whose characters, once unescaped, are all in the set.
+func leadingRun(text string, in *charset) (start, rest string) {
 	var unescaped []byte
 	for {
 		n := 0
@@ -122,7 +128,8 @@ func run(text string, in *charset) (start, rest string) {
 		if !in[c] {
 			break
 		}
-		unescaped, text = append(append(unescaped, start...), c), after
+		unescaped = append(append(unescaped, start...), c)
+		text = after
 	}
 	if unescaped != nil {
 		start = string(append(unescaped, start...))

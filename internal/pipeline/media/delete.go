@@ -14,14 +14,14 @@ import (
 
 const (
 	concurrentUnlinks = 16
-	usesAtOnce        = 500
+	keysPerPage       = 500
 )
 
 // Use is a link as it is stored.
 type Use struct {
 	Link
 	LinkedAt time.Time `json:"linkedAt"`
-	// mediaID is the last part of its key.
+	// mediaID is the last segment of the link's key.
 	mediaID string
 }
 
@@ -44,7 +44,7 @@ func (s *Store) anyKey(ctx context.Context, prefix string) (bool, error) {
 
 // UnlinkTraces removes the traces' links, and each of their media that nothing else uses.
 func (s *Store) UnlinkTraces(ctx context.Context, projectID string, traceIDs []string) error {
-	// One look saves a listing for each trace, in a project that has no media.
+	// One listing saves a listing for each trace, in a project that has no media.
 	if used, err := s.anyKey(ctx, s.folder(projectID)+"uses/"); err != nil || !used {
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *Store) UnlinkTraces(ctx context.Context, projectID string, traceIDs []s
 	group.SetLimit(concurrentUnlinks)
 	for i, id := range traceIDs {
 		group.Go(func() (err error) {
-			found[i], err = s.keys(listing, s.folder(projectID)+"uses/"+Link{TraceID: id}.owner()+"/")
+			found[i], err = s.keys(listing, s.usesFolder(projectID, Link{TraceID: id}.owner()))
 			return err
 		})
 	}
@@ -71,34 +71,48 @@ func (s *Store) UnlinkTraces(ctx context.Context, projectID string, traceIDs []s
 
 // UnlinkExpired offers the links of all a project's traces to choose, and removes those that it returns.
 func (s *Store) UnlinkExpired(ctx context.Context, projectID string, choose func([]Use) ([]Use, error)) error {
-	var uses []Use
-	flush := func() error {
+	return s.eachPage(ctx, s.folder(projectID)+"uses/trace-", func(keys []string) error {
+		var uses []Use
+		for _, key := range keys {
+			data, err := s.config.Objects.Get(ctx, key, 0, -1)
+			if err != nil && !errors.Is(err, objstore.ErrNotFound) {
+				return err
+			}
+			// A link that has just been removed, or that is damaged, is left out.
+			use := Use{mediaID: path.Base(key)}
+			if json.Unmarshal(data, &use) == nil {
+				uses = append(uses, use)
+			}
+		}
 		chosen, err := choose(uses)
-		if uses = nil; err != nil {
+		if err != nil {
 			return err
 		}
 		return s.unlink(ctx, projectID, chosen)
-	}
-	for key, err := range s.config.Objects.List(ctx, s.folder(projectID)+"uses/trace-") {
-		var data []byte
-		if err == nil {
-			data, err = s.config.Objects.Get(ctx, key, 0, -1)
-		}
-		if use := (Use{mediaID: path.Base(key)}); err == nil && json.Unmarshal(data, &use) == nil {
-			if uses = append(uses, use); len(uses) == usesAtOnce {
-				err = flush()
-			}
-		}
-		if err != nil && !errors.Is(err, objstore.ErrNotFound) {
+	})
+}
+
+// eachPage passes the keys under a prefix to handle, keysPerPage at a time. The last page may be empty.
+func (s *Store) eachPage(ctx context.Context, prefix string, handle func(keys []string) error) error {
+	var page []string
+	for key, err := range s.config.Objects.List(ctx, prefix) {
+		if err != nil {
 			return err
 		}
+		page = append(page, key)
+		if len(page) == keysPerPage {
+			if err := handle(page); err != nil {
+				return err
+			}
+			page = nil
+		}
 	}
-	return flush()
+	return handle(page)
 }
 
 // unlink removes the owner's side of a link last, so that what a crash leaves is found again.
 func (s *Store) unlink(ctx context.Context, projectID string, uses []Use) error {
-	traces, folder := map[string][]string{}, s.folder(projectID)
+	traces := map[string][]string{}
 	for _, use := range uses {
 		traces[use.mediaID] = append(traces[use.mediaID], use.TraceID)
 	}
@@ -109,7 +123,8 @@ func (s *Store) unlink(ctx context.Context, projectID string, uses []Use) error 
 			var usedBy, uses []string
 			for _, traceID := range traceIDs {
 				owner := Link{TraceID: traceID}.owner()
-				usedBy, uses = append(usedBy, folder+"used-by/"+id+"/"+owner), append(uses, folder+"uses/"+owner+"/"+id)
+				usedBy = append(usedBy, s.usedByFolder(projectID, id)+owner)
+				uses = append(uses, s.usesFolder(projectID, owner)+id)
 			}
 			if err := s.config.Objects.Delete(ctx, usedBy...); err != nil {
 				return err
@@ -123,19 +138,20 @@ func (s *Store) unlink(ctx context.Context, projectID string, uses []Use) error 
 	return group.Wait()
 }
 
-// deleteUnused asks for the medium's users as the last thing before it deletes. A new user links before it looks.
+// deleteUnused deletes a medium that has no link. It looks for links as its last step before deleting, because a
+// new user of the medium writes its link first and then looks for the bytes.
 func (s *Store) deleteUnused(ctx context.Context, projectID, id string, traceIDs []string) error {
 	if s.config.Registry != nil {
 		if unused, err := s.config.Registry.Release(ctx, projectID, id, traceIDs); err != nil || !unused {
 			return err
 		}
 	}
-	records, badRecords := s.keys(ctx, s.recordsFolder(projectID, id))
-	contents, badContents := s.keys(ctx, s.folder(projectID)+id+".")
-	if err := errors.Join(badRecords, badContents); err != nil {
+	records, recordsErr := s.keys(ctx, s.recordsFolder(projectID, id))
+	contents, contentsErr := s.keys(ctx, s.folder(projectID)+id+".")
+	if err := errors.Join(recordsErr, contentsErr); err != nil {
 		return err
 	}
-	if used, err := s.anyKey(ctx, s.folder(projectID)+"used-by/"+id+"/"); err != nil || used {
+	if used, err := s.anyKey(ctx, s.usedByFolder(projectID, id)); err != nil || used {
 		return err
 	}
 	return s.config.Objects.Delete(ctx, append(records, contents...)...)
@@ -143,14 +159,7 @@ func (s *Store) deleteUnused(ctx context.Context, projectID, id string, traceIDs
 
 // DeleteProject removes all of a project's media.
 func (s *Store) DeleteProject(ctx context.Context, projectID string) error {
-	var keys []string
-	for key, err := range s.config.Objects.List(ctx, s.folder(projectID)) {
-		if keys = append(keys, key); err == nil && len(keys) == usesAtOnce {
-			keys, err = nil, s.config.Objects.Delete(ctx, keys...)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return s.config.Objects.Delete(ctx, keys...)
+	return s.eachPage(ctx, s.folder(projectID), func(keys []string) error {
+		return s.config.Objects.Delete(ctx, keys...)
+	})
 }

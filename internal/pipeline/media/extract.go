@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -22,70 +23,68 @@ type Extraction struct {
 	store     *Store
 	projectID string
 	tokens    int
-	media     map[Hash]*found
-	traces    []*scanned
+	files     map[Hash]*foundFile
+	traces    []*scannedTrace
 }
 
-type found struct {
+type foundFile struct {
 	contentType string
 	data        []byte
 	stored      bool
 }
 
-type scanned struct {
+type scannedTrace struct {
 	trace *otlp.Trace
-	// payload is the trace's, if all of its media get stored.
+	// payload is what the trace's payload becomes if all of its files get stored.
 	payload []byte
-	uses    map[Hash]*use
+	// linked has an entry for each of the trace's files. Save sets the entries concurrently, so they are pointers.
+	linked map[Hash]*bool
 }
 
-type use struct{ linked bool }
-
-// Extraction returns nil if extraction is off, or if a quick look shows that no trace holds media.
+// Extraction returns nil if extraction is off, or if a quick search shows that no trace holds media.
 func (s *Store) Extraction(projectID string, traces []otlp.Trace) *Extraction {
-	for i := 0; s.config.Extract && i < len(traces); i++ {
-		if mayHoldMedia(traces[i].Payload) {
-			return &Extraction{store: s, projectID: projectID, media: map[Hash]*found{}}
-		}
+	holdsMedia := func(trace otlp.Trace) bool { return mayHoldMedia(trace.Payload) }
+	if !s.config.Extract || !slices.ContainsFunc(traces, holdsMedia) {
+		return nil
 	}
-	return nil
+	return &Extraction{store: s, projectID: projectID, files: map[Hash]*foundFile{}}
 }
 
-// Scan finds a trace's media, until ctx ends. It changes nothing, and sends no request.
+// Scan finds a trace's media, until ctx ends. It changes nothing, and does no I/O.
 func (e *Extraction) Scan(ctx context.Context, trace *otlp.Trace) {
 	if ctx.Err() != nil {
 		return
 	}
-	uses := map[Hash]*use{}
-	payload := swap(func(contentType string, data []byte, source string) string {
+	linked := map[Hash]*bool{}
+	note := replacer(func(contentType string, data []byte, source string) string {
 		if e.tokens == maxTokens || int64(len(data)) > e.store.config.MaxBytes || ctx.Err() != nil {
 			return ""
 		}
 		e.tokens++
 		hash := Hash(sha256.Sum256(data))
-		if e.media[hash] == nil {
-			e.media[hash] = &found{contentType: strings.Clone(contentType), data: data}
+		if e.files[hash] == nil {
+			e.files[hash] = &foundFile{contentType: strings.Clone(contentType), data: data}
 		}
-		uses[hash] = new(use)
+		linked[hash] = new(bool)
 		return token(contentType, hash.ID(), source)
-	}).payload(trace.Payload)
-	if payload != nil {
-		e.traces = append(e.traces, &scanned{trace, payload, uses})
+	})
+	if payload, changed := note.trace(*trace); changed {
+		e.traces = append(e.traces, &scannedTrace{trace, payload, linked})
 	}
 }
 
 // Save links and stores as much as it can before ctx ends, and returns the first error.
 func (e *Extraction) Save(ctx context.Context) error {
-	var writes errgroup.Group
-	writes.SetLimit(concurrentWrites)
-	users := map[Hash][]*scanned{}
-	for _, t := range e.traces {
-		for hash := range t.uses {
-			users[hash] = append(users[hash], t)
+	tracesOf := map[Hash][]*scannedTrace{}
+	for _, scanned := range e.traces {
+		for hash := range scanned.linked {
+			tracesOf[hash] = append(tracesOf[hash], scanned)
 		}
 	}
-	// Bytes are stored after their first link, so that none is left behind that no trace leads to.
-	for hash, traces := range users {
+	var writes errgroup.Group
+	writes.SetLimit(concurrentWrites)
+	// A file is stored after its first link, so that a crash leaves no file that no trace leads to.
+	for hash, traces := range tracesOf {
 		writes.Go(func() error {
 			if err := e.link(ctx, traces[0], hash); err != nil {
 				return err
@@ -93,64 +92,72 @@ func (e *Extraction) Save(ctx context.Context) error {
 			return e.save(ctx, hash, traces)
 		})
 	}
-	for hash, traces := range users {
-		for _, t := range traces[1:] {
-			writes.Go(func() error { return e.link(ctx, t, hash) })
+	for hash, traces := range tracesOf {
+		for _, scanned := range traces[1:] {
+			writes.Go(func() error { return e.link(ctx, scanned, hash) })
 		}
 	}
 	return writes.Wait()
 }
 
-func (e *Extraction) link(ctx context.Context, t *scanned, hash Hash) error {
+func (e *Extraction) link(ctx context.Context, scanned *scannedTrace, hash Hash) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := e.store.link(ctx, Link{ProjectID: e.projectID, TraceID: t.trace.ID}, hash.ID())
-	t.uses[hash].linked = err == nil
+	err := e.store.link(ctx, Link{ProjectID: e.projectID, TraceID: scanned.trace.ID}, hash.ID())
+	*scanned.linked[hash] = err == nil
 	return err
 }
 
-func (e *Extraction) save(ctx context.Context, hash Hash, traces []*scanned) error {
-	s, id, medium := e.store, hash.ID(), e.media[hash]
-	known, err := s.Find(ctx, e.projectID, id)
+func (e *Extraction) save(ctx context.Context, hash Hash, traces []*scannedTrace) error {
+	file := e.files[hash]
+	known, err := e.store.Find(ctx, e.projectID, hash.ID())
 	if absent(err) {
-		if err = s.config.Objects.Put(ctx, s.contentKey(e.projectID, id, medium.contentType), medium.data); err == nil {
-			err = s.putJSON(ctx, s.recordsFolder(e.projectID, id)+verifiedRecord, record{hash.String(), medium.contentType})
+		err = e.store.putFile(ctx, e.projectID, hash, file.contentType, file.data, verifiedRecord)
+	}
+	if err != nil {
+		return err
+	}
+	for _, scanned := range traces {
+		err := e.store.register(ctx, Registration{
+			Link:        Link{ProjectID: e.projectID, TraceID: scanned.trace.ID, Field: "input"},
+			Hash:        hash,
+			ContentType: cmp.Or(known.ContentType, file.contentType),
+			Size:        len(file.data),
+		})
+		if err != nil {
+			return err
 		}
 	}
-	for i := 0; i < len(traces) && err == nil; i++ {
-		link := Link{ProjectID: e.projectID, TraceID: traces[i].trace.ID, Field: "input"}
-		err = s.register(ctx, Registration{Link: link, Hash: hash, ContentType: cmp.Or(known.ContentType, medium.contentType), Size: len(medium.data)})
-	}
-	medium.stored = err == nil
-	return err
+	file.stored = true
+	return nil
 }
 
-// Apply puts tokens in the traces' payloads, for those media that are both stored and linked.
+// Apply puts tokens in the traces' payloads, for the files that are both stored and linked.
 func (e *Extraction) Apply() {
-	for _, t := range e.traces {
-		saved := func(hash Hash) bool { return t.uses[hash] != nil && t.uses[hash].linked && e.media[hash].stored }
-		count := 0
-		for hash := range t.uses {
-			if saved(hash) {
-				count++
+	for _, scanned := range e.traces {
+		saved := map[Hash]bool{}
+		for hash, linked := range scanned.linked {
+			if *linked && e.files[hash].stored {
+				saved[hash] = true
 			}
 		}
-		if count == 0 {
-			continue
+		if len(saved) == len(scanned.linked) {
+			scanned.trace.Payload = scanned.payload
+		} else if len(saved) > 0 {
+			scanned.trace.Payload, _ = replaceOnly(saved).trace(*scanned.trace)
 		}
-		if count < len(t.uses) {
-			tokens := 0
-			t.payload = swap(func(contentType string, data []byte, source string) string {
-				if hash := Hash(sha256.Sum256(data)); saved(hash) && tokens < maxTokens {
-					tokens++
-					return token(contentType, hash.ID(), source)
-				}
-				return ""
-			}).payload(t.trace.Payload)
+	}
+}
+
+func replaceOnly(saved map[Hash]bool) replacer {
+	tokens := 0
+	return func(contentType string, data []byte, source string) string {
+		hash := Hash(sha256.Sum256(data))
+		if !saved[hash] || tokens == maxTokens {
+			return ""
 		}
-		if t.payload != nil {
-			t.trace.Payload = t.payload
-		}
+		tokens++
+		return token(contentType, hash.ID(), source)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,8 +51,9 @@ func everyForm(uri, plain, bytesValue string) string {
 
 func TestPayloadChangesOnlyInItsMedia(t *testing.T) {
 	const gif = "<image/gif 41 bytes>"
-	got := mark.payload(exportOf(t, everyForm(pngURI, "QQ==", `{"bytesValue":"QQ=="}`))[0].Payload)
-	if want := exportOf(t, everyForm(pngMarked, gif, `{"stringValue":"`+gif+`"}`))[0].Payload; !bytes.Equal(got, want) {
+	got, _ := mark.trace(exportOf(t, everyForm(pngURI, "QQ==", `{"bytesValue":"QQ=="}`))[0])
+	want := exportOf(t, everyForm(pngMarked, gif, `{"stringValue":"`+gif+`"}`))[0].Payload
+	if !bytes.Equal(got, want) {
 		t.Errorf("\n got %q\nwant %q", got, want)
 	}
 }
@@ -64,7 +66,7 @@ func FuzzPayload(f *testing.F) {
 			return
 		}
 		for _, trace := range export.Traces {
-			if payload := mark.payload(trace.Payload); payload != nil {
+			if payload, changed := mark.trace(trace); changed {
 				if spans, err := otlp.Decode(payload); err != nil || len(spans) != trace.Spans {
 					t.Errorf("%d of %d spans are left: %v", len(spans), trace.Spans, err)
 				}
@@ -129,5 +131,26 @@ func BenchmarkQuickLook(b *testing.B) {
 		if s.Extraction("p", traces) != nil {
 			b.Fatal("found media")
 		}
+	}
+}
+
+// BenchmarkScan measures the walk through 100 spans, all of which mention a media type.
+func BenchmarkScan(b *testing.B) {
+	store := New(Config{Extract: true, MaxBytes: 1 << 20})
+	prose := strings.Repeat("Some more metadata; or a message. ", 52)
+	image := "data:image/png;base64," + strings.Repeat("cGl4", 4000)
+	for name, output := range map[string]string{"without_media": prose, "with_images": image} {
+		span := attributes(textPair("input.mime_type", "text/plain"), textPair("input.value", prose),
+			textPair("llm.output_messages.0.message.role", "assistant"), textPair("output.value", output))
+		traces := exportOf(b, slices.Repeat([]string{span}, 100)...)
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				extraction := store.Extraction("p", traces)
+				for i := range traces {
+					extraction.Scan(b.Context(), &traces[i])
+				}
+			}
+		})
 	}
 }

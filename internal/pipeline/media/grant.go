@@ -38,7 +38,8 @@ type Grant struct {
 // signedURL does not sign the origin, which a proxy may change on the way back to us.
 func (s *Store) signedURL(ctx context.Context, origin string, grant Grant) (_ string, err error) {
 	if s.config.SigningKey == "" {
-		if grant.KeyName, err = s.ensureSigningKey(ctx, grant.ProjectID); err != nil {
+		grant.KeyName, err = s.ensureSigningKey(ctx, grant.ProjectID)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -58,8 +59,12 @@ func (s *Store) signedURL(ctx context.Context, origin string, grant Grant) (_ st
 func (s *Store) Admit(ctx context.Context, method, id string, query url.Values) (Grant, error) {
 	var grant Grant
 	encoded, err := base64.RawURLEncoding.DecodeString(query.Get("grant"))
-	if err != nil || json.Unmarshal(encoded, &grant) != nil || grant.Method != method || grant.ID != id ||
-		time.Now().Unix() > grant.Expires || strings.Contains(grant.ProjectID+grant.KeyName, "/") {
+	if err != nil || json.Unmarshal(encoded, &grant) != nil {
+		return Grant{}, ErrDenied
+	}
+	// The grant is not verified yet, and these two of its fields go into the key of an object.
+	leavesFolder := strings.Contains(grant.ProjectID+grant.KeyName, "/")
+	if leavesFolder || grant.Method != method || grant.ID != id || time.Now().Unix() > grant.Expires {
 		return Grant{}, ErrDenied
 	}
 	want, err := s.signature(ctx, grant, encoded)
@@ -75,7 +80,8 @@ func (s *Store) Admit(ctx context.Context, method, id string, query url.Values) 
 func (s *Store) signature(ctx context.Context, grant Grant, encoded []byte) (_ string, err error) {
 	key := []byte(s.config.SigningKey)
 	if len(key) == 0 {
-		if key, err = s.config.Objects.Get(ctx, s.signingKeys(grant.ProjectID)+grant.KeyName, 0, -1); err != nil {
+		key, err = s.config.Objects.Get(ctx, s.signingKeys(grant.ProjectID)+grant.KeyName, 0, -1)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -86,8 +92,8 @@ func (s *Store) signature(ctx context.Context, grant Grant, encoded []byte) (_ s
 
 func (s *Store) signingKeys(projectID string) string { return s.folder(projectID) + "signing-keys/" }
 
-// ensureSigningKey returns the name of a key that every process can read. Two that start together make one each,
-// and both are good.
+// ensureSigningKey returns the name of a key that every process can read. Two processes that start together make a key
+// each, and both keys are valid.
 func (s *Store) ensureSigningKey(ctx context.Context, projectID string) (string, error) {
 	for key, err := range s.config.Objects.List(ctx, s.signingKeys(projectID)) {
 		return path.Base(key), err

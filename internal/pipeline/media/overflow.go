@@ -26,11 +26,7 @@ func (s *Store) FieldLimit() int {
 func (s *Store) Overflow(ctx context.Context, link Link, text string) (string, error) {
 	data := nocopy.Bytes(text)
 	hash := Hash(sha256.Sum256(data))
-	err := s.overflow(ctx, link, hash, data)
-	if err == nil {
-		err = s.register(ctx, Registration{Link: link, Hash: hash, ContentType: overflowType, Size: len(data), Overflowed: true})
-	}
-	if err != nil {
+	if err := s.overflow(ctx, link, hash, data); err != nil {
 		return "", fmt.Errorf("overflow a field: %w", err)
 	}
 	return token(overflowType, hash.ID(), sourceOverflow), nil
@@ -41,22 +37,22 @@ func (s *Store) overflow(ctx context.Context, link Link, hash Hash, data []byte)
 	if err := s.link(ctx, link, id); err != nil {
 		return err
 	}
-	recordKey, contentKey := s.recordsFolder(link.ProjectID, id)+overflowRecord, s.contentKey(link.ProjectID, id, overflowType)
-	_, err := s.config.Objects.Stat(ctx, recordKey)
+	_, err := s.config.Objects.Stat(ctx, s.recordsFolder(link.ProjectID, id)+overflowRecord)
 	if err == nil {
-		_, err = s.config.Objects.Stat(ctx, contentKey)
+		_, err = s.config.Objects.Stat(ctx, s.contentKey(link.ProjectID, id, overflowType))
 	}
-	if !errors.Is(err, objstore.ErrNotFound) {
+	if errors.Is(err, objstore.ErrNotFound) {
+		err = s.putFile(ctx, link.ProjectID, hash, overflowType, data, overflowRecord)
+	}
+	if err != nil {
 		return err
 	}
-	if err := s.config.Objects.Put(ctx, contentKey, data); err != nil {
-		return err
-	}
-	return s.putJSON(ctx, recordKey, record{hash.String(), overflowType})
+	return s.register(ctx,
+		Registration{Link: link, Hash: hash, ContentType: overflowType, Size: len(data), Overflowed: true})
 }
 
 // Inflate returns the text behind a value that is exactly one overflow token of the project. It returns any other
-// value unchanged, and so a token whose text is gone or damaged. An error means that the store could not be asked.
+// value unchanged, and so a token whose text is gone or damaged. An error means that the store is unavailable.
 func (s *Store) Inflate(ctx context.Context, projectID, value string) (string, error) {
 	id, ok := overflowID(value)
 	if !ok {

@@ -51,28 +51,31 @@ func providerContent(name string, property func(key string) string) (key, conten
 }
 
 // text replaces the media in the text of an attribute. JSON is printed anew only if a provider object in it changes.
-func (f swap) text(text string) (string, bool) {
-	text, changed := f.dataURIs(text)
-	if start := strings.TrimLeft(text, " \t\r\n"); start == "" || (start[0] != '{' && start[0] != '[') || !mentionsTypeKey(text) {
+func (replace replacer) text(text string) (string, bool) {
+	text, changed := replace.dataURIs(text)
+	start := strings.TrimLeft(text, " \t\r\n")
+	mayBeJSON := strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")
+	if !mayBeJSON || !mentionsTypeKey(text) {
 		return text, changed
 	}
-	if value, err := jsonv.Parse(text); err == nil {
-		if value, walked := f.walk("", value, 1); walked {
-			return value.JSON(), true
-		}
+	value, _ := jsonv.Parse(text) // Text that is not JSON has no provider object.
+	if value, replaced := replace.walk("", value, 1); replaced {
+		return value.JSON(), true
 	}
 	return text, changed
 }
 
-func (f swap) walk(name string, value jsonv.Value, depth int) (jsonv.Value, bool) {
+// walk replaces the content of the provider objects in a JSON value, which lies under the key name.
+func (replace replacer) walk(name string, value jsonv.Value, depth int) (jsonv.Value, bool) {
 	if isInlineData(name) && depth == maxDepth+1 {
-		depth-- // It is a part of the object around it.
+		depth-- // Inline data counts as the level of the object around it.
 	}
 	if depth > maxDepth {
 		return value, false
 	}
-	if key, contentType := providerContent(name, func(key string) string { return value.Get(key).Str() }); key != "" {
-		token := f.content(contentType, value.Get(key).Str())
+	key, contentType := providerContent(name, func(key string) string { return value.Get(key).Str() })
+	if key != "" {
+		token := replace.content(contentType, value.Get(key).Str())
 		if token == "" {
 			return value, false
 		}
@@ -80,7 +83,7 @@ func (f swap) walk(name string, value jsonv.Value, depth int) (jsonv.Value, bool
 	}
 	var items []jsonv.Value
 	for i, item := range value.Items() {
-		if item, changed := f.walk("", item, depth+1); changed {
+		if item, changed := replace.walk("", item, depth+1); changed {
 			if items == nil {
 				items = slices.Clone(value.Items())
 			}
@@ -92,7 +95,7 @@ func (f swap) walk(name string, value jsonv.Value, depth int) (jsonv.Value, bool
 	}
 	var members []jsonv.Member
 	for i, member := range value.Members() {
-		if inner, changed := f.walk(member.Key, member.Value, depth+1); changed {
+		if inner, changed := replace.walk(member.Key, member.Value, depth+1); changed {
 			if members == nil {
 				members = slices.Clone(value.Members())
 			}
@@ -106,7 +109,7 @@ func (f swap) walk(name string, value jsonv.Value, depth int) (jsonv.Value, bool
 }
 
 // content returns the token for the property of a provider object, or "".
-func (f swap) content(contentType, text string) string {
+func (replace replacer) content(contentType, text string) string {
 	data := decodePythonBytes(text)
 	if data == nil {
 		data = decodeBase64(text)
@@ -114,7 +117,7 @@ func (f swap) content(contentType, text string) string {
 	if data == nil {
 		return ""
 	}
-	return f(contentType, data, sourceBytes)
+	return replace(contentType, data, sourceBytes)
 }
 
 // decodePythonBytes returns nil unless text is at least one byte as Python's repr writes them.
@@ -142,7 +145,8 @@ func decodePythonBytes(text string) (data []byte) {
 			}
 			c, width = "\n\r\t\\'\""[i], 2
 		}
-		data, body = append(data, c), body[width:]
+		data = append(data, c)
+		body = body[width:]
 	}
 	return data
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/objstore"
 )
 
-// The names of a medium's records. Of several, the one that sorts last and has its bytes is believed.
+// The names of a medium's records. Of several, the one that sorts last and has its bytes counts.
 const (
 	// announcedRecord, with an extension after it, says that a client was given a URL to upload that type.
 	announcedRecord = "announced."
@@ -41,7 +41,7 @@ type record struct {
 	ContentType string `json:"contentType"`
 }
 
-// Medium is one whose bytes are stored.
+// Medium is a file whose bytes are stored.
 type Medium struct {
 	ProjectID, ID, ContentType string
 	Size                       int64
@@ -63,7 +63,8 @@ func (s *Store) Find(ctx context.Context, projectID, id string) (Medium, error) 
 		return Medium{}, ErrUnknown
 	}
 	for _, key := range slices.Backward(keys) {
-		if medium, err := s.follow(ctx, projectID, id, key); !errors.Is(err, objstore.ErrNotFound) {
+		medium, err := s.follow(ctx, projectID, id, key)
+		if !errors.Is(err, objstore.ErrNotFound) {
 			return medium, err
 		}
 	}
@@ -90,19 +91,20 @@ func (s *Store) follow(ctx context.Context, projectID, id, recordKey string) (Me
 	return Medium{projectID, id, r.ContentType, info.Size, info.Modified.UTC(), r.SHA256}, nil
 }
 
-// verify reads what went straight to a bucket, unless the server has checked the hash: some ignore it.
+// verify hashes an upload that went straight to the bucket, unless the bucket's server has done so: some do not.
 // It outlives a client that gives up, so that the next request finds the work done.
 func (s *Store) verify(ctx context.Context, projectID, id string, r record, info objstore.Info) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), verifyTimeout)
 	defer cancel()
 	if info.SHA256 != r.SHA256 {
+		key := s.contentKey(projectID, id, r.ContentType)
 		digest := sha256.New()
 		for at := int64(0); at < info.Size; at += hashedAtOnce {
-			part, err := s.config.Objects.Get(ctx, s.contentKey(projectID, id, r.ContentType), at, min(hashedAtOnce, info.Size-at))
+			chunk, err := s.config.Objects.Get(ctx, key, at, min(hashedAtOnce, info.Size-at))
 			if err != nil {
 				return err
 			}
-			digest.Write(part)
+			digest.Write(chunk)
 		}
 		if Hash(digest.Sum(nil)).String() != r.SHA256 {
 			return objstore.ErrNotFound

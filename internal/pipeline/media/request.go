@@ -52,7 +52,8 @@ func (s *Store) ParseUpload(projectID string, body jsonv.Value) (Upload, error) 
 	upload := Upload{Link: link, SentType: body.Get("contentType").Str(), Size: size, Hash: hash}
 	switch {
 	case plainType(upload.SentType) == "":
-		err = errors.New("contentType must be one of the supported types, such as image/png or application/octet-stream")
+		err = errors.New(
+			"contentType must be one of the supported types, such as image/png or application/octet-stream")
 	case size <= 0:
 		err = errors.New("contentLength must be a positive integer")
 	case size > s.config.MaxBytes:
@@ -70,8 +71,12 @@ func parseLink(projectID string, body jsonv.Value) (Link, error) {
 		}
 	}
 	link := Link{
-		ProjectID: projectID, TraceID: body.Get("traceId").Str(), ObservationID: body.Get("observationId").Str(),
-		DatasetID: body.Get("datasetId").Str(), DatasetItemID: body.Get("datasetItemId").Str(), Field: body.Get("field").Str(),
+		ProjectID:     projectID,
+		TraceID:       body.Get("traceId").Str(),
+		ObservationID: body.Get("observationId").Str(),
+		DatasetID:     body.Get("datasetId").Str(),
+		DatasetItemID: body.Get("datasetItemId").Str(),
+		Field:         body.Get("field").Str(),
 	}
 	var fields []string
 	switch {
@@ -80,7 +85,8 @@ func parseLink(projectID string, body jsonv.Value) (Link, error) {
 	case link.TraceID == "" && link.ObservationID == "" && link.DatasetID != "" && link.DatasetItemID != "":
 		fields = []string{"input", "expectedOutput", "metadata"}
 	default:
-		return Link{}, errors.New("give either traceId, with or without observationId, or both datasetId and datasetItemId")
+		return Link{}, errors.New(
+			"give either traceId, with or without observationId, or both datasetId and datasetItemId")
 	}
 	if !slices.Contains(fields, link.Field) {
 		return Link{}, fmt.Errorf("field must be one of %s", strings.Join(fields, ", "))

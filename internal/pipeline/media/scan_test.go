@@ -11,7 +11,7 @@ import (
 )
 
 // mark writes a medium in a way that a test can read.
-var mark = swap(func(contentType string, data []byte, source string) string {
+var mark = replacer(func(contentType string, data []byte, source string) string {
 	return fmt.Sprintf("<%s %x %s>", contentType, data, map[string]string{sourceDataURI: "uri", sourceBytes: "bytes"}[source])
 })
 
@@ -99,7 +99,7 @@ func TestDataURIsUnderLayersOfJSON(t *testing.T) {
 			}
 			text, want = wrap(text), wrap(want)
 		}
-		got, _ := swap(func(_ string, found []byte, _ string) string {
+		got, _ := replacer(func(_ string, found []byte, _ string) string {
 			if !bytes.Equal(found, data) {
 				t.Errorf("%s: found %x, want %x", text, found, data)
 			}
@@ -119,10 +119,10 @@ func FuzzText(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, changed := swap(func(string, []byte, string) string { return "" }).text(text); got != text || changed {
+		if got, changed := replacer(func(string, []byte, string) string { return "" }).text(text); got != text || changed {
 			t.Errorf("with nothing stored, it became %q", got)
 		}
-		got, changed := swap(func(contentType string, data []byte, source string) string {
+		got, changed := replacer(func(contentType string, data []byte, source string) string {
 			if len(data) == 0 || extensions[contentType] == "" {
 				t.Errorf("found %d bytes of %q", len(data), contentType)
 			}
@@ -143,7 +143,7 @@ func BenchmarkText(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				swap(func(string, []byte, string) string { return "TOKEN" }).text(text)
+				replacer(func(string, []byte, string) string { return "TOKEN" }).text(text)
 			}
 		})
 	}

@@ -33,11 +33,11 @@ type Config struct {
 	SigningKey string
 	// PublicURL starts our own URLs. If it is empty, each client gets the address that it used.
 	PublicURL string
-	// Registry is nil unless another program keeps a list of the media in this place.
+	// Registry is nil unless another program keeps a list of the media in the same bucket.
 	Registry Registry
 }
 
-// Registry is such a list.
+// Registry is another program's list of media.
 type Registry interface {
 	// Register adds a medium whose bytes are stored, with a link to it. It may be repeated.
 	Register(context.Context, Registration) error
@@ -45,7 +45,7 @@ type Registry interface {
 	Release(ctx context.Context, projectID, id string, traceIDs []string) (unused bool, err error)
 }
 
-// Registration is a medium that we have made of a field, or have taken out of one.
+// Registration is a medium that we have made of an oversized field, or have extracted from a span.
 type Registration struct {
 	Link
 	Hash             Hash
@@ -109,15 +109,34 @@ func (s *Store) recordsFolder(projectID, id string) string {
 	return s.folder(projectID) + "records/" + id + "/"
 }
 
-// link is written before anything else of a medium, and the owner's side first,
-// so that whatever a crash leaves behind can be found from the trace.
+// usesFolder lists the media that one trace or dataset item uses.
+func (s *Store) usesFolder(projectID, owner string) string {
+	return s.folder(projectID) + "uses/" + owner + "/"
+}
+
+// usedByFolder lists the traces and dataset items that use one medium.
+func (s *Store) usedByFolder(projectID, id string) string {
+	return s.folder(projectID) + "used-by/" + id + "/"
+}
+
+// link must come before any other write for a medium. It writes the owner's side first, so that whatever a crash
+// leaves behind can be found from the trace.
 func (s *Store) link(ctx context.Context, link Link, id string) error {
 	content := Use{Link: link, LinkedAt: time.Now().UTC()}
-	folder, owner := s.folder(link.ProjectID), link.owner()
-	if err := s.putJSON(ctx, folder+"uses/"+owner+"/"+id, content); err != nil {
+	if err := s.putJSON(ctx, s.usesFolder(link.ProjectID, link.owner())+id, content); err != nil {
 		return err
 	}
-	return s.putJSON(ctx, folder+"used-by/"+id+"/"+owner, content)
+	return s.putJSON(ctx, s.usedByFolder(link.ProjectID, id)+link.owner(), content)
+}
+
+// putFile stores a file's bytes, and then the record that vouches for them.
+func (s *Store) putFile(ctx context.Context, projectID string, hash Hash, contentType string, data []byte,
+	recordName string,
+) error {
+	if err := s.config.Objects.Put(ctx, s.contentKey(projectID, hash.ID(), contentType), data); err != nil {
+		return err
+	}
+	return s.putJSON(ctx, s.recordsFolder(projectID, hash.ID())+recordName, record{hash.String(), contentType})
 }
 
 func (s *Store) putJSON(ctx context.Context, key string, value any) error {

@@ -44,8 +44,8 @@ func (s *Store) Announce(ctx context.Context, upload Upload, origin string) (str
 	}
 	// SDKs do not send the headers that ask for encryption, so an upload that needs them passes through us.
 	if bucket, ok := s.config.Objects.(*objstore.S3); ok && !bucket.Encrypts() {
-		return bucket.PresignPut(ctx, s.contentKey(upload.ProjectID, id, contentType),
-			objstore.Upload{ContentType: upload.SentType, Size: upload.Size, SHA256: upload.Hash.String()}, uploadExpiry)
+		expected := objstore.Upload{ContentType: upload.SentType, Size: upload.Size, SHA256: upload.Hash.String()}
+		return bucket.PresignPut(ctx, s.contentKey(upload.ProjectID, id, contentType), expected, uploadExpiry)
 	}
 	return s.signedURL(ctx, origin, Grant{
 		Method: http.MethodPut, ProjectID: upload.ProjectID, ID: id, ContentType: contentType,
@@ -58,11 +58,13 @@ func (s *Store) DownloadURL(ctx context.Context, m Medium, origin string) (url s
 	expires = time.Now().Add(s.config.DownloadExpiry).Truncate(time.Second).UTC()
 	if bucket, ok := s.config.Objects.(*objstore.S3); ok {
 		servedType, disposition := Presentation(m.ID, m.ContentType)
-		url, err = bucket.PresignGet(ctx, s.contentKey(m.ProjectID, m.ID, m.ContentType), servedType, disposition, s.config.DownloadExpiry)
+		key := s.contentKey(m.ProjectID, m.ID, m.ContentType)
+		url, err = bucket.PresignGet(ctx, key, servedType, disposition, s.config.DownloadExpiry)
 		return url, expires, err
 	}
 	url, err = s.signedURL(ctx, origin, Grant{
-		Method: http.MethodGet, ProjectID: m.ProjectID, ID: m.ID, ContentType: m.ContentType, Size: m.Size, Expires: expires.Unix(),
+		Method: http.MethodGet, ProjectID: m.ProjectID, ID: m.ID, ContentType: m.ContentType,
+		Size: m.Size, Expires: expires.Unix(),
 	})
 	return url, expires, err
 }
@@ -86,22 +88,25 @@ func (s *Store) Receive(ctx context.Context, grant Grant, sentType string, body 
 	if plainType(sentType) != grant.ContentType {
 		return fmt.Errorf("%w: its Content-Type must be %s", ErrMismatch, grant.ContentType)
 	}
-	_, before := s.Find(ctx, grant.ProjectID, grant.ID)
 	checked := &checkedReader{from: body, digest: sha256.New(), left: grant.Size, sha256: grant.SHA256}
-	if before == nil {
+	_, err := s.Find(ctx, grant.ProjectID, grant.ID)
+	if err == nil {
+		// The bytes are stored already. The client still learns whether it has sent the right ones.
 		_, err := io.Copy(io.Discard, checked)
 		return err
 	}
-	if !errors.Is(before, ErrNotUploaded) {
-		return before
+	if !errors.Is(err, ErrNotUploaded) {
+		return err
 	}
-	if err := s.config.Objects.PutFrom(ctx, s.contentKey(grant.ProjectID, grant.ID, grant.ContentType), checked, grant.Size); err != nil {
+	key := s.contentKey(grant.ProjectID, grant.ID, grant.ContentType)
+	if err := s.config.Objects.PutFrom(ctx, key, checked, grant.Size); err != nil {
 		if fault := checked.fault.Load(); fault != nil {
 			return *fault
 		}
 		return err
 	}
-	return s.putJSON(ctx, s.recordsFolder(grant.ProjectID, grant.ID)+verifiedRecord, record{grant.SHA256, grant.ContentType})
+	recordKey := s.recordsFolder(grant.ProjectID, grant.ID) + verifiedRecord
+	return s.putJSON(ctx, recordKey, record{grant.SHA256, grant.ContentType})
 }
 
 // checkedReader holds back the last bytes of an upload until it knows that the whole is right.
@@ -120,7 +125,8 @@ func (r *checkedReader) Read(p []byte) (int, error) {
 	}
 	n, err := r.from.Read(p[:min(int64(len(p)), r.left)])
 	r.digest.Write(p[:n])
-	if r.left -= int64(n); r.left > 0 {
+	r.left -= int64(n)
+	if r.left > 0 {
 		if err != nil {
 			return r.fail("it ended early or came too slowly")
 		}

@@ -22,9 +22,11 @@ func Decode(payload []byte) ([]Span, error) {
 	var d decoder
 	var spans []Span
 	for group := range d.each(payload, exportResourceSpans) {
-		resource, resourceDigest := d.resource(group), d.digest(0, group)
+		resource := d.resource(group)
+		resourceDigest := d.digest(0, group)
 		for scoped := range d.each(group, groupItem) {
-			o, digest := &Origin{Resource: resource, Scope: d.scope(scoped)}, d.digest(resourceDigest, scoped)
+			o := &Origin{Resource: resource, Scope: d.scope(scoped)}
+			digest := d.digest(resourceDigest, scoped)
 			spans = slices.Grow(spans, count(scoped, groupItem))
 			for b := range d.each(scoped, groupItem) {
 				spans = append(spans, Span{Origin: o, Digest: chain(digest, b)})
@@ -38,7 +40,7 @@ func Decode(payload []byte) ([]Span, error) {
 	return spans, nil
 }
 
-// decoder reads on after an error, and keeps it.
+// decoder notes an error and reads on, so that its caller needs only one check at the end.
 type decoder struct{ err error }
 
 func (d *decoder) end(r *reader) {
@@ -154,6 +156,7 @@ func (d *decoder) span(s *Span, b []byte) {
 	d.end(&r)
 	s.Attributes = jsonv.NewObject(attributes...)
 
+	// The three ids share one allocation.
 	var room [64]byte
 	trace := ids.trace.append(room[:0])
 	span := ids.span.append(trace)

@@ -42,7 +42,7 @@ type Export struct {
 	sentAsJSON, bareIntegers bool
 }
 
-// Trace is one trace's part of a request.
+// Trace is what a request has of one trace.
 type Trace struct {
 	ID    string
 	Spans int
@@ -77,10 +77,10 @@ type origin struct {
 	resource, scope []byte
 }
 
-// placed is an encoded span, the index of its origin, and its place among the request's spans.
+// placed is an encoded span, the index of its origin, and its position among the request's spans.
 type placed struct {
-	origin, order int
-	span          []byte
+	origin, position int
+	span             []byte
 }
 
 // splitter collects the spans of a request by trace. Both encodings feed it.
@@ -88,24 +88,28 @@ type splitter struct {
 	maxBytes int
 	export   Export
 	// wanted chooses among log records by their event names.
-	wanted   func(string) bool
+	wanted func(string) bool
+	// index has each trace's position in export.Traces and in spans, by its id.
 	index    map[string]int
-	spans    [][]placed // parallel to export.Traces
+	spans    [][]placed
 	accepted int
-	repeated int
-	defects  []string
-	scopes   []string
+	// expandedBytes counts the resource and scope once for each span. See repeatFactor.
+	expandedBytes int
+	// defects and scopes say why and where spans were rejected.
+	defects []string
+	scopes  []string
 }
 
 // enter sets the origin of the spans that follow.
 func (s *splitter) enter(o origin) {
-	if s.repeated += fixedWeight; !s.full() {
+	s.expandedBytes += fixedWeight
+	if !s.full() {
 		s.export.origins = append(s.export.origins, o)
 	}
 }
 
 // full reports whether the request is known to be too large. From then on nothing is kept.
-func (s *splitter) full() bool { return s.repeated/repeatFactor > s.maxBytes }
+func (s *splitter) full() bool { return s.expandedBytes/repeatFactor > s.maxBytes }
 
 // add takes a checked span, or rejects it for its ids.
 func (s *splitter) add(span []byte) {
@@ -133,12 +137,13 @@ func (s *splitter) add(span []byte) {
 			s.index = map[string]int{}
 		}
 		at = len(s.spans)
-		s.export.Traces, s.spans = append(s.export.Traces, Trace{ID: string(traceID)}), append(s.spans, nil)
+		s.export.Traces = append(s.export.Traces, Trace{ID: string(traceID)})
+		s.spans = append(s.spans, nil)
 		s.index[s.export.Traces[at].ID] = at
 	}
 	s.spans[at] = append(s.spans[at], placed{current, s.accepted, span})
 	s.accepted++
-	s.repeated += fixedWeight + len(o.resource) + len(o.scope)
+	s.expandedBytes += fixedWeight + len(o.resource) + len(o.scope)
 }
 
 func (s *splitter) reject(spans int, defects ...string) {
@@ -150,12 +155,13 @@ func (s *splitter) reject(spans int, defects ...string) {
 	}
 }
 
-// blame names a scope in which spans were rejected.
-func (s *splitter) blame(scope string) {
+// noteScope notes, for the client, a scope in which spans were rejected.
+func (s *splitter) noteScope(scope string) {
 	if scope == "" || len(s.scopes) == namedScopes {
 		return
 	}
-	if name := fmt.Sprintf("%.*q", namedScopeLength, scope); !slices.Contains(s.scopes, name) {
+	name := fmt.Sprintf("%.*q", namedScopeLength, scope)
+	if !slices.Contains(s.scopes, name) {
 		s.scopes = append(s.scopes, name)
 	}
 }
@@ -173,7 +179,8 @@ func (s *splitter) finish() (*Export, error) {
 	for i, spans := range s.spans {
 		start := len(w.b)
 		s.write(&w, spans)
-		s.export.Traces[i].Spans, s.export.Traces[i].Payload = len(spans), slices.Clip(w.b[start:])
+		s.export.Traces[i].Spans = len(spans)
+		s.export.Traces[i].Payload = slices.Clip(w.b[start:])
 	}
 	export := s.export
 	export.spans = s.spans
@@ -205,7 +212,7 @@ func (s *splitter) write(w *writer, spans []placed) {
 func sameResource(origins []origin, a, b int) bool { return origins[a].group == origins[b].group }
 func sameScope(_ []origin, a, b int) bool          { return a == b }
 
-// runs yields the stretches of spans whose origins are the same.
+// runs yields each run of neighbouring spans whose origins are the same.
 func runs(origins []origin, spans []placed, same func(origins []origin, a, b int) bool) iter.Seq[[]placed] {
 	return func(yield func([]placed) bool) {
 		for start, end := 0, 0; start < len(spans); start = end {

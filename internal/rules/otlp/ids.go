@@ -51,7 +51,7 @@ func (ids *spanIDs) read(r *reader) {
 
 // defects lists what is wrong with the ids. An empty id is absent: protobuf cannot tell the two apart.
 func (ids *spanIDs) defects() (found []string) {
-	judge := func(name string, i id, required bool) {
+	checkID := func(name string, i id, required bool) {
 		switch size := i.size(); {
 		case size == 0 && required:
 			found = append(found, name+":absent")
@@ -59,9 +59,9 @@ func (ids *spanIDs) defects() (found []string) {
 			found = append(found, name+":too_long")
 		}
 	}
-	judge("traceId", ids.trace, true)
-	judge("spanId", ids.span, true)
-	judge("parentSpanId", ids.parent, false)
+	checkID("traceId", ids.trace, true)
+	checkID("spanId", ids.span, true)
+	checkID("parentSpanId", ids.parent, false)
 	return found
 }
 

@@ -55,7 +55,7 @@ func nanoseconds(r *reader) uint64 {
 // It must run before media are extracted, because that may fail for a request and succeed for its retry.
 //
 // OTLP gives a record no id, and a conversation may hold the same message twice with the same time. So a record is
-// known by its place among those that the request has for its span and its times, and by the content of them all.
+// known by its position among the request's records with the same span and times, and by the content of all these.
 func (e *Export) IdentifyLogs() {
 	for i := range e.Traces {
 		e.Traces[i].identifyLogs()
@@ -74,7 +74,8 @@ func (t *Trace) identifyLogs() {
 	for i := range records {
 		record := readLogRecord(records[i].span)
 		moments[i] = moment{record.SpanID, record.Time, record.Observed}
-		if before := previous[record.SpanID]; record.Time == 0 && before.time > 0 {
+		before := previous[record.SpanID]
+		if record.Time == 0 && before.time > 0 {
 			w := writer{slices.Clip(record.Data)}
 			w.number(spanStart, before.time)
 			w.number(spanEnd, before.observed)

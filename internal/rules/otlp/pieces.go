@@ -1,21 +1,27 @@
 package otlp
 
-import "iter"
+import (
+	"iter"
+	"slices"
+
+	"github.com/tracefold/tracefold/internal/base/row"
+)
 
 // spanOverhead is what even an empty span costs once it is a row.
 const spanOverhead = 500
 
 // Pieces yields the trace cut into payloads, each with its weight: the bytes of its spans once each has its resource
-// and scope. A piece ends with the span that takes it to limit, but not before it outweighs its own copy of those.
+// and scope. A piece ends with the span that takes its weight to limit. A piece with a very large resource or scope
+// takes more spans, since every piece has to repeat them.
 func (t Trace) Pieces(limit int) iter.Seq2[Trace, int] {
 	return func(yield func(Trace, int) bool) {
 		s, spans := t.unpack()
 		for start, end := 0, 0; start < len(spans); start = end {
-			weight, shared := 0, 0
-			for ; end < len(spans) && weight < max(limit, 2*repeatFactor*shared); end++ {
+			var weight, originBytes int
+			for ; end < len(spans) && weight < max(limit, 2*repeatFactor*originBytes); end++ {
 				o := &s.export.origins[spans[end].origin]
-				shared = len(o.resource) + len(o.scope)
-				weight += spanOverhead + shared + len(spans[end].span)
+				originBytes = len(o.resource) + len(o.scope)
+				weight += spanOverhead + originBytes + len(spans[end].span)
 			}
 			piece := t
 			if end-start < len(spans) {
@@ -32,22 +38,17 @@ func (t Trace) Pieces(limit int) iter.Seq2[Trace, int] {
 func (t Trace) unpack() (*splitter, []placed) {
 	s := new(splitter)
 	spans := make([]placed, 0, t.Spans)
-	for group, resources := 0, (reader{rest: t.Payload}); resources.next(); group++ {
-		if resources.tag != exportResourceSpans {
-			continue
-		}
-		resource := header(resources.bytes)
-		for scopes := (reader{rest: resources.bytes}); scopes.next(); {
-			if scopes.tag != groupItem {
-				continue
-			}
-			s.export.origins = append(s.export.origins, origin{group, resource, header(scopes.bytes)})
-			for r := (reader{rest: scopes.bytes}); r.next(); {
-				if r.tag == groupItem {
-					spans = append(spans, placed{origin: len(s.export.origins) - 1, span: r.bytes})
-				}
+	var d decoder
+	groups := 0
+	for group := range d.each(t.Payload, exportResourceSpans) {
+		resource := header(group)
+		for scoped := range d.each(group, groupItem) {
+			s.export.origins = append(s.export.origins, origin{groups, resource, header(scoped)})
+			for span := range d.each(scoped, groupItem) {
+				spans = append(spans, placed{origin: len(s.export.origins) - 1, span: span})
 			}
 		}
+		groups++
 	}
 	return s, spans
 }
@@ -56,6 +57,23 @@ func (s *splitter) pack(traceID string, spans []placed) Trace {
 	w := writer{make([]byte, 0, s.payloadSize(spans))}
 	s.write(&w, spans)
 	return Trace{traceID, len(spans), w.b}
+}
+
+// AddAttributes gives spans further attributes, which replace any of the same key.
+// The map's key is a span's position in what Decode returns for the payload.
+func (t *Trace) AddAttributes(added map[int]row.Map[string]) {
+	s, spans := t.unpack()
+	for position, attributes := range added {
+		w := writer{slices.Clip(spans[position].span)}
+		for _, attribute := range attributes {
+			start := w.open(spanAttribute)
+			w.text(pairKey, attribute.Key)
+			w.text(pairValue, stringValue(attribute.Value))
+			w.close(start)
+		}
+		spans[position].span = w.b
+	}
+	*t = s.pack(t.ID, spans)
 }
 
 // Nests reports whether an attribute of the trace is nested more than depth levels deep.

@@ -12,12 +12,16 @@ import (
 // maxExactInteger is the largest integer that JavaScript reads without rounding.
 const maxExactInteger = 1<<53 - 1
 
+var errTooLargeAsJSON = fmt.Errorf("%w; for masking it is written as JSON, which may hold %d values",
+	ErrTooLarge, jsonv.MaxValues)
+
 // JSON prints the accepted spans as a bare resourceSpans array, grouped and ordered as they were sent.
 //
 // Ids and bytes are Node.js Buffers for a protobuf request, and hex and base64 for a JSON request. Whatever
 // JavaScript would round is a string. The error is ErrTooLarge if Revise could not read that much back.
 func (e *Export) JSON(maxBytes int) ([]byte, error) {
-	spans, size := e.inOrder(), 0
+	spans := e.inOrder()
+	size := 0
 	for _, s := range spans {
 		size += len(s.span)
 	}
@@ -34,7 +38,7 @@ func (e *Export) JSON(maxBytes int) ([]byte, error) {
 			for _, s := range scoped {
 				p.message(s.span, spanMessage)
 				if len(p.b) > maxBytes || p.values > jsonv.MaxValues {
-					return nil, fmt.Errorf("%w; for masking it is written as JSON, which may hold %d values", ErrTooLarge, jsonv.MaxValues)
+					return nil, errTooLargeAsJSON
 				}
 			}
 			p.b = append(p.b, "]}"...)
@@ -53,15 +57,17 @@ func (e *Export) inOrder() []placed {
 	all := make([]placed, total)
 	for _, spans := range e.spans {
 		for _, s := range spans {
-			all[s.order] = s
+			all[s.position] = s
 		}
 	}
 	return all
 }
 
+// printer writes payloads as JSON.
 type printer struct {
 	*Export
-	b      []byte
+	b []byte
+	// values counts the JSON values, of which jsonv reads only so many.
 	values int
 }
 
@@ -71,6 +77,7 @@ func (p *printer) next() []byte {
 	return p.separated()
 }
 
+// separated returns the text so far, with a comma if another item comes before the next.
 func (p *printer) separated() []byte {
 	if n := len(p.b); n == 0 || p.b[n-1] == '[' || p.b[n-1] == '{' || p.b[n-1] == ':' {
 		return p.b
@@ -90,10 +97,10 @@ func (p *printer) message(b []byte, m message) {
 	p.open('{')
 	switch m {
 	case pairMessage:
-		key, value, hasValue := pairOf(b)
-		p.key("key").quoted(text(key))
-		if hasValue {
-			p.key("value").message(value, valueMessage)
+		key, value := pairOf(b)
+		p.key("key").quoted(text(key.bytes))
+		if value.tag != 0 {
+			p.key("value").message(value.bytes, valueMessage)
 		}
 	case valueMessage:
 		p.value(valueOf(b))
@@ -105,40 +112,40 @@ func (p *printer) message(b []byte, m message) {
 
 // fields follows protobuf for a field that occurs twice: messages merge, and of other values the last counts.
 func (p *printer) fields(b []byte, m message) {
-	for _, f := range layouts[m] {
+	for _, f := range schemas[m] {
 		var last reader
 		var merged []byte
 		for r := (reader{rest: b}); r.next(); {
-			if !f.holds(r.tag) {
+			if !f.matches(r.tag) {
 				continue
 			}
-			switch f.form {
-			case formList:
+			switch f.holds {
+			case listField:
 				if last.tag == 0 {
-					p.key(f.name).open('[')
+					p.key(f.jsonName).open('[')
 				}
 				p.message(r.bytes, f.inner)
-			case formMessage:
+			case messageField:
 				merged = append(merged, r.bytes...)
 			}
 			last = r
 		}
 		switch {
 		case last.tag == 0:
-		case f.form == formList:
+		case f.holds == listField:
 			p.b = append(p.b, ']')
-		case f.form == formMessage:
-			p.key(f.name).message(merged, f.inner)
-		case f.form == formText || last.tag != f.tag:
-			p.key(f.name).quoted(text(last.bytes))
-		case f.form == formTime:
-			p.key(f.name).quoted(strconv.FormatUint(last.number, 10))
-		case f.form == formCount:
-			p.b = strconv.AppendUint(p.key(f.name).next(), uint64(uint32(last.number)), 10)
+		case f.holds == messageField:
+			p.key(f.jsonName).message(merged, f.inner)
+		case f.holds == textField || last.tag != f.tag:
+			p.key(f.jsonName).quoted(text(last.bytes))
+		case f.holds == timeField:
+			p.key(f.jsonName).quoted(strconv.FormatUint(last.number, 10))
+		case f.holds == countField:
+			p.b = strconv.AppendUint(p.key(f.jsonName).next(), uint64(uint32(last.number)), 10)
 		case p.sentAsJSON:
-			p.key(f.name).quoted(string(id{bytes: last.bytes}.append(nil)))
+			p.key(f.jsonName).quoted(string(id{bytes: last.bytes}.append(nil)))
 		default:
-			p.key(f.name).buffer(last.bytes)
+			p.key(f.jsonName).buffer(last.bytes)
 		}
 	}
 }
@@ -150,7 +157,8 @@ func (p *printer) value(v reader) {
 	case valueBool:
 		p.b = strconv.AppendBool(p.key("boolValue").next(), v.number != 0)
 	case valueInt:
-		if n := int64(v.number); p.bareIntegers && -maxExactInteger <= n && n <= maxExactInteger {
+		n := int64(v.number)
+		if p.bareIntegers && -maxExactInteger <= n && n <= maxExactInteger {
 			p.b = strconv.AppendInt(p.key("intValue").next(), n, 10)
 		} else {
 			p.key("intValue").quoted(strconv.FormatInt(n, 10))
@@ -164,7 +172,8 @@ func (p *printer) value(v reader) {
 	case valueDouble:
 		p.b = double(math.Float64frombits(v.number)).AppendJSON(p.key("doubleValue").next())
 	case valueBytes:
-		if p.key("bytesValue"); p.sentAsJSON {
+		p.key("bytesValue")
+		if p.sentAsJSON {
 			p.quoted(base64.StdEncoding.EncodeToString(v.bytes))
 		} else {
 			p.buffer(v.bytes)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/base/nocopy"
@@ -50,7 +49,8 @@ func (e *Export) Revise(edited []byte, maxBytes int) (*Export, error) {
 		return nil, errors.New("a list of attributes or events is not an array")
 	}
 	revised.Signal = e.Signal
-	revised.Rejected, revised.Reason = e.Rejected, e.Reason
+	revised.Rejected = e.Rejected
+	revised.Reason = e.Reason
 	if dropped := len(sent) - len(returned); dropped > 0 {
 		revised.Rejected += dropped
 		items := vocabularies[e.Signal].plural
@@ -94,8 +94,10 @@ func spansIn(list jsonv.Value) (spans []jsonv.Value, err error) {
 		return nil, errors.New("it has no scope; to drop every span, leave a scope whose spans array is empty")
 	}
 	for _, span := range spans {
-		if slices.ContainsFunc(span.Get("attributes").Items(), func(pair jsonv.Value) bool { return !pair.Get("key").IsSet() }) {
-			return nil, errors.New("an attribute has no key")
+		for _, pair := range span.Get("attributes").Items() {
+			if !pair.Get("key").IsSet() {
+				return nil, errors.New("an attribute has no key")
+			}
 		}
 	}
 	return spans, nil
@@ -104,28 +106,33 @@ func spansIn(list jsonv.Value) (spans []jsonv.Value, err error) {
 // identify returns the ids with which each returned span was sent.
 //
 // An editor that replaces patterns in every string now and then hits an id, such as one of 16 digits. Such a span is
-// still known by its place and its other id, as long as no span was taken out.
+// still known by its position and its other id, as long as no span was taken out.
 func identify(sent []placed, returned []jsonv.Value) ([]*spanIDs, error) {
 	type name struct{ trace, span string }
 	nameOf := func(trace, span id) name { return name{string(trace.append(nil)), string(span.append(nil))} }
-	all, waiting := make([]spanIDs, len(sent)), make(map[name][]int, len(sent))
+	all := make([]spanIDs, len(sent))
+	// unmatched has the positions of the sent spans that no returned span has been matched to.
+	unmatched := make(map[name][]int, len(sent))
 	for i, s := range sent {
 		for r := (reader{rest: s.span}); r.next(); {
 			all[i].read(&r)
 		}
 		key := nameOf(all[i].trace, all[i].span)
-		waiting[key] = append(waiting[key], i)
+		unmatched[key] = append(unmatched[key], i)
 	}
 	idsOf := func(span jsonv.Value) (trace, own id) {
 		trace, _ = jsonID(span.Get("traceId"), traceIDSize)
 		own, _ = jsonID(span.Get("spanId"), spanIDSize)
 		return trace, own
 	}
-	found, taken := make([]*spanIDs, len(returned)), make([]bool, len(sent))
+	found := make([]*spanIDs, len(returned))
+	taken := make([]bool, len(sent))
 	for i, span := range returned {
 		key := nameOf(idsOf(span))
-		if places := waiting[key]; len(places) > 0 {
-			found[i], taken[places[0]], waiting[key] = &all[places[0]], true, places[1:]
+		if positions := unmatched[key]; len(positions) > 0 {
+			found[i] = &all[positions[0]]
+			taken[positions[0]] = true
+			unmatched[key] = positions[1:]
 		}
 	}
 	for i, span := range returned {
@@ -133,8 +140,10 @@ func identify(sent []placed, returned []jsonv.Value) ([]*spanIDs, error) {
 			continue
 		}
 		trace, own := idsOf(span)
-		if len(returned) != len(sent) || taken[i] ||
-			(!bytes.Equal(trace.bytes, all[i].trace.bytes) && !bytes.Equal(own.bytes, all[i].span.bytes)) {
+		sharesAnID := func() bool {
+			return bytes.Equal(trace.bytes, all[i].trace.bytes) || bytes.Equal(own.bytes, all[i].span.bytes)
+		}
+		if len(returned) != len(sent) || taken[i] || !sharesAnID() {
 			return nil, errors.New("it has a span that was not sent")
 		}
 		found[i] = &all[i]

@@ -145,10 +145,9 @@ func TestJSONRefusesWhatCouldNotBeReadBack(t *testing.T) {
 // leaveAlone is a Redactor that changes nothing.
 type leaveAlone struct{}
 
-func (leaveAlone) Text(s string) string                        { return s }
-func (leaveAlone) Number(string) (string, bool)                { return "", false }
-func (leaveAlone) Named(string) (string, bool)                 { return "", false }
-func (leaveAlone) Key(key string, _ *map[string]string) string { return key }
+func (leaveAlone) Attribute(at *Cursor) (key, replacement string) { return at.Key, "" }
+func (leaveAlone) Text(_ *Cursor, text string) string             { return text }
+func (leaveAlone) Number(string) string                           { return "" }
 
 func TestRedactKeepsWhatIsLeftAlone(t *testing.T) {
 	r := rand.New(rand.NewPCG(8, 2))

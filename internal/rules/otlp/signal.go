@@ -21,7 +21,7 @@ type WrongSignalError struct{ Sent Signal }
 
 func (e *WrongSignalError) Error() string { return fmt.Sprintf("this is an export of %s", e.Sent) }
 
-// vocabulary is what a signal calls its parts. Each list has a field's spellings in JSON, the usual one first.
+// vocabulary is what a signal calls its lists. Each list has a field's spellings in JSON, the usual one first.
 type vocabulary struct {
 	resources, scopes, items []string
 	// export and plural name the request and its items in a message to the client.
@@ -34,9 +34,11 @@ type vocabulary struct {
 var vocabularies = map[Signal]*vocabulary{
 	Traces: {
 		resources: []string{"resourceSpans", "resource_spans"},
-		scopes:    []string{"scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans"},
-		items:     []string{"spans"},
-		export:    "trace export", plural: "spans", rejected: "rejectedSpans",
+		scopes: []string{
+			"scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans",
+		},
+		items:  []string{"spans"},
+		export: "trace export", plural: "spans", rejected: "rejectedSpans",
 	},
 	Logs: {
 		resources: []string{"resourceLogs", "resource_logs"},

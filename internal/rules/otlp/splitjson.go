@@ -90,7 +90,7 @@ func (t *transcoder) take() []byte {
 	return piece
 }
 
-func (t *transcoder) flag(defect string) {
+func (t *transcoder) noteDefect(defect string) {
 	if !slices.Contains(t.defects, defect) {
 		t.defects = append(t.defects, defect)
 	}
@@ -99,7 +99,7 @@ func (t *transcoder) flag(defect string) {
 // list returns the items of a repeated field.
 func (t *transcoder) list(v jsonv.Value, name string) []jsonv.Value {
 	if v.IsSet() && v.Kind() != jsonv.Array {
-		t.flag(name + ":not_an_array")
+		t.noteDefect(name + ":not_an_array")
 	}
 	return v.Items()
 }
@@ -108,7 +108,7 @@ func (t *transcoder) list(v jsonv.Value, name string) []jsonv.Value {
 // so far, so they count as one rejected span.
 func (t *transcoder) group(v jsonv.Value, name string, list ...string) []jsonv.Value {
 	if v.IsSet() && v.Kind() != jsonv.Object {
-		t.flag(name + ":not_an_object")
+		t.noteDefect(name + ":not_an_object")
 	}
 	items := t.list(field(v, list...), list[0])
 	if len(items) == 0 && len(t.defects) > 0 {
@@ -133,7 +133,8 @@ func (t *transcoder) resourceSpans(group int, v jsonv.Value) {
 }
 
 func (t *transcoder) scopeSpans(o origin, v jsonv.Value) {
-	inherited, rejected := len(t.defects), t.split.export.Rejected
+	resourceDefects := len(t.defects)
+	rejected := t.split.export.Rejected
 	scope := field(v, "scope", "instrumentationLibrary", "instrumentation_library")
 	if scope.IsSet() {
 		// A scope's fields become metadata as they were sent, so empty ones are written too.
@@ -155,7 +156,7 @@ func (t *transcoder) scopeSpans(o origin, v jsonv.Value) {
 	t.split.enter(o)
 
 	spans := t.group(v, t.words.scopes[0], t.words.items...)
-	shared := len(t.defects)
+	originDefects := len(t.defects)
 	for _, span := range spans {
 		if t.split.export.Signal == Traces {
 			t.span(span)
@@ -163,16 +164,17 @@ func (t *transcoder) scopeSpans(o origin, v jsonv.Value) {
 			t.split.export.Discarded++
 			continue
 		}
-		if encoded := t.take(); len(t.defects) == 0 {
+		encoded := t.take()
+		if len(t.defects) == 0 {
 			t.split.add(encoded)
 		} else {
 			t.split.reject(1, t.defects...)
 		}
-		t.defects = t.defects[:shared]
+		t.defects = t.defects[:originDefects]
 	}
-	t.defects = t.defects[:inherited]
+	t.defects = t.defects[:resourceDefects]
 	if t.split.export.Rejected > rejected {
-		t.split.blame(scope.Get("name").Str())
+		t.split.noteScope(scope.Get("name").Str())
 	}
 }
 
@@ -185,8 +187,9 @@ func (t *transcoder) span(v jsonv.Value) {
 	t.requiredID(spanTraceID, field(v, "traceId", "trace_id"), traceIDSize, "traceId")
 	t.requiredID(spanID, field(v, "spanId", "span_id"), spanIDSize, "spanId")
 	t.optionalText(spanTraceState, field(v, "traceState", "trace_state"))
-	if parent := field(v, "parentSpanId", "parent_span_id"); parent.Truthy() && !t.id(spanParentID, parent, spanIDSize) {
-		t.flag("parentSpanId:not_an_id")
+	parent := field(v, "parentSpanId", "parent_span_id")
+	if parent.Truthy() && !t.id(spanParentID, parent, spanIDSize) {
+		t.noteDefect("parentSpanId:not_an_id")
 	}
 	t.optionalText(spanName, v.Get("name"))
 	t.enum(spanKind, v.Get("kind"), "SPAN_KIND_", spanKinds)
@@ -239,9 +242,9 @@ func droppedAttributes(v jsonv.Value) jsonv.Value {
 func (t *transcoder) requiredID(f tag, v jsonv.Value, size int, name string) {
 	switch {
 	case !v.IsSet():
-		t.flag(name + ":absent")
+		t.noteDefect(name + ":absent")
 	case !t.id(f, v, size):
-		t.flag(name + ":not_an_id")
+		t.noteDefect(name + ":not_an_id")
 	}
 }
 
@@ -273,7 +276,8 @@ func (t *transcoder) count(f tag, v jsonv.Value) {
 
 // enum takes a number, or a name in any case, with or without its prefix.
 func (t *transcoder) enum(f tag, v jsonv.Value, prefix string, names []string) {
-	if n := slices.Index(names, strings.TrimPrefix(strings.ToUpper(v.Str()), prefix)); n > 0 {
+	name := strings.TrimPrefix(strings.ToUpper(v.Str()), prefix)
+	if n := slices.Index(names, name); n > 0 {
 		t.number(f, uint64(n))
 		return
 	}

@@ -78,8 +78,9 @@ func protoEventName(record []byte) ([]byte, error) {
 		case logEventName:
 			name = r.bytes
 		case logAttribute:
-			if key, value, _ := pairOf(r.bytes); string(key) == EventNameKey {
-				attribute = valueOf(value).bytes
+			key, value := pairOf(r.bytes)
+			if string(key.bytes) == EventNameKey {
+				attribute = valueOf(value.bytes).bytes
 			}
 		}
 	}

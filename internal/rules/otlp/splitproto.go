@@ -56,7 +56,7 @@ func (s *splitter) protoScope(o origin, b []byte) error {
 		}
 	}
 	if s.export.Rejected > rejected {
-		s.blame(new(decoder).scope(o.scope).Name)
+		s.noteScope(new(decoder).scope(o.scope).Name)
 	}
 	return nil
 }

@@ -21,12 +21,13 @@ const MaxDepth = 100
 var (
 	ErrMalformed = errors.New("not an OTLP export")
 	ErrTooDeep   = fmt.Errorf("a value is nested more than %d levels deep", MaxDepth)
-	ErrTooLarge  = errors.New("the export is too large once each span has its resource and scope; send fewer spans in a request")
+	ErrTooLarge  = errors.New(
+		"the export is too large once each span has its resource and scope; send fewer spans in a request")
 )
 
 var errWire = fmt.Errorf("%w: invalid protobuf", ErrMalformed)
 
-// tag is a field's number and wire type. A known number with another wire type is an unknown field, as protobuf has it.
+// tag is a field's number and wire type. As in protobuf, a known number with another wire type is an unknown field.
 type tag uint64
 
 const (
@@ -40,7 +41,7 @@ const (
 const (
 	exportResourceSpans = 1<<3 | delimited
 
-	// ResourceSpans and ScopeSpans have one layout: the resource or scope, the list, and a schema URL.
+	// ResourceSpans and ScopeSpans have the same fields: the resource or scope, the list, and a schema URL.
 	groupOwner     = 1<<3 | delimited
 	groupItem      = 2<<3 | delimited
 	groupSchemaURL = 3<<3 | delimited
@@ -96,7 +97,7 @@ const (
 	valueBytes  = 7<<3 | delimited
 )
 
-// The fields of a LogRecord. The messages around it have the layout of those around a span.
+// The fields of a LogRecord. The messages around a record have the same fields as those around a span.
 const (
 	logTime         = 1<<3 | fixed64
 	logSeverity     = 2<<3 | varint
@@ -143,7 +144,8 @@ func (r *reader) next() bool {
 	// Nearly all fields are short strings or messages, with one byte each for tag and length.
 	if len(b) >= 2 && tag(b[0]&0x87) == delimited && b[0] >= 8 && b[1] < 0x80 && int(b[1]) <= len(b)-2 {
 		end := 2 + int(b[1])
-		r.tag, r.bytes, r.rest = tag(b[0]), b[2:end], b[end:]
+		r.tag = tag(b[0])
+		r.bytes, r.rest = b[2:end], b[end:]
 		return true
 	}
 	number, kind, n := protowire.ConsumeTag(b)
@@ -170,7 +172,8 @@ func (r *reader) next() bool {
 		r.broken = true
 		return false
 	}
-	r.tag, r.rest = tag(protowire.EncodeTag(number, kind)), b[n:]
+	r.tag = tag(protowire.EncodeTag(number, kind))
+	r.rest = b[n:]
 	return true
 }
 
