@@ -51,14 +51,17 @@ type Callback struct {
 
 // Validate refuses settings with which no call could succeed.
 func (c *Callback) Validate() error {
-	if u, err := url.Parse(c.URL); err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
+	u, err := url.Parse(c.URL)
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
 		return errors.New("the masking callback's URL must be a valid URL that starts with http:// or https://")
 	}
 	if c.Timeout <= 0 || c.Retries < 0 {
 		return errors.New("the masking callback's time-out must be above zero, and its retries must not be negative")
 	}
-	if at := slices.IndexFunc(c.Headers, func(name string) bool { return !httpguts.ValidHeaderFieldName(name) }); at >= 0 {
-		return fmt.Errorf("entry %d of the propagated headers is not the name of a header", at+1)
+	for i, name := range c.Headers {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return fmt.Errorf("entry %d of the propagated headers is not the name of a header", i+1)
+		}
 	}
 	return nil
 }
@@ -79,7 +82,7 @@ type failure struct {
 
 func (f *failure) Error() string { return "the masking callback failed: " + f.detail }
 
-// call tries until read takes a reply. Only a *failure is tried again.
+// call posts the body until read accepts a reply. Only a *failure is tried again.
 func (m *Masker) call(ctx context.Context, request *Request, body []byte, read func(reply []byte) error) error {
 	if deadline, set := ctx.Deadline(); set {
 		var cancel context.CancelFunc
@@ -106,10 +109,7 @@ func (m *Masker) call(ctx context.Context, request *Request, body []byte, read f
 			return err
 		}
 		m.calls.WithLabelValues(failed.outcome).Inc()
-		if try == m.callback.Retries {
-			return err
-		}
-		if !pace.Sleep(ctx, retryPause) {
+		if try == m.callback.Retries || !pace.Sleep(ctx, retryPause) {
 			return err
 		}
 	}
@@ -123,7 +123,8 @@ func (m *Masker) post(ctx context.Context, request *Request, body []byte) ([]byt
 		return nil, unreachable(ctx, err)
 	}
 	for _, name := range m.callback.Headers {
-		if values := request.Header.Values(name); len(values) > 0 && !slices.Contains(ownHeaders, http.CanonicalHeaderKey(name)) {
+		values := request.Header.Values(name)
+		if len(values) > 0 && !slices.Contains(ownHeaders, http.CanonicalHeaderKey(name)) {
 			post.Header.Set(name, strings.Join(values, ", "))
 		}
 	}

@@ -21,29 +21,21 @@ func (m *Masker) Events(ctx context.Context, request *Request, accepted []batch.
 	var export *otlp.Export
 	err := request.Compute(func() (err error) {
 		spans := make([]jsonv.Value, len(accepted))
-		for i, a := range accepted {
-			if events[i], err = jsonv.Parse(a.JSON); err != nil {
+		for i := range accepted {
+			events[i], err = parseEvent(accepted[i].JSON)
+			if err != nil {
 				return err
 			}
-			if noted := events[i].Items(); noted != nil {
-				events[i] = noted[0]
-			}
-			spans[i] = present(i, a, events[i])
+			spans[i] = asSpan(i, accepted[i], events[i])
 		}
-		// The scope is that of Langfuse's SDKs, since a callback may look at no other.
-		export, err = otlp.SplitValues([]jsonv.Value{jsonv.NewObject(
-			member("resource", jsonv.NewObject(member("attributes", jsonv.NewArray(attribute("service.name", jsonv.NewString("tracefold-batch-api")))))),
-			member("scopeSpans", jsonv.NewArray(jsonv.NewObject(
-				member("scope", jsonv.NewObject(member("name", jsonv.NewString("langfuse-sdk")))),
-				member("spans", jsonv.NewArray(spans...)),
-			))),
-		)}, 0, request.MaxBytes)
+		export, err = otlp.SplitValues([]jsonv.Value{resourceSpans(spans)}, 0, request.MaxBytes)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if export, err = m.mask(ctx, request, export, eventIdentityKeys); err != nil {
+	export, err = m.mask(ctx, request, export, eventIdentityKeys)
+	if err != nil {
 		return nil, err
 	}
 	masked := make([]jsonv.Value, len(accepted))
@@ -58,6 +50,9 @@ func (m *Masker) Events(ctx context.Context, request *Request, accepted []batch.
 				if err != nil {
 					return err
 				}
+				if accepted[i].Kind == batch.Score {
+					m.hideScoreFields(&span)
+				}
 				masked[i] = restore(accepted[i].Kind, events[i], &span)
 			}
 		}
@@ -65,11 +60,47 @@ func (m *Masker) Events(ctx context.Context, request *Request, accepted []batch.
 	})
 }
 
+// hideScoreFields applies names such as "comment". A score's fields borrow the attributes of an observation's input
+// and output, so such a name cannot stand for the attribute as the names of other fields do.
+func (m *Masker) hideScoreFields(span *otlp.Span) {
+	for _, f := range fields[batch.Score] {
+		if m.rules == nil || f.attribute == spanName || !m.rules.hides(f.key) || m.rules.hides(f.attribute) {
+			continue
+		}
+		if span.Attributes.Get(f.attribute).IsSet() {
+			span.Attributes = span.Attributes.With(f.attribute, jsonv.NewString(marker))
+			m.redactions.Inc()
+		}
+	}
+}
+
+// parseEvent returns the event in a batch.Accepted's JSON, without any note.
+func parseEvent(text string) (jsonv.Value, error) {
+	event, err := jsonv.Parse(text)
+	if event.Kind() == jsonv.Array {
+		return event.Items()[0], nil
+	}
+	return event, err
+}
+
+// resourceSpans puts spans in the scope of Langfuse's SDKs, since a callback may look at no other.
+func resourceSpans(spans []jsonv.Value) jsonv.Value {
+	service := attribute("service.name", jsonv.NewString("tracefold-batch-api"))
+	return jsonv.NewObject(
+		member("resource", jsonv.NewObject(member("attributes", jsonv.NewArray(service)))),
+		member("scopeSpans", jsonv.NewArray(jsonv.NewObject(
+			member("scope", jsonv.NewObject(member("name", jsonv.NewString("langfuse-sdk")))),
+			member("spans", jsonv.NewArray(spans...)),
+		))),
+	)
+}
+
 func member(key string, value jsonv.Value) jsonv.Member { return jsonv.Member{Key: key, Value: value} }
 
-// present shows an event as a span, whose id is a letter and the event's index.
-func present(index int, a batch.Accepted, event jsonv.Value) jsonv.Value {
-	body, name := event.Get("body"), jsonv.NewString(a.Kind.String())
+// asSpan shows an event as a span, whose id is a letter and the event's index.
+func asSpan(index int, a batch.Accepted, event jsonv.Value) jsonv.Value {
+	body := event.Get("body")
+	name := jsonv.NewString(a.Kind.String())
 	kind, _, _ := strings.Cut(batch.Type(event), "-")
 	switch {
 	case kind == "observation":
@@ -78,7 +109,8 @@ func present(index int, a batch.Accepted, event jsonv.Value) jsonv.Value {
 		kind = "span"
 	}
 	attributes := []jsonv.Value{
-		attribute("tracefold.event.type", event.Get("type")), attribute("langfuse.observation.type", jsonv.NewString(kind)),
+		attribute("tracefold.event.type", event.Get("type")),
+		attribute("langfuse.observation.type", jsonv.NewString(kind)),
 	}
 	for _, f := range fields[a.Kind] {
 		switch v := body.Get(f.key); {
@@ -94,12 +126,14 @@ func present(index int, a batch.Accepted, event jsonv.Value) jsonv.Value {
 			for i, tag := range v.Items() {
 				tags[i] = stringValue(tag)
 			}
-			attributes = append(attributes, pair(f.attribute, jsonv.NewObject(member("arrayValue", jsonv.NewObject(member("values", jsonv.NewArray(tags...)))))))
+			array := jsonv.NewObject(member("values", jsonv.NewArray(tags...)))
+			attributes = append(attributes, pair(f.attribute, jsonv.NewObject(member("arrayValue", array))))
 		default:
 			attributes = append(attributes, attribute(f.attribute, v))
 		}
 	}
-	trace, nanos := sha256.Sum256([]byte(a.TraceID)), jsonv.NewString(strconv.FormatInt(max(int64(a.Time), 0), 10)+"000")
+	trace := sha256.Sum256([]byte(a.TraceID))
+	nanos := jsonv.NewString(strconv.FormatInt(max(int64(a.Time), 0), 10) + "000")
 	return jsonv.NewObject(
 		member("traceId", jsonv.NewString(hex.EncodeToString(trace[:16]))),
 		member("spanId", jsonv.NewString(fmt.Sprintf("e%015x", index))),
@@ -152,11 +186,14 @@ func restore(kind batch.Kind, event jsonv.Value, span *otlp.Span) jsonv.Value {
 		body = body.With("promptVersion", jsonv.Value{})
 	}
 	return jsonv.NewObject(
-		member("id", event.Get("id")), member("type", event.Get("type")), member("timestamp", event.Get("timestamp")), member("body", body),
+		member("id", event.Get("id")),
+		member("type", event.Get("type")),
+		member("timestamp", event.Get("timestamp")),
+		member("body", body),
 	)
 }
 
-// gather returns the object that the attributes under prefix make up.
+// gather returns the object that the attributes under prefix make up, with the types of the object that was sent.
 func gather(sent jsonv.Value, prefix string, attributes jsonv.Value) jsonv.Value {
 	missing := make(map[string]jsonv.Value, len(sent.Members()))
 	for _, m := range sent.Members() {
@@ -167,7 +204,8 @@ func gather(sent jsonv.Value, prefix string, attributes jsonv.Value) jsonv.Value
 	for _, m := range attributes.Members() {
 		if key, under := strings.CutPrefix(m.Key, prefix); under {
 			before, known := missing[key]
-			if delete(missing, key); !known {
+			delete(missing, key)
+			if !known {
 				renamed = append(renamed, len(members))
 			}
 			members = append(members, member(key, retype(before, m.Value)))

@@ -95,3 +95,16 @@ func TestNamesApplyToTheFieldsOfEvents(t *testing.T) {
 		[]string{eventOf("trace-create", `{"userId":"ann","tags":["a","b"],"input":[{"password":1}],"metadata":{"Password":{"a":1}}}`)},
 		filled([]string{eventOf("trace-create", `{"userId":"alias-3","tags":["$"],"input":[{"password":"$"}],"metadata":{"Password":"$"}}`)}, marker))
 }
+
+func TestANameCanBeAFieldOfTheBatchAPI(t *testing.T) {
+	rules := must(ParseRules("name userId\nname session_id\nname comment\nname promptName"))
+	wantMasked(t, newMasker(nil, rules), []string{
+		eventOf("trace-create", `{"id":"t","userId":"ann","sessionId":"chat","input":"kept"}`),
+		eventOf("generation-create", `{"id":"g","traceId":"t","input":"kept","promptName":"ann","promptVersion":1}`),
+		eventOf("score-create", `{"id":"s","name":"n","sessionId":"chat","comment":"ann","value":1}`),
+	}, []string{
+		eventOf("trace-create", `{"id":"t","userId":"alias-3","sessionId":"alias-4","input":"kept"}`),
+		eventOf("generation-create", `{"id":"g","traceId":"t","promptVersion":1,"input":"kept","promptName":"[REDACTED]"}`),
+		eventOf("score-create", `{"id":"s","name":"n","sessionId":"alias-4","comment":"[REDACTED]","value":1}`),
+	})
+}

@@ -37,12 +37,17 @@ type Masker struct {
 func New(callback *Callback, rules *Rules, pseudonym Pseudonym, log *slog.Logger, registry prometheus.Registerer) *Masker {
 	metrics := promauto.With(registry)
 	m := &Masker{
-		callback: callback, rules: rules, pseudonym: pseudonym, client: newClient(), log: log,
+		callback:  callback,
+		rules:     rules,
+		pseudonym: pseudonym,
+		client:    newClient(),
+		log:       log,
 		calls: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_masking_calls_total", Help: "Tries of the masking callback, by outcome.",
 		}, []string{"outcome"}),
 		failures: metrics.NewCounterVec(prometheus.CounterOpts{
-			Name: "tracefold_masking_failures_total", Help: "Requests for which every try failed, by whether they were refused or let through.",
+			Name: "tracefold_masking_failures_total",
+			Help: "Requests for which every try failed, by whether they were refused or let through.",
 		}, []string{"action"}),
 		dropped: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_masking_dropped_total", Help: "Spans and events that the callback took out.",
@@ -72,7 +77,7 @@ type Request struct {
 	MaxBytes int
 	// Compute runs work that needs a core. Nothing waits for the callback inside it.
 	Compute func(work func() error) error
-	// Hold asks for memory that the request keeps while it waits.
+	// Hold reserves memory that the request keeps while it waits.
 	Hold func(bytes int) error
 }
 
@@ -82,7 +87,10 @@ func (m *Masker) Spans(ctx context.Context, request *Request, export *otlp.Expor
 	return m.mask(ctx, request, export, spanIdentityKeys)
 }
 
-func (m *Masker) mask(ctx context.Context, request *Request, export *otlp.Export, keys identityKeys) (*otlp.Export, error) {
+func (m *Masker) mask(
+	ctx context.Context, request *Request, export *otlp.Export, keys identityKeys,
+) (*otlp.Export, error) {
+	// Pseudonyms are made of the ids in these traces.
 	sent := slices.Clone(export.Traces)
 	export, err := m.throughCallback(ctx, request, export)
 	if err != nil {
@@ -113,30 +121,35 @@ func (m *Masker) throughCallback(ctx context.Context, request *Request, export *
 		return export, nil
 	}
 	var body []byte
-	if err := request.Compute(func() (err error) {
-		if body, err = export.JSON(request.MaxBytes); err != nil {
+	err := request.Compute(func() (err error) {
+		body, err = export.JSON(request.MaxBytes)
+		if err != nil {
 			return err
 		}
 		return request.Hold(len(body))
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
 	var masked *otlp.Export
-	err := m.call(ctx, request, body, func(reply []byte) error {
+	err = m.call(ctx, request, body, func(reply []byte) error {
 		return request.Compute(func() (err error) {
-			if masked, err = export.Revise(reply, request.MaxBytes); err != nil {
+			masked, err = export.Revise(reply, request.MaxBytes)
+			if err != nil {
 				return &failure{"shape", "its reply has the wrong shape: " + err.Error()}
 			}
 			return nil
 		})
 	})
-	switch _, failed := errors.AsType[*failure](err); {
+	_, failed := errors.AsType[*failure](err)
+	switch {
 	case err == nil:
 		m.dropped.Add(float64(masked.Rejected - export.Rejected))
 		return masked, nil
 	case failed && m.callback.FailOpen:
 		m.failures.WithLabelValues("let_through").Inc()
-		m.log.Warn("failing open: a request goes on without the callback's masking", "project", request.ProjectID, "error", err)
+		m.log.Warn("failing open: a request goes on without the callback's masking",
+			"project", request.ProjectID, "error", err)
 		return export, nil
 	case failed:
 		m.failures.WithLabelValues("refused").Inc()

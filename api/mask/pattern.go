@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 )
 
-// stretch is a range of bytes in a text.
-type stretch struct{ start, end int }
+// byteRange is a piece of a text.
+type byteRange struct{ start, end int }
 
 // pattern is a regular expression with what every match of it must be like. The expression takes tens of nanoseconds
 // a byte, so it runs only where the cheaper conditions hold.
@@ -26,27 +26,31 @@ type pattern struct {
 func compile(source string) (*pattern, error) {
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
-		return nil, fmt.Errorf("the pattern is not in RE2 syntax, which has no look-around and no back-references: %s", bad.Code)
+		return nil, fmt.Errorf(
+			"the pattern is not in RE2 syntax, which has no look-around and no back-references: %s", bad.Code)
 	}
 	p := new(pattern)
-	if p.expression, err = regexp.Compile(source); err != nil {
+	p.expression, err = regexp.Compile(source)
+	if err != nil {
 		return nil, err
 	}
-	if p.shortest, p.literal = p.study(tree); p.shortest == 0 {
+	p.shortest, p.literal = p.analyse(tree)
+	if p.shortest == 0 {
 		return nil, errors.New("the pattern matches empty text")
 	}
 	return p, nil
 }
 
-// study adds to the alphabet, and returns the least length of a match and a text that every match holds.
-func (p *pattern) study(node *syntax.Regexp) (shortest int, literal string) {
+// analyse adds to the alphabet, and returns the least length of a match and a text that every match holds.
+func (p *pattern) analyse(node *syntax.Regexp) (shortest int, literal string) {
 	lengths := make([]int, len(node.Sub))
 	for i, sub := range node.Sub {
-		var held string
-		if lengths[i], held = p.study(sub); len(held) > len(literal) {
-			literal = held
+		subShortest, subLiteral := p.analyse(sub)
+		if len(subLiteral) > len(literal) {
+			literal = subLiteral
 		}
-		shortest += lengths[i]
+		lengths[i] = subShortest
+		shortest += subShortest
 	}
 	switch node.Op {
 	case syntax.OpLiteral:
@@ -93,11 +97,12 @@ func (p *pattern) allow(ranges ...rune) {
 	}
 }
 
-func (p *pattern) find(found []stretch, s string) []stretch {
+// find appends the matches in s.
+func (p *pattern) find(found []byteRange, s string) []byteRange {
 	if len(s) < p.shortest || !strings.Contains(s, p.literal) {
 		return found
 	}
-	// A run of the alphabet that is long enough covers one of the bytes that this looks at.
+	// A run of the alphabet that is long enough covers one of the bytes at which this loop stops.
 	for at := p.shortest - 1; at < len(s); at += p.shortest {
 		if !p.alphabet[s[at]] {
 			continue
@@ -115,7 +120,7 @@ func (p *pattern) find(found []stretch, s string) []stretch {
 		// A byte on either side, which no match can hold, keeps the meaning of \b, ^ and $.
 		start = max(start-1, 0)
 		for _, match := range p.expression.FindAllStringIndex(s[start:min(at+1, len(s))], -1) {
-			found = append(found, stretch{start + match[0], start + match[1]})
+			found = append(found, byteRange{start + match[0], start + match[1]})
 		}
 	}
 	return found

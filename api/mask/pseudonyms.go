@@ -27,7 +27,7 @@ var (
 // conversationKey takes the pseudonym of a conversation id, which must keep its low rank.
 const conversationKey = "gen_ai.conversation.id"
 
-// addPseudonyms compares the masked traces with those that were sent, and adds pseudonyms to the former.
+// addPseudonyms compares the masked traces with those that were sent, and adds pseudonyms to the masked.
 func (m *Masker) addPseudonyms(sent, masked []otlp.Trace, keys identityKeys, request *Request) error {
 	pseudonym := func(id string) string { return m.pseudonym(request.ProjectID, id) }
 	payloads := make(map[string][]byte, len(sent))
@@ -98,7 +98,7 @@ func (all identities) next(spanID string) spanmap.Identity {
 	return copies[0]
 }
 
-// pseudonyms returns the attributes for the ids that masking has changed. One that it has removed stays removed.
+// pseudonyms returns the attributes for the ids that masking has changed. An id that is removed stays removed.
 func (keys identityKeys) pseudonyms(sent, masked spanmap.Identity, pseudonym func(string) string) row.Map[string] {
 	var attributes row.Map[string]
 	changed := func(before, after string) bool { return before != "" && after != "" && before != after }

@@ -1,20 +1,17 @@
 package mask
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
 // Rules say what to redact.
 type Rules struct {
 	patterns []*pattern
-	// names are folded, with a dot on either side.
-	names [][]byte
+	names
 }
 
 // ParseRules reads a file whose lines are `pattern EXPRESSION`, `name KEY`, comments or blank.
@@ -34,7 +31,7 @@ func ParseRules(file string) (*Rules, error) {
 	if errs != nil {
 		return nil, errors.Join(errs...)
 	}
-	if len(rules.patterns)+len(rules.names) == 0 {
+	if len(rules.patterns)+len(rules.folded) == 0 {
 		return nil, errors.New("the file has no rule")
 	}
 	return &rules, nil
@@ -50,7 +47,7 @@ func (r *Rules) add(line string) error {
 	case argument != "" && strings.EqualFold(word, "pattern"):
 		return r.addPattern(argument)
 	case argument != "" && strings.EqualFold(word, "name"):
-		r.names = append(r.names, fold(nil, argument))
+		r.addName(argument)
 		return cmp.Or(check(argument, ruleMistakes), check(argument, nameMistakes))
 	default:
 		return errors.New("a rule is `pattern EXPRESSION` or `name KEY`")
@@ -60,37 +57,11 @@ func (r *Rules) add(line string) error {
 func (r *Rules) addPattern(expression string) error {
 	p, err := compile(expression)
 	r.patterns = append(r.patterns, p)
-	return cmp.Or(check(expression, ruleMistakes), err, check(expression, patternMistakes))
-}
-
-// fold appends a key between dots, in a form in which api_key, API-Key and apiKey are the same.
-func fold(b []byte, key string) []byte {
-	b = append(b, '.')
-	for _, c := range key {
-		if c != '_' && c != '-' && c != ' ' {
-			b = utf8.AppendRune(b, unicode.ToLower(c))
-		}
-	}
-	return append(b, '.')
-}
-
-// hides reports whether a name is the key, or some of its parts between dots.
-func (r *Rules) hides(key string) bool {
-	if len(r.names) == 0 {
-		return false
-	}
-	var room [128]byte
-	folded := fold(room[:0], key)
-	for _, name := range r.names {
-		if bytes.Contains(folded, name) {
-			return true
-		}
-	}
-	return false
+	return cmp.Or(check(expression, ruleMistakes), err, check(expression, patternMistakes), checkBoundaries(expression))
 }
 
 // find appends the matches of every pattern, which may overlap.
-func (r *Rules) find(found []stretch, s string) []stretch {
+func (r *Rules) find(found []byteRange, s string) []byteRange {
 	for _, p := range r.patterns {
 		found = p.find(found, s)
 	}

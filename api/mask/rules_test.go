@@ -36,11 +36,11 @@ name api_key
 name user.email
 `))
 
-func redact(s string) string { return (&redactor{Rules: usualRules}).text(s) }
+func redact(s string) string { return (&redactor{Rules: usualRules}).text(nil, s) }
 
 func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 	rules := must(ParseRules("\uFEFF# ours\r\n\r\n  Pattern\tsk-\\d+  \r\nNAME  API-Key\rname Contraseña"))
-	got := (&redactor{Rules: rules}).text(`{"apiKey":1,"CONTRASEÑA":2,"x":"sk-12."}`)
+	got := (&redactor{Rules: rules}).text(nil, `{"apiKey":1,"CONTRASEÑA":2,"x":"sk-12."}`)
 	if want := `{"apiKey":"[REDACTED]","CONTRASEÑA":"[REDACTED]","x":"[REDACTED]."}`; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -74,6 +74,24 @@ func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 		"name hunter2|token":             "not an expression",
 		"name $.user.hunter2":            "not an expression",
 		"name hunter2:":                  "not an expression",
+		`pattern \bhunter2é\b`:           "only ASCII",
+		`pattern \b(Пётр|hunter2)`:       "only ASCII",
+		`pattern hunter2|(\b[à-ü]+x)`:    "only ASCII",
+		`pattern hunter2@corp\\.com`:     "one backslash",
+		`pattern ^hunter2\w+`:            "inside a longer text",
+		`pattern (?i)hunter2\d{6}$`:      "inside a longer text",
+		`pattern (hunter2|x)$`:           "inside a longer text",
+		"pattern hunter2, swordfish":     "its own line",
+		`pattern hunter2\S+,`:            "its own line",
+		"pattern hunter2 | swordfish":    "spaces around",
+		"pattern hunter2_*_prod":         "whatever follows",
+		`pattern hunter2@*\.com`:         "whatever follows",
+		"pattern hunter2-####-####":      "for each digit",
+		"pattern XXX-XX-XXXX":            "for each digit",
+		"pattern %hunter2%":              "no wildcard",
+		`pattern \<hunter2\>`:            "start or end of a word",
+		`pattern hunter2—\d+`:            "long dash",
+		"name hunter2#why":               "a comment needs a line",
 		"# nothing\n":                    "no rule",
 	} {
 		if _, err := ParseRules(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
@@ -84,9 +102,12 @@ func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 
 func TestRulesThatOnlyLookLikeMistakes(t *testing.T) {
 	for _, rule := range []string{
-		`pattern /home/\w+`, `pattern /api/v1`, `pattern C:\\Users\\bob`, `pattern \Asecret\z`, `pattern ^Bearer \S+`,
+		`pattern /home/\w+`, `pattern /api/v1`, `pattern C:\\Users\\bob`, `pattern \Asecret\z`, `pattern \ABearer \S+`,
 		`pattern key=\w*x`, `pattern https?://\S+`, `pattern [[:digit:]]{4,6}`, `pattern [^[:space:]@]+@x`, `pattern \{\{ \w+ \}\}`,
 		`pattern token \d+\$`, "name genkit:input", "name $ref", "name @id", "name content/type",
+		`pattern (?m)^key: \S+`, `pattern (?m)\d+$`, `pattern (^|\s)key(\s|$)`, `pattern (?i)\b[a-z]+-key\b`, `pattern \b\S+@x`,
+		`pattern \bMüller\b`, `pattern \d{3}( |-)\d{4}`, `pattern \d+(-| )\d+`, `pattern \d+[-–]\d+`, `pattern [a-z_*-]+x`,
+		`pattern \<key\>.*\</key\>`, `pattern %[0-9A-F]{2}`, `pattern [\\/]home`, "name #text",
 	} {
 		if _, err := ParseRules(rule); err != nil {
 			t.Errorf("%s: %v", rule, err)
@@ -101,7 +122,7 @@ func TestTheSampleRulesMaskAddressesInAnyScript(t *testing.T) {
 	for _, address := range []string{
 		"ann.lee+shop@mail.example", "jürgen@büro.example", "иван@почта.рф", "用户@例子.中国", "अजय@डाटा.भारत", "zoe\u0308@x.xn--p1ai",
 	} {
-		if got := r.text("to " + address + ", or"); got != "to "+marker+", or" {
+		if got := r.text(nil, "to "+address+", or"); got != "to "+marker+", or" {
 			t.Errorf("%s became %q", address, got)
 		}
 	}
@@ -132,6 +153,38 @@ func TestText(t *testing.T) {
 		if got := strings.ReplaceAll(redact(c[0]), marker, "X"); got != c[1] {
 			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
 		}
+	}
+}
+
+func TestANameMatchesAPathOfKeys(t *testing.T) {
+	r := &redactor{Rules: must(ParseRules("name order.card.number\nname headers/cookie\nname pin–code"))}
+	for _, c := range [][2]string{
+		{`{"order":{"card":{"number":1,"kind":2},"number":3}}`, `{"order":{"card":{"number":"X","kind":2},"number":3}}`},
+		{`{"my.order":{"id":{},"Card.Number":1}}`, `{"my.order":{"id":{},"Card.Number":"X"}}`},
+		{`{"order.card":[{"a":{}},{"number":1}],"number":2}`, `{"order.card":[{"a":{}},{"number":"X"}],"number":2}`},
+		{`{"order":"{\"card\":{\"number\":1}}"}`, `{"order":"{\"card\":{\"number\":\"X\"}}"}`},
+		{`{"order":{"old":{"card":{"number":1}}}}`, `{"order":{"old":{"card":{"number":1}}}}`},
+		{`{'order': {'card': {'number': 1}, 'number': 2}}`, `{'order': {'card': {'number': X}, 'number': 2}}`},
+		{`{'headers': {'via': {'cookie': 1}}, 'cookie': 2}`, `{'headers': {'via': {'cookie': 1}}, 'cookie': 2}`},
+		{`cut {"headers": {"a": "}", "cookie": "ab`, `cut {"headers": {"a": "}", "cookie": X`},
+		{`"order": "cut, "pinCode": 1`, `"order": "cut, "pinCode": X`},
+		{`{"headers/cookie":1,"pinCode":2}`, `{"headers/cookie":"X","pinCode":"X"}`},
+	} {
+		if got := strings.ReplaceAll(r.text(nil, c[0]), marker, "X"); got != c[1] {
+			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
+		}
+	}
+}
+
+func TestAPathGoesOnFromAttributesIntoTheirValues(t *testing.T) {
+	const email = `{"key":"email","value":{"stringValue":"a"}}`
+	e := must(otlp.SplitJSON([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"aa","spanId":"01",
+		"attributes":[{"key":"metadata.user","value":{"stringValue":"{\"email\":\"a\"}"}},`+email+`,
+		{"key":"user","value":{"arrayValue":{"values":[{"kvlistValue":{"values":[`+email+`]}}]}}}]}]}]}]}`), roomy))
+	must(0, e.Redact(&redactor{Rules: usualRules}, roomy))
+	got := strings.ReplaceAll(must(otlp.Decode(e.Traces[0].Payload))[0].Attributes.JSON(), marker, "X")
+	if want := `{"metadata.user":"{\"email\":\"X\"}","email":"a","user":[{"email":"X"}]}`; got != want {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -196,9 +249,9 @@ func TestPatternFindsWhatItsExpressionFinds(t *testing.T) {
 			for range r.IntN(14) {
 				text += letters[r.IntN(len(letters))]
 			}
-			var want []stretch
+			var want []byteRange
 			for _, match := range p.expression.FindAllStringIndex(text, -1) {
-				want = append(want, stretch{match[0], match[1]})
+				want = append(want, byteRange{match[0], match[1]})
 			}
 			if got := p.find(nil, text); !slices.Equal(got, want) {
 				t.Fatalf("%s in %q: got %v, want %v", source, text, got, want)
@@ -209,6 +262,7 @@ func TestPatternFindsWhatItsExpressionFinds(t *testing.T) {
 
 func FuzzText(f *testing.F) {
 	f.Add(`{"password":[1,"]"],"a":"\"ann\\u0040shop.example\"","n":4111111111111111}`)
+	f.Add(`{"user":[{"a":"{'user': {'email': 1"},{"email":2}]}`)
 	f.Add(`x {\"api_key\": \"a\\\" \ud83d\ude00 'password': `)
 	f.Fuzz(func(t *testing.T, s string) {
 		got := redact(s)

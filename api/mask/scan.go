@@ -26,9 +26,11 @@ func valueEnd(s string, at int) int {
 		case isQuote(c):
 			at = quotedEnd(s, next, next-at)
 		case c == '{' || c == '[' || c == '(':
-			depth, at = depth+1, next+1
+			depth++
+			at = next + 1
 		case depth > 0 && (c == '}' || c == ']' || c == ')'):
-			depth, at = depth-1, next+1
+			depth--
+			at = next + 1
 		case depth == 0 && strings.IndexByte(",}]"+jsonSpace, c) >= 0:
 			return next
 		default:
@@ -52,7 +54,8 @@ func quotedEnd(s string, at, escapes int) int {
 			return len(s)
 		}
 		backslashes := length - len(strings.TrimRight(s[at:at+length], `\`))
-		if at += length + 1; backslashes%(2*escapes+2) == escapes {
+		at += length + 1
+		if backslashes%(2*escapes+2) == escapes {
 			return at
 		}
 	}
@@ -76,7 +79,8 @@ func unescape(s string) (u unescaped) {
 		}
 		out = append(out, s[at:at+plain]...)
 		var c rune
-		if c, at = escapeAt(s, at+plain); utf16.IsSurrogate(c) && strings.HasPrefix(s[at:], `\`) {
+		c, at = escapeAt(s, at+plain)
+		if utf16.IsSurrogate(c) && strings.HasPrefix(s[at:], `\`) {
 			if low, end := escapeAt(s, at); utf16.IsSurrogate(low) {
 				c, at = utf16.DecodeRune(c, low), end
 			}
@@ -88,7 +92,8 @@ func unescape(s string) (u unescaped) {
 
 // escapeAt reads the escape whose first backslash is s[at]. Backslashes that start none are one backslash.
 func escapeAt(s string, at int) (c rune, end int) {
-	if at = skipBackslashes(s, at); at == len(s) {
+	at = skipBackslashes(s, at)
+	if at == len(s) {
 		return '\\', at
 	}
 	if i := strings.IndexByte(`"'/bfnrt`, s[at]); i >= 0 {
@@ -102,7 +107,7 @@ func escapeAt(s string, at int) (c rune, end int) {
 	return '\\', at
 }
 
-// origin returns the place in the original of a place between two characters of the text.
+// origin turns an offset between two characters of the text into the same offset in the original.
 func (u *unescaped) origin(at int) int {
 	passed := sort.Search(len(u.ends), func(i int) bool { return u.ends[i][0] > at })
 	if passed == 0 {
