@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/ddl"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/propagation/backfill"
 )
@@ -29,11 +31,18 @@ func (c *backfillCommand) Run(ctx context.Context, log *slog.Logger) error {
 	if c.Rate < 0 || c.Threads < 1 || c.Chunk < 1 || c.Chunk > maxChunk {
 		return fmt.Errorf("--rate must not be negative, --threads must be at least 1, and --chunk from 1 to %d", maxChunk)
 	}
-	return c.withDeletions(ctx, log, func(s *deletion.Service) error { return c.backfill(ctx, s, log) })
+	return c.withTables(ctx, log, func(s replay.Service) error {
+		store, err := c.openStore(ctx)
+		if err != nil {
+			return err
+		}
+		return c.backfill(ctx, s.ClickHouse, deletion.New(s.Catalog, store, deletion.MarkersIn(s.ClickHouse)), log)
+	})
 }
 
-func (c *backfillCommand) backfill(ctx context.Context, deletions *deletion.Service, log *slog.Logger) error {
-	db := deletions.ClickHouse
+func (c *backfillCommand) backfill(
+	ctx context.Context, db *clickhouse.Client, deletions *deletion.Service, log *slog.Logger,
+) error {
 	if err := ddl.Check(ctx, db); err != nil {
 		return err
 	}

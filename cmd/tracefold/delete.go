@@ -31,9 +31,7 @@ func (t *target) withDeletions(ctx context.Context, log *slog.Logger, f func(*de
 		if err != nil {
 			return err
 		}
-		return f(&deletion.Service{
-			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: store,
-		})
+		return f(deletion.New(s.Catalog, store, deletion.MarkersIn(s.ClickHouse)))
 	})
 }
 

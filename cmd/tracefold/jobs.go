@@ -81,14 +81,18 @@ func (n *node) startElectedJobs(client *kgo.Client) (leads func() bool) {
 	sweeperMonitor := n.monitor("sweeper")
 	deletionMonitor := n.monitor(jobs.ElectionStage)
 	purger := purge.New(purge.Config{
-		Service: n.deletions, Media: n.media, Monitor: deletionMonitor, EraseAfter: n.EraseAfter.Duration,
+		Service:    n.deletions,
+		Stores:     purge.StoresOn(n.kafka, client, n.clickhouse, n.raw, n.log),
+		Media:      n.media,
+		Monitor:    deletionMonitor,
+		EraseAfter: n.EraseAfter.Duration,
 	})
 	surveyor := &unpriced.Surveyor{
 		ClickHouse: n.clickhouse, Catalog: n.catalog, Log: n.log, Legacy: n.WriteMode == writemode.ModeLegacy,
 	}
 	n.reportUnpriced = surveyor.Latest
 	all := []jobs.Job{
-		jobs.Func(purger.Lead),
+		purger,
 		jobs.Func(n.gaps.Start(func() bool { return true })),
 		surveyor,
 		sweeper.New(sweeper.Config{
@@ -100,6 +104,7 @@ func (n *node) startElectedJobs(client *kgo.Client) (leads func() bool) {
 	if n.postgres != nil {
 		follower := &postgres.Follower{
 			Service: n.deletions, Pool: n.postgres, Monitor: deletionMonitor, Retention: n.RawRetention.Duration,
+			Kafka: n.kafka, Client: client, ClickHouse: n.clickhouse,
 		}
 		follow := jobs.Step{
 			Action: "follow Langfuse's deletions and edits", Interval: postgres.FollowInterval, Do: follower.Follow,

@@ -119,7 +119,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 		return err
 	}
 	n.stops = append(n.stops, client.Close)
-	n.deletions = &deletion.Service{Kafka: n.kafka, Client: client, Catalog: n.catalog, ClickHouse: n.clickhouse, Raw: n.raw}
+	n.deletions = deletion.New(n.catalog, n.raw, deletion.MarkersIn(n.clickhouse))
 	n.reads = query.New(query.Config{
 		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, Metrics: n.metrics, NoEvents: n.WriteMode == writemode.ModeLegacy,
 		StoredIDs: n.catalog.StoredIDs,

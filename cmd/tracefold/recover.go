@@ -131,9 +131,8 @@ func (c *recoverCommand) restoreDeletions(ctx context.Context, s recovery.Servic
 		return err
 	}
 	return purge.Restore(ctx, purge.Config{
-		Service: &deletion.Service{
-			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, ClickHouse: s.ClickHouse, Raw: s.Raw,
-		},
+		Service: deletion.New(s.Catalog, s.Raw, deletion.MarkersIn(s.ClickHouse)),
+		Stores:  purge.StoresOn(s.Kafka, s.Client, s.ClickHouse, s.Raw, s.Log),
 		Media:   files,
 		Monitor: stage.NewMonitor("deletion", s.Log, prometheus.NewRegistry()),
 	})

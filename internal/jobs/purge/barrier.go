@@ -49,10 +49,10 @@ func (now positions) haveReached(earlier positions) bool {
 }
 
 // watchStages gives a barrier to each request that waits for its last check, and advances all barriers.
-func (t *term) watchStages(ctx context.Context) error {
+func (l *leader) watchStages(ctx context.Context) error {
 	fresh := new(barrier)
 	waiting := map[*barrier]bool{}
-	t.queue.each(func(e *entry) {
+	l.queue.each(func(e *entry) {
 		if e.busy || e.Removed == 0 || e.Checked > 0 {
 			return
 		}
@@ -66,11 +66,11 @@ func (t *term) watchStages(ctx context.Context) error {
 	if len(waiting) == 0 {
 		return nil
 	}
-	writers, err := t.readPositions(ctx, writerStages()...)
+	writers, err := l.readPositions(ctx, writerStages()...)
 	if err != nil {
 		return err
 	}
-	followers, err := t.readPositions(ctx, kafka.Propagation, kafka.Evaluators)
+	followers, err := l.readPositions(ctx, kafka.Propagation, kafka.Evaluators)
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func writerStages() []string {
 func (p *Purger) readPositions(ctx context.Context, stages ...string) (positions, error) {
 	all := positions{}
 	for _, stage := range stages {
-		partitions, err := kafka.Positions(ctx, p.admin, p.Kafka.Stage(stage))
+		partitions, err := p.Topics.Positions(ctx, p.Names.Stage(stage))
 		if err != nil {
 			return nil, err
 		}

@@ -3,6 +3,8 @@ package purge
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -31,7 +33,7 @@ func (r *round) eraseStep(ctx context.Context) error {
 	}
 	errs := []error{objectsErr, r.deleteSnapshots(ctx)}
 	for _, t := range tables {
-		errs = append(errs, r.rewriteParts(ctx, t))
+		errs = append(errs, r.rewriteParts(ctx, t.name))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
@@ -44,10 +46,10 @@ func (r *round) eraseStep(ctx context.Context) error {
 		return err
 	}
 	checked := 0
-	for _, j := range r.jobs {
-		j.erasedEarly = true
-		if j.Checked > 0 {
-			j.leftovers = left
+	for _, t := range r.tasks {
+		t.erasedEarly = true
+		if t.Checked > 0 {
+			t.leftovers = left
 			checked++
 		}
 	}
@@ -59,15 +61,43 @@ func (r *round) eraseStep(ctx context.Context) error {
 
 func (r *round) targetCount() int {
 	count := 0
-	for _, j := range r.jobs {
-		count += len(j.Targets)
+	for _, t := range r.tasks {
+		count += len(t.Targets)
 	}
 	return count
 }
 
+// rewriteParts rewrites the partitions that hold deleted rows, until a search that includes hidden rows finds none.
+func (r *round) rewriteParts(ctx context.Context, table string) error {
+	targets := r.ownersOf(allKinds...)
+	for range maxPasses {
+		hits, err := r.search(ctx, table, targets, true)
+		if err != nil {
+			return err
+		}
+		expired, err := r.Tables.SearchExpired(ctx, table, r.cuts(), true)
+		if err != nil {
+			return err
+		}
+		partitions := map[string]bool{}
+		for _, hit := range append(hits, expired...) {
+			partitions[hit.Partition] = true
+		}
+		if len(partitions) == 0 {
+			return nil
+		}
+		if err := r.Tables.Rewrite(ctx, table, slices.Sorted(maps.Keys(partitions))); err != nil {
+			return fmt.Errorf("rewrite %s: %w", table, err)
+		}
+	}
+	return fmt.Errorf("%s still holds deleted rows after its parts were rewritten", table)
+}
+
 func (r *round) eraseObjects(ctx context.Context) error {
-	r.rewriting.Lock()
-	defer r.rewriting.Unlock()
+	if err := r.rewriting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.rewriting.Release(1)
 	if err := r.removeProjects(ctx); err != nil {
 		return err
 	}
@@ -121,7 +151,7 @@ func (p *Purger) firstHour(ctx context.Context, area string) (hour time.Time, fo
 
 // eachOwnKey calls f with the keys of the round's projects in an area that is small enough to be listed whole.
 func (r *round) eachOwnKey(ctx context.Context, area string, f func(key string) error) error {
-	projects := r.projects()
+	projects := r.tasksByProject()
 	for key, err := range r.Raw.Objects.List(ctx, r.Raw.Folder(area)) {
 		if err == nil && projects[folderOf(key)] != nil {
 			err = f(key)

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"maps"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -44,8 +44,6 @@ type eventsPass struct {
 	seed    maphash.Seed
 	covered map[uint64]raw.Coverage
 
-	// mu guards the rest, and the checker.
-	mu       sync.Mutex
 	gathered []*avro.Pointer
 	// unsearched counts each project's objects that have neither an index nor a pointer.
 	unsearched map[string]int64
@@ -53,35 +51,35 @@ type eventsPass struct {
 
 func (e *eventsPass) run(ctx context.Context) error {
 	// Held pointers move to the overflow lane, so that is read after them.
-	for _, topic := range []string{e.Kafka.Pointers(), e.Kafka.Held(), e.Kafka.Overflow()} {
+	for _, topic := range []string{e.Names.Pointers(), e.Names.Held(), e.Names.Overflow()} {
 		if err := e.readTopic(ctx, topic); err != nil {
 			return err
 		}
 	}
-	err := e.eachProject(func(projectID string) error {
-		return e.eachHour(ctx, raw.Events, projectID, latest(), func(keys []string) error {
-			return inParallel(keys, func(key string) error { return e.readUncovered(ctx, key) })
+	for _, projectID := range slices.Sorted(maps.Keys(e.byProject)) {
+		err := e.eachHour(ctx, raw.Events, projectID, latest(), func(keys []string) error {
+			return e.readIndexes(ctx, slices.DeleteFunc(keys, e.coveredByPointers))
 		})
-	})
-	if err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 	if err := e.readLetterCopies(ctx); err != nil {
 		return err
 	}
-	for _, j := range e.jobs {
-		j.UnsearchedObjects = e.unsearched[j.ProjectID]
+	for _, t := range e.tasks {
+		t.UnsearchedObjects = e.unsearched[t.ProjectID]
 	}
 	return e.flush(ctx)
 }
 
 func (e *eventsPass) readTopic(ctx context.Context, topic string) error {
 	// The group has no commits in this topic, so all of it counts as uncommitted.
-	positions, err := kafka.Positions(ctx, e.admin, kafka.Stage{Group: e.Kafka.Deletion().Group, Topic: topic})
+	positions, err := e.Topics.Positions(ctx, kafka.Stage{Group: e.Names.Deletion().Group, Topic: topic})
 	if err != nil {
 		return err
 	}
-	return e.Kafka.Scan(ctx, topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
+	return e.Topics.Scan(ctx, topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
 		var pointers []*avro.Pointer
 		for _, record := range records {
 			var seen avro.Pointer
@@ -103,26 +101,34 @@ func (e *eventsPass) readTopic(ctx context.Context, topic string) error {
 	})
 }
 
-func (e *eventsPass) readUncovered(ctx context.Context, key string) error {
+// coveredByPointers reports whether an object's index could add nothing to the pointers that Kafka has.
+func (e *eventsPass) coveredByPointers(key string) bool {
 	coverage, hasPointers := e.covered[maphash.String(e.seed, key)]
-	if coverage.Spans(key) || (hasPointers && !raw.Indexed(key)) {
-		return nil
-	}
-	return e.readIndex(ctx, key)
+	return coverage.Spans(key) || (hasPointers && !raw.Indexed(key))
 }
 
-func (e *eventsPass) readIndex(ctx context.Context, key string) error {
-	pointers, err := e.Raw.Index(ctx, key)
-	if errors.Is(err, raw.ErrNoIndex) || errors.Is(err, raw.ErrGone) {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.unsearched[folderOf(key)]++
-		return nil
+func (e *eventsPass) readIndexes(ctx context.Context, keys []string) error {
+	for some := range slices.Chunk(keys, concurrentCalls) {
+		indexes, err := mapInParallel(some, func(key string) ([]*avro.Pointer, error) {
+			pointers, err := e.Raw.Index(ctx, key)
+			if errors.Is(err, raw.ErrNoIndex) || errors.Is(err, raw.ErrGone) {
+				return nil, nil
+			}
+			return pointers, err
+		})
+		if err != nil {
+			return err
+		}
+		for i, pointers := range indexes {
+			if pointers == nil {
+				e.unsearched[folderOf(some[i])]++
+			}
+		}
+		if err := e.gather(ctx, slices.Concat(indexes...)); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return e.gather(ctx, pointers)
+	return nil
 }
 
 // readLetterCopies also finds the copies that no letter names, because their stage died before it could send one.
@@ -131,7 +137,7 @@ func (e *eventsPass) readLetterCopies(ctx context.Context) error {
 	var unindexed []string
 	err := e.eachOwnKey(ctx, raw.Dead, func(key string) error {
 		if raw.Indexed(key) {
-			return e.readIndex(ctx, key)
+			return e.readIndexes(ctx, []string{key})
 		}
 		unindexed = append(unindexed, key)
 		return nil
@@ -139,12 +145,10 @@ func (e *eventsPass) readLetterCopies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.letters().DeleteOrphans(ctx, unindexed)
+	return e.Letters.DeleteOrphans(ctx, unindexed)
 }
 
 func (e *eventsPass) gather(ctx context.Context, pointers []*avro.Pointer) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
 	for _, pointer := range pointers {
 		if e.byProject[pointer.ProjectID] != nil && pointer.Object != "" && !e.wentWithItsHour(pointer) {
 			e.gathered = append(e.gathered, pointer)

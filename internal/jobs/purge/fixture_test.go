@@ -78,6 +78,8 @@ type fixture struct {
 	Config
 	t      *testing.T
 	bucket *bucket
+	media  *media.Store
+	Client *kgo.Client
 	// admin has all rights in the fixture's database, and limited only Langfuse's.
 	admin, limited *clickhouse.Client
 	// writersPaused keeps the stages' offsets where they are.
@@ -120,11 +122,13 @@ func (f *fixture) newKafka() {
 	f.check(cluster.CreateTopics(ctx, kadm.NewClient(client), 1))
 	current := must(catalog.Open(ctx, cluster, raw.Store{Objects: must(objstore.OpenDir(f.t.TempDir()))}, quiet))
 	f.t.Cleanup(current.Close)
+	f.media = media.New(media.Config{Objects: f.bucket})
+	f.Client = client
+	store := raw.Store{Objects: f.bucket}
 	f.Config = Config{
-		Service: &deletion.Service{
-			Kafka: cluster, Client: client, Catalog: current, ClickHouse: f.limited, Raw: raw.Store{Objects: f.bucket},
-		},
-		Media:      media.New(media.Config{Objects: f.bucket}),
+		Service:    deletion.New(current, store, deletion.MarkersIn(f.limited)),
+		Stores:     StoresOn(cluster, client, f.limited, store, quiet),
+		Media:      f.media,
 		Monitor:    stage.NewMonitor("deletion", quiet, prometheus.NewRegistry()),
 		EraseAfter: time.Hour,
 	}
@@ -159,15 +163,15 @@ func (f *fixture) commitAsWriters(ctx context.Context, p *Purger) {
 	for range pace.Every(ctx, 500*time.Millisecond) {
 		all, _ := p.readPositions(ctx, writerStages()...)
 		for name, partitions := range all {
-			writer, at := p.Kafka.Stage(name), partitions[0]
+			writer, at := p.Names.Stage(name), partitions[0]
 			if at.Committed == at.End || f.writersPaused.Load() {
 				continue
 			}
 			commits, cuts := kadm.Offsets{}, kadm.Offsets{}
 			commits.AddOffset(writer.Topic, 0, at.End, -1)
 			cuts.AddOffset(writer.Topic, 0, at.End-1, -1)
-			_, _ = p.admin.DeleteRecords(ctx, cuts)
-			_ = p.admin.CommitAllOffsets(ctx, writer.Group, commits)
+			_, _ = kadm.NewClient(f.Client).DeleteRecords(ctx, cuts)
+			_ = kadm.NewClient(f.Client).CommitAllOffsets(ctx, writer.Group, commits)
 		}
 	}
 }
@@ -283,6 +287,6 @@ func (f *fixture) produce(topic string, value []byte) {
 
 func (f *fixture) producePointers(pointers ...*avro.Pointer) {
 	for _, p := range pointers {
-		f.produce(f.Kafka.Pointers(), avro.Pointers.Append(nil, p))
+		f.produce(f.Names.Pointers(), avro.Pointers.Append(nil, p))
 	}
 }

@@ -3,7 +3,6 @@ package purge
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
@@ -20,6 +19,7 @@ func (r *round) unlinkMediaOfTraces(ctx context.Context) error {
 		traceIDs[trace.ProjectID] = append(traceIDs[trace.ProjectID], trace.ID)
 	}
 	return r.eachProject(func(projectID string) error {
+		slices.Sort(traceIDs[projectID])
 		return r.Media.UnlinkTraces(ctx, projectID, traceIDs[projectID])
 	})
 }
@@ -50,23 +50,13 @@ func (r *round) expiredUses(
 	for i, use := range uses {
 		traces[i] = entity.Key{ProjectID: projectID, Kind: avro.KindTrace, ID: use.TraceID}
 	}
+	matches, err := r.Matcher.LastTimes(ctx, traces)
+	if err != nil {
+		return nil, err
+	}
 	last := map[string]row.Time{}
-	for _, t := range tables {
-		if t.name != row.EventsCore && t.name != row.Traces && t.name != row.Observations {
-			continue
-		}
-		column := t.traceColumn()
-		query := fmt.Sprintf(`
-			SELECT %s AS match_from, toUnixTimestamp64Micro(max(%s)) AS match_time
-			FROM %s WHERE %s GROUP BY match_from`,
-			column, t.time, t.name, isWanted(column))
-		found, err := selectWanted[match](ctx, r.ClickHouse, t.name, query, traces)
-		if err != nil {
-			return nil, err
-		}
-		for _, m := range found {
-			last[m.From] = max(last[m.From], row.Time(m.Time), 1)
-		}
+	for _, match := range matches {
+		last[match.From.ID] = max(last[match.From.ID], match.Time, 1)
 	}
 	return slices.DeleteFunc(uses, func(use media.Use) bool {
 		return cmp.Or(last[use.TraceID], row.TimeOf(use.LinkedAt)) > cut

@@ -3,7 +3,6 @@ package purge
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
@@ -20,32 +19,34 @@ const readBytes = 32 << 20
 // checker finds out which pointers lead to deleted events. It goes by all markers of the round's projects.
 type checker struct {
 	*round
-	byProject map[string][]*job
+	byProject map[string][]*task
 	targets   owners
 	// matchedMore says that it has given a request a new target.
 	matchedMore bool
 }
 
 func (r *round) newChecker() *checker {
-	targets := r.ownersOf(avro.KindTrace, avro.KindObservation, avro.KindScore, avro.KindUser, avro.KindProject,
-		deletion.KindSession, deletion.KindRunItem)
-	return &checker{round: r, byProject: r.projects(), targets: targets}
+	targets := r.ownersOf(append([]string{avro.KindProject}, allKinds...)...)
+	return &checker{round: r, byProject: r.tasksByProject(), targets: targets}
 }
 
 // deletedPointers gives the request that deletes each pointer's events, or nil if that is not in the round.
-type deletedPointers map[*avro.Pointer]*job
+type deletedPointers map[*avro.Pointer]*task
 
 // deletedOf returns those of the pointers whose events are deleted. What it has matched is durable by then.
 //
 // An entity that has been stored is checked by its summary. The events of any other may be waiting, or may have been
 // refused or lost, and only they can say which trace or user they are of, and of which day.
 func (c *checker) deletedOf(ctx context.Context, pointers []*avro.Pointer) (deletedPointers, error) {
+	var keys []entity.Key
 	byKey := map[entity.Key][]*avro.Pointer{}
 	for _, pointer := range pointers {
 		key := entity.KeyOf(pointer)
+		if byKey[key] == nil {
+			keys = append(keys, key)
+		}
 		byKey[key] = append(byKey[key], pointer)
 	}
-	keys := slices.Collect(maps.Keys(byKey))
 	states, err := c.statesOf(ctx, keys)
 	if err != nil {
 		return nil, err
@@ -119,12 +120,12 @@ func (c *checker) checkEvents(ctx context.Context, pointers []*avro.Pointer, del
 
 // adopt returns the request of the round that deletes something of a subject, if there is one. A subject that lacks
 // its own marker becomes a target of that request, or else of any in its project.
-func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *job {
+func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *task {
 	if result.Through == 0 && result.Expired < 0 && len(result.Targets) == 0 {
 		return nil
 	}
-	var owner *job
-	project := entity.Key{ProjectID: subject.ProjectID, Kind: avro.KindProject}
+	var owner *task
+	project := projectKey(subject.ProjectID)
 	for _, key := range append(subject.AppendKeys(nil), project) {
 		if jobs := c.targets[key]; owner == nil && jobs != nil {
 			owner = jobs[0]
@@ -141,14 +142,15 @@ func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *job
 	return owner
 }
 
-// countErased does nothing for a nil job.
-func (j *job) countErased(pointer *avro.Pointer) {
-	if j == nil {
+// countErased does nothing for a nil task.
+func (t *task) countErased(pointer *avro.Pointer) {
+	if t == nil {
 		return
 	}
-	j.RawBytes += pointer.Length
+	t.RawBytes += pointer.Length
 	subject := deletion.Subject{Key: entity.KeyOf(pointer)}
-	if target := j.target(subject.OwnKey()); target != nil {
+	own := subject.OwnKey()
+	if target := t.target(own.Kind, own.ID); target != nil {
 		target.Found = true
 	}
 }
@@ -159,17 +161,14 @@ func sortByPlace(pointers []*avro.Pointer) {
 	})
 }
 
-func (p *Purger) letters() deadletter.Queue {
-	return deadletter.Queue{Kafka: p.Kafka, Client: p.Client, Raw: p.Raw, Log: p.Monitor.Log}
-}
-
 // discardLetters closes the projects' dead letters that hold deleted events, which deletes their copies.
 func (r *round) discardLetters(ctx context.Context) error {
-	letters, err := r.letters().List(ctx, deadletter.Filter{})
+	letters, err := r.Letters.List(ctx, deadletter.Filter{})
 	if err != nil {
 		return err
 	}
-	projects := r.projects()
+	projects := r.tasksByProject()
+	var sources []*avro.Pointer
 	letterOf := map[*avro.Pointer]int64{}
 	for _, letter := range letters {
 		if projects[letter.ProjectID] == nil {
@@ -182,13 +181,14 @@ func (r *round) discardLetters(ctx context.Context) error {
 			}}
 		}
 		for i := range letter.Sources {
+			sources = append(sources, &letter.Sources[i])
 			letterOf[&letter.Sources[i]] = letter.ID
 		}
 	}
-	if len(letterOf) == 0 {
+	if len(sources) == 0 {
 		return nil
 	}
-	deleted, err := r.newChecker().deletedOf(ctx, slices.Collect(maps.Keys(letterOf)))
+	deleted, err := r.newChecker().deletedOf(ctx, sources)
 	if err != nil || len(deleted) == 0 {
 		return err
 	}
@@ -196,6 +196,7 @@ func (r *round) discardLetters(ctx context.Context) error {
 	for pointer := range deleted {
 		chosen.IDs = append(chosen.IDs, letterOf[pointer])
 	}
-	_, err = r.letters().Discard(ctx, chosen)
+	slices.Sort(chosen.IDs)
+	_, err = r.Letters.Discard(ctx, chosen)
 	return err
 }

@@ -16,15 +16,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
-	"github.com/tracefold/tracefold/internal/pipeline/media"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
@@ -45,58 +43,30 @@ const (
 // Config is what a purger works with.
 type Config struct {
 	*deletion.Service
-	Media      *media.Store
-	Monitor    *stage.Monitor
+	Stores
+	Media   Media
+	Monitor *stage.Monitor
+	// EraseAfter is how long after a request its bytes are erased.
 	EraseAfter time.Duration
 }
 
-// Purger works in one process at a time: the one that owns the only partition of the topic of deletions.
+// Purger carries out the requests. Only one should lead at a time.
 type Purger struct {
 	Config
-	admin   *kadm.Client
 	metrics metrics
 	// rewriting lets one erasure at a time read, change and write back an object.
-	rewriting sync.Mutex
+	rewriting *semaphore.Weighted
 }
 
 // New registers the purger's metrics.
 func New(config Config) *Purger {
-	return &Purger{Config: config, admin: kadm.NewClient(config.Client), metrics: newMetrics(config.Monitor)}
+	return &Purger{Config: config, metrics: newMetrics(config.Monitor), rewriting: semaphore.NewWeighted(1)}
 }
 
-// Leads reports whether this process is the one that purges. That does not depend on any stage of the pipeline.
-func (p *Purger) Leads() bool { return p.Monitor.Leads() }
-
-// Run takes part in the election, and purges whenever this process leads, until ctx ends.
-func (p *Purger) Run(ctx context.Context) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	running.Go(func() { p.joinGroup(ctx) })
-	for range pace.Every(ctx, memoryInterval) {
-		if p.Leads() {
-			p.Lead(ctx)
-		}
-	}
-}
-
-// joinGroup also reads the topic, in which the first release has left the deletions that it had not erased.
-func (p *Purger) joinGroup(ctx context.Context) {
-	stage.Loop{
-		Cluster: p.Kafka,
-		Stage:   p.Kafka.Deletion(),
-		Monitor: p.Monitor,
-		Tuning:  stage.Tuning{Bytes: 1 << 20, Items: 1000, Interval: memoryInterval},
-		Weigh:   func(r *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(r.Value), Items: 1} },
-		Batching: func(t stage.Tuning) stage.Batching {
-			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
-		},
-		NewHandler: func(context.Context, *kgo.Client) (stage.Handler, error) { return p.SubmitRecords, nil },
-	}.Run(ctx)
-}
-
+// SubmitRecords handles the topic in which the first release has left the deletions that it had not erased.
 func (p *Purger) SubmitRecords(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
-	for _, part := range batch {
-		for _, record := range part.Records {
+	for _, partition := range batch {
+		for _, record := range partition.Records {
 			err := p.Monitor.Retry(ctx, "move a deletion to the bucket", func() error {
 				err := p.SubmitRecord(ctx, record)
 				if errors.Is(err, avro.ErrCorrupt) || errors.Is(err, deletion.ErrInvalid) {
@@ -113,99 +83,95 @@ func (p *Purger) SubmitRecords(ctx context.Context, batch []*stage.PartitionBatc
 	return stage.Pending{}, nil
 }
 
-// term is one unbroken period of leading.
-type term struct {
+// leader is a purger during one unbroken period of leading.
+type leader struct {
 	*Purger
 	queue *queue
-	// expired is how far each project's retention has been requested. Only submitRetentions uses it.
+	// expired is the last cut that has been requested for each project. Only submitRetentions uses it.
 	expired map[string]row.Time
 }
 
-// Lead returns when ctx ends or another process leads.
-func (p *Purger) Lead(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
+// Run carries out requests until ctx ends.
+func (p *Purger) Run(ctx context.Context) {
 	defer p.metrics.reset()
-	var running sync.WaitGroup
-	defer running.Wait()
-	running.Go(func() {
-		defer cancel()
-		for p.Leads() && pace.Sleep(ctx, memoryInterval) {
-			continue
-		}
-	})
-
-	t := &term{Purger: p, queue: newQueue(), expired: map[string]row.Time{}}
-	if err := p.Monitor.Retry(ctx, "read the open deletions", func() error { return t.load(ctx) }); err != nil {
+	l := &leader{Purger: p, queue: newQueue(), expired: map[string]row.Time{}}
+	if err := p.Monitor.Retry(ctx, "read the open deletions", func() error { return l.load(ctx) }); err != nil {
 		return
 	}
+	var loops []jobs.Step
 	every := func(interval time.Duration, action string, do func(context.Context) error) {
-		running.Go(func() { p.repeat(ctx, interval, action, do) })
+		// The loops are a little out of step, so that they do not all call the stores at the same instant.
+		interval += time.Duration(len(loops)) * time.Microsecond
+		loops = append(loops, jobs.Step{Action: action, Interval: interval, FailurePause: failurePause, Do: do})
 	}
-	every(serverInterval, "take in deletions", t.admit)
-	every(serverInterval, "request a retention", t.submitRetentions)
-	every(serverInterval, "read the stages' offsets", t.watchStages)
-	every(serverInterval, "look for old parts", t.watchLeftovers)
-	every(serverInterval, "report on deletions", t.report)
-	every(restoreInterval, "compare deletions with the bucket", t.compareWithBucket)
-	for _, s := range t.steps() {
+	every(serverInterval, "take in deletions", l.admit)
+	every(serverInterval, "request a retention", l.submitRetentions)
+	every(serverInterval, "read the stages' offsets", l.watchStages)
+	every(serverInterval, "look for old parts", l.watchLeftovers)
+	every(serverInterval, "report on deletions", l.report)
+	every(restoreInterval, "compare deletions with the bucket", l.compareWithBucket)
+	for _, s := range p.steps() {
 		// Requests that have failed are retried apart, so that not even a slow failure holds up the others.
-		every(memoryInterval, s.action, func(ctx context.Context) error { return t.advance(ctx, s, false) })
-		every(serverInterval, s.action, func(ctx context.Context) error { return t.advance(ctx, s, true) })
+		every(memoryInterval, s.action, func(ctx context.Context) error { return l.advance(ctx, s, false) })
+		every(serverInterval, s.action, func(ctx context.Context) error { return l.advance(ctx, s, true) })
 	}
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		running.Go(func() { jobs.Repeat(ctx, p.Monitor, loop) })
+		pace.Sleep(ctx, time.Microsecond)
+	}
+	running.Wait()
 }
 
-func (p *Purger) repeat(ctx context.Context, interval time.Duration, action string, do func(context.Context) error) {
-	for ctx.Err() == nil {
-		pause := interval
-		if err := do(ctx); err != nil && ctx.Err() == nil {
-			p.Monitor.Failed(action, errors.New(clickhouse.Redact(err)))
-			pause = failurePause
+// load queues the requests that an earlier leader has left open.
+func (l *leader) load(ctx context.Context) error {
+	unreadable, err := l.Journal().EachPage(ctx, deletion.Open, func(page []*deletion.Request) error {
+		for _, request := range page {
+			l.queue.add(request)
 		}
-		pace.Sleep(ctx, pause)
-	}
-}
-
-func (t *term) load(ctx context.Context) error {
-	unreadable, err := t.Journal().Each(ctx, deletion.Open, func(r *deletion.Request) error {
-		t.queue.add(r)
 		return nil
 	})
-	t.queue.setUnreadable(deletion.Open, unreadable)
+	l.queue.setUnreadable(deletion.Open, unreadable)
 	return err
 }
 
-func (t *term) admit(ctx context.Context) error {
-	unreadable, err := t.Journal().Each(ctx, deletion.Inbox, func(r *deletion.Request) error {
-		if err := t.Journal().Admit(ctx, r); err != nil {
+// admit queues the new requests.
+func (l *leader) admit(ctx context.Context) error {
+	admitOne := func(request *deletion.Request) error {
+		if err := l.Journal().Admit(ctx, request); err != nil {
 			return err
 		}
-		t.queue.add(r)
+		l.queue.add(request)
 		return nil
+	}
+	unreadable, err := l.Journal().EachPage(ctx, deletion.Inbox, func(page []*deletion.Request) error {
+		return inParallel(page, admitOne)
 	})
-	t.queue.setUnreadable(deletion.Inbox, unreadable)
+	l.queue.setUnreadable(deletion.Inbox, unreadable)
 	return err
 }
 
-func (t *term) compareWithBucket(ctx context.Context) error {
-	if err := t.Sync(ctx); err != nil {
+func (l *leader) compareWithBucket(ctx context.Context) error {
+	if err := l.Sync(ctx); err != nil {
 		return err
 	}
-	return t.CatchUp(ctx)
+	return l.CatchUp(ctx)
 }
 
 // submitRetentions has each project's old data deleted, whenever another day of it has expired.
-func (t *term) submitRetentions(ctx context.Context) error {
-	for _, projectID := range t.Catalog.Deletions.Retention.IDs() {
-		through := t.Expired(projectID)
-		if through <= 0 || through == t.expired[projectID] {
+func (l *leader) submitRetentions(ctx context.Context) error {
+	for _, projectID := range l.Catalog.Deletions.Retention.IDs() {
+		through := l.Expired(projectID)
+		if through <= 0 || through == l.expired[projectID] {
 			continue
 		}
-		r := deletion.NewRequest(projectID, deletion.OriginRetention, deletion.NewTarget(avro.KindProject, "", through))
-		r.Repeat = true
-		if err := t.Submit(ctx, r); err != nil {
+		target := deletion.NewTarget(avro.KindProject, "", through)
+		request := deletion.NewRequest(projectID, deletion.OriginRetention, target)
+		request.Repeat = true
+		if err := l.Submit(ctx, request); err != nil {
 			return err
 		}
-		t.expired[projectID] = through
+		l.expired[projectID] = through
 	}
 	return nil
 }
@@ -217,13 +183,13 @@ func Restore(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	jobs := make([]*job, len(requests))
-	for i, r := range requests {
-		// The submitted request is the leader's to change. What we match goes into a copy under an id of its own.
-		own := deletion.NewRequest(r.ProjectID, r.Origin, r.Targets...)
+	tasks := make([]*task, len(requests))
+	for i, submitted := range requests {
+		// Only the leader may change a submitted request. What we match goes into a copy with an id of its own.
+		own := deletion.NewRequest(submitted.ProjectID, submitted.Origin, submitted.Targets...)
 		own.Repeat = true
-		jobs[i] = newJob(own, progress{})
+		tasks[i] = newTask(own, progress{})
 	}
-	r := &round{Purger: &Purger{Config: config}, jobs: jobs, retrying: true, store: config.Submit}
+	r := &round{Purger: &Purger{Config: config}, tasks: tasks, retrying: true, save: config.Submit}
 	return r.removeAll(ctx)
 }

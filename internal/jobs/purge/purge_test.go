@@ -147,7 +147,7 @@ func TestLogEventsThatWaitForAnObservationGoWithTheirTrace(t *testing.T) {
 func TestABlockedWriterDelaysOnlyTheLastCheck(t *testing.T) {
 	f := newFixture(t)
 	f.writersPaused.Store(true)
-	f.produce(f.Kafka.Rows(row.EventsFull), []byte("a row on its way"))
+	f.produce(f.Names.Rows(row.EventsFull), []byte("a row on its way"))
 	f.insertTraces(trace{project: "p", id: "first"}, trace{project: "q", id: "second"})
 	f.insertTraces(trace{project: "p", id: "stays"})
 	f.check(f.Sync(t.Context()))
@@ -172,7 +172,7 @@ func TestAFailingRequestIsSetAsideAlone(t *testing.T) {
 		traces = append(traces, trace{project: fmt.Sprint("tenant-", n), id: "t"})
 	}
 	f.insertTraces(traces...)
-	must(f.Media.Overflow(t.Context(), media.Link{ProjectID: "tenant-37", TraceID: "t", Field: "input"}, "a long text"))
+	must(f.media.Overflow(t.Context(), media.Link{ProjectID: "tenant-37", TraceID: "t", Field: "input"}, "a long text"))
 	f.bucket.undeletable.Store(new("tenant-37/used-by"))
 	f.check(f.Sync(t.Context()))
 	ids := map[string]string{}

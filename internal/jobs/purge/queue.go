@@ -78,23 +78,25 @@ func (q *queue) each(f func(*entry)) {
 
 // claim marks the oldest entries that are ready for a step as busy, and returns copies of them. It takes either
 // those whose retry has come, or those that have not failed. No project can fill a round by itself.
-func (q *queue) claim(s step, failed bool, now time.Time) []entry {
+func (q *queue) claim(s step, retrying bool, now time.Time) []*entry {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var ready []*entry
 	due := false
 	for _, e := range q.entries {
-		if e.busy || (e.Failures > 0) != failed || now.Before(e.retryAt) || !s.ready(e, now) {
+		if e.busy || (e.Failures > 0) != retrying || now.Before(e.retryAt) || !s.ready(e, now) {
 			continue
 		}
 		ready = append(ready, e)
-		due = due || failed || s.due == nil || s.due(e, now)
+		due = due || retrying || s.delay == 0 || now.Sub(e.Received.Std()) >= s.delay
 	}
 	if !due {
 		return nil
 	}
-	slices.SortFunc(ready, func(a, b *entry) int { return cmp.Compare(a.Received, b.Received) })
-	var claimed []entry
+	slices.SortFunc(ready, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.Received, b.Received), cmp.Compare(a.ProjectID, b.ProjectID), cmp.Compare(a.ID, b.ID))
+	})
+	var claimed []*entry
 	total := 0
 	byProject := map[string]int{}
 	for _, e := range ready {
@@ -105,7 +107,7 @@ func (q *queue) claim(s step, failed bool, now time.Time) []entry {
 		total += weight
 		byProject[e.ProjectID] += weight
 		e.busy = true
-		claimed = append(claimed, *e)
+		claimed = append(claimed, new(*e))
 	}
 	return claimed
 }

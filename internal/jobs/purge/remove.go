@@ -4,29 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 )
 
 const (
-	// hitsPerStatement keeps the text of a delete within the 256 KiB that a server takes by default.
-	hitsPerStatement = 3000
+	// hitsPerDelete keeps the text of a delete within the 256 KiB that a server takes by default.
+	hitsPerDelete = 3000
 	// maxPasses ends a removal or an erasure that keeps finding rows, so that it is shown as failing.
 	maxPasses = 10
-	// firstDeletePatience is how long a delete may take before its requests are set aside, and given more time.
-	firstDeletePatience = 30 * time.Second
+	// firstDeleteTimeout is how long a delete may take before its requests are set aside, and given more time.
+	firstDeleteTimeout = 30 * time.Second
+)
 
-	codeTooManyParts = 252
+var (
+	// rowKinds are the kinds of target whose rows are deleted.
+	rowKinds = []string{avro.KindTrace, avro.KindObservation, avro.KindScore, deletion.KindRunItem}
+	// allKinds adds the kinds that only lead to those.
+	allKinds = append([]string{avro.KindUser, deletion.KindSession}, rowKinds...)
 )
 
 // removeAll removes all that readers can see of the requests' targets: rows, summaries, media and dead letters.
@@ -41,7 +40,7 @@ func (r *round) removeAll(ctx context.Context) error {
 	if err := r.saveAndMark(ctx); err != nil {
 		return err
 	}
-	// The rows of expired traces say whether their media go. A failure here must not keep the rows.
+	// The rows of expired traces say whether their media go, so this comes first. A failure must not keep the rows.
 	mediaErr := r.unlinkExpiredMedia(ctx)
 	if err := r.removeRows(ctx); err != nil {
 		return err
@@ -49,15 +48,19 @@ func (r *round) removeAll(ctx context.Context) error {
 	if err := errors.Join(mediaErr, r.unlinkMediaOfTraces(ctx), r.discardLetters(ctx)); err != nil {
 		return err
 	}
+	// A higher checkpoint reveals a later restore of a backup that still has the rows.
 	return r.Commit(ctx)
 }
 
+// removeProjects takes deleted projects out of the catalog, in case their senders were interrupted.
 func (r *round) removeProjects(ctx context.Context) error {
-	for _, j := range r.jobs {
-		if t := j.target(j.key(avro.KindProject, "")); t != nil && t.Through == deletion.Forever {
-			if err := r.RemoveProject(ctx, j.ProjectID); err != nil {
-				return err
-			}
+	for _, t := range r.tasks {
+		project := t.target(avro.KindProject, "")
+		if project == nil || project.Through != deletion.Forever {
+			continue
+		}
+		if err := r.RemoveProject(ctx, t.ProjectID); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -68,18 +71,14 @@ func (r *round) removeRows(ctx context.Context) error {
 		if err := r.matchAll(ctx); err != nil {
 			return err
 		}
-		// The tables go side by side, so that one which is slow or refuses deletes keeps no rows in the others.
-		var mu sync.Mutex
-		var removed []hit
-		err := inParallel(tables, func(t table) error {
-			hits, err := r.removeFrom(ctx, t)
-			mu.Lock()
-			defer mu.Unlock()
-			removed = append(removed, hits...)
-			return err
-		})
-		for _, h := range removed {
-			h.countRemoved()
+		targets := r.ownersOf(append([]string{avro.KindProject}, rowKinds...)...)
+		// The tables are served side by side, so that one which is slow or refuses deletes keeps no rows in the others.
+		byTable, err := mapInParallel(tables, func(t table) ([]Hit, error) { return r.removeFrom(ctx, t.name, targets) })
+		removed := slices.Concat(byTable...)
+		for _, hit := range removed {
+			for _, t := range targets.covering(hit.Key, hit.Created) {
+				t.countRemoved(hit)
+			}
 		}
 		if err != nil || len(removed) == 0 {
 			return err
@@ -88,125 +87,63 @@ func (r *round) removeRows(ctx context.Context) error {
 	return errors.New("deleted rows keep coming back: does another program write them?")
 }
 
-// removeFrom returns what it has deleted. It looks first, because even a delete of nothing costs a mutation.
-func (r *round) removeFrom(ctx context.Context, t table) ([]hit, error) {
-	var hits []hit
-	for _, l := range t.links {
-		if l.indirect() {
-			continue
-		}
-		more, err := r.search(ctx, t, l, "")
-		if err != nil {
-			return nil, err
-		}
-		hits = append(hits, more...)
+// removeFrom returns what it has deleted. It searches first, because even a delete of nothing costs a mutation.
+func (r *round) removeFrom(ctx context.Context, table string, targets owners) (removed []Hit, err error) {
+	hits, err := r.search(ctx, table, targets, false)
+	if err != nil {
+		return nil, err
 	}
-	var removed []hit
-	for some := range slices.Chunk(hits, hitsPerStatement) {
-		if err := r.deleteWhere(ctx, t, t.amongHits(some)); err != nil {
+	for some := range slices.Chunk(hits, hitsPerDelete) {
+		err := r.runDelete(ctx, table, func(ctx context.Context) error { return r.Tables.Delete(ctx, table, some) })
+		if err != nil {
 			return removed, err
 		}
 		removed = append(removed, some...)
 	}
-	cut, err := r.removeCuts(ctx, t)
-	return append(removed, cut...), err
-}
 
-// countRemoved also drops each request's barrier: a stage that has passed it may have copied these rows.
-func (h *hit) countRemoved() {
-	for _, j := range h.jobs {
-		j.target(j.key(h.link.kind, h.ID)).Found = true
-		j.barrier = nil
-		// A member of a deleted trace is found twice, and counted with its trace.
-		if j.target(j.key(avro.KindTrace, h.TraceID)) == nil {
-			j.Rows += int64(h.Rows)
-		}
+	cuts := r.cuts()
+	expired, err := r.Tables.SearchExpired(ctx, table, cuts, false)
+	if err != nil || len(expired) == 0 {
+		return removed, err
 	}
-}
-
-// amongHits spells that a row is of one of the hits.
-func (t table) amongHits(hits []hit) string {
-	byLink := map[link][]hit{}
-	for _, h := range hits {
-		byLink[h.link] = append(byLink[h.link], h)
+	needed := map[string]row.Time{}
+	for _, hit := range expired {
+		needed[hit.Key.ProjectID] = cuts[hit.Key.ProjectID]
 	}
-	var terms []string
-	for l, own := range byLink {
-		terms = append(terms, t.amongHitsOf(l, own))
-	}
-	return "(" + strings.Join(terms, ") OR (") + ")"
-}
-
-// amongHitsOf does so for one link. All but the fingerprints only narrows what the server reads.
-func (t table) amongHitsOf(l link, hits []hit) string {
-	projects := map[string]bool{}
-	keys := map[string]bool{}
-	fingerprints := map[string]bool{}
-	first, last := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, h := range hits {
-		projects[clickhouse.Quote(h.ProjectID)] = true
-		keys[strconv.FormatUint(h.Key, 10)] = true
-		fingerprints[clickhouse.Quote(h.Fingerprint)] = true
-		first = min(first, h.First)
-		last = max(last, h.Last)
-	}
-	list := func(set map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(set)), ",") }
-	place := "key IN (" + list(keys) + ")"
-	if t.name != row.Summaries {
-		place = fmt.Sprintf("project_id IN (%s) AND %s BETWEEN %s AND %s",
-			list(projects), t.time, clickhouse.Time(first), clickhouse.Time(last))
-	}
-	if l.filter != "" {
-		place += " AND " + l.filter
-	}
-	return place + " AND " + t.fingerprint(l) + " IN (" + list(fingerprints) + ")"
-}
-
-// removeCuts removes what a retention has expired, and all of a project that is deleted.
-func (r *round) removeCuts(ctx context.Context, t table) ([]hit, error) {
-	hits, err := r.searchCuts(ctx, t, "")
+	err = r.runDelete(ctx, table, func(ctx context.Context) error { return r.Tables.DeleteExpired(ctx, table, needed) })
 	if err != nil {
-		return nil, err
+		return removed, err
 	}
-	projects := map[string]bool{}
-	for _, h := range hits {
-		projects[h.ProjectID] = true
-	}
-	for projectIDs := range slices.Chunk(slices.Sorted(maps.Keys(projects)), projectsPerStatement) {
-		if err := r.deleteWhere(ctx, t, t.beforeCuts(projectIDs, r.cuts())); err != nil {
-			return nil, err
-		}
-	}
-	return hits, nil
+	return append(removed, expired...), nil
 }
 
-func (r *round) deleteWhere(ctx context.Context, t table, condition string) error {
-	statement := "DELETE FROM " + t.name + " WHERE " + condition
-	if t.patched {
-		err := r.runDelete(ctx, t, statement+" SETTINGS lightweight_delete_mode = 'lightweight_update_force'")
-		// A patch is a new part, which a table that blocks its writer refuses too. A mutation adds none.
-		if clickhouse.Code(err) != codeTooManyParts {
-			return err
-		}
-	}
-	if err := r.checkRoomForMutation(ctx, t.name); err != nil {
-		return err
-	}
-	return r.runDelete(ctx, t, statement)
+// search returns the rows of a table that the targets delete. It leaves out those that were created afterwards.
+func (r *round) search(ctx context.Context, table string, targets owners, hidden bool) ([]Hit, error) {
+	hits, err := r.Tables.Search(ctx, table, targets.keys(), hidden)
+	stays := func(hit Hit) bool { return len(targets.covering(hit.Key, hit.Created)) == 0 }
+	return slices.DeleteFunc(hits, stays), err
 }
 
-func (r *round) runDelete(ctx context.Context, t table, statement string) error {
-	// New requests wait behind a first attempt. The server goes on with a mutation that nobody waits for.
+// runDelete limits the time of a first attempt, because new requests wait behind it.
+// The server goes on with a mutation that nobody waits for.
+func (r *round) runDelete(ctx context.Context, table string, run func(context.Context) error) error {
 	if !r.retrying {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, firstDeletePatience)
+		ctx, cancel = context.WithTimeout(ctx, firstDeleteTimeout)
 		defer cancel()
 	}
-	err := r.ClickHouse.Current(ctx, []string{t.name}, func(q clickhouse.Querier) error {
-		return q.Exec(ctx, statement)
-	})
-	if err != nil {
-		return fmt.Errorf("delete from %s: %w", t.name, err)
+	if err := run(ctx); err != nil {
+		return fmt.Errorf("delete from %s: %w", table, err)
 	}
 	return nil
+}
+
+// countRemoved also drops the request's barrier, because a stage that has passed it may have copied these rows.
+func (t *task) countRemoved(hit Hit) {
+	t.target(hit.Key.Kind, hit.Key.ID).Found = true
+	t.barrier = nil
+	// A member of a deleted trace is found twice, and counted with its trace.
+	if t.target(avro.KindTrace, hit.TraceID) == nil {
+		t.Rows += hit.Rows
+	}
 }

@@ -39,36 +39,36 @@ func (m metrics) reset() {
 }
 
 // report updates the metrics, and tells the catalog which requests are failing when that has changed.
-func (t *term) report(ctx context.Context) error {
-	due := t.dueTimes()
+func (l *leader) report(ctx context.Context) error {
+	due := l.dueTimes()
 	for _, step := range []string{"deletion", "recheck", "erasure"} {
 		if at, open := due[step]; open {
-			t.metrics.due.WithLabelValues(step).Set(float64(at.Unix()))
+			l.metrics.due.WithLabelValues(step).Set(float64(at.Unix()))
 		} else {
-			t.metrics.due.DeleteLabelValues(step)
+			l.metrics.due.DeleteLabelValues(step)
 		}
 	}
-	failures := t.queue.failures()
-	t.metrics.failing.Set(float64(failures.Count))
+	failures := l.queue.failures()
+	l.metrics.failing.Set(float64(failures.Count))
 	// The catalog is never trimmed, so an error whose text changes with each attempt is not written again.
-	known := t.Catalog.Deletions.Failures()
+	known := l.Catalog.Deletions.Failures()
 	sameRequest := func(a, b catalog.DeletionFailure) bool { return a.ID == b.ID }
 	if failures.Count == known.Count && slices.EqualFunc(failures.Oldest, known.Oldest, sameRequest) {
 		return nil
 	}
-	return t.Catalog.Deletions.SetFailures(ctx, failures)
+	return l.Catalog.Deletions.SetFailures(ctx, failures)
 }
 
 // dueTimes returns when each step is due for the oldest request that has yet to take it.
-func (t *term) dueTimes() map[string]time.Time {
+func (l *leader) dueTimes() map[string]time.Time {
 	due := map[string]time.Time{}
 	note := func(step string, at time.Time) {
 		if earliest, found := due[step]; !found || at.Before(earliest) {
 			due[step] = at
 		}
 	}
-	t.queue.each(func(e *entry) {
-		note("erasure", e.Received.Std().Add(t.EraseAfter))
+	l.queue.each(func(e *entry) {
+		note("erasure", e.Received.Std().Add(l.EraseAfter))
 		if e.Removed == 0 {
 			note("deletion", max(e.Received, e.NotBefore).Std())
 		} else if e.Checked == 0 {

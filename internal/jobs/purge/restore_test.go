@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
@@ -101,7 +103,7 @@ func TestDeletionsOfTheFirstReleaseMoveToTheBucket(t *testing.T) {
 	f.check(f.Catalog.Deletions.Retention.Put(t.Context(), "brief", 30))
 	user := avro.Target{Kind: avro.KindUser, ID: "ann", Through: deletion.Now()}
 	old := avro.Deletion{ProjectID: "p", Targets: []avro.Target{user}}
-	f.produce(f.Kafka.Deletions(), avro.Deletions.Append(nil, &old))
+	f.check(f.SubmitRecord(t.Context(), &kgo.Record{Value: avro.Deletions.Append(nil, &old), Timestamp: time.Now()}))
 	stop := f.start()
 	f.await(allTraces, "stays")
 	stop()

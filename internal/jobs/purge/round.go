@@ -5,54 +5,59 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// job is a request while a step has it.
-type job struct {
+// concurrentCalls bounds the calls to the stores that one step has under way.
+const concurrentCalls = 16
+
+// task is a request that a step is working on.
+type task struct {
 	*deletion.Request
 	progress
-	// places gives the index of each target.
-	places map[entity.Key]int
-	// unsaved says that it has targets which the journal lacks.
+	// indexes gives the position of each target in Targets.
+	indexes map[entity.Key]int
+	// unsaved says that the request has targets which its copy in the journal lacks.
 	unsaved bool
 }
 
-func newJob(r *deletion.Request, p progress) *job {
-	j := &job{Request: r, progress: p, places: make(map[entity.Key]int, len(r.Targets))}
-	for i, t := range r.Targets {
-		key := j.key(t.Kind, t.ID)
-		if earlier := j.target(key); earlier == nil || earlier.Through < t.Through {
-			j.places[key] = i
+func newTask(request *deletion.Request, known progress) *task {
+	t := &task{Request: request, progress: known, indexes: make(map[entity.Key]int, len(request.Targets))}
+	for i, target := range request.Targets {
+		earlier := t.target(target.Kind, target.ID)
+		if earlier == nil || earlier.Through < target.Through {
+			t.indexes[t.key(target.Kind, target.ID)] = i
 		}
 	}
-	return j
+	return t
 }
 
-func (j *job) key(kind, id string) entity.Key {
-	return entity.Key{ProjectID: j.ProjectID, Kind: kind, ID: id}
+func (t *task) key(kind, id string) entity.Key {
+	return entity.Key{ProjectID: t.ProjectID, Kind: kind, ID: id}
 }
 
-// target returns nil for a key that the request lacks. The pointer is good until the next add.
-func (j *job) target(key entity.Key) *deletion.Target {
-	if place, found := j.places[key]; found {
-		return &j.Targets[place]
+// target returns nil if the request lacks the target. The pointer is valid until the next target is added.
+func (t *task) target(kind, id string) *deletion.Target {
+	if i, found := t.indexes[t.key(kind, id)]; found {
+		return &t.Targets[i]
 	}
 	return nil
 }
 
-// include gives the request a target, or extends one that it has. It reports whether that was a change.
-func (j *job) include(kind, id string, through row.Time) bool {
-	key := j.key(kind, id)
-	switch existing := j.target(key); {
+// addMarked adds a target that has a marker already, or extends one. It reports whether the request has changed.
+func (t *task) addMarked(kind, id string, through row.Time) bool {
+	existing := t.target(kind, id)
+	switch {
 	case id == "":
 		return false
 	case existing == nil:
-		j.places[key] = len(j.Targets)
-		j.Targets = append(j.Targets, deletion.NewTarget(kind, id, through))
+		t.indexes[t.key(kind, id)] = len(t.Targets)
+		t.Targets = append(t.Targets, deletion.NewTarget(kind, id, through))
 	case existing.Through < through:
 		existing.Through = through
 	default:
@@ -61,114 +66,133 @@ func (j *job) include(kind, id string, through row.Time) bool {
 	return true
 }
 
-// add is include for a target that may have no marker yet.
-func (j *job) add(kind, id string, through row.Time) {
-	if j.include(kind, id, through) {
-		j.Repeat = false
-		j.unsaved = true
-		j.marked = false
-		j.barrier = nil
+// add adds a target that may have no marker yet, or extends one. A new marker needs a new barrier.
+func (t *task) add(kind, id string, through row.Time) {
+	if t.addMarked(kind, id, through) {
+		t.Repeat = false
+		t.unsaved = true
+		t.marked = false
+		t.barrier = nil
 	}
 }
 
 // round is the requests that take a step together. One statement serves them all, whatever their projects.
 type round struct {
 	*Purger
-	// jobs are in the order of their arrival.
-	jobs []*job
-	// retrying says that no other request waits for the round.
+	// tasks are sorted by arrival.
+	tasks []*task
+	// retrying says that the requests have failed before, so no other request waits for the round.
 	retrying bool
-	// store writes a request to the journal.
-	store func(context.Context, *deletion.Request) error
+	// save writes a request to the journal.
+	save func(context.Context, *deletion.Request) error
 }
 
-// owners gives the jobs that have each target of a kind, the oldest first.
-type owners map[entity.Key][]*job
+// owners gives the tasks that have each target, the oldest first.
+type owners map[entity.Key][]*task
 
 func (r *round) ownersOf(kinds ...string) owners {
 	found := owners{}
-	for _, j := range r.jobs {
-		for key := range j.places {
+	for _, t := range r.tasks {
+		for key := range t.indexes {
 			if slices.Contains(kinds, key.Kind) {
-				found[key] = append(found[key], j)
+				found[key] = append(found[key], t)
 			}
 		}
 	}
 	return found
 }
 
-// covering returns the jobs that delete what was created under a key at a moment.
-func (o owners) covering(key entity.Key, created row.Time) []*job {
-	var jobs []*job
-	for _, j := range o[key] {
-		if created <= j.target(key).Through {
-			jobs = append(jobs, j)
+func (o owners) keys() []entity.Key { return slices.Collect(maps.Keys(o)) }
+
+// covering returns the tasks that delete what was created under a key at a given moment.
+func (o owners) covering(key entity.Key, created row.Time) []*task {
+	var tasks []*task
+	for _, t := range o[key] {
+		if created <= t.target(key.Kind, key.ID).Through {
+			tasks = append(tasks, t)
 		}
 	}
-	return jobs
+	return tasks
 }
 
-// projects gives the jobs of each project.
-func (r *round) projects() map[string][]*job {
-	byProject := map[string][]*job{}
-	for _, j := range r.jobs {
-		byProject[j.ProjectID] = append(byProject[j.ProjectID], j)
+func (r *round) tasksByProject() map[string][]*task {
+	byProject := map[string][]*task{}
+	for _, t := range r.tasks {
+		byProject[t.ProjectID] = append(byProject[t.ProjectID], t)
 	}
 	return byProject
 }
 
-// cuts returns the moment up to which each project's rows go, where a request deletes the project or applies its
-// retention. A retention that has been lengthened meanwhile takes only what it now would.
+// eachProject calls f for the projects of the round, several at once.
+func (r *round) eachProject(f func(projectID string) error) error {
+	return inParallel(slices.Sorted(maps.Keys(r.tasksByProject())), f)
+}
+
+// cuts returns the last expired moment of each project that a request deletes or applies a retention to.
+// If a retention has been lengthened since its request, the longer one counts.
 func (r *round) cuts() map[string]row.Time {
 	cuts := map[string]row.Time{}
-	for _, j := range r.jobs {
-		target := j.target(j.key(avro.KindProject, ""))
+	for _, t := range r.tasks {
+		target := t.target(avro.KindProject, "")
 		if target == nil {
 			continue
 		}
-		if through := min(target.Through, r.Expired(j.ProjectID)); through > 0 {
-			cuts[j.ProjectID] = max(cuts[j.ProjectID], through)
+		through := min(target.Through, r.Expired(t.ProjectID))
+		if through > 0 {
+			cuts[t.ProjectID] = max(cuts[t.ProjectID], through)
 		}
 	}
 	return cuts
 }
 
-// saveAndMark makes new targets durable, and then writes all markers that may be missing. Nothing of a target may be
-// deleted before that: its rows are the only way to find it, and a stage would store it again.
+// saveAndMark makes new targets durable, and then writes all markers that may be missing. No row of a target may be
+// deleted before that: the rows are the only way to find the target again, and a stage would store it anew.
 func (r *round) saveAndMark(ctx context.Context) error {
-	var unmarked []*deletion.Request
-	for _, j := range r.jobs {
-		if !j.marked {
-			unmarked = append(unmarked, j.Request)
+	var unsaved, unmarked []*deletion.Request
+	for _, t := range r.tasks {
+		if t.unsaved {
+			unsaved = append(unsaved, t.Request)
+		}
+		if !t.marked {
+			unmarked = append(unmarked, t.Request)
 		}
 	}
 	if len(unmarked) == 0 {
 		return nil
 	}
-	err := inParallel(r.jobs, func(j *job) error {
-		if !j.unsaved {
-			return nil
-		}
-		return r.store(ctx, j.Request)
-	})
-	if err != nil {
+	if err := inParallel(unsaved, func(request *deletion.Request) error { return r.save(ctx, request) }); err != nil {
 		return err
 	}
 	if err := r.Commit(ctx, unmarked...); err != nil {
 		return err
 	}
-	for _, j := range r.jobs {
-		j.unsaved = false
-		j.marked = true
+	for _, t := range r.tasks {
+		t.unsaved = false
+		t.marked = true
 	}
 	return nil
 }
 
 func (r *round) hasUnsaved() bool {
-	return slices.ContainsFunc(r.jobs, func(j *job) bool { return j.unsaved })
+	return slices.ContainsFunc(r.tasks, func(t *task) bool { return t.unsaved })
 }
 
-// eachProject calls f for the projects of the round, several at once.
-func (r *round) eachProject(f func(projectID string) error) error {
-	return inParallel(slices.Collect(maps.Keys(r.projects())), f)
+// inParallel calls f for every item, also after one has failed, and returns the first error.
+func inParallel[T any](items []T, f func(T) error) error {
+	_, err := mapInParallel(items, func(item T) (struct{}, error) { return struct{}{}, f(item) })
+	return err
+}
+
+// mapInParallel is inParallel that also returns the result of each item, whether or not it has failed.
+func mapInParallel[T, R any](items []T, f func(T) (R, error)) ([]R, error) {
+	results := make([]R, len(items))
+	var group errgroup.Group
+	group.SetLimit(concurrentCalls)
+	for i, item := range items {
+		group.Go(func() (err error) {
+			results[i], err = f(item)
+			return err
+		})
+	}
+	return results, group.Wait()
 }

@@ -1,8 +1,6 @@
 package purge
 
 import (
-	"errors"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -33,27 +31,6 @@ func TestABarrierWaitsForTheWritersAndThenForWhatTheyHaveSent(t *testing.T) {
 	}
 }
 
-func TestIsolateBlamesOnlyTheItemsThatFail(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
-	for range 200 {
-		items := random.Perm(1 + random.IntN(40))
-		bad := random.IntN(4)
-		isBad := func(item int) bool { return item < bad }
-		outcomes := map[int]error{}
-		isolate(items, outcomes, func(some []int) (bool, error) {
-			if slices.ContainsFunc(some, isBad) {
-				return false, errors.New("refused")
-			}
-			return false, nil
-		})
-		for _, item := range items {
-			if err, tried := outcomes[item]; !tried || (err != nil) != isBad(item) {
-				t.Fatalf("item %d of %v, of which those below %d fail, has the outcome %v", item, items, bad, err)
-			}
-		}
-	}
-}
-
 func TestOneProjectCannotFillARound(t *testing.T) {
 	q := newQueue()
 	for range 100 {
@@ -61,7 +38,7 @@ func TestOneProjectCannotFillARound(t *testing.T) {
 	}
 	q.add(deletion.NewRequest("quiet", deletion.OriginSender, deletion.Target{}))
 	claimed := q.claim(step{ready: readyForRemoval, maxTargets: removalTargets}, false, time.Now())
-	if !slices.ContainsFunc(claimed, func(e entry) bool { return e.ProjectID == "quiet" }) || len(claimed) > 20 {
+	if !slices.ContainsFunc(claimed, func(e *entry) bool { return e.ProjectID == "quiet" }) || len(claimed) > 20 {
 		t.Errorf("the round has %d requests, and should have few, with the quiet project's among them", len(claimed))
 	}
 }

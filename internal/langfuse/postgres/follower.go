@@ -10,6 +10,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
@@ -25,8 +26,11 @@ const FollowInterval = 2 * time.Second
 // The follower keeps no cursor: it starts by reading the records again, and leaves out what is marked already.
 type Follower struct {
 	*deletion.Service
-	Pool    *pgxpool.Pool
-	Monitor *stage.Monitor
+	Kafka      *kafka.Cluster
+	Client     *kgo.Client
+	ClickHouse *clickhouse.Client
+	Pool       *pgxpool.Pool
+	Monitor    *stage.Monitor
 	// Retention is that of raw events. What was done before it cannot be undone by a replay.
 	Retention time.Duration
 

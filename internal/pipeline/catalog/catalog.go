@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 	"github.com/tracefold/tracefold/internal/rules/scoreconfig"
@@ -23,6 +23,22 @@ import (
 
 // writeTimeout is how long a change waits for Kafka, and then for the bucket.
 const writeTimeout = 10 * time.Second
+
+// Topic is the catalog's log, which has one partition.
+type Topic interface {
+	Name() string
+	// Start returns the offset of the first record that is left, and End the offset that the next record will get.
+	Start(context.Context) (int64, error)
+	End(context.Context) (int64, error)
+	// Append adds records in order, and keeps their timestamps. After an error, any of them may still be added.
+	Append(context.Context, []*kgo.Record) error
+	// Follow calls f with the records from an offset on, in order, and waits for more. It returns when ctx ends, when
+	// f fails, or when the next record has been lost.
+	Follow(ctx context.Context, offset int64, f func([]*kgo.Record) error) error
+	// UntilRemade returns a context that also ends when the topic has been deleted and created again.
+	UntilRemade(context.Context) (context.Context, context.CancelFunc)
+	Close()
+}
 
 // Catalog follows the topic until it is closed. It is safe for concurrent use.
 type Catalog struct {
@@ -52,16 +68,15 @@ type Catalog struct {
 	source Source
 	syncs  singleflight.Group
 
-	cluster *kafka.Cluster
-	client  *kgo.Client
+	topic   Topic
 	store   raw.Store
 	log     *slog.Logger
 	tables  map[string]func(avro.CatalogEntry) error
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	// saving holds a token during a save, which guards saved.
-	saving chan struct{}
+	// saving is held during a save, and guards saved.
+	saving *semaphore.Weighted
 	saved  savedState
 
 	// mu also guards the tables' items.
@@ -86,15 +101,17 @@ type Catalog struct {
 	bookAt int
 }
 
-// Open returns the whole catalog. A store without objects is enough to read one whose topic has lost nothing.
-func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slog.Logger) (*Catalog, error) {
-	client, err := cluster.Client(kafka.Impatient(writeTimeout)...)
-	if err != nil {
-		return nil, err
-	}
+// OpenTopic is Open for any topic. The catalog closes the topic, also if OpenTopic fails.
+func OpenTopic(ctx context.Context, topic Topic, store raw.Store, log *slog.Logger) (*Catalog, error) {
 	c := &Catalog{
-		cluster: cluster, client: client, store: store, log: log, tables: map[string]func(avro.CatalogEntry) error{},
-		saving: make(chan struct{}, 1), versions: newVersions(), next: notReading, advanced: make(chan struct{}),
+		topic:    topic,
+		store:    store,
+		log:      log,
+		tables:   map[string]func(avro.CatalogEntry) error{},
+		saving:   semaphore.NewWeighted(1),
+		versions: newVersions(),
+		next:     notReading,
+		advanced: make(chan struct{}),
 	}
 	c.Projects = newTable[Project](c, "project")
 	c.Keys = newTable[Key](c, "key")
@@ -126,7 +143,7 @@ func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slo
 func (c *Catalog) Close() {
 	c.stop()
 	c.running.Wait()
-	c.client.Close()
+	c.topic.Close()
 }
 
 // write appends entries of one kind, and returns once this copy and the bucket have them.
@@ -157,12 +174,13 @@ func (c *Catalog) append(ctx context.Context, entries []avro.CatalogEntry) error
 	var records []*kgo.Record
 	for _, entry := range entries {
 		records = append(records, &kgo.Record{
-			Topic: c.cluster.Catalog(), Timestamp: c.versions.timeFor(entry, time.Now()),
-			Value: avro.CatalogEntries.Append(nil, &entry),
+			Topic:     c.topic.Name(),
+			Timestamp: c.versions.timeFor(entry, time.Now()),
+			Value:     avro.CatalogEntries.Append(nil, &entry),
 		})
 	}
 	c.mu.RUnlock()
-	if err := kafka.Send(c.client, records...)(ctx); err != nil {
+	if err := c.topic.Append(ctx, records); err != nil {
 		return err
 	}
 	return c.Sync(ctx)

@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 )
 
@@ -51,11 +49,4 @@ func (d Deletions) Failures() DeletionFailures {
 // SetFailures replaces that report.
 func (d Deletions) SetFailures(ctx context.Context, failures DeletionFailures) error {
 	return d.failures.Put(ctx, "all", failures)
-}
-
-// IDs returns the ids of a table's items, in no order.
-func (t *Table[T]) IDs() []string {
-	t.catalog.mu.RLock()
-	defer t.catalog.mu.RUnlock()
-	return slices.Collect(maps.Keys(t.items))
 }

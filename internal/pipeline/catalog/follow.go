@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
-	"github.com/tracefold/tracefold/internal/client/kafka"
 )
 
 const (
@@ -27,7 +25,7 @@ const (
 // follow keeps the copy current. Whenever the topic has lost records, it reads the bucket and the topic anew.
 func (c *Catalog) follow(ctx context.Context) {
 	for ctx.Err() == nil {
-		reading, startOver := c.cluster.UntilRemade(ctx)
+		reading, startOver := c.topic.UntilRemade(ctx)
 		c.update(func() {
 			c.next, c.startOver, c.partial = notReading, startOver, false
 			clear(c.versions.inTopic)
@@ -43,51 +41,55 @@ func (c *Catalog) follow(ctx context.Context) {
 
 // read follows the topic from its start until that fails.
 func (c *Catalog) read(ctx context.Context) error {
-	admin, topic := kadm.NewClient(c.client), c.cluster.Catalog()
-	starts, ends, err := kafka.Bounds(ctx, admin, topic)
+	start, err := c.topic.Start(ctx)
 	if err != nil {
 		return err
 	}
-	withoutBucket, err := c.readBucket(ctx, starts[0], ends[0])
+	end, err := c.topic.End(ctx)
+	if err != nil {
+		return err
+	}
+	bucketErr, err := c.readBucket(ctx, start, end)
 	if err != nil {
 		return c.halt(ctx, err)
 	}
-	consumer, err := c.cluster.Client(kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(starts[0])}}))
-	if err != nil {
-		return err
-	}
-	defer consumer.Close()
-	var records []*kgo.Record
-	for {
-		c.update(func() {
-			c.next = max(c.next, starts[0])
-			for _, record := range records {
-				if err == nil {
-					err = c.apply(record, withoutBucket)
-				}
-			}
-			if c.next >= ends[0] {
-				c.stuck = nil
-			}
-		})
+	c.update(func() {
+		c.next = start
+		if start >= end {
+			c.stuck = nil
+		}
+	})
+	return c.topic.Follow(ctx, start, func(records []*kgo.Record) error {
+		var err error
+		c.update(func() { err = c.applyAll(records, end, bucketErr) })
+		if err == nil {
+			return nil
+		}
+		err = c.halt(ctx, err)
 		if errors.Is(err, avro.ErrUnknownSchema) {
-			c.log.Error("cannot apply an entry of the catalog", "error", c.halt(ctx, err))
+			// Only an upgrade helps, so there is no use in reading the topic again.
+			c.log.Error("cannot apply an entry of the catalog", "error", err)
 			<-ctx.Done()
 		}
-		if err != nil {
-			return c.halt(ctx, err)
-		}
-		fetches := consumer.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
+		return err
+	})
+}
+
+// applyAll applies records, and makes the copy usable again once it has reached end. The caller holds the mutex.
+func (c *Catalog) applyAll(records []*kgo.Record, end int64, bucketErr error) error {
+	for _, record := range records {
+		if err := c.apply(record, bucketErr); err != nil {
 			return err
 		}
-		records = fetches.Records()
 	}
+	if c.next >= end {
+		c.stuck = nil
+	}
+	return nil
 }
 
 // readBucket merges the bucket into the copy. If that fails for a topic that looks whole, it only returns why.
-func (c *Catalog) readBucket(ctx context.Context, start, end int64) (withoutBucket, err error) {
+func (c *Catalog) readBucket(ctx context.Context, start, end int64) (bucketErr, err error) {
 	looksWhole, timeout := start == 0 && end > 0, writeTimeout
 	if looksWhole {
 		timeout = bucketPatience
@@ -109,7 +111,7 @@ func (c *Catalog) readBucket(ctx context.Context, start, end int64) (withoutBuck
 }
 
 func (c *Catalog) incomplete(cause error) error {
-	return fmt.Errorf("the topic %s does not hold the whole catalog, and %w", c.cluster.Catalog(), cause)
+	return fmt.Errorf("the topic %s does not hold the whole catalog, and %w", c.topic.Name(), cause)
 }
 
 // halt keeps the copy from being used until the topic has been read to its end again, and returns err.
@@ -129,8 +131,8 @@ func (c *Catalog) update(change func()) {
 	c.advanced = make(chan struct{})
 }
 
-// apply takes the topic's next record. withoutBucket is why the bucket could not be read, or nil.
-func (c *Catalog) apply(record *kgo.Record, withoutBucket error) error {
+// apply takes the topic's next record. bucketErr is why the bucket could not be read, or nil.
+func (c *Catalog) apply(record *kgo.Record, bucketErr error) error {
 	var entry avro.CatalogEntry
 	err := avro.CatalogEntries.Decode(record.Value, &entry)
 	switch {
@@ -138,8 +140,8 @@ func (c *Catalog) apply(record *kgo.Record, withoutBucket error) error {
 		return fmt.Errorf("catalog offset %d: %w", record.Offset, err)
 	case err != nil:
 		c.log.Error("cannot apply an entry of the catalog", "offset", record.Offset, "error", err)
-	case entry.Kind == partialKind && withoutBucket != nil:
-		return c.incomplete(withoutBucket)
+	case entry.Kind == partialKind && bucketErr != nil:
+		return c.incomplete(bucketErr)
 	case entry.Kind == partialKind:
 		c.partial = true
 	default:
@@ -179,12 +181,12 @@ func (c *Catalog) Sync(ctx context.Context) error {
 	c.mu.RLock()
 	before, startOver := c.next, c.startOver
 	c.mu.RUnlock()
-	ends, err := kafka.Offsets(kadm.NewClient(c.client).ListEndOffsets(ctx, c.cluster.Catalog()))
+	end, err := c.topic.End(ctx)
 	if err != nil {
 		return fmt.Errorf("read the catalog: %w", err)
 	}
 	// A topic that ends before what has been read of it has been made again, or has gone back in time.
-	lost := ends[0] < before
+	lost := end < before
 	if lost {
 		startOver()
 	}
@@ -193,7 +195,7 @@ func (c *Catalog) Sync(ctx context.Context) error {
 		next, stuck, advanced := c.next, c.stuck, c.advanced
 		c.mu.RUnlock()
 		stale := lost && next == before
-		if stuck != nil || (next >= ends[0] && !stale) {
+		if stuck != nil || (next >= end && !stale) {
 			return stuck
 		}
 		select {

@@ -108,12 +108,10 @@ func (c *Catalog) readSnapshots(ctx context.Context, known string, into *version
 func (c *Catalog) Save(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	select {
-	case c.saving <- struct{}{}:
-		defer func() { <-c.saving }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := c.saving.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer c.saving.Release(1)
 	keys, stored, err := c.load(ctx, c.saved.key)
 	if err != nil {
 		return err

@@ -79,6 +79,13 @@ func (t *Table[T]) All() []T {
 	return all
 }
 
+// IDs returns the ids of the items, sorted.
+func (t *Table[T]) IDs() []string {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return slices.Sorted(maps.Keys(t.items))
+}
+
 // Len returns the number of items.
 func (t *Table[T]) Len() int {
 	t.catalog.mu.RLock()
@@ -99,8 +106,8 @@ func (t *Table[T]) Put(ctx context.Context, id string, item T) error {
 // PutAll stores items by id.
 func (t *Table[T]) PutAll(ctx context.Context, items map[string]T) error {
 	var entries []avro.CatalogEntry
-	for id, item := range items {
-		value, err := json.Marshal(item)
+	for _, id := range slices.Sorted(maps.Keys(items)) {
+		value, err := json.Marshal(items[id])
 		if err != nil {
 			return err
 		}

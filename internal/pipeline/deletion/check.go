@@ -52,29 +52,32 @@ func (s *Service) CheckAndRequeue(ctx context.Context, subjects []Subject) ([]Re
 }
 
 // lateRequests returns a request for each project in which a subject has lost something.
-func lateRequests(subjects []Subject, results []Result) map[string]*Request {
+func lateRequests(subjects []Subject, results []Result) []*Request {
 	type listedTarget struct {
 		projectID string
 		Target
 	}
+	var late []*Request
 	byProject := map[string]*Request{}
 	listed := map[listedTarget]bool{}
 	for i, result := range results {
 		projectID := subjects[i].ProjectID
 		for _, target := range result.Targets {
-			if byProject[projectID] == nil {
-				byProject[projectID] = NewRequest(projectID, OriginLate)
-				byProject[projectID].Repeat = true
+			request := byProject[projectID]
+			if request == nil {
+				request = NewRequest(projectID, OriginLate)
+				request.Repeat = true
+				byProject[projectID] = request
+				late = append(late, request)
 			}
-			r := byProject[projectID]
-			r.Repeat = r.Repeat && !result.Unmarked
+			request.Repeat = request.Repeat && !result.Unmarked
 			if !listed[listedTarget{projectID, target}] {
 				listed[listedTarget{projectID, target}] = true
-				r.Targets = append(r.Targets, target)
+				request.Targets = append(request.Targets, target)
 			}
 		}
 	}
-	return byProject
+	return late
 }
 
 // Write is a finished write, with the ids in its row that a user's deletion goes by.

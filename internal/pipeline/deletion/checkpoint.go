@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/objstore"
 )
 
@@ -43,8 +42,10 @@ func (s *Service) readCheckpoint(ctx context.Context) (row.Time, error) {
 }
 
 func (s *Service) recentCheckpoint(ctx context.Context) (row.Time, error) {
-	s.checkpointMu.Lock()
-	defer s.checkpointMu.Unlock()
+	if err := s.readingCheckpoint.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer s.readingCheckpoint.Release(1)
 	if time.Since(s.checkpointReadAt) > checkpointAge {
 		checkpoint, err := s.readCheckpoint(ctx)
 		if err != nil {
@@ -84,8 +85,10 @@ func (s *Service) Commit(ctx context.Context, requests ...*Request) error {
 			return err
 		}
 	}
-	s.catchUpMu.Lock()
-	defer s.catchUpMu.Unlock()
+	if err := s.catchingUp.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.catchingUp.Release(1)
 	current, err := s.catchUp(ctx)
 	if err != nil {
 		return err
@@ -96,15 +99,10 @@ func (s *Service) Commit(ctx context.Context, requests ...*Request) error {
 
 // raiseCheckpoint writes markers and a checkpoint above the given one, provided that the table's is still at least
 // required. That is one statement, so no restore can come between the test and the write.
-func (s *Service) raiseCheckpoint(ctx context.Context, required, above row.Time, markers []marker) (row.Time, error) {
+func (s *Service) raiseCheckpoint(ctx context.Context, required, above row.Time, markers []Marker) (row.Time, error) {
 	next := max(Now(), above+1)
-	markers = append(markers, marker{Digest: checkpointDigest, Through: next})
-	statement := fmt.Sprintf(`INSERT INTO %[1]s SELECT project_id, digest, through FROM added
-		WHERE (SELECT max(through) FROM %[1]s WHERE project_id = '') >= %[2]s`, Markers, clickhouse.Time(required))
-	err := s.ClickHouse.Current(ctx, []string{Markers}, func(q clickhouse.Querier) error {
-		return q.Exec(ctx, statement, clickhouse.NewTable("added", markers))
-	})
-	if err != nil {
+	markers = append(markers, Marker{Digest: checkpointDigest, Through: next})
+	if err := s.markers.InsertIfReached(ctx, required, markers); err != nil {
 		return 0, fmt.Errorf("write markers: %w", err)
 	}
 	_, reached, err := s.readMarkers(ctx, nil)

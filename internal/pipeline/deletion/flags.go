@@ -1,8 +1,10 @@
 package deletion
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,13 +20,19 @@ const (
 )
 
 const (
-	// mendInterval is how often a running process compares the catalog with the bucket.
-	mendInterval = time.Minute
-	// mendTimeout bounds how long a bucket that is away holds up a process that has compared them before.
-	mendTimeout = 5 * time.Second
+	// repairInterval is how often a running process compares the catalog with the bucket.
+	repairInterval = time.Minute
+	// repairTimeout bounds how long a bucket that is away holds up a process that has compared them before.
+	repairTimeout = 5 * time.Second
 )
 
 type flag struct{ projectID, name string }
+
+func sortedFlags[V any](flags map[flag]V) []flag {
+	return slices.SortedFunc(maps.Keys(flags), func(a, b flag) int {
+		return cmp.Or(cmp.Compare(a.projectID, b.projectID), cmp.Compare(a.name, b.name))
+	})
+}
 
 func (s *Service) flagsFolder() string { return s.Raw.Folder(area) + "projects/" }
 
@@ -49,29 +57,31 @@ func (s *Service) Sync(ctx context.Context) error {
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err
 	}
-	s.mendMu.Lock()
-	defer s.mendMu.Unlock()
-	if s.mendedAt.IsZero() {
-		if err := s.mendCatalog(ctx); err != nil {
+	if err := s.repairing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.repairing.Release(1)
+	if s.repairedAt.IsZero() {
+		if err := s.repairCatalog(ctx); err != nil {
 			return err
 		}
 		if err := s.CatchUp(ctx); err != nil {
 			return err
 		}
-		s.mendedAt = time.Now()
+		s.repairedAt = time.Now()
 	}
-	if time.Since(s.mendedAt) > mendInterval {
-		ctx, cancel := context.WithTimeout(ctx, mendTimeout)
+	if time.Since(s.repairedAt) > repairInterval {
+		ctx, cancel := context.WithTimeout(ctx, repairTimeout)
 		defer cancel()
 		// The copy in memory has all that it had, so a failure can wait for the next time.
-		_ = s.mendCatalog(ctx)
-		s.mendedAt = time.Now()
+		_ = s.repairCatalog(ctx)
+		s.repairedAt = time.Now()
 	}
 	return nil
 }
 
-// mendCatalog gives the catalog the flags that it has lost, and the bucket those that an earlier release has set.
-func (s *Service) mendCatalog(ctx context.Context) error {
+// repairCatalog gives the catalog the flags that it has lost, and the bucket those that an earlier release has set.
+func (s *Service) repairCatalog(ctx context.Context) error {
 	inBucket := map[flag]bool{}
 	for key, err := range s.Raw.Objects.List(ctx, s.flagsFolder()) {
 		if err != nil {
@@ -83,11 +93,12 @@ func (s *Service) mendCatalog(ctx context.Context) error {
 	if err := s.flagsToCatalog(ctx, inBucket); err != nil {
 		return fmt.Errorf("restore deletions to the catalog: %w", err)
 	}
-	for f, value := range s.flagsInCatalog() {
+	inCatalog := s.flagsInCatalog()
+	for _, f := range sortedFlags(inCatalog) {
 		if inBucket[f] {
 			continue
 		}
-		if err := s.putFlag(ctx, f.projectID, f.name, value); err != nil {
+		if err := s.putFlag(ctx, f.projectID, f.name, inCatalog[f]); err != nil {
 			return err
 		}
 	}
@@ -116,7 +127,7 @@ func (s *Service) flagsInCatalog() map[flag]string {
 func (s *Service) flagsToCatalog(ctx context.Context, inBucket map[flag]bool) error {
 	inCatalog := s.flagsInCatalog()
 	marked := map[string]bool{}
-	for f := range inBucket {
+	for _, f := range sortedFlags(inBucket) {
 		if _, known := inCatalog[f]; known {
 			continue
 		}

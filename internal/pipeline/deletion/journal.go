@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/google/uuid"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/objstore"
@@ -17,8 +16,9 @@ import (
 
 const (
 	// area is the folder of the bucket that holds all deletions.
-	area            = "deletions"
-	concurrentReads = 16
+	area = "deletions"
+	// pageSize is how many requests are read at once.
+	pageSize = 16
 )
 
 // ErrNotFound means that a project has no request with the given id.
@@ -92,36 +92,57 @@ func (j Journal) Find(ctx context.Context, projectID, id string) (*Request, erro
 	return nil, ErrNotFound
 }
 
-// Each calls f with every request of a folder, from several goroutines at once. An object that cannot be decoded
-// stops no other: it is passed over, and its error is among the unreadable.
-func (j Journal) Each(ctx context.Context, folder Folder, f func(*Request) error) (unreadable []error, err error) {
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentReads)
-	visit := func(key string) error {
-		r, err := j.read(ctx, key)
-		switch {
-		case err == nil:
-			return f(r)
-		case errors.Is(err, ErrNotFound):
-			return nil
-		case errors.Is(err, avro.ErrCorrupt), errors.Is(err, avro.ErrUnknownSchema):
-			mu.Lock()
-			defer mu.Unlock()
-			unreadable = append(unreadable, err)
-			return nil
-		default:
+// EachPage calls f with all requests of a folder, a few at a time, sorted by project and then by age.
+// An object that cannot be decoded does not stop the others: it is skipped, and its error is among the unreadable.
+func (j Journal) EachPage(
+	ctx context.Context, folder Folder, f func([]*Request) error,
+) (unreadable []error, err error) {
+	var keys []string
+	flush := func() error {
+		page, damaged, err := j.readAll(ctx, keys)
+		keys = nil
+		unreadable = append(unreadable, damaged...)
+		if err != nil || len(page) == 0 {
 			return err
 		}
+		return f(page)
 	}
-	for key, listErr := range j.store.Objects.List(ctx, j.prefix(folder)) {
-		if listErr != nil {
-			return nil, errors.Join(group.Wait(), listErr)
+	for key, err := range j.store.Objects.List(ctx, j.prefix(folder)) {
+		if err != nil {
+			return nil, err
 		}
-		group.Go(func() error { return visit(key) })
+		keys = append(keys, key)
+		if len(keys) < pageSize {
+			continue
+		}
+		if err := flush(); err != nil {
+			return nil, err
+		}
 	}
-	err = group.Wait()
+	err = flush()
 	return unreadable, err
+}
+
+// readAll reads requests concurrently. It skips those that have moved on since they were listed.
+func (j Journal) readAll(ctx context.Context, keys []string) (page []*Request, unreadable []error, err error) {
+	read := make([]*Request, len(keys))
+	errs := make([]error, len(keys))
+	var reads sync.WaitGroup
+	for i, key := range keys {
+		reads.Go(func() { read[i], errs[i] = j.read(ctx, key) })
+	}
+	reads.Wait()
+	for i, err := range errs {
+		switch {
+		case err == nil:
+			page = append(page, read[i])
+		case errors.Is(err, avro.ErrCorrupt), errors.Is(err, avro.ErrUnknownSchema):
+			unreadable = append(unreadable, err)
+		case !errors.Is(err, ErrNotFound):
+			return nil, nil, err
+		}
+	}
+	return page, unreadable, nil
 }
 
 // Admit moves a request from the inbox to the open ones.

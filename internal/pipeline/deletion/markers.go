@@ -5,50 +5,54 @@ import (
 	"fmt"
 
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// Markers is the table of what has been deleted.
-const Markers = "tracefold_deletions"
-
-type marker struct {
+// Marker says that the id with a digest is deleted up to and including a moment.
+// The marker without a project is the checkpoint.
+type Marker struct {
 	ProjectID string   `col:"project_id"`
 	Digest    string   `col:"digest"`
 	Through   row.Time `col:"through"`
 }
 
-func markersOf(requests ...*Request) []marker {
-	var markers []marker
-	for _, r := range requests {
-		for _, t := range r.Targets {
-			if t.hasMarker() {
-				markers = append(markers, marker{r.ProjectID, t.Digest, t.Through})
+// MarkerTable holds markers. Of those with the same project and digest, the one with the highest Through counts, so
+// a write may be repeated. A read sees every write that has returned. A write that fails may have been carried out.
+type MarkerTable interface {
+	// Insert adds markers.
+	Insert(ctx context.Context, markers []Marker) error
+	// InsertIfReached adds markers if the table's checkpoint is at least the given one, and otherwise does nothing.
+	// The test and the write are one step. A table without a checkpoint has the checkpoint 0.
+	InsertIfReached(ctx context.Context, checkpoint row.Time, markers []Marker) error
+	// Read returns the markers that have the project and the digest of a wanted one, in any order.
+	Read(ctx context.Context, wanted []Marker) ([]Marker, error)
+	// Each calls f with every marker that has a project, sorted by project and digest.
+	Each(ctx context.Context, f func(Marker) error) error
+}
+
+func markersOf(requests ...*Request) []Marker {
+	var markers []Marker
+	for _, request := range requests {
+		for _, target := range request.Targets {
+			if target.hasMarker() {
+				markers = append(markers, Marker{request.ProjectID, target.Digest, target.Through})
 			}
 		}
 	}
 	return markers
 }
 
-// mark writes the markers of requests that are in the journal, ahead of purge.
-func (s *Service) mark(ctx context.Context, requests ...*Request) error {
-	return s.insertMarkers(ctx, markersOf(requests...))
+// mark writes the markers of a request that is in the journal, without waiting for purge to do so.
+func (s *Service) mark(ctx context.Context, request *Request) error {
+	return s.markers.Insert(ctx, markersOf(request))
 }
 
-func (s *Service) insertMarkers(ctx context.Context, markers []marker) error {
-	rows := make([]*marker, len(markers))
-	for i := range markers {
-		rows[i] = &markers[i]
-	}
-	return clickhouse.Insert(ctx, s.ClickHouse, Markers, rows)
-}
+// deletedThrough gives the last deleted moment of each key that has a marker.
+type deletedThrough map[entity.Key]row.Time
 
-// marks gives the moment through which each key is deleted. Any other is absent.
-type marks map[entity.Key]row.Time
-
-// lookUp asks ClickHouse once, and only about projects that have markers. The same query reads the checkpoint, and
-// an answer from a table that is behind the bucket is not used.
-func (s *Service) lookUp(ctx context.Context, keys []entity.Key) (marks, error) {
+// lookUp reads the markers of the keys with one query, which also returns the table's checkpoint. If that is behind
+// the bucket's, the table has lost markers, so lookUp restores them and reads again.
+func (s *Service) lookUp(ctx context.Context, keys []entity.Key) (deletedThrough, error) {
 	wanted := s.wantedMarkers(keys)
 	if len(wanted) == 0 {
 		return nil, nil
@@ -68,46 +72,41 @@ func (s *Service) lookUp(ctx context.Context, keys []entity.Key) (marks, error) 
 	return found, err
 }
 
-// wantedMarkers returns the key of each marker to look for. The markers have no time.
-func (s *Service) wantedMarkers(keys []entity.Key) map[marker]entity.Key {
-	wanted := map[marker]entity.Key{}
+// wantedMarkers maps each marker to look for, without its Through, to its key. It leaves out the projects that have
+// no markers.
+func (s *Service) wantedMarkers(keys []entity.Key) map[Marker]entity.Key {
+	wanted := map[Marker]entity.Key{}
 	marked := map[string]bool{}
 	for _, key := range keys {
 		if _, known := marked[key.ProjectID]; !known {
 			marked[key.ProjectID] = s.marked(key.ProjectID)
 		}
 		if marked[key.ProjectID] && key.ID != "" {
-			wanted[marker{ProjectID: key.ProjectID, Digest: digestOf(key.Kind, key.ID)}] = key
+			wanted[Marker{ProjectID: key.ProjectID, Digest: digestOf(key.Kind, key.ID)}] = key
 		}
 	}
 	return wanted
 }
 
-// readMarkers returns those of the wanted markers that ClickHouse has, and its checkpoint.
-func (s *Service) readMarkers(ctx context.Context, wanted map[marker]entity.Key) (marks, row.Time, error) {
-	const query = "SELECT project_id, digest, through FROM " + Markers +
-		" WHERE (project_id, digest) IN (SELECT project_id, digest FROM wanted)"
-	asked := append(make([]marker, 0, len(wanted)+1), marker{Digest: checkpointDigest})
-	for m := range wanted {
-		asked = append(asked, m)
+// readMarkers returns the wanted markers that the table has, and the table's checkpoint.
+func (s *Service) readMarkers(ctx context.Context, wanted map[Marker]entity.Key) (deletedThrough, row.Time, error) {
+	query := append(make([]Marker, 0, len(wanted)+1), Marker{Digest: checkpointDigest})
+	for marker := range wanted {
+		query = append(query, marker)
 	}
-	var stored []marker
-	err := s.ClickHouse.Current(ctx, []string{Markers}, func(q clickhouse.Querier) (err error) {
-		stored, err = clickhouse.Select[marker](ctx, q, query, clickhouse.NewTable("wanted", asked))
-		return err
-	})
+	stored, err := s.markers.Read(ctx, query)
 	if err != nil {
 		return nil, 0, fmt.Errorf("look up deletions: %w", err)
 	}
-	found := marks{}
+	found := deletedThrough{}
 	var checkpoint row.Time
-	for _, m := range stored {
-		if m.ProjectID == "" {
-			checkpoint = max(checkpoint, m.Through)
+	for _, marker := range stored {
+		if marker.ProjectID == "" {
+			checkpoint = max(checkpoint, marker.Through)
 			continue
 		}
-		key := wanted[marker{ProjectID: m.ProjectID, Digest: m.Digest}]
-		found[key] = max(found[key], m.Through)
+		key := wanted[Marker{ProjectID: marker.ProjectID, Digest: marker.Digest}]
+		found[key] = max(found[key], marker.Through)
 	}
 	return found, checkpoint, nil
 }

@@ -113,11 +113,6 @@ func digestOf(kind, id string) string {
 	return string(sum[:16])
 }
 
-// DigestSQL spells the digest of the id in a column.
-func DigestSQL(kind, column string) string {
-	return fmt.Sprintf(`substring(toString(SHA256(concat('%s\0', %s))), 1, 16)`, kind, column)
-}
-
 // NewRequest returns a request that is received now, under a new id. Ids sort by time.
 func NewRequest(projectID string, origin Origin, targets ...Target) *Request {
 	return &Request{

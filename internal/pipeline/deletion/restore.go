@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
@@ -16,8 +15,10 @@ const markersAtOnce = 100_000
 
 // CatchUp returns once the bucket and ClickHouse have the same deletions. That usually takes one read of each.
 func (s *Service) CatchUp(ctx context.Context) error {
-	s.catchUpMu.Lock()
-	defer s.catchUpMu.Unlock()
+	if err := s.catchingUp.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.catchingUp.Release(1)
 	_, err := s.catchUp(ctx)
 	return err
 }
@@ -55,7 +56,7 @@ func (s *Service) Restore(ctx context.Context) ([]*Request, error) {
 // restore writes every marker of the journal again. It then submits a request for each project that deletion
 // concerns, which removes and erases whatever rows the markers name.
 func (s *Service) restore(ctx context.Context) ([]*Request, error) {
-	if err := s.mendCatalog(ctx); err != nil {
+	if err := s.repairCatalog(ctx); err != nil {
 		return nil, err
 	}
 	if err := s.copyMarkersToTable(ctx); err != nil {
@@ -80,25 +81,22 @@ func (s *Service) restore(ctx context.Context) ([]*Request, error) {
 }
 
 func (s *Service) copyMarkersToTable(ctx context.Context) error {
-	var mu sync.Mutex
-	var gathered []marker
-	gather := func(r *Request) error {
-		mu.Lock()
-		defer mu.Unlock()
-		gathered = append(gathered, markersOf(r)...)
+	var gathered []Marker
+	gather := func(page []*Request) error {
+		gathered = append(gathered, markersOf(page...)...)
 		if len(gathered) < markersAtOnce {
 			return nil
 		}
 		full := gathered
 		gathered = nil
-		return s.insertMarkers(ctx, full)
+		return s.markers.Insert(ctx, full)
 	}
 	for _, folder := range folders {
 		// To go on without a request that cannot be read would let its rows return.
-		unreadable, err := s.Journal().Each(ctx, folder, gather)
+		unreadable, err := s.Journal().EachPage(ctx, folder, gather)
 		if err := errors.Join(append(unreadable, err)...); err != nil {
 			return err
 		}
 	}
-	return s.insertMarkers(ctx, gathered)
+	return s.markers.Insert(ctx, gathered)
 }

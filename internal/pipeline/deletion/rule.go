@@ -78,7 +78,7 @@ func (s *Subject) AppendKeys(keys []entity.Key) []entity.Key {
 	return keys
 }
 
-func check(s *Subject, found marks, expired row.Time) Result {
+func check(s *Subject, found deletedThrough, expired row.Time) Result {
 	result := Result{Expired: expired}
 	if expired == Forever {
 		result.Gone = true
@@ -121,7 +121,7 @@ func check(s *Subject, found marks, expired row.Time) Result {
 
 // deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0. A delivery that
 // is older than the subject's state does not count: the rows have said since whose the subject is.
-func deletedBy(s *Subject, found marks, delivery entity.Delivery, kind string, ids []string) row.Time {
+func deletedBy(s *Subject, found deletedThrough, delivery entity.Delivery, kind string, ids []string) row.Time {
 	var latest row.Time
 	for _, id := range ids {
 		through := found[s.key(kind, id)]
@@ -133,7 +133,7 @@ func deletedBy(s *Subject, found marks, delivery entity.Delivery, kind string, i
 }
 
 // traceThrough also finds the traces of a deleted user that were still queued.
-func traceThrough(s *Subject, found marks) row.Time {
+func traceThrough(s *Subject, found deletedThrough) row.Time {
 	for _, delivery := range s.Deliveries {
 		if deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs) > 0 {
 			return Forever
@@ -143,7 +143,7 @@ func traceThrough(s *Subject, found marks) row.Time {
 }
 
 // userSessions returns the sessions that such a trace names. It leaves no row in which purge could find them.
-func userSessions(s *Subject, found marks) []Target {
+func userSessions(s *Subject, found deletedThrough) []Target {
 	var targets []Target
 	for _, delivery := range s.Deliveries {
 		if through := deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs); through > 0 {
@@ -154,7 +154,7 @@ func userSessions(s *Subject, found marks) []Target {
 }
 
 // memberThrough checks what belongs to a trace or a session and has an id of its own. That id may be used again.
-func memberThrough(s *Subject, found marks) row.Time {
+func memberThrough(s *Subject, found deletedThrough) row.Time {
 	through := found[s.Key]
 	for _, delivery := range s.Deliveries {
 		through = max(through, deletedBy(s, found, delivery, KindSession, delivery.SessionIDs))

@@ -13,7 +13,7 @@ func key(kind, id string) entity.Key { return entity.Key{ProjectID: "p", Kind: k
 
 func TestCheck(t *testing.T) {
 	const before, deletedAt, after = 1000, 4999, 9000
-	found := marks{
+	found := deletedThrough{
 		key(avro.KindTrace, "gone"): Forever,
 		key(avro.KindUser, "ann"):   deletedAt,
 		key(avro.KindScore, "old"):  deletedAt,
@@ -96,7 +96,7 @@ func TestCheck(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// A lookup returns only the markers that the subject asks for.
-			asked := marks{}
+			asked := deletedThrough{}
 			for _, k := range test.subject.AppendKeys(nil) {
 				if found[k] > 0 {
 					asked[k] = found[k]

@@ -13,15 +13,12 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
-	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
@@ -32,26 +29,38 @@ const markTimeout = time.Second
 // ErrInvalid marks a request that cannot be carried out as it is written.
 var ErrInvalid = errors.New("invalid deletion")
 
-// Service is safe for concurrent use. Its parts stay the caller's.
-// A call that deletes something returns the id of a request once that is durable, and may be repeated.
+// Service is safe for concurrent use. A method that deletes something returns the id of its request once that is
+// durable, and may be called again after an error.
 type Service struct {
-	Kafka      *kafka.Cluster
-	Client     *kgo.Client
-	Catalog    *catalog.Catalog
-	ClickHouse *clickhouse.Client
-	Raw        raw.Store
+	Catalog *catalog.Catalog
+	Raw     raw.Store
+	markers MarkerTable
 
-	// mendMu lets one caller at a time compare the catalog with the bucket. mendedAt is when that was last tried.
-	mendMu   sync.Mutex
-	mendedAt time.Time
+	// The locks are held during calls to the stores. They are semaphores so that a waiter can give up.
 
-	// catchUpMu lets one caller at a time copy markers between the bucket and ClickHouse.
-	catchUpMu sync.Mutex
+	// repairing lets one caller at a time compare the catalog with the bucket. repairedAt is when that was last tried.
+	repairing  *semaphore.Weighted
+	repairedAt time.Time
 
-	// checkpointMu guards the latest checkpoint that is known to have been reached, and when the bucket was asked.
-	checkpointMu     sync.Mutex
-	checkpoint       row.Time
-	checkpointReadAt time.Time
+	// catchingUp lets one caller at a time copy markers between the bucket and the table.
+	catchingUp *semaphore.Weighted
+
+	// readingCheckpoint guards the checkpoint that was last read from the bucket, and the time of that read.
+	readingCheckpoint *semaphore.Weighted
+	checkpoint        row.Time
+	checkpointReadAt  time.Time
+}
+
+// New returns a service. The stores stay the caller's.
+func New(current *catalog.Catalog, store raw.Store, markers MarkerTable) *Service {
+	return &Service{
+		Catalog:           current,
+		Raw:               store,
+		markers:           markers,
+		repairing:         semaphore.NewWeighted(1),
+		catchingUp:        semaphore.NewWeighted(1),
+		readingCheckpoint: semaphore.NewWeighted(1),
+	}
 }
 
 // DeleteTraces deletes traces, with their spans, observations and scores. Their ids are never stored again.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
 // The first release kept a deletion in Kafka until it was erased, and from then on only its markers. This file moves
@@ -18,9 +17,6 @@ import (
 // copyMarkersToBucket files all markers as requests that are done. It also submits a request for each of their
 // projects that looks for rows, because that release could leave some behind.
 func (s *Service) copyMarkersToBucket(ctx context.Context) error {
-	const query = "SELECT toString(project_id), digest, through FROM " + Markers +
-		" WHERE project_id != '' ORDER BY project_id, digest"
-	var m marker
 	gathered := new(Request)
 	flush := func() error {
 		if len(gathered.Targets) == 0 {
@@ -28,7 +24,7 @@ func (s *Service) copyMarkersToBucket(ctx context.Context) error {
 		}
 		return s.fileAsDone(ctx, gathered)
 	}
-	gather := func() error {
+	gather := func(m Marker) error {
 		if m.ProjectID != gathered.ProjectID || len(gathered.Targets) == markersAtOnce {
 			if err := flush(); err != nil {
 				return err
@@ -38,16 +34,13 @@ func (s *Service) copyMarkersToBucket(ctx context.Context) error {
 		gathered.Targets = append(gathered.Targets, Target{Digest: m.Digest, Through: m.Through})
 		return nil
 	}
-	err := s.ClickHouse.Current(ctx, []string{Markers}, func(q clickhouse.Querier) error {
-		return clickhouse.Each(ctx, q, query, []any{&m.ProjectID, &m.Digest, &m.Through}, gather)
-	})
-	if err != nil {
+	if err := s.markers.Each(ctx, gather); err != nil {
 		return fmt.Errorf("copy the markers of deletions to the bucket: %w", err)
 	}
 	if err := flush(); err != nil {
 		return err
 	}
-	_, err = s.restore(ctx)
+	_, err := s.restore(ctx)
 	return err
 }
 

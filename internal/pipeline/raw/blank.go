@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,13 +32,13 @@ func (s Store) Blank(ctx context.Context, pointers []*avro.Pointer) error {
 	group, ctx := errgroup.WithContext(ctx)
 	// Each holds a whole object.
 	group.SetLimit(4)
-	for key, ranges := range byObject {
+	for _, key := range slices.Sorted(maps.Keys(byObject)) {
 		group.Go(func() error {
 			data, err := s.Objects.Get(ctx, key, 0, -1)
 			if errors.Is(err, objstore.ErrNotFound) || errors.Is(err, objstore.ErrInvalidKey) {
 				return nil
 			}
-			if err != nil || !blank(data, ranges) {
+			if err != nil || !blank(data, byObject[key]) {
 				return err
 			}
 			return s.Objects.Put(ctx, key, data)

@@ -1,0 +1,122 @@
+package purge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+)
+
+// This file reads only those columns of system.mutations and system.parts that Langfuse's documented grants include.
+
+const (
+	// maxPendingMutations is how many unfinished mutations a table may have before a delete adds no more.
+	maxPendingMutations = 5
+	// mutationTimeout is how long an erasure waits for a table's mutations before it is shown as failing.
+	mutationTimeout = time.Hour
+
+	codeTooManyParts = 252
+)
+
+var errMutationsPending = errors.New("ClickHouse has not finished its earlier mutations")
+
+func (c clickHouse) deleteWhere(ctx context.Context, t table, condition string) error {
+	run := func(settings string) error {
+		return c.db.Current(ctx, []string{t.name}, func(q clickhouse.Querier) error {
+			return q.Exec(ctx, "DELETE FROM "+t.name+" WHERE "+condition+settings)
+		})
+	}
+	if t.patched {
+		err := run(" SETTINGS lightweight_delete_mode = 'lightweight_update_force'")
+		// A patch is a new part, which a table with too many parts refuses. A mutation adds no part.
+		if clickhouse.Code(err) != codeTooManyParts {
+			return err
+		}
+	}
+	pending, err := c.pendingMutations(ctx, t.name)
+	if err != nil {
+		return err
+	}
+	if pending >= maxPendingMutations {
+		return fmt.Errorf("%w: %s has %d", errMutationsPending, t.name, pending)
+	}
+	return run("")
+}
+
+func (c clickHouse) Rewrite(ctx context.Context, name string, partitions []string) error {
+	if tableNamed(name).patched {
+		// This only turns each patch into a mask.
+		if err := c.mutate(ctx, name, "APPLY PATCHES", partitions); err != nil {
+			return err
+		}
+	}
+	return c.mutate(ctx, name, "APPLY DELETED MASK", partitions)
+}
+
+// mutate runs one mutation, once the table has no other. It polls for the end, because a mutation may take longer
+// than a statement is allowed to.
+func (c clickHouse) mutate(ctx context.Context, table, command string, partitions []string) error {
+	if err := c.awaitMutations(ctx, table); err != nil {
+		return err
+	}
+	commands := make([]string, len(partitions))
+	for i, partition := range partitions {
+		commands[i] = "(" + command + " IN PARTITION ID " + clickhouse.Quote(partition) + ")"
+	}
+	statement := "ALTER TABLE " + table + " " + strings.Join(commands, ", ") + " SETTINGS mutations_sync = 0"
+	if err := c.db.Exec(ctx, statement); err != nil {
+		return err
+	}
+	return c.awaitMutations(ctx, table)
+}
+
+func (c clickHouse) awaitMutations(ctx context.Context, table string) error {
+	began := time.Now()
+	pause := 20 * time.Millisecond
+	for time.Since(began) < mutationTimeout {
+		pending, err := c.pendingMutations(ctx, table)
+		if err != nil || pending == 0 {
+			return err
+		}
+		if !pace.Sleep(ctx, pause) {
+			return ctx.Err()
+		}
+		pause = min(2*pause, serverInterval)
+	}
+	return errMutationsPending
+}
+
+func (c clickHouse) pendingMutations(ctx context.Context, table string) (uint64, error) {
+	type count struct {
+		Pending uint64 `col:"pending"`
+	}
+	counts, err := clickhouse.Select[count](ctx, c.db, `
+		SELECT countIf(NOT is_done) AS pending FROM system.mutations
+		WHERE database = currentDatabase() AND table = `+clickhouse.Quote(table))
+	if err != nil || len(counts) == 0 {
+		return 0, err
+	}
+	return counts[0].Pending, nil
+}
+
+func (c clickHouse) OldParts(ctx context.Context) ([]string, error) {
+	type part struct {
+		Table string `col:"table"`
+		Name  string `col:"name"`
+	}
+	quoted := make([]string, len(tables))
+	for i, t := range tables {
+		quoted[i] = clickhouse.Quote(t.name)
+	}
+	parts, err := clickhouse.Select[part](ctx, c.db, `SELECT table, name FROM system.parts
+		WHERE database = currentDatabase() AND NOT active AND table IN `+setOf(quoted))
+	names := make([]string, len(parts))
+	for i, p := range parts {
+		names[i] = p.Table + "/" + p.Name
+	}
+	return names, err
+}
