@@ -16,7 +16,7 @@ const scrapeTimeout = 3 * time.Second
 var openDesc = prometheus.NewDesc("tracefold_dead_letters_open",
 	"Dead letters of the whole installation that are neither replayed nor discarded.", []string{"stage"}, nil)
 
-// Counter counts the open letters. Each count reads only what has been added to the topic since the last.
+// Counter counts the open letters. Each count reads only what has been added to the topic since the last one.
 type Counter struct {
 	cluster *kafka.Cluster
 	client  *kgo.Client
@@ -41,11 +41,12 @@ func (c *Counter) Count(ctx context.Context) (map[string]int, error) {
 	for _, stage := range c.cluster.Stages() {
 		counts[stage.Name] = 0
 	}
-	for o := range c.ledger.open {
-		if _, known := counts[o.stage]; !known {
-			o.stage = unknownStage
+	for letter := range c.ledger.open {
+		if _, isKnown := counts[letter.stage]; isKnown {
+			counts[letter.stage]++
+		} else {
+			counts[unknownStage]++
 		}
-		counts[o.stage]++
 	}
 	return counts, nil
 }

@@ -5,7 +5,6 @@ package deadletter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ const (
 	maxCauseBytes    = 2000
 )
 
-// The headers of a letter about a notice, which has no sources to say whose it is.
+// A letter about a notice has no sources. These headers say which entity it concerns.
 const (
 	projectHeader = "project"
 	kindHeader    = "kind"
@@ -38,14 +37,16 @@ type Box struct {
 	names   kafka.Names
 	store   raw.Store
 	monitor *stage.Monitor
-	count   prometheus.Counter
+	sent    prometheus.Counter
 }
 
 // NewBox returns the box of the stage of that name.
 func NewBox(name string, names kafka.Names, store raw.Store, monitor *stage.Monitor) *Box {
-	return &Box{name, names, store, monitor, monitor.Metrics.NewCounter(prometheus.CounterOpts{
-		Name: "tracefold_dead_letters_total", Help: "Rows and records that could not be stored and were set aside.",
-	})}
+	sent := monitor.Metrics.NewCounter(prometheus.CounterOpts{
+		Name: "tracefold_dead_letters_total",
+		Help: "Rows and records that could not be stored and were set aside.",
+	})
+	return &Box{stage: name, names: names, store: store, monitor: monitor, sent: sent}
 }
 
 // Letter is what went wrong with a record, or with one item of it.
@@ -54,7 +55,7 @@ type Letter struct {
 	Item   int
 	// Cause must not quote the events.
 	Cause string
-	// Sources lead to the events. With none, the record itself is kept.
+	// Sources point to the events behind the item. If there are none, the record itself is kept.
 	Sources []avro.Pointer
 }
 
@@ -76,40 +77,53 @@ func (b *Box) Decode(
 }
 
 // Send returns once the letter and a copy of its events are durable. The copy outlives the raw objects.
-func (b *Box) Send(ctx context.Context, client kafka.Producer, letter Letter) error {
-	dead := avro.DeadLetter{
-		Stage: b.stage, Cause: strings.ToValidUTF8(letter.Cause[:min(len(letter.Cause), maxCauseBytes)], ""),
-		Topic: letter.Record.Topic, Partition: letter.Record.Partition, Offset: letter.Record.Offset, Item: letter.Item,
+func (b *Box) Send(ctx context.Context, producer kafka.Producer, letter Letter) error {
+	stored := avro.DeadLetter{
+		Stage:     b.stage,
+		Cause:     strings.ToValidUTF8(letter.Cause[:min(len(letter.Cause), maxCauseBytes)], ""),
+		Topic:     letter.Record.Topic,
+		Partition: letter.Record.Partition,
+		Offset:    letter.Record.Offset,
+		Item:      letter.Item,
 	}
-	var records []*kgo.Record
-	add := func() {
-		records = append(records, &kgo.Record{Topic: b.names.DeadLetters(), Headers: b.headers(letter.Record), Value: avro.DeadLetters.Append(nil, &dead)})
-	}
+	var values [][]byte
 	err := b.monitor.Retry(ctx, "store a dead letter", func() (err error) {
-		records = nil
-		if len(letter.Sources) == 0 {
-			dead.Record = b.store.NewKey(raw.Dead, "_", time.Now())
-			add()
-			return b.store.Objects.Put(ctx, dead.Record, letter.Record.Value)
-		}
-		for sources := range slices.Chunk(letter.Sources, sourcesPerRecord) {
-			// A source that is gone keeps its pointer, and can be replayed if its object is restored.
-			if dead.Sources, _, err = copyEvents(ctx, b.store, raw.Dead, sources); err != nil {
-				return err
-			}
-			add()
-		}
-		return nil
+		values, err = b.keepCopies(ctx, letter, stored)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := kafka.Send(client, records...)(ctx); err != nil {
+	records := make([]*kgo.Record, len(values))
+	for i, value := range values {
+		records[i] = &kgo.Record{Topic: b.names.DeadLetters(), Headers: b.headers(letter.Record), Value: value}
+	}
+	if err := kafka.Send(producer, records...)(ctx); err != nil {
 		return err
 	}
-	b.count.Inc()
-	b.monitor.Log.Error("set aside as a dead letter", "cause", dead.Cause, "topic", dead.Topic, "partition", dead.Partition, "offset", dead.Offset)
+	b.sent.Inc()
+	b.monitor.Log.Error("set aside as a dead letter",
+		"cause", stored.Cause, "topic", stored.Topic, "partition", stored.Partition, "offset", stored.Offset)
 	return nil
+}
+
+// keepCopies stores copies of the letter's events, or else of its record. It returns the values of the letter's own
+// records, which name those copies.
+func (b *Box) keepCopies(ctx context.Context, letter Letter, stored avro.DeadLetter) (values [][]byte, err error) {
+	if len(letter.Sources) == 0 {
+		stored.Record = b.store.NewKey(raw.Dead, "_", time.Now())
+		values = append(values, avro.DeadLetters.Append(nil, &stored))
+		return values, b.store.Objects.Put(ctx, stored.Record, letter.Record.Value)
+	}
+	for sources := range slices.Chunk(letter.Sources, sourcesPerRecord) {
+		// A source that is gone keeps its pointer, and can be replayed if its object is restored.
+		stored.Sources, _, err = copyEvents(ctx, b.store, raw.Dead, sources)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, avro.DeadLetters.Append(nil, &stored))
+	}
+	return values, nil
 }
 
 func (b *Box) headers(record *kgo.Record) []kgo.RecordHeader {
@@ -117,38 +131,10 @@ func (b *Box) headers(record *kgo.Record) []kgo.RecordHeader {
 	if record.Topic != b.names.Notices() || avro.Notices.Decode(record.Value, &notice) != nil {
 		return nil
 	}
-	p := subjectOf(&notice)
+	subject := subjectOf(&notice)
 	return []kgo.RecordHeader{
-		{Key: projectHeader, Value: []byte(p.ProjectID)}, {Key: kindHeader, Value: []byte(p.Kind)}, {Key: entityHeader, Value: []byte(p.EntityID)},
+		{Key: projectHeader, Value: []byte(subject.ProjectID)},
+		{Key: kindHeader, Value: []byte(subject.Kind)},
+		{Key: entityHeader, Value: []byte(subject.EntityID)},
 	}
-}
-
-// copyEvents copies the events of one entity to a new object in an area, and returns pointers to the copy.
-// A pointer whose events are gone is returned as it was.
-func copyEvents(ctx context.Context, store raw.Store, area string, sources []avro.Pointer) (kept []avro.Pointer, gone []bool, err error) {
-	kept, gone = slices.Clone(sources), make([]bool, len(sources))
-	pointers := make([]*avro.Pointer, len(kept))
-	for i := range kept {
-		pointers[i] = &kept[i]
-	}
-	frames, err := store.Read(ctx, pointers)
-	if err != nil {
-		return nil, nil, err
-	}
-	copied := store.NewObject(area, kept[0].ProjectID, time.Now())
-	var moved []*avro.Pointer
-	for i, frame := range frames {
-		if gone[i] = frame == nil && kept[i].Object != ""; frame != nil {
-			kept[i].Object, kept[i].Offset = copied.Key, int64(len(copied.Data))
-			copied.Data = append(copied.Data, frame...)
-			moved = append(moved, &kept[i])
-		}
-	}
-	if len(copied.Data) == 0 {
-		return kept, gone, nil
-	}
-	if err := store.Put(ctx, copied, moved); err != nil {
-		return nil, nil, fmt.Errorf("copy the source events: %w", err)
-	}
-	return kept, gone, nil
 }

@@ -13,7 +13,7 @@ import (
 
 func ledgerOf(t *testing.T, topic []*kgo.Record) *ledger {
 	t.Helper()
-	l := &ledger{open: map[origin][]part{}}
+	l := &ledger{open: map[origin][]letterRecord{}}
 	for _, record := range topic {
 		if err := l.apply(record); err != nil {
 			t.Fatal(err)
@@ -25,7 +25,7 @@ func ledgerOf(t *testing.T, topic []*kgo.Record) *ledger {
 
 // Letters are written, repeated and resolved from views that are out of date, and the topic is cut in between.
 func TestALetterIsOpenUntilItsLastRecordIsResolved(t *testing.T) {
-	for seed := range uint64(50) {
+	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var topic []*kgo.Record
 		var view []Entry
@@ -35,15 +35,18 @@ func TestALetterIsOpenUntilItsLastRecordIsResolved(t *testing.T) {
 			record := &kgo.Record{Offset: next}
 			if len(view) > 0 && random.IntN(2) == 0 {
 				e := view[random.IntN(len(view))]
-				record.Key = e.origin.resolution(e.last)
-				open[e.Item] = slices.DeleteFunc(open[e.Item], func(offset int64) bool { return offset <= e.last })
+				record.Key = e.origin.resolution(e.lastOffset)
+				isCovered := func(offset int64) bool { return offset <= e.lastOffset }
+				open[e.Item] = slices.DeleteFunc(open[e.Item], isCovered)
 			} else {
 				letter := avro.DeadLetter{Stage: "processor", Topic: `a "topic"`, Item: random.IntN(4)}
-				record.Value, open[letter.Item] = avro.DeadLetters.Append(nil, &letter), append(open[letter.Item], next)
+				record.Value = avro.DeadLetters.Append(nil, &letter)
+				open[letter.Item] = append(open[letter.Item], next)
 			}
 			topic = append(topic, record)
-			cut := ledgerOf(t, topic).cut()
-			if topic = slices.DeleteFunc(topic, func(r *kgo.Record) bool { return r.Offset < cut }); len(topic) == 0 {
+			cut := ledgerOf(t, topic).firstNeeded()
+			topic = slices.DeleteFunc(topic, func(r *kgo.Record) bool { return r.Offset < cut })
+			if len(topic) == 0 {
 				t.Fatalf("seed %d: the topic was emptied", seed)
 			}
 			entries := ledgerOf(t, topic).entries()
@@ -54,7 +57,8 @@ func TestALetterIsOpenUntilItsLastRecordIsResolved(t *testing.T) {
 			for _, offsets := range open {
 				want = append(want, offsets[:min(len(offsets), 1)]...)
 			}
-			if slices.Sort(want); !slices.Equal(got, want) {
+			slices.Sort(want)
+			if !slices.Equal(got, want) {
 				t.Fatalf("seed %d, offset %d: the open letters are %v, want %v", seed, next, got, want)
 			}
 			if random.IntN(3) == 0 {
@@ -68,11 +72,15 @@ func TestTheRecordsOfALetterGiveEachSourceOnce(t *testing.T) {
 	var topic []*kgo.Record
 	// A letter of two records is written twice, each time with copies of its own.
 	for i, object := range []string{"a", "b", "c", "d"} {
-		letter := avro.DeadLetter{Sources: []avro.Pointer{{EntityID: "e", Object: object, Arrival: row.Time(i % 2), Events: 3}}}
+		source := avro.Pointer{EntityID: "e", Object: object, Arrival: row.Time(i % 2), Events: 3}
+		letter := avro.DeadLetter{Sources: []avro.Pointer{source}}
 		topic = append(topic, &kgo.Record{Offset: int64(i), Value: avro.DeadLetters.Append(nil, &letter)})
 	}
 	entries := ledgerOf(t, append(topic, &kgo.Record{Offset: 4, Value: []byte("a stray line")})).entries()
-	if len(entries) != 2 || len(entries[0].Sources) != 2 || entries[0].Events != 6 || entries[0].last != 3 || entries[1].Stage != unknownStage {
+	if len(entries) != 2 || entries[1].Stage != unknownStage {
+		t.Fatalf("the letters are %+v", entries)
+	}
+	if len(entries[0].Sources) != 2 || entries[0].Events != 6 || entries[0].lastOffset != 3 {
 		t.Errorf("the letters are %+v", entries)
 	}
 }

@@ -7,16 +7,13 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // ErrNotFound means that an id names no open letter.
@@ -31,92 +28,47 @@ type Queue struct {
 	Log    *slog.Logger
 }
 
-// Entry is an open letter.
-type Entry struct {
-	// ID is the offset of its first record in the dead-letter topic.
-	ID    int64     `json:"id"`
-	At    time.Time `json:"at"`
-	Stage string    `json:"stage"`
-	Cause string    `json:"cause"`
-	// Topic, Partition, Offset and Item say what could not be stored.
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
-	Item      int    `json:"item"`
-	// ProjectID, Kind and EntityID are empty for a record that could not be decoded.
-	ProjectID string `json:"projectId"`
-	Kind      string `json:"kind"`
-	EntityID  string `json:"entityId"`
-	// Events counts those in Sources.
-	Events int `json:"events"`
-	// Sources point to the kept events, each once.
-	Sources []avro.Pointer `json:"-"`
-	// Records are the objects that hold kept records.
-	Records []string `json:"records,omitempty"`
-
-	origin origin
-	last   int64
-}
-
-func newEntry(o origin, parts []part) Entry {
-	first := parts[0]
-	e := Entry{
-		ID: first.offset, At: first.at, Stage: o.stage, Cause: first.Cause, Topic: o.topic, Partition: o.partition, Offset: o.offset, Item: o.item,
-		origin: o, last: parts[len(parts)-1].offset,
-	}
-	for _, header := range first.headers {
-		if field := map[string]*string{projectHeader: &e.ProjectID, kindHeader: &e.Kind, entityHeader: &e.EntityID}[header.Key]; field != nil {
-			*field = string(header.Value)
-		}
-	}
-	seen := map[raw.Delivery]bool{}
-	for _, part := range parts {
-		if part.Record != "" {
-			e.Records = append(e.Records, part.Record)
-		}
-		for _, p := range part.Sources {
-			if sending := raw.DeliveryOf(&p); !seen[sending] {
-				seen[sending], e.Sources, e.Events = true, append(e.Sources, p), e.Events+p.Events
-				e.ProjectID, e.Kind, e.EntityID = p.ProjectID, p.Kind, p.EntityID
-			}
-		}
-	}
-	return e
-}
-
 // Filter chooses the letters that fit all of its fields that are set. The zero Filter chooses every letter.
 type Filter struct {
 	IDs              []int64
 	ProjectID, Stage string
 }
 
-// List returns the open letters that the filter chooses, oldest first. An id that is not open is ErrNotFound.
-func (q Queue) List(ctx context.Context, filter Filter) ([]Entry, error) {
-	var l ledger
-	if err := l.read(ctx, q.Kafka, q.Client); err != nil {
-		return nil, err
+// choose returns the entries that fit the filter, in their order.
+func (f Filter) choose(entries []Entry) ([]Entry, error) {
+	isOpen := map[int64]bool{}
+	for _, entry := range entries {
+		isOpen[entry.ID] = true
 	}
-	entries, named := l.entries(), map[int64]bool{}
-	for _, id := range filter.IDs {
-		if _, named[id] = slices.BinarySearchFunc(entries, id, func(e Entry, id int64) int { return int(e.ID - max(id, -1)) }); !named[id] {
+	isNamed := map[int64]bool{}
+	for _, id := range f.IDs {
+		if !isOpen[id] {
 			return nil, fmt.Errorf("%w with the id %d", ErrNotFound, id)
 		}
+		isNamed[id] = true
 	}
-	return slices.DeleteFunc(entries, func(e Entry) bool {
-		return (len(named) > 0 && !named[e.ID]) || (filter.ProjectID != "" && e.ProjectID != filter.ProjectID) || (filter.Stage != "" && e.Stage != filter.Stage)
+	return slices.DeleteFunc(entries, func(entry Entry) bool {
+		return (len(f.IDs) > 0 && !isNamed[entry.ID]) ||
+			(f.ProjectID != "" && entry.ProjectID != f.ProjectID) ||
+			(f.Stage != "" && entry.Stage != f.Stage)
 	}), nil
+}
+
+// List returns the open letters that the filter chooses, oldest first. An id that is not open is ErrNotFound.
+func (q Queue) List(ctx context.Context, filter Filter) ([]Entry, error) {
+	var letters ledger
+	if err := letters.read(ctx, q.Kafka, q.Client); err != nil {
+		return nil, err
+	}
+	return filter.choose(letters.entries())
 }
 
 // Outcome is what became of the chosen letters.
 type Outcome struct {
-	// Resolved are the ids of those that are closed now.
+	// Resolved are the ids of the letters that are closed now.
 	Resolved []int64 `json:"resolved"`
-	// Left are those that could not be replayed, and stay open.
+	// Left are the letters that could not be replayed, and stay open.
 	Left []Left `json:"left"`
-}
-
-func (o Outcome) details(filter Filter) []any {
-	return []any{"letters", len(o.Resolved), "first", o.Resolved[0], "last", o.Resolved[len(o.Resolved)-1], "project", filter.ProjectID, "stage", filter.Stage}
 }
 
 // Left is a letter that stays open.
@@ -125,76 +77,93 @@ type Left struct {
 	Reason string `json:"reason"`
 }
 
+// auditDetails describes an outcome that has resolved at least one letter.
+func (o Outcome) auditDetails(filter Filter) []any {
+	return []any{
+		"letters", len(o.Resolved), "first", o.Resolved[0], "last", o.Resolved[len(o.Resolved)-1],
+		"project", filter.ProjectID, "stage", filter.Stage,
+	}
+}
+
 // Discard closes the chosen letters for good, and deletes the copies of their events.
 func (q Queue) Discard(ctx context.Context, filter Filter) (Outcome, error) {
-	outcome, err := q.resolve(ctx, filter, func(_ context.Context, entries []Entry) ([]string, error) { return make([]string, len(entries)), nil })
+	outcome, err := q.resolve(ctx, filter, func(_ context.Context, entries []Entry) ([]string, error) {
+		return make([]string, len(entries)), nil
+	})
 	if len(outcome.Resolved) > 0 {
-		telemetry.AuditLoss(ctx, q.Log, "discard dead letters", outcome.details(filter)...)
+		telemetry.AuditLoss(ctx, q.Log, "discard dead letters", outcome.auditDetails(filter)...)
 	}
 	return outcome, err
 }
 
-// resolveAtOnce bounds what is in hand, and what is done twice after an interruption.
+// resolveAtOnce bounds the letters that are in memory, and the work that is done twice after an interruption.
 const resolveAtOnce = 200
 
-// resolve closes each chosen letter for which handle gives no reason to leave it open.
-func (q Queue) resolve(ctx context.Context, filter Filter, handle func(context.Context, []Entry) (reasons []string, err error)) (Outcome, error) {
+// resolver acts on letters before they are closed. It returns a reason for each letter that must stay open, and ""
+// for each other.
+type resolver func(context.Context, []Entry) (reasons []string, err error)
+
+// resolve hands the chosen letters to act, and closes them.
+func (q Queue) resolve(ctx context.Context, filter Filter, act resolver) (Outcome, error) {
 	outcome := Outcome{Resolved: []int64{}, Left: []Left{}}
-	entries, err := q.List(ctx, filter)
+	chosen, err := q.List(ctx, filter)
 	if err != nil {
 		return outcome, err
 	}
-	for chunk := range slices.Chunk(entries, resolveAtOnce) {
-		reasons, err := handle(ctx, chunk)
+	for entries := range slices.Chunk(chosen, resolveAtOnce) {
+		reasons, err := act(ctx, entries)
 		if err != nil {
 			return outcome, err
 		}
 		var ids []int64
 		var resolutions []*kgo.Record
-		for i, e := range chunk {
+		for i, entry := range entries {
 			if reasons[i] != "" {
-				outcome.Left = append(outcome.Left, Left{e.ID, reasons[i]})
+				outcome.Left = append(outcome.Left, Left{ID: entry.ID, Reason: reasons[i]})
 				continue
 			}
-			ids, resolutions = append(ids, e.ID), append(resolutions, &kgo.Record{Topic: q.Kafka.DeadLetters(), Key: e.origin.resolution(e.last)})
+			ids = append(ids, entry.ID)
+			key := entry.origin.resolution(entry.lastOffset)
+			resolutions = append(resolutions, &kgo.Record{Topic: q.Kafka.DeadLetters(), Key: key})
 		}
 		if err := kafka.Send(q.Client, resolutions...)(ctx); err != nil {
 			return outcome, err
 		}
 		outcome.Resolved = append(outcome.Resolved, ids...)
 	}
-	return outcome, q.tidy(ctx)
+	return outcome, q.deleteResolved(ctx)
 }
 
-// tidy deletes the copies of all resolved letters and only then their records, so that it also finishes the work of
-// one that was interrupted.
-func (q Queue) tidy(ctx context.Context) error {
-	var l ledger
-	if err := l.read(ctx, q.Kafka, q.Client); err != nil {
+// deleteResolved deletes the copies of all resolved letters, and only then their records. So if it is interrupted,
+// the next call finishes its work.
+func (q Queue) deleteResolved(ctx context.Context) error {
+	var letters ledger
+	if err := letters.read(ctx, q.Kafka, q.Client); err != nil {
 		return err
 	}
 	var copies []string
-	for _, part := range l.resolved {
-		copies = append(copies, part.Record)
-		for _, p := range part.Sources {
-			copies = append(copies, p.Object)
-		}
+	for _, record := range letters.resolved {
+		copies = append(copies, record.objects()...)
 	}
-	copies = slices.DeleteFunc(slices.Compact(copies), func(key string) bool { return !strings.HasPrefix(key, q.Raw.Folder(raw.Dead)) })
+	// A source that could not be copied still names its raw object, which is not ours to delete.
+	copies = slices.DeleteFunc(slices.Compact(copies), func(key string) bool {
+		return !strings.HasPrefix(key, q.Raw.Folder(raw.Dead))
+	})
 	if err := q.Raw.Objects.Delete(ctx, copies...); err != nil {
 		return fmt.Errorf("delete the copies of resolved dead letters: %w", err)
 	}
-	if l.cut() <= l.start {
+	if letters.firstNeeded() <= letters.start {
 		return nil
 	}
-	cuts := kadm.Offsets{}
-	cuts.AddOffset(q.Kafka.DeadLetters(), 0, l.cut(), -1)
-	// The commit tells this cut from a loss.
-	if err := kadm.NewClient(q.Client).CommitAllOffsets(ctx, q.Kafka.Resolution().Group, cuts); err != nil {
+	newStart := kadm.Offsets{}
+	newStart.AddOffset(q.Kafka.DeadLetters(), 0, letters.firstNeeded(), -1)
+	admin := kadm.NewClient(q.Client)
+	// Without this commit, the deleted records would be reported as lost.
+	if err := admin.CommitAllOffsets(ctx, q.Kafka.Resolution().Group, newStart); err != nil {
 		return fmt.Errorf("commit the resolved dead letters: %w", err)
 	}
-	answers, err := kadm.NewClient(q.Client).DeleteRecords(ctx, cuts)
-	if err = errors.Join(err, answers.Error()); err != nil {
+	responses, err := admin.DeleteRecords(ctx, newStart)
+	if err := errors.Join(err, responses.Error()); err != nil {
 		return fmt.Errorf("delete resolved dead letters: %w", err)
 	}
 	return nil

@@ -3,10 +3,7 @@ package deadletter
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -15,129 +12,144 @@ import (
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 const concurrentCopies = 8
 
-// hopeless is why a letter cannot be replayed as things stand.
-type hopeless string
+// unreplayable is the reason why a letter cannot be replayed as things stand.
+type unreplayable string
 
-func (h hopeless) Error() string { return string(h) }
+func (u unreplayable) Error() string { return string(u) }
 
-const undecodable hopeless = "its record cannot be decoded, so it can only be discarded"
+const errUndecodable unreplayable = "its record cannot be decoded, so it can only be discarded"
+
+func missingObject(key, advice string) error {
+	return unreplayable("the object " + key + " is missing: " + advice)
+}
 
 // Replay sends the chosen letters through the processor again, and closes them once Kafka has their pointers.
-// One that fails again comes back under a new id.
+// A letter that fails again comes back under a new id.
 func (q Queue) Replay(ctx context.Context, filter Filter) (Outcome, error) {
-	outcome, err := q.resolve(ctx, filter, func(ctx context.Context, entries []Entry) ([]string, error) {
-		reasons, records := make([]string, len(entries)), make([][]*kgo.Record, len(entries))
-		group, copying := errgroup.WithContext(ctx)
-		group.SetLimit(concurrentCopies)
-		for i, e := range entries {
-			group.Go(func() (err error) {
-				records[i], err = q.prepare(copying, e)
-				if reason, ok := errors.AsType[hopeless](err); ok {
-					reasons[i], err = string(reason), nil
-				}
-				return err
-			})
-		}
-		if err := group.Wait(); err != nil {
-			return nil, err
-		}
-		return reasons, kafka.Send(q.Client, slices.Concat(records...)...)(ctx)
-	})
+	outcome, err := q.resolve(ctx, filter, q.resend)
 	if len(outcome.Resolved) > 0 {
-		telemetry.Audit(ctx, q.Log, "replay dead letters", outcome.details(filter)...)
+		telemetry.Audit(ctx, q.Log, "replay dead letters", outcome.auditDetails(filter)...)
 	}
 	return outcome, err
 }
 
-// prepare returns the records that try a letter again. With a hopeless error, they cover the part that can be.
-func (q Queue) prepare(ctx context.Context, e Entry) (records []*kgo.Record, err error) {
-	pointers := slices.Clone(e.Sources)
-	for _, key := range e.Records {
-		value, err := q.get(ctx, key)
+// resend is the resolver of Replay.
+func (q Queue) resend(ctx context.Context, entries []Entry) ([]string, error) {
+	reasons := make([]string, len(entries))
+	records := make([][]*kgo.Record, len(entries))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentCopies)
+	for i, entry := range entries {
+		group.Go(func() (err error) {
+			records[i], err = q.replayRecords(groupCtx, entry)
+			if reason, ok := errors.AsType[unreplayable](err); ok {
+				reasons[i] = string(reason)
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return reasons, kafka.Send(q.Client, slices.Concat(records...)...)(ctx)
+}
+
+// replayRecords returns the records that try a letter again. If only some of its events are missing, it returns the
+// records for the others together with an unreplayable error.
+func (q Queue) replayRecords(ctx context.Context, entry Entry) ([]*kgo.Record, error) {
+	var records []*kgo.Record
+	pointers := slices.Clone(entry.Sources)
+	for _, key := range entry.Records {
+		value, err := q.readObject(ctx, key)
 		if err != nil {
 			return nil, err
 		}
 		var notice avro.Notice
-		if e.Topic == q.Kafka.Notices() && avro.Notices.Decode(value, &notice) == nil && notice.Action != avro.ActionCopy {
-			records = append(records, &kgo.Record{Topic: e.Topic, Partition: kafka.ByKey, Key: kafka.RecordKey(notice.ProjectID, notice.TraceID), Value: value})
-			continue
+		isNotice := entry.Topic == q.Kafka.Notices() && avro.Notices.Decode(value, &notice) == nil
+		switch {
+		case isNotice && notice.Action == avro.ActionCopy:
+			// The span may have moved on, and the notice would bring back a superseded row.
+			pointers = append(pointers, subjectOf(&notice))
+		case isNotice:
+			records = append(records, q.Kafka.NoticeRecord(&notice))
+		default:
+			origins, err := q.pointersBehind(ctx, entry.Topic, value)
+			if err != nil {
+				return nil, err
+			}
+			pointers = append(pointers, origins...)
 		}
-		behind, err := q.pointersBehind(ctx, e.Topic, value)
-		if err != nil {
-			return nil, err
-		}
-		pointers = append(pointers, behind...)
 	}
 	if len(pointers)+len(records) == 0 {
-		return nil, undecodable
+		return nil, errUndecodable
 	}
-	for chunk := range slices.Chunk(pointers, sourcesPerRecord) {
-		// The letter's own copy is deleted long before the processor is sure to have read it.
-		fresh, gone, failure := copyEvents(ctx, q.Raw, raw.Events, chunk)
-		if failure != nil {
-			return nil, failure
-		}
-		for i := range fresh {
-			if gone[i] {
-				err = hopeless(fmt.Sprintf("the object %s is missing: restore it, or discard the letter", fresh[i].Object))
-				continue
-			}
-			// The row was refused, so its absence is no deletion.
-			fresh[i].Rebuild = true
-			records = append(records, q.Kafka.Names.ForcedRecord(fresh[i]))
-		}
-	}
-	return records, err
-}
 
-// pointersBehind returns pointers that have a kept record made anew. A row or a request for a copy must not go back
-// to its topic as it is: its entity may have moved on, and it would bring back a superseded row.
-func (q Queue) pointersBehind(ctx context.Context, topic string, value []byte) ([]avro.Pointer, error) {
-	switch topic {
-	case q.Kafka.Pointers(), q.Kafka.Overflow():
-		if p := new(avro.Pointer); avro.Pointers.Decode(value, p) == nil {
-			return []avro.Pointer{*p}, nil
-		}
-	case q.Kafka.Notices():
-		if notice := new(avro.Notice); avro.Notices.Decode(value, notice) == nil {
-			return []avro.Pointer{subjectOf(notice)}, nil
-		}
-	default:
-		var change avro.Change
-		if avro.Changes.Decode(value, &change) != nil {
-			break
-		}
-		if change.Object == "" {
-			return change.Origins, nil
-		}
-		whole, err := q.get(ctx, change.Object)
+	var missing error
+	for sources := range slices.Chunk(pointers, sourcesPerRecord) {
+		// The events are copied once more, because the letter's own copy is deleted as soon as the letter is closed.
+		copies, isGone, err := copyEvents(ctx, q.Raw, raw.Events, sources)
 		if err != nil {
 			return nil, err
 		}
-		if change = (avro.Change{}); avro.Changes.Decode(whole, &change) == nil {
-			return change.Origins, nil
+		for i, pointer := range copies {
+			if isGone[i] {
+				missing = missingObject(pointer.Object, "restore it, or discard the letter")
+				continue
+			}
+			// The row is absent because it was refused, so its absence must not count as a deletion.
+			pointer.Rebuild = true
+			records = append(records, q.Kafka.ForcedRecord(pointer))
 		}
 	}
-	return nil, undecodable
+	return records, missing
+}
+
+// pointersBehind returns the pointer that a kept record holds, or the pointers that led to the change that it holds.
+// A change must not go back to its topic: its entity may have moved on, and it would bring back a superseded row.
+func (q Queue) pointersBehind(ctx context.Context, topic string, value []byte) ([]avro.Pointer, error) {
+	if topic == q.Kafka.Pointers() || topic == q.Kafka.Overflow() {
+		var pointer avro.Pointer
+		if avro.Pointers.Decode(value, &pointer) != nil {
+			return nil, errUndecodable
+		}
+		return []avro.Pointer{pointer}, nil
+	}
+	var change avro.Change
+	if avro.Changes.Decode(value, &change) != nil {
+		return nil, errUndecodable
+	}
+	if change.Object == "" {
+		return change.Origins, nil
+	}
+	value, err := q.readObject(ctx, change.Object)
+	if err != nil {
+		return nil, err
+	}
+	var whole avro.Change
+	if avro.Changes.Decode(value, &whole) != nil {
+		return nil, errUndecodable
+	}
+	return whole.Origins, nil
 }
 
 // subjectOf returns a pointer without events to the trace or observation that a notice is about.
-func subjectOf(n *avro.Notice) avro.Pointer {
-	p := avro.Pointer{ProjectID: n.ProjectID, Kind: avro.KindObservation, EntityID: n.SpanID, Staged: true}
-	if n.Type == "" {
-		p.Kind, p.EntityID = avro.KindTrace, n.TraceID
+func subjectOf(notice *avro.Notice) avro.Pointer {
+	if notice.Type == "" {
+		return avro.Pointer{ProjectID: notice.ProjectID, Kind: avro.KindTrace, EntityID: notice.TraceID, Staged: true}
 	}
-	return p
+	return avro.Pointer{ProjectID: notice.ProjectID, Kind: avro.KindObservation, EntityID: notice.SpanID, Staged: true}
 }
 
-func (q Queue) get(ctx context.Context, key string) ([]byte, error) {
+func (q Queue) readObject(ctx context.Context, key string) ([]byte, error) {
 	data, err := q.Raw.Objects.Get(ctx, key, 0, -1)
 	if errors.Is(err, objstore.ErrNotFound) || errors.Is(err, objstore.ErrInvalidKey) {
-		return nil, hopeless(fmt.Sprintf("the object %s is missing: restore it, or replay the project and discard the letter", key))
+		return nil, missingObject(key, "restore it, or replay the project and discard the letter")
 	}
 	return data, err
 }
