@@ -34,9 +34,22 @@ func CopyStatement(spans, sourceSuffix string) string {
 		"{source suffix}", sourceSuffix,
 		"{root prefix}", entity.RootPrefix,
 		"{at trace refs}", row.AtKeys(row.TraceSortKey, "trace_refs"),
+		"{tag bytes}", tagBytes("newest.tags"),
 		"{max field bytes}", strconv.Itoa(entity.MaxInheritedBytes),
 		"{max metadata bytes}", strconv.Itoa(entity.MaxInheritedMetadata),
 	).Replace(strings.TrimSpace(copyTemplate))
+}
+
+// GivesTraceFields returns the SQL condition that a row of traces gives its spans any of row.TraceFields.
+func GivesTraceFields() string {
+	isInherited := fmt.Sprintf(" BETWEEN 1 AND %d", entity.MaxInheritedBytes)
+	return "name != '' OR " + tagBytes("tags") + isInherited +
+		" OR arrayExists(field -> length(ifNull(field, ''))" + isInherited + ", [user_id, session_id, release])"
+}
+
+// tagBytes is entity.TagBytes in SQL.
+func tagBytes(column string) string {
+	return fmt.Sprintf("arraySum(tag -> %d + length(tag), %s)", entity.TagOverhead, column)
 }
 
 // LinkStatement returns the INSERT behind Store.LinkSpans. It reads the external table span_links, which holds

@@ -49,7 +49,7 @@ LEFT JOIN (
         if(length(newest.session_id) <= {max field bytes}, newest.session_id, NULL) AS session_id,
         if(length(newest.release) <= {max field bytes}, newest.release, NULL) AS release,
         if(length(newest.version) <= {max field bytes}, newest.version, NULL) AS version,
-        if(arraySum(tag -> 16 + length(tag), newest.tags) <= {max field bytes}, newest.tags, []) AS tags,
+        if({tag bytes} <= {max field bytes}, newest.tags, []) AS tags,
         if(
             byteSize(newest.metadata) <= {max metadata bytes}, CAST(newest.metadata, 'Map(String, String)'), map()
         ) AS metadata

@@ -15,7 +15,8 @@ end
 
 local number = redis.call("INCR", counter)
 local isPaused = redis.call("HEXISTS", meta, "paused") == 1
-redis.call("HSET", job, "name", name, "data", data, "opts", options, "timestamp", timestamp, "delay", delay, "priority", 0)
+redis.call("HSET", job, "name", name, "data", data, "opts", options)
+redis.call("HSET", job, "timestamp", timestamp, "delay", delay, "priority", 0)
 announce("event", "added", "jobId", id, "name", name)
 
 -- Idle workers block on the marker: its member 0 says that a job waits, and 1 when the next delayed one is due.

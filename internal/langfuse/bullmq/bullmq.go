@@ -6,7 +6,6 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
-	"errors"
 	"strings"
 	"time"
 
@@ -16,12 +15,12 @@ import (
 //go:embed add.lua
 var addSource string
 
-var add = redis.NewScript(addSource)
+var addScript = redis.NewScript(addSource)
 
-// Queues are those of one application in one Redis.
+// Queues are the queues of one application in one Redis.
 type Queues struct {
 	Redis redis.UniversalClient
-	// Prefix is empty for BullMQ's own.
+	// Prefix starts every key. If it is empty, BullMQ's default holds.
 	Prefix string
 }
 
@@ -34,48 +33,54 @@ type Queue struct {
 	KeepCompleted, KeepFailed int
 }
 
-// Job is added once for as long as its queue has it. Its id must not be a number or hold a colon.
+// Job is not added again while its queue has a job with the same id. The id must not be a number or hold a colon.
 type Job struct {
 	*Queue
 	ID, Name string
 	Data     any
 }
 
-// keyStart is that of a queue's keys. On a cluster it is Langfuse's hash tag, which puts them all on one node.
-func (q Queues) keyStart(queue string) string {
+// keyPrefix starts all keys of a queue. On a cluster it has Langfuse's hash tag, which puts them all on one node.
+func (q Queues) keyPrefix(queue string) string {
 	prefix := cmp.Or(q.Prefix, "bull")
-	if _, clustered := q.Redis.(*redis.ClusterClient); clustered {
+	if _, isCluster := q.Redis.(*redis.ClusterClient); isCluster {
 		prefix = "{" + strings.TrimPrefix(q.Prefix+":"+queue, ":") + "}"
 	}
 	return prefix + ":" + queue + ":"
 }
 
-// Add sends jobs in one pipeline. After an error any of them may have been added, and it can be repeated.
+// Add sends jobs in one pipeline. After an error any of them may have been added, and the call can be repeated.
 func (q Queues) Add(ctx context.Context, jobs []Job) error {
 	if len(jobs) == 0 {
 		return nil
 	}
-	if err := add.Load(ctx, q.Redis).Err(); err != nil {
+	if err := addScript.Load(ctx, q.Redis).Err(); err != nil {
 		return err
 	}
-	_, err := q.Redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for _, job := range jobs {
-			data, badData := json.Marshal(job.Data)
-			options, badOptions := json.Marshal(map[string]any{
-				"jobId": job.ID, "delay": job.Delay.Milliseconds(), "attempts": job.Attempts,
-				"backoff":          map[string]any{"type": "exponential", "delay": job.Backoff.Milliseconds()},
-				"removeOnComplete": job.KeepCompleted, "removeOnFail": job.KeepFailed,
-			})
-			if err := errors.Join(badData, badOptions); err != nil {
-				return err
-			}
-			keys := []string{job.ID, "meta", "id", "wait", "paused", "delayed", "marker", "events"}
-			for i := range keys {
-				keys[i] = q.keyStart(job.Queue.Name) + keys[i]
-			}
-			add.EvalSha(ctx, pipe, keys, job.ID, job.Name, data, options, time.Now().UnixMilli(), job.Delay.Milliseconds())
+	pipeline := q.Redis.Pipeline()
+	for _, job := range jobs {
+		data, err := json.Marshal(job.Data)
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		delay := job.Delay.Milliseconds()
+		options, err := json.Marshal(map[string]any{
+			"jobId":            job.ID,
+			"delay":            delay,
+			"attempts":         job.Attempts,
+			"backoff":          map[string]any{"type": "exponential", "delay": job.Backoff.Milliseconds()},
+			"removeOnComplete": job.KeepCompleted,
+			"removeOnFail":     job.KeepFailed,
+		})
+		if err != nil {
+			return err
+		}
+		keys := []string{job.ID, "meta", "id", "wait", "paused", "delayed", "marker", "events"}
+		for i := range keys {
+			keys[i] = q.keyPrefix(job.Queue.Name) + keys[i]
+		}
+		addScript.EvalSha(ctx, pipeline, keys, job.ID, job.Name, data, options, time.Now().UnixMilli(), delay)
+	}
+	_, err := pipeline.Exec(ctx)
 	return err
 }

@@ -4,7 +4,6 @@ package evaluators
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,10 +22,8 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
 )
-
-// ledger is the table of the notices that have been acted on.
-const ledger = "tracefold_evaluated"
 
 // Config is what the stage works with.
 type Config struct {
@@ -34,7 +31,7 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	Raw        raw.Store
 	Monitor    *stage.Monitor
-	// Without both Postgres and Queues, notices are passed over.
+	// Unless both Postgres and Queues are set, the stage commits its records and queues nothing.
 	Postgres *pgxpool.Pool
 	Queues   *bullmq.Queues
 }
@@ -42,20 +39,26 @@ type Config struct {
 // Stage is one member of the group.
 type Stage struct {
 	Config
-	dead     *deadletter.Box
-	jobs     *prometheus.CounterVec
-	unusable prometheus.Counter
+	tables        state.Reader
+	deadLetters   *deadletter.Box
+	queuedJobs    *prometheus.CounterVec
+	unusableRules prometheus.Counter
 }
 
 // New registers the stage's metrics.
 func New(config Config) *Stage {
+	metrics := config.Monitor.Metrics
 	return &Stage{
-		Config: config, dead: deadletter.NewBox(kafka.Evaluators, config.Kafka.Names, config.Raw, config.Monitor),
-		jobs: config.Monitor.Metrics.NewCounterVec(prometheus.CounterOpts{
-			Name: "tracefold_evaluators_jobs_total", Help: "Jobs that were handed to Langfuse's queues.",
+		Config:      config,
+		tables:      state.NewReader(config.ClickHouse),
+		deadLetters: deadletter.NewBox(kafka.Evaluators, config.Kafka.Names, config.Raw, config.Monitor),
+		queuedJobs: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_evaluators_jobs_total",
+			Help: "Jobs that were handed to Langfuse's queues.",
 		}, []string{"queue"}),
-		unusable: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
-			Name: "tracefold_evaluators_unusable_rules_total", Help: "Times that an active rule was passed over because it cannot be evaluated.",
+		unusableRules: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "tracefold_evaluators_unusable_rules_total",
+			Help: "Times that an active rule was passed over because it cannot be evaluated.",
 		}),
 	}
 }
@@ -63,72 +66,75 @@ func New(config Config) *Stage {
 // Run consumes until ctx ends, then finishes the batch in hand.
 func (s *Stage) Run(ctx context.Context) {
 	stage.Loop{
-		Cluster: s.Kafka, Stage: s.Kafka.Stage(kafka.Evaluators), Monitor: s.Monitor,
-		Tuning: stage.Tuning{Bytes: 4 << 20, Items: 5000, Interval: time.Second},
-		Weigh:  func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
-		Batching: func(t stage.Tuning) stage.Batching {
-			return stage.Batching{Full: t.Full(), Linger: t.Interval, InFlight: t.Bytes}
+		Cluster: s.Kafka,
+		Stage:   s.Kafka.Stage(kafka.Evaluators),
+		Monitor: s.Monitor,
+		Tuning:  stage.Tuning{Bytes: 4 << 20, Items: 5000, Interval: time.Second},
+		Weigh:   func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
+		Batching: func(tuning stage.Tuning) stage.Batching {
+			return stage.Batching{Full: tuning.Full(), Linger: tuning.Interval, InFlight: tuning.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return func(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
-				return stage.Pending{}, s.consume(ctx, client, batch)
+				return stage.Pending{}, s.handle(ctx, client, batch)
 			}, nil
 		},
 	}.Run(ctx)
 }
 
-func (s *Stage) consume(ctx context.Context, client *kgo.Client, batch []*stage.PartitionBatch) error {
-	var notices []*avro.Notice
-	for _, part := range batch {
-		for _, record := range part.Records {
-			notice := new(avro.Notice)
-			if err := avro.Notices.Decode(record.Value, notice); errors.Is(err, avro.ErrUnknownSchema) {
+func (s *Stage) handle(ctx context.Context, producer kafka.Producer, batch []*stage.PartitionBatch) error {
+	var evaluations []avro.Evaluation
+	for _, partition := range batch {
+		for _, record := range partition.Records {
+			var notice avro.Notice
+			ok, err := s.deadLetters.Decode(ctx, producer, record, func(value []byte) error {
+				return avro.Notices.Decode(value, &notice)
+			})
+			if err != nil {
 				return err
-			} else if err == nil {
-				notices = append(notices, notice)
-			} else if err := s.dead.Send(ctx, client, deadletter.Letter{Record: record, Cause: err.Error()}); err != nil {
-				return err
+			}
+			if ok {
+				evaluations = append(evaluations, notice.Evaluation())
 			}
 		}
 	}
 	if s.Postgres == nil || s.Queues == nil {
 		return nil
 	}
-	return s.Monitor.Retry(ctx, "queue evaluations", func() error { return s.handle(ctx, notices) })
+	return s.Monitor.Retry(ctx, "queue evaluations", func() error { return s.queueOnce(ctx, evaluations) })
 }
 
-// entry is a notice in the ledger.
-type entry struct {
+// evaluatedTable lists the evaluations that have been queued.
+const evaluatedTable = "tracefold_evaluated"
+
+// evaluationID is a row of evaluatedTable. It is stored, so its definition must not change.
+type evaluationID struct {
 	Arrival row.Time `col:"arrival"`
-	Key     uint64   `col:"key"`
+	Hash    uint64   `col:"key"`
 }
 
-func entryOf(n *avro.Notice) entry {
-	return entry{n.Version, xxhash.Sum64String(strings.Join([]string{n.Action, n.ProjectID, n.TraceID, n.SpanID}, "\x00"))}
+func idOf(evaluation avro.Evaluation) evaluationID {
+	subject := []string{evaluation.Action, evaluation.ProjectID, evaluation.TraceID, evaluation.ObservationID}
+	return evaluationID{Arrival: evaluation.Arrival, Hash: xxhash.Sum64String(strings.Join(subject, "\x00"))}
 }
 
-// handle acts on each notice once, whatever has been rewound: evaluations cost money.
-// If it dies before it has written the ledger, the jobs' ids keep the next attempt from adding them again.
-func (s *Stage) handle(ctx context.Context, notices []*avro.Notice) error {
-	entries := make([]entry, len(notices))
-	for i, n := range notices {
-		entries[i] = entryOf(n)
-	}
-	done := map[entry]bool{}
-	if err := s.ClickHouse.Current(ctx, []string{ledger}, func(q clickhouse.Querier) error {
-		found, err := clickhouse.Select[entry](ctx, q, "SELECT arrival, key FROM "+ledger+" WHERE (arrival, key) IN asked", clickhouse.NewTable("asked", entries))
-		for _, e := range found {
-			done[e] = true
-		}
-		return err
-	}); err != nil {
+// queueOnce queues the jobs of each evaluation once, even after a rewind, because evaluations cost money. If the
+// process dies before it has recorded them, the jobs' ids keep the next attempt from adding them again.
+func (s *Stage) queueOnce(ctx context.Context, evaluations []avro.Evaluation) error {
+	isQueued, err := s.lookUpQueued(ctx, evaluations)
+	if err != nil {
 		return err
 	}
-	byAction, fresh := map[string][]*avro.Notice{}, []*entry{}
-	for i, n := range notices {
-		if !done[entries[i]] {
-			done[entries[i]], byAction[n.Action], fresh = true, append(byAction[n.Action], n), append(fresh, &entries[i])
+	byAction := map[string][]avro.Evaluation{}
+	var newIDs []*evaluationID
+	for _, evaluation := range evaluations {
+		id := idOf(evaluation)
+		if isQueued[id] {
+			continue
 		}
+		isQueued[id] = true
+		newIDs = append(newIDs, &id)
+		byAction[evaluation.Action] = append(byAction[evaluation.Action], evaluation)
 	}
 	if err := s.queueTraces(ctx, byAction[avro.ActionEvaluateTrace]); err != nil {
 		return err
@@ -136,27 +142,45 @@ func (s *Stage) handle(ctx context.Context, notices []*avro.Notice) error {
 	if err := s.queueRunItems(ctx, byAction[avro.ActionEvaluateRunItem]); err != nil {
 		return err
 	}
-	if err := s.queueSpans(ctx, slices.Concat(byAction[avro.ActionEvaluateSpans], byAction[avro.ActionEvaluateObservation])); err != nil {
+	ofSpans := slices.Concat(byAction[avro.ActionEvaluateSpans], byAction[avro.ActionEvaluateObservation])
+	if err := s.queueSpans(ctx, ofSpans); err != nil {
 		return err
 	}
-	return clickhouse.Insert(ctx, s.ClickHouse, ledger, fresh)
+	return clickhouse.Insert(ctx, s.ClickHouse, evaluatedTable, newIDs)
 }
 
-func (s *Stage) add(ctx context.Context, jobs []bullmq.Job) error {
+// lookUpQueued returns the ids of those evaluations that have been queued before.
+func (s *Stage) lookUpQueued(ctx context.Context, evaluations []avro.Evaluation) (map[evaluationID]bool, error) {
+	ids := make([]evaluationID, len(evaluations))
+	for i, evaluation := range evaluations {
+		ids[i] = idOf(evaluation)
+	}
+	const query = "SELECT arrival, key FROM " + evaluatedTable + " WHERE (arrival, key) IN wanted"
+	isQueued := map[evaluationID]bool{}
+	err := s.ClickHouse.Current(ctx, []string{evaluatedTable}, func(q clickhouse.Querier) error {
+		found, err := clickhouse.Select[evaluationID](ctx, q, query, clickhouse.NewTable("wanted", ids))
+		for _, id := range found {
+			isQueued[id] = true
+		}
+		return err
+	})
+	return isQueued, err
+}
+
+func (s *Stage) addJobs(ctx context.Context, jobs []bullmq.Job) error {
 	if err := s.Queues.Add(ctx, jobs); err != nil {
 		return fmt.Errorf("add jobs in Redis: %w", err)
 	}
 	for _, job := range jobs {
-		s.jobs.WithLabelValues(job.Queue.Name).Inc()
+		s.queuedJobs.WithLabelValues(job.Queue.Name).Inc()
 	}
 	return nil
 }
 
-// newJob has the data that all of Langfuse's jobs share.
+// newJob wraps a payload in the data that all of Langfuse's jobs have. Those data have a name of their own.
 func newJob(queue *bullmq.Queue, id, name, dataName string, payload map[string]any) bullmq.Job {
-	return bullmq.Job{Queue: queue, ID: id, Name: name, Data: map[string]any{
-		"id": id, "name": dataName, "timestamp": iso(row.TimeOf(time.Now())), "payload": payload,
-	}}
+	data := map[string]any{"id": id, "name": dataName, "timestamp": isoTime(row.TimeOf(time.Now())), "payload": payload}
+	return bullmq.Job{Queue: queue, ID: id, Name: name, Data: data}
 }
 
-func iso(t row.Time) string { return t.Std().Format("2006-01-02T15:04:05.000Z") }
+func isoTime(t row.Time) string { return t.Std().Format("2006-01-02T15:04:05.000Z") }

@@ -10,118 +10,159 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/internal/rules/eventrow"
 )
 
-// readBytes bounds the rows that are in memory at once.
-const readBytes, rowOverhead = 32 << 20, 1500
+const (
+	// maxReadBytes bounds the rows that are in memory at once.
+	maxReadBytes = 32 << 20
+	// rowOverhead is about the size of a row without its texts.
+	rowOverhead = 1500
+)
 
-// sized is where a row lies, and about how large it is.
-type sized struct {
-	entity.Place
+// sizedKey is the sort key of a row, with about the size of the row's texts.
+type sizedKey[K any] struct {
+	key   K
 	bytes int
 }
 
-// eachRow calls f with the stored rows of traces or of observations, some at a time. One that is deleted has none.
-func eachRow[R any](ctx context.Context, s *Stage, keys []entity.Key, f func([]*R) error) error {
-	summaries, err := state.Summaries(ctx, s.ClickHouse, keys)
-	if err != nil || len(keys) == 0 {
-		return err
-	}
-	var places []sized
-	for _, key := range keys {
-		for _, summary := range summaries[key] {
-			var merged entity.MergedSummary
-			if entity.MergedSummaries.Decode(summary.Data, &merged) == nil && merged.Live {
-				places = append(places, sized{entity.Place{ProjectID: key.ProjectID, ID: key.ID, Label: merged.Label, Time: merged.Time}, merged.Bytes})
-			}
+// readChunks reads the rows at the keys, and hands them to use a chunk at a time.
+func readChunks[K, R any](
+	ctx context.Context, all []sizedKey[K], read func(context.Context, []K) ([]R, error), use func([]R) error,
+) error {
+	for some := range chunk.ByWeight(all, maxReadBytes, func(k sizedKey[K]) int { return rowOverhead + k.bytes }) {
+		keys := make([]K, len(some))
+		for i := range some {
+			keys[i] = some[i].key
 		}
-	}
-	return eachAt(ctx, s, keys[0].Table(), places, f)
-}
-
-func eachAt[R any](ctx context.Context, s *Stage, table string, all []sized, f func([]*R) error) error {
-	for some := range chunk.ByWeight(all, readBytes, func(p sized) int { return rowOverhead + p.bytes }) {
-		places := make([]entity.Place, len(some))
-		for i, p := range some {
-			places[i] = p.Place
-		}
-		found, err := state.Rows(ctx, s.ClickHouse, table, places)
+		rows, err := read(ctx, keys)
 		if err != nil {
 			return err
 		}
-		var rows []*R
-		for _, own := range found {
-			for _, r := range own {
-				rows = append(rows, r.(*R))
-			}
-		}
-		if err := f(rows); err != nil {
+		if err := use(rows); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// eachSpan calls f with the spans that the notices' requests brought, some at a time.
-func (s *Stage) eachSpan(ctx context.Context, notices []*avro.Notice, f func([]*row.Event) error) error {
-	arrivals, observations := map[entity.Key][]row.Time{}, map[entity.Key]bool{}
-	for _, n := range notices {
-		if n.Action == avro.ActionEvaluateObservation {
-			observations[entity.Key{ProjectID: n.ProjectID, Kind: avro.KindObservation, ID: n.SpanID}] = true
-		} else {
-			arrivals[keyOf(n, avro.KindSpans)] = append(arrivals[keyOf(n, avro.KindSpans)], n.Version)
+// locate returns the sort keys of traces or observations. An entity that has no live row is left out.
+func locate[K any](
+	ctx context.Context, tables state.Reader, entities []entity.Key, keyAt func(entity.Key, entity.Position) K,
+) ([]sizedKey[K], error) {
+	summaries, err := tables.Summaries(ctx, entities)
+	if err != nil {
+		return nil, err
+	}
+	var keys []sizedKey[K]
+	for _, key := range entities {
+		for _, summary := range summaries[key] {
+			var merged entity.MergedSummary
+			if entity.MergedSummaries.Decode(summary.Data, &merged) == nil && merged.Live {
+				keys = append(keys, sizedKey[K]{keyAt(key, merged.Position), merged.Bytes})
+			}
 		}
 	}
-	summaries, err := state.Summaries(ctx, s.ClickHouse, slices.Collect(maps.Keys(arrivals)))
+	return keys, nil
+}
+
+func traceKey(projectID, traceID string) entity.Key {
+	return entity.Key{ProjectID: projectID, Kind: avro.KindTrace, ID: traceID}
+}
+
+// readTraces hands the live rows of the traces to use, a chunk at a time.
+func (s *Stage) readTraces(ctx context.Context, traces []entity.Key, use func([]row.Trace) error) error {
+	keys, err := locate(ctx, s.tables, traces, entity.Key.TraceKey)
 	if err != nil {
 		return err
 	}
-	var places []sized
-	for key, own := range arrivals {
-		for _, summary := range summaries[key] {
-			// A span that has been sent again since has a notice of that request.
+	return readChunks(ctx, keys, s.tables.Traces, use)
+}
+
+// readDirectSpans hands to use the spans that the evaluations' requests wrote straight to events_full.
+func (s *Stage) readDirectSpans(ctx context.Context, evaluations []avro.Evaluation, use func([]row.Event) error) error {
+	arrivals := map[entity.Key][]row.Time{}
+	for _, evaluation := range evaluations {
+		if evaluation.Action == avro.ActionEvaluateSpans {
+			trace := entity.Key{ProjectID: evaluation.ProjectID, Kind: avro.KindSpans, ID: evaluation.TraceID}
+			arrivals[trace] = append(arrivals[trace], evaluation.Arrival)
+		}
+	}
+	summaries, err := s.tables.Summaries(ctx, slices.Collect(maps.Keys(arrivals)))
+	if err != nil {
+		return err
+	}
+	var keys []sizedKey[row.SpanKey]
+	for trace := range arrivals {
+		for _, summary := range summaries[trace] {
 			var span entity.SpanSummary
-			if entity.SpanSummaries.Decode(summary.Data, &span) == nil && slices.Contains(own, span.Arrival) {
-				places = append(places, sized{entity.Place{ProjectID: key.ProjectID, ID: key.ID, Label: summary.SubKey, Time: span.StartTime}, span.Size})
+			err := entity.SpanSummaries.Decode(summary.Data, &span)
+			// A span that has been sent again since is covered by the evaluation of that later request.
+			if err == nil && slices.Contains(arrivals[trace], span.Arrival) {
+				keys = append(keys, sizedKey[row.SpanKey]{trace.SpanKey(summary.SubKey, span.StartTime), span.Size})
 			}
 		}
 	}
-	if err := eachAt(ctx, s, row.EventsFull, places, f); err != nil {
+	return readChunks(ctx, keys, s.tables.Spans, use)
+}
+
+// readObservedSpans hands to use the OTLP spans that the evaluations' requests wrote as observations. It does not
+// read them from events_full, which they reach later, or in the legacy write mode never.
+func (s *Stage) readObservedSpans(
+	ctx context.Context, evaluations []avro.Evaluation, use func([]row.Event) error,
+) error {
+	byObservation := map[entity.Key]avro.Evaluation{}
+	for _, evaluation := range evaluations {
+		if evaluation.Action == avro.ActionEvaluateObservation {
+			byObservation[observationKey(evaluation.ProjectID, evaluation.ObservationID)] = evaluation
+		}
+	}
+	keys, err := locate(ctx, s.tables, slices.Collect(maps.Keys(byObservation)), entity.Key.ObservationKey)
+	if err != nil {
 		return err
 	}
-	return eachRow(ctx, s, slices.Collect(maps.Keys(observations)), func(observations []*row.Observation) error {
-		spans, err := s.asSpans(ctx, observations)
+	return readChunks(ctx, keys, s.tables.Observations, func(observations []row.Observation) error {
+		traces, err := s.tracesOf(ctx, observations)
 		if err != nil {
 			return err
 		}
-		return f(spans)
+		spans := make([]row.Event, len(observations))
+		for i, observation := range observations {
+			evaluation := byObservation[observationKey(observation.ProjectID, observation.ID)]
+			staged := row.Staged{Observation: observation, Attribution: evaluation.Sender}
+			spans[i] = asSent(&staged, traces[traceKey(observation.ProjectID, observation.TraceID)])
+		}
+		return use(spans)
 	})
 }
 
-// asSpans is for OTLP spans that were written as observations. Propagation may come later, or in the legacy mode never.
-func (s *Stage) asSpans(ctx context.Context, observations []*row.Observation) (spans []*row.Event, err error) {
-	byTrace := map[entity.Key][]*row.Event{}
-	for _, o := range observations {
-		e := &row.Event{
-			ProjectID: o.ProjectID, TraceID: o.TraceID, SpanID: o.ID, ParentSpanID: row.Text(o.ParentObservationID), Name: o.Name, Type: o.Type,
-			StartTime: o.StartTime, EndTime: o.EndTime, CompletionStartTime: o.CompletionStartTime,
-			Environment: o.Environment, Version: row.Text(o.Version), Level: o.Level, StatusMessage: row.Text(o.StatusMessage),
-			PromptID: row.Text(o.PromptID), PromptName: row.Text(o.PromptName), PromptVersion: o.PromptVersion,
-			ModelID: row.Text(o.InternalModelID), ProvidedModelName: row.Text(o.ProvidedModelName), ModelParameters: row.Text(o.ModelParameters),
-			Input: row.Text(o.Input), Output: row.Text(o.Output), Usage: o.Usage, Tools: o.Tools, Stamps: o.Stamps,
-		}
-		for _, entry := range o.Metadata {
-			e.MetadataNames, e.MetadataValues = append(e.MetadataNames, entry.Key), append(e.MetadataValues, entry.Value)
-		}
-		trace := entity.Key{ProjectID: o.ProjectID, Kind: avro.KindTrace, ID: o.TraceID}
-		spans, byTrace[trace] = append(spans, e), append(byTrace[trace], e)
+func observationKey(projectID, id string) entity.Key {
+	return entity.Key{ProjectID: projectID, Kind: avro.KindObservation, ID: id}
+}
+
+// tracesOf returns the live rows of the observations' traces, without their large texts.
+func (s *Stage) tracesOf(ctx context.Context, observations []row.Observation) (map[entity.Key]*row.Trace, error) {
+	byKey := map[entity.Key]*row.Trace{}
+	for _, observation := range observations {
+		byKey[traceKey(observation.ProjectID, observation.TraceID)] = nil
 	}
-	return spans, eachRow(ctx, s, slices.Collect(maps.Keys(byTrace)), func(traces []*row.Trace) error {
-		for _, t := range traces {
-			for _, e := range byTrace[entity.Key{ProjectID: t.ProjectID, Kind: avro.KindTrace, ID: t.ID}] {
-				e.TraceFields = row.TraceFields{TraceName: t.Name, UserID: row.Text(t.UserID), SessionID: row.Text(t.SessionID), Release: row.Text(t.Release), Tags: t.Tags}
-			}
+	err := s.readTraces(ctx, slices.Collect(maps.Keys(byKey)), func(traces []row.Trace) error {
+		for _, trace := range traces {
+			trace.Input, trace.Output, trace.Metadata = nil, nil, nil
+			byKey[traceKey(trace.ProjectID, trace.ID)] = &trace
 		}
 		return nil
 	})
+	return byKey, err
+}
+
+// asSent returns the span that evaluators see of an observation. That is its row of events_full, without what the row
+// takes from the root that stands for the trace. Langfuse too evaluates a span as it was sent: a rule for root spans
+// must choose the real root, and a rule on the root's metadata must not choose every span of the trace.
+func asSent(staged *row.Staged, trace *row.Trace) row.Event {
+	span := eventrow.FromStaged(staged, trace)
+	span.ParentSpanID = row.Text(staged.ParentObservationID)
+	span.MetadataNames = span.MetadataNames[:len(staged.Metadata)]
+	span.MetadataValues = span.MetadataValues[:len(staged.Metadata)]
+	return span
 }

@@ -89,21 +89,13 @@ func inheritable(trace *row.Trace) row.Trace {
 			*field = nil
 		}
 	}
-	if tagBytes(small.Tags) > entity.MaxInheritedBytes {
+	if entity.TagBytes(small.Tags) > entity.MaxInheritedBytes {
 		small.Tags = nil
 	}
 	if metadataBytes(small.Metadata) > entity.MaxInheritedMetadata {
 		small.Metadata = nil
 	}
 	return small
-}
-
-func tagBytes(tags []string) int {
-	size := 0
-	for _, tag := range tags {
-		size += 16 + len(tag)
-	}
-	return size
 }
 
 // metadataBytes is ClickHouse's byteSize of the map, which counts an offset for the map and for each string.
