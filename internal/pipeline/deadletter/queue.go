@@ -87,13 +87,29 @@ func (o Outcome) auditDetails(filter Filter) []any {
 
 // Discard closes the chosen letters for good, and deletes the copies of their events.
 func (q Queue) Discard(ctx context.Context, filter Filter) (Outcome, error) {
-	outcome, err := q.resolve(ctx, filter, func(_ context.Context, entries []Entry) ([]string, error) {
-		return make([]string, len(entries)), nil
-	})
+	outcome, err := q.resolve(ctx, filter, closeAll)
 	if len(outcome.Resolved) > 0 {
 		telemetry.AuditLoss(ctx, q.Log, "discard dead letters", outcome.auditDetails(filter)...)
 	}
 	return outcome, err
+}
+
+// Erase is Discard for letters about data that has been deleted. No operator has acted and nothing is lost, so it
+// writes nothing to the audit log.
+func (q Queue) Erase(ctx context.Context, ids []int64) error {
+	// A filter without ids would choose every letter.
+	if len(ids) == 0 {
+		return nil
+	}
+	outcome, err := q.resolve(ctx, Filter{IDs: ids}, closeAll)
+	if len(outcome.Resolved) > 0 {
+		q.Log.Info("erased the dead letters of deleted data", "letters", len(outcome.Resolved))
+	}
+	return err
+}
+
+func closeAll(_ context.Context, entries []Entry) ([]string, error) {
+	return make([]string, len(entries)), nil
 }
 
 // resolveAtOnce bounds the letters that are in memory, and the work that is done twice after an interruption.
