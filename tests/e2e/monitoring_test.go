@@ -23,6 +23,7 @@ const (
 	alertTestsFile = "../../deploy/monitoring/alerts_test.yml"
 	dashboardFile  = "../../deploy/monitoring/dashboard.json"
 	runbookFile    = "../../docs/operate/runbook.md"
+	metricsFile    = "../../docs/reference/metrics.md"
 )
 
 func textOf(t *testing.T, path string) string {
@@ -105,8 +106,8 @@ func TestMonitoringNamesOnlyMetricsThatAreServed(t *testing.T) {
 # TYPE tracefold_unpriced_calls
 # TYPE tracefold_query_outside_lookback_total`
 	families := captured(`# TYPE (tracefold_\w+)`, exposition)
-	if diff := cmp.Diff(families, captured("(?m)^\\| `(tracefold_\\w+)`", textOf(t, runbookFile))); diff != "" {
-		t.Errorf("-served +listed in the runbook:\n%s", diff)
+	if diff := cmp.Diff(families, captured("(?m)^\\| `(tracefold_\\w+)`", textOf(t, metricsFile))); diff != "" {
+		t.Errorf("-served +listed in the manual:\n%s", diff)
 	}
 	served := slices.Concat(families, captured(`(?m)^(tracefold_\w+)`, exposition))
 	tables := c.sql("SELECT name FROM system.tables UNION ALL SELECT name FROM system.columns WHERE database = currentDatabase()")
