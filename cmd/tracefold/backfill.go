@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/tracefold/tracefold/ddl"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/replay"
-	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/propagation/backfill"
 )
 
@@ -24,34 +22,32 @@ type backfillCommand struct {
 	Threads int      `default:"${backfill_threads}" placeholder:"N" help:"Threads of one statement in ClickHouse (${default})."`
 	Check   bool     `help:"Only compare the counts."`
 	outputFlags
-	target
+	targetFlags
 }
 
-func (c *backfillCommand) Run(ctx context.Context, log *slog.Logger) error {
+func (c *backfillCommand) Run(ctx context.Context, target *node.Target) error {
 	if c.Rate < 0 || c.Threads < 1 || c.Chunk < 1 || c.Chunk > maxChunk {
 		return fmt.Errorf("--rate must not be negative, --threads must be at least 1, and --chunk from 1 to %d", maxChunk)
 	}
-	return c.withTables(ctx, log, func(s replay.Service) error {
-		store, err := c.openStore(ctx)
-		if err != nil {
-			return err
-		}
-		return c.backfill(ctx, s.ClickHouse, deletion.New(s.Catalog, store, deletion.MarkersIn(s.ClickHouse)), log)
-	})
+	return target.WithStores(ctx, func(s replay.Service) error { return c.backfill(ctx, s) })
 }
 
-func (c *backfillCommand) backfill(
-	ctx context.Context, db *clickhouse.Client, deletions *deletion.Service, log *slog.Logger,
-) error {
-	if err := ddl.Check(ctx, db); err != nil {
+func (c *backfillCommand) backfill(ctx context.Context, s replay.Service) error {
+	if err := ddl.Check(ctx, s.ClickHouse); err != nil {
 		return err
 	}
 	var line progressLine
 	began := time.Now()
 	report, err := backfill.Run(ctx, backfill.Config{
-		ClickHouse: db, Projects: trimmed(c.Project), Chunk: c.Chunk, Threads: c.Threads, Rate: c.Rate, CheckOnly: c.Check,
-		Deleted:  deletions.Deleted,
-		Progress: line.backfilling, Log: log,
+		ClickHouse: s.ClickHouse,
+		Projects:   trimmed(c.Project),
+		Chunk:      c.Chunk,
+		Threads:    c.Threads,
+		Rate:       c.Rate,
+		CheckOnly:  c.Check,
+		Deleted:    node.Deletions(s).Deleted,
+		Progress:   line.backfilling,
+		Log:        s.Log,
 	})
 	line.end()
 	if ctx.Err() != nil {

@@ -3,39 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/connect"
-	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/ops/status"
-	"github.com/tracefold/tracefold/internal/pipeline/health"
 )
 
 type connectCommands struct {
 	Status     statusCommand     `cmd:"" help:"Show how each stage is doing, who keeps it busy, and what blocks it."`
 	Connectors connectorsCommand `cmd:"" help:"Inspect, tune, pause and restart the stages."`
 	Offsets    offsetsCommand    `cmd:"" help:"Rewind a stage."`
-}
-
-// withBoard calls f with a board that follows the processes' reports.
-func (t *target) withBoard(ctx context.Context, log *slog.Logger, f func(*status.Tracker) error) error {
-	return t.withPipeline(ctx, log, func(s replay.Service) error {
-		board := status.NewTracker(status.Config{
-			Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log,
-			DataDir: dataDirToName(t.DataDir),
-		})
-		defer background(board.Run)()
-		return f(board)
-	})
-}
-
-func (t *target) withConnectors(ctx context.Context, log *slog.Logger, f func(*connect.Service) error) error {
-	return t.withBoard(ctx, log, func(board *status.Tracker) error { return f(connect.New(board, "cli")) })
 }
 
 type connectorsCommand struct {
@@ -49,7 +29,7 @@ type connectorsCommand struct {
 	Restart connectorsRestart `cmd:"" help:"Make its tasks start over from their commits."`
 	Offsets connectorsOffsets `cmd:"" help:"Show how far it has come in each partition."`
 	outputFlags
-	target
+	targetFlags
 }
 
 type connectorArg struct {
@@ -58,8 +38,8 @@ type connectorArg struct {
 
 type connectorsList struct{}
 
-func (connectorsList) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+func (connectorsList) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
 		var all []connect.Status
 		for _, name := range service.Names() {
 			current, err := service.Status(ctx, name)
@@ -79,8 +59,8 @@ func (connectorsList) Run(ctx context.Context, log *slog.Logger, parent *connect
 
 type connectorsStatus struct{ connectorArg }
 
-func (c *connectorsStatus) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+func (c *connectorsStatus) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
 		current, err := service.Status(ctx, c.Connector)
 		if err != nil {
 			return err
@@ -102,8 +82,8 @@ func (c *connectorsCommand) printStatus(current connect.Status) error {
 
 type connectorsConfig struct{ connectorArg }
 
-func (c *connectorsConfig) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.withConnectors(ctx, log, func(service *connect.Service) error { return parent.printConfig(service.Info(ctx, c.Connector)) })
+func (c *connectorsConfig) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error { return parent.printConfig(service.Info(ctx, c.Connector)) })
 }
 
 func (c *connectorsCommand) printConfig(info connect.Info, err error) error {
@@ -120,7 +100,7 @@ type connectorsSet struct {
 	Settings []string `arg:"" name:"key=value" sep:"none" help:"An empty value gives the key back to each process's own setting."`
 }
 
-func (c *connectorsSet) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
+func (c *connectorsSet) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
 	changes := map[string]*string{}
 	for _, setting := range c.Settings {
 		key, value, found := strings.Cut(setting, "=")
@@ -131,7 +111,7 @@ func (c *connectorsSet) Run(ctx context.Context, log *slog.Logger, parent *conne
 			changes[key] = &value
 		}
 	}
-	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
 		return parent.printConfig(service.Configure(ctx, c.Connector, changes))
 	})
 }
@@ -142,20 +122,20 @@ type (
 	connectorsStop   struct{ connectorArg }
 )
 
-func (c *connectorsPause) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.order(ctx, log, c.Connector, (*connect.Service).Pause)
+func (c *connectorsPause) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return parent.order(ctx, target, c.Connector, (*connect.Service).Pause)
 }
 
-func (c *connectorsResume) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.order(ctx, log, c.Connector, (*connect.Service).Resume)
+func (c *connectorsResume) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return parent.order(ctx, target, c.Connector, (*connect.Service).Resume)
 }
 
-func (c *connectorsStop) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.order(ctx, log, c.Connector, (*connect.Service).Stop)
+func (c *connectorsStop) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return parent.order(ctx, target, c.Connector, (*connect.Service).Stop)
 }
 
-func (c *connectorsCommand) order(ctx context.Context, log *slog.Logger, name string, give func(*connect.Service, context.Context, string) error) error {
-	return c.withConnectors(ctx, log, func(service *connect.Service) error {
+func (c *connectorsCommand) order(ctx context.Context, target *node.Target, name string, give func(*connect.Service, context.Context, string) error) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
 		if err := give(service, ctx, name); err != nil {
 			return err
 		}
@@ -174,8 +154,8 @@ type connectorsRestart struct {
 	OnlyFailed bool `xor:"which" help:"Restart only the tasks that are FAILED."`
 }
 
-func (c *connectorsRestart) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+func (c *connectorsRestart) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
 		if c.Task != nil {
 			if err := service.RestartTask(ctx, c.Connector, *c.Task); err != nil {
 				return err
@@ -192,8 +172,8 @@ func (c *connectorsRestart) Run(ctx context.Context, log *slog.Logger, parent *c
 
 type connectorsOffsets struct{ connectorArg }
 
-func (c *connectorsOffsets) Run(ctx context.Context, log *slog.Logger, parent *connectorsCommand) error {
-	return parent.withConnectors(ctx, log, func(service *connect.Service) error {
+func (c *connectorsOffsets) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
 		offsets, err := service.Offsets(ctx, c.Connector)
 		if err != nil {
 			return err

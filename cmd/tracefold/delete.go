@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strconv"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
-	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 type deleteCommand struct {
@@ -22,24 +20,14 @@ type deleteCommand struct {
 	Status deleteStatus `cmd:"" help:"Show how far a deletion has come."`
 	projectFlag
 	outputFlags
-	target
-}
-
-func (t *target) withDeletions(ctx context.Context, log *slog.Logger, f func(*deletion.Service) error) error {
-	return t.withTables(ctx, log, func(s replay.Service) error {
-		store, err := t.openStore(ctx)
-		if err != nil {
-			return err
-		}
-		return f(deletion.New(s.Catalog, store, deletion.MarkersIn(s.ClickHouse)))
-	})
+	targetFlags
 }
 
 // deleteFunc submits a request to delete, and returns its id.
 type deleteFunc func(s *deletion.Service, ctx context.Context, projectID string, ids ...string) (string, error)
 
-func (c *deleteCommand) submit(ctx context.Context, log *slog.Logger, what string, ids []string, f deleteFunc) error {
-	return c.withDeletions(ctx, log, func(s *deletion.Service) error {
+func (c *deleteCommand) submit(ctx context.Context, target *node.Target, what string, ids []string, f deleteFunc) error {
+	return target.WithDeletions(ctx, func(s *deletion.Service) error {
 		project, err := c.find(s.Catalog)
 		if err != nil {
 			return err
@@ -51,7 +39,7 @@ func (c *deleteCommand) submit(ctx context.Context, log *slog.Logger, what strin
 		if err != nil {
 			return err
 		}
-		telemetry.Audit(ctx, log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
+		telemetry.Audit(ctx, target.Log, "delete "+what, "id", id, "project", project.ID, "ids", len(ids))
 		return c.print(map[string]string{"deletionId": id, "projectId": project.ID}, func() {
 			fmt.Printf("The %s are being deleted from %s.\n", what, project.Name)
 			printHowToFollow(project.ID, id)
@@ -67,24 +55,24 @@ type deleteTraces struct {
 	IDs []string `arg:"" name:"id" sep:"none"`
 }
 
-func (c *deleteTraces) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.submit(ctx, log, "traces", c.IDs, (*deletion.Service).DeleteTraces)
+func (c *deleteTraces) Run(ctx context.Context, target *node.Target, parent *deleteCommand) error {
+	return parent.submit(ctx, target, "traces", c.IDs, (*deletion.Service).DeleteTraces)
 }
 
 type deleteScores struct {
 	IDs []string `arg:"" name:"id" sep:"none"`
 }
 
-func (c *deleteScores) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.submit(ctx, log, "scores", c.IDs, (*deletion.Service).DeleteScores)
+func (c *deleteScores) Run(ctx context.Context, target *node.Target, parent *deleteCommand) error {
+	return parent.submit(ctx, target, "scores", c.IDs, (*deletion.Service).DeleteScores)
 }
 
 type deleteUser struct {
 	ID string `arg:"" help:"The user id, as the traces have it."`
 }
 
-func (c *deleteUser) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.submit(ctx, log, "user's traces", []string{c.ID}, (*deletion.Service).DeleteUsers)
+func (c *deleteUser) Run(ctx context.Context, target *node.Target, parent *deleteCommand) error {
+	return parent.submit(ctx, target, "user's traces", []string{c.ID}, (*deletion.Service).DeleteUsers)
 }
 
 type projectsDelete struct {
@@ -92,8 +80,8 @@ type projectsDelete struct {
 	Yes     bool   `help:"Do it. This cannot be undone."`
 }
 
-func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
-	return parent.withDeletions(ctx, log, func(s *deletion.Service) error {
+func (c *projectsDelete) Run(ctx context.Context, target *node.Target, parent *projectsCommand) error {
+	return target.WithDeletions(ctx, func(s *deletion.Service) error {
 		project, err := s.Catalog.FindProject(c.Project)
 		// Beside Langfuse, only a project that it no longer knows can be deleted.
 		if err != nil && s.Catalog.Attached() && catalog.ValidID(c.Project) {
@@ -112,7 +100,7 @@ func (c *projectsDelete) Run(ctx context.Context, log *slog.Logger, parent *proj
 		if err != nil {
 			return err
 		}
-		telemetry.Audit(ctx, log, "delete a project", "id", id, "project", project.ID)
+		telemetry.Audit(ctx, target.Log, "delete a project", "id", id, "project", project.ID)
 		return parent.print(map[string]string{"deleted": project.ID, "deletionId": id}, func() {
 			fmt.Printf("%s is being deleted.\n", project.Name)
 			printHowToFollow(project.ID, id)
@@ -125,13 +113,13 @@ type projectsRetention struct {
 	Days    string `arg:"" help:"Days, such as 30 or 30d, or none. What is older is deleted at once."`
 }
 
-func (c *projectsRetention) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
+func (c *projectsRetention) Run(ctx context.Context, target *node.Target, parent *projectsCommand) error {
 	days, err := strconv.Atoi(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(c.Days)), "d"))
 	// Zero could be meant as for ever or as not at all.
 	if !strings.EqualFold(c.Days, "none") && (err != nil || days <= 0) {
 		return errors.New("the retention must be a number of days above zero, or none")
 	}
-	return parent.withDeletions(ctx, log, func(s *deletion.Service) error {
+	return target.WithDeletions(ctx, func(s *deletion.Service) error {
 		project, err := s.Catalog.FindProject(c.Project)
 		if err != nil {
 			return err
@@ -139,7 +127,7 @@ func (c *projectsRetention) Run(ctx context.Context, log *slog.Logger, parent *p
 		if err := s.SetRetention(ctx, project.ID, days); err != nil {
 			return err
 		}
-		telemetry.Audit(ctx, log, "set a retention", "project", project.ID, "days", days)
+		telemetry.Audit(ctx, target.Log, "set a retention", "project", project.ID, "days", days)
 		return parent.print(map[string]any{"projectId": project.ID, "retentionDays": days}, func() {
 			fmt.Printf("%s keeps its data %s.\n", project.Name, retentionInWords(days))
 		})

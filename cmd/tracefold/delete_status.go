@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 )
@@ -14,8 +14,8 @@ type deleteStatus struct {
 	ID string `arg:"" help:"The id that the deletion was answered with."`
 }
 
-func (c *deleteStatus) Run(ctx context.Context, log *slog.Logger, parent *deleteCommand) error {
-	return parent.withDeletions(ctx, log, func(s *deletion.Service) error {
+func (c *deleteStatus) Run(ctx context.Context, target *node.Target, parent *deleteCommand) error {
+	return target.WithDeletions(ctx, func(s *deletion.Service) error {
 		projectID := parent.Project
 		// A deleted project is known only by its id.
 		if s.Expired(projectID) != deletion.Forever {

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 )
@@ -19,7 +19,7 @@ type dlqCommand struct {
 	Replay  dlqReplay  `cmd:"" help:"Process dead letters again. One that fails again comes back under a new id."`
 	Discard dlqDiscard `cmd:"" help:"Give up dead letters, and delete the copies of their events."`
 	outputFlags
-	target
+	targetFlags
 }
 
 type letterFilter struct {
@@ -27,8 +27,8 @@ type letterFilter struct {
 	Stage   string `help:"Only those of this stage, such as processor or writer-events_full."`
 }
 
-func (c *dlqCommand) withQueue(ctx context.Context, log *slog.Logger, flags letterFilter, f func(deadletter.Queue, deadletter.Filter) error) error {
-	return c.withPipeline(ctx, log, func(s replay.Service) error {
+func (c *dlqCommand) withQueue(ctx context.Context, target *node.Target, flags letterFilter, f func(deadletter.Queue, deadletter.Filter) error) error {
+	return target.WithPipeline(ctx, func(s replay.Service) error {
 		filter := deadletter.Filter{Stage: strings.ToLower(flags.Stage)}
 		var stages []string
 		for _, stage := range s.Kafka.Stages() {
@@ -44,18 +44,18 @@ func (c *dlqCommand) withQueue(ctx context.Context, log *slog.Logger, flags lett
 			}
 			filter.ProjectID = project.ID
 		}
-		store, err := c.openStore(ctx)
+		store, err := target.OpenRaw(ctx)
 		if err != nil {
 			return err
 		}
-		return f(deadletter.Queue{Kafka: s.Kafka, Client: s.Client, Raw: store, Log: log}, filter)
+		return f(deadletter.Queue{Kafka: s.Kafka, Client: s.Client, Raw: store, Log: target.Log}, filter)
 	})
 }
 
 type dlqList struct{ letterFilter }
 
-func (c *dlqList) Run(ctx context.Context, log *slog.Logger, parent *dlqCommand) error {
-	return parent.withQueue(ctx, log, c.letterFilter, func(queue deadletter.Queue, filter deadletter.Filter) error {
+func (c *dlqList) Run(ctx context.Context, target *node.Target, parent *dlqCommand) error {
+	return parent.withQueue(ctx, target, c.letterFilter, func(queue deadletter.Queue, filter deadletter.Filter) error {
 		entries, err := queue.List(ctx, filter)
 		if err != nil {
 			return err
@@ -77,8 +77,8 @@ type dlqShow struct {
 	ID int64 `arg:"" help:"The letter's id."`
 }
 
-func (c *dlqShow) Run(ctx context.Context, log *slog.Logger, parent *dlqCommand) error {
-	return parent.withQueue(ctx, log, letterFilter{}, func(queue deadletter.Queue, _ deadletter.Filter) error {
+func (c *dlqShow) Run(ctx context.Context, target *node.Target, parent *dlqCommand) error {
+	return parent.withQueue(ctx, target, letterFilter{}, func(queue deadletter.Queue, _ deadletter.Filter) error {
 		d, err := replay.ShowDeadLetter(ctx, queue, c.ID)
 		if err != nil {
 			return err
@@ -107,7 +107,7 @@ type letterChoice struct {
 	letterFilter
 }
 
-func (c letterChoice) resolve(ctx context.Context, log *slog.Logger, parent *dlqCommand, verb string,
+func (c letterChoice) resolve(ctx context.Context, target *node.Target, parent *dlqCommand, verb string,
 	act func(deadletter.Queue, context.Context, deadletter.Filter) (deadletter.Outcome, error),
 ) error {
 	if c.All && len(c.IDs) > 0 {
@@ -116,7 +116,7 @@ func (c letterChoice) resolve(ctx context.Context, log *slog.Logger, parent *dlq
 	if !c.All && len(c.IDs) == 0 && c.letterFilter == (letterFilter{}) {
 		return errors.New("give ids, --project, --stage or --all")
 	}
-	return parent.withQueue(ctx, log, c.letterFilter, func(queue deadletter.Queue, filter deadletter.Filter) error {
+	return parent.withQueue(ctx, target, c.letterFilter, func(queue deadletter.Queue, filter deadletter.Filter) error {
 		filter.IDs = c.IDs
 		outcome, err := act(queue, ctx, filter)
 		if err != nil {
@@ -136,12 +136,12 @@ func (c letterChoice) resolve(ctx context.Context, log *slog.Logger, parent *dlq
 
 type dlqReplay struct{ letterChoice }
 
-func (c *dlqReplay) Run(ctx context.Context, log *slog.Logger, parent *dlqCommand) error {
-	return c.resolve(ctx, log, parent, "replayed", deadletter.Queue.Replay)
+func (c *dlqReplay) Run(ctx context.Context, target *node.Target, parent *dlqCommand) error {
+	return c.resolve(ctx, target, parent, "replayed", deadletter.Queue.Replay)
 }
 
 type dlqDiscard struct{ letterChoice }
 
-func (c *dlqDiscard) Run(ctx context.Context, log *slog.Logger, parent *dlqCommand) error {
-	return c.resolve(ctx, log, parent, "discarded", deadletter.Queue.Discard)
+func (c *dlqDiscard) Run(ctx context.Context, target *node.Target, parent *dlqCommand) error {
+	return c.resolve(ctx, target, parent, "discarded", deadletter.Queue.Discard)
 }

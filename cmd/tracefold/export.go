@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/tracefold/tracefold/internal/jobs/export"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
-	"github.com/tracefold/tracefold/internal/pipeline/media"
 )
 
 type exportCommands struct {
@@ -43,24 +42,23 @@ type destinationFlags struct {
 	accessFlags
 }
 
-// open returns an export without a name or a schedule, and its destination.
-func (f *destinationFlags) open(ctx context.Context, current *catalog.Catalog) (e catalog.Export, to *export.Destination, err error) {
+// describe returns an export without a name or a schedule.
+func (f *destinationFlags) describe(current *catalog.Catalog) (e catalog.Export, err error) {
 	project, err := f.find(current)
 	if err != nil {
-		return e, nil, err
+		return e, err
 	}
 	e.ProjectID = project.ID
-	if e.Layout, err = export.NewLayout(cmp.Or(f.Source, export.DefaultSource(f.WriteMode)), f.Format, trimmed(f.Fields), f.Gzip); err != nil {
-		return e, nil, err
+	source := cmp.Or(f.Source, export.DefaultSource(f.WriteMode))
+	e.Layout, err = export.NewFormat(source, f.Format, trimmed(f.Fields), f.Gzip)
+	if err != nil {
+		return e, err
 	}
 	e.Place, err = export.Locate(f.Destination, export.Place{
-		Region: f.Region, Endpoint: f.Endpoint, ForcePathStyle: f.ForcePathStyle, SSE: f.SSE, SSEKMSKeyID: f.SSEKMSKeyID, AccessKeyID: f.AccessKeyID,
+		Region: f.Region, Endpoint: f.Endpoint, ForcePathStyle: f.ForcePathStyle,
+		SSE: f.SSE, SSEKMSKeyID: f.SSEKMSKeyID, AccessKeyID: f.AccessKeyID,
 	})
-	if err != nil {
-		return e, nil, err
-	}
-	to, err = export.Open(ctx, e.Place, f.SecretAccessKey, project.ID)
-	return e, to, err
+	return e, err
 }
 
 type exportCommand struct {
@@ -69,61 +67,57 @@ type exportCommand struct {
 	To         string `default:"now" placeholder:"TIME" help:"End, which is not included. By default now."`
 	WindowRows int64  `default:"500000" help:"Rows after which the next minute starts new files."`
 	outputFlags
-	target
+	targetFlags
 	Media bucketFlags `embed:"" prefix:"media-s3-" envprefix:"LANGFUSE_S3_MEDIA_UPLOAD_" group:"Bucket for media, if there is one"`
 }
 
-func (c *exportCommand) Run(ctx context.Context, log *slog.Logger) (err error) {
+func (c *exportCommand) Run(ctx context.Context, target *node.Target) error {
 	if c.WindowRows <= 0 {
 		return errors.New("--window-rows must be above zero")
 	}
 	var e catalog.Export
-	var to *export.Destination
-	err = c.withCatalog(ctx, log, func(current *catalog.Catalog) (err error) {
-		e, to, err = c.open(ctx, current)
+	err := target.WithCatalog(ctx, func(current *catalog.Catalog) (err error) {
+		e, err = c.describe(current)
 		return err
 	})
 	if err != nil {
 		return err
 	}
+	to, err := export.Open(ctx, e.Place, c.SecretAccessKey, e.ProjectID)
+	if err != nil {
+		return err
+	}
 	defer to.Close()
-	var reader export.Reader
-	if reader.Media, err = c.openMedia(ctx); err != nil {
-		return err
-	}
-	if reader.ClickHouse, err = c.openClickHouse(); err != nil {
-		return err
-	}
-	defer func() { _ = reader.ClickHouse.Close() }()
-
-	var line progressLine
-	done, err := reader.Once(ctx, to, export.Request{From: c.From, To: c.To, Layout: e.Layout, WindowRows: c.WindowRows}, line.exporting)
-	line.end()
-	if ctx.Err() != nil && err != nil {
-		return errors.New("interrupted: run the same command to go on")
-	} else if err != nil {
-		return err
-	}
-	var files, bytes, missing int64
-	for _, window := range done.Windows {
-		for _, file := range window.Files {
-			files, bytes, missing = files+1, bytes+file.SizeBytes, missing+file.MissingFields
+	request := export.Request{From: c.From, To: c.To, Layout: e.Layout, WindowRows: c.WindowRows}
+	return target.WithExportReader(ctx, c.Media.config(), func(reader export.Reader) error {
+		var line progressLine
+		done, err := reader.Once(ctx, to, request, line.exporting)
+		line.end()
+		if err != nil && ctx.Err() != nil {
+			return errInterrupted
 		}
-	}
-	if missing > 0 {
-		warn(fmt.Sprintf("%d overflowed fields are exported as their tokens. If media has a bucket of its own, name it with --media-s3-bucket.", missing))
-	}
-	return c.print(map[string]any{"rows": done.Rows, "windows": done.Windows}, func() {
-		fmt.Printf("Exported %d rows in %d files (%s) to %s, under %s.\n", done.Rows, files, humanize.IBytes(uint64(bytes)), export.Address(e.Place), e.ProjectID)
+		if err != nil {
+			return err
+		}
+		return c.printResult(e, done)
 	})
 }
 
-// openMedia returns the store of overflowed fields.
-func (c *exportCommand) openMedia(ctx context.Context) (*media.Store, error) {
-	if c.Media.Bucket != "" {
-		bucket, err := c.Media.open(ctx)
-		return media.New(media.Config{Objects: bucket, Prefix: c.Media.Prefix}), err
+func (c *exportCommand) printResult(e catalog.Export, done export.Progress) error {
+	var files, bytes, missingFields int64
+	for _, window := range done.Windows {
+		for _, file := range window.Files {
+			files++
+			bytes += file.SizeBytes
+			missingFields += file.MissingFields
+		}
 	}
-	events, err := c.openStore(ctx)
-	return media.New(media.Config{Objects: events.Objects, Prefix: events.Folder("media")}), err
+	if missingFields > 0 {
+		warn(fmt.Sprintf("%d overflowed fields are exported as their tokens. "+
+			"If media has a bucket of its own, name it with --media-s3-bucket.", missingFields))
+	}
+	return c.print(map[string]any{"rows": done.Rows, "windows": done.Windows}, func() {
+		fmt.Printf("Exported %d rows in %d files (%s) to %s, under %s.\n",
+			done.Rows, files, humanize.IBytes(uint64(bytes)), export.Address(e.Place), e.ProjectID)
+	})
 }

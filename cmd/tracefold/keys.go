@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
@@ -17,7 +17,7 @@ type keysCommand struct {
 	List   keysList   `cmd:"" default:"withargs" help:"List the public keys."`
 	Revoke keysRevoke `cmd:"" help:"Revoke a key pair."`
 	outputFlags
-	target
+	targetFlags
 }
 
 // projectFlag names a project. It may be left out where there is only one.
@@ -37,8 +37,8 @@ func (f projectFlag) find(current *catalog.Catalog) (catalog.Project, error) {
 
 type keysCreate struct{ projectFlag }
 
-func (c *keysCreate) Run(ctx context.Context, log *slog.Logger, parent *keysCommand) error {
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+func (c *keysCreate) Run(ctx context.Context, target *node.Target, parent *keysCommand) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		project, err := c.find(current)
 		if err != nil {
 			return err
@@ -63,14 +63,14 @@ type keysList struct {
 	Project string `help:"List only the keys of the project with this id or name."`
 }
 
-func (c *keysList) Run(ctx context.Context, log *slog.Logger, parent *keysCommand) error {
+func (c *keysList) Run(ctx context.Context, target *node.Target, parent *keysCommand) error {
 	type listed struct {
 		PublicKey string     `json:"publicKey"`
 		ProjectID string     `json:"projectId"`
 		CreatedAt time.Time  `json:"createdAt"`
 		RevokedAt *time.Time `json:"revokedAt"`
 	}
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) (err error) {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) (err error) {
 		var only catalog.Project
 		if c.Project != "" {
 			if only, err = current.FindProject(c.Project); err != nil {
@@ -99,8 +99,8 @@ type keysRevoke struct {
 	PublicKey string `arg:"" help:"The public half of the pair."`
 }
 
-func (c *keysRevoke) Run(ctx context.Context, log *slog.Logger, parent *keysCommand) error {
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+func (c *keysRevoke) Run(ctx context.Context, target *node.Target, parent *keysCommand) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		if err := current.RevokeKey(ctx, c.PublicKey); err != nil {
 			return err
 		}

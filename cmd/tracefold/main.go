@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -39,14 +38,19 @@ type commands struct {
 }
 
 func newParser(into *commands) *kong.Kong {
-	return kong.Must(into, kong.Name("tracefold"), kong.Description("Langfuse's ingestion pipeline, rebuilt on Kafka."),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}), defaults())
+	return kong.Must(into,
+		kong.Name("tracefold"),
+		kong.Description("Langfuse's ingestion pipeline, rebuilt on Kafka."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		defaults(),
+	)
 }
 
 func main() {
 	dropEmptyVariables()
 	var cli commands
-	parser, args := newParser(&cli), os.Args[1:]
+	parser := newParser(&cli)
+	args := os.Args[1:]
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -62,24 +66,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := run(ctx, &cli, command, log); err != nil {
+	if err := command.Run(log); err != nil {
 		fmt.Fprintln(os.Stderr, "tracefold:", err)
 		os.Exit(1)
 	}
-}
-
-const heapHeadroom = 96 << 20
-
-func run(ctx context.Context, cli *commands, command *kong.Context, log *slog.Logger) error {
-	if pipeline := map[string]*pipelineFlags{"up": &cli.Up.pipelineFlags, "serve": &cli.Serve.pipelineFlags}[command.Command()]; pipeline != nil {
-		stop, err := pipeline.Tracing.start(ctx, log)
-		if err != nil {
-			return err
-		}
-		defer stop()
-		// Go collects garbage whenever the heap has doubled. A block that is never touched counts as heap and takes
-		// no memory, so a small heap with much passing through it is not collected many times a second.
-		defer runtime.KeepAlive(make([]byte, heapHeadroom))
-	}
-	return command.Run(log)
 }

@@ -1,17 +1,12 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/tracefold/tracefold/api/mask"
-	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 type maskingFlags struct {
@@ -24,40 +19,34 @@ type maskingFlags struct {
 	Headers    string `name:"masking-headers" env:"LANGFUSE_INGESTION_MASKING_PROPAGATED_HEADERS" placeholder:"NAME,…" help:"Headers of the request that are passed on to the callback."`
 }
 
-func (f *maskingFlags) read() (callback *mask.Callback, rules *mask.Rules, err error) {
-	if f.URL != "" {
-		callback = &mask.Callback{
-			URL: strings.TrimSpace(f.URL), Timeout: time.Duration(f.TimeoutMS) * time.Millisecond, Retries: f.Retries,
-			FailOpen: !f.FailClosed, KeepIDs: f.KeepIDs, Headers: strings.Fields(strings.ReplaceAll(f.Headers, ",", " ")),
-		}
-		if err := callback.Validate(); err != nil {
-			return nil, nil, err
-		}
+// callback returns nil if none is set.
+func (f *maskingFlags) callback() (*mask.Callback, error) {
+	if f.URL == "" {
+		return nil, nil
 	}
-	if f.Rules != "" {
-		file, err := os.ReadFile(f.Rules)
-		if err != nil {
-			return nil, nil, fmt.Errorf("read the masking rules: %w", err)
-		}
-		if rules, err = mask.ParseRules(string(file)); err != nil {
-			return nil, nil, fmt.Errorf("masking rules in %s: %w", f.Rules, err)
-		}
+	callback := &mask.Callback{
+		URL:      strings.TrimSpace(f.URL),
+		Timeout:  time.Duration(f.TimeoutMS) * time.Millisecond,
+		Retries:  f.Retries,
+		FailOpen: !f.FailClosed,
+		KeepIDs:  f.KeepIDs,
+		Headers:  trimmed(strings.Split(f.Headers, ",")),
 	}
-	return callback, rules, nil
+	return callback, callback.Validate()
 }
 
-// open returns nil unless masking is set up.
-func (f *maskingFlags) open(ctx context.Context, c *catalog.Catalog, log *slog.Logger, metrics prometheus.Registerer) (*mask.Masker, error) {
-	callback, rules, err := f.read()
-	if err != nil || (callback == nil && rules == nil) {
-		return nil, err
+// rules returns nil if no file is named.
+func (f *maskingFlags) rules() (*mask.Rules, error) {
+	if f.Rules == "" {
+		return nil, nil
 	}
-	if callback != nil && callback.FailOpen {
-		log.Warn("masking fails open: while the callback fails, requests are stored without its masking")
-	}
-	pseudonym, err := c.Pseudonyms(ctx)
+	file, err := os.ReadFile(f.Rules)
 	if err != nil {
-		return nil, fmt.Errorf("make the key of the pseudonyms: %w", err)
+		return nil, fmt.Errorf("read the masking rules: %w", err)
 	}
-	return mask.New(callback, rules, pseudonym, log, metrics), nil
+	rules, err := mask.ParseRules(string(file))
+	if err != nil {
+		return nil, fmt.Errorf("masking rules in %s: %w", f.Rules, err)
+	}
+	return rules, nil
 }

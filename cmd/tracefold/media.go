@@ -1,18 +1,13 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/url"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/client/objstore"
-	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/media"
-	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 const (
@@ -36,8 +31,9 @@ type mediaFlags struct {
 
 func (f *mediaFlags) check() error {
 	public, err := url.Parse(f.PublicURL)
+	isHTTP := err == nil && (public.Scheme == "http" || public.Scheme == "https")
 	switch {
-	case f.PublicURL != "" && (err != nil || (public.Scheme != "http" && public.Scheme != "https") || public.Host == "" || public.RawQuery != ""):
+	case f.PublicURL != "" && (!isHTTP || public.Host == "" || public.RawQuery != ""):
 		return errors.New("--public-url must be an http:// or https:// URL without a query")
 	case f.MaxBytes <= 0:
 		return errors.New("--media-max-bytes must be above zero")
@@ -46,47 +42,22 @@ func (f *mediaFlags) check() error {
 	case f.FieldOverflow && f.FieldSizeLimit < minFieldBytes:
 		return fmt.Errorf("--field-size-limit must be at least %d", minFieldBytes)
 	case f.Bucket.Bucket == "" && (f.Bucket.SSE != "" || f.Bucket.SSEKMSKeyID != ""):
-		return errors.New("--media-s3-sse needs --media-s3-bucket; without one, media lie with the raw events and are encrypted as those are")
+		return errors.New("--media-s3-sse needs --media-s3-bucket; " +
+			"without one, media lie with the raw events and are encrypted as those are")
 	default:
 		return nil
 	}
 }
 
-// open returns the store. The signing key is set only by `up`, whose events lie in a folder.
-func (f *mediaFlags) open(ctx context.Context, events raw.Store, signingKey string, list postgres.Media, log *slog.Logger) (_ *media.Store, err error) {
-	if err := f.check(); err != nil {
-		return nil, err
-	}
+func (f *mediaFlags) config() (node.Media, error) {
 	config := media.Config{
-		Objects: events.Objects, Prefix: events.Folder("media"), Extract: f.Extract, MaxBytes: f.MaxBytes,
-		DownloadExpiry: time.Duration(f.URLSeconds) * time.Second, SigningKey: signingKey, PublicURL: f.PublicURL,
+		Extract:        f.Extract,
+		MaxBytes:       f.MaxBytes,
+		DownloadExpiry: time.Duration(f.URLSeconds) * time.Second,
+		PublicURL:      f.PublicURL,
 	}
 	if f.FieldOverflow {
 		config.OverflowBytes = f.FieldSizeLimit
 	}
-	if f.Bucket.Bucket != "" {
-		config.Prefix = f.Bucket.Prefix
-		if config.Objects, err = f.openBucket(ctx, log); err != nil {
-			return nil, fmt.Errorf("the media bucket: %w", err)
-		}
-	}
-	if list.Bucket = cmp.Or(f.Bucket.Bucket, list.Bucket); list.Pool != nil {
-		config.Registry = list
-	}
-	return media.New(config), nil
-}
-
-// openBucket fails on a wrong setting, but not on a server that is away.
-func (f *mediaFlags) openBucket(ctx context.Context, log *slog.Logger) (*objstore.S3, error) {
-	bucket, err := f.Bucket.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	if err = bucket.CheckPrefix(ctx, f.Bucket.Prefix); err != nil && isOutage(err) {
-		log.Warn("cannot reach the media bucket, starting without it", "error", err)
-		return bucket, nil
-	}
-	return bucket, err
+	return node.Media{Config: config, Bucket: f.Bucket.config()}, f.check()
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os/signal"
 	"strconv"
 	"syscall"
@@ -14,13 +13,14 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/connect"
 )
 
 type offsetsCommand struct {
 	Reset offsetsReset `cmd:"" help:"Show a plan to move a connector's offsets, and carry it out with --execute."`
 	outputFlags
-	target
+	targetFlags
 }
 
 type offsetsReset struct {
@@ -65,7 +65,7 @@ func (c *offsetsReset) where() (connect.Target, error) {
 	return to, nil
 }
 
-func (c *offsetsReset) Run(ctx context.Context, log *slog.Logger, parent *offsetsCommand) error {
+func (c *offsetsReset) Run(ctx context.Context, target *node.Target, parent *offsetsCommand) error {
 	name := cmp.Or(c.Name, c.Connector)
 	if name == "" || (c.Connector != "" && c.Connector != name) {
 		return errors.New("name one connector, as in: tracefold offsets reset processor --to-datetime 2h")
@@ -77,7 +77,7 @@ func (c *offsetsReset) Run(ctx context.Context, log *slog.Logger, parent *offset
 	// A terminal or pipe that closes must not leave the connector stopped either.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
-	return parent.withConnectors(ctx, log, func(service *connect.Service) (err error) {
+	return target.WithConnectors(ctx, func(service *connect.Service) (err error) {
 		var plan connect.Plan
 		if c.Execute {
 			plan, err = service.Reset(ctx, name, to, c.SkipEvents)

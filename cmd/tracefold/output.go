@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -53,3 +54,10 @@ func cell(value any) string {
 	}
 	return text
 }
+
+// where returns the items for which keep is true.
+func where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func tenths(value float64) string { return fmt.Sprintf("%.1f", value) }

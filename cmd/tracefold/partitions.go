@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/connect"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 )
@@ -13,12 +13,12 @@ type partitionsCommand struct {
 	Show partitionsShow `cmd:"" default:"withargs" help:"Show the number of partitions."`
 	Grow partitionsGrow `cmd:"" help:"Add partitions while the pipeline runs. They cannot be removed again."`
 	outputFlags
-	target
+	targetFlags
 }
 
-func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(connect.Topics) (connect.PartitionCounts, error)) error {
-	return c.withPipeline(ctx, log, func(s replay.Service) error {
-		layout, err := f(connect.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: log})
+func (c *partitionsCommand) act(ctx context.Context, target *node.Target, f func(connect.Topics) (connect.PartitionCounts, error)) error {
+	return target.WithPipeline(ctx, func(s replay.Service) error {
+		layout, err := f(connect.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: target.Log})
 		if err != nil {
 			return err
 		}
@@ -33,14 +33,14 @@ func (c *partitionsCommand) act(ctx context.Context, log *slog.Logger, f func(co
 
 type partitionsShow struct{}
 
-func (*partitionsShow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
-	return parent.act(ctx, log, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Describe(ctx) })
+func (*partitionsShow) Run(ctx context.Context, target *node.Target, parent *partitionsCommand) error {
+	return parent.act(ctx, target, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Describe(ctx) })
 }
 
 type partitionsGrow struct {
 	Count int32 `arg:"" help:"The number of partitions in all."`
 }
 
-func (c *partitionsGrow) Run(ctx context.Context, log *slog.Logger, parent *partitionsCommand) error {
-	return parent.act(ctx, log, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Grow(ctx, c.Count) })
+func (c *partitionsGrow) Run(ctx context.Context, target *node.Target, parent *partitionsCommand) error {
+	return parent.act(ctx, target, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Grow(ctx, c.Count) })
 }

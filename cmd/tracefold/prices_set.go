@@ -3,14 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
-	"time"
-
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 	"github.com/tracefold/tracefold/internal/rules/usage"
 )
@@ -28,39 +26,28 @@ type pricesSet struct {
 	Tokenizer string   `enum:",openai,claude" default:"" help:"Count the text of calls without usage: openai or claude."`
 }
 
-func (c *pricesSet) Run(ctx context.Context, log *slog.Logger, parent *pricesCommand) error {
+func (c *pricesSet) Run(ctx context.Context, target *node.Target, parent *pricesCommand) error {
 	prices, err := c.prices()
 	if err != nil {
 		return err
 	}
 	change := unpriced.PriceChange{Name: unpriced.Unescape(strings.TrimSpace(c.Model)), Prices: prices, Tokenizer: c.Tokenizer}
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		if current.Attached() {
 			return catalog.ErrLangfuseOwns
 		}
-		table := current.Imported
 		if c.Project != nil {
 			project, err := current.FindProject(*c.Project)
 			if err != nil {
 				return err
 			}
 			change.ProjectID = project.ID
-			table = current.Models
 		}
-		now := time.Now().UTC().Truncate(time.Millisecond)
-		models, err := change.Models(current.Imported.All(), current.Models.All(), now)
+		models, err := change.Apply(ctx, current)
 		if err != nil {
 			return err
 		}
-		byID := map[string]pricing.Model{}
-		for _, model := range models {
-			byID[model.ID] = model
-		}
-		err = table.PutAll(ctx, byID)
-		if err != nil {
-			return err
-		}
-		telemetry.Audit(ctx, log, "set price", "model", change.Name, "project", change.ProjectID)
+		telemetry.Audit(ctx, target.Log, "set price", "model", change.Name, "project", change.ProjectID)
 		fmt.Println("New calls have these prices, in dollars for a million units. Stored calls keep their costs until `tracefold reprice`.")
 		// The model may have inherited usage keys and tier names that a tenant wrote.
 		for line := range strings.Lines(string(pricing.FormatList(models))) {

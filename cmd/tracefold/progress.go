@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/propagation/backfill"
 )
+
+var errInterrupted = errors.New("interrupted: run the same command to go on")
 
 // progressLine shows progress on standard error: in place on a terminal, else a line for each phase and every few seconds.
 type progressLine struct {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
@@ -18,7 +18,7 @@ type projectsCommand struct {
 	Retention projectsRetention `cmd:"" help:"Have a project keep its data for so many days."`
 	Delete    projectsDelete    `cmd:"" help:"Delete a project with all its data."`
 	outputFlags
-	target
+	targetFlags
 }
 
 type projectsCreate struct {
@@ -27,8 +27,8 @@ type projectsCreate struct {
 	ID           string `help:"Its id, if the tables have its rows already. By default a new one."`
 }
 
-func (c *projectsCreate) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+func (c *projectsCreate) Run(ctx context.Context, target *node.Target, parent *projectsCommand) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		project, err := current.CreateProject(ctx, cmp.Or(c.ID, catalog.NewID()), c.Name, c.Organization)
 		if err != nil {
 			return err
@@ -39,8 +39,8 @@ func (c *projectsCreate) Run(ctx context.Context, log *slog.Logger, parent *proj
 
 type projectsList struct{}
 
-func (projectsList) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+func (projectsList) Run(ctx context.Context, target *node.Target, parent *projectsCommand) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		projects := current.Projects.All()
 		slices.SortFunc(projects, func(a, b catalog.Project) int { return a.CreatedAt.Compare(b.CreatedAt) })
 		return parent.print(projects, func() {
@@ -56,8 +56,8 @@ type projectsRevoke struct {
 	Project string `arg:"" help:"Id or name of the project."`
 }
 
-func (c *projectsRevoke) Run(ctx context.Context, log *slog.Logger, parent *projectsCommand) error {
-	return parent.withCatalog(ctx, log, func(current *catalog.Catalog) error {
+func (c *projectsRevoke) Run(ctx context.Context, target *node.Target, parent *projectsCommand) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		project, err := current.FindProject(c.Project)
 		if err != nil {
 			return err

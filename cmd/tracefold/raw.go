@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"strings"
 	"time"
 	"unicode"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 )
 
@@ -20,16 +20,13 @@ type rawCommand struct {
 	Kind    string `help:"trace, observation, score or span, where several kinds have that id."`
 	projectFlag
 	outputFlags
-	target
+	targetFlags
 }
 
-func (c *rawCommand) Run(ctx context.Context, log *slog.Logger) error {
-	return c.withTables(ctx, log, func(s replay.Service) error {
+func (c *rawCommand) Run(ctx context.Context, target *node.Target) error {
+	return target.WithStores(ctx, func(s replay.Service) error {
 		project, err := c.find(s.Catalog)
 		if err != nil {
-			return err
-		}
-		if s.Raw, err = c.openStore(ctx); err != nil {
 			return err
 		}
 		found, err := s.Find(ctx, replay.Query{Project: project.ID, ID: c.ID, Kind: c.Kind, TraceID: c.TraceID})

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 )
 
@@ -16,11 +16,11 @@ type replayCommand struct {
 	Restart bool `help:"Start over, where the same command was interrupted before."`
 	Rebuild bool `help:"Beside Langfuse, also make rows again that were stored and have gone, which otherwise count as deleted."`
 	outputFlags
-	target
+	targetFlags
 }
 
-func (c *replayCommand) Run(ctx context.Context, log *slog.Logger) error {
-	return c.withPipeline(ctx, log, func(s replay.Service) error {
+func (c *replayCommand) Run(ctx context.Context, target *node.Target) error {
+	return target.WithPipeline(ctx, func(s replay.Service) error {
 		project, err := c.find(s.Catalog)
 		if err != nil {
 			return err
@@ -41,7 +41,7 @@ func (c *replayCommand) Run(ctx context.Context, log *slog.Logger) error {
 		plan.Replay, err = s.Run(ctx, plan, line.replaying("events"))
 		line.end()
 		if errors.Is(err, context.Canceled) {
-			return errors.New("interrupted: run the same command to go on")
+			return errInterrupted
 		}
 		if err != nil {
 			return err

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 )
 
@@ -18,10 +18,10 @@ type repriceCommand struct {
 	From     string `placeholder:"TIME" help:"Start: a time with its zone, a date (UTC), or a duration before now such as 2h or 3d."`
 	To       string `placeholder:"TIME" help:"End, which is not included. It may also be \"now\"."`
 	outputFlags
-	target
+	targetFlags
 }
 
-func (c *repriceCommand) Run(ctx context.Context, log *slog.Logger) error {
+func (c *repriceCommand) Run(ctx context.Context, target *node.Target) error {
 	if c.Model == "" && !c.All && !c.Unpriced {
 		return errors.New("choose the calls with --model, --all or --unpriced")
 	}
@@ -29,7 +29,7 @@ func (c *repriceCommand) Run(ctx context.Context, log *slog.Logger) error {
 		Model: unpriced.Unescape(c.Model), All: c.All, Unpriced: c.Unpriced, Project: c.Project,
 		Period: replay.Period{From: c.From, To: c.To},
 	}
-	return c.withTables(ctx, log, func(s replay.Service) error {
+	return target.WithTables(ctx, func(s replay.Service) error {
 		var line progressLine
 		done, err := s.Reprice(ctx, request, line.replaying("rows"))
 		line.end()

@@ -2,21 +2,30 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"maps"
+	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/tracefold/tracefold/api"
+	"github.com/tracefold/tracefold/api/lanes"
 	"github.com/tracefold/tracefold/api/query"
 	"github.com/tracefold/tracefold/api/sampling"
 	"github.com/tracefold/tracefold/internal/embedded/datadir"
 	"github.com/tracefold/tracefold/internal/jobs/purge"
 	"github.com/tracefold/tracefold/internal/jobs/sweeper"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/health"
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/writemode"
 	"github.com/tracefold/tracefold/processor"
 	"github.com/tracefold/tracefold/propagation"
@@ -51,8 +60,8 @@ func defaults() kong.Vars {
 
 // pipelineFlags are the settings that `up` and `serve` share.
 type pipelineFlags struct {
-	GRPCListen string       `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
-	Tracing    tracingFlags `embed:""`
+	GRPCListen string `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
+	TraceTo    string `env:"TRACEFOLD_TRACE_TO" placeholder:"URL" help:"OTLP/HTTP endpoint to which the pipeline sends traces of itself. By default OTEL_EXPORTER_OTLP_ENDPOINT."`
 
 	MaxRequestBytes  size          `group:"Limits" env:"TRACEFOLD_MAX_REQUEST_BYTES,LANGFUSE_OTEL_INGESTION_MAX_BODY_BYTES" default:"${request_bytes}" help:"Largest request, before and after decompression."`
 	MaxInFlightBytes size          `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" help:"Bytes of all requests under way. By default four times the largest request, and at least 256 MiB."`
@@ -88,32 +97,87 @@ type pipelineFlags struct {
 	Media   mediaFlags   `embed:"" group:"Media and large fields"`
 }
 
-func (f *pipelineFlags) limits() api.Limits {
-	inFlight := cmp.Or(int(f.MaxInFlightBytes), max(api.DefaultLimits.InFlightBytes, 4*int(f.MaxRequestBytes)))
-	return api.Limits{RequestBytes: int(f.MaxRequestBytes), InFlightBytes: inFlight, Nesting: f.MaxNesting, ReadTimeout: f.ReadTimeout}
+// heapHeadroom makes garbage collections rarer. Go collects whenever the heap has doubled. A block that is never
+// touched counts as heap and takes no memory, so a small heap with much traffic is not collected many times a second.
+const heapHeadroom = 96 << 20
+
+// run checks the flags, sets up tracing, and calls the function that runs the process.
+func (f *pipelineFlags) run(ctx context.Context, log *slog.Logger, process func(node.Config) error) error {
+	config, err := f.config(log)
+	if err != nil {
+		return err
+	}
+	stopTracing, err := telemetry.StartExporter(ctx, f.TraceTo, version, log)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	defer runtime.KeepAlive(make([]byte, heapHeadroom))
+	return process(config)
 }
 
-func (f *pipelineFlags) writes() writemode.Settings {
-	return writemode.Settings{Mode: f.WriteMode, OTelBehaviour: f.OTelBehaviour, AllowPreview: f.AllowPreview, OrgCutoff: f.OrgCutoff}
+// config fails with every setting that is wrong.
+func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
+	defaultInFlight := max(api.DefaultLimits.InFlightBytes, 4*int(f.MaxRequestBytes))
+	config := node.Config{
+		Version:    version,
+		Log:        log,
+		GRPCListen: f.GRPCListen,
+		Limits: api.Limits{
+			RequestBytes:  int(f.MaxRequestBytes),
+			InFlightBytes: cmp.Or(int(f.MaxInFlightBytes), defaultInFlight),
+			Nesting:       f.MaxNesting,
+			ReadTimeout:   f.ReadTimeout,
+		},
+		ReadLimits: query.Limits{
+			Timeout: f.QueryTimeout, MemoryBytes: int(f.QueryMemory), AnswerBytes: int(f.MaxAnswerBytes),
+		},
+		Writes: writemode.Settings{
+			Mode: f.WriteMode, OTelBehaviour: f.OTelBehaviour, AllowPreview: f.AllowPreview, OrgCutoff: f.OrgCutoff,
+		},
+		Lanes: lanes.Config{
+			Manual: !f.Lanes, SecondaryBatch: trimmed(f.SecondaryBatch), SecondaryOTLP: trimmed(f.SecondaryOTLP),
+		},
+		CacheBytes:          int(f.CacheBytes),
+		Flush:               stage.Tuning{Bytes: int(f.FlushBytes), Items: f.FlushRows, Interval: f.FlushInterval},
+		PropagationInterval: f.PropagationInterval,
+		RawRetention:        f.RawRetention.Duration,
+		EraseAfter:          f.EraseAfter.Duration,
+		StuckAfter:          time.Duration(f.StuckMinutes * float64(time.Minute)),
+		KeyGrace:            f.KeyGrace,
+	}
+	var samplingErr, callbackErr, rulesErr, mediaErr error
+	config.Sampling, samplingErr = sampling.Parse(f.Sampling)
+	config.MaskCallback, callbackErr = f.Masking.callback()
+	config.MaskRules, rulesErr = f.Masking.rules()
+	config.Media, mediaErr = f.Media.config()
+	return config, errors.Join(config.Limits.Validate(), config.Writes.Validate(), f.checkRanges(),
+		samplingErr, callbackErr, rulesErr, mediaErr)
 }
 
-// check runs before anything starts.
-func (f *pipelineFlags) check() error {
-	_, badSampling := sampling.Parse(f.Sampling)
-	_, _, badMasking := f.Masking.read()
-	errs := []error{f.limits().Validate(), f.writes().Validate(), badSampling, badMasking}
-	for name, value := range map[string]float64{
-		"cache-bytes": float64(f.CacheBytes), "flush-bytes": float64(f.FlushBytes), "flush-rows": float64(f.FlushRows),
-		"flush-interval": float64(f.FlushInterval), "propagation-interval": float64(f.PropagationInterval),
-		"raw-retention": f.RawRetention.Seconds(), "stuck-minutes": f.StuckMinutes, "erase-after": f.EraseAfter.Seconds(),
-		"query-timeout": float64(f.QueryTimeout), "query-memory": float64(f.QueryMemory), "max-answer-bytes": float64(f.MaxAnswerBytes),
-	} {
-		if value <= 0 {
+func (f *pipelineFlags) checkRanges() error {
+	isPositive := map[string]bool{
+		"cache-bytes":          f.CacheBytes > 0,
+		"flush-bytes":          f.FlushBytes > 0,
+		"flush-rows":           f.FlushRows > 0,
+		"flush-interval":       f.FlushInterval > 0,
+		"propagation-interval": f.PropagationInterval > 0,
+		"raw-retention":        f.RawRetention.Duration > 0,
+		"erase-after":          f.EraseAfter.Duration > 0,
+		"stuck-minutes":        f.StuckMinutes > 0,
+		"query-timeout":        f.QueryTimeout > 0,
+		"query-memory":         f.QueryMemory > 0,
+		"max-answer-bytes":     f.MaxAnswerBytes > 0,
+	}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(isPositive)) {
+		if !isPositive[name] {
 			errs = append(errs, fmt.Errorf("--%s must be above zero", name))
 		}
 	}
 	if f.EraseAfter.Duration > purge.MaxEraseAfter {
-		errs = append(errs, errors.New("--erase-after must be at most 3d, so that deleted bytes are gone within seven days"))
+		tooLate := errors.New("--erase-after must be at most 3d, so that deleted bytes are gone within seven days")
+		errs = append(errs, tooLate)
 	}
 	return errors.Join(errs...)
 }

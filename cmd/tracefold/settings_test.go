@@ -76,8 +76,12 @@ func TestSettingsAreReadAsPeopleWriteThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := cli.Serve
-	if !slices.Equal(c.Roles, roles{role.API, role.Writer}) || c.RawRetention.Hours() != 72 || c.MaxRequestBytes != 128<<20 || c.FlushBytes != 2_000_000 || c.check() != nil {
-		t.Errorf("got %v, %v, %d, %d, %v", c.Roles, c.RawRetention, c.MaxRequestBytes, c.FlushBytes, c.check())
+	config, err := c.config(nil)
+	if err != nil || !slices.Equal(c.Roles, roles{role.API, role.Writer}) {
+		t.Errorf("the roles are %v, and the error is %v", c.Roles, err)
+	}
+	if config.RawRetention.Hours() != 72 || config.Limits.RequestBytes != 128<<20 || config.Flush.Bytes != 2_000_000 {
+		t.Errorf("got %v, %d, %d", config.RawRetention, config.Limits.RequestBytes, config.Flush.Bytes)
 	}
 }
 

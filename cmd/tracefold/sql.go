@@ -1,36 +1,36 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
 
 	"golang.org/x/term"
+
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/node"
 )
 
 type sqlCommand struct {
 	Query  string `arg:"" help:"A ClickHouse statement, or - to read it from standard input."`
 	Format string `help:"A ClickHouse output format, such as JSONEachRow or CSVWithNames. By default a table on a terminal, else tab-separated."`
-	target
+	targetFlags
 }
 
-func (c *sqlCommand) Run(ctx context.Context) error {
-	db, err := c.openClickHouse()
-	if err != nil {
-		return err
+func (c *sqlCommand) Run(ctx context.Context, target *node.Target) error {
+	defaultFormat := "TabSeparated"
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		defaultFormat = "PrettyCompact"
 	}
-	defer func() { _ = db.Close() }()
-	if c.Query == "-" {
-		query, err := io.ReadAll(os.Stdin)
-		if err != nil {
-			return err
+	return target.WithClickHouse(func(db *clickhouse.Client) error {
+		if c.Query == "-" {
+			query, err := io.ReadAll(os.Stdin)
+			if err != nil {
+				return err
+			}
+			c.Query = string(query)
 		}
-		c.Query = string(query)
-	}
-	if c.Format == "" {
-		if c.Format = "TabSeparated"; term.IsTerminal(int(os.Stdout.Fd())) {
-			c.Format = "PrettyCompact"
-		}
-	}
-	return db.Stream(ctx, c.Query, c.Format, os.Stdout)
+		return db.Stream(ctx, c.Query, cmp.Or(c.Format, defaultFormat), os.Stdout)
+	})
 }

@@ -5,11 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
@@ -24,12 +24,12 @@ const (
 
 type statusCommand struct {
 	outputFlags
-	target
+	targetFlags
 }
 
-func (c *statusCommand) Run(ctx context.Context, log *slog.Logger) error {
-	return c.withBoard(ctx, log, func(board *status.Tracker) error {
-		overview, err := board.Overview(ctx)
+func (c *statusCommand) Run(ctx context.Context, target *node.Target) error {
+	return target.WithTracker(ctx, func(tracker *status.Tracker) error {
+		overview, err := tracker.Overview(ctx)
 		if err != nil {
 			return err
 		}

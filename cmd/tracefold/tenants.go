@@ -5,18 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
-	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/ops/tenants"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
-	"github.com/tracefold/tracefold/internal/pipeline/health"
 )
 
 type tenantsCommand struct {
@@ -27,22 +23,18 @@ type tenantsCommand struct {
 	Resume tenantsResume `cmd:"" help:"Store a paused project's events again, and all that was held."`
 	Quota  tenantsQuota  `cmd:"" help:"Answer 429 once a project sends more than so many events a second."`
 	outputFlags
-	target
+	targetFlags
 }
 
 type tenantsList struct{}
 
-func (*tenantsList) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
-	return parent.withPipeline(ctx, log, func(s replay.Service) error {
-		board := status.NewTracker(status.Config{Kafka: s.Kafka, Client: s.Client, Catalog: s.Catalog, Lag: health.NewMeter(s.Kafka, kadm.NewClient(s.Client)), Log: log})
-		following, stop := context.WithCancel(ctx)
-		defer stop()
-		go board.Run(following)
-		overview, err := board.Overview(ctx)
+func (*tenantsList) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	return target.WithTracker(ctx, func(tracker *status.Tracker) error {
+		overview, err := tracker.Overview(ctx)
 		if err != nil {
 			return err
 		}
-		all := tenants.WithActivity(tenants.Orders{Catalog: s.Catalog}.List(), overview.Tenants)
+		all := tenants.WithActivity(tenants.Orders{Catalog: tracker.Catalog}.List(), overview.Tenants)
 		slices.SortStableFunc(all, func(a, b tenants.Active) int {
 			return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(a.Name, b.Name))
 		})
@@ -71,9 +63,9 @@ func ordersInWords(t tenants.Tenant) string {
 	return cmp.Or(strings.Join(words, ", "), "none")
 }
 
-func (c *tenantsCommand) order(ctx context.Context, log *slog.Logger, give func(tenants.Orders) (tenants.Tenant, error)) error {
-	return c.withCatalog(ctx, log, func(current *catalog.Catalog) error {
-		tenant, err := give(tenants.Orders{Catalog: current, Log: log})
+func (c *tenantsCommand) order(ctx context.Context, target *node.Target, give func(tenants.Orders) (tenants.Tenant, error)) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
+		tenant, err := give(tenants.Orders{Catalog: current, Log: target.Log})
 		if err != nil {
 			return err
 		}
@@ -90,26 +82,26 @@ type tenantsPin struct {
 	Lane string `arg:"" help:"main or overflow."`
 }
 
-func (c *tenantsPin) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
-	return parent.order(ctx, log, func(o tenants.Orders) (tenants.Tenant, error) { return o.Pin(ctx, c.Project, c.Lane) })
+func (c *tenantsPin) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Pin(ctx, c.Project, c.Lane) })
 }
 
 type tenantsUnpin struct{ tenantArgument }
 
-func (c *tenantsUnpin) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
-	return parent.order(ctx, log, func(o tenants.Orders) (tenants.Tenant, error) { return o.Unpin(ctx, c.Project) })
+func (c *tenantsUnpin) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Unpin(ctx, c.Project) })
 }
 
 type tenantsPause struct{ tenantArgument }
 
-func (c *tenantsPause) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
-	return parent.order(ctx, log, func(o tenants.Orders) (tenants.Tenant, error) { return o.Pause(ctx, c.Project) })
+func (c *tenantsPause) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Pause(ctx, c.Project) })
 }
 
 type tenantsResume struct{ tenantArgument }
 
-func (c *tenantsResume) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
-	return parent.order(ctx, log, func(o tenants.Orders) (tenants.Tenant, error) { return o.Resume(ctx, c.Project) })
+func (c *tenantsResume) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Resume(ctx, c.Project) })
 }
 
 type tenantsQuota struct {
@@ -117,11 +109,11 @@ type tenantsQuota struct {
 	Limit string `arg:"" help:"Events a second, or none."`
 }
 
-func (c *tenantsQuota) Run(ctx context.Context, log *slog.Logger, parent *tenantsCommand) error {
+func (c *tenantsQuota) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
 	limit, err := strconv.ParseFloat(c.Limit, 64)
 	// Zero could be meant as no limit or as no events.
 	if !strings.EqualFold(c.Limit, "none") && (err != nil || limit <= 0) {
 		return errors.New("the limit must be a number of events a second above zero, such as 1000 or 0.5, or none")
 	}
-	return parent.order(ctx, log, func(o tenants.Orders) (tenants.Tenant, error) { return o.SetQuota(ctx, c.Project, limit) })
+	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.SetQuota(ctx, c.Project, limit) })
 }

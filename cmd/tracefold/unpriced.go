@@ -3,24 +3,14 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/embedded/datadir"
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
 )
 
 // unpricedLines is how many unpriced models `status` shows to people.
 const unpricedLines = 10
-
-// dataDirToName returns the data directory that a printed command has to name, or "" if it would be found anyway.
-func dataDirToName(dir string) string {
-	if dir == cmp.Or(os.Getenv("TRACEFOLD_DATA_DIR"), string(datadir.Default())) {
-		return ""
-	}
-	return dir
-}
 
 func printUnpriced(report *unpriced.Report) {
 	if report == nil {

@@ -119,9 +119,9 @@ func wantHistoryOfLag(t *testing.T, s *site) {
 	orders, err := catalog.Open(t.Context(), cluster, s.store(t), log)
 	noError(t, err)
 	defer orders.Close()
-	board := status.NewTracker(status.Config{Kafka: cluster, Client: client, Catalog: orders, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
-	go board.Run(t.Context())
-	points, err := board.History(t.Context())
+	tracker := status.NewTracker(status.Config{Kafka: cluster, Client: client, Catalog: orders, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
+	go tracker.Run(t.Context())
+	points, err := tracker.History(t.Context())
 	noError(t, err)
 	if len(points) < 3 || !slices.ContainsFunc(points, func(p status.Point) bool { return p.Stages[0].LagRecords > 0 }) {
 		t.Errorf("the history lacks the lag of the processor: %+v", points)

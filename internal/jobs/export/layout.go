@@ -12,8 +12,8 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
-// Layout says which files an export has, and what is in them.
-type Layout = catalog.ExportFormat
+// Format says which files an export has, and what is in them.
+type Format = catalog.ExportFormat
 
 // The sources, by the names that a manifest gives them.
 const (
@@ -53,9 +53,9 @@ func plainName(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
 }
 
-// NewLayout reads names in any letter case. No groups means all, and core is always there.
-func NewLayout(source, fileType string, groups []string, compressed bool) (Layout, error) {
-	l := Layout{Source: sourceNames[plainName(source)], FileType: typeNames[strings.TrimPrefix(plainName(fileType), ".")]}
+// NewFormat reads names in any letter case. No groups means all, and core is always there.
+func NewFormat(source, fileType string, groups []string, compressed bool) (Format, error) {
+	l := Format{Source: sourceNames[plainName(source)], FileType: typeNames[strings.TrimPrefix(plainName(fileType), ".")]}
 	if l.Source == "" {
 		return l, fmt.Errorf("the source %q is not events, legacy or both", source)
 	}
@@ -97,7 +97,7 @@ func checkSource(source, writeMode string) error {
 }
 
 // kindOfFile gives a layout's extension, its format as a manifest names it, and its content type.
-func kindOfFile(l Layout) (extension, format, contentType string) {
+func kindOfFile(l Format) (extension, format, contentType string) {
 	extension = strings.ToLower(l.FileType)
 	switch {
 	case l.FileType == typeParquet:

@@ -165,16 +165,6 @@ func (l ledger) chosen(d *directory, batch uint64) scope {
 	return scope{l.during(d, minutes), fmt.Sprintf("%s IN (SELECT mark %s%s AND minute IN (%s))", d.mark(), l.marked(d.table), ours, minutes)}
 }
 
-// Forget removes the marks and the runs of an export.
-func Forget(ctx context.Context, db *clickhouse.Client, id string) error {
-	for _, table := range []string{marksTable, runsTable} {
-		if err := db.Exec(ctx, fmt.Sprintf("ALTER TABLE %s DROP PARTITION %s", table, clickhouse.Quote(id))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // firstMinute is that of the first change that is not a month's, or zero.
 func firstMinute(changes []change) time.Time {
 	for _, c := range changes {

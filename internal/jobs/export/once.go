@@ -20,7 +20,7 @@ import (
 type Request struct {
 	// From and To are as an operator writes them. To is not included.
 	From, To string
-	Layout   Layout
+	Layout   Format
 	// WindowRows replaces the constant of that name, unless it is zero.
 	WindowRows int64
 }

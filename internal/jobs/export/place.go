@@ -72,8 +72,8 @@ func sealedFor(e catalog.Export) []byte {
 	return fmt.Appendf(nil, "%q", []string{e.ProjectID, e.Place.Endpoint, e.Place.Bucket, e.Place.Prefix, e.Place.AccessKeyID})
 }
 
-// Seal stores the secret of an export's access key in it, encrypted with key.
-func Seal(e *catalog.Export, secret, key string) error {
+// seal stores the secret of an export's access key in it, encrypted with key.
+func seal(e *catalog.Export, secret, key string) error {
 	if e.Place.SealedSecret = nil; secret == "" {
 		return nil
 	}
@@ -139,8 +139,8 @@ func (d *Destination) Close() {
 	}
 }
 
-// Probe writes an object and deletes it again.
-func (d *Destination) Probe(ctx context.Context) error {
+// probe writes an object and deletes it again.
+func (d *Destination) probe(ctx context.Context) error {
 	key := d.root + "probe-" + catalog.NewID()
 	if err := d.store.Put(ctx, key, []byte("\n")); err != nil {
 		return err
@@ -148,8 +148,8 @@ func (d *Destination) Probe(ctx context.Context) error {
 	return d.store.Delete(ctx, key)
 }
 
-// CheckUnused fails if the destination has a window that ends after from, which a new export could overwrite.
-func (d *Destination) CheckUnused(ctx context.Context, from time.Time) error {
+// checkUnused fails if the destination has a window that ends after from, which a new export could overwrite.
+func (d *Destination) checkUnused(ctx context.Context, from time.Time) error {
 	for key, err := range d.store.List(ctx, d.root+manifestsFolder) {
 		if err != nil {
 			return err

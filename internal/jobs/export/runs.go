@@ -38,6 +38,8 @@ type Run struct {
 	revision uint64
 }
 
+func (r Run) isFinished() bool { return !r.Finished.IsZero() }
+
 const (
 	finishedBit  = 1 << 63
 	attemptShift = 32
@@ -69,10 +71,17 @@ func Runs(ctx context.Context, db *clickhouse.Client, id string, limit int) (run
 	return runs, nil
 }
 
+// lastTwoRuns returns a zero Run for each that the export has not had.
+func lastTwoRuns(ctx context.Context, db *clickhouse.Client, id string) (latest, previous Run, err error) {
+	runs, err := Runs(ctx, db, id, 2)
+	runs = append(runs, Run{}, Run{})
+	return runs[0], runs[1], err
+}
+
 // latestRun is zero for an export that has had none.
 func latestRun(ctx context.Context, db *clickhouse.Client, id string) (Run, error) {
-	runs, err := Runs(ctx, db, id, 1)
-	return append(runs, Run{})[0], err
+	latest, _, err := lastTwoRuns(ctx, db, id)
+	return latest, err
 }
 
 // claim starts a new attempt at a run.

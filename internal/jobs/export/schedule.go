@@ -36,8 +36,8 @@ func Frequency(text string) (time.Duration, error) {
 	return every, nil
 }
 
-// Due is when an export runs next, given its latest run.
-func Due(e catalog.Export, latest Run) time.Time {
+// dueAt is when an export runs next, given its latest run.
+func dueAt(e catalog.Export, latest Run) time.Time {
 	if latest.Finished.IsZero() || latest.Behind || !e.Asked.Equal(latest.Asked) {
 		return e.From
 	}
@@ -163,7 +163,7 @@ func (s *Scheduler) attend(ctx context.Context, e catalog.Export) (time.Time, er
 	if err != nil {
 		return time.Time{}, err
 	}
-	if due := Due(e, latest); due.After(time.Now()) {
+	if due := dueAt(e, latest); due.After(time.Now()) {
 		return due, nil
 	}
 	r := round{ledger: ledger{s.ClickHouse, e}, reader: s.Reader, worker: s.Worker, windowRows: WindowRows}
@@ -177,5 +177,5 @@ func (s *Scheduler) attend(ctx context.Context, e catalog.Export) (time.Time, er
 	if err := r.play(ctx, latest); err != nil {
 		return time.Time{}, err
 	}
-	return Due(e, r.run), nil
+	return dueAt(e, r.run), nil
 }

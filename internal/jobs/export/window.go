@@ -73,7 +73,7 @@ func iso(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z")
 type delivery struct {
 	Reader
 	*Destination
-	layout Layout
+	layout Format
 	// onRow, if set, is called after each row.
 	onRow func()
 	// permit, if set, is asked just before a file or a manifest becomes visible.

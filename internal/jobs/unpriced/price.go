@@ -2,6 +2,7 @@ package unpriced
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 	"github.com/tracefold/tracefold/internal/rules/pricing/tokens"
 	"github.com/tracefold/tracefold/internal/rules/usage"
@@ -39,6 +41,23 @@ type PriceChange struct {
 	Prices map[string]usage.Decimal
 	// Tokenizer, if set, counts the text of calls that come without usage.
 	Tokenizer string
+}
+
+// Apply stores the change in the catalog, and returns the models that it has stored.
+func (c PriceChange) Apply(ctx context.Context, current *catalog.Catalog) ([]pricing.Model, error) {
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	models, err := c.Models(current.Imported.All(), current.Models.All(), now)
+	if err != nil {
+		return nil, err
+	}
+	byID := map[string]pricing.Model{}
+	for _, model := range models {
+		byID[model.ID] = model
+	}
+	if c.ProjectID == "" {
+		return models, current.Imported.PutAll(ctx, byID)
+	}
+	return models, current.Models.PutAll(ctx, byID)
 }
 
 // Models returns the models to store, by which the name has the new prices and keeps those that the change does not

@@ -11,11 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // The keys of a connector's config that can be changed while it runs.
@@ -98,12 +97,12 @@ func (s *Service) Info(ctx context.Context, name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	members, err := s.board.Members(ctx, name)
+	members, err := s.tracker.Members(ctx, name)
 	info := Info{Name: name, Tasks: []TaskID{}, Type: connectorType, Config: fixedConfig(connector)}
 	for id := range members {
 		info.Tasks = append(info.Tasks, TaskID{name, id})
 	}
-	ordered, running := Control(s.board.Catalog, name, "").Tuning, stage.Tuning{}
+	ordered, running := Control(s.tracker.Catalog, name, "").Tuning, stage.Tuning{}
 	if len(members) > 0 {
 		running = members[0].Tuning
 	}
@@ -129,7 +128,7 @@ func (s *Service) Configure(ctx context.Context, name string, changes map[string
 		if err != nil {
 			return info, refuse(http.StatusBadRequest, "The config of %s is invalid: %v.", name, err)
 		}
-		if before, _ := s.board.Catalog.Connectors.Get(settingID(name, key)); before.Tuning != tuning {
+		if before, _ := s.tracker.Catalog.Connectors.Get(settingID(name, key)); before.Tuning != tuning {
 			entries[settingID(name, key)] = catalog.Connector{Tuning: tuning}
 			details = append(details, key, *cmp.Or(changes[key], new("default")))
 		}
@@ -137,10 +136,10 @@ func (s *Service) Configure(ctx context.Context, name string, changes map[string
 	if len(entries) == 0 {
 		return info, nil
 	}
-	if err := s.board.Catalog.Connectors.PutAll(ctx, entries); err != nil {
+	if err := s.tracker.Catalog.Connectors.PutAll(ctx, entries); err != nil {
 		return info, err
 	}
-	telemetry.Audit(ctx, s.board.Log, "configure connector", append([]any{"connector", name}, details...)...)
+	telemetry.Audit(ctx, s.tracker.Log, "configure connector", append([]any{"connector", name}, details...)...)
 	return s.Info(ctx, name)
 }
 

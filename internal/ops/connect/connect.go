@@ -10,13 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 const (
@@ -41,27 +40,27 @@ func refuse(status int, format string, args ...any) error {
 
 // Service answers for the whole cluster. It is safe for concurrent use.
 type Service struct {
-	board *status.Tracker
-	admin *kadm.Client
+	tracker *status.Tracker
+	admin   *kadm.Client
 	// worker stands as the worker of every connector, since orders are kept in the catalog and by no process.
 	worker string
 }
 
-// New returns a service that uses the board's Kafka, catalog and log. The caller runs the board.
-func New(board *status.Tracker, worker string) *Service {
-	return &Service{board, kadm.NewClient(board.Client), worker}
+// New returns a service that uses the tracker's Kafka, catalog and log. The caller runs the tracker.
+func New(tracker *status.Tracker, worker string) *Service {
+	return &Service{tracker, kadm.NewClient(tracker.Client), worker}
 }
 
 // Names lists the connectors in the order of the pipeline.
 func (s *Service) Names() (names []string) {
-	for _, connector := range s.board.Kafka.Stages() {
+	for _, connector := range s.tracker.Kafka.Stages() {
 		names = append(names, connector.Name)
 	}
 	return names
 }
 
 func (s *Service) find(name string) (kafka.Stage, error) {
-	connector := s.board.Kafka.Stage(name)
+	connector := s.tracker.Kafka.Stage(name)
 	if connector.Name == "" {
 		return connector, refuse(http.StatusNotFound, "There is no connector %q. There are %s.", name, strings.Join(s.Names(), ", "))
 	}
@@ -76,7 +75,7 @@ func (s *Service) current(ctx context.Context, name string) (kafka.Stage, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	return connector, s.board.Catalog.Sync(ctx)
+	return connector, s.tracker.Catalog.Sync(ctx)
 }
 
 // Status is what is ordered for a connector, and how its tasks are doing.
@@ -106,7 +105,7 @@ func (s *Service) Status(ctx context.Context, name string) (Status, error) {
 	if _, err := s.current(ctx, name); err != nil {
 		return Status{}, err
 	}
-	members, err := s.board.Members(ctx, name)
+	members, err := s.tracker.Members(ctx, name)
 	answer := Status{Name: name, Connector: State{State: s.state(name), Worker: s.worker}, Tasks: []Task{}, Type: connectorType}
 	for id, member := range members {
 		task := Task{id, State{State: member.State, Worker: member.Worker}}
@@ -166,7 +165,7 @@ func (s *Service) order(ctx context.Context, name string, state stage.State) err
 		return err
 	}
 	verb := map[stage.State]string{stage.Running: "resume", stage.Paused: "pause", stage.Stopped: "stop"}[state]
-	telemetry.Audit(ctx, s.board.Log, verb+" connector", "connector", name)
+	telemetry.Audit(ctx, s.tracker.Log, verb+" connector", "connector", name)
 	return nil
 }
 
@@ -186,10 +185,10 @@ func (s *Service) Restart(ctx context.Context, name string, onlyFailed bool) (St
 	if onlyFailed {
 		err = s.putTaskRestarts(ctx, name, workers)
 	} else {
-		err = OrderRestart(ctx, s.board.Catalog, name)
+		err = RequestRestart(ctx, s.tracker.Catalog, name)
 	}
 	if err == nil {
-		telemetry.Audit(ctx, s.board.Log, "restart connector", "connector", name, "workers", workers)
+		telemetry.Audit(ctx, s.tracker.Log, "restart connector", "connector", name, "workers", workers)
 	}
 	return current, err
 }
@@ -201,7 +200,7 @@ func (s *Service) RestartTask(ctx context.Context, name string, id int) error {
 		err = s.putTaskRestarts(ctx, name, []string{task.Worker})
 	}
 	if err == nil {
-		telemetry.Audit(ctx, s.board.Log, "restart task", "connector", name, "task", id, "worker", task.Worker)
+		telemetry.Audit(ctx, s.tracker.Log, "restart task", "connector", name, "task", id, "worker", task.Worker)
 	}
 	return err
 }

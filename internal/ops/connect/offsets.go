@@ -9,14 +9,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // emptyTimeout covers a task that drains, and one that has died and whose session must run out.
@@ -171,9 +170,9 @@ func (s *Service) commit(ctx context.Context, connector kafka.Stage, plan Plan) 
 	}
 	details := []any{"connector", connector.Name, "repeated", plan.Repeated, "skipped", plan.Skipped, "moves", moved}
 	if plan.Skipped > 0 {
-		telemetry.AuditLoss(ctx, s.board.Log, "skip unprocessed records", details...)
+		telemetry.AuditLoss(ctx, s.tracker.Log, "skip unprocessed records", details...)
 	} else {
-		telemetry.Audit(ctx, s.board.Log, "alter offsets", details...)
+		telemetry.Audit(ctx, s.tracker.Log, "alter offsets", details...)
 	}
 	return nil
 }

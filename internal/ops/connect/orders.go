@@ -32,14 +32,14 @@ func Control(orders *catalog.Catalog, name, worker string) stage.Control {
 	return all.Control(worker)
 }
 
-func (s *Service) state(name string) stage.State { return Control(s.board.Catalog, name, "").State }
+func (s *Service) state(name string) stage.State { return Control(s.tracker.Catalog, name, "").State }
 
 func (s *Service) putState(ctx context.Context, name string, state stage.State) error {
-	return s.board.Catalog.Connectors.Put(ctx, name, catalog.Connector{State: state})
+	return s.tracker.Catalog.Connectors.Put(ctx, name, catalog.Connector{State: state})
 }
 
-// OrderRestart makes every task of a connector start over.
-func OrderRestart(ctx context.Context, orders *catalog.Catalog, name string) error {
+// RequestRestart makes every task of a connector start over.
+func RequestRestart(ctx context.Context, orders *catalog.Catalog, name string) error {
 	table := orders.Connectors
 	before, _ := table.Get(restartsID(name))
 	return table.Put(ctx, restartsID(name), catalog.Connector{Restarts: before.Restarts + 1})
@@ -47,8 +47,8 @@ func OrderRestart(ctx context.Context, orders *catalog.Catalog, name string) err
 
 // putTaskRestarts also removes the counts of workers that are gone. One that was only silent restarts once for that.
 func (s *Service) putTaskRestarts(ctx context.Context, name string, workers []string) error {
-	table := s.board.Catalog.Connectors
-	members, err := s.board.Members(ctx, name)
+	table := s.tracker.Catalog.Connectors
+	members, err := s.tracker.Members(ctx, name)
 	if err != nil || len(workers) == 0 {
 		return err
 	}

@@ -6,17 +6,16 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
-// Max is far more than one ClickHouse shard can use.
-const Max = 512
+// MaxPartitions is far more than one ClickHouse shard can use.
+const MaxPartitions = 512
 
 // ErrCount means that the partitions cannot be brought to the number asked for.
 var ErrCount = errors.New("partitions can only grow")
@@ -63,8 +62,8 @@ func (t Topics) Grow(ctx context.Context, count int32) (PartitionCounts, error) 
 	if err != nil {
 		return before, err
 	}
-	if least := max(before.InUse, before.Created); count < least || count > Max {
-		return before, fmt.Errorf("%w: there are %d, so give a number from %d to %d", ErrCount, least, least, Max)
+	if least := max(before.InUse, before.Created); count < least || count > MaxPartitions {
+		return before, fmt.Errorf("%w: there are %d, so give a number from %d to %d", ErrCount, least, least, MaxPartitions)
 	}
 	if err := t.Names.Grow(ctx, kadm.NewClient(t.Client), count); err != nil {
 		return before, err

@@ -110,7 +110,7 @@ func (s *Service) validate(r *http.Request, plugin string) (answer, error) {
 	}
 	var fixed map[string]string
 	if name := sent["name"]; name != nil && slices.Contains(s.Names(), *name) {
-		fixed = fixedConfig(s.board.Kafka.Stage(*name))
+		fixed = fixedConfig(s.tracker.Kafka.Stage(*name))
 	}
 	defined := definitions()
 	for _, key := range slices.Sorted(maps.Keys(sent)) {

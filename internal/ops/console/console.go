@@ -35,7 +35,7 @@ var files embed.FS
 
 // Console is one process's console. It answers for the whole cluster.
 type Console struct {
-	board      *status.Tracker
+	tracker    *status.Tracker
 	catalog    *catalog.Catalog
 	admin      *kadm.Client
 	log        *slog.Logger
@@ -50,16 +50,16 @@ type Console struct {
 	media      *media.Store
 }
 
-// New returns a console that uses the board's Kafka, catalog and log. All its parts stay the caller's.
-func New(board *status.Tracker, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store) *Console {
+// New returns a console that uses the tracker's Kafka, catalog and log. All its parts stay the caller's.
+func New(tracker *status.Tracker, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store) *Console {
 	return &Console{
 		reads: reads, media: files,
-		board: board, catalog: board.Catalog, admin: kadm.NewClient(board.Client), log: board.Log, connectors: connectors,
-		letters: deadletter.Queue{Kafka: board.Kafka, Client: board.Client, Raw: store, Log: board.Log},
-		tenants: tenants.Orders{Catalog: board.Catalog, Log: board.Log},
-		topics:  connect.Topics{Names: board.Kafka.Names, Client: board.Client, Catalog: board.Catalog, Log: board.Log},
-		counter: deadletter.NewCounter(board.Kafka, board.Client),
-		replays: replay.Service{Kafka: board.Kafka, Client: board.Client, Catalog: board.Catalog, ClickHouse: reads.ClickHouse, Log: board.Log},
+		tracker: tracker, catalog: tracker.Catalog, admin: kadm.NewClient(tracker.Client), log: tracker.Log, connectors: connectors,
+		letters: deadletter.Queue{Kafka: tracker.Kafka, Client: tracker.Client, Raw: store, Log: tracker.Log},
+		tenants: tenants.Orders{Catalog: tracker.Catalog, Log: tracker.Log},
+		topics:  connect.Topics{Names: tracker.Kafka.Names, Client: tracker.Client, Catalog: tracker.Catalog, Log: tracker.Log},
+		counter: deadletter.NewCounter(tracker.Kafka, tracker.Client),
+		replays: replay.Service{Kafka: tracker.Kafka, Client: tracker.Client, Catalog: tracker.Catalog, ClickHouse: reads.ClickHouse, Log: tracker.Log},
 	}
 }
 

@@ -14,5 +14,5 @@ func (c *Console) Collectors() []prometheus.Collector {
 	}, func() float64 {
 		return float64(len(c.catalog.Tenants.Where(func(t catalog.Tenant) bool { return t.Paused })))
 	})
-	return []prometheus.Collector{c.counter, paused, unpriced.Collector{Latest: c.board.Unpriced, Catalog: c.catalog}}
+	return []prometheus.Collector{c.counter, paused, unpriced.Collector{Latest: c.tracker.Unpriced, Catalog: c.catalog}}
 }

@@ -22,7 +22,7 @@ type overview struct {
 
 func (c *Console) overview(ctx context.Context, _ *http.Request) (_ any, err error) {
 	o := overview{Layout: c.catalog.PartitionCount()}
-	if o.Overview, err = c.board.Overview(ctx); err != nil {
+	if o.Overview, err = c.tracker.Overview(ctx); err != nil {
 		return nil, err
 	}
 	if o.DeadLetters, err = c.counter.Count(ctx); err != nil {
@@ -33,7 +33,7 @@ func (c *Console) overview(ctx context.Context, _ *http.Request) (_ any, err err
 }
 
 func (c *Console) unused(ctx context.Context) (bool, error) {
-	names := c.board.Kafka.Names
+	names := c.tracker.Kafka.Names
 	for _, topic := range []string{names.Pointers(), names.Overflow(), names.Held()} {
 		ends, err := kafka.Offsets(c.admin.ListEndOffsets(ctx, topic))
 		if err != nil {
@@ -56,7 +56,7 @@ func (c *Console) history(ctx context.Context, r *http.Request) (any, error) {
 			return nil, refuse(http.StatusBadRequest, "after: %v.", err)
 		}
 	}
-	points, err := c.board.History(ctx)
+	points, err := c.tracker.History(ctx)
 	return slices.DeleteFunc(points, func(p status.Point) bool { return !p.At.After(after) }), err
 }
 

@@ -46,8 +46,11 @@ const (
 	warnSkew, failSkew = 5 * time.Second, 10 * time.Minute
 )
 
+// Check examines one server.
+type Check func(context.Context) []Finding
+
 // Run makes the checks at once, each within a time limit, and returns their findings in the checks' order.
-func Run(ctx context.Context, checks ...func(context.Context) []Finding) []Finding {
+func Run(ctx context.Context, checks ...Check) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	findings := make([][]Finding, len(checks))

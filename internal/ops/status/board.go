@@ -31,7 +31,7 @@ const (
 	askTimeout = 8 * time.Second
 )
 
-// Config is what a board works with. The client stays the caller's.
+// Config is what a tracker works with. The client stays the caller's.
 type Config struct {
 	Kafka   *kafka.Cluster
 	Client  *kgo.Client
@@ -70,7 +70,7 @@ type heard struct {
 	settings *jobs.Settings
 }
 
-// NewTracker returns a board that has read nothing yet.
+// NewTracker returns a tracker that has read nothing yet.
 func NewTracker(config Config) *Tracker {
 	return &Tracker{
 		Config: config, admin: kadm.NewClient(config.Client), workers: map[string]heard{},

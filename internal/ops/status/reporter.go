@@ -31,7 +31,7 @@ const (
 
 // Reporter tells the cluster about this process.
 type Reporter struct {
-	Board           *Tracker
+	Tracker         *Tracker
 	Worker, Version string
 	Roles           []string
 	Monitors        []*stage.Monitor
@@ -51,9 +51,9 @@ type Reporter struct {
 
 // Run reports until ctx ends, and then once more to say that the process leaves.
 func (r *Reporter) Run(ctx context.Context) {
-	client, err := r.Board.Kafka.Client(kafka.Impatient(liveFor)...)
+	client, err := r.Tracker.Kafka.Client(kafka.Impatient(liveFor)...)
 	if err != nil {
-		r.Board.Log.Error("cannot report this process's status", "error", err)
+		r.Tracker.Log.Error("cannot report this process's status", "error", err)
 		return
 	}
 	defer client.Close()
@@ -137,16 +137,16 @@ func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro
 		limited, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		if err := do(limited); err != nil && ctx.Err() == nil {
-			r.Board.Log.Warn("cannot "+action+", will try again", "error", err)
+			r.Tracker.Log.Warn("cannot "+action+", will try again", "error", err)
 		}
 	}
-	now, live := time.Now(), r.Board.live()
+	now, live := time.Now(), r.Tracker.live()
 	leads := leader(live) == r.Worker
 	if leads && now.Sub(r.sampledAt) >= sampleInterval-lookInterval {
 		live[slices.IndexFunc(live, func(other *avro.Report) bool { return other.Worker == r.Worker })] = report
 		r.sampledAt = now
 		try("measure the lags", reportInterval, func(ctx context.Context) (err error) {
-			report.Sample, err = r.Board.sample(ctx, live)
+			report.Sample, err = r.Tracker.sample(ctx, live)
 			return err
 		})
 	}
@@ -154,7 +154,7 @@ func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro
 	try("publish the unpriced calls", reportInterval, func(ctx context.Context) error { return r.publishSurvey(ctx, client) })
 	if leads && now.Sub(r.trimmedAt) >= trimInterval {
 		r.trimmedAt = now
-		try("trim the status topic", reportInterval, func(ctx context.Context) error { return r.Board.trim(ctx, now.Add(-keepFor)) })
+		try("trim the status topic", reportInterval, func(ctx context.Context) error { return r.Tracker.trim(ctx, now.Add(-keepFor)) })
 	}
 }
 
@@ -168,7 +168,7 @@ func leader(live []*avro.Report) string {
 }
 
 func (r *Reporter) send(ctx context.Context, client *kgo.Client, report *avro.Report) error {
-	record := &kgo.Record{Topic: r.Board.Kafka.Status(), Value: avro.Reports.Append(nil, report)}
+	record := &kgo.Record{Topic: r.Tracker.Kafka.Status(), Value: avro.Reports.Append(nil, report)}
 	settings, err := json.Marshal(r.Settings)
 	if err != nil {
 		return err

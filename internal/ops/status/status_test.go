@@ -123,22 +123,22 @@ func TestHistoryAndTrimming(t *testing.T) {
 		})(ctx))
 	}
 
-	board := NewTracker(Config{Kafka: cluster, Client: client, Log: log})
-	go board.Run(ctx)
+	tracker := NewTracker(Config{Kafka: cluster, Client: client, Log: log})
+	go tracker.Run(ctx)
 	for range 2 {
-		points, err := board.History(ctx)
+		points, err := tracker.History(ctx)
 		if check(err); len(points) != 3 || now.Sub(points[0].At).Round(time.Second) != 30*time.Minute {
 			t.Errorf("the history is %+v", points)
 		}
 	}
-	if workers := board.APIWorkers(); workers > 1 {
+	if workers := tracker.APIWorkers(); workers > 1 {
 		t.Errorf("%d workers count as live", workers)
 	}
 	for _, step := range []struct {
 		limit time.Time
 		want  int64
 	}{{now.Add(-keepFor), 1}, {now.Add(time.Hour), 5}} {
-		check(board.trim(ctx, step.limit))
+		check(tracker.trim(ctx, step.limit))
 		starts, err := kafka.Offsets(admin.ListStartOffsets(ctx, cluster.Status()))
 		if check(err); starts[0] != step.want {
 			t.Errorf("the topic starts at %d, want %d", starts[0], step.want)

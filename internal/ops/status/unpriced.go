@@ -14,7 +14,7 @@ import (
 const (
 	// surveyKey marks the records that hold a survey of unpriced calls, and no report.
 	surveyKey = "unpriced"
-	// surveyInterval is how often a survey is published again, so that a new board need not read far back.
+	// surveyInterval is how often a survey is published again, so that a new tracker need not read far back.
 	surveyInterval = 20 * time.Second
 	// surveyLiveFor is how long a survey counts without that.
 	surveyLiveFor = 3 * surveyInterval
@@ -53,7 +53,7 @@ func (r *Reporter) publishSurvey(ctx context.Context, client *kgo.Client) error 
 		return nil
 	}
 	value := avro.UnpricedSurveys.Append(nil, survey)
-	err := kafka.Send(client, &kgo.Record{Topic: r.Board.Kafka.Status(), Key: []byte(surveyKey), Value: value})(ctx)
+	err := kafka.Send(client, &kgo.Record{Topic: r.Tracker.Kafka.Status(), Key: []byte(surveyKey), Value: value})(ctx)
 	if err != nil {
 		return err
 	}

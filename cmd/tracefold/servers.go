@@ -1,0 +1,127 @@
+package main
+
+import (
+	"log/slog"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/client/objstore"
+	"github.com/tracefold/tracefold/internal/embedded/datadir"
+	"github.com/tracefold/tracefold/internal/node"
+)
+
+type kafkaFlags struct {
+	Brokers       []string `env:"TRACEFOLD_KAFKA_BROKERS" placeholder:"HOST:PORT" help:"Brokers to start from."`
+	Prefix        string   `env:"TRACEFOLD_KAFKA_PREFIX" default:"tracefold." help:"Start of the name of every topic and group."`
+	TLS           bool     `name:"tls" env:"TRACEFOLD_KAFKA_TLS" help:"Connect with TLS."`
+	CAFile        string   `name:"ca-file" env:"TRACEFOLD_KAFKA_CA_FILE" placeholder:"PEM" help:"Trust these authorities instead of the system's. Implies TLS."`
+	CertFile      string   `env:"TRACEFOLD_KAFKA_CERT_FILE" placeholder:"PEM" help:"Client certificate. Implies TLS."`
+	KeyFile       string   `env:"TRACEFOLD_KAFKA_KEY_FILE" placeholder:"PEM" help:"Its private key."`
+	SASLMechanism string   `name:"sasl-mechanism" env:"TRACEFOLD_KAFKA_SASL_MECHANISM" help:"PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."`
+	User          string   `env:"TRACEFOLD_KAFKA_USER" help:"SASL user."`
+	Password      string   `env:"TRACEFOLD_KAFKA_PASSWORD" help:"SASL password."`
+}
+
+func (f *kafkaFlags) config() kafka.Config {
+	return kafka.Config{
+		Brokers: trimmed(f.Brokers), Prefix: f.Prefix,
+		TLS: f.TLS, CAFile: f.CAFile, CertFile: f.CertFile, KeyFile: f.KeyFile,
+		Mechanism: f.SASLMechanism, User: f.User, Password: f.Password,
+	}
+}
+
+type clickhouseFlags struct {
+	URL            string `name:"url" env:"CLICKHOUSE_URL" help:"http://, https://, clickhouse:// or clickhouses://, with or without user, password and database."`
+	User           string `env:"CLICKHOUSE_USER" help:"User, in place of the URL's."`
+	Password       string `env:"CLICKHOUSE_PASSWORD" help:"Password, in place of the URL's."`
+	DB             string `name:"db" env:"CLICKHOUSE_DB" help:"Database, in place of the URL's."`
+	CAFile         string `name:"ca-file" env:"TRACEFOLD_CLICKHOUSE_CA_FILE" placeholder:"PEM" help:"Trust these authorities instead of the system's."`
+	ClusterEnabled bool   `env:"CLICKHOUSE_CLUSTER_ENABLED" help:"The tables are replicated."`
+	ClusterName    string `env:"CLICKHOUSE_CLUSTER_NAME" default:"default" help:"The cluster that they are replicated on."`
+}
+
+func (f *clickhouseFlags) config() clickhouse.Config {
+	config := clickhouse.Config{URL: f.URL, User: f.User, Password: f.Password, Database: f.DB, CAFile: f.CAFile}
+	if f.ClusterEnabled {
+		config.Cluster = f.ClusterName
+	}
+	return config
+}
+
+// bucketFlags get the prefix of their variables from the field that embeds them.
+type bucketFlags struct {
+	Bucket          string `env:"BUCKET" help:"Bucket."`
+	Prefix          string `env:"PREFIX" help:"Start of every key. No slash is added."`
+	Region          string `env:"REGION" help:"Region."`
+	Endpoint        string `env:"ENDPOINT" placeholder:"URL" help:"Address of a server other than Amazon's."`
+	AccessKeyID     string `name:"access-key-id" env:"ACCESS_KEY_ID" help:"Access key. Unset, the AWS SDK looks for credentials."`
+	SecretAccessKey string `env:"SECRET_ACCESS_KEY" help:"Its secret."`
+	ForcePathStyle  bool   `env:"FORCE_PATH_STYLE" help:"Put the bucket in the path instead of the host name."`
+	SSE             string `name:"sse" env:"SSE" help:"Server-side encryption: AES256 or aws:kms."`
+	SSEKMSKeyID     string `name:"sse-kms-key-id" env:"SSE_KMS_KEY_ID" help:"The key for aws:kms."`
+}
+
+func (f *bucketFlags) config() node.Bucket {
+	return node.Bucket{Prefix: f.Prefix, S3Config: objstore.S3Config{
+		Bucket: f.Bucket, Region: f.Region, Endpoint: f.Endpoint, ForcePathStyle: f.ForcePathStyle,
+		AccessKeyID: f.AccessKeyID, SecretAccessKey: f.SecretAccessKey, SSE: f.SSE, SSEKMSKeyID: f.SSEKMSKeyID,
+	}}
+}
+
+// langfuseFlags name the Postgres of a Langfuse to run beside.
+type langfuseFlags struct {
+	DatabaseURL string     `name:"database-url" env:"DATABASE_URL" placeholder:"URL" help:"Langfuse's Postgres, from which projects, keys, prices, prompts and score configs then come."`
+	Salt        string     `env:"SALT" help:"Langfuse's salt for API keys."`
+	Redis       redisFlags `embed:"" prefix:"redis-"`
+}
+
+// redisFlags have the fields of a node.Redis.
+type redisFlags struct {
+	URL          string   `name:"url" env:"REDIS_CONNECTION_STRING" placeholder:"URL" help:"Langfuse's Redis, for its evaluators: redis:// or rediss://."`
+	Host         string   `env:"REDIS_HOST" help:"Its host, in place of a URL."`
+	Port         string   `env:"REDIS_PORT" default:"6379" help:"Its port."`
+	Username     string   `env:"REDIS_USERNAME" help:"Its user."`
+	Auth         string   `env:"REDIS_AUTH" help:"Its password."`
+	TLS          bool     `name:"tls" env:"REDIS_TLS_ENABLED" help:"Connect with TLS."`
+	CAFile       string   `name:"ca-file" env:"REDIS_TLS_CA_PATH" placeholder:"PEM" help:"Trust these authorities instead of the system's."`
+	ClusterNodes []string `env:"REDIS_CLUSTER_NODES" placeholder:"HOST:PORT" help:"Nodes to start from, if it is a cluster."`
+	KeyPrefix    string   `env:"REDIS_KEY_PREFIX" help:"Langfuse's prefix of keys."`
+}
+
+func (f *langfuseFlags) config() node.Langfuse {
+	redis := node.Redis(f.Redis)
+	redis.ClusterNodes = trimmed(redis.ClusterNodes)
+	return node.Langfuse{DatabaseURL: f.DatabaseURL, Salt: f.Salt, Redis: redis}
+}
+
+// serverFlags say where an installation's own servers are.
+type serverFlags struct {
+	Kafka      kafkaFlags      `embed:"" prefix:"kafka-" group:"Kafka"`
+	ClickHouse clickhouseFlags `embed:"" prefix:"clickhouse-" group:"ClickHouse"`
+	Events     bucketFlags     `embed:"" prefix:"s3-" envprefix:"LANGFUSE_S3_EVENT_UPLOAD_" group:"Bucket for raw events"`
+	Langfuse   langfuseFlags   `embed:"" group:"Beside Langfuse"`
+}
+
+func (f *serverFlags) servers() node.Servers {
+	return node.Servers{
+		Kafka:      f.Kafka.config(),
+		ClickHouse: f.ClickHouse.config(),
+		Events:     f.Events.config(),
+		Langfuse:   f.Langfuse.config(),
+	}
+}
+
+// targetFlags say what a command acts on.
+type targetFlags struct {
+	DataDir string `env:"TRACEFOLD_DATA_DIR" type:"path" help:"Act on the \"up\" that runs on this folder. The default is ${data_dir}, unless a server is named."`
+	serverFlags
+}
+
+// AfterApply is called by the parser. It lets the Run method of the command, or of a subcommand, take a *node.Target.
+func (f *targetFlags) AfterApply(command *kong.Context) error {
+	return command.BindToProvider(func(log *slog.Logger) (*node.Target, error) {
+		return &node.Target{DataDir: datadir.Dir(f.DataDir), Servers: f.servers(), Log: log, Warn: warn}, nil
+	})
+}

@@ -1,0 +1,89 @@
+package node
+
+import (
+	"context"
+
+	"github.com/tracefold/tracefold/ddl"
+	"github.com/tracefold/tracefold/internal/ops/doctor"
+)
+
+// Examine runs the doctor's checks on every server that is named. The media bucket may have no name.
+func (t *Target) Examine(ctx context.Context, mediaBucket Bucket, writeMode string) []doctor.Finding {
+	checks := []doctor.Check{
+		t.examineKafka,
+		func(ctx context.Context) []doctor.Finding { return t.examineClickHouse(ctx, writeMode) },
+		t.examineEvents,
+	}
+	if mediaBucket.Bucket != "" {
+		checks = append(checks, mediaBucket.examineMedia)
+	}
+	if t.Servers.Langfuse.named(t.IsEmbedded()) {
+		checks = append(checks, t.examinePostgres, t.examineRedis)
+	}
+	return doctor.Run(ctx, checks...)
+}
+
+// badSettings is the finding for a server that cannot even be opened.
+func badSettings(server string, err error) []doctor.Finding {
+	const mend = "Run doctor with the settings that `serve` has, or with the --data-dir of a running `up`."
+	return []doctor.Finding{doctor.Fail(server, err.Error(), mend)}
+}
+
+func (t *Target) examineKafka(ctx context.Context) []doctor.Finding {
+	cluster, err := t.openKafka()
+	if err != nil {
+		return badSettings("Kafka", err)
+	}
+	return doctor.Kafka(ctx, cluster)
+}
+
+func (t *Target) examineClickHouse(ctx context.Context, writeMode string) []doctor.Finding {
+	db, err := t.openClickHouse()
+	if err != nil {
+		return badSettings("ClickHouse", err)
+	}
+	defer func() { _ = db.Close() }()
+	findings := doctor.ClickHouse(ctx, db)
+	besideLangfuse := t.Servers.Langfuse.named(t.IsEmbedded())
+	adopted, _ := ddl.Adopted(ctx, db) // The check of the tables reports why this may fail.
+	if (adopted || besideLangfuse) && writeMode == "" {
+		unset := doctor.Fail("Write mode", "it is not set, so no process starts", errNoWriteMode.Error()+".")
+		findings = append(findings, unset)
+	}
+	if besideLangfuse && db.Ping(ctx) == nil {
+		findings = append(findings, doctor.Statements(ctx, db))
+	}
+	return findings
+}
+
+func (t *Target) examineEvents(ctx context.Context) []doctor.Finding {
+	store, err := t.OpenRaw(ctx)
+	if err != nil {
+		return badSettings("Bucket", err)
+	}
+	return doctor.Bucket(ctx, "Bucket", store.Objects, store.Prefix+"tracefold/")
+}
+
+func (b Bucket) examineMedia(ctx context.Context) []doctor.Finding {
+	bucket, err := b.open(ctx)
+	if err != nil {
+		return badSettings("Media bucket", err)
+	}
+	return doctor.Bucket(ctx, "Media bucket", bucket, b.Prefix)
+}
+
+func (t *Target) examinePostgres(ctx context.Context) []doctor.Finding {
+	pool, err := t.Servers.Langfuse.open(t.IsEmbedded())
+	if err != nil {
+		return badSettings("Postgres", err)
+	}
+	return doctor.Postgres(ctx, pool)
+}
+
+func (t *Target) examineRedis(ctx context.Context) []doctor.Finding {
+	queues, err := t.Servers.Langfuse.Redis.open()
+	if err != nil {
+		return badSettings("Redis", err)
+	}
+	return doctor.Redis(ctx, queues)
+}
