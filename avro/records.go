@@ -33,10 +33,11 @@ type Pointer struct {
 	// Size is the length of the range once it is decompressed.
 	Size int64 `col:"size"`
 	// Expanded is the weight of spans once each has its resource and scope.
-	Expanded   int64    `col:"expanded"`
-	Events     int      `col:"events"`
-	Arrival    row.Time `col:"arrival"`
-	PublicOnly bool     `col:"public_only"`
+	Expanded int64    `col:"expanded"`
+	Events   int      `col:"events"`
+	Arrival  row.Time `col:"arrival"`
+	// PublicOnly says that the sender had only the public key.
+	PublicOnly bool `col:"public_only"`
 	// Staged asks for the merged row to be propagated to events_full.
 	Staged bool `col:"staged"`
 	// SampledOut says that events of this observation named a trace that was sampled out.
@@ -46,7 +47,8 @@ type Pointer struct {
 	// Rebuild says that an operator has asked by name for rows that have gone to be made again. Without it, beside
 	// Langfuse, a row that was stored and has gone counts as deleted. It never outranks a deletion that is on record.
 	Rebuild bool `col:"rebuild"`
-	// Evaluated keeps the events from the evaluators, where the state that would know them as repeats may have gone.
+	// Evaluated says that the evaluators have had the events. A recovery sets it, because the state that would know
+	// the events as repeats may have been lost.
 	Evaluated bool `col:"evaluated"`
 	// Reprice names the spans of a trace that are to be priced and written again as they are stored.
 	// For any other entity Force alone does that.
@@ -61,16 +63,18 @@ func (p *Pointer) HasLogs() bool { return p.Kind == KindLogs || p.Kind == KindOb
 func (p *Pointer) Weight() int {
 	const eventOverhead, repricedRow, most = 500, 4000, 1 << 30
 	bounded := func(n int64) int { return int(min(max(n, 0), most)) }
-	return max(bounded(p.Expanded), bounded(p.Size)+eventOverhead*max(bounded(int64(p.Events)), 1)) + repricedRow*len(p.Reprice)
+	events := max(bounded(int64(p.Events)), 1)
+	rows := max(bounded(p.Expanded), bounded(p.Size)+eventOverhead*events)
+	return rows + repricedRow*len(p.Reprice)
 }
 
 // Change is a record of a row topic. It holds an entity's writes, or a reference to them, or is a barrier.
 type Change struct {
 	// Owner names one period of owning the pointer partition that has the row partition's number.
 	Owner uint64 `col:"owner"`
-	// PartitionCount is the number of partitions over which the owner takes keys to be spread.
+	// PartitionCount is the number of partitions over which, as far as the owner knows, keys are spread.
 	PartitionCount int32 `col:"layout"`
-	// Barrier shuts out all lower layouts and, unless Owner is 0, all other owners.
+	// Barrier shuts out all changes with a lower PartitionCount and, unless Owner is 0, those of all other owners.
 	Barrier bool `col:"barrier"`
 	// Object, if set, holds the whole change, which at Size bytes was too large for Kafka.
 	Object string `col:"object"`

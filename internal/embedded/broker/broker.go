@@ -18,7 +18,8 @@ type Broker struct {
 	listener *listener
 }
 
-// Start opens the log in dir and listens on a free loopback port, to which other processes connect through Dialer(secret).
+// Start opens the log in dir and listens on a free loopback port, to which other processes connect through
+// Dialer(secret).
 func Start(dir, secret string, log *slog.Logger) (*Broker, error) {
 	l, err := listen(secret)
 	if err != nil {

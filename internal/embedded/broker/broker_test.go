@@ -26,7 +26,9 @@ func TestOnlyTheSecretOpensAConnection(t *testing.T) {
 		t.Errorf("a wrong secret gave %v", err)
 	}
 
-	for way, dial := range map[string]kgo.Opt{"the secret": kgo.Dialer(Dialer("the secret")), "the broker's own process": kgo.Dialer(b.Dial)} {
+	for way, dial := range map[string]kgo.Opt{
+		"the secret": kgo.Dialer(Dialer("the secret")), "the broker's own process": kgo.Dialer(b.Dial),
+	} {
 		client, err := kgo.NewClient(kgo.SeedBrokers(b.Address()), dial)
 		if err != nil {
 			t.Fatal(err)

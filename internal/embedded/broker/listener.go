@@ -80,19 +80,20 @@ func (l *listener) Accept() (net.Conn, error) {
 // and a malformed one ends the process.
 type guardedConn struct {
 	net.Conn
-	// owed is the secret until the client has sent it.
-	owed string
+	// expected is the secret, until the client has sent it.
+	expected string
 }
 
 func (c *guardedConn) Read(p []byte) (int, error) {
-	if c.owed != "" {
-		sent := make([]byte, len(c.owed))
+	if c.expected != "" {
+		sent := make([]byte, len(c.expected))
 		_ = c.SetReadDeadline(time.Now().Add(10 * time.Second))
-		if _, err := io.ReadFull(c.Conn, sent); err != nil || subtle.ConstantTimeCompare(sent, []byte(c.owed)) != 1 {
+		_, err := io.ReadFull(c.Conn, sent)
+		if err != nil || subtle.ConstantTimeCompare(sent, []byte(c.expected)) != 1 {
 			return 0, io.EOF
 		}
 		_ = c.SetReadDeadline(time.Time{})
-		c.owed = ""
+		c.expected = ""
 	}
 	return c.Conn.Read(p)
 }

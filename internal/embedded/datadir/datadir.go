@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// format is the version of the folder's layout.
+// format is the version of the directory's format.
 const format = 1
 
 const (
@@ -100,8 +100,15 @@ func (d Dir) Claim() (state State, release func(), err error) {
 		_ = lock.Close()
 	}
 	_ = os.Remove(d.ConnectionFile())
-	if state, err = d.state(); errors.Is(err, fs.ErrNotExist) {
-		state = State{Format: format, AdminToken: rand.Text(), ClickHousePassword: rand.Text(), KafkaSecret: rand.Text(), SigningKey: rand.Text()}
+	state, err = d.state()
+	if errors.Is(err, fs.ErrNotExist) {
+		state = State{
+			Format:             format,
+			AdminToken:         rand.Text(),
+			ClickHousePassword: rand.Text(),
+			KafkaSecret:        rand.Text(),
+			SigningKey:         rand.Text(),
+		}
 		err = d.SaveState(state)
 	}
 	if err != nil {
@@ -111,7 +118,8 @@ func (d Dir) Claim() (state State, release func(), err error) {
 }
 
 func (d Dir) state() (state State, err error) {
-	if err = d.read(stateFile, &state); err == nil && state.Format > format {
+	err = d.read(stateFile, &state)
+	if err == nil && state.Format > format {
 		err = fmt.Errorf("%s was written by a newer release of Tracefold", d)
 	}
 	return state, err

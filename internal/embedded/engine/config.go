@@ -100,8 +100,10 @@ const usersXML = `<clickhouse>
       <profile>default</profile>
       <quota>default</quota>
       <grants>
-        <query>GRANT SHOW, SELECT, INSERT, ALTER TABLE, ALTER VIEW, TRUNCATE, OPTIMIZE, KILL QUERY, CLUSTER ON *.*</query>
-        <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, CREATE TEMPORARY TABLE, DROP DATABASE, DROP TABLE, DROP VIEW ON *.*</query>
+        <query>GRANT SHOW, SELECT, INSERT, ALTER TABLE, ALTER VIEW, TRUNCATE, OPTIMIZE ON *.*</query>
+        <query>GRANT KILL QUERY, CLUSTER ON *.*</query>
+        <query>GRANT CREATE DATABASE, CREATE TABLE, CREATE VIEW, CREATE TEMPORARY TABLE ON *.*</query>
+        <query>GRANT DROP DATABASE, DROP TABLE, DROP VIEW ON *.*</query>
         <query>GRANT SYSTEM MERGES, SYSTEM FETCHES, SYSTEM SYNC REPLICA ON *.*</query>
         %s
       </grants>

@@ -24,10 +24,12 @@ import (
 func (r release) fetch(ctx context.Context, path string, progress io.Writer) error {
 	spec := r.name + "@" + Version
 	if r.integrity == "" {
-		return fmt.Errorf("this build has no checksum for %s: run `npm pack %[1]s`, unpack it and set %s to its %s", spec, pathVariable, LibraryName)
+		return fmt.Errorf("this build has no checksum for %s: run `npm pack %[1]s`, unpack it and set %s to its %s",
+			spec, pathVariable, LibraryName)
 	}
 	if _, err := exec.LookPath("npm"); err != nil {
-		return fmt.Errorf("npm is not installed: install Node.js, use a release archive, or set %s to the %s of %s", pathVariable, LibraryName, spec)
+		return fmt.Errorf("npm is not installed: install Node.js, use a release archive, or set %s to the %s of %s",
+			pathVariable, LibraryName, spec)
 	}
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o755); err != nil {

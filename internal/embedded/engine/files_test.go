@@ -1,3 +1,5 @@
+//go:build !quick
+
 package engine
 
 import (
@@ -36,10 +38,13 @@ func TestUserReachesNoFiles(t *testing.T) {
 			"CREATE TABLE ondisk (n UInt8) ENGINE = MergeTree ORDER BY n SETTINGS disk = disk(" +
 				"type = object_storage, object_storage_type = local, metadata_type = plain, path = 'FOLDER/')",
 			"CREATE DATABASE ondisk SETTINGS disk = disk(" +
-				"type = object_storage, object_storage_type = local, metadata_type = plain_rewritable, path = 'FOLDER/')",
+				"type = object_storage, object_storage_type = local, " +
+				"metadata_type = plain_rewritable, path = 'FOLDER/')",
 			"ATTACH TABLE attached FROM 'FOLDER' (n UInt8) ENGINE = MergeTree ORDER BY n",
-			"SELECT 1 SETTINGS format_template_resultset = 'PATH', format_template_row_format = '${0:CSV}' FORMAT Template",
-			"SELECT 1 FORMAT Template SETTINGS format_template_resultset = 'PATH', format_template_row_format = '${0:CSV}'",
+			"SELECT 1 SETTINGS format_template_resultset = 'PATH', " +
+				"format_template_row_format = '${0:CSV}' FORMAT Template",
+			"SELECT 1 FORMAT Template SETTINGS format_template_resultset = 'PATH', " +
+				"format_template_row_format = '${0:CSV}'",
 			"SELECT 1 SETTINGS format_schema = 'PATH:Message' FORMAT Protobuf",
 			"SELECT 1 AS n SETTINGS output_format_schema = 'PATH.new' FORMAT Protobuf",
 			"SELECT * FROM format(CSV, 'n UInt8', 'x') SETTINGS input_format_record_errors_file_path = 'PATH.new'",

@@ -26,7 +26,10 @@ type release struct {
 }
 
 var releases = map[string]release{
-	"linux/amd64":  {"@chdb/lib-linux-x64-gnu", "sha512-XP97mMqnc5tZpKQywR8N7cLTsHNiTmHr30pC5mzo3jWmukjKn2IBa60c2B/gWUNcuFjOMjWoorQICCqBVj5wpw=="},
+	"linux/amd64": {
+		name:      "@chdb/lib-linux-x64-gnu",
+		integrity: "sha512-XP97mMqnc5tZpKQywR8N7cLTsHNiTmHr30pC5mzo3jWmukjKn2IBa60c2B/gWUNcuFjOMjWoorQICCqBVj5wpw==",
+	},
 	"linux/arm64":  {name: "@chdb/lib-linux-arm64-gnu"},
 	"darwin/arm64": {name: "@chdb/lib-darwin-arm64"},
 	"darwin/amd64": {name: "@chdb/lib-darwin-x64"},
@@ -38,7 +41,8 @@ var releases = map[string]release{
 func Locate(ctx context.Context, progress io.Writer) (libraryPath string, err error) {
 	if path := os.Getenv(pathVariable); path != "" {
 		if !isFile(path) {
-			return "", fmt.Errorf("%s is %q, which is not a file: set it to the path of %s", pathVariable, path, LibraryName)
+			return "", fmt.Errorf("%s is %q, which is not a file: set it to the path of %s",
+				pathVariable, path, LibraryName)
 		}
 		return filepath.Abs(path)
 	}
@@ -51,7 +55,8 @@ func Locate(ctx context.Context, progress io.Writer) (libraryPath string, err er
 	platform := runtime.GOOS + "/" + runtime.GOARCH
 	r, found := releases[platform]
 	if !found {
-		return "", fmt.Errorf("embedded ClickHouse is not built for %s: use `tracefold serve` with a ClickHouse server", platform)
+		return "", fmt.Errorf("embedded ClickHouse is not built for %s: use `tracefold serve` with a ClickHouse server",
+			platform)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -1,3 +1,5 @@
+//go:build !quick
+
 package engine
 
 import (
@@ -56,8 +58,11 @@ func TestFetch(t *testing.T) {
 	r, dir := localRelease(t), t.TempDir()
 	path := filepath.Join(dir, LibraryName)
 
-	for want, bad := range map[string]release{"its checksum is": {r.name, "sha512-other"}, "no checksum": {name: r.name}} {
-		if err := bad.fetch(t.Context(), path, io.Discard); err == nil || !strings.Contains(err.Error(), want) || isFile(path) {
+	for want, bad := range map[string]release{
+		"its checksum is": {r.name, "sha512-other"}, "no checksum": {name: r.name},
+	} {
+		if err := bad.fetch(t.Context(), path, io.Discard); err == nil || !strings.Contains(err.Error(), want) ||
+			isFile(path) {
 			t.Fatalf("got %v, want %q and no file", err, want)
 		}
 	}

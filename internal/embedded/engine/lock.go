@@ -10,7 +10,8 @@ import (
 	"github.com/tracefold/tracefold/internal/base/pace"
 )
 
-// lockFile waits for an exclusive lock on path. The lock lasts until every process that has the file has closed it or died.
+// lockFile waits for an exclusive lock on path. The lock lasts until every process that has the file has closed it or
+// died.
 func lockFile(ctx context.Context, path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {

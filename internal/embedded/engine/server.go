@@ -115,13 +115,15 @@ func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 func (s *Server) supervise(ctx context.Context) {
 	delay := firstRestartDelay
 	for {
-		current, started := s.process.Load(), time.Now()
+		current := s.process.Load()
+		started := time.Now()
 		select {
 		case <-ctx.Done():
 			return
 		case <-current.exited:
 		}
-		s.cfg.Log.Error("embedded ClickHouse ended; starting it again", "status", current.cmd.ProcessState.String(), "output", lastOutput(s.cfg.Dir))
+		s.cfg.Log.Error("embedded ClickHouse ended; starting it again",
+			"status", current.cmd.ProcessState.String(), "output", lastOutput(s.cfg.Dir))
 		if time.Since(started) > steadyAfter {
 			delay = firstRestartDelay
 		}
@@ -145,7 +147,12 @@ func (s *Server) supervise(ctx context.Context) {
 
 // URL is http://user:password@127.0.0.1:port/database, for a user who can read and write.
 func (s *Server) URL() string {
-	address := url.URL{Scheme: "http", User: url.UserPassword(User, s.cfg.Password), Host: loopback(s.cfg.HTTPPort), Path: "/" + Database}
+	address := url.URL{
+		Scheme: "http",
+		User:   url.UserPassword(User, s.cfg.Password),
+		Host:   loopback(s.cfg.HTTPPort),
+		Path:   "/" + Database,
+	}
 	return address.String()
 }
 

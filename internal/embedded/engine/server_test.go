@@ -1,3 +1,5 @@
+//go:build !quick
+
 package engine
 
 import (
@@ -60,7 +62,8 @@ func mustStart(t *testing.T, cfg Config) *Server {
 func post(t *testing.T, address, query string) *http.Response {
 	t.Helper()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Post(strings.TrimSuffix(address, Database)+"?database="+Database, "text/plain", strings.NewReader(query))
+	response, err := client.Post(strings.TrimSuffix(address, Database)+"?database="+Database,
+		"text/plain", strings.NewReader(query))
 	must(t, err)
 	return response
 }
@@ -83,7 +86,8 @@ func TestSafeSettings(t *testing.T) {
 	t.Setenv("TZ", "Asia/Tokyo")
 	cfg := testConfig(t)
 	s := mustStart(t, cfg)
-	ask(t, s.URL(), "SELECT timezone(), getSetting('async_insert'), getMergeTreeSetting('fsync_after_insert')", "UTC\tfalse\ttrue")
+	ask(t, s.URL(), "SELECT timezone(), getSetting('async_insert'), getMergeTreeSetting('fsync_after_insert')",
+		"UTC\tfalse\ttrue")
 	ask(t, s.URL(), "SELECT * FROM url('http://"+loopback(s.Port())+"/ping', 'LineAsString')", "ACCESS_DENIED")
 	ask(t, "http://"+loopback(s.Port())+"/", "SELECT 1", "USER_SESSION_LIMIT_EXCEEDED")
 	ask(t, "http://"+User+":wrong@"+loopback(s.Port())+"/", "SELECT 1", "AUTHENTICATION_FAILED")
@@ -179,7 +183,9 @@ func TestFailedStartSaysWhy(t *testing.T) {
 	good := testConfig(t)
 	notALibrary, badXML, noPassword := good, good, good
 	notALibrary.Library, badXML.ExtraXML, noPassword.Password = "server.go", "<open>", ""
-	for want, cfg := range map[string]Config{"load the engine": notALibrary, "ended while starting": badXML, "password": noPassword} {
+	for want, cfg := range map[string]Config{
+		"load the engine": notALibrary, "ended while starting": badXML, "password": noPassword,
+	} {
 		if _, err := Start(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

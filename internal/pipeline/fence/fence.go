@@ -11,13 +11,15 @@ import (
 	"github.com/tracefold/tracefold/avro"
 )
 
+// format is stored in the writers' commits, so it must not change.
 const format = "owner=%x layout=%d"
 
 // Fence is who may write to one row partition. The zero Fence, which is what a reset of the offsets leaves,
 // admits anyone until the next barrier.
 type Fence struct {
 	Owner uint64
-	// PartitionCount is the highest number of partitions that a barrier has named. Under a lower one, keys had other homes.
+	// PartitionCount is the highest number of partitions that a barrier has named. With fewer partitions, keys had
+	// other homes.
 	PartitionCount int32
 }
 
@@ -43,7 +45,7 @@ func (f *Fence) Admit(change *avro.Change) bool {
 	return !f.Shuts(change.Owner, change.PartitionCount)
 }
 
-// Shuts reports whether the changes of that owner, under that layout, are dropped.
-func (f *Fence) Shuts(owner uint64, layout int32) bool {
-	return layout < f.PartitionCount || (owner != 0 && f.Owner != 0 && owner != f.Owner)
+// Shuts reports whether the changes of an owner, sent with that partition count, are dropped.
+func (f *Fence) Shuts(owner uint64, partitionCount int32) bool {
+	return partitionCount < f.PartitionCount || (owner != 0 && f.Owner != 0 && owner != f.Owner)
 }

@@ -14,7 +14,8 @@ func BenchmarkTraceWithModelCalls(b *testing.B) {
 			"gen_ai.usage.cache_read.input_tokens", "500", "input", "a question", "output", "an answer")
 	}
 	d := spanDelivery(&testing.T{}, spansKey, 1,
-		call("a", "900"), spanJSON("tool", "root", 2, "gen_ai.tool.name", "search"), call("b", "1400"), spanJSON("root", "", 0))
+		call("a", "900"), spanJSON("tool", "root", 2, "gen_ai.tool.name", "search"),
+		call("b", "1400"), spanJSON("root", "", 0))
 	prices := pricing.Default()
 	b.ReportAllocs()
 	for b.Loop() {

@@ -11,7 +11,8 @@ import (
 
 func callJSON(id, parent, inputTokens string) string {
 	return spanJSON(id, parent, 1, "gen_ai.request.model", "gpt-4o", "gen_ai.usage.input_tokens", inputTokens,
-		"gen_ai.usage.output_tokens", "10", "output", `{"tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]}`)
+		"gen_ai.usage.output_tokens", "10", "output",
+		`{"tool_calls":[{"id":"c","function":{"name":"f","arguments":"{}"}}]}`)
 }
 
 // charges lists each span's total cost and its number of tool calls.

@@ -81,13 +81,15 @@ func edit[R any](b *beside, codec *avro.Codec[R], change func(*R)) {
 }
 
 func (b *beside) event(arrival int, kind, fields string) delivery {
-	const envelope = `{"id":"1","type":%q,"timestamp":"2025-02-01T00:00:%02dZ","body":{"id":"e",%s}}`
+	const envelope = `{"id":"1","type":%q,"timestamp":"2025-02-01T00:00:%02dZ",
+		"body":{"id":"e",%s}}`
 	return eventDelivery(b.t, b.db.key, arrival*apart, fmt.Sprintf(envelope, kind, arrival, fields))
 }
 
 // spanEvent is the trace event that is made of a span.
 func (b *beside) spanEvent(arrival int, fields string) delivery {
-	const envelope = `{"id":"otel-trace-1","type":"trace-create","timestamp":"2025-02-01T00:00:%02dZ","body":{"id":"e",%s}}`
+	const envelope = `{"id":"otel-trace-1","type":"trace-create","timestamp":"2025-02-01T00:00:%02dZ",
+		"body":{"id":"e",%s}}`
 	return eventDelivery(b.t, b.db.key, arrival*apart, fmt.Sprintf(envelope, arrival, fields))
 }
 
@@ -128,7 +130,8 @@ func TestSpansThatRepeatPublicLeaveATracePrivate(t *testing.T) {
 	for _, recorded := range []bool{true, false} {
 		t.Run(fmt.Sprint("on record: ", recorded), func(t *testing.T) {
 			b := newBeside(t, avro.KindSpans)
-			child, root := b.span(1, "c", "r", publicKey, "true"), b.span(3, "r", "", publicKey, "true", "user.id", "ann")
+			child, root := b.span(1, "c", "r", publicKey, "true"), b.span(3, "r", "", publicKey,
+				"true", "user.id", "ann")
 			b.store(child)
 			edit(b, avro.Events, func(e *row.Event) { e.Public = false })
 			if recorded {
@@ -211,7 +214,7 @@ func TestAnEditedScoreOutranksEarlierEvents(t *testing.T) {
 // An update through Langfuse at arrival 10 sets the output and one key. Whichever of the earlier events are stored,
 // on their way or queued by then, the row comes out the same, also after crashes and replays.
 func TestAnEditOutranksEarlierEventsInItsOwnColumns(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range seeds(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		b := newBeside(t, avro.KindObservation)
 		create := b.event(1, "span-create", `"traceId":"t","name":"one","input":"in","metadata":{"a":"1","b":"1"}`)
@@ -230,7 +233,9 @@ func TestAnEditOutranksEarlierEventsInItsOwnColumns(t *testing.T) {
 		}
 		edit(b, avro.Observations, func(r *row.Observation) {
 			r.Output, r.EventTS, r.UpdatedAt = new("edited"), moment(10), moment(10)
-			r.Metadata[slices.IndexFunc(r.Metadata, func(e row.Entry[string]) bool { return e.Key == "a" })].Value = "edited"
+			r.Metadata[slices.IndexFunc(r.Metadata, func(e row.Entry[string]) bool {
+				return e.Key == "a"
+			})].Value = "edited"
 		})
 		rest := append(slices.Clone(earlier[sent:]), b.event(11, "span-update", `"name":"later"`))
 		changes := slices.Concat(onTheirWay, b.send(rest...))

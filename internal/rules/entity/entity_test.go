@@ -20,7 +20,8 @@ var (
 
 func observation(t *testing.T, arrival int, kind, fields string) delivery {
 	return eventDelivery(t, observationKey, arrival,
-		fmt.Sprintf(`{"id":"1","type":%q,"timestamp":"2025-02-01T00:00:%02dZ","body":{"id":"e",%s}}`, kind, arrival, fields))
+		fmt.Sprintf(`{"id":"1","type":%q,"timestamp":"2025-02-01T00:00:%02dZ","body":{"id":"e",%s}}`,
+			kind, arrival, fields))
 }
 
 func users(db *database) (got []string) {
@@ -74,9 +75,11 @@ func TestAnUpdateFollowsItsSampledOutCreateInEitherOrder(t *testing.T) {
 		order []delivery
 		rows  int
 	}{
-		"create first":                   {[]delivery{marker, update}, 0},
-		"update first":                   {[]delivery{update, marker}, 0},
-		"kept before the rate went down": {[]delivery{observation(t, 0, "span-create", `"traceId":"t"`), marker, update}, 1},
+		"create first": {[]delivery{marker, update}, 0},
+		"update first": {[]delivery{update, marker}, 0},
+		"kept before the rate went down": {
+			[]delivery{observation(t, 0, "span-create", `"traceId":"t"`), marker, update}, 1,
+		},
 	} {
 		db := newDatabase(t, observationKey)
 		for _, d := range test.order {
@@ -93,7 +96,8 @@ func TestAMovedObservationRetiresItsPlaceInEventsFull(t *testing.T) {
 	o.store(observation(t, 9, "span-update", `"output":"o"`))
 	notices := o.store(observation(t, 1, "span-create", `"traceId":"t"`))[0].Notices
 	if len(notices) != 2 || notices[0].Action != avro.ActionRetire || notices[0].TraceID != "e" ||
-		notices[1].Action != avro.ActionCopy || notices[1].TraceID != "t" || notices[1].StartTime >= notices[0].StartTime {
+		notices[1].Action != avro.ActionCopy || notices[1].TraceID != "t" ||
+		notices[1].StartTime >= notices[0].StartTime {
 		t.Errorf("got %+v", notices)
 	}
 }
@@ -120,7 +124,8 @@ func TestRepricingDoesNotBringBackADeletedRow(t *testing.T) {
 func TestARowThatOthersEditedIsTheBase(t *testing.T) {
 	key := Key{"project", avro.KindTrace, "e"}
 	trace := func(arrival int, fields string) delivery {
-		return eventDelivery(t, key, arrival, `{"id":"1","type":"trace-create","timestamp":"2025-02-01T00:00:00Z","body":{"id":"e",`+fields+`}}`)
+		return eventDelivery(t, key, arrival,
+			`{"id":"1","type":"trace-create","timestamp":"2025-02-01T00:00:00Z","body":{"id":"e",`+fields+`}}`)
 	}
 	db := newDatabase(t, key)
 	db.takeOver(1).store(trace(1, `"name":"n"`))
@@ -135,8 +140,12 @@ func TestARowThatOthersEditedIsTheBase(t *testing.T) {
 
 func TestARefusedMoveLeavesOneRowOnceItIsReplayed(t *testing.T) {
 	for key, events := range map[Key][2]delivery{
-		observationKey: {observation(t, 1, "span-create", `"input":"i"`), observation(t, 2, "generation-update", `"output":"o"`)},
-		spansKey:       {spanDelivery(t, spansKey, 1, spanJSON("s", "", 1)), spanDelivery(t, spansKey, 2, spanJSON("s", "", 2))},
+		observationKey: {
+			observation(t, 1, "span-create", `"input":"i"`), observation(t, 2, "generation-update", `"output":"o"`),
+		},
+		spansKey: {
+			spanDelivery(t, spansKey, 1, spanJSON("s", "", 1)), spanDelivery(t, spansKey, 2, spanJSON("s", "", 2)),
+		},
 	} {
 		whole := newDatabase(t, key)
 		whole.takeOver(1).store(events[:]...)

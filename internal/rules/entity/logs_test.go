@@ -64,7 +64,7 @@ func filled(t *testing.T, db *database) (input, output string, tokens uint64) {
 
 // A conversation is cut into requests anywhere, with times that are distinct, all equal or missing.
 func TestAConversationKeepsItsOrderAndItsEqualMessages(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range seeds(200) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		key, clock := pick(random, spansKey, observationKey), random.IntN(3)
 		deliveries := []delivery{spanOf(t, key, random.IntN(20))}
@@ -125,7 +125,7 @@ func randomCallSpan(t *testing.T, random *rand.Rand, key Key, arrival int) deliv
 }
 
 func TestRowsAreAFunctionOfTheSetOfSpansAndLogs(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range seeds(600) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		key := pick(random, spansKey, spansKey, observationKey)
 		var deliveries []delivery
@@ -188,7 +188,8 @@ func TestTokensAreCountedFromTextThatHasOverflowed(t *testing.T) {
 	if difference := cmp.Diff(together.result(), apart.result()); difference != "" {
 		t.Error(difference)
 	}
-	if input, output, tokens := filled(t, apart); apart.overflowed[input] != long || len(output) > 100 || tokens < 6000 {
+	if input, output, tokens := filled(t, apart); apart.overflowed[input] != long ||
+		len(output) > 100 || tokens < 6000 {
 		t.Errorf("%d tokens in %.100s and %.100s", tokens, input, output)
 	}
 }

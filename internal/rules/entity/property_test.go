@@ -332,7 +332,8 @@ func some(random *rand.Rand, fields ...string) (text string) {
 
 func newDelivery(key Key, arrival int, payload string) delivery {
 	return delivery{avro.Pointer{
-		ProjectID: key.ProjectID, Kind: key.Kind, EntityID: key.ID, Object: fmt.Sprint("object-", arrival), Staged: true,
+		ProjectID: key.ProjectID, Kind: key.Kind, EntityID: key.ID, Object: fmt.Sprint("object-", arrival),
+		Staged:  true,
 		Arrival: 1_800_000_000_000_000 + row.Time(arrival)*300, Attribution: row.Attribution{APIKey: "pk"},
 	}, payload}
 }
@@ -350,7 +351,8 @@ func eventDelivery(t *testing.T, key Key, arrival int, event string) delivery {
 }
 
 func spanDelivery(t *testing.T, key Key, arrival int, spans ...string) delivery {
-	export, err := otlp.SplitJSON([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[`+strings.Join(spans, ",")+`]}]}]}`), 1<<30)
+	export, err := otlp.SplitJSON(
+		[]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[`+strings.Join(spans, ",")+`]}]}]}`), 1<<30)
 	if err != nil || export.Rejected > 0 {
 		t.Fatalf("%v: %v", spans, err)
 	}
@@ -362,7 +364,8 @@ func spanJSON(id, parent string, start int, attributes ...string) string {
 	for pair := range slices.Chunk(attributes, 2) {
 		list = append(list, fmt.Sprintf(`{"key":%q,"value":{"stringValue":%q}}`, pair[0], pair[1]))
 	}
-	return fmt.Sprintf(`{"traceId":"e","spanId":%q,"parentSpanId":%q,"startTimeUnixNano":"%d000000000","attributes":[%s]}`,
+	return fmt.Sprintf(
+		`{"traceId":"e","spanId":%q,"parentSpanId":%q,"startTimeUnixNano":"%d000000000","attributes":[%s]}`,
 		id, parent, 1_700_000_000+start, strings.Join(list, ","))
 }
 
@@ -372,23 +375,30 @@ func randomDelivery(t *testing.T, random *rand.Rand, key Key, arrival int) deliv
 		return pick(random,
 			"2025-01-31T23:59:59Z", "2025-02-01T03:29:59Z", "2025-02-01T03:30:00Z", "2025-02-01T03:30:01Z")
 	}
-	shared := some(random, `"environment":"`+word()+`"`, `"metadata":{"`+word()+`":`+pick(random, `1`, `{"`+word()+`":2}`, `null`)+`}`)
-	content := some(random, `"name":"`+word()+`"`, `"input":["`+word()+`"]`, `"output":"`+strings.Repeat(word(), 200)+`"`)
+	shared := some(random, `"environment":"`+word()+`"`,
+		`"metadata":{"`+word()+`":`+pick(random, `1`, `{"`+word()+`":2}`, `null`)+`}`)
+	content := some(random, `"name":"`+word()+`"`, `"input":["`+word()+`"]`,
+		`"output":"`+strings.Repeat(word(), 200)+`"`)
 	var kind, body string
 	switch key.Kind {
 	case avro.KindTrace:
-		kind, body = "trace-create", content+some(random, `"timestamp":"`+moment()+`"`, `"userId":`+pick(random, `null`, `"u"`), `"tags":["`+word()+`"]`)
+		kind, body = "trace-create", content+some(random, `"timestamp":"`+moment()+`"`,
+			`"userId":`+pick(random, `null`, `"u"`), `"tags":["`+word()+`"]`)
 	case avro.KindObservation:
 		kind = pick(random, "span-create", "span-update", "generation-create", "generation-update", "tool-create")
-		body = content + some(random, `"traceId":"`+word()+`"`, `"startTime":"`+moment()+`"`, `"endTime":"`+moment()+`"`,
+		body = content + some(random, `"traceId":"`+word()+`"`, `"startTime":"`+moment()+`"`,
+			`"endTime":"`+moment()+`"`,
 			`"model":"gpt-4o"`, fmt.Sprintf(`"usageDetails":{"input":%d}`, random.IntN(9)))
 	case avro.KindScore:
-		kind, body = "score-create", fmt.Sprintf(`,"traceId":%q,"name":%q,"value":%d`, word(), word(), random.IntN(3))+some(random, `"comment":"`+word()+`"`)
+		kind, body = "score-create", fmt.Sprintf(`,"traceId":%q,"name":%q,"value":%d`,
+			word(), word(), random.IntN(3))+some(random, `"comment":"`+word()+`"`)
 	default:
 		var spans []string
 		for range 1 + random.IntN(3) {
 			attributes := []string{"input", word()}
-			for _, name := range []string{"user.id", "langfuse.trace.name", "langfuse.trace.tags", "session.id", "gen_ai.conversation.id"} {
+			for _, name := range []string{
+				"user.id", "langfuse.trace.name", "langfuse.trace.tags", "session.id", "gen_ai.conversation.id",
+			} {
 				if random.IntN(4) == 0 {
 					attributes = append(attributes, name, pick(random, "x", "gpt-4o"))
 				}
@@ -402,17 +412,19 @@ func randomDelivery(t *testing.T, random *rand.Rand, key Key, arrival int) deliv
 					attributes = append(attributes, choices[0], pick(random, choices[1:]...))
 				}
 			}
-			spans = append(spans, spanJSON(pick(random, "s", "t", "u", "v"), pick(random, "", "s", "s", "t"), random.IntN(3), attributes...))
+			spans = append(spans, spanJSON(pick(random, "s", "t", "u", "v"), pick(random, "", "s", "s", "t"),
+				random.IntN(3), attributes...))
 		}
 		return spanDelivery(t, key, arrival, spans...)
 	}
-	return eventDelivery(t, key, arrival, fmt.Sprintf(`{"id":"1","type":%q,"timestamp":%q,"body":{"id":"e"%s%s}}`, kind, moment(), body, shared))
+	return eventDelivery(t, key, arrival,
+		fmt.Sprintf(`{"id":"1","type":%q,"timestamp":%q,"body":{"id":"e"%s%s}}`, kind, moment(), body, shared))
 }
 
 func TestRowsAreAFunctionOfTheSetOfEvents(t *testing.T) {
 	for _, kind := range []string{avro.KindTrace, avro.KindObservation, avro.KindScore, avro.KindSpans} {
 		t.Run(kind, func(t *testing.T) {
-			for seed := range uint64(250) {
+			for seed := range seeds(250) {
 				random, key := rand.New(rand.NewPCG(seed, 0)), Key{"project", kind, "e"}
 				var deliveries []delivery
 				for arrival := range 1 + random.IntN(8) {
@@ -438,4 +450,12 @@ func TestRowsAreAFunctionOfTheSetOfEvents(t *testing.T) {
 			}
 		})
 	}
+}
+
+// seeds returns how many seeds a property test tries: all, or a few in a short run.
+func seeds(all uint64) uint64 {
+	if testing.Short() {
+		return all / 30
+	}
+	return all
 }

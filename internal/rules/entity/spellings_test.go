@@ -40,13 +40,16 @@ var providers = map[string]struct {
 	"openai":    {"gpt-4.1", tokens{text: 200, read: 50, answer: 800, thought: 800}},
 	"google":    {"gemini-2.5-flash", tokens{text: 30, audio: 100, read: 3, answer: 250, thought: 250}},
 	"anthropic": {"claude-sonnet-4-6", tokens{text: 300, read: 30, write: 375, answer: 1500, thought: 1500}},
-	"hour":      {"claude-sonnet-4-6", tokens{text: 300, read: 30, write: 375, writeHour: 600, answer: 1500, thought: 1500}},
+	"hour": {
+		"claude-sonnet-4-6", tokens{text: 300, read: 30, write: 375, writeHour: 600, answer: 1500, thought: 1500},
+	},
 }
 
 // usageObjects are what applications pass as usage details, through either protocol.
 var usageObjects = []struct{ providers, object string }{
 	{"openai google anthropic hour", `{"input":$TEXT,"input_audio_tokens":$AUDIO,"input_cached_tokens":$READ,
-		"input_cache_creation_5m":$MINUTES,"input_cache_creation_1h":$HOUR,"output":$ANSWER,"output_reasoning":$THOUGHT}`},
+		"input_cache_creation_5m":$MINUTES,"input_cache_creation_1h":$HOUR,
+		"output":$ANSWER,"output_reasoning":$THOUGHT}`},
 	{"openai google anthropic", `{"input":$INPUT,"output":$OUTPUT,"total":$TOTAL,"input_audio":$AUDIO,
 		"input_cache_read":$READ,"input_cache_creation":$WRITES,"output_reasoning_tokens":$THOUGHT}`},
 	{"openai google anthropic", `{"prompt_tokens":$INPUT,"completion_tokens":$OUTPUT,"queue_time":0.2,
@@ -54,7 +57,8 @@ var usageObjects = []struct{ providers, object string }{
 		"completion_tokens_details":{"reasoning_tokens":$THOUGHT,"text_tokens":$ANSWER}}`},
 	{"openai", `{"input_tokens":$INPUT,"output_tokens":$OUTPUT,"total_tokens":$TOTAL,
 		"input_tokens_details":{"cached_tokens":$READ},"output_tokens_details":{"reasoning_tokens":$THOUGHT}}`},
-	{"openai", `{"prompt_tokens":$INPUT,"completion_tokens":$ANSWER,"total_tokens":$TOTAL,"prompt_cache_hit_tokens":$READ,
+	{"openai",
+		`{"prompt_tokens":$INPUT,"completion_tokens":$ANSWER,"total_tokens":$TOTAL,"prompt_cache_hit_tokens":$READ,
 		"prompt_cache_miss_tokens":$TEXT,"prompt_tokens_details":{"cached_tokens":$READ},
 		"completion_tokens_details":{"reasoning_tokens":$THOUGHT}}`},
 	{"anthropic hour", `{"input_tokens":$TEXT,"output_tokens":$OUTPUT,"cache_read_input_tokens":$READ,
@@ -65,7 +69,8 @@ var usageObjects = []struct{ providers, object string }{
 	{"anthropic", `{"inputTokens":$TEXT,"outputTokens":$OUTPUT,"totalTokens":$TOTAL,"cacheReadInputTokens":$READ,
 		"cacheWriteInputTokens":$WRITES}`},
 	{"hour", `{"prompt_tokens":$INPUT,"completion_tokens":$OUTPUT,"total_tokens":$TOTAL,"cache_read_input_tokens":$READ,
-		"cache_creation_input_tokens":$WRITES,"prompt_tokens_details":{"cached_tokens":$READ,"cache_creation_tokens":$WRITES,
+		"cache_creation_input_tokens":$WRITES,
+		"prompt_tokens_details":{"cached_tokens":$READ,"cache_creation_tokens":$WRITES,
 		"cache_creation_token_details":{"ephemeral_5m_input_tokens":$MINUTES,"ephemeral_1h_input_tokens":$HOUR}}}`},
 	{"google", `{"promptTokenCount":$INPUT,"candidatesTokenCount":$ANSWER,"thoughtsTokenCount":$THOUGHT,
 		"cachedContentTokenCount":$READ,"promptTokensDetails":[{"modality":"AUDIO","tokenCount":$AUDIO},
@@ -86,7 +91,8 @@ var usageAttributes = []struct{ providers, scope, attributes string }{
 		G.cache_read.input_tokens=$READ G.cache_creation.input_tokens=$WRITES G.reasoning.output_tokens=$THOUGHT
 		G.cache_creation.ephemeral_1h_input_tokens=$HOUR`},
 	{"openai google anthropic", "openinference", `llm.token_count.prompt=$INPUT llm.token_count.completion=$OUTPUT
-		llm.token_count.total=$TOTAL llm.token_count.prompt_details.cache_read=$READ llm.token_count.prompt_details.audio=$AUDIO
+		llm.token_count.total=$TOTAL llm.token_count.prompt_details.cache_read=$READ
+		llm.token_count.prompt_details.audio=$AUDIO
 		llm.token_count.prompt_details.cache_write=$WRITES llm.token_count.completion_details.reasoning=$THOUGHT`},
 	{"openai anthropic", "traceloop", `G.prompt_tokens=$INPUT G.completion_tokens=$OUTPUT llm.usage.total_tokens=$TOTAL
 		G.cache_read_input_tokens=$READ G.cache_creation_input_tokens=$WRITES llm.usage.reasoning_tokens=$THOUGHT`},
@@ -101,12 +107,18 @@ var usageAttributes = []struct{ providers, scope, attributes string }{
 	{"anthropic", "com.anthropic.claude_code.tracing", `span.type=llm_request input_tokens=$TEXT output_tokens=$OUTPUT
 		cache_read_tokens=$READ cache_creation_tokens=$WRITES`},
 	{"google hour", "langsmith", `G.input_tokens=$INPUT G.output_tokens=$OUTPUT G.total_tokens=$TOTAL
-		G.input_token_details={'audio':$AUDIO,'cache_read':$READ,'cache_creation':$WRITES,'ephemeral_1h_input_tokens':$HOUR}
+	G.input_token_details={'audio':$AUDIO,'cache_read':$READ,'cache_creation':$WRITES,'ephemeral_1h_input_tokens':$HOUR}
 		G.output_token_details={'reasoning':$THOUGHT,'audio':None}`},
 	{"google", "traceloop", `G.input_tokens=$INPUT G.output_tokens=$ANSWER G.total_tokens=$TOTAL
 		G.cache_read.input_tokens=$READ G.audio.input_tokens=$AUDIO`},
-	{"google", "gcp.vertex.agent", `G.input_tokens=$INPUT G.output_tokens=$ANSWER gcp.vertex.agent.llm_response=` + adkResponse},
-	{"google", "gcp.vertex.agent", `G.input_tokens=$INPUT G.output_tokens=$OUTPUT gcp.vertex.agent.llm_response=` + adkResponse},
+	{
+		"google", "gcp.vertex.agent",
+		`G.input_tokens=$INPUT G.output_tokens=$ANSWER gcp.vertex.agent.llm_response=` + adkResponse,
+	},
+	{
+		"google", "gcp.vertex.agent",
+		`G.input_tokens=$INPUT G.output_tokens=$OUTPUT gcp.vertex.agent.llm_response=` + adkResponse,
+	},
 	{"openai anthropic", "ai", `G.input_tokens=$INPUT G.output_tokens=$OUTPUT ai.usage.totalTokens=$TOTAL
 		ai.usage.inputTokenDetails.cacheReadTokens=$READ ai.usage.inputTokenDetails.cacheWriteTokens=$WRITES
 		ai.usage.outputTokenDetails.reasoningTokens=$THOUGHT`},
@@ -165,12 +177,13 @@ func storedSpan(t *testing.T, scope string, attributes ...string) row.Usage {
 
 func storedObservation(t *testing.T, model, object string) row.Usage {
 	db := newDatabase(t, Key{"project", avro.KindObservation, "e"})
-	db.takeOver(1).store(observation(t, 1, "generation-create", fmt.Sprintf(`"model":%q,"usageDetails":%s`, model, object)))
+	db.takeOver(1).store(
+		observation(t, 1, "generation-create", fmt.Sprintf(`"model":%q,"usageDetails":%s`, model, object)))
 	return db.live()[0].(*row.Observation).Usage
 }
 
 func TestEverySpellingOfACallCostsTheSame(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range seeds(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		for name, provider := range providers {
 			k, cost := randomCall(random, provider.prices)

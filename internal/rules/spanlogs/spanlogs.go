@@ -94,9 +94,9 @@ func (s *Set) Merge() (sources []*avro.Pointer) {
 	if !s.Pending() {
 		return nil
 	}
-	// Of the copies of a record, the one that was sent first stands.
+	// Of the copies of a record, the one that was sent first counts.
 	all := slices.Concat(s.records, s.added)
-	slices.SortFunc(all, bySending)
+	slices.SortFunc(all, byArrival)
 	seen := make(map[uint64]bool, len(all))
 	all = slices.DeleteFunc(all, func(r Record) bool {
 		repeat := seen[r.ID]
@@ -105,7 +105,7 @@ func (s *Set) Merge() (sources []*avro.Pointer) {
 	})
 	slices.SortFunc(all, byTime)
 
-	same := slices.EqualFunc(all, s.records, func(a, b Record) bool { return bySending(a, b) == 0 })
+	same := slices.EqualFunc(all, s.records, func(a, b Record) bool { return byArrival(a, b) == 0 })
 	forced := slices.ContainsFunc(s.sources, func(p *avro.Pointer) bool { return p.Force })
 	sources = s.sources
 	s.added, s.sources = nil, nil

@@ -52,8 +52,8 @@ var (
 // nanoseconds is the time of a record. One without a time counts as made when it arrived.
 func (r *Record) nanoseconds() uint64 { return cmp.Or(r.Time, uint64(r.Arrival)*1000) }
 
-// bySending orders records as they were sent. It is a total order, also if two requests arrive in one microsecond.
-func bySending(a, b Record) int {
+// byArrival orders records as they were sent. It is a total order, also if two requests arrive in one microsecond.
+func byArrival(a, b Record) int {
 	order := cmp.Or(cmp.Compare(a.Arrival, b.Arrival), cmp.Compare(a.Position, b.Position), cmp.Compare(a.ID, b.ID))
 	if order != 0 {
 		return order
@@ -63,5 +63,5 @@ func bySending(a, b Record) int {
 
 // byTime is the order of a conversation.
 func byTime(a, b Record) int {
-	return cmp.Or(cmp.Compare(a.nanoseconds(), b.nanoseconds()), cmp.Compare(a.Observed, b.Observed), bySending(a, b))
+	return cmp.Or(cmp.Compare(a.nanoseconds(), b.nanoseconds()), cmp.Compare(a.Observed, b.Observed), byArrival(a, b))
 }
