@@ -15,7 +15,7 @@ type column struct {
 	sql  string
 	// optional makes an empty text count as null.
 	optional bool
-	// test, if set, spells the whole condition.
+	// test, if set, returns the SQL of the whole condition.
 	test func(*request, filter.Condition) string
 }
 
@@ -24,11 +24,11 @@ func (c column) Kind() filter.Kind { return c.kind }
 func text(sql string) column     { return column{kind: filter.TextColumn, sql: sql} }
 func optional(sql string) column { return column{kind: filter.TextColumn, sql: sql, optional: true} }
 func number(sql string) column   { return column{kind: filter.NumberColumn, sql: sql} }
-func moment(sql string) column   { return column{kind: filter.TimeColumn, sql: sql} }
+func datetime(sql string) column { return column{kind: filter.TimeColumn, sql: sql} }
 func array(sql string) column    { return column{kind: filter.ArrayColumn, sql: sql} }
 func boolean(sql string) column  { return column{kind: filter.BooleanColumn, sql: sql} }
 
-// all joins conditions. With none it holds.
+// all joins conditions with AND. Without any, the result is true.
 func all(conditions ...string) string {
 	if len(conditions) == 0 {
 		return "1"
@@ -36,6 +36,7 @@ func all(conditions ...string) string {
 	return "(" + strings.Join(conditions, ") AND (") + ")"
 }
 
+// holds returns the SQL condition that a time lies in the period.
 func (p period) holds(sql string) string {
 	if p == always {
 		return "1"
@@ -43,7 +44,7 @@ func (p period) holds(sql string) string {
 	return fmt.Sprintf("%s BETWEEN %s AND %s", sql, clickhouse.Time(p.from), clickhouse.Time(p.to))
 }
 
-// where spells a filter that is bound to columns.
+// where returns the SQL for a filter that has been bound to the columns.
 func (r *request) where(f filter.Filter, columns map[string]column) string {
 	conditions := make([]string, len(f))
 	for i, c := range f {
@@ -75,19 +76,25 @@ func (r *request) test(col column, c filter.Condition) string {
 		}
 		return "isNull(" + value + ")"
 	case filter.Number, filter.NumberObject:
-		return fmt.Sprintf("toFloat64(%s) %s %s", value, c.Operator, strconv.FormatFloat(c.Number, 'e', -1, 64))
+		return fmt.Sprintf("toFloat64(%s) %s %s", value, c.Operator, sqlNumber(c.Number))
 	case filter.Datetime:
 		return fmt.Sprintf("%s %s %s", value, c.Operator, clickhouse.Time(c.Time))
 	case filter.Boolean, filter.BooleanObject:
 		return fmt.Sprintf("%s %s %t", value, c.Operator, c.Bool)
 	case filter.StringOptions, filter.CategoryOptions:
-		return value + " IN " + r.bound.Texts(c.Options)
+		return value + " IN " + r.parameters.Texts(c.Options)
 	case filter.ArrayOptions:
-		return fmt.Sprintf("%s(%s, %s)", map[filter.Operator]string{filter.AnyOf: "hasAny", filter.AllOf: "hasAll"}[c.Operator], value, r.bound.Texts(c.Options))
+		function := "hasAny"
+		if c.Operator == filter.AllOf {
+			function = "hasAll"
+		}
+		return fmt.Sprintf("%s(%s, %s)", function, value, r.parameters.Texts(c.Options))
 	default:
 		return r.testText(value, c)
 	}
 }
+
+func sqlNumber(n float64) string { return strconv.FormatFloat(n, 'e', -1, 64) }
 
 // withPseudonyms makes a test for a user or a session also find the rows in which that id was masked.
 func (r *request) withPseudonyms(c filter.Condition) filter.Condition {
@@ -95,7 +102,7 @@ func (r *request) withPseudonyms(c filter.Condition) filter.Condition {
 		return c
 	}
 	if c.Type == filter.String && c.Operator == filter.Equal {
-		c.Type, c.Operator, c.Options = filter.StringOptions, filter.AnyOf, []string{c.Text}
+		c = among(c.Column, []string{c.Text})[0]
 	}
 	if c.Type == filter.StringOptions {
 		c.Options = r.storedIDs(c.Options...)
@@ -111,7 +118,7 @@ func (r *request) storedIDs(ids ...string) []string {
 }
 
 func (r *request) testText(value string, c filter.Condition) string {
-	wanted := r.bound.Text(c.Text)
+	wanted := r.parameters.Text(c.Text)
 	switch c.Operator {
 	case filter.Contains, filter.Matches:
 		return fmt.Sprintf("position(%s, %s) > 0", value, wanted)

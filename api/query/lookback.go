@@ -39,15 +39,22 @@ func periodOf(f filter.Filter, column string) period {
 	return p
 }
 
+// never is the period to start from when one is built up with including.
+var never = period{row.MaxTime, row.MinTime}
+
+func (p period) including(first, last row.Time) period {
+	return period{min(p.from, first), max(p.to, last)}
+}
+
 func (p period) widen(before, after row.Time) period {
 	return period{max(p.from-before, row.MinTime), min(p.to+after, row.MaxTime)}
 }
 
-// countOutside counts what a list that begins or ends at the trace's timestamp would not find.
+// countOutside counts the spans and scores that a list would miss if its range began or ended at the trace's timestamp.
 func (s *Service) countOutside(t *trace) {
 	count := func(window string, outside bool) {
 		if outside {
-			s.outside.WithLabelValues(window).Inc()
+			s.outsideLookback.WithLabelValues(window).Inc()
 		}
 	}
 	for i := range t.spans {

@@ -26,7 +26,7 @@ type metadataEntry struct {
 	value any
 }
 
-// metadataOf returns a span's metadata, and the part of it that the span set for its trace.
+// metadataOf returns a span's metadata, and those of the entries that the span set for its trace.
 func metadataOf(e *row.Event) (all, ofTrace []metadataEntry) {
 	marks := e.Marks()
 	count := min(len(e.MetadataNames), len(e.MetadataValues))
@@ -110,17 +110,18 @@ func flat(entries []metadataEntry) object {
 func nested(entries []metadataEntry) object {
 	entries = slices.Clone(entries)
 	slices.SortStableFunc(entries, func(a, b metadataEntry) int { return len(a.name) - len(b.name) })
-	metadata, seen := object{}, make(map[string]bool, len(entries))
+	metadata := object{}
+	seen := make(map[string]bool, len(entries))
 	for _, entry := range entries {
 		if !seen[entry.name] {
 			seen[entry.name] = true
-			place(metadata, entry.path, entry.value)
+			putAtPath(metadata, entry.path, entry.value)
 		}
 	}
 	return metadata
 }
 
-func place(parent object, path []string, value any) {
+func putAtPath(parent object, path []string, value any) {
 	for ; len(path) > 1; path = path[1:] {
 		if _, isTaken := parent[path[0]]; !isTaken {
 			parent[path[0]] = object{}

@@ -2,11 +2,42 @@ package query
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
+	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
+
+// sentSpan is a span as a client sends it. The keys of its attributes lack "langfuse.".
+type sentSpan struct {
+	trace, id, parent, name string
+	start                   row.Time
+	attributes              map[string]string
+	// sdkVersion is that of Langfuse's JavaScript SDK, which encodes each value of metadata from 6 on.
+	sdkVersion string
+}
+
+// asRow maps the span as the processor does.
+func (s sentSpan) asRow() *row.Event {
+	var members []jsonv.Member
+	for _, key := range slices.Sorted(maps.Keys(s.attributes)) {
+		members = append(members, jsonv.Member{Key: "langfuse." + key, Value: jsonv.NewString(s.attributes[key])})
+	}
+	spans := []otlp.Span{{
+		TraceID: s.trace, SpanID: s.id, ParentSpanID: s.parent, Name: s.name, Start: s.start, HasStart: true,
+		Attributes: jsonv.NewObject(members...), Origin: &otlp.Origin{},
+	}}
+	spans[0].Scope.Name, spans[0].Scope.Version = "langfuse-sdk", s.sdkVersion
+	spanmap.DecodeMetadata(spans, row.Attribution{})
+	mapped := spanmap.Map(&spans[0], 0)
+	mapped.Row.ProjectID, mapped.Row.BlobStorageFilePath = "p", "raw/key"+mapped.Marks.Fragment()
+	return &mapped.Row
+}
 
 func shownMetadata(e *row.Event) string {
 	entries, _ := metadataOf(e)

@@ -13,8 +13,8 @@ import (
 
 func getMetrics(ctx context.Context, r *request) (any, error) {
 	q := r.metricsQuery()
-	if r.wrong != nil {
-		return nil, r.wrong
+	if r.invalid != nil {
+		return nil, r.invalid
 	}
 	limit := cmp.Or(q.rowLimit, defaultRowLimit)
 	if q.series != nil {
@@ -25,11 +25,13 @@ func getMetrics(ctx context.Context, r *request) (any, error) {
 		return nil, err
 	}
 	rows := mapped(found, q.show)
-	if q.series != nil && len(q.order) == 0 {
+	if q.series != nil && len(q.orderBy) == 0 {
 		rows = q.series.fill(rows, q.period, limit, q.emptyRow)
 	}
 	if len(rows) > maxBuckets {
-		return nil, refuse(http.StatusBadRequest, "The series has more than the limit of %d rows. Choose a coarser granularity or a shorter range.", maxBuckets)
+		return nil, refuse(http.StatusBadRequest,
+			"The series has more than the limit of %d rows. Choose a coarser granularity or a shorter range.",
+			maxBuckets)
 	}
 	return object{"data": orEmpty(rows[:min(len(rows), limit)])}, nil
 }
@@ -40,16 +42,21 @@ type metricsRow struct {
 }
 
 func (q *metricsQuery) statement(r *request, limit int) string {
-	cells := mapped(slices.Concat(q.groups, q.metrics), func(c *result) string { return "ifNull(toJSONString(" + c.sql + "), 'null')" })
+	cells := mapped(slices.Concat(q.groups, q.metrics), func(c *result) string {
+		return "ifNull(toJSONString(" + c.sql + "), 'null')"
+	})
 	selected := "CAST([" + strings.Join(cells, ", ") + "], 'Array(String)') AS cells"
 
-	inRange := all(r.ours, q.holds(q.timeColumn))
+	inRange := all(r.inProject, q.holds(q.timeColumn))
 	rest := " WHERE " + all(inRange, q.rows, r.where(q.filter, q.filterColumns()))
 	if len(q.groups) > 0 {
-		rest += " GROUP BY " + strings.Join(mapped(q.groups, func(c *result) string { return c.sql }), ", ") + " ORDER BY " + q.ordering()
+		groups := mapped(q.groups, func(c *result) string { return c.sql })
+		rest += " GROUP BY " + strings.Join(groups, ", ") + " ORDER BY " + q.ordering()
 	}
 
-	from, joins := q.table+" AS viewed FINAL", q.joins(r, inRange)
+	// A join is added only if the statement uses one of its columns.
+	from := q.table + " AS viewed FINAL"
+	joins := q.joins(r, inRange)
 	for _, prefix := range slices.Sorted(maps.Keys(joins)) {
 		if strings.Contains(selected+rest, prefix) {
 			from += " LEFT JOIN " + joins[prefix]
@@ -60,7 +67,7 @@ func (q *metricsQuery) statement(r *request, limit int) string {
 
 // ordering ends with the groups, so that ties fall the same way each time.
 func (q *metricsQuery) ordering() string {
-	order := slices.Clone(q.order)
+	order := slices.Clone(q.orderBy)
 	switch {
 	case len(order) > 0:
 	case q.series != nil:
@@ -77,7 +84,8 @@ func (q *metricsQuery) ordering() string {
 func (q *metricsQuery) show(found *metricsRow) object {
 	row := object{}
 	for i, c := range slices.Concat(q.groups, q.metrics) {
-		if row[c.name] = json.RawMessage(found.Cells[i]); c.name == timeDimension {
+		row[c.name] = json.RawMessage(found.Cells[i])
+		if c.name == timeDimension {
 			row[c.name] = strings.Trim(found.Cells[i], `"`)
 		}
 	}
@@ -90,7 +98,8 @@ func (q *metricsQuery) emptyRow() object {
 		row[group.name] = nil
 	}
 	for _, metric := range q.metrics {
-		if row[metric.name] = 0; metric.isHistogram {
+		row[metric.name] = 0
+		if metric.isHistogram {
 			row[metric.name] = []any{}
 		}
 	}

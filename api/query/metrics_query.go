@@ -23,7 +23,7 @@ type metricsQuery struct {
 	groups, metrics []result
 	series          *granularity
 	filter          filter.Filter
-	order           []ordering
+	orderBy         []ordering
 	// rowLimit is 0 unless it was given.
 	rowLimit int
 }
@@ -40,9 +40,18 @@ type ordering struct {
 }
 
 var aggregations = map[string]string{
-	"count": "count(%s)", "uniq": "uniq(%s)", "sum": "sum(%s)", "min": "minOrNull(%s)", "max": "maxOrNull(%s)", "avg": "avg(%s)",
-	"p50": "quantile(0.5)(toFloat64(%s))", "p75": "quantile(0.75)(toFloat64(%s))", "p90": "quantile(0.9)(toFloat64(%s))",
-	"p95": "quantile(0.95)(toFloat64(%s))", "p99": "quantile(0.99)(toFloat64(%s))", "histogram": "histogram({bins})(toFloat64(%s))",
+	"count":     "count(%s)",
+	"uniq":      "uniq(%s)",
+	"sum":       "sum(%s)",
+	"min":       "minOrNull(%s)",
+	"max":       "maxOrNull(%s)",
+	"avg":       "avg(%s)",
+	"p50":       "quantile(0.5)(toFloat64(%s))",
+	"p75":       "quantile(0.75)(toFloat64(%s))",
+	"p90":       "quantile(0.9)(toFloat64(%s))",
+	"p95":       "quantile(0.95)(toFloat64(%s))",
+	"p99":       "quantile(0.99)(toFloat64(%s))",
+	"histogram": "histogram({bins})(toFloat64(%s))",
 }
 
 // pick returns the key of options that a value of the query spells.
@@ -75,18 +84,19 @@ func (r *request) setting(query jsonv.Value, key string, fallback, most int64) i
 	return int(n)
 }
 
-// metricsQuery returns a query that is of no use if the request has been found wrong.
+// metricsQuery returns the parsed query. If it rejects the request, the result is incomplete.
 func (r *request) metricsQuery() (q metricsQuery) {
 	query, err := jsonv.ParseWithin(r.Values.Get("query"), 10)
 	if err != nil || query.Get("metrics").Kind() != jsonv.Array {
 		r.reject("query", "must be a JSON object with view, metrics, fromTimestamp and toTimestamp")
 	}
 	q.view = views[pick(r, "view", query.Get("view"), views)]
-	q.period = period{r.moment("fromTimestamp", query.Get("fromTimestamp").Str()), r.moment("toTimestamp", query.Get("toTimestamp").Str())}
+	q.from = r.time("fromTimestamp", query.Get("fromTimestamp").Str())
+	q.to = r.time("toTimestamp", query.Get("toTimestamp").Str())
 	if q.from >= q.to {
 		r.reject("fromTimestamp", "must be before toTimestamp")
 	}
-	if r.wrong != nil {
+	if r.invalid != nil {
 		return q
 	}
 	q.rowLimit = r.setting(query, "row_limit", 0, 1000)
@@ -96,7 +106,7 @@ func (r *request) metricsQuery() (q metricsQuery) {
 	q.readMetrics(r, query)
 	q.readSeries(r, query.Get("timeDimension"))
 	q.readFilter(r, query.Get("filters"))
-	q.readOrder(r, r.items(query, "orderBy"))
+	q.readOrderBy(r, r.items(query, "orderBy"))
 	q.checkGroups(r)
 	return q
 }
@@ -112,7 +122,8 @@ func (q *metricsQuery) groupBy(dimension string) {
 func (q *metricsQuery) readMetrics(r *request, query jsonv.Value) {
 	bins := fmt.Sprint(r.setting(query, "bins", 10, 100))
 	for _, item := range r.items(query, "metrics") {
-		name, aggregation := pick(r, "measure", item.Get("measure"), q.measures), pick(r, "aggregation", item.Get("aggregation"), aggregations)
+		name := pick(r, "measure", item.Get("measure"), q.measures)
+		aggregation := pick(r, "aggregation", item.Get("aggregation"), aggregations)
 		m := q.measures[name]
 		if m.isText && aggregation != "count" && aggregation != "uniq" {
 			r.reject("", "The measure %s takes only count and uniq.", name)
@@ -128,22 +139,23 @@ func (q *metricsQuery) readMetrics(r *request, query jsonv.Value) {
 	}
 }
 
-func (q *metricsQuery) readSeries(r *request, asked jsonv.Value) {
-	if !asked.IsSet() {
+func (q *metricsQuery) readSeries(r *request, given jsonv.Value) {
+	if !given.IsSet() {
 		return
 	}
 	options := maps.Clone(granularities)
 	options["auto"] = autoGranularity(q.period)
-	q.series = new(options[pick(r, "granularity", asked.Get("granularity"), options)])
+	q.series = new(options[pick(r, "granularity", given.Get("granularity"), options)])
 	q.groups = append(q.groups, result{name: timeDimension, sql: q.series.bucket(q.timeColumn)})
 }
 
-func (q *metricsQuery) readFilter(r *request, asked jsonv.Value) {
+func (q *metricsQuery) readFilter(r *request, given jsonv.Value) {
 	columns := q.filterColumns()
-	f, err := filter.FromJSON(asked)
+	f, err := filter.FromJSON(given)
 	for i, c := range f {
 		// Langfuse's dashboards call a view's own name scoreName or observationName.
-		if _, known := filter.Choose(c.Column, slices.Collect(maps.Keys(columns))); !known && strings.HasSuffix(c.Column, "Name") {
+		_, known := filter.Choose(c.Column, slices.Collect(maps.Keys(columns)))
+		if !known && strings.HasSuffix(c.Column, "Name") {
 			f[i].Column = "name"
 		}
 	}
@@ -155,16 +167,17 @@ func (q *metricsQuery) readFilter(r *request, asked jsonv.Value) {
 	}
 }
 
-func (q *metricsQuery) readOrder(r *request, asked []jsonv.Value) {
+func (q *metricsQuery) readOrderBy(r *request, given []jsonv.Value) {
 	options := map[string]result{}
 	for _, c := range slices.Concat(q.groups, q.metrics) {
 		if !c.isHistogram {
 			options[c.name] = c
 		}
 	}
-	for _, item := range asked {
+	for _, item := range given {
 		direction := pick(r, "direction", item.Get("direction"), map[string]bool{"asc": true, "desc": true})
-		q.order = append(q.order, ordering{options[pick(r, "field to order by", item.Get("field"), options)], direction})
+		field := pick(r, "field to order by", item.Get("field"), options)
+		q.orderBy = append(q.orderBy, ordering{options[field], direction})
 	}
 }
 
@@ -172,12 +185,26 @@ func (q *metricsQuery) checkGroups(r *request) {
 	if slices.ContainsFunc(q.groups, named("costType")) && slices.ContainsFunc(q.groups, named("usageType")) {
 		r.reject("", "A query can be split by costType or by usageType, and not by both.")
 	}
-	descending := slices.DeleteFunc(slices.Clone(q.order), func(o ordering) bool { return o.direction != "desc" })
-	isTop := q.rowLimit > 0 && q.series == nil && len(descending) > 0 &&
-		!slices.ContainsFunc(descending, func(o ordering) bool { return !slices.ContainsFunc(q.metrics, named(o.name)) })
 	for _, group := range q.groups {
-		if slices.Contains(unbounded, group.name) && !isTop {
-			r.reject("", "Grouping by %s needs config.row_limit, an orderBy that is desc by a metric, and no timeDimension.", group.name)
+		if slices.Contains(unbounded, group.name) && !q.isTopList() {
+			r.reject("",
+				"Grouping by %s needs config.row_limit, an orderBy that is desc by a metric, and no timeDimension.",
+				group.name)
 		}
 	}
+}
+
+// isTopList reports whether the query is for a limited number of groups, those with the highest metrics.
+func (q *metricsQuery) isTopList() bool {
+	descends := false
+	for _, o := range q.orderBy {
+		if o.direction != "desc" {
+			continue
+		}
+		if !slices.ContainsFunc(q.metrics, named(o.name)) {
+			return false
+		}
+		descends = true
+	}
+	return descends && q.rowLimit > 0 && q.series == nil
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// maxBuckets bounds the rows of a time series that sets no limit of its own. A longer one is refused, never cut.
+// maxBuckets bounds the rows of a time series that sets no limit of its inBucket. A longer one is refused, never cut.
 const maxBuckets = 10_000
 
 const timeDimension = "time_dimension"
@@ -16,16 +16,20 @@ type granularity struct {
 	function string
 	floor    func(time.Time) time.Time
 	next     func(time.Time) time.Time
-	layout   string
+	format   string
 	// auto chooses the first granularity whose bound the range is below.
 	bound time.Duration
 }
 
 const day = 24 * time.Hour
 
-func every(function string, length time.Duration, layout string, bound time.Duration) granularity {
+func every(function string, length time.Duration, format string, bound time.Duration) granularity {
 	// Go's time begins on a Monday, so this also suits weeks.
-	return granularity{function, func(t time.Time) time.Time { return t.Truncate(length) }, func(t time.Time) time.Time { return t.Add(length) }, layout, bound}
+	return granularity{
+		function: function, format: format, bound: bound,
+		floor: func(t time.Time) time.Time { return t.Truncate(length) },
+		next:  func(t time.Time) time.Time { return t.Add(length) },
+	}
 }
 
 var granularities = map[string]granularity{
@@ -34,7 +38,7 @@ var granularities = map[string]granularity{
 	"day":    every("toStartOfDay", day, time.DateOnly, 60*day),
 	"week":   every("toMonday", 7*day, time.DateOnly, 365*day),
 	"month": {
-		function: "toStartOfMonth", layout: time.DateOnly,
+		function: "toStartOfMonth", format: time.DateOnly,
 		floor: func(t time.Time) time.Time { return time.Date(t.Year(), t.Month(), 1, 0, 0, 0, 0, time.UTC) },
 		next:  func(t time.Time) time.Time { return t.AddDate(0, 1, 0) },
 	},
@@ -49,21 +53,25 @@ func autoGranularity(p period) granularity {
 	return granularities["month"]
 }
 
-// bucket spells the start of a column's bucket as the layout does.
+// bucket spells the start of a column's bucket as the format does.
 func (g granularity) bucket(column string) string {
-	format := map[string]string{time.RFC3339: "%FT%TZ", time.DateOnly: "%F"}[g.layout]
-	return "formatDateTime(" + g.function + "(" + column + ", 'UTC'), '" + format + "', 'UTC')"
+	sqlFormat := map[string]string{time.RFC3339: "%FT%TZ", time.DateOnly: "%F"}[g.format]
+	return "formatDateTime(" + g.function + "(" + column + ", 'UTC'), '" + sqlFormat + "', 'UTC')"
 }
 
-// fill adds a row for each bucket that has none, up to that of the period's end, until there are more than limit.
+// fill adds an empty row for each bucket without rows, up to the bucket in which the period ends. The rows must be
+// sorted by time. It stops adding once there are more than limit.
 func (g granularity) fill(rows []object, p period, limit int, empty func() object) (filled []object) {
-	for at, end := g.floor(p.from.Std()), g.floor(p.to.Std()); at.Before(end) && len(filled) <= limit; at = g.next(at) {
-		name := at.Format(g.layout)
-		own := slices.IndexFunc(rows, func(r object) bool { return r[timeDimension].(string) > name })
-		if own < 0 {
-			own = len(rows)
+	end := g.floor(p.to.Std())
+	for at := g.floor(p.from.Std()); at.Before(end) && len(filled) <= limit; at = g.next(at) {
+		name := at.Format(g.format)
+		inBucket := slices.IndexFunc(rows, func(r object) bool { return r[timeDimension].(string) > name })
+		if inBucket < 0 {
+			inBucket = len(rows)
 		}
-		if filled, rows = append(filled, rows[:own]...), rows[own:]; own == 0 {
+		filled = append(filled, rows[:inBucket]...)
+		rows = rows[inBucket:]
+		if inBucket == 0 {
 			filled = append(filled, empty())
 			filled[len(filled)-1][timeDimension] = name
 		}

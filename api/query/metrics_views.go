@@ -9,7 +9,7 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/filter"
 )
 
-// view is rows that metrics can be taken of.
+// view is a set of rows with the dimensions and measures that a metrics query can name.
 type view struct {
 	table, rows, timeColumn string
 	dimensions              map[string]column
@@ -105,15 +105,19 @@ func spanJoins(r *request, inRange string) map[string]string {
 		"of_scores_": `(
 			SELECT ifNull(trace_id, '') AS of_scores_trace, ifNull(observation_id, '') AS of_scores_span,
 				uniqExact(id) AS of_scores_count
-			FROM scores FINAL WHERE ` + r.ours + ` AND observation_id != '' GROUP BY 1, 2
+			FROM scores FINAL WHERE ` + r.inProject + ` AND observation_id != '' GROUP BY 1, 2
 		) AS scored ON of_scores_trace = trace_id AND of_scores_span = span_id`,
 	}
 }
 
 func scoreView(dataTypes, dimension string, value column, hasNumbers bool) view {
 	v := view{
-		table: "scores", rows: "data_type IN (" + dataTypes + ")", timeColumn: "timestamp", metadata: scoreColumns["metadata"],
-		measures: map[string]measure{"count": {sql: "1"}}, joins: scoreJoins,
+		table:      "scores",
+		rows:       "data_type IN (" + dataTypes + ")",
+		timeColumn: "timestamp",
+		metadata:   scoreColumns["metadata"],
+		measures:   map[string]measure{"count": {sql: "1"}},
+		joins:      scoreJoins,
 		dimensions: map[string]column{
 			dimension:                  value,
 			"evaluatorId":              optional("metadata['" + filter.EvaluatorKey + "']"),
@@ -132,7 +136,10 @@ func scoreView(dataTypes, dimension string, value column, hasNumbers bool) view 
 			"experimentId":             optional("of_span_experiment_id"),
 		},
 	}
-	for _, name := range strings.Fields("id traceId observationId sessionId datasetRunId environment name source dataType configId") {
+	for _, name := range []string{
+		"id", "traceId", "observationId", "sessionId", "datasetRunId",
+		"environment", "name", "source", "dataType", "configId",
+	} {
 		v.dimensions[name] = scoreColumns[name]
 	}
 	if hasNumbers {
@@ -142,16 +149,19 @@ func scoreView(dataTypes, dimension string, value column, hasNumbers bool) view 
 }
 
 func scoreJoins(r *request, inRange string) map[string]string {
-	spans := fmt.Sprintf("events FINAL PREWHERE %s AND trace_id IN (SELECT ifNull(trace_id, '') FROM scores WHERE %s)", r.ours, inRange)
+	spans := fmt.Sprintf("events FINAL PREWHERE %s AND trace_id IN (SELECT ifNull(trace_id, '') FROM scores WHERE %s)",
+		r.inProject, inRange)
 	return map[string]string{
 		"of_trace_": fmt.Sprintf(`(
-			SELECT trace_id AS of_trace_id, %s AS of_trace_name, %s AS of_trace_user, %s AS of_trace_tags, %s AS of_trace_release, %s AS of_trace_version
+			SELECT trace_id AS of_trace_id, %s AS of_trace_name, %s AS of_trace_user, %s AS of_trace_tags,
+				%s AS of_trace_release, %s AS of_trace_version
 			FROM %s GROUP BY trace_id
 		) AS traced ON of_trace_id = trace_id`,
 			traceName, first("user_id"), traceTags, first("release"), traceVersion, spans),
 		"of_span_": `(
-			SELECT trace_id AS of_span_trace, span_id AS of_span_id, name AS of_span_name, provided_model_name AS of_span_model,
-				prompt_name AS of_span_prompt, prompt_version AS of_span_prompt_version,
+			SELECT trace_id AS of_span_trace, span_id AS of_span_id, name AS of_span_name,
+				provided_model_name AS of_span_model, prompt_name AS of_span_prompt,
+				prompt_version AS of_span_prompt_version,
 				experiment_name AS of_span_experiment, experiment_id AS of_span_experiment_id
 			FROM ` + spans + ` LIMIT 1 BY trace_id, span_id
 		) AS spanned ON of_span_trace = trace_id AND of_span_id = observation_id`,
@@ -168,13 +178,15 @@ var views = map[string]view{
 // filterColumns are the dimensions, the metadata and the time.
 func (v view) filterColumns() map[string]column {
 	columns := maps.Clone(v.dimensions)
-	columns["metadata"], columns[v.timeColumn] = v.metadata, moment(v.timeColumn)
+	columns["metadata"] = v.metadata
+	columns[v.timeColumn] = datetime(v.timeColumn)
 	return columns
 }
 
 // grouping spells a dimension as a result shows it.
 func (v view) grouping(name string) string {
-	switch dimension := v.dimensions[name]; {
+	dimension := v.dimensions[name]
+	switch {
 	case slices.Contains(exploded, name):
 		return "arrayJoin(" + dimension.sql + ")"
 	case dimension.optional:

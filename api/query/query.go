@@ -3,6 +3,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,16 +15,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 )
 
 const (
-	// A process answers so many requests at once. One project cannot take all the turns.
-	turns, projectTurns = 4, 3
-	// turnWait is how long a request waits for its turn.
-	turnWait = 10 * time.Second
+	// A process answers only so many requests at once, and one project cannot take all of these slots.
+	maxReads        = 4
+	maxProjectReads = 3
+	// slotWait is how long a request waits for a slot.
+	slotWait = 10 * time.Second
 	// maxRows bounds the spans or scores in one answer.
 	maxRows = 50_000
 )
@@ -53,24 +56,29 @@ type Config struct {
 // Service is safe for concurrent use.
 type Service struct {
 	Config
-	turns chan struct{}
-	// projectTurns holds such a channel for each project that has asked.
-	projectTurns sync.Map
-	outside      *prometheus.CounterVec
+	slots *semaphore.Weighted
+	// projectSlots holds a *semaphore.Weighted for each project that has read.
+	projectSlots    sync.Map
+	outsideLookback *prometheus.CounterVec
 }
 
 // New registers the service's metrics.
 func New(config Config) *Service {
-	return &Service{Config: config, turns: make(chan struct{}, turns), outside: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "tracefold_query_outside_lookback_total", Help: "Spans and scores of traces fetched by id that lie outside a lookback window.",
-	}, []string{"window"})}
+	return &Service{
+		Config: config,
+		slots:  semaphore.NewWeighted(maxReads),
+		outsideLookback: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "tracefold_query_outside_lookback_total",
+			Help: "Spans and scores of traces fetched by id that lie outside a lookback window.",
+		}, []string{"window"}),
+	}
 }
 
-// Refusal is an error that is meant for the client. Any other is ClickHouse's.
+// Refusal is an error that is meant for the client. Any other error is ClickHouse's.
 type Refusal struct {
 	Status  int
 	Message string
-	// Parameter names the one that has the wrong form, if that is the cause.
+	// Parameter names the parameter that has the wrong form, if that is the cause.
 	Parameter string
 	// Name is what Langfuse's clients know the error by, where the status does not say.
 	Name string
@@ -88,7 +96,7 @@ type Question struct {
 	Values        url.Values
 }
 
-// Route is one kind of question.
+// Route answers one kind of question.
 type Route func(context.Context, *request) (any, error)
 
 // Routes are those of Langfuse's API, by their paths under /api/public.
@@ -108,19 +116,19 @@ var Routes = map[string]Route{
 	"/observations/:id": getObservation,
 }
 
+var errTooManyReads = refuse(http.StatusTooManyRequests,
+	"Too many reads are under way: the limit is %d at once for a project. Ask again.", maxProjectReads)
+
 // Answer returns the JSON that answers a question.
 func (s *Service) Answer(ctx context.Context, route Route, q Question) ([]byte, error) {
-	own, _ := s.projectTurns.LoadOrStore(q.ProjectID, make(chan struct{}, projectTurns))
-	patience := time.After(turnWait)
-	for _, turns := range []chan struct{}{own.(chan struct{}), s.turns} {
-		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
-		case <-patience:
-			return nil, refuse(http.StatusTooManyRequests, "Too many reads are under way: the limit is %d at once for a project. Ask again.", projectTurns)
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	projectSlots, _ := s.projectSlots.LoadOrStore(q.ProjectID, semaphore.NewWeighted(maxProjectReads))
+	waiting, stopWaiting := context.WithTimeout(ctx, slotWait)
+	defer stopWaiting()
+	for _, slots := range []*semaphore.Weighted{projectSlots.(*semaphore.Weighted), s.slots} {
+		if slots.Acquire(waiting, 1) != nil {
+			return nil, cmp.Or[error](ctx.Err(), errTooManyReads)
 		}
+		defer slots.Release(1)
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Limits.Timeout)
 	defer cancel()
@@ -133,44 +141,52 @@ func (s *Service) Answer(ctx context.Context, route Route, q Question) ([]byte, 
 
 // explain turns a limit that was reached into a refusal.
 func (s *Service) explain(err error) error {
-	const timeExceeded, memoryExceeded, resultTooLarge = 159, 241, 396
-	const narrow = "Ask for a shorter range of time, fewer fields or a smaller page."
-	var refused *Refusal
-	switch code := clickhouse.Code(err); {
-	case errors.As(err, &refused):
+	if refused, ok := errors.AsType[*Refusal](err); ok {
 		return refused
+	}
+	overLimit := func(name, format string, args ...any) error {
+		refused := refuse(http.StatusUnprocessableEntity, format, args...)
+		refused.Message += " Ask for a shorter range of time, fewer fields or a smaller page."
+		refused.Name = name
+		return refused
+	}
+	const timeExceeded, memoryExceeded, resultTooLarge = 159, 241, 396
+	code := clickhouse.Code(err)
+	switch {
 	case code == timeExceeded || errors.Is(err, context.DeadlineExceeded):
-		refused = refuse(http.StatusUnprocessableEntity, "The read took longer than the limit of %s. %s", s.Limits.Timeout, narrow)
-		refused.Name = "Request timed out"
+		return overLimit("Request timed out", "The read took longer than the limit of %s.", s.Limits.Timeout)
 	case code == memoryExceeded:
-		refused = refuse(http.StatusUnprocessableEntity, "The read needs more memory than the limit of %d bytes. %s", s.Limits.MemoryBytes, narrow)
-		refused.Name = "Request timed out"
+		return overLimit("Request timed out",
+			"The read needs more memory than the limit of %d bytes.", s.Limits.MemoryBytes)
 	case code == resultTooLarge:
-		refused = refuse(http.StatusUnprocessableEntity, "The answer is larger than the limit of %d bytes or %d rows. %s", s.Limits.AnswerBytes, maxRows, narrow)
-		refused.Name = "PayloadTooLargeError"
+		return overLimit("PayloadTooLargeError",
+			"The answer is larger than the limit of %d bytes or %d rows.", s.Limits.AnswerBytes, maxRows)
 	default:
 		return errors.New(clickhouse.Redact(err))
 	}
-	return refused
 }
 
-// settings also let inserts go first, and make FINAL look at every version of a row that an index has found.
+// settings hold a statement to the limits. They also let inserts go first, and make FINAL look at every version of a
+// row that an index has found.
 func (s *Service) settings() string {
-	return fmt.Sprintf(` SETTINGS max_execution_time = %g, max_memory_usage = %d, max_bytes_before_external_group_by = %d,
-		max_result_bytes = %d, max_result_rows = %d, max_threads = 4, os_thread_priority = 10,
-		use_skip_indexes_if_final = 1, use_skip_indexes_if_final_exact_mode = 1, do_not_merge_across_partitions_select_final = 1,
+	return fmt.Sprintf(` SETTINGS max_execution_time = %g, max_memory_usage = %d,
+		max_bytes_before_external_group_by = %d, max_result_bytes = %d, max_result_rows = %d,
+		max_threads = 4, os_thread_priority = 10,
+		use_skip_indexes_if_final = 1, use_skip_indexes_if_final_exact_mode = 1,
+		do_not_merge_across_partitions_select_final = 1,
 		join_use_nulls = 0, output_format_json_quote_64bit_integers = 0`,
 		s.Limits.Timeout.Seconds(), s.Limits.MemoryBytes, s.Limits.MemoryBytes/3, s.Limits.AnswerBytes, maxRows)
 }
 
-// fetch runs a statement on the logical tables, unless a parameter has been found wrong.
+// fetch runs a statement on the logical tables, unless a parameter has been rejected.
 func fetch[T any](ctx context.Context, r *request, sql string, tables ...clickhouse.Table) ([]T, error) {
-	if r.wrong != nil {
-		return nil, r.wrong
+	if r.invalid != nil {
+		return nil, r.invalid
 	}
-	routed := compile(sql)
+	routed := chooseTables(sql)
 	if r.NoEvents && routed != sql {
-		return nil, refuse(http.StatusNotFound, "This route reads the events tables, which the write mode legacy leaves empty.")
+		return nil, refuse(http.StatusNotFound,
+			"This route reads the events tables, which the write mode legacy leaves empty.")
 	}
-	return clickhouse.Select[T](r.bound.Attach(ctx), r.ClickHouse, routed+r.settings(), tables...)
+	return clickhouse.Select[T](r.parameters.Attach(ctx), r.ClickHouse, routed+r.settings(), tables...)
 }

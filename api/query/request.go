@@ -1,7 +1,6 @@
 package query
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -16,25 +15,29 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/filter"
 )
 
-// request is a question that is being answered. A parameter that is wrong is noted, and fails the next statement.
+// request is a question that is being answered. A wrong parameter is noted in invalid, and fails the next statement.
+// So a route can read all its parameters without checking each for an error.
 type request struct {
 	*Service
 	Question
-	bound clickhouse.Parameters
-	// ours is the condition that keeps a statement to the project.
-	ours  string
-	wrong error
+	// parameters holds the client's texts, which never become part of a statement.
+	parameters clickhouse.Parameters
+	// inProject is the condition that keeps a statement to the project.
+	inProject string
+	invalid   error
 }
 
 func newRequest(s *Service, q Question) *request {
-	bound := clickhouse.Parameters{}
-	return &request{Service: s, Question: q, bound: bound, ours: "project_id = " + bound.Text(q.ProjectID)}
+	r := &request{Service: s, Question: q, parameters: clickhouse.Parameters{}}
+	r.inProject = "project_id = " + r.parameters.Text(q.ProjectID)
+	return r
 }
 
-// reject notes that the request as a whole makes no sense, or that one parameter does not.
+// reject notes that a parameter is wrong, or the request as a whole if parameter is "". The first such note counts.
 func (r *request) reject(parameter, format string, args ...any) {
-	if r.wrong == nil {
-		r.wrong = &Refusal{Status: http.StatusBadRequest, Parameter: parameter, Message: strings.TrimSpace(parameter + " " + fmt.Sprintf(format, args...))}
+	if r.invalid == nil {
+		message := strings.TrimSpace(parameter + " " + fmt.Sprintf(format, args...))
+		r.invalid = &Refusal{Status: http.StatusBadRequest, Parameter: parameter, Message: message}
 	}
 }
 
@@ -70,20 +73,22 @@ func (r *request) list(name string) []string {
 func (r *request) choices(name string, known ...string) []string {
 	items := r.list(name)
 	for i, item := range items {
-		var found bool
-		if items[i], found = filter.Choose(item, known); !found {
+		choice, found := filter.Choose(item, known)
+		if !found {
 			r.reject(name, "must be one of %s", strings.Join(known, ", "))
 		}
+		items[i] = choice
 	}
 	return items
 }
 
-// groups reads the parameter fields, and passes over names that are not known.
+// groups reads the parameter fields, and ignores names that are not known.
 func (r *request) groups(known []string, fallback ...string) map[string]bool {
-	names, chosen := r.list("fields"), map[string]bool{}
+	names := r.list("fields")
 	if len(names) == 0 {
 		names = fallback
 	}
+	chosen := map[string]bool{}
 	for _, name := range names {
 		group, _ := filter.Choose(name, known)
 		chosen[group] = true
@@ -94,7 +99,7 @@ func (r *request) groups(known []string, fallback ...string) map[string]bool {
 // lostPlus is the offset of a time whose + was not escaped in the URL.
 var lostPlus = regexp.MustCompile(`(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$`)
 
-func (r *request) moment(name, text string) row.Time {
+func (r *request) time(name, text string) row.Time {
 	moment, err := isotime.Moment(lostPlus.ReplaceAllString(text, "$1+$2"), time.Now())
 	if err != nil {
 		r.reject(name, "must be a time with its zone, such as 2026-01-31T09:00:00Z: %v", err)
@@ -136,66 +141,41 @@ func allOf(column string, options []string) filter.Filter {
 }
 
 func (r *request) flag(name string) filter.Filter {
-	for _, word := range r.choices(name, "true", "false") {
-		return filter.Filter{{Type: filter.Boolean, Column: name, Operator: filter.Equal, Bool: word == "true"}}
+	words := r.choices(name, "true", "false")
+	if len(words) == 0 {
+		return nil
 	}
-	return nil
+	return filter.Filter{{Type: filter.Boolean, Column: name, Operator: filter.Equal, Bool: words[0] == "true"}}
 }
 
-// between includes its start and not its end.
-func (r *request) between(column, from, to string) (f filter.Filter) {
-	for i, name := range []string{from, to} {
-		if text := r.Values.Get(name); text != "" {
-			operator := []filter.Operator{filter.AtLeast, filter.Less}[i]
-			f = append(f, filter.Condition{Type: filter.Datetime, Column: column, Operator: operator, Time: r.moment(name, text)})
+// between tests a column against two parameters that are times. The range includes its start and not its end.
+func (r *request) between(column, fromName, toName string) filter.Filter {
+	bound := func(name string, operator filter.Operator) filter.Filter {
+		text := r.Values.Get(name)
+		if text == "" {
+			return nil
 		}
+		return filter.Filter{{Type: filter.Datetime, Column: column, Operator: operator, Time: r.time(name, text)}}
 	}
-	return f
+	return slices.Concat(bound(fromName, filter.AtLeast), bound(toName, filter.Less))
 }
 
-// filter returns the parameter of that name, and those of the plain conditions whose columns it leaves alone.
+// filter returns the conditions of the parameter "filter", followed by the plain conditions. The parameter overrides
+// any plain condition on a column that it tests.
 func (r *request) filter(columns map[string]column, plain ...filter.Filter) filter.Filter {
-	f, err := filter.Parse(r.Values.Get("filter"))
+	given, err := filter.Parse(r.Values.Get("filter"))
 	if err == nil {
-		f, err = filter.Bind(f, columns)
+		given, err = filter.Bind(given, columns)
 	}
 	if err == nil {
-		err = filter.CheckIndexed(f, columns)
+		err = filter.CheckIndexed(given, columns)
 	}
 	if err != nil {
 		r.reject("", "%v", err)
 		return nil
 	}
-	return append(f, slices.DeleteFunc(slices.Concat(plain...), func(c filter.Condition) bool {
-		return slices.ContainsFunc(f, func(given filter.Condition) bool { return given.Column == c.Column })
-	})...)
-}
-
-// paging is the meta of a list with numbered pages.
-type paging struct {
-	Page       int `json:"page"`
-	Limit      int `json:"limit"`
-	TotalItems int `json:"totalItems"`
-	TotalPages int `json:"totalPages"`
-}
-
-// fetchPage returns the page that the request asks for, of the rows that from selects.
-func fetchPage[T any](ctx context.Context, r *request, columns, from, order string) ([]T, paging, error) {
-	p := paging{Page: r.number("page", 1, 1, 1<<30), Limit: r.number("limit", 50, 1, 100)}
-	skipped := (p.Page - 1) * p.Limit
-	rows, err := fetch[T](ctx, r, fmt.Sprintf("SELECT %s FROM %s ORDER BY %s LIMIT %d OFFSET %d", columns, from, order, p.Limit, skipped))
-	if err != nil {
-		return nil, p, err
+	isOverridden := func(c filter.Condition) bool {
+		return slices.ContainsFunc(given, func(other filter.Condition) bool { return other.Column == c.Column })
 	}
-	if p.TotalItems = skipped + len(rows); len(rows) == p.Limit || (len(rows) == 0 && skipped > 0) {
-		counts, err := fetch[struct {
-			Rows uint64 `col:"rows"`
-		}](ctx, r, "SELECT count() AS rows FROM (SELECT 1 FROM "+from+")")
-		if err != nil {
-			return nil, p, err
-		}
-		p.TotalItems = int(counts[0].Rows)
-	}
-	p.TotalPages = (p.TotalItems + p.Limit - 1) / p.Limit
-	return rows, p, nil
+	return append(given, slices.DeleteFunc(slices.Concat(plain...), isOverridden)...)
 }

@@ -2,6 +2,8 @@ package query
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -13,8 +15,9 @@ import (
 )
 
 const (
-	scoreFields = `id, project_id, timestamp, environment, trace_id, session_id, dataset_run_id, observation_id, name, value, source, comment,
-		metadata, author_user_id, config_id, data_type, string_value, long_string_value, queue_id, execution_trace_id, created_at, updated_at`
+	scoreFields = `id, project_id, timestamp, environment, trace_id, session_id, dataset_run_id, observation_id,
+		name, value, source, comment, metadata, author_user_id, config_id, data_type, string_value, long_string_value,
+		queue_id, execution_trace_id, created_at, updated_at`
 	newestScoreFirst = "timestamp DESC, id DESC"
 )
 
@@ -39,22 +42,27 @@ var scoreColumns = map[string]column{
 	"comment":       optional("comment"),
 	"stringValue":   optional("string_value"),
 	"value":         number("value"),
-	"timestamp":     moment("timestamp"),
+	"timestamp":     datetime("timestamp"),
 	"metadata":      {kind: filter.MetadataColumn, test: testMetadataMap},
 }
 
 // commonScoreFilter reads the parameters that mean the same in every version.
 func (r *request) commonScoreFilter() filter.Filter {
-	return slices.Concat(r.anyOf("environment", "observationId"), r.between("timestamp", "fromTimestamp", "toTimestamp"),
-		among("source", r.choices("source", scoreSources...)), among("dataType", r.choices("dataType", scoreTypes...)))
+	return slices.Concat(
+		r.anyOf("environment", "observationId"),
+		r.between("timestamp", "fromTimestamp", "toTimestamp"),
+		among("source", r.choices("source", scoreSources...)),
+		among("dataType", r.choices("dataType", scoreTypes...)),
+	)
 }
 
-// compare makes a condition of a parameter that is a number, if it is there.
+// compare tests a score's value against a parameter that is a number, if the request has that parameter.
 func (r *request) compare(name string, operator filter.Operator) filter.Filter {
-	if r.Values.Get(name) == "" {
+	text := r.Values.Get(name)
+	if text == "" {
 		return nil
 	}
-	return filter.Filter{{Type: filter.Number, Column: "value", Operator: operator, Number: r.finite(name, r.Values.Get(name))}}
+	return filter.Filter{{Type: filter.Number, Column: "value", Operator: operator, Number: r.finite(name, text)}}
 }
 
 func (r *request) finite(name, text string) float64 {
@@ -66,7 +74,7 @@ func (r *request) finite(name, text string) float64 {
 	return value
 }
 
-// pagedScores is version 1 or 2 of the scores, which differ in those that they show.
+// pagedScores is version 1 or 2 of the scores, which differ in the scores that they show.
 type pagedScores struct{ shown string }
 
 var (
@@ -81,17 +89,20 @@ func (v pagedScores) list(ctx context.Context, r *request) (any, error) {
 	}
 	f := r.filter(scoreColumns, r.commonScoreFilter(), byValue, among("id", r.list("scoreIds")),
 		r.equal("name", "configId", "queueId", "traceId", "sessionId", "datasetRunId"))
-	groups, byTrace := r.groups([]string{"score", "trace"}, "score", "trace"), slices.Concat(r.equal("userId"), allOf("tags", r.list("traceTags")))
+	groups := r.groups([]string{"score", "trace"}, "score", "trace")
+	byTrace := slices.Concat(r.equal("userId"), allOf("tags", r.list("traceTags")))
 	if !groups["score"] || (len(byTrace) > 0 && !groups["trace"]) {
 		r.reject("fields", "must have score, and also trace where userId or traceTags is given")
 	}
-	conditions := []string{r.ours, v.shown, r.where(f, scoreColumns)}
+	conditions := []string{r.inProject, v.shown, r.where(f, scoreColumns)}
 	// A score may come any time after its trace.
 	spans := periodOf(f, "timestamp").widen(always.to, scoreToTrace)
 	if len(byTrace) > 0 {
-		conditions = append(conditions, "trace_id IN (SELECT trace_id FROM "+r.tracesWhere(byTrace, traceColumns(always), spans)+")")
+		traces := r.tracesWhere(byTrace, traceColumns(always), spans)
+		conditions = append(conditions, "trace_id IN (SELECT trace_id FROM "+traces+")")
 	}
-	scores, meta, err := fetchPage[row.Score](ctx, r, scoreFields, "scores FINAL WHERE "+all(conditions...), newestScoreFirst)
+	from := "scores FINAL WHERE " + all(conditions...)
+	scores, meta, err := fetchPage[row.Score](ctx, r, scoreFields, from, newestScoreFirst)
 	items := mapped(scores, showScore)
 	if err == nil && groups["trace"] && !r.NoEvents {
 		err = addTraces(ctx, r, scores, items, spans)
@@ -106,15 +117,19 @@ func addTraces(ctx context.Context, r *request, scores []row.Score, items []obje
 	for i, id := range ids {
 		items[i]["trace"] = nil
 		if t := byID[id]; t != nil {
-			items[i]["trace"] = object{"userId": orNull(t.UserID), "tags": orEmpty(t.Tags), "environment": t.Environment, "sessionId": orNull(t.SessionID)}
+			items[i]["trace"] = object{
+				"userId": orNull(t.UserID), "sessionId": orNull(t.SessionID),
+				"tags": orEmpty(t.Tags), "environment": t.Environment,
+			}
 		}
 	}
 	return err
 }
 
 func (v pagedScores) get(ctx context.Context, r *request) (any, error) {
-	scores, err := fetch[row.Score](ctx, r,
-		"SELECT "+scoreFields+" FROM scores FINAL WHERE "+all(r.ours, v.shown, "id = "+r.bound.Text(r.ID))+" ORDER BY event_ts DESC LIMIT 1")
+	sql := fmt.Sprintf("SELECT %s FROM scores FINAL WHERE %s ORDER BY event_ts DESC LIMIT 1",
+		scoreFields, all(r.inProject, v.shown, "id = "+r.parameters.Text(r.ID)))
+	scores, err := fetch[row.Score](ctx, r, sql)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +147,7 @@ func scoreText(s *row.Score) string {
 	return row.Text(s.StringValue)
 }
 
-// scoreNumber makes 0 of what JSON cannot spell, which only another writer can have stored.
+// scoreNumber returns 0 for NaN and the infinities, which JSON lacks. Only another program can have stored them.
 func scoreNumber(s *row.Score) float64 {
 	if math.IsNaN(s.Value) || math.IsInf(s.Value, 0) {
 		return 0
@@ -142,8 +157,9 @@ func scoreNumber(s *row.Score) float64 {
 
 func scoreCore(s *row.Score) object {
 	return object{
-		"id": s.ID, "projectId": s.ProjectID, "name": s.Name, "dataType": s.DataType, "source": s.Source, "environment": s.Environment,
-		"timestamp": stamp(s.Timestamp), "createdAt": stamp(s.CreatedAt), "updatedAt": stamp(s.UpdatedAt), "value": scoreNumber(s),
+		"id": s.ID, "projectId": s.ProjectID, "name": s.Name, "dataType": s.DataType, "source": s.Source,
+		"environment": s.Environment, "value": scoreNumber(s),
+		"timestamp": jsonTime(s.Timestamp), "createdAt": jsonTime(s.CreatedAt), "updatedAt": jsonTime(s.UpdatedAt),
 	}
 }
 
@@ -151,9 +167,10 @@ func showScore(s *row.Score) object {
 	item := scoreCore(s)
 	addScoreDetails(item, s)
 	addScoreAnnotation(item, s)
-	item["traceId"], item["observationId"], item["sessionId"] = s.TraceID, s.ObservationID, s.SessionID
-	item["datasetRunId"], item["executionTraceId"] = s.DatasetRunID, s.ExecutionTraceID
-	item["stringValue"] = nil
+	maps.Copy(item, object{
+		"traceId": s.TraceID, "observationId": s.ObservationID, "sessionId": s.SessionID,
+		"datasetRunId": s.DatasetRunID, "executionTraceId": s.ExecutionTraceID, "stringValue": nil,
+	})
 	if s.DataType != "NUMERIC" {
 		item["stringValue"] = scoreText(s)
 	}
@@ -164,9 +181,12 @@ func showScore(s *row.Score) object {
 }
 
 func addScoreDetails(item object, s *row.Score) {
-	item["comment"], item["configId"], item["metadata"] = s.Comment, s.ConfigID, entries(s.Metadata, metadataValue)
+	item["comment"] = s.Comment
+	item["configId"] = s.ConfigID
+	item["metadata"] = entries(s.Metadata, metadataValue)
 }
 
 func addScoreAnnotation(item object, s *row.Score) {
-	item["authorUserId"], item["queueId"] = s.AuthorUserID, s.QueueID
+	item["authorUserId"] = s.AuthorUserID
+	item["queueId"] = s.QueueID
 }

@@ -5,17 +5,15 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/rules/filter"
 )
 
-var scoreParameters = strings.Fields(`limit cursor fields id name environment configId queueId authorUserId source dataType
-	traceId sessionId experimentId observationId value valueMin valueMax fromTimestamp toTimestamp`)
+var scoreParameters = strings.Fields(`limit cursor fields id name environment configId queueId authorUserId source
+	dataType traceId sessionId experimentId observationId value valueMin valueMax fromTimestamp toTimestamp`)
 
 type scoreCursor struct {
 	Version   int       `json:"v"`
@@ -25,19 +23,25 @@ type scoreCursor struct {
 
 func listScoresV3(ctx context.Context, r *request) (any, error) {
 	for name := range r.Values {
-		if !slices.Contains(scoreParameters, name) && (r.Values.Get(name) != "" || (name != "userId" && name != "traceTags")) {
+		// These two belong to version 2, and do no harm while they are empty.
+		isHarmless := (name == "userId" || name == "traceTags") && r.Values.Get(name) == ""
+		if !slices.Contains(scoreParameters, name) && !isHarmless {
 			r.reject("", "The parameter %.60q is not one of %s.", name, strings.Join(scoreParameters, ", "))
 		}
 	}
-	groups, limit := r.choices("fields", "core", "details", "subject", "annotation"), r.number("limit", 50, 1, 100)
+	groups := r.choices("fields", "core", "details", "subject", "annotation")
+	limit := r.number("limit", 50, 1, 100)
+	condition := all(r.inProject, r.scoreFilterV3(), r.scoreValues(), r.afterScore(readCursor[scoreCursor](r)))
 	scores, err := fetch[row.Score](ctx, r, fmt.Sprintf("SELECT %s FROM scores FINAL WHERE %s ORDER BY %s LIMIT %d",
-		scoreFields, all(r.ours, r.scoreFilterV3(), r.scoreValues(), r.belowScore(readCursor[scoreCursor](r))), newestScoreFirst, limit+1))
+		scoreFields, condition, newestScoreFirst, limit+1))
 	meta := object{"limit": limit}
 	if len(scores) > limit {
 		scores = scores[:limit]
-		meta["cursor"] = writeCursor(base64.RawURLEncoding, scoreCursor{1, scores[limit-1].Timestamp.Std(), scores[limit-1].ID})
+		last := &scores[limit-1]
+		meta["cursor"] = writeCursor(base64.RawURLEncoding, scoreCursor{1, last.Timestamp.Std(), last.ID})
 	}
-	return object{"meta": meta, "data": mapped(scores, func(s *row.Score) object { return showScoreV3(s, groups) })}, err
+	items := mapped(scores, func(s *row.Score) object { return showScoreV3(s, groups) })
+	return object{"meta": meta, "data": items}, err
 }
 
 func (r *request) scoreFilterV3() string {
@@ -52,10 +56,11 @@ func (r *request) scoreFilterV3() string {
 	if len(bounds) > 0 && !slices.Equal(r.choices("dataType", scoreTypes...), []string{"NUMERIC"}) {
 		r.reject("", "valueMin and valueMax need dataType=NUMERIC.")
 	}
-	return r.where(slices.Concat(r.commonScoreFilter(), subjects, bounds, r.anyOf("id", "name", "configId", "queueId", "authorUserId")), scoreColumns)
+	others := r.anyOf("id", "name", "configId", "queueId", "authorUserId")
+	return r.where(slices.Concat(r.commonScoreFilter(), subjects, bounds, others), scoreColumns)
 }
 
-// scoreValues reads the parameter value by the one data type that is asked for.
+// scoreValues reads the parameter value by the request's one data type.
 func (r *request) scoreValues() string {
 	values := r.list("value")
 	if len(values) == 0 {
@@ -63,26 +68,28 @@ func (r *request) scoreValues() string {
 	}
 	switch strings.Join(r.choices("dataType", scoreTypes...), ",") {
 	case "CATEGORICAL":
-		return "string_value IN " + r.bound.Texts(values)
+		return "string_value IN " + r.parameters.Texts(values)
 	case "BOOLEAN":
 		return "(value = 1) IN (" + strings.Join(r.choices("value", "true", "false"), ", ") + ")"
 	case "NUMERIC":
-		return "value IN (" + strings.Join(mapped(values, func(text *string) string { return strconv.FormatFloat(r.finite("value", *text), 'e', -1, 64) }), ", ") + ")"
+		numbers := mapped(values, func(text *string) string { return sqlNumber(r.finite("value", *text)) })
+		return "value IN (" + strings.Join(numbers, ", ") + ")"
 	default:
 		r.reject("value", "needs one dataType: NUMERIC, BOOLEAN or CATEGORICAL")
 		return all()
 	}
 }
 
-func (r *request) belowScore(c *scoreCursor) string {
+// afterScore returns the condition for the scores that follow a cursor in the order newestScoreFirst.
+func (r *request) afterScore(c *scoreCursor) string {
 	if c == nil {
 		return all()
 	}
 	if c.Version != 1 {
-		r.reject("", "The cursor is not one that this route gave.")
+		r.rejectCursor()
 	}
 	return fmt.Sprintf("timestamp <= %[1]s AND (timestamp < %[1]s OR id < %[2]s)",
-		clickhouse.Time(row.TimeOf(c.Timestamp).Clamp(new(row.Adjustments))), r.bound.Text(c.ID))
+		cursorTime(c.Timestamp), r.parameters.Text(c.ID))
 }
 
 func showScoreV3(s *row.Score, groups []string) object {
@@ -105,7 +112,8 @@ func showScoreV3(s *row.Score, groups []string) object {
 }
 
 func subjectOf(s *row.Score) object {
-	switch traceID := row.Text(s.TraceID); {
+	traceID := row.Text(s.TraceID)
+	switch {
 	case row.Text(s.DatasetRunID) != "":
 		return object{"kind": "experiment", "id": s.DatasetRunID}
 	case row.Text(s.ObservationID) != "" && traceID != "":

@@ -19,7 +19,7 @@ func content(name string) column {
 
 // testMetadata tests the first value of a name in a span's metadata.
 func testMetadata(r *request, c filter.Condition) string {
-	key, values := r.bound.Text(c.Key), "metadata_values"
+	key, values := r.parameters.Text(c.Key), "metadata_values"
 	if holdsWhenCut(c) {
 		values = startOf + values
 	}
@@ -28,7 +28,7 @@ func testMetadata(r *request, c filter.Condition) string {
 
 // testMetadataMap tests a value in a score's metadata.
 func testMetadataMap(r *request, c filter.Condition) string {
-	key := r.bound.Text(c.Key)
+	key := r.parameters.Text(c.Key)
 	return all("mapContains(metadata, "+key+")", r.search("metadata["+key+"]", c, false))
 }
 
@@ -40,7 +40,7 @@ func (r *request) search(value string, c filter.Condition, ignoreCase bool) stri
 	}
 	var spellings []string
 	for _, spelling := range filter.Spellings(c, ignoreCase) {
-		found := fmt.Sprintf("match(%s, %s)", value, r.bound.Text(spelling.Pattern))
+		found := fmt.Sprintf("match(%s, %s)", value, r.parameters.Text(spelling.Pattern))
 		if spelling.Pattern == "" {
 			found = r.testText(value, filter.Condition{Operator: c.Operator, Text: spelling.Literal})
 		}
@@ -57,11 +57,11 @@ func (r *request) hasWords(value string, words [][]string) []string {
 		if len(forms) == 1 {
 			plain = append(plain, forms[0])
 		} else {
-			tests = append(tests, fmt.Sprintf("hasAnyTokens(%s, %s)", value, r.bound.Texts(forms)))
+			tests = append(tests, fmt.Sprintf("hasAnyTokens(%s, %s)", value, r.parameters.Texts(forms)))
 		}
 	}
 	if len(plain) > 0 {
-		tests = append(tests, fmt.Sprintf("hasAllTokens(%s, %s)", value, r.bound.Texts(plain)))
+		tests = append(tests, fmt.Sprintf("hasAllTokens(%s, %s)", value, r.parameters.Texts(plain)))
 	}
 	return tests
 }

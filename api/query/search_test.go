@@ -1,3 +1,5 @@
+//go:build !quick
+
 package query
 
 import (
@@ -48,7 +50,7 @@ func TestSearchFindsEscapedTextThroughTheIndex(t *testing.T) {
 		condition := content("input").test(r, filter.Condition{Operator: filter.Matches, Text: phrase})
 		sql := "SELECT span_id FROM events_full WHERE " + condition +
 			" SETTINGS force_data_skipping_indices = 'idx_fts_input_low'"
-		if _, err := clickhouse.Select[row.Event](r.bound.Attach(t.Context()), s.ClickHouse, sql); err != nil {
+		if _, err := clickhouse.Select[row.Event](r.parameters.Attach(t.Context()), s.ClickHouse, sql); err != nil {
 			t.Errorf("%s: %v", phrase, err)
 		}
 	}

@@ -1,7 +1,9 @@
 package query
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -10,9 +12,13 @@ import (
 
 // A session is the group of spans with one session id. It begins with the first of them.
 
-const sessionFields = "session_id, min(start_time) AS began, toString(argMin(environment, start_time)) AS first_environment"
+const sessionFields = `session_id, min(start_time) AS began,
+	toString(argMin(environment, start_time)) AS first_environment`
 
-var sessionColumns = map[string]column{"createdAt": moment("min(start_time)"), "environment": text("argMin(environment, start_time)")}
+var sessionColumns = map[string]column{
+	"createdAt":   datetime("min(start_time)"),
+	"environment": text("argMin(environment, start_time)"),
+}
 
 type session struct {
 	ID          string   `col:"session_id"`
@@ -22,21 +28,22 @@ type session struct {
 }
 
 func (r *request) session(s *session) object {
-	return object{"id": s.ID, "createdAt": stamp(s.Began), "projectId": r.ProjectID, "environment": s.Environment}
+	return object{"id": s.ID, "createdAt": jsonTime(s.Began), "projectId": r.ProjectID, "environment": s.Environment}
 }
 
 func listSessions(ctx context.Context, r *request) (any, error) {
 	f := r.filter(sessionColumns, r.anyOf("environment"), r.between("createdAt", "fromTimestamp", "toTimestamp"))
 	spans := periodOf(f, "createdAt").widen(observationToTrace, 0)
-	sessions, meta, err := fetchPage[session](ctx, r, sessionFields,
-		"events FINAL WHERE "+all(r.ours, spans.holds("start_time"), "session_id != ''")+" GROUP BY session_id HAVING "+r.where(f, sessionColumns),
-		"began DESC, session_id DESC")
+	from := fmt.Sprintf("events FINAL WHERE %s GROUP BY session_id HAVING %s",
+		all(r.inProject, spans.holds("start_time"), "session_id != ''"), r.where(f, sessionColumns))
+	sessions, meta, err := fetchPage[session](ctx, r, sessionFields, from, "began DESC, session_id DESC")
 	return object{"data": mapped(sessions, r.session), "meta": meta}, err
 }
 
 func getSession(ctx context.Context, r *request) (any, error) {
-	sessions, err := fetch[session](ctx, r, "SELECT "+sessionFields+", groupUniqArray(trace_id) AS trace_ids FROM events FINAL WHERE "+
-		all(r.ours, "session_id IN "+r.bound.Texts(r.storedIDs(r.ID)))+" GROUP BY session_id ORDER BY began")
+	sessions, err := fetch[session](ctx, r, fmt.Sprintf(`
+		SELECT %s, groupUniqArray(trace_id) AS trace_ids FROM events FINAL WHERE %s GROUP BY session_id ORDER BY began`,
+		sessionFields, all(r.inProject, "session_id IN "+r.parameters.Texts(r.storedIDs(r.ID)))))
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +60,8 @@ func getSession(ctx context.Context, r *request) (any, error) {
 	if err == nil {
 		err = set.readSources(ctx, r, "events")
 	}
-	slices.SortStableFunc(set, func(a, b *trace) int { return int(a.Timestamp - b.Timestamp) })
+	slices.SortStableFunc(set, func(a, b trace) int { return cmp.Compare(a.Timestamp, b.Timestamp) })
 	item := r.session(&sessions[0])
-	item["traces"] = mapped(set, func(t **trace) object { return r.plainTrace(*t, true) })
+	item["traces"] = mapped(set, func(t *trace) object { return r.plainTrace(t, true) })
 	return item, err
 }

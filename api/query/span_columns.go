@@ -9,24 +9,28 @@ import (
 
 const (
 	isRoot = "(parent_span_id = '' OR is_app_root)"
-	// standsForTrace is the span that is made of a trace of the batch API. Nobody sent it as an observation.
-	standsForTrace = "(span_id = concat('" + entity.RootPrefix + "', trace_id))"
+	// isTraceSpan is true of the span that is made of a trace of the batch API. Nobody sent it as an observation.
+	isTraceSpan = "(span_id = concat('" + entity.RootPrefix + "', trace_id))"
 )
 
-// tokens adds up a side of the usage, which is input or output, or gives its total. As floats, the sums cannot overflow.
+// tokens adds up a side of the usage, which is input or output, or gives its total.
+// The sum is of floats, so that it cannot overflow.
 func tokens(side string) string {
 	if side == "total" {
 		return "toFloat64(usage_details['total'])"
 	}
-	return fmt.Sprintf("arraySum((k, v) -> if(position(lower(k), '%s') > 0, toFloat64(v), 0), usage_details.keys, usage_details.values)", side)
+	const sum = `arraySum((k, v) -> if(position(lower(k), '%s') > 0, toFloat64(v), 0),
+		usage_details.keys, usage_details.values)`
+	return fmt.Sprintf(sum, side)
 }
 
-// cost is tokens for dollars.
+// cost does for the cost details what tokens does for the usage.
 func cost(side string) string {
 	if side == "total" {
 		return "cost_details['total']"
 	}
-	return fmt.Sprintf("arraySum(arrayFilter((v, k) -> position(lower(k), '%s') > 0, cost_details.values, cost_details.keys))", side)
+	const sum = "arraySum(arrayFilter((v, k) -> position(lower(k), '%s') > 0, cost_details.values, cost_details.keys))"
+	return fmt.Sprintf(sum, side)
 }
 
 func micros(from, to string) string {
@@ -73,8 +77,8 @@ var spanColumns = map[string]column{
 	"evaluatorId":         text(inMetadata(filter.EvaluatorKey)),
 	"ruleId":              text(inMetadata(filter.RuleKey)),
 
-	"startTime": moment("start_time"),
-	"endTime":   moment("end_time"),
+	"startTime": datetime("start_time"),
+	"endTime":   datetime("end_time"),
 
 	"latency":          number(seconds("start_time", "end_time")),
 	"timeToFirstToken": number(seconds("start_time", "completion_start_time")),

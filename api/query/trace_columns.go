@@ -9,14 +9,14 @@ import (
 // A trace is the group of spans with one trace id. Its columns are aggregates over them.
 
 const (
-	// speaksForTrace leaves out the observations of the batch API, whose trace has a time and a version of its own.
-	speaksForTrace = "(" + standsForTrace + " OR source = 'otel')"
-	traceTimestamp = "ifNull(minOrNullIf(start_time, " + speaksForTrace + "), min(start_time))"
+	// hasTraceFields leaves out the observations of the batch API, whose trace has a time and a version of its own.
+	hasTraceFields = "(" + isTraceSpan + " OR source = 'otel')"
+	traceTimestamp = "ifNull(minOrNullIf(start_time, " + hasTraceFields + "), min(start_time))"
 )
 
 // counted is the condition for the spans that count as observations of the traces that begin in a period.
 func counted(traces period) string {
-	return all("NOT "+standsForTrace, traces.widen(traceToObservations, observationToTrace).holds("start_time"))
+	return all("NOT "+isTraceSpan, traces.widen(traceToObservations, observationToTrace).holds("start_time"))
 }
 
 // traceColumns returns the columns of the traces that begin in a period.
@@ -24,12 +24,18 @@ func traceColumns(traces period) map[string]column {
 	counted := counted(traces)
 	sum := func(sql string) column { return number(fmt.Sprintf("sumIf(%s, %s)", sql, counted)) }
 	count := func(level string) column { return sum("level = '" + level + "'") }
-	scored := func(kind filter.Kind, value, condition string) column {
-		return column{kind: kind, test: func(r *request, c filter.Condition) string { return r.testScores(traces, value, condition, c) }}
+	scored := func(kind filter.Kind, value, dataTypes string) column {
+		test := func(r *request, c filter.Condition) string { return r.testScores(traces, value, dataTypes, c) }
+		return column{kind: kind, test: test}
 	}
+	// A trace has the highest level of its observations, or DEFAULT if it has none.
+	const levelNames = "'DEBUG', 'DEFAULT', 'WARNING', 'ERROR'"
+	level := fmt.Sprintf("['DEFAULT', %[1]s][1 + maxIf(indexOf([%[1]s], toString(level)), %[2]s)]", levelNames, counted)
+	start := "minIf(start_time, " + counted + ")"
+	end := "maxIf(greatest(start_time, ifNull(end_time, start_time)), " + counted + ")"
 	return map[string]column{
 		"id":          text("trace_id"),
-		"timestamp":   moment(traceTimestamp),
+		"timestamp":   datetime(traceTimestamp),
 		"name":        optional(traceName),
 		"userId":      optional(first("user_id")),
 		"sessionId":   optional(first("session_id")),
@@ -40,17 +46,22 @@ func traceColumns(traces period) map[string]column {
 		"public":      boolean("max(public)"),
 		"bookmarked":  boolean("max(bookmarked AND parent_span_id = '')"),
 		"metadata":    {kind: filter.MetadataColumn, test: testTraceMetadata},
+		"latency":     number(seconds(start, end)),
 
-		"level":      text(fmt.Sprintf("['DEFAULT', 'DEBUG', 'DEFAULT', 'WARNING', 'ERROR'][1 + maxIf(indexOf(['DEBUG', 'DEFAULT', 'WARNING', 'ERROR'], toString(level)), %s)]", counted)),
-		"errorCount": count("ERROR"), "warningCount": count("WARNING"), "defaultCount": count("DEFAULT"), "debugCount": count("DEBUG"),
-		"latency": number(seconds("minIf(start_time, "+counted+")", "maxIf(greatest(start_time, ifNull(end_time, start_time)), "+counted+")")),
+		"level":        text(level),
+		"errorCount":   count("ERROR"),
+		"warningCount": count("WARNING"),
+		"defaultCount": count("DEFAULT"),
+		"debugCount":   count("DEBUG"),
 
 		"inputTokens": sum(tokens("input")), "outputTokens": sum(tokens("output")), "totalTokens": sum(tokens("total")),
 		"inputCost": sum(cost("input")), "outputCost": sum(cost("output")), "totalCost": sum(cost("total")),
 
-		"scores_avg":       scored(filter.ScoreNumbersColumn, "avg(value)", "data_type IN ('NUMERIC', 'BOOLEAN')"),
-		"score_categories": scored(filter.ScoreCategoriesColumn, "groupUniqArray(ifNull(string_value, ''))", "data_type = 'CATEGORICAL'"),
-		"score_booleans":   scored(filter.ScoreBooleansColumn, "groupUniqArray(if(value = 1, 'true', 'false'))", "data_type = 'BOOLEAN'"),
+		"scores_avg": scored(filter.ScoreNumbersColumn, "avg(value)", "data_type IN ('NUMERIC', 'BOOLEAN')"),
+		"score_categories": scored(filter.ScoreCategoriesColumn,
+			"groupUniqArray(ifNull(string_value, ''))", "data_type = 'CATEGORICAL'"),
+		"score_booleans": scored(filter.ScoreBooleansColumn,
+			"groupUniqArray(if(value = 1, 'true', 'false'))", "data_type = 'BOOLEAN'"),
 	}
 }
 
@@ -69,18 +80,21 @@ func (r *request) testScores(traces period, value, dataTypes string, c filter.Co
 		c.Options = []string{fmt.Sprint(c.Bool)}
 	}
 	if c.Type != filter.NumberObject {
-		c.Type, c.Operator = filter.ArrayOptions, filter.AnyOf
+		c.Type = filter.ArrayOptions
+		c.Operator = filter.AnyOf
 	}
-	return fmt.Sprintf("trace_id %s (SELECT ifNull(trace_id, '') AS scored FROM scores FINAL WHERE %s GROUP BY scored HAVING %s)",
-		in, all(r.ours, "name = "+r.bound.Text(c.Key), dataTypes, scoresOfTraces(traces)), r.test(column{sql: value}, c))
+	scores := all(r.inProject, "name = "+r.parameters.Text(c.Key), dataTypes, scoresOfTraces(traces))
+	return fmt.Sprintf(
+		"trace_id %s (SELECT ifNull(trace_id, '') AS scored FROM scores FINAL WHERE %s GROUP BY scored HAVING %s)",
+		in, scores, r.test(column{sql: value}, c))
 }
 
 // indexed are the columns of a span that an index finds, by the trace's column that is taken from them.
 var indexed = map[string]string{"id": "trace_id", "userId": "user_id", "sessionId": "session_id"}
 
-// someSpan returns what one of its spans must meet for a trace to meet c, or "" if that would rule out few.
-// Looking for such spans first is much cheaper than making every trace.
-func (r *request) someSpan(c filter.Condition) string {
+// candidateSpan returns a condition that one of a trace's spans must meet for the trace to meet c, or "" if such a
+// condition would rule out few traces. Looking for those spans first is much cheaper than aggregating every trace.
+func (r *request) candidateSpan(c filter.Condition) string {
 	_, isNegated := opposites[c.Operator]
 	switch {
 	case c.Column == "metadata":
@@ -101,12 +115,13 @@ func ofTracesWith(conditions ...string) string {
 
 // tracesWhere returns the FROM clause of the traces that meet a filter, among the spans that start in a period.
 func (r *request) tracesWhere(f filter.Filter, columns map[string]column, spans period) string {
-	scope := all(r.ours, spans.holds("start_time"))
+	scope := all(r.inProject, spans.holds("start_time"))
 	candidates := []string{scope}
 	for _, c := range f {
-		if span := r.someSpan(c); span != "" {
+		if span := r.candidateSpan(c); span != "" {
 			candidates = append(candidates, ofTracesWith(scope, span))
 		}
 	}
-	return fmt.Sprintf("events FINAL PREWHERE %s GROUP BY trace_id HAVING %s", all(candidates...), r.where(f, columns))
+	return fmt.Sprintf("events FINAL PREWHERE %s GROUP BY trace_id HAVING %s",
+		all(candidates...), r.where(f, columns))
 }

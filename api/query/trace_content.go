@@ -22,7 +22,8 @@ func (set traceSet) readSources(ctx context.Context, r *request, table string) e
 		SpanID  string `col:"source_span"`
 	}
 	var sources []source
-	for _, t := range set {
+	for i := range set {
+		t := &set[i]
 		sources = append(sources, source{t.ID, t.TopID})
 		for _, id := range t.SourceIDs {
 			sources = append(sources, source{t.ID, id})
@@ -72,6 +73,7 @@ func (c *traceContent) fill(other traceContent) {
 
 // setForTrace returns a span's langfuse.trace.input, .output and .metadata.
 func setForTrace(e *row.Event) (content traceContent) {
+	// A span that has an input or output of its own keeps the trace's in its metadata.
 	side := func(name, own string) string {
 		i := slices.Index(e.MetadataNames, name)
 		if i < 0 || i >= len(e.MetadataValues) {

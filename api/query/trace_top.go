@@ -12,8 +12,8 @@ import (
 const (
 	// spanClass is 0 for the span that stands for a trace of the batch API, 1 for any other without a parent,
 	// 2 for the root of an application, and 3 for the rest.
-	spanClass = "multiIf(parent_span_id = '', 1 - " + standsForTrace + ", is_app_root OR " + isMarkedRoot + ", 2, 3)"
-	// spanRank is lowest for the span whose word counts.
+	spanClass = "multiIf(parent_span_id = '', 1 - " + isTraceSpan + ", is_app_root OR " + isMarkedRoot + ", 2, 3)"
+	// spanRank is lowest for the span whose value the trace takes.
 	spanRank = "(" + spanClass + ", start_time, span_id)"
 
 	// These read row.Marks.
@@ -47,13 +47,14 @@ var (
 	// traceName is one that a span gave the trace, else that of its top span.
 	traceName = fmt.Sprintf("multiIf(%[1]s != '', %[1]s, %[2]s != '', %[2]s, %[3]s)",
 		first("trace_name"), firstIf("name", "parent_span_id = ''"), ofTopIf("name", "trace_name = ''"))
-	traceVersion = firstIf("version", speaksForTrace)
+	traceVersion = firstIf("version", hasTraceFields)
 	// traceTags are those of the highest span as it listed them, and then those of the others in order.
 	traceTags = fmt.Sprintf("arrayDistinct(arrayConcat(%s, arraySort(groupUniqArrayArray(tags))))", first("tags"))
 )
 
-// traceSources lists, from the highest, the spans that may have a part in a trace's input, output and metadata, if
-// the top span is added. Of those that set the same things, as all do where an SDK propagates metadata, one is enough.
+// traceSources lists, from the highest, the spans that may contribute to a trace's input, output and metadata, if
+// the top span is added. Of the spans that set the same things, as all do where an SDK propagates metadata, one is
+// enough.
 var traceSources = func() string {
 	sets := fmt.Sprintf("if(parent_span_id = '', sipHash64(span_id), sipHash64(%s, arraySlice(metadata_names, 1, %s)))",
 		spanMarks, traceEntries)
@@ -64,12 +65,12 @@ var traceSources = func() string {
 
 // testTraceMetadata tests the value that trace.content shows under a name.
 func testTraceMetadata(r *request, c filter.Condition) string {
-	position := "indexOf(metadata_names, " + r.bound.Text(c.Key) + ")"
+	position := "indexOf(metadata_names, " + r.parameters.Text(c.Key) + ")"
 	holds := "(" + testMetadata(r, c) + ")"
 	isForTrace := position + " <= " + traceEntries
 	// What a span set for the trace comes first, and then what the spans without a parent have themselves.
-	verdict := fmt.Sprintf("argMinOrNullIf(%s, (NOT %s, %s), %s > 0 AND (%[2]s OR parent_span_id = ''))",
+	firstResult := fmt.Sprintf("argMinOrNullIf(%s, (NOT %s, %s), %s > 0 AND (%[2]s OR parent_span_id = ''))",
 		holds, "("+isForTrace+")", spanRank, position)
 	// Unlike ifNull, if works out its last argument only where it needs it.
-	return fmt.Sprintf("if(isNotNull(%[1]s), %[1]s, %[2]s)", verdict, ofTop(holds))
+	return fmt.Sprintf("if(isNotNull(%[1]s), %[1]s, %[2]s)", firstResult, ofTop(holds))
 }

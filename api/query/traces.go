@@ -1,9 +1,11 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,7 +18,7 @@ import (
 
 var traceGroups = []string{"core", "io", "scores", "observations", "metrics"}
 
-// trace is what a trace's spans say together.
+// trace has the fields that are aggregated from a trace's spans.
 type trace struct {
 	ID          string   `col:"trace_id"`
 	Timestamp   row.Time `col:"t_timestamp"`
@@ -49,50 +51,56 @@ type trace struct {
 }
 
 // traceSet is traces in the order of an answer.
-type traceSet []*trace
+type traceSet []trace
+
+func traceID(t *trace) string { return t.ID }
 
 func (set traceSet) byID() map[string]*trace {
 	traces := make(map[string]*trace, len(set))
-	for _, t := range set {
-		traces[t.ID] = t
+	for i := range set {
+		traces[set[i].ID] = &set[i]
 	}
 	return traces
 }
 
-// amongWanted is the condition for the rows of the traces in the table that wanted makes.
-const amongWanted = "trace_id IN wanted"
+// inWantedTraces is the condition for the rows of the traces in wantedTraces.
+const inWantedTraces = "trace_id IN wanted"
 
-func wanted(ids []string) clickhouse.Table {
+// wantedTraces returns a table of trace ids, which travels with a statement.
+func wantedTraces(ids []string) clickhouse.Table {
 	type wanted struct {
 		ID string `col:"wanted_id"`
 	}
 	return clickhouse.NewTable("wanted", mapped(ids, func(id *string) wanted { return wanted{*id} }))
 }
 
-func (set traceSet) wanted() clickhouse.Table {
-	return wanted(mapped(set, func(t **trace) string { return (*t).ID }))
+// loadedColumns are those of traceColumns that a trace has as fields.
+var loadedColumns = []string{
+	"timestamp", "name", "userId", "sessionId", "release", "version", "environment", "tags", "public", "bookmarked",
+	"level", "latency", "totalTokens",
 }
 
-// loadTraces returns those of the traces that exist. They begin in the period traces, and are made of the spans that
-// start in the period spans.
-func loadTraces(ctx context.Context, r *request, ids []string, traces, spans period) (set traceSet, err error) {
+// loadTraces returns the traces that exist, in the order of ids. They begin in the period traces, and are made of the
+// spans that start in the period spans.
+func loadTraces(ctx context.Context, r *request, ids []string, traces, spans period) (traceSet, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	columns, selected := traceColumns(traces), ""
-	for _, name := range strings.Fields("timestamp name userId sessionId release version environment tags public bookmarked level latency totalTokens") {
-		selected += fmt.Sprintf("%s AS t_%s, ", columns[name].sql, name)
-	}
-	selected += fmt.Sprintf("%s AS t_top, %s AS t_sources, ", ofTop("span_id"), traceSources)
-	found, err := fetch[trace](ctx, r, fmt.Sprintf(`
-		SELECT trace_id, %s toString(%s) AS t_cost, min(created_at) AS t_created, max(updated_at) AS t_updated,
+	columns := traceColumns(traces)
+	selected := mapped(loadedColumns, func(name *string) string { return columns[*name].sql + " AS t_" + *name })
+	sql := fmt.Sprintf(`
+		SELECT trace_id, %s, %s AS t_top, %s AS t_sources, toString(%s) AS t_cost,
+			min(created_at) AS t_created, max(updated_at) AS t_updated,
 			min(start_time) AS t_first, max(start_time) AS t_last, arraySort(groupArrayIf(span_id, %s)) AS t_spans
 		FROM events FINAL PREWHERE %s GROUP BY trace_id`,
-		selected, columns["totalCost"].sql, counted(traces), all(r.ours, spans.holds("start_time"), amongWanted)), wanted(ids))
-	byID := traceSet(mapped(found, same)).byID()
+		strings.Join(selected, ", "), ofTop("span_id"), traceSources, columns["totalCost"].sql, counted(traces),
+		all(r.inProject, spans.holds("start_time"), inWantedTraces))
+	found, err := fetch[trace](ctx, r, sql, wantedTraces(ids))
+	byID := traceSet(found).byID()
+	var set traceSet
 	for _, id := range ids {
-		if byID[id] != nil {
-			set = append(set, byID[id])
+		if t := byID[id]; t != nil {
+			set = append(set, *t)
 		}
 	}
 	return set, err
@@ -105,13 +113,13 @@ func (set traceSet) readSpans(
 	if len(set) == 0 {
 		return nil
 	}
-	when := period{row.MaxTime, row.MinTime}
-	for _, t := range set {
-		when = period{min(when.from, t.First), max(when.to, t.Last)}
+	when := never
+	for i := range set {
+		when = when.including(set[i].First, set[i].Last)
 	}
 	sql := fmt.Sprintf("SELECT %s FROM %s FINAL PREWHERE %s WHERE %s ORDER BY start_time, span_id",
-		columns, table, all(r.ours, when.holds("start_time"), amongWanted), condition)
-	spans, err := fetch[row.Event](ctx, r, sql, append(tables, set.wanted())...)
+		columns, table, all(r.inProject, when.holds("start_time"), inWantedTraces), condition)
+	spans, err := fetch[row.Event](ctx, r, sql, append(tables, wantedTraces(mapped(set, traceID)))...)
 	byID := set.byID()
 	for _, span := range spans {
 		t := byID[span.TraceID]
@@ -124,8 +132,9 @@ func (set traceSet) readScores(ctx context.Context, r *request, columns string, 
 	if len(set) == 0 {
 		return nil
 	}
-	scores, err := fetch[row.Score](ctx, r, fmt.Sprintf("SELECT %s FROM scores FINAL WHERE %s ORDER BY timestamp, id",
-		columns, all(r.ours, scoresV1.shown, scoresOfTraces(traces), amongWanted)), set.wanted())
+	sql := fmt.Sprintf("SELECT %s FROM scores FINAL WHERE %s ORDER BY timestamp, id",
+		columns, all(r.inProject, scoresV1.shown, scoresOfTraces(traces), inWantedTraces))
+	scores, err := fetch[row.Score](ctx, r, sql, wantedTraces(mapped(set, traceID)))
 	byID := set.byID()
 	for _, score := range scores {
 		t := byID[*score.TraceID]
@@ -140,9 +149,11 @@ func (r *request) plainTrace(t *trace, withContent bool) object {
 		content = t.content()
 	}
 	return object{
-		"id": t.ID, "projectId": r.ProjectID, "timestamp": stamp(t.Timestamp), "createdAt": stamp(t.CreatedAt), "updatedAt": stamp(t.UpdatedAt),
-		"name": orNull(t.Name), "userId": orNull(t.UserID), "sessionId": orNull(t.SessionID), "release": orNull(t.Release), "version": orNull(t.Version),
-		"environment": t.Environment, "tags": orEmpty(t.Tags), "public": t.Public, "bookmarked": t.Bookmarked, "externalId": nil,
+		"id": t.ID, "projectId": r.ProjectID, "externalId": nil,
+		"timestamp": jsonTime(t.Timestamp), "createdAt": jsonTime(t.CreatedAt), "updatedAt": jsonTime(t.UpdatedAt),
+		"name": orNull(t.Name), "userId": orNull(t.UserID), "sessionId": orNull(t.SessionID),
+		"release": orNull(t.Release), "version": orNull(t.Version), "environment": t.Environment,
+		"tags": orEmpty(t.Tags), "public": t.Public, "bookmarked": t.Bookmarked,
 		"input": parsed(content.input), "output": parsed(content.output), "metadata": nested(content.metadata),
 	}
 }
@@ -150,40 +161,45 @@ func (r *request) plainTrace(t *trace, withContent bool) object {
 func (r *request) detailedTrace(t *trace, groups map[string]bool, observations, scores any) object {
 	item := r.plainTrace(t, groups["io"])
 	item["htmlPath"] = "/project/" + url.PathEscape(r.ProjectID) + "/traces/" + url.PathEscape(t.ID)
-	item["observations"], item["scores"], item["latency"], item["totalCost"] = []string{}, scores, -1, -1
+	item["scores"] = scores
+	// Langfuse gives these values for the groups that were not chosen.
+	maps.Copy(item, object{"observations": []string{}, "latency": -1, "totalCost": -1})
 	if groups["observations"] {
 		item["observations"] = observations
 	}
 	if groups["metrics"] {
-		item["latency"], item["totalCost"] = t.Latency, json.Number(t.Cost)
+		item["latency"] = t.Latency
+		item["totalCost"] = json.Number(t.Cost)
 	}
 	return item
 }
 
-// findTraces returns the page of traces that the request asks for, and the period in which it wants them to begin.
+// findTraces returns the page of traces that the request names, and the period in which they must begin.
 func findTraces(ctx context.Context, r *request) (set traceSet, meta paging, traces period, err error) {
-	f := r.filter(traceColumns(always), r.equal("userId", "name", "sessionId", "version", "release"), r.anyOf("environment"),
-		allOf("tags", r.list("tags")), r.between("timestamp", "fromTimestamp", "toTimestamp"))
+	f := r.filter(traceColumns(always),
+		r.equal("userId", "name", "sessionId", "version", "release"),
+		r.anyOf("environment"),
+		allOf("tags", r.list("tags")),
+		r.between("timestamp", "fromTimestamp", "toTimestamp"),
+	)
 	traces = periodOf(f, "timestamp")
-	// A span before the period shows that its trace began earlier, and one after it still belongs to its trace.
-	columns, spans := traceColumns(traces), traces.widen(observationToTrace, observationToTrace)
-	page, meta, err := fetchPage[trace](ctx, r, "trace_id", r.tracesWhere(f, columns, spans), r.traceOrder(columns))
+	columns := traceColumns(traces)
+	// A span before the period shows that its trace began earlier, and a span after it still belongs to its trace.
+	spans := traces.widen(observationToTrace, observationToTrace)
+	page, meta, err := fetchPage[trace](ctx, r, "trace_id", r.tracesWhere(f, columns, spans), r.traceOrderBy(columns))
 	if err == nil {
-		set, err = loadTraces(ctx, r, mapped(page, func(t *trace) string { return t.ID }), traces, spans)
+		set, err = loadTraces(ctx, r, mapped(page, traceID), traces, spans)
 	}
 	return set, meta, traces, err
 }
 
-func (r *request) traceOrder(columns map[string]column) string {
+func (r *request) traceOrderBy(columns map[string]column) string {
 	fields := []string{"id", "timestamp", "name", "userId", "release", "version", "public", "bookmarked", "sessionId"}
-	field, direction := "timestamp", "desc"
-	if asked := r.Values.Get("orderBy"); asked != "" {
-		var knownField, knownDirection bool
-		field, direction, _ = strings.Cut(asked, ".")
-		field, knownField = filter.Choose(field, fields)
-		if direction, knownDirection = filter.Choose(direction, []string{"asc", "desc"}); !knownField || !knownDirection {
-			r.reject("orderBy", "must be one of %s, followed by .asc or .desc", strings.Join(fields, ", "))
-		}
+	field, direction, _ := strings.Cut(cmp.Or(r.Values.Get("orderBy"), "timestamp.desc"), ".")
+	field, knownField := filter.Choose(field, fields)
+	direction, knownDirection := filter.Choose(direction, []string{"asc", "desc"})
+	if !knownField || !knownDirection {
+		r.reject("orderBy", "must be one of %s, followed by .asc or .desc", strings.Join(fields, ", "))
 	}
 	return fmt.Sprintf("%s %s, trace_id %[2]s", columns[field].sql, direction)
 }
@@ -197,9 +213,11 @@ func listTraces(ctx context.Context, r *request) (any, error) {
 	if err == nil && groups["scores"] {
 		err = set.readScores(ctx, r, "id, trace_id", traces)
 	}
-	return object{"meta": meta, "data": mapped(set, func(t **trace) object {
-		return r.detailedTrace(*t, groups, orEmpty((*t).SpanIDs), mapped((*t).scores, func(s *row.Score) string { return s.ID }))
-	})}, err
+	items := mapped(set, func(t *trace) object {
+		scoreIDs := mapped(t.scores, func(s *row.Score) string { return s.ID })
+		return r.detailedTrace(t, groups, orEmpty(t.SpanIDs), scoreIDs)
+	})
+	return object{"meta": meta, "data": items}, err
 }
 
 // BrowseTraces is the list of traces for the console: with tokens and level, and only the start of input and output.
@@ -208,12 +226,16 @@ func BrowseTraces(ctx context.Context, r *request) (any, error) {
 	if err == nil {
 		err = set.readSources(ctx, r, "events_truncated")
 	}
-	return object{"meta": meta, "data": mapped(set, func(t **trace) object {
-		item, content := r.detailedTrace(*t, map[string]bool{"metrics": true}, nil, nil), (*t).content()
-		item["input"], item["output"] = content.input, content.output
-		item["tokens"], item["level"], item["spans"] = (*t).Tokens, (*t).Level, len((*t).SpanIDs)
+	items := mapped(set, func(t *trace) object {
+		item := r.detailedTrace(t, map[string]bool{"metrics": true}, nil, nil)
+		content := t.content()
+		maps.Copy(item, object{
+			"input": content.input, "output": content.output,
+			"tokens": t.Tokens, "level": t.Level, "spans": len(t.SpanIDs),
+		})
 		return item
-	})}, err
+	})
+	return object{"meta": meta, "data": items}, err
 }
 
 // GetTrace returns all of a trace, whatever the lookback windows.
@@ -226,7 +248,8 @@ func GetTrace(ctx context.Context, r *request) (any, error) {
 	if len(set) == 0 {
 		return nil, refuse(http.StatusNotFound, "The project has no trace with this id.")
 	}
-	switch set = set[:1]; {
+	set = set[:1]
+	switch {
 	case groups["observations"]:
 		err = set.readSpans(ctx, r, "events", observationColumns, all())
 	case groups["io"]:
@@ -235,7 +258,8 @@ func GetTrace(ctx context.Context, r *request) (any, error) {
 	if err == nil && groups["scores"] {
 		err = set.readScores(ctx, r, scoreFields, always)
 	}
-	t, observations := set[0], []*observation{}
+	t := &set[0]
+	observations := []*observation{}
 	if groups["observations"] {
 		r.countOutside(t)
 		for i := range t.spans {
@@ -247,9 +271,10 @@ func GetTrace(ctx context.Context, r *request) (any, error) {
 	return r.detailedTrace(t, groups, observations, mapped(t.scores, showScore)), err
 }
 
-// spellings returns an id, and then the same in lower case if it may be OTLP's, which is stored so.
+// spellings returns an id, followed by its lower case if it may be an OTLP id, since those are stored in lower case.
 func spellings(id string) []string {
-	if lower := strings.ToLower(id); lower != id && len(id) == 32 && strings.Trim(lower, "0123456789abcdef") == "" {
+	lower := strings.ToLower(id)
+	if lower != id && len(id) == 32 && strings.Trim(lower, "0123456789abcdef") == "" {
 		return []string{id, lower}
 	}
 	return []string{id}

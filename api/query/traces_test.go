@@ -1,3 +1,5 @@
+//go:build !quick
+
 package query
 
 import (
@@ -10,38 +12,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
-	"github.com/tracefold/tracefold/internal/rules/otlp"
-	"github.com/tracefold/tracefold/internal/rules/spanmap"
 )
-
-// sentSpan is a span as a client sends it. The keys of its attributes lack "langfuse.".
-type sentSpan struct {
-	trace, id, parent, name string
-	start                   row.Time
-	attributes              map[string]string
-	// sdkVersion is that of Langfuse's JavaScript SDK, which encodes each value of metadata from 6 on.
-	sdkVersion string
-}
-
-// asRow maps the span as the processor does.
-func (s sentSpan) asRow() *row.Event {
-	var members []jsonv.Member
-	for _, key := range slices.Sorted(maps.Keys(s.attributes)) {
-		members = append(members, jsonv.Member{Key: "langfuse." + key, Value: jsonv.NewString(s.attributes[key])})
-	}
-	spans := []otlp.Span{{
-		TraceID: s.trace, SpanID: s.id, ParentSpanID: s.parent, Name: s.name, Start: s.start, HasStart: true,
-		Attributes: jsonv.NewObject(members...), Origin: &otlp.Origin{},
-	}}
-	spans[0].Scope.Name, spans[0].Scope.Version = "langfuse-sdk", s.sdkVersion
-	spanmap.DecodeMetadata(spans, row.Attribution{})
-	mapped := spanmap.Map(&spans[0], 0)
-	mapped.Row.ProjectID, mapped.Row.BlobStorageFilePath = "p", "raw/key"+mapped.Marks.Fragment()
-	return &mapped.Row
-}
 
 // trace may lack its root, have several, or have parents in a cycle. Its spans often start at the same time.
 func (w world) trace(id string) []sentSpan {
@@ -104,7 +77,8 @@ func expectedTrace(spans []sentSpan) shownTrace {
 		return cmp.Or(set, own)
 	}
 	want := shownTrace{
-		ID: spans[0].trace, Name: cmp.Or(field("name"), spans[top].name), Input: field("input"), Output: field("output"),
+		ID: spans[0].trace, Name: cmp.Or(field("name"), spans[top].name), Input: field("input"),
+		Output:   field("output"),
 		Metadata: map[string]string{"a": field("metadata.a"), "b": field("metadata.b")}, Tags: []string{},
 	}
 	maps.DeleteFunc(want.Metadata, func(_, value string) bool { return value == "" })

@@ -15,10 +15,10 @@ import (
 // object is a JSON object whose keys depend on the request.
 type object = map[string]any
 
-// stamp is a time as answers spell it.
-type stamp row.Time
+// jsonTime is a time as answers spell it.
+type jsonTime row.Time
 
-func (s stamp) MarshalText() ([]byte, error) {
+func (s jsonTime) MarshalText() ([]byte, error) {
 	return row.Time(s).Std().AppendFormat(nil, "2006-01-02T15:04:05.000Z"), nil
 }
 
@@ -44,6 +44,7 @@ func mapped[T, U any](items []T, f func(*T) U) []U {
 	return result
 }
 
+// elapsed is in seconds.
 func elapsed(from row.Time, to *row.Time) *float64 {
 	if to == nil {
 		return nil
@@ -60,23 +61,32 @@ func parsed(text string) any {
 	return json.RawMessage(appendExact(nil, value))
 }
 
-// appendExact spells as a string each number that a double would change.
+// appendExact appends JSON in which each integer that a double would round is a string.
 func appendExact(b []byte, v jsonv.Value) []byte {
 	switch v.Kind() {
 	case jsonv.Array:
 		b = append(b, '[')
 		for i, item := range v.Items() {
-			b = appendExact(append(b, ","[:min(i, 1)]...), item)
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = appendExact(b, item)
 		}
 		return append(b, ']')
 	case jsonv.Object:
 		b = append(b, '{')
 		for i, member := range v.Members() {
-			b = appendExact(append(jsonv.AppendQuoted(append(b, ","[:min(i, 1)]...), member.Key), ':'), member.Value)
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = jsonv.AppendQuoted(b, member.Key)
+			b = append(b, ':')
+			b = appendExact(b, member.Value)
 		}
 		return append(b, '}')
 	case jsonv.Number:
-		if f, _ := v.Float(); math.Abs(f) >= 1<<53 && !strings.ContainsAny(v.Text(), ".eE") {
+		f, _ := v.Float()
+		if math.Abs(f) >= 1<<53 && !strings.ContainsAny(v.Text(), ".eE") {
 			return jsonv.AppendQuoted(b, v.Text())
 		}
 	}
@@ -116,7 +126,9 @@ func sideTokens(e *row.Event, word string) json.Number {
 }
 
 func sideCost(e *row.Event, word string) *json.Number {
-	return sideOf(e.CostDetails, word, func(amount row.Money) decimal.Decimal { return decimal.New(int64(amount), -row.MoneyScale) })
+	return sideOf(e.CostDetails, word, func(amount row.Money) decimal.Decimal {
+		return decimal.New(int64(amount), -row.MoneyScale)
+	})
 }
 
 func totalOf[V any](details row.Map[V]) V {

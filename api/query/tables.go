@@ -10,7 +10,7 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/filter"
 )
 
-// cutAt is the code points that events_core keeps of each of cutColumns.
+// cutAt is the number of code points that events_core keeps of each of cutColumns.
 const cutAt = 200
 
 var cutColumns = []string{"input", "output", "metadata_values"}
@@ -21,11 +21,12 @@ const startOf = "start_of_"
 // A statement holds no text of a user's, so its words are all ours.
 var wordOrLiteral = regexp.MustCompile(`'[^']*'|\w+`)
 
-// compile puts a real table in the place of the logical ones. The table events is events_core, unless the statement
-// names a column that is cut there. The table events_truncated is always events_core.
-func compile(sql string) string {
+// chooseTables puts a real table in the place of the logical ones. The table events is events_core, unless the
+// statement names a column that is cut there. The table events_truncated is always events_core.
+func chooseTables(sql string) string {
 	events := row.EventsCore
-	if slices.ContainsFunc(wordOrLiteral.FindAllString(sql, -1), func(word string) bool { return slices.Contains(cutColumns, word) }) {
+	isCut := func(word string) bool { return slices.Contains(cutColumns, word) }
+	if slices.ContainsFunc(wordOrLiteral.FindAllString(sql, -1), isCut) {
 		events = row.EventsFull
 	}
 	return wordOrLiteral.ReplaceAllStringFunc(sql, func(word string) string {
@@ -40,7 +41,7 @@ func compile(sql string) string {
 	})
 }
 
-// holdsWhenCut reports whether a test of a text gives the same on its first cutAt code points.
+// holdsWhenCut reports whether a test of a text gives the same result on its first cutAt code points.
 func holdsWhenCut(c filter.Condition) bool {
 	length := utf8.RuneCountInString(c.Text)
 	if length < len(c.Text) {

@@ -1,3 +1,5 @@
+//go:build !quick
+
 package query
 
 import (
@@ -23,19 +25,6 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
-func TestCompile(t *testing.T) {
-	for sql, want := range map[string]string{
-		"SELECT name, cost_details['input'], input_length FROM events":       "SELECT name, cost_details['input'], input_length FROM events_core",
-		"SELECT name FROM events WHERE lower(output) = 'events'":             "SELECT name FROM events_full WHERE lower(output) = 'events'",
-		"SELECT 1 FROM events WHERE start_of_metadata_values[1] = {p1:Text}": "SELECT 1 FROM events_core WHERE metadata_values[1] = {p1:Text}",
-		"SELECT input FROM events_truncated":                                 "SELECT input FROM events_core",
-	} {
-		if got := compile(sql); got != want {
-			t.Errorf("%s became %s", sql, got)
-		}
-	}
-}
-
 // world makes spans and conditions from few values, so that conditions often hold.
 type world struct{ *rand.Rand }
 
@@ -52,23 +41,41 @@ func (w world) time() row.Time {
 }
 
 func (w world) fill(e *row.Event) {
-	e.Name, e.TraceName, e.UserID, e.Release, e.Input, e.Output = w.text(), w.text(), w.text(), w.text(), w.text(), w.text()
+	e.Name = w.text()
+	e.TraceName = w.text()
+	e.UserID = w.text()
+	e.Release = w.text()
+	e.Input = w.text()
+	e.Output = w.text()
 	e.ParentSpanID, e.IsAppRoot, e.EndTime = oneOf(w, "", "a"), w.IntN(4) == 0, oneOf(w, nil, new(w.time()))
-	e.PromptVersion, e.Tags, e.ToolCallNames = oneOf(w, nil, new(uint16(2))), oneOf(w, nil, []string{"a"}, []string{"a", "b"}), []string{w.text()}
-	e.MetadataNames, e.MetadataValues = []string{oneOf(w, "a", "b"), oneOf(w, "a", filter.RuleKey)}, []string{w.text(), w.text()}
-	e.UsageDetails = row.Map[uint64]{{Key: oneOf(w, "input", "Cached_INPUT"), Value: w.Uint64N(3)}, {Key: oneOf(w, "output", "total"), Value: w.Uint64N(3)}}
-	e.CostDetails = oneOf(w, nil, row.Map[row.Money]{{Key: oneOf(w, "input", "total"), Value: row.Money(w.Int64N(3)) * 1e12}})
+	e.PromptVersion = oneOf(w, nil, new(uint16(2)))
+	e.Tags = oneOf(w, nil, []string{"a"}, []string{"a", "b"})
+	e.ToolCallNames = []string{w.text()}
+	e.MetadataNames = []string{oneOf(w, "a", "b"), oneOf(w, "a", filter.RuleKey)}
+	e.MetadataValues = []string{w.text(), w.text()}
+	e.UsageDetails = row.Map[uint64]{
+		{Key: oneOf(w, "input", "Cached_INPUT"), Value: w.Uint64N(3)},
+		{Key: oneOf(w, "output", "total"), Value: w.Uint64N(3)},
+	}
+	e.CostDetails = oneOf(w, nil, row.Map[row.Money]{
+		{Key: oneOf(w, "input", "total"), Value: row.Money(w.Int64N(3)) * 1e12},
+	})
 }
 
 func (w world) condition() object {
-	name := oneOf(w, oneOf(w, slices.Sorted(maps.Keys(spanColumns))...), oneOf(w, "metadata", "metadata", "input", "hasOutput"))
+	name := oneOf(w, oneOf(w, slices.Sorted(maps.Keys(spanColumns))...),
+		oneOf(w, "metadata", "metadata", "input", "hasOutput"))
 	of := func(kind string, value any, operators ...string) object {
-		return object{"column": name, "type": kind, "value": value, "operator": oneOf(w, operators...), "key": oneOf(w, "a", "b")}
+		return object{
+			"column": name, "type": kind, "value": value, "operator": oneOf(w, operators...), "key": oneOf(w, "a", "b"),
+		}
 	}
-	texts, null := []string{"=", "contains", "does not contain", "starts with", "ends with"}, of("null", "", "is null", "is not null")
+	texts := []string{"=", "contains", "does not contain", "starts with", "ends with"}
+	null := of("null", "", "is null", "is not null")
 	switch spanColumns[name].kind {
 	case filter.TextColumn:
-		return oneOf(w, null, of("string", w.text(), texts...), of("stringOptions", []string{w.text(), w.text()}, "any of", "none of"))
+		return oneOf(w, null, of("string", w.text(), texts...),
+			of("stringOptions", []string{w.text(), w.text()}, "any of", "none of"))
 	case filter.TimeColumn:
 		return oneOf(w, null, of("datetime", w.time().Std(), "<", "<=", ">", ">="))
 	case filter.NumberColumn:
@@ -80,7 +87,8 @@ func (w world) condition() object {
 	case filter.ContentColumn:
 		return oneOf(w, of("string", w.text(), "="), of("string", oneOf(w, "B", "a b", "é", "line"), "matches"))
 	default:
-		return oneOf(w, of("stringObject", w.text(), texts...), of("stringObject", w.text(), "=", "starts with"), of("stringObject", "b", "matches"))
+		return oneOf(w, of("stringObject", w.text(), texts...), of("stringObject", w.text(), "=", "starts with"),
+			of("stringObject", "b", "matches"))
 	}
 }
 
@@ -90,7 +98,9 @@ func emptyService(t *testing.T) *Service {
 	if err := errors.Join(ddl.Migrate(t.Context(), db), db.Exec(t.Context(), "SYSTEM STOP MERGES")); err != nil {
 		t.Fatal(err)
 	}
-	return New(Config{ClickHouse: db, Prices: pricing.Default, Metrics: prometheus.NewRegistry(), Limits: DefaultLimits})
+	return New(Config{
+		ClickHouse: db, Prices: pricing.Default, Metrics: prometheus.NewRegistry(), Limits: DefaultLimits,
+	})
 }
 
 // stored returns a service whose tables hold old versions and tombstones beside the spans that are live.
@@ -173,11 +183,13 @@ func TestOnStoredSpans(t *testing.T) {
 				t.Errorf("%s\n got %v\nwant %v", text, got, want)
 			}
 			if f[0].Column == "metadata" && len(want) > 0 {
-				routed[strings.Contains(compile("events "+newRequest(s, Question{}).where(f, spanColumns)), row.EventsCore)]++
+				routed[strings.Contains(chooseTables("events "+newRequest(s, Question{}).where(f, spanColumns)),
+					row.EventsCore)]++
 			}
 		}
 		if routed[true] == 0 || routed[false] == 0 {
-			t.Errorf("of the tests of metadata that found a span, %d went to events_core and %d to events_full", routed[true], routed[false])
+			t.Errorf("of the tests of metadata that found a span, %d went to events_core and %d to events_full",
+				routed[true], routed[false])
 		}
 	})
 
@@ -189,7 +201,8 @@ func TestOnStoredSpans(t *testing.T) {
 		}](t, s, "/traces", nil).Data {
 			inTraces += len(trace.Observations)
 		}
-		counted := ask[struct{ Data []struct{ Count int } }](t, s, "/v2/metrics", metricsOf("observations", object{})).Data[0].Count
+		counted := ask[struct{ Data []struct{ Count int } }](t, s, "/v2/metrics",
+			metricsOf("observations", object{})).Data[0].Count
 		if observations != len(live) || inTraces != len(live) || counted != len(live) {
 			t.Errorf("%d are listed, %d in traces and %d counted, of %d", observations, inTraces, counted, len(live))
 		}
@@ -199,7 +212,8 @@ func TestOnStoredSpans(t *testing.T) {
 		for name, v := range views {
 			for dimension := range v.dimensions {
 				ask[object](t, s, "/v2/metrics", metricsOf(name, object{
-					"dimensions": []object{{"field": dimension}}, "config": object{"row_limit": 5}, "orderBy": []object{{"field": "count", "direction": "desc"}},
+					"dimensions": []object{{"field": dimension}}, "config": object{"row_limit": 5},
+					"orderBy": []object{{"field": "count", "direction": "desc"}},
 				}))
 			}
 			for measure, m := range v.measures {
@@ -210,28 +224,10 @@ func TestOnStoredSpans(t *testing.T) {
 					}
 				}
 				granularity := oneOf(w, slices.Sorted(maps.Keys(granularities))...)
-				ask[object](t, s, "/v2/metrics", metricsOf(name, object{"metrics": metrics, "timeDimension": object{"granularity": granularity}}))
+				ask[object](t, s, "/v2/metrics", metricsOf(name, object{
+					"metrics": metrics, "timeDimension": object{"granularity": granularity},
+				}))
 			}
-		}
-	})
-}
-
-func metricsOf(view string, rest object) url.Values {
-	query := object{"view": view, "metrics": []object{}, "fromTimestamp": "2026-01-31T23:00:00Z", "toTimestamp": "2026-02-01T01:00:00Z"}
-	maps.Copy(query, rest)
-	text, _ := json.Marshal(query)
-	return url.Values{"query": {string(text)}}
-}
-
-// FuzzMetricsQuery checks that no text of a query gets into its statement.
-func FuzzMetricsQuery(f *testing.F) {
-	f.Add(metricsOf("observations", object{"filters": []object{{"type": "stringObject", "column": "metadata", "operator": "=", "key": "§", "value": "§"}}}).Get("query"))
-	f.Add(metricsOf("scores-numeric", object{"dimensions": []object{{"field": "tags"}}, "timeDimension": object{"granularity": "auto"}}).Get("query"))
-	f.Add(metricsOf("observations", object{"metrics": []object{{"measure": "§", "aggregation": "§"}}, "timeDimension": object{"granularity": "§"}}).Get("query"))
-	f.Fuzz(func(t *testing.T, query string) {
-		r := newRequest(nil, Question{Values: url.Values{"query": {query}}})
-		if q := r.metricsQuery(); r.wrong == nil && strings.Contains(q.statement(r, 1), "§") {
-			t.Errorf("the statement is %s", q.statement(r, 1))
 		}
 	})
 }
