@@ -14,19 +14,23 @@ import (
 // reportedTenants bounds the tenant labels of the metrics.
 const reportedTenants = 20
 
-// rate is an amount a second, averaged over the last few.
+// rateSeconds is the time over which a rate is averaged.
+const rateSeconds = 4
+
+// rate is an amount a second, as an exponentially weighted average.
 type rate struct {
 	value float64
 	at    time.Time
 }
 
-const rateSeconds = 4
-
 func (r *rate) get(now time.Time) float64 {
 	return r.value * math.Exp(-max(now.Sub(r.at).Seconds(), 0)/rateSeconds)
 }
 
-func (r *rate) add(amount float64, now time.Time) { r.value, r.at = r.get(now)+amount/rateSeconds, now }
+func (r *rate) add(amount float64, now time.Time) {
+	r.value = r.get(now) + amount/rateSeconds
+	r.at = now
+}
 
 // Activity is what one API process sees of a tenant.
 type Activity struct {
@@ -43,27 +47,44 @@ type Activity struct {
 
 // Busiest returns at most limit tenants: those that are out of the main lane, then those that send the most.
 func (r *Router) Busiest(limit int, now time.Time) []Activity {
-	names := map[string]string{r.Names.Pointers(): catalog.MainLane, r.Names.Overflow(): catalog.OverflowLane, r.Names.Held(): "held"}
+	laneNames := map[string]string{
+		r.Names.Pointers(): catalog.MainLane,
+		r.Names.Overflow(): catalog.OverflowLane,
+		r.Names.Held():     "held",
+	}
 	r.mu.Lock()
 	all := make([]Activity, 0, len(r.tenants))
 	for projectID, t := range r.tenants {
-		topic, reason := r.laneOf(projectID, t, r.Orders.Tenant(projectID), slices.Contains(r.SecondaryOTLP, projectID), now)
+		isSecondary := slices.Contains(r.SecondaryOTLP, projectID) || slices.Contains(r.SecondaryBatch, projectID)
+		topic, reason := r.laneOf(t, r.Orders.Tenant(projectID), isSecondary, now)
 		all = append(all, Activity{
-			projectID, t.events.get(now), t.bytes.get(now), t.refused.get(now), t.backlog[mainLane] + t.backlog[overflowLane], names[topic], reason,
+			ProjectID:        projectID,
+			EventsPerSecond:  t.events.get(now),
+			BytesPerSecond:   t.bytes.get(now),
+			RefusedPerSecond: t.refused.get(now),
+			BacklogBytes:     t.backlog[mainLane] + t.backlog[overflowLane],
+			Lane:             laneNames[topic],
+			Reason:           reason,
 		})
 	}
 	r.mu.Unlock()
-	inMain := func(a Activity) int { return map[string]int{catalog.MainLane: 1}[a.Lane] }
+	laneRanks := map[string]int{catalog.MainLane: 1}
 	slices.SortFunc(all, func(a, b Activity) int {
-		return cmp.Or(inMain(a)-inMain(b), cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(a.ProjectID, b.ProjectID))
+		return cmp.Or(
+			cmp.Compare(laneRanks[a.Lane], laneRanks[b.Lane]),
+			cmp.Compare(b.BytesPerSecond, a.BytesPerSecond),
+			cmp.Compare(a.ProjectID, b.ProjectID),
+		)
 	})
 	return all[:min(limit, len(all))]
 }
 
 var (
-	labels      = []string{"project", "lane"}
-	eventsDesc  = prometheus.NewDesc("tracefold_tenant_events_per_second", "Events that one of the busiest tenants sends to this process.", labels, nil)
-	backlogDesc = prometheus.NewDesc("tracefold_tenant_backlog_bytes", "What that tenant has sent through this process and is not stored yet.", labels, nil)
+	labels     = []string{"project", "lane"}
+	eventsDesc = prometheus.NewDesc("tracefold_tenant_events_per_second",
+		"Events that one of the busiest tenants sends to this process.", labels, nil)
+	backlogDesc = prometheus.NewDesc("tracefold_tenant_backlog_bytes",
+		"What that tenant has sent through this process and is not stored yet.", labels, nil)
 )
 
 // Describe implements prometheus.Collector.
@@ -75,7 +96,11 @@ func (*Router) Describe(descs chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (r *Router) Collect(metrics chan<- prometheus.Metric) {
 	for _, a := range r.Busiest(reportedTenants, time.Now()) {
-		metrics <- prometheus.MustNewConstMetric(eventsDesc, prometheus.GaugeValue, a.EventsPerSecond, a.ProjectID, a.Lane)
-		metrics <- prometheus.MustNewConstMetric(backlogDesc, prometheus.GaugeValue, float64(a.BacklogBytes), a.ProjectID, a.Lane)
+		for desc, value := range map[*prometheus.Desc]float64{
+			eventsDesc:  a.EventsPerSecond,
+			backlogDesc: float64(a.BacklogBytes),
+		} {
+			metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, a.ProjectID, a.Lane)
+		}
 	}
 }

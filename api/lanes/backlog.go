@@ -43,7 +43,8 @@ func (b *backlog) age(now time.Time) time.Duration {
 }
 
 func (b *backlog) current(now time.Time) *slice {
-	if n := len(b.slices); n == 0 || (n < maxSlices && now.Sub(b.slices[n-1].began) > pollInterval/2) {
+	n := len(b.slices)
+	if n == 0 || (n < maxSlices && now.Sub(b.slices[n-1].began) > pollInterval/2) {
 		b.slices = append(b.slices, &slice{now, map[int32]int64{}, map[*tenant]int{}})
 	}
 	return b.slices[len(b.slices)-1]
@@ -63,9 +64,10 @@ func (r *Router) Sent(projectID string, pointers []*avro.Pointer, records []*kgo
 		case main:
 			lane = mainLane
 		}
-		bytes, into := pointers[i].Weight(), r.backlogs[lane].current(now)
-		into.last[record.Partition] = max(into.last[record.Partition], record.Offset)
-		into.bytes[t] += bytes
+		bytes := pointers[i].Weight()
+		current := r.backlogs[lane].current(now)
+		current.last[record.Partition] = max(current.last[record.Partition], record.Offset)
+		current.bytes[t] += bytes
 		t.backlog[lane] += bytes
 		r.backlogs[lane].bytes += bytes
 	}
@@ -89,7 +91,7 @@ func (r *Router) committed(lane int, commits map[int32]kafka.Commit) {
 	}
 }
 
-// review counts the active tenants, keeps moved ones moved while they have a backlog, and forgets idle ones.
+// review counts the active tenants, keeps a moved tenant moved while it has a backlog, and forgets idle tenants.
 // It reports which lanes have a backlog.
 func (r *Router) review(now time.Time) (waiting [2]bool) {
 	r.mu.Lock()
@@ -97,10 +99,11 @@ func (r *Router) review(now time.Time) (waiting [2]bool) {
 	r.active = 0
 	for projectID, t := range r.tenants {
 		backlog := t.backlog[mainLane] + t.backlog[overflowLane]
-		if now.Before(t.movedUntil) && backlog > tolerated && t.movedUntil.Before(now.Add(calmFor)) {
+		if now.Before(t.movedUntil) && backlog > toleratedBytes && t.movedUntil.Before(now.Add(calmFor)) {
 			t.movedUntil = now.Add(calmFor)
 		}
-		if idle := now.Sub(t.seen); idle <= activeFor {
+		idle := now.Sub(t.seen)
+		if idle <= activeFor {
 			r.active++
 		} else if idle > forgetAfter && backlog == 0 && t.credit >= 0 {
 			delete(r.tenants, projectID)
@@ -110,7 +113,7 @@ func (r *Router) review(now time.Time) (waiting [2]bool) {
 	return [2]bool{len(r.backlogs[mainLane].slices) > 0, len(r.backlogs[overflowLane].slices) > 0}
 }
 
-// Run follows the processors' commits until ctx ends. While Kafka cannot tell them, backlogs only grow.
+// Run follows the processors' commits until ctx ends. While Kafka is unavailable, backlogs only grow.
 func (r *Router) Run(ctx context.Context, admin *kadm.Client) {
 	lanes := r.Names.Stage(kafka.Processor).Lanes()
 	for range pace.Every(ctx, pollInterval) {

@@ -1,6 +1,6 @@
 // Package lanes keeps one tenant's flood from delaying the others. It chooses, in the API, the topic of each pointer.
 //
-// Each API process judges by what it has sent itself and the processors have not committed, so it reacts within a
+// Each API process decides by what it has sent itself and the processors have not committed, so it reacts within a
 // fraction of a second and needs no agreement with the others. Events may change lanes at any moment, because the
 // fold ignores their order.
 package lanes
@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// tolerated is the backlog that any tenant may have in the main lane: a fraction of a second's work.
-	tolerated = 6 << 20
+	// toleratedBytes is the backlog that any tenant may have in the main lane: a fraction of a second's work.
+	toleratedBytes = 6 << 20
 	// toleratedAlone is how old the main lane's backlog may get while one tenant is the only one that sends.
 	// Another may start at any moment, and would wait behind it.
 	toleratedAlone = 3 * time.Second
@@ -70,6 +70,7 @@ type Config struct {
 type Router struct {
 	Config
 
+	// mu guards the fields below it.
 	mu      sync.Mutex
 	tenants map[string]*tenant
 	// active counts the tenants that are sending.
@@ -84,12 +85,18 @@ type tenant struct {
 	// movedUntil and reason are set while the router keeps the tenant in the overflow lane.
 	movedUntil time.Time
 	reason     string
-	// credit is the events that the quota allowed as of creditAt. A large request may overdraw it.
+	// credit is the number of events that the quota allowed as of creditAt. A large request may overdraw it.
 	credit                 float64
 	creditAt               time.Time
 	events, bytes, refused rate
 }
 
+func (t *tenant) move(until time.Time, reason string) {
+	t.movedUntil = until
+	t.reason = reason
+}
+
+// giant counts the bytes of one entity that has sent bulky pointers.
 type giant struct {
 	bytes int
 	since time.Time
@@ -100,6 +107,7 @@ func New(config Config) *Router {
 	return &Router{Config: config, tenants: map[string]*tenant{}, giants: map[entity.Key]*giant{}}
 }
 
+// tenant returns a project's state, and notes that the project is sending.
 func (r *Router) tenant(projectID string, now time.Time) *tenant {
 	t := r.tenants[projectID]
 	if t == nil {
@@ -124,7 +132,8 @@ func (r *Router) Admit(projectID string, now time.Time) time.Duration {
 	defer r.mu.Unlock()
 	t := r.tenant(projectID, now)
 	// Up to a second's worth can be saved.
-	t.credit, t.creditAt = min(t.credit+quota*now.Sub(t.creditAt).Seconds(), quota), now
+	t.credit = min(t.credit+quota*now.Sub(t.creditAt).Seconds(), quota)
+	t.creditAt = now
 	if t.credit > 0 {
 		return 0
 	}
@@ -134,22 +143,28 @@ func (r *Router) Admit(projectID string, now time.Time) time.Duration {
 
 // Route returns the topic for each pointer of one request, and charges the request to the tenant's quota.
 func (r *Router) Route(projectID string, overOTLP bool, pointers []*avro.Pointer, now time.Time) []string {
-	orders := r.Orders.Tenant(projectID)
+	settings := r.Orders.Tenant(projectID)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tenant(projectID, now)
 	if !r.Manual && now.After(t.movedUntil) && r.floods(t, now) {
-		t.movedUntil, t.reason = now.Add(calmFor), ReasonFlood
+		t.move(now.Add(calmFor), ReasonFlood)
 	}
-	topic, _ := r.laneOf(projectID, t, orders, overOTLP, now)
+	secondary := r.SecondaryBatch
+	if overOTLP {
+		secondary = r.SecondaryOTLP
+	}
+	topic, _ := r.laneOf(t, settings, slices.Contains(secondary, projectID), now)
+	movesGiants := topic == r.Names.Pointers() && !r.Manual && settings.Lane == ""
 	topics := make([]string, len(pointers))
 	for i, p := range pointers {
-		if topics[i] = topic; topic == r.Names.Pointers() && !r.Manual && orders.Lane == "" && r.isGiant(p, now) {
+		topics[i] = topic
+		if movesGiants && r.isGiant(p, now) {
 			topics[i] = r.Names.Overflow()
 		}
 		t.events.add(float64(p.Events), now)
 		t.bytes.add(float64(p.Size), now)
-		if orders.Quota > 0 {
+		if settings.Quota > 0 {
 			t.credit -= float64(p.Events)
 		}
 	}
@@ -159,7 +174,7 @@ func (r *Router) Route(projectID string, overOTLP bool, pointers []*avro.Pointer
 // floods reports whether the main lane lags and t has more than its share of what waits there.
 func (r *Router) floods(t *tenant, now time.Time) bool {
 	main := &r.backlogs[mainLane]
-	if t.backlog[mainLane] <= tolerated {
+	if t.backlog[mainLane] <= toleratedBytes {
 		return false
 	}
 	if r.active > 1 {
@@ -168,17 +183,14 @@ func (r *Router) floods(t *tenant, now time.Time) bool {
 	return r.Orders.ProjectCount() > 1 && main.age(now) > toleratedAlone
 }
 
-func (r *Router) laneOf(projectID string, t *tenant, orders catalog.Tenant, overOTLP bool, now time.Time) (topic, reason string) {
-	secondary := r.SecondaryBatch
-	if overOTLP {
-		secondary = r.SecondaryOTLP
-	}
+// laneOf returns a tenant's topic. isSecondary says that SecondaryBatch or SecondaryOTLP lists the tenant.
+func (r *Router) laneOf(t *tenant, settings catalog.Tenant, isSecondary bool, now time.Time) (topic, reason string) {
 	switch {
-	case orders.Paused:
+	case settings.Paused:
 		return r.Names.Held(), ReasonPaused
-	case orders.Lane == catalog.MainLane:
+	case settings.Lane == catalog.MainLane:
 		return r.Names.Pointers(), ReasonPinned
-	case orders.Lane == catalog.OverflowLane || slices.Contains(secondary, projectID):
+	case settings.Lane == catalog.OverflowLane || isSecondary:
 		return r.Names.Overflow(), ReasonPinned
 	case now.Before(t.movedUntil):
 		return r.Names.Overflow(), t.reason
@@ -187,6 +199,7 @@ func (r *Router) laneOf(projectID string, t *tenant, orders catalog.Tenant, over
 	}
 }
 
+// isGiant counts a pointer towards its entity, and reports whether that entity is to be moved by itself.
 func (r *Router) isGiant(p *avro.Pointer, now time.Time) bool {
 	if p.Weight() < bulkyBytes {
 		return false
@@ -195,10 +208,12 @@ func (r *Router) isGiant(p *avro.Pointer, now time.Time) bool {
 	g := r.giants[key]
 	if g == nil {
 		// The id lies in the request's body, which it must not keep alive.
-		key.ID, g = strings.Clone(key.ID), &giant{since: now}
+		key.ID = strings.Clone(key.ID)
+		g = &giant{since: now}
 		r.giants[key] = g
 	}
-	if g.bytes += p.Weight(); g.bytes > giantBytes {
+	g.bytes += p.Weight()
+	if g.bytes > giantBytes {
 		g.since = now
 	}
 	return g.bytes > giantBytes
@@ -208,7 +223,8 @@ func (r *Router) isGiant(p *avro.Pointer, now time.Time) bool {
 func (r *Router) Throttled(projectID string, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t := r.tenant(projectID, now); !r.Manual {
-		t.movedUntil, t.reason = now.Add(throttledFor), ReasonThrottled
+	t := r.tenant(projectID, now)
+	if !r.Manual {
+		t.move(now.Add(throttledFor), ReasonThrottled)
 	}
 }

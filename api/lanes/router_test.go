@@ -106,7 +106,8 @@ func TestOrdersAndSettingsComeFirst(t *testing.T) {
 	b.orders["paused"], b.orders["pinned"] = catalog.Tenant{Paused: true}, catalog.Tenant{Lane: catalog.MainLane}
 	b.Throttled("throttled", b.now)
 	for project, want := range map[string]string{
-		"paused": names.Held(), "listed": names.Overflow(), "throttled": names.Overflow(), "other protocol": names.Pointers(),
+		"paused": names.Held(), "listed": names.Overflow(), "throttled": names.Overflow(),
+		"other protocol": names.Pointers(),
 	} {
 		b.want(project, b.flood(project, 1), want)
 	}

@@ -27,7 +27,9 @@ type watched struct {
 
 func newMasker(callback *Callback, rules *Rules) watched {
 	logged := new(bytes.Buffer)
-	return watched{New(callback, rules, alias, slog.New(slog.NewTextHandler(logged, nil)), prometheus.NewRegistry()), logged}
+	return watched{
+		New(callback, rules, alias, slog.New(slog.NewTextHandler(logged, nil)), prometheus.NewRegistry()), logged,
+	}
 }
 
 type handler func(w http.ResponseWriter, r *http.Request, body string)
@@ -39,7 +41,8 @@ func calling(t *testing.T, handle handler) watched {
 	}))
 	t.Cleanup(server.Close)
 	return newMasker(&Callback{
-		URL: strings.Replace(server.URL, "//", "//hunter2:hunter2@", 1) + "/hunter2?token=hunter2", Timeout: time.Minute, Retries: 1,
+		URL:     strings.Replace(server.URL, "//", "//hunter2:hunter2@", 1) + "/hunter2?token=hunter2",
+		Timeout: time.Minute, Retries: 1,
 		Headers: []string{"x-tenant", "X-Absent", "x-langfuse-project-id", "content-encoding"},
 	}, nil)
 }
@@ -55,13 +58,17 @@ func replacing(pairs ...string) handler {
 func newRequest() *Request {
 	return &Request{
 		OrgID: "org", ProjectID: "project", MaxBytes: roomy,
-		Header:  http.Header{"X-Tenant": {"hunter2"}, "Authorization": {"keys"}, "X-Langfuse-Project-Id": {"forged"}, "Content-Encoding": {"gzip"}},
+		Header: http.Header{
+			"X-Tenant": {"hunter2"}, "Authorization": {"keys"}, "X-Langfuse-Project-Id": {"forged"},
+			"Content-Encoding": {"gzip"},
+		},
 		Compute: func(work func() error) error { return work() }, Hold: func(int) error { return nil },
 	}
 }
 
 func secretSpan() *otlp.Export {
-	return must(otlp.SplitProto(must(proto.Marshal(spansWith(1, map[string]string{"input": "hunter2 ann@shop.example"}))), roomy))
+	return must(otlp.SplitProto(must(proto.Marshal(spansWith(1,
+		map[string]string{"input": "hunter2 ann@shop.example"}))), roomy))
 }
 
 func inputOf(e *otlp.Export) string {
@@ -74,10 +81,14 @@ func TestCallbackThenRules(t *testing.T) {
 	m := calling(t, func(w http.ResponseWriter, r *http.Request, body string) {
 		user, _, _ := r.BasicAuth()
 		got := []string{r.Method, user}
-		for _, name := range []string{"Content-Type", "X-Langfuse-Org-Id", "X-Langfuse-Project-Id", "X-Tenant", "X-Absent", "Content-Encoding", "Idempotency-Key"} {
+		for _, name := range []string{
+			"Content-Type", "X-Langfuse-Org-Id", "X-Langfuse-Project-Id", "X-Tenant", "X-Absent", "Content-Encoding",
+			"Idempotency-Key",
+		} {
 			got = append(got, r.Header.Values(name)...)
 		}
-		if strings.Join(got, " ") != "POST hunter2 application/json org project hunter2" || !strings.Contains(body, "ann@") || computing.Load() {
+		if strings.Join(got, " ") != "POST hunter2 application/json org project hunter2" ||
+			!strings.Contains(body, "ann@") || computing.Load() {
 			t.Errorf("got %q and %s; computing: %v", got, body, computing.Load())
 		}
 		if tries.Add(1) == 1 {
@@ -95,7 +106,9 @@ func TestCallbackThenRules(t *testing.T) {
 	if got := inputOf(must(m.Spans(t.Context(), request, secretSpan()))); got != "*** "+marker {
 		t.Errorf("got %q", got)
 	}
-	for _, counter := range []prometheus.Counter{m.calls.WithLabelValues("status"), m.calls.WithLabelValues("ok"), m.redactions} {
+	for _, counter := range []prometheus.Counter{
+		m.calls.WithLabelValues("status"), m.calls.WithLabelValues("ok"), m.redactions,
+	} {
 		if got := countOf(counter); got != 1 {
 			t.Errorf("%s is %v", counter.Desc(), got)
 		}
@@ -107,7 +120,9 @@ func TestFailures(t *testing.T) {
 		outcome string
 		handle  handler
 	}{
-		"error": {"status", func(w http.ResponseWriter, _ *http.Request, body string) { http.Error(w, body, http.StatusBadRequest) }},
+		"error": {"status", func(w http.ResponseWriter, _ *http.Request, body string) {
+			http.Error(w, body, http.StatusBadRequest)
+		}},
 		"redirect": {"status", func(w http.ResponseWriter, r *http.Request, body string) {
 			if r.URL.Path == "/elsewhere" {
 				echo(w, r, body)
@@ -121,7 +136,9 @@ func TestFailures(t *testing.T) {
 			_, _ = io.WriteString(conn, body+"\r\n\r\n")
 			_ = conn.Close()
 		}},
-		"padded":   {"too_large", func(w http.ResponseWriter, r *http.Request, body string) { echo(w, r, body+strings.Repeat(" ", 2<<20)) }},
+		"padded": {"too_large", func(w http.ResponseWriter, r *http.Request, body string) {
+			echo(w, r, body+strings.Repeat(" ", 2<<20))
+		}},
 		"not JSON": {"shape", replacing(`"hunter2`, `hunter2`)},
 		"empty":    {"shape", func(w http.ResponseWriter, r *http.Request, _ string) { echo(w, r, "[]") }},
 	} {
@@ -143,7 +160,8 @@ func TestFailures(t *testing.T) {
 				t.Errorf("logged %q", log)
 			}
 			for counter, want := range map[prometheus.Counter]float64{
-				m.calls.WithLabelValues(c.outcome): 4, m.failures.WithLabelValues("refused"): 1, m.failures.WithLabelValues("let_through"): 1,
+				m.calls.WithLabelValues(c.outcome): 4, m.failures.WithLabelValues("refused"): 1,
+				m.failures.WithLabelValues("let_through"): 1,
 			} {
 				if got := countOf(counter); got != want {
 					t.Errorf("%s is %v, want %v", counter.Desc(), got, want)
@@ -158,7 +176,8 @@ func TestTriesEndWithTheRequestsTime(t *testing.T) {
 	m.callback.Retries = 1000
 	ctx, cancel := context.WithTimeout(t.Context(), storeReserve+50*time.Millisecond)
 	defer cancel()
-	if _, err := m.Spans(ctx, newRequest(), secretSpan()); err == nil || countOf(m.calls.WithLabelValues("timeout")) > 1 {
+	_, err := m.Spans(ctx, newRequest(), secretSpan())
+	if err == nil || countOf(m.calls.WithLabelValues("timeout")) > 1 {
 		t.Errorf("got %v", err)
 	}
 }

@@ -34,7 +34,9 @@ type Masker struct {
 }
 
 // New returns a masker. The callback, which must be valid, or the rules may be nil.
-func New(callback *Callback, rules *Rules, pseudonym Pseudonym, log *slog.Logger, registry prometheus.Registerer) *Masker {
+func New(
+	callback *Callback, rules *Rules, pseudonym Pseudonym, log *slog.Logger, registry prometheus.Registerer,
+) *Masker {
 	metrics := promauto.With(registry)
 	m := &Masker{
 		callback:  callback,

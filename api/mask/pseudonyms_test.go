@@ -27,7 +27,8 @@ func TestMaskedUsersAndSessionsStayApart(t *testing.T) {
 	} {
 		spans = append(spans, fmt.Sprintf(`{"traceId":"t","spanId":"s%d",%s}`, i, own))
 	}
-	export := must(otlp.SplitJSON(fmt.Appendf(nil, `{"resourceSpans":[{"resource":{%s},"scopeSpans":[{"spans":[%s]}]}]}`,
+	export := must(otlp.SplitJSON(fmt.Appendf(nil,
+		`{"resourceSpans":[{"resource":{%s},"scopeSpans":[{"spans":[%s]}]}]}`,
 		attribute("user.id", "ann@shop.example"), strings.Join(spans, ",")), roomy))
 
 	payload := must(newMasker(nil, usualRules).Spans(t.Context(), newRequest(), export)).Traces[0].Payload

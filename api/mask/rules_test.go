@@ -20,6 +20,14 @@ import (
 
 const roomy = 1 << 26
 
+// rounds shrinks a property test in a short run.
+func rounds(full int) int {
+	if testing.Short() {
+		return full / 5
+	}
+	return full
+}
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -94,7 +102,8 @@ func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 		"name hunter2#why":               "a comment needs a line",
 		"# nothing\n":                    "no rule",
 	} {
-		if _, err := ParseRules(file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		_, err := ParseRules(file)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", file, err, want)
 		}
 	}
@@ -103,10 +112,13 @@ func TestRulesFileAsPeopleSaveIt(t *testing.T) {
 func TestRulesThatOnlyLookLikeMistakes(t *testing.T) {
 	for _, rule := range []string{
 		`pattern /home/\w+`, `pattern /api/v1`, `pattern C:\\Users\\bob`, `pattern \Asecret\z`, `pattern \ABearer \S+`,
-		`pattern key=\w*x`, `pattern https?://\S+`, `pattern [[:digit:]]{4,6}`, `pattern [^[:space:]@]+@x`, `pattern \{\{ \w+ \}\}`,
+		`pattern key=\w*x`, `pattern https?://\S+`, `pattern [[:digit:]]{4,6}`, `pattern [^[:space:]@]+@x`,
+		`pattern \{\{ \w+ \}\}`,
 		`pattern token \d+\$`, "name genkit:input", "name $ref", "name @id", "name content/type",
-		`pattern (?m)^key: \S+`, `pattern (?m)\d+$`, `pattern (^|\s)key(\s|$)`, `pattern (?i)\b[a-z]+-key\b`, `pattern \b\S+@x`,
-		`pattern \bMüller\b`, `pattern \d{3}( |-)\d{4}`, `pattern \d+(-| )\d+`, `pattern \d+[-–]\d+`, `pattern [a-z_*-]+x`,
+		`pattern (?m)^key: \S+`, `pattern (?m)\d+$`, `pattern (^|\s)key(\s|$)`, `pattern (?i)\b[a-z]+-key\b`,
+		`pattern \b\S+@x`,
+		`pattern \bMüller\b`, `pattern \d{3}( |-)\d{4}`, `pattern \d+(-| )\d+`, `pattern \d+[-–]\d+`,
+		`pattern [a-z_*-]+x`,
 		`pattern \<key\>.*\</key\>`, `pattern %[0-9A-F]{2}`, `pattern [\\/]home`, "name #text",
 	} {
 		if _, err := ParseRules(rule); err != nil {
@@ -120,7 +132,8 @@ func TestTheSampleRulesMaskAddressesInAnyScript(t *testing.T) {
 	sample, _, _ = strings.Cut(sample, "```")
 	r := &redactor{Rules: must(ParseRules("#" + sample))}
 	for _, address := range []string{
-		"ann.lee+shop@mail.example", "jürgen@büro.example", "иван@почта.рф", "用户@例子.中国", "अजय@डाटा.भारत", "zoe\u0308@x.xn--p1ai",
+		"ann.lee+shop@mail.example", "jürgen@büro.example", "иван@почта.рф", "用户@例子.中国", "अजय@डाटा.भारत",
+		"zoe\u0308@x.xn--p1ai",
 	} {
 		if got := r.text(nil, "to "+address+", or"); got != "to "+marker+", or" {
 			t.Errorf("%s became %q", address, got)
@@ -140,7 +153,10 @@ func TestText(t *testing.T) {
 		{`{"a":"ann@shop.example","a":0}`, `{"a":"X","a":0}`},
 		{`[4111111111111111,4.111111111111111e15,0.1234567890123456]`, `["X","X",0.1234567890123456]`},
 		{`0.1234567890123456`, `0.1234567890123456`},
-		{`{"db":{"Pass\u0077ord" : {"a":["}\\"]},"API-Key":null,"passwords":1}}`, `{"db":{"Pass\u0077ord" : "X","API-Key":"X","passwords":1}}`},
+		{
+			`{"db":{"Pass\u0077ord" : {"a":["}\\"]},"API-Key":null,"passwords":1}}`,
+			`{"db":{"Pass\u0077ord" : "X","API-Key":"X","passwords":1}}`,
+		},
 		{`{"http.header.apiKey.0":true}`, `{"http.header.apiKey.0":"X"}`},
 		{`Result: {"to":"x\nann\u0040shop.example"} and`, `Result: {"to":"x\nX"} and`},
 		{`cut {\"to\":\"\\ud83d\\ude00\\nsk-12345678`, `cut {\"to\":\"\\ud83d\\ude00\\nX`},
@@ -159,7 +175,10 @@ func TestText(t *testing.T) {
 func TestANameMatchesAPathOfKeys(t *testing.T) {
 	r := &redactor{Rules: must(ParseRules("name order.card.number\nname headers/cookie\nname pin–code"))}
 	for _, c := range [][2]string{
-		{`{"order":{"card":{"number":1,"kind":2},"number":3}}`, `{"order":{"card":{"number":"X","kind":2},"number":3}}`},
+		{
+			`{"order":{"card":{"number":1,"kind":2},"number":3}}`,
+			`{"order":{"card":{"number":"X","kind":2},"number":3}}`,
+		},
 		{`{"my.order":{"id":{},"Card.Number":1}}`, `{"my.order":{"id":{},"Card.Number":"X"}}`},
 		{`{"order.card":[{"a":{}},{"number":1}],"number":2}`, `{"order.card":[{"a":{}},{"number":"X"}],"number":2}`},
 		{`{"order":"{\"card\":{\"number\":1}}"}`, `{"order":"{\"card\":{\"number\":\"X\"}}"}`},
@@ -215,7 +234,7 @@ func TestASecretIsFoundUnderAnyWrapping(t *testing.T) {
 		}
 		return all
 	}
-	for range 500 {
+	for range rounds(500) {
 		text := "é\nann@shop.example\tkept"
 		for range 1 + r.IntN(5) {
 			text = fmt.Sprintf([]string{`%s`, `[1, %s]`, `{"k":[%s]}`, `{%s:null}`}[r.IntN(4)], quote(text))
@@ -236,9 +255,13 @@ func TestASecretIsFoundUnderAnyWrapping(t *testing.T) {
 
 func TestPatternFindsWhatItsExpressionFinds(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 5))
-	atoms := []string{"a", "ab", "é", "(?i:k)", `\d`, `\w`, ".", "[^a]", `\b`, `\B`, "^", "$", "(?m:^)", "(?m:$)", "(a|1b)", " ", `\x{FFFD}`}
-	repeats, letters := []string{"", "", "", "+", "*", "?", "{2}", "{0,2}"}, []string{"a", "b", "1", " ", "\n", "é", "K", "\u212a", "-", "\xff"}
-	for range 3000 {
+	atoms := []string{
+		"a", "ab", "é", "(?i:k)", `\d`, `\w`, ".", "[^a]", `\b`, `\B`, "^", "$", "(?m:^)", "(?m:$)", "(a|1b)", " ",
+		`\x{FFFD}`,
+	}
+	repeats := []string{"", "", "", "+", "*", "?", "{2}", "{0,2}"}
+	letters := []string{"a", "b", "1", " ", "\n", "é", "K", "\u212a", "-", "\xff"}
+	for range rounds(3000) {
 		source := ""
 		for range 1 + r.IntN(4) {
 			source += "(?:" + atoms[r.IntN(len(atoms))] + ")" + repeats[r.IntN(len(repeats))]
@@ -274,23 +297,32 @@ func FuzzText(f *testing.F) {
 
 func TestRulesReachEveryPartOfASpan(t *testing.T) {
 	const attributes = `"attributes":[{"key":"s","value":{"stringValue":"@@"}},{"key":"@@","value":{"boolValue":true}},
-		{"key":"b","value":{"bytesValue":"/2FubkBzaG9wLmV4YW1wbGU="}},{"key":"i","value":{"intValue":"4111111111111111"}},
-		{"key":"d","value":{"doubleValue":4111111111111111}},{"key":"User.Email","value":{"arrayValue":{"values":[{"stringValue":"hunter2"}]}}},
-		{"key":"l","value":{"arrayValue":{"values":[{"kvlistValue":{"values":[{"key":"password","value":{"stringValue":"hunter2"}}]}}]}}}]`
-	e := must(otlp.SplitJSON([]byte(strings.ReplaceAll(`{"resourceSpans":[{"schemaUrl":"@@","resource":{`+attributes+`},"scopeSpans":[{"schemaUrl":"@@",
-		"scope":{"name":"@@","version":"@@",`+attributes+`},"spans":[{"traceId":"aa","spanId":"5555555555555555","name":"@@","traceState":"@@",
-		"startTimeUnixNano":"@@","status":{"code":2,"message":"@@"},"events":[{"name":"@@","timeUnixNano":"@@",`+attributes+`}],
+		{"key":"b","value":{"bytesValue":"/2FubkBzaG9wLmV4YW1wbGU="}},{"key":"i",
+		"value":{"intValue":"4111111111111111"}},
+		{"key":"d","value":{"doubleValue":4111111111111111}},{"key":"User.Email",
+		"value":{"arrayValue":{"values":[{"stringValue":"hunter2"}]}}},
+		{"key":"l","value":{"arrayValue":{"values":[{"kvlistValue":{"values":[{"key":"password",
+		"value":{"stringValue":"hunter2"}}]}}]}}}]`
+	e := must(otlp.SplitJSON([]byte(strings.ReplaceAll(`{"resourceSpans":[{"schemaUrl":"@@","resource":{`+attributes+
+		`},"scopeSpans":[{"schemaUrl":"@@",
+		"scope":{"name":"@@","version":"@@",`+attributes+
+		`},"spans":[{"traceId":"aa","spanId":"5555555555555555","name":"@@","traceState":"@@",
+		"startTimeUnixNano":"@@","status":{"code":2,"message":"@@"},"events":[{"name":"@@","timeUnixNano":"@@",
+		`+attributes+`}],
 		"links":[{"traceState":"@@",`+attributes+`}],`+attributes+`}]}]}]}`, "@@", "ann@shop.example")), roomy))
 	r := &redactor{Rules: usualRules}
 	if err := e.Redact(r, roomy); err != nil {
 		t.Fatal(err)
 	}
-	if payload := string(e.Traces[0].Payload); strings.Contains(payload, "ann@") || strings.Contains(payload, "hunter2") || r.redactions != 5*7+11 {
+	payload := string(e.Traces[0].Payload)
+	if strings.Contains(payload, "ann@") || strings.Contains(payload, "hunter2") || r.redactions != 5*7+11 {
 		t.Errorf("%d redactions left %q", r.redactions, payload)
 	}
 	span := must(otlp.Decode(e.Traces[0].Payload))[0]
 	got := strings.ReplaceAll(span.SpanID+span.Attributes.JSON(), marker, "X")
-	if want := `5555555555555555{"s":"X","X":true,"b":"/1tSRURBQ1RFRF0=","i":"X","d":"X","User.Email":"X","l":[{"password":"X"}]}`; got != want || !span.Failed {
+	want := `5555555555555555{"s":"X","X":true,"b":"/1tSRURBQ1RFRF0=","i":"X","d":"X","User.Email":"X",` +
+		`"l":[{"password":"X"}]}`
+	if got != want || !span.Failed {
 		t.Errorf("got %s", got)
 	}
 }
@@ -300,7 +332,9 @@ func spansWith(count int, attributes map[string]string) *trace.TracesData {
 	for i := range count {
 		span := &trace.Span{TraceId: []byte{byte(i / 10)}, SpanId: []byte{byte(i)}, Name: "chat"}
 		for key, value := range attributes {
-			span.Attributes = append(span.Attributes, &common.KeyValue{Key: key, Value: &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: value}}})
+			span.Attributes = append(span.Attributes, &common.KeyValue{
+				Key: key, Value: &common.AnyValue{Value: &common.AnyValue_StringValue{StringValue: value}},
+			})
 		}
 		scope.Spans = append(scope.Spans, span)
 	}
@@ -311,7 +345,9 @@ func TestUnknownProtobufFieldsAreNotStored(t *testing.T) {
 	data := spansWith(1, nil)
 	data.GetResourceSpans()[0].GetScopeSpans()[0].GetSpans()[0].ProtoReflect().SetUnknown(
 		protowire.AppendString(protowire.AppendTag(nil, 77, protowire.BytesType), "hunter2"))
-	for name, m := range map[string]*Masker{"rules": newMasker(nil, usualRules).Masker, "callback": calling(t, echo).Masker} {
+	for name, m := range map[string]*Masker{
+		"rules": newMasker(nil, usualRules).Masker, "callback": calling(t, echo).Masker,
+	} {
 		e := must(m.Spans(t.Context(), newRequest(), must(otlp.SplitProto(must(proto.Marshal(data)), roomy))))
 		if strings.Contains(string(e.Traces[0].Payload), "hunter2") {
 			t.Errorf("%s: %q", name, e.Traces[0].Payload)
@@ -324,7 +360,8 @@ func BenchmarkSpan(b *testing.B) {
 	const count = 100
 	prose := strings.Repeat(`The order of 12 May was sent on, and should arrive within 3 days.\n`, 7)
 	body := must(proto.Marshal(spansWith(count, map[string]string{
-		"langfuse.observation.input":            `[{"role":"system","content":"` + prose + `"},{"role":"user","content":"I am ann@shop.example. ` + prose + `"}]`,
+		"langfuse.observation.input": `[{"role":"system","content":"` + prose +
+			`"},{"role":"user","content":"I am ann@shop.example. ` + prose + `"}]`,
 		"langfuse.observation.output":           `{"role":"assistant","content":"` + prose + `"}`,
 		"langfuse.observation.usage_details":    `{"input":412,"output":120}`,
 		"langfuse.observation.model.name":       "gpt-4o-mini",

@@ -18,9 +18,11 @@ func exportOf(t testing.TB, spanFields ...string) []otlp.Trace {
 	t.Helper()
 	var list []string
 	for i, more := range spanFields {
-		list = append(list, fmt.Sprintf(`{"traceId":"t%d","spanId":"s","startTimeUnixNano":"2026-01-02T03:04:05Z",%s}`, i, more))
+		list = append(list, fmt.Sprintf(`{"traceId":"t%d","spanId":"s","startTimeUnixNano":"2026-01-02T03:04:05Z",%s}`,
+			i, more))
 	}
-	export, err := otlp.SplitJSON([]byte(`{"resourceSpans":[{"scopeSpans":[{"scope":{"name":"shop"},"spans":[`+strings.Join(list, ",")+`]}]}]}`), 1<<30)
+	export, err := otlp.SplitJSON([]byte(`{"resourceSpans":[{"scopeSpans":[{"scope":{"name":"shop"},`+
+		`"spans":[`+strings.Join(list, ",")+`]}]}]}`), 1<<30)
 	if err != nil || export.Rejected > 0 {
 		t.Fatalf("%v: %+v", err, export)
 	}
@@ -43,7 +45,8 @@ func everyForm(uri, plain, bytesValue string) string {
 		`{"key":"list","value":{"arrayValue":{"values":[{"intValue":"1e30"},{"stringValue":"`+uri+`"}]}}}`,
 		objectPair("source", textPair("data", plain), textPair("type", "base64"), textPair("media_type", "image/gif")),
 		objectPair("inlineData", textPair("mimeType", "image/gif"), `{"key":"data","value":`+bytesValue+`}`),
-		textPair("parts.0.type", "blob"), textPair("parts.0.mime_type", "image/gif"), textPair("parts.0.content", plain),
+		textPair("parts.0.type", "blob"), textPair("parts.0.mime_type", "image/gif"),
+		textPair("parts.0.content", plain),
 		textPair("parts.1.inline_data.mime_type", "image/gif"), textPair("parts.1.inline_data.data", plain),
 		textPair("parts.2.content", "QQ=="),
 	) + `,"events":[{"name":"said",` + attributes(textPair("text", uri)) + `}]`
@@ -90,7 +93,8 @@ func TestOnlyWhatIsStoredAndLinkedBecomesAToken(t *testing.T) {
 	// An object in the place of a folder makes the writes below it fail.
 	check(t, s.config.Objects.Put(t.Context(), "media/p/records/"+Hash(sha256.Sum256([]byte("A"))).ID(), nil))
 	of := func(uri string) []otlp.Trace {
-		return exportOf(t, attributes(textPair("a", uri+" "+broken+" "+large)), attributes(textPair("a", uri)), attributes(textPair("a", broken)))
+		return exportOf(t, attributes(textPair("a", uri+" "+broken+" "+large)), attributes(textPair("a", uri)),
+			attributes(textPair("a", broken)))
 	}
 	traces, id := of(pngURI), Hash(sha256.Sum256([]byte{0xfb, 0xff})).ID()
 	if extract(t.Context(), s, traces) == nil {

@@ -12,7 +12,8 @@ import (
 
 // mark writes a medium in a way that a test can read.
 var mark = replacer(func(contentType string, data []byte, source string) string {
-	return fmt.Sprintf("<%s %x %s>", contentType, data, map[string]string{sourceDataURI: "uri", sourceBytes: "bytes"}[source])
+	return fmt.Sprintf("<%s %x %s>", contentType, data,
+		map[string]string{sourceDataURI: "uri", sourceBytes: "bytes"}[source])
 })
 
 const (
@@ -32,21 +33,32 @@ var replaced = map[string]string{
 	`"data:image\/png;base64,+\/8="`:                     `"` + pngMarked + `"`,
 	`"\u0022data:image/png;base64,\u002B/8\u003d\u0022"`: `"\u0022` + pngMarked + `\u0022"`,
 
-	`{"type": "base64", "media_type": "image/png", "data": "QQ=="}`:        `{"type":"base64","media_type":"image/png","data":"<image/png 41 bytes>"}`,
-	` [1, {"type":"media","mime_type":"audio/wav","data":"QQ"}]`:           `[1,{"type":"media","mime_type":"audio/wav","data":"<audio/wav 41 bytes>"}]`,
-	`{"type":"blob","mime_type":"video/mp4","content":"b'A\\x00\\n'"}`:     `{"type":"blob","mime_type":"video/mp4","content":"<video/mp4 41000a bytes>"}`,
-	`{"type":"file","mediaType":"application/pdf","data":"QQ=="}`:          `{"type":"file","mediaType":"application/pdf","data":"<application/pdf 41 bytes>"}`,
-	`{"type":"file","mediaType":"image/gif","image":"b\"'\""}`:             `{"type":"file","mediaType":"image/gif","image":"<image/gif 27 bytes>"}`,
-	`{"inline_data":{"mime_type":"image/png","data":"QQ=="}}`:              `{"inline_data":{"mime_type":"image/png","data":"<image/png 41 bytes>"}}`,
-	`{"inlineData":{"mimeType":"image/png","data":"QQ=="}}`:                `{"inlineData":{"mimeType":"image/png","data":"<image/png 41 bytes>"}}`,
-	`{"type": "file", "mediaType": "image/png", "data": "` + pngURI + `"}`: `{"type": "file", "mediaType": "image/png", "data": "` + pngMarked + `"}`,
+	`{"type": "base64", "media_type": "image/png", "data": "QQ=="}`: "" +
+		`{"type":"base64","media_type":"image/png","data":"<image/png 41 bytes>"}`,
+	` [1, {"type":"media","mime_type":"audio/wav","data":"QQ"}]`: "" +
+		`[1,{"type":"media","mime_type":"audio/wav","data":"<audio/wav 41 bytes>"}]`,
+	`{"type":"blob","mime_type":"video/mp4","content":"b'A\\x00\\n'"}`: "" +
+		`{"type":"blob","mime_type":"video/mp4","content":"<video/mp4 41000a bytes>"}`,
+	`{"type":"file","mediaType":"application/pdf","data":"QQ=="}`: "" +
+		`{"type":"file","mediaType":"application/pdf","data":"<application/pdf 41 bytes>"}`,
+	`{"type":"file","mediaType":"image/gif","image":"b\"'\""}`: "" +
+		`{"type":"file","mediaType":"image/gif","image":"<image/gif 27 bytes>"}`,
+	`{"inline_data":{"mime_type":"image/png","data":"QQ=="}}`: "" +
+		`{"inline_data":{"mime_type":"image/png","data":"<image/png 41 bytes>"}}`,
+	`{"inlineData":{"mimeType":"image/png","data":"QQ=="}}`: "" +
+		`{"inlineData":{"mimeType":"image/png","data":"<image/png 41 bytes>"}}`,
+	`{"type": "file", "mediaType": "image/png", "data": "` + pngURI + `"}`: "" +
+		`{"type": "file", "mediaType": "image/png", "data": "` + pngMarked + `"}`,
 }
 
 var leftAlone = []string{
 	"meta" + pngURI, "x-" + pngURI, pngURI + "&more", pngURI + `\`, pngURI + `\u00e9`,
-	"data:image/png;base64,", "data:image/png;base64,QUJDQ", "data:image/png;base64,QQ===", "data:image/png;base64,QQ==QQ==",
-	"data:image/png;base64,QUJD-_", "data:image/unknown;base64,QQ==", "data:image/png;odd;base64,QQ==", "data:image/png,QQ== ;base64,",
-	"data:image/png;base64," + strings.Repeat("A", 76) + "\nAAAA", "data:image/png;base64," + strings.Repeat("A", 64) + `\r\nAAAA`,
+	"data:image/png;base64,", "data:image/png;base64,QUJDQ", "data:image/png;base64,QQ===",
+	"data:image/png;base64,QQ==QQ==",
+	"data:image/png;base64,QUJD-_", "data:image/unknown;base64,QQ==", "data:image/png;odd;base64,QQ==",
+	"data:image/png,QQ== ;base64,",
+	"data:image/png;base64," + strings.Repeat("A", 76) + "\nAAAA",
+	"data:image/png;base64," + strings.Repeat("A", 64) + `\r\nAAAA`,
 	`{"type": "base64", "media_type": "image/png", "data": "https://example.com/a.png"}`,
 	`{"type": "base64", "media_type": "image/png", "data": "@@@langfuseMedia:type=image/png|id=x|source=bytes@@@"}`,
 	`{"type": "base64", "media_type": "text/plain", "data": "four\nword"}`,
@@ -72,7 +84,9 @@ func TestText(t *testing.T) {
 }
 
 func TestProviderObjectsAreSoughtTenLevelsDeep(t *testing.T) {
-	for _, object := range []string{`{"type":"media","mime_type":"image/png","data":"QQ"}`, `{"inlineData":{"mimeType":"image/png","data":"QQ"}}`} {
+	for _, object := range []string{
+		`{"type":"media","mime_type":"image/png","data":"QQ"}`, `{"inlineData":{"mimeType":"image/png","data":"QQ"}}`,
+	} {
 		for arrays, want := range map[int]bool{9: true, 10: false} {
 			if _, got := mark.text(strings.Repeat("[", arrays) + object + strings.Repeat("]", arrays)); got != want {
 				t.Errorf("%s in %d arrays: changed is %v", object, arrays, got)
@@ -90,7 +104,8 @@ func TestDataURIsUnderLayersOfJSON(t *testing.T) {
 		}
 		around := []string{"", " ", "\n", `"`, "\t", ">"}
 		before, after := around[random.IntN(len(around))], around[random.IntN(len(around))]
-		text, want := before+"data:image/svg+xml;base64,"+base64.StdEncoding.EncodeToString(data)+after, before+"TOKEN"+after
+		text := before + "data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(data) + after
+		want := before + "TOKEN" + after
 		escape := strings.NewReplacer("/", `\/`, "+", `\u002b`, "=", `\u003D`)
 		for range random.IntN(4) {
 			wrap := func(s string) string {
@@ -119,10 +134,11 @@ func FuzzText(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if got, changed := replacer(func(string, []byte, string) string { return "" }).text(text); got != text || changed {
+		got, changed := replacer(func(string, []byte, string) string { return "" }).text(text)
+		if got != text || changed {
 			t.Errorf("with nothing stored, it became %q", got)
 		}
-		got, changed := replacer(func(contentType string, data []byte, source string) string {
+		got, changed = replacer(func(contentType string, data []byte, source string) string {
 			if len(data) == 0 || extensions[contentType] == "" {
 				t.Errorf("found %d bytes of %q", len(data), contentType)
 			}

@@ -97,7 +97,10 @@ func TestOverflowAndInflate(t *testing.T) {
 	}
 	inflates("p", want, text)
 	inflates("other", want, want)
-	for _, value := range []string{"", want + " ", want + want, token("text/plain", id, sourceBytes), token("text/plain", "../p/"+id[5:], sourceOverflow)} {
+	for _, value := range []string{
+		"", want + " ", want + want, token("text/plain", id, sourceBytes),
+		token("text/plain", "../p/"+id[5:], sourceOverflow),
+	} {
 		inflates("p", value, value)
 	}
 
@@ -147,7 +150,9 @@ func TestGrants(t *testing.T) {
 	for _, signingKey := range []string{"", "a key"} {
 		s := newStore(t, Config{SigningKey: signingKey, PublicURL: "https://traces.example/"})
 		sign := func(projectID string, lasts time.Duration) url.Values {
-			address, err := s.signedURL(t.Context(), "http://api", Grant{Method: "GET", ProjectID: projectID, ID: "id", Expires: time.Now().Add(lasts).Unix()})
+			address, err := s.signedURL(t.Context(), "http://api", Grant{
+				Method: "GET", ProjectID: projectID, ID: "id", Expires: time.Now().Add(lasts).Unix(),
+			})
 			if err != nil || !strings.HasPrefix(address, "https://traces.example/api/") {
 				t.Fatalf("got %s, %v", address, err)
 			}
@@ -158,8 +163,13 @@ func TestGrants(t *testing.T) {
 		if grant, err := s.Admit(t.Context(), "GET", "id", good); err != nil || grant.ProjectID != "p" {
 			t.Errorf("got %+v, %v", grant, err)
 		}
-		keyless := url.Values{"grant": {base64.RawURLEncoding.EncodeToString([]byte(`{"method":"GET","id":"id","project":"p","expires":99999999999}`))}}
-		for name, query := range map[string]url.Values{"expired": sign("p", -time.Minute), "another project": swapped, "empty": {}, "no key": keyless} {
+		keyless := url.Values{
+			"grant": {base64.RawURLEncoding.EncodeToString([]byte(`{"method":"GET","id":"id","project":"p",` +
+				`"expires":99999999999}`))},
+		}
+		for name, query := range map[string]url.Values{
+			"expired": sign("p", -time.Minute), "another project": swapped, "empty": {}, "no key": keyless,
+		} {
 			if _, err := s.Admit(t.Context(), "GET", "id", query); !errors.Is(err, ErrDenied) {
 				t.Errorf("%s: got %v", name, err)
 			}

@@ -31,7 +31,8 @@ func TestNormalize(t *testing.T) {
 	} {
 		var adj row.Adjustments
 		if got := Normalize(c.in, &adj); got != c.want || (adj == row.EnvironmentDefaulted) != c.adjusted {
-			t.Errorf("Normalize(%s) = %q with adjustments %b, want %q, adjusted %v", c.in.JSON(), got, adj, c.want, c.adjusted)
+			t.Errorf("Normalize(%s) = %q with adjustments %b, want %q, adjusted %v", c.in.JSON(), got, adj, c.want,
+				c.adjusted)
 		}
 	}
 }

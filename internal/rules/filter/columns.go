@@ -39,15 +39,17 @@ var suitable = map[Kind][]Type{
 	ScoreBooleansColumn:   {BooleanObject},
 }
 
-// Column is a column as the one who evaluates a filter knows it.
+// Column is a column as the code that evaluates a filter knows it.
 type Column interface{ Kind() Kind }
 
-// Bind returns f with its columns spelled as in columns. It refuses a column that is unknown or does not suit its condition.
+// Bind returns f with its columns spelled as in columns. It refuses a column that is unknown or does not suit its
+// condition.
 func Bind[C Column](f Filter, columns map[string]C) (Filter, error) {
 	if len(f) == 0 {
 		return nil, nil
 	}
-	names, bound := slices.Sorted(maps.Keys(columns)), slices.Clone(f)
+	names := slices.Sorted(maps.Keys(columns))
+	bound := slices.Clone(f)
 	for i, c := range f {
 		name, known := Choose(c.Column, names)
 		if !known {
@@ -58,7 +60,8 @@ func Bind[C Column](f Filter, columns map[string]C) (Filter, error) {
 			c.Type = ArrayOptions
 		}
 		if !slices.Contains(suitable[kind], c.Type) {
-			return nil, fmt.Errorf("the filter's column %s takes the types %q, and not %s", name, suitable[kind], c.Type)
+			return nil, fmt.Errorf("the filter's column %s takes the types %q, and not %s",
+				name, suitable[kind], c.Type)
 		}
 		if c.Operator == Matches && kind == TextColumn {
 			return nil, fmt.Errorf("the operator matches is for input, output and metadata, and not for %s", name)
@@ -74,7 +77,8 @@ func CheckIndexed[C Column](f Filter, columns map[string]C) error {
 	var searches, indexed bool
 	for _, c := range f {
 		if columns[c.Column].Kind() == ContentColumn {
-			searches, indexed = true, indexed || c.Operator == Equal || c.Operator == Matches
+			searches = true
+			indexed = indexed || c.Operator == Equal || c.Operator == Matches
 		}
 	}
 	if searches && !indexed {

@@ -67,8 +67,8 @@ var EventColumns = map[string]EventColumn{
 	"evaluatorId":         text(func(e event) string { value, _ := metadata(e, EvaluatorKey); return value }),
 	"ruleId":              text(func(e event) string { value, _ := metadata(e, RuleKey); return value }),
 
-	"startTime": moment(func(e event) *row.Time { return &e.StartTime }),
-	"endTime":   moment(func(e event) *row.Time { return e.EndTime }),
+	"startTime": datetime(func(e event) *row.Time { return &e.StartTime }),
+	"endTime":   datetime(func(e event) *row.Time { return e.EndTime }),
 
 	"latency":          number(func(e event) float64 { return seconds(e.StartTime, e.EndTime) }),
 	"timeToFirstToken": number(func(e event) float64 { return seconds(e.StartTime, e.CompletionStartTime) }),
@@ -192,7 +192,7 @@ func content(get func(event) string) EventColumn {
 	return EventColumn{ContentColumn, func(c Condition, e event) bool { return c.finds(get(e)) }}
 }
 
-func moment(get func(event) *row.Time) EventColumn {
+func datetime(get func(event) *row.Time) EventColumn {
 	return EventColumn{TimeColumn, func(c Condition, e event) bool {
 		if get(e) == nil {
 			return c.Operator == IsNull
@@ -212,32 +212,40 @@ func number(get func(event) float64) EventColumn {
 }
 
 func boolean(get func(event) bool) EventColumn {
-	return EventColumn{BooleanColumn, func(c Condition, e event) bool { return (get(e) == c.Bool) == (c.Operator == Equal) }}
+	return EventColumn{BooleanColumn, func(c Condition, e event) bool {
+		return (get(e) == c.Bool) == (c.Operator == Equal)
+	}}
 }
 
 func array(get func(event) []string) EventColumn {
 	return EventColumn{ArrayColumn, func(c Condition, e event) bool {
 		have := get(e)
-		if c.Operator == AllOf {
-			return !slices.ContainsFunc(c.Options, func(option string) bool { return !slices.Contains(have, option) })
+		found := 0
+		for _, option := range c.Options {
+			if slices.Contains(have, option) {
+				found++
+			}
 		}
-		return slices.ContainsFunc(c.Options, func(option string) bool { return slices.Contains(have, option) }) == (c.Operator == AnyOf)
+		if c.Operator == AllOf {
+			return found == len(c.Options)
+		}
+		return (found > 0) == (c.Operator == AnyOf)
 	}}
 }
 
-// accepts judges a value that is not null by how it compares with the condition's.
-func (o Operator) accepts(order int) bool {
+// accepts tests a value that is not null, given the result of comparing it with the condition's value.
+func (o Operator) accepts(comparison int) bool {
 	switch o {
 	case Equal:
-		return order == 0
+		return comparison == 0
 	case Less:
-		return order < 0
+		return comparison < 0
 	case AtMost:
-		return order <= 0
+		return comparison <= 0
 	case Greater:
-		return order > 0
+		return comparison > 0
 	case AtLeast:
-		return order >= 0
+		return comparison >= 0
 	default:
 		return o == IsNotNull
 	}

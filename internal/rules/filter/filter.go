@@ -39,7 +39,7 @@ const (
 	NumberObject    Type = "numberObject"
 	CategoryOptions Type = "categoryOptions"
 	BooleanObject   Type = "booleanObject"
-	// positionInTrace is accepted, and selects nothing.
+	// positionInTrace is accepted and ignored.
 	positionInTrace Type = "positionInTrace"
 )
 
@@ -80,7 +80,9 @@ var (
 		Null:         {IsNull, IsNotNull},
 	}
 	keyed = []Type{StringObject, NumberObject, CategoryOptions, BooleanObject}
-	types = append([]Type{String, StringOptions, ArrayOptions, Number, Datetime, Boolean, Null, positionInTrace}, keyed...)
+	types = append([]Type{
+		String, StringOptions, ArrayOptions, Number, Datetime, Boolean, Null, positionInTrace,
+	}, keyed...)
 )
 
 // Condition is one test. Its type says which field holds the value.
@@ -142,20 +144,23 @@ func parseCondition(item jsonv.Value) (c Condition, err error) {
 		return c, errors.New("it must be an object with type, column, operator and value")
 	}
 	var known bool
-	if c.Type, known = Choose(item.Get("type").Str(), types); !known {
+	c.Type, known = Choose(item.Get("type").Str(), types)
+	if !known {
 		return c, fmt.Errorf("the type %.40q is not one of %q", item.Get("type").Text(), types)
 	}
 	if c.Type == positionInTrace {
 		return c, nil
 	}
-	if c.Column = item.Get("column").Str(); c.Column == "" {
+	c.Column = item.Get("column").Str()
+	if c.Column == "" {
 		return c, errors.New("it names no column")
 	}
 	spelled := item.Get("operator").Str()
 	if usual, other := map[string]Operator{"==": Equal, "!=": NotEqual}[spelled]; other {
 		spelled = string(usual)
 	}
-	if c.Operator, known = Choose(spelled, operators[c.Type]); !known {
+	c.Operator, known = Choose(spelled, operators[c.Type])
+	if !known {
 		return c, fmt.Errorf("the type %s takes the operators %q, and not %.40q", c.Type, operators[c.Type], spelled)
 	}
 	if slices.Contains(keyed, c.Type) {
@@ -171,25 +176,30 @@ func parseCondition(item jsonv.Value) (c Condition, err error) {
 func (c *Condition) readValue(value jsonv.Value) (err error) {
 	switch c.Type {
 	case String, StringObject:
-		if c.Text = value.Text(); !isScalar(value) {
+		c.Text = value.Text()
+		if !isScalar(value) {
 			return errors.New("the value must be a string")
 		}
-		if c.Operator == Matches && !strings.ContainsFunc(c.Text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }) {
+		isAlphanumeric := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+		if c.Operator == Matches && !strings.ContainsFunc(c.Text, isAlphanumeric) {
 			return errors.New("the value for matches needs a letter or a digit")
 		}
 	case StringOptions, CategoryOptions, ArrayOptions:
 		return c.readOptions(value)
 	case Number, NumberObject:
-		if c.Number, err = strconv.ParseFloat(strings.TrimSpace(value.Text()), 64); err != nil || math.IsNaN(c.Number) || math.IsInf(c.Number, 0) {
+		c.Number, err = strconv.ParseFloat(strings.TrimSpace(value.Text()), 64)
+		if err != nil || math.IsNaN(c.Number) || math.IsInf(c.Number, 0) {
 			return errors.New("the value must be a number")
 		}
 	case Datetime:
-		if c.Time, err = isotime.Parse(value.Str(), new(row.Adjustments)); err != nil {
+		c.Time, err = isotime.Parse(value.Str(), new(row.Adjustments))
+		if err != nil {
 			return fmt.Errorf("the value is %w", err)
 		}
 	case Boolean, BooleanObject:
 		word, known := Choose(value.Text(), []string{"true", "false"})
-		if c.Bool = word == "true"; !known {
+		c.Bool = word == "true"
+		if !known {
 			return errors.New("the value must be true or false")
 		}
 	}
@@ -198,8 +208,9 @@ func (c *Condition) readValue(value jsonv.Value) (err error) {
 
 func (c *Condition) readOptions(value jsonv.Value) error {
 	items := value.Items()
+	isNotScalar := func(item jsonv.Value) bool { return !isScalar(item) }
 	switch {
-	case value.Kind() != jsonv.Array || slices.ContainsFunc(items, func(item jsonv.Value) bool { return !isScalar(item) }):
+	case value.Kind() != jsonv.Array || slices.ContainsFunc(items, isNotScalar):
 		return errors.New("the value must be an array of strings")
 	case len(items) > MaxOptions:
 		return fmt.Errorf("the value has more than %d strings", MaxOptions)

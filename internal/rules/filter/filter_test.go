@@ -17,14 +17,17 @@ var sample = &row.Event{
 	MetadataNames: []string{"region", "region", "note"}, MetadataValues: []string{"eu", "us", "Big refund"},
 	TraceFields: row.TraceFields{Tags: []string{"web", "beta"}},
 	Usage: row.Usage{
-		UsageDetails: row.Map[uint64]{{Key: "input", Value: 5}, {Key: "cached_INPUT", Value: 2}, {Key: "output", Value: 30}},
-		CostDetails:  row.Map[row.Money]{{Key: "total", Value: 36_000000}},
+		UsageDetails: row.Map[uint64]{
+			{Key: "input", Value: 5}, {Key: "cached_INPUT", Value: 2}, {Key: "output", Value: 30},
+		},
+		CostDetails: row.Map[row.Money]{{Key: "total", Value: 36_000000}},
 	},
 }
 
 func condition(kind, column, operator, value string) string {
 	column, key, _ := strings.Cut(column, ".")
-	return fmt.Sprintf(`[{"type":%q,"column":%q,"key":%q,"operator":%q,"value":%s}]`, kind, column, key, operator, value)
+	return fmt.Sprintf(`[{"type":%q,"column":%q,"key":%q,"operator":%q,"value":%s}]`, kind, column, key, operator,
+		value)
 }
 
 func evaluate(text string) (bool, error) {

@@ -20,7 +20,8 @@ const (
 	WidestEscape = len(`\\ud83d\\ude00`)
 )
 
-// Spelling is one way in which a stored text can meet a condition. All of its parts must hold.
+// Spelling is one way in which a stored text can meet a condition. Both the words and the pattern or
+// literal must be found.
 type Spelling struct {
 	// Words are what a text index can look for. The text has, as a whole token, one of the forms of each.
 	Words [][]string
@@ -55,7 +56,7 @@ type search struct {
 	ignoreCase bool
 }
 
-// typed is the phrase without escapes. An index knows no letter case beyond ASCII, so it is asked for each word
+// typed is the phrase without escapes. An index knows no letter case beyond ASCII, so each word is looked up
 // as it was typed, in lower case, in upper case and with a capital.
 func (s search) typed() Spelling {
 	spelling := Spelling{Literal: s.phrase}

@@ -105,7 +105,9 @@ func TestEveryOperatorReadsEscapes(t *testing.T) {
 			}
 		}
 	}
-	for _, operator := range []filter.Operator{filter.Equal, filter.StartsWith, filter.EndsWith, filter.DoesNotContain} {
+	for _, operator := range []filter.Operator{
+		filter.Equal, filter.StartsWith, filter.EndsWith, filter.DoesNotContain,
+	} {
 		if finds(t, "input", operator, "Zoë", stored) {
 			t.Errorf("%s holds for a part", operator)
 		}

@@ -46,7 +46,7 @@ func resizeAll(m protoreflect.Message) {
 
 func TestRedactEditsAsTheProtobufLibraryWould(t *testing.T) {
 	r := rand.New(rand.NewPCG(8, 4))
-	for range 50 {
+	for range rounds(50) {
 		data := randomRequest(r)
 		export := split(data)
 		must(0, export.Redact(resizer{}, roomy))

@@ -67,7 +67,9 @@ func TestTimeSpellings(t *testing.T) {
 }
 
 func TestStatusSpellings(t *testing.T) {
-	for sent, want := range map[string]bool{`2`: true, `"2"`: true, `"STATUS_CODE_ERROR"`: true, `"Error"`: true, `1`: false, `"STATUS_CODE_OK"`: false} {
+	for sent, want := range map[string]bool{
+		`2`: true, `"2"`: true, `"STATUS_CODE_ERROR"`: true, `"Error"`: true, `1`: false, `"STATUS_CODE_OK"`: false,
+	} {
 		if got := oneSpan(`"status":{"code":` + sent + `}`).Failed; got != want {
 			t.Errorf("code %s: failed = %v", sent, got)
 		}
@@ -118,25 +120,50 @@ func TestShapeCheck(t *testing.T) {
 		{`{"resourceSpans":[{"instrumentationLibrarySpans":[{"spans":[` + good + `]}]}]}`, 1, 0, ""},
 		{envelope(`null,` + good), 1, 1, `1 of 2 spans refused (traceId:absent, spanId:absent) in scopes "lib"`},
 		{envelope(`{"traceId":"","spanId":"bb"}`), 0, 1, "(traceId:absent)"},
-		{envelope(`{"traceId":7,"spanId":[256],"parentSpanId":true},` + good), 1, 1, "(traceId:not_an_id, spanId:not_an_id, parentSpanId:not_an_id)"},
+		{
+			envelope(`{"traceId":7,"spanId":[256],"parentSpanId":true},` + good), 1, 1,
+			"(traceId:not_an_id, spanId:not_an_id, parentSpanId:not_an_id)",
+		},
 		{envelope(`{"traceId":"` + strings.Repeat("z", MaxIDBytes+1) + `","spanId":"bb"}`), 0, 1, "(traceId:too_long)"},
-		{envelope(`{"traceId":"aa","spanId":"cc","attributes":{},"events":1},` + good), 1, 1, "(attributes:not_an_array, events:not_an_array)"},
-		{envelope(`{"traceId":"aa","spanId":"cc","events":[{"attributes":"x"}]}`), 0, 1, "(event.attributes:not_an_array)"},
-		{`{"resourceSpans":[{"scopeSpans":[{"scope":{"attributes":{}},"spans":[` + good + `,` + good + `]},{"spans":[` + good + `]}]}]}`, 1, 2, "(scope.attributes:not_an_array)"},
-		{`{"resourceSpans":[{"resource":{"attributes":{}},"scopeSpans":[{"spans":[` + good + `]}]},{"scopeSpans":[{"spans":[` + good + `]}]}]}`, 1, 1, "(resource.attributes:not_an_array)"},
-		{`{"resourceSpans":[{"resource":{"attributes":{}},"scopeSpans":[{}]}]}`, 0, 1, "(resource.attributes:not_an_array)"},
-		{`{"resourceSpans":[{"scopeSpans":{}},{"scopeSpans":[{"spans":"x"}]},7]}`, 0, 3, "(scopeSpans:not_an_array, spans:not_an_array, resourceSpans:not_an_object)"},
+		{
+			envelope(`{"traceId":"aa","spanId":"cc","attributes":{},"events":1},` + good), 1, 1,
+			"(attributes:not_an_array, events:not_an_array)",
+		},
+		{
+			envelope(`{"traceId":"aa","spanId":"cc","events":[{"attributes":"x"}]}`), 0, 1,
+			"(event.attributes:not_an_array)",
+		},
+		{
+			`{"resourceSpans":[{"scopeSpans":[{"scope":{"attributes":{}},"spans":[` + good + `,` + good +
+				`]},{"spans":[` + good + `]}]}]}`, 1, 2, "(scope.attributes:not_an_array)",
+		},
+		{
+			`{"resourceSpans":[{"resource":{"attributes":{}},"scopeSpans":[{"spans":[` + good +
+				`]}]},{"scopeSpans":[{"spans":[` + good + `]}]}]}`, 1, 1, "(resource.attributes:not_an_array)",
+		},
+		{
+			`{"resourceSpans":[{"resource":{"attributes":{}},"scopeSpans":[{}]}]}`, 0, 1,
+			"(resource.attributes:not_an_array)",
+		},
+		{
+			`{"resourceSpans":[{"scopeSpans":{}},{"scopeSpans":[{"spans":"x"}]},7]}`, 0, 3,
+			"(scopeSpans:not_an_array, spans:not_an_array, resourceSpans:not_an_object)",
+		},
 	} {
 		e := must(SplitJSON([]byte(c.body), roomy))
-		if len(spansOf(e)) != c.kept || e.Rejected != c.rejected || !strings.Contains(e.Reason, c.reason) || e.Refused() != (c.kept == 0 && c.rejected > 0) {
+		if len(spansOf(e)) != c.kept || e.Rejected != c.rejected || !strings.Contains(e.Reason, c.reason) ||
+			e.Refused() != (c.kept == 0 && c.rejected > 0) {
 			t.Errorf("%.200s\nkept %d, rejected %d: %s", c.body, len(spansOf(e)), e.Rejected, e.Reason)
 		}
 	}
 }
 
 func TestMalformedJSON(t *testing.T) {
-	for _, body := range []string{``, `[]`, `{"resourceSpans":{"secret":1}}`, `{"resource_spans":"secret"}`, `{"secret`} {
-		if _, err := SplitJSON([]byte(body), roomy); !errors.Is(err, ErrMalformed) || strings.Contains(err.Error(), "secret") {
+	for _, body := range []string{
+		``, `[]`, `{"resourceSpans":{"secret":1}}`, `{"resource_spans":"secret"}`, `{"secret`,
+	} {
+		_, err := SplitJSON([]byte(body), roomy)
+		if !errors.Is(err, ErrMalformed) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: %v", body, err)
 		}
 	}
@@ -144,7 +171,8 @@ func TestMalformedJSON(t *testing.T) {
 
 func FuzzSplitJSON(f *testing.F) {
 	for value := range valueSpellings {
-		f.Add([]byte(envelope(`{"traceId":"t","spanId":[1],"endTimeUnixNano":-1,"attributes":[{"key":"k","value":` + value + `}],"events":[{}],"links":[{}]}`)))
+		f.Add([]byte(envelope(`{"traceId":"t","spanId":[1],"endTimeUnixNano":-1,"attributes":[{"key":"k","value":` +
+			value + `}],"events":[{}],"links":[{}]}`)))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if e, err := SplitJSON(body, roomy); err == nil {

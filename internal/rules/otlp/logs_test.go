@@ -95,8 +95,10 @@ func TestARecordKeepsItsIDOnlyWhenItIsSentAgain(t *testing.T) {
 		requests [][]string
 		distinct int
 	}{
-		"equal messages in a request":   {[][]string{{say("yes", 1), say("yes", 1), say("yes", 0)}}, 3},
-		"the same request twice":        {[][]string{{say("yes", 0), say("yes", 0)}, {say("yes", 0), say("yes", 0)}}, 2},
+		"equal messages in a request": {[][]string{{say("yes", 1), say("yes", 1), say("yes", 0)}}, 3},
+		"the same request twice": {[][]string{
+			{say("yes", 0), say("yes", 0)}, {say("yes", 0), say("yes", 0)},
+		}, 2},
 		"a retry in other batches":      {[][]string{{say("a", 1), say("b", 2)}, {say("b", 2), say("c", 3)}}, 3},
 		"a conversation cut in two":     {[][]string{{say("yes", 1)}, {say("sure?", 1), say("yes", 1)}}, 3},
 		"the same cut, without times":   {[][]string{{say("yes", 0)}, {say("sure?", 0), say("yes", 0)}}, 3},

@@ -14,11 +14,15 @@ func TestPiecesHoldEverySpanWithItsOriginInOrder(t *testing.T) {
 		for s := range 2 {
 			var spans []string
 			for i := range 4 {
-				spans = append(spans, fmt.Sprintf(`{"traceId":"t","spanId":"s%d%d%d","name":%q}`, r, s, i, strings.Repeat("n", 40*i)))
+				spans = append(spans,
+					fmt.Sprintf(`{"traceId":"t","spanId":"s%d%d%d","name":%q}`, r, s, i, strings.Repeat("n", 40*i)))
 			}
-			scopes = append(scopes, fmt.Sprintf(`{"scope":{"name":"scope%d"},"spans":[%s]}`, s, strings.Join(spans, ",")))
+			scopes = append(scopes,
+				fmt.Sprintf(`{"scope":{"name":"scope%d"},"spans":[%s]}`, s, strings.Join(spans, ",")))
 		}
-		resources = append(resources, fmt.Sprintf(`{"resource":{"attributes":[{"key":"r","value":{"intValue":%d}}]},"scopeSpans":[%s]}`, r, strings.Join(scopes, ",")))
+		resources = append(resources,
+			fmt.Sprintf(`{"resource":{"attributes":[{"key":"r","value":{"intValue":%d}}]},"scopeSpans":[%s]}`, r,
+				strings.Join(scopes, ",")))
 	}
 	export, err := SplitJSON([]byte(`{"resourceSpans":[`+strings.Join(resources, ",")+`]}`), 1<<20)
 	if err != nil {
@@ -47,7 +51,8 @@ func TestPiecesHoldEverySpanWithItsOriginInOrder(t *testing.T) {
 
 func TestNestsCountsTheListsOfAnAttribute(t *testing.T) {
 	value := strings.Repeat(`{"arrayValue":{"values":[`, 3) + strings.Repeat(`]}}`, 3)
-	export, err := SplitJSON([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"t","spanId":"s","attributes":[{"key":"k","value":`+value+`}]}]}]}]}`), 1<<20)
+	export, err := SplitJSON([]byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"t","spanId":"s",`+
+		`"attributes":[{"key":"k","value":`+value+`}]}]}]}]}`), 1<<20)
 	if err != nil || export.Traces[0].Nests(3) || !export.Traces[0].Nests(2) {
 		t.Errorf("three levels are not taken for three (%v)", err)
 	}

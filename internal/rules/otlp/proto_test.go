@@ -34,7 +34,9 @@ func kvlist(pairs ...*common.KeyValue) *common.AnyValue {
 func kv(key string, v *common.AnyValue) *common.KeyValue { return &common.KeyValue{Key: key, Value: v} }
 
 func newSpan(traceID, spanID byte, attributes ...*common.KeyValue) *trace.Span {
-	return &trace.Span{TraceId: bytes.Repeat([]byte{traceID}, 16), SpanId: bytes.Repeat([]byte{spanID}, 8), Attributes: attributes}
+	return &trace.Span{
+		TraceId: bytes.Repeat([]byte{traceID}, 16), SpanId: bytes.Repeat([]byte{spanID}, 8), Attributes: attributes,
+	}
 }
 
 func scoped(name string, spans ...*trace.Span) *trace.ScopeSpans {
@@ -42,11 +44,21 @@ func scoped(name string, spans ...*trace.Span) *trace.ScopeSpans {
 }
 
 func service(name string, scopes ...*trace.ScopeSpans) *trace.ResourceSpans {
-	return &trace.ResourceSpans{Resource: &resource.Resource{Attributes: []*common.KeyValue{kv("service.name", str(name))}}, ScopeSpans: scopes}
+	return &trace.ResourceSpans{
+		Resource: &resource.Resource{Attributes: []*common.KeyValue{kv("service.name", str(name))}}, ScopeSpans: scopes,
+	}
 }
 
 func request(groups ...*trace.ResourceSpans) *trace.TracesData {
 	return &trace.TracesData{ResourceSpans: groups}
+}
+
+// rounds shrinks a property test in a short run.
+func rounds(full int) int {
+	if testing.Short() {
+		return full / 5
+	}
+	return full
 }
 
 func must[T any](v T, err error) T {
@@ -67,12 +79,14 @@ func split(data *trace.TracesData) *Export { return must(SplitProto(must(proto.M
 
 func TestEachPayloadHoldsOneTraceInRequestOrder(t *testing.T) {
 	a1, b1, a2, a3, b2 := newSpan(0xa, 1), newSpan(0xb, 1), newSpan(0xa, 2), newSpan(0xa, 3), newSpan(0xb, 2)
-	e := split(request(service("web", scoped("http", a1, b1, a2), scoped("idle"), scoped("db", a3)), service("worker", scoped("queue", b2))))
+	e := split(request(service("web", scoped("http", a1, b1, a2), scoped("idle"), scoped("db", a3)),
+		service("worker", scoped("queue", b2))))
 	want := []*trace.TracesData{
 		request(service("web", scoped("http", a1, a2), scoped("db", a3))),
 		request(service("web", scoped("http", b1)), service("worker", scoped("queue", b2))),
 	}
-	if len(e.Traces) != 2 || e.Traces[0].ID != strings.Repeat("0a", 16) || e.Traces[0].Spans != 3 || e.Traces[1].Spans != 2 {
+	if len(e.Traces) != 2 || e.Traces[0].ID != strings.Repeat("0a", 16) || e.Traces[0].Spans != 3 ||
+		e.Traces[1].Spans != 2 {
 		t.Fatalf("traces = %v", e.Traces)
 	}
 	for i := range want {
@@ -103,20 +117,29 @@ func TestDecode(t *testing.T) {
 		kv("map", kvlist(kv("none", array()), kv("nothing", nil))),
 		kv("twice", str("caf#")),
 	)
-	sent.ParentSpanId, sent.Name, sent.StartTimeUnixNano, sent.EndTimeUnixNano = make([]byte, 8), "step", 1_999_999, math.MaxUint64
+	sent.ParentSpanId = make([]byte, 8)
+	sent.Name = "step"
+	sent.StartTimeUnixNano = 1_999_999
+	sent.EndTimeUnixNano = math.MaxUint64
 	sent.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: "boom"}
 	sent.Events = []*trace.Span_Event{
 		{Name: "retry", TimeUnixNano: 7_900_000, Attributes: []*common.KeyValue{kv("n", str("2"))}},
 	}
-	body := bytes.Replace(must(proto.Marshal(request(service("web", scoped("lib", sent))))), []byte("caf#"), []byte("caf\xe9"), 1)
+	body := bytes.Replace(must(proto.Marshal(request(service("web", scoped("lib", sent))))), []byte("caf#"),
+		[]byte("caf\xe9"), 1)
 
 	s := spansOf(must(SplitProto(body, roomy)))[0]
-	got := fmt.Sprintln(s.SpanID, s.ParentSpanID, s.Name, s.Start, s.End.Std().Year(), slices.Collect(s.Adjusted.Names()), s.Failed, s.StatusMessage,
+	got := fmt.Sprintln(s.SpanID, s.ParentSpanID, s.Name, s.Start, s.End.Std().Year(),
+		slices.Collect(s.Adjusted.Names()), s.Failed, s.StatusMessage,
 		s.Events[0].Name, s.Events[0].Time, s.Events[0].Attributes.JSON(), s.Scope.Fields.JSON())
-	if want := `0202020202020202 0000000000000000 step 1000 2105 [time_clamped] true boom retry 7000 {"n":"2"} {"name":"lib","attributes":{}}` + "\n"; got != want {
+	want := `0202020202020202 0000000000000000 step 1000 2105 [time_clamped] true boom ` +
+		`retry 7000 {"n":"2"} {"name":"lib","attributes":{}}` + "\n"
+	if got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}
-	want := `{"twice":"caf` + "\uFFFD" + `","int":-9223372036854775808,"off":false,"bytes":"/wA=","doubles":[2,0.25,"-Infinity","NaN"],"map":{"none":[],"nothing":null}}`
+	want = `{"twice":"caf` + "\uFFFD" +
+		`","int":-9223372036854775808,"off":false,"bytes":"/wA=","doubles":[2,0.25,"-Infinity","NaN"],` +
+		`"map":{"none":[],"nothing":null}}`
 	if got := s.Attributes.JSON(); got != want {
 		t.Errorf("attributes = %s\nwant %s", got, want)
 	}
@@ -129,7 +152,8 @@ func TestDigestIgnoresBatchingAndSeesEveryChange(t *testing.T) {
 	}
 	s := newSpan(1, 1, kv("k", str("v")))
 	alone := digest(service("web", scoped("lib", s)))
-	if got := digest(service("other", scoped("x", newSpan(1, 7))), service("web", scoped("lib", newSpan(1, 8), s))); got != alone {
+	got := digest(service("other", scoped("x", newSpan(1, 7))), service("web", scoped("lib", newSpan(1, 8), s)))
+	if got != alone {
 		t.Error("the digest depends on the other spans of the request")
 	}
 	for what, got := range map[string]uint64{
@@ -146,18 +170,25 @@ func TestDigestIgnoresBatchingAndSeesEveryChange(t *testing.T) {
 func TestRejectedSpansAreReported(t *testing.T) {
 	long := newSpan(1, 3)
 	long.ParentSpanId = make([]byte, MaxIDBytes/2+1)
-	e := split(request(service("web", scoped("good", newSpan(1, 1)), scoped("logs", &trace.Span{Name: "secret"}, long))))
-	const reason = `Invalid OTLP trace export: 2 of 3 spans refused (traceId:absent, spanId:absent, parentSpanId:too_long) in scopes "logs"`
+	e := split(request(service("web", scoped("good", newSpan(1, 1)),
+		scoped("logs", &trace.Span{Name: "secret"}, long))))
+	const reason = `Invalid OTLP trace export: 2 of 3 spans refused (traceId:absent, spanId:absent,` +
+		` parentSpanId:too_long) in scopes "logs"`
 	if e.Rejected != 2 || e.Reason != reason || e.Refused() || e.Traces[0].Spans != 1 {
 		t.Fatalf("export = %+v", e)
 	}
-	if got, want := string(Reply(e, true)), fmt.Sprintf(`{"partialSuccess":{"rejectedSpans":"2","errorMessage":%q}}`, reason); got != want {
+	got := string(Reply(e, true))
+	want := fmt.Sprintf(`{"partialSuccess":{"rejectedSpans":"2","errorMessage":%q}}`, reason)
+	if got != want {
 		t.Errorf("JSON reply = %s", got)
 	}
-	if got, want := Reply(e, false), append([]byte{0x0a, byte(len(reason) + 4), 0x08, 2, 0x12, byte(len(reason))}, reason...); !bytes.Equal(got, want) {
-		t.Errorf("protobuf reply = %q", got)
+	gotProto := Reply(e, false)
+	wantProto := append([]byte{0x0a, byte(len(reason) + 4), 0x08, 2, 0x12, byte(len(reason))}, reason...)
+	if !bytes.Equal(gotProto, wantProto) {
+		t.Errorf("protobuf reply = %q", gotProto)
 	}
-	if empty := split(request()); empty.Refused() || string(Reply(empty, true)) != "{}" || len(Reply(empty, false)) != 0 {
+	empty := split(request())
+	if empty.Refused() || string(Reply(empty, true)) != "{}" || len(Reply(empty, false)) != 0 {
 		t.Errorf("an empty export = %+v", empty)
 	}
 }
@@ -186,7 +217,8 @@ func TestLimitsHoldInBothEncodings(t *testing.T) {
 		"resource in each trace": {request(service(big, scoped("lib", traces...))), 50_000, ErrTooLarge},
 		"resource shared":        {request(service(big, scoped("lib", oneTrace...))), 50_000, nil},
 		"resource in each row":   {request(service(big, scoped("lib", oneTrace...))), 10_000, ErrTooLarge},
-		"countless scopes":       {request(service("web", slices.Repeat([]*trace.ScopeSpans{{}}, 1000)...)), 10_000, ErrTooLarge},
+		"countless scopes": {request(service("web", slices.Repeat([]*trace.ScopeSpans{{}}, 1000)...)), 10_000,
+			ErrTooLarge},
 	} {
 		if _, err := SplitProto(must(proto.Marshal(c.data)), c.maxBytes); !errors.Is(err, c.want) {
 			t.Errorf("%s, protobuf: %v, want %v", name, err, c.want)
@@ -233,10 +265,15 @@ func randomRequest(r *rand.Rand) *trace.TracesData {
 		scope.SchemaUrl, scope.Scope.Attributes = "schema", randomAttributes(r, 0)
 		for range r.IntN(4) {
 			s := newSpan(byte(r.IntN(3))*125, byte(r.Uint32()), randomAttributes(r, 0)...)
-			s.Kind, s.Flags, s.StartTimeUnixNano, s.DroppedLinksCount = trace.Span_SpanKind(r.IntN(6)), r.Uint32(), r.Uint64(), r.Uint32N(2)
+			s.Kind = trace.Span_SpanKind(r.IntN(6))
+			s.Flags = r.Uint32()
+			s.StartTimeUnixNano = r.Uint64()
+			s.DroppedLinksCount = r.Uint32N(2)
 			s.Status = &trace.Status{Code: trace.Status_StatusCode(r.IntN(3))}
 			s.Events = []*trace.Span_Event{{Name: "e", TimeUnixNano: r.Uint64(), Attributes: randomAttributes(r, 0)}}
-			s.Links = []*trace.Span_Link{{TraceId: s.GetTraceId(), SpanId: s.GetSpanId(), Attributes: randomAttributes(r, 0), Flags: 1}}
+			s.Links = []*trace.Span_Link{
+				{TraceId: s.GetTraceId(), SpanId: s.GetSpanId(), Attributes: randomAttributes(r, 0), Flags: 1},
+			}
 			scope.Spans = append(scope.Spans, s)
 		}
 		data.ResourceSpans = append(data.ResourceSpans, service("web", scope))
@@ -246,14 +283,15 @@ func randomRequest(r *rand.Rand) *trace.TracesData {
 
 func TestEveryEncodingGivesTheSamePayloads(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 14))
-	for range 100 {
+	for range rounds(100) {
 		data := randomRequest(r)
 		want := split(data)
 		for _, spelling := range []protojson.MarshalOptions{{UseEnumNumbers: true}, {UseProtoNames: true}} {
 			got := must(SplitJSON(must(spelling.Marshal(data)), roomy))
 			if !slices.EqualFunc(got.Traces, want.Traces, func(a, b Trace) bool {
 				var x, y trace.TracesData
-				return a.ID == b.ID && proto.Unmarshal(a.Payload, &x) == nil && proto.Unmarshal(b.Payload, &y) == nil && proto.Equal(&x, &y)
+				return a.ID == b.ID && proto.Unmarshal(a.Payload, &x) == nil && proto.Unmarshal(b.Payload, &y) == nil &&
+					proto.Equal(&x, &y)
 			}) {
 				t.Fatalf("JSON and protobuf differ for %v", data)
 			}
@@ -265,7 +303,8 @@ func TestEveryEncodingGivesTheSamePayloads(t *testing.T) {
 func checkExport(t *testing.T, e *Export) {
 	for _, tr := range e.Traces {
 		spans, err := Decode(tr.Payload)
-		if err != nil || len(spans) != tr.Spans || slices.ContainsFunc(spans, func(s Span) bool { return s.TraceID != tr.ID || s.SpanID == "" }) {
+		if err != nil || len(spans) != tr.Spans ||
+			slices.ContainsFunc(spans, func(s Span) bool { return s.TraceID != tr.ID || s.SpanID == "" }) {
 			t.Fatalf("trace %q decodes to %v, %v", tr.ID, spans, err)
 		}
 		again, err := SplitProto(tr.Payload, math.MaxInt)
@@ -295,7 +334,8 @@ func BenchmarkSplit(b *testing.B) {
 	const spans = 100
 	scope := scoped("lib")
 	for i := range byte(spans) {
-		s := newSpan(i/5, i, kv("input", str(strings.Repeat("word ", 300))), kv("output", str(strings.Repeat("word ", 100))))
+		s := newSpan(i/5, i, kv("input", str(strings.Repeat("word ", 300))),
+			kv("output", str(strings.Repeat("word ", 100))))
 		for k := range 9 {
 			s.Attributes = append(s.Attributes, kv(fmt.Sprint("some.short.attribute.", k), str("value")))
 		}

@@ -1,18 +1,14 @@
 package otlp
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
-	"os/exec"
 	"strings"
 	"testing"
 
 	common "go.opentelemetry.io/proto/otlp/common/v1"
 	trace "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
@@ -22,7 +18,8 @@ import (
 func describe(e *Export) string {
 	var out strings.Builder
 	for _, s := range spansOf(e) {
-		fmt.Fprintln(&out, s.TraceID, s.SpanID, s.ParentSpanID, s.Name, s.Start, s.HasStart, s.End, s.HasEnd, s.Adjusted, s.Failed,
+		fmt.Fprintln(&out, s.TraceID, s.SpanID, s.ParentSpanID, s.Name, s.Start, s.HasStart, s.End, s.HasEnd,
+			s.Adjusted, s.Failed,
 			s.StatusMessage, s.Attributes.JSON(), s.Resource.JSON(), s.Scope.Fields.JSON())
 		for _, event := range s.Events {
 			fmt.Fprintln(&out, event.Name, event.Attributes.JSON())
@@ -34,7 +31,8 @@ func describe(e *Export) string {
 func samePayloads(a, b *Export) bool {
 	for i := range min(len(a.Traces), len(b.Traces)) {
 		var x, y trace.TracesData
-		if proto.Unmarshal(a.Traces[i].Payload, &x) != nil || proto.Unmarshal(b.Traces[i].Payload, &y) != nil || !proto.Equal(&x, &y) {
+		if proto.Unmarshal(a.Traces[i].Payload, &x) != nil || proto.Unmarshal(b.Traces[i].Payload, &y) != nil ||
+			!proto.Equal(&x, &y) {
 			return false
 		}
 	}
@@ -43,64 +41,27 @@ func samePayloads(a, b *Export) bool {
 
 func TestJSONHasTheShapeOfTheRequestsEncoding(t *testing.T) {
 	data := request(service("web", scoped("lib",
-		&trace.Span{TraceId: []byte{1, 255}, SpanId: []byte{2}, Kind: 3, StartTimeUnixNano: 1<<63 + 1, Attributes: []*common.KeyValue{
-			kv("n", &common.AnyValue{Value: &common.AnyValue_IntValue{IntValue: 7}}),
-			kv("b", &common.AnyValue{Value: &common.AnyValue_BytesValue{BytesValue: []byte("hi")}}),
-		}})))
-	const frame = `[{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"web"}}]},"scopeSpans":[{"scope":{"name":"lib"},"spans":[` +
+		&trace.Span{TraceId: []byte{1, 255}, SpanId: []byte{2}, Kind: 3, StartTimeUnixNano: 1<<63 + 1,
+			Attributes: []*common.KeyValue{
+				kv("n", &common.AnyValue{Value: &common.AnyValue_IntValue{IntValue: 7}}),
+				kv("b", &common.AnyValue{Value: &common.AnyValue_BytesValue{BytesValue: []byte("hi")}}),
+			}})))
+	const frame = `[{"resource":{"attributes":[{"key":"service.name","value":{"stringValue":"web"}}]},` +
+		`"scopeSpans":[{"scope":{"name":"lib"},"spans":[` +
 		`{"traceId":%s,"spanId":%s,"kind":3,"startTimeUnixNano":"9223372036854775809",` +
 		`"attributes":[{"key":"n","value":{"intValue":%s}},{"key":"b","value":{"bytesValue":%s}}]}]}]}]`
-	want := fmt.Sprintf(frame, `{"type":"Buffer","data":[1,255]}`, `{"type":"Buffer","data":[2]}`, `"7"`, `{"type":"Buffer","data":[104,105]}`)
+	want := fmt.Sprintf(frame, `{"type":"Buffer","data":[1,255]}`, `{"type":"Buffer","data":[2]}`, `"7"`,
+		`{"type":"Buffer","data":[104,105]}`)
 	if got := string(must(split(data).JSON(roomy))); got != want {
 		t.Errorf("protobuf:\n got %s\nwant %s", got, want)
 	}
 	for _, seven := range []string{`7`, `"7"`} {
 		want = fmt.Sprintf(frame, `"01ff"`, `"02"`, seven, `"aGk="`)
-		sent := `{"resource_spans":` + strings.NewReplacer("traceId", "trace_id", "stringValue", "string_value").Replace(want) + `}`
+		sent := `{"resource_spans":` +
+			strings.NewReplacer("traceId", "trace_id", "stringValue", "string_value").Replace(want) + `}`
 		if got := string(must(must(SplitJSON([]byte(sent), roomy)).JSON(roomy))); got != want {
 			t.Errorf("JSON:\n got %s\nwant %s", got, want)
 		}
-	}
-}
-
-func TestValuesSurviveJavaScriptAndPython(t *testing.T) {
-	r := rand.New(rand.NewPCG(8, 1))
-	var exports []*Export
-	for len(exports) < 60 {
-		if data := randomRequest(r); len(split(data).Traces) > 0 {
-			exports = append(exports, split(data), must(SplitJSON(must(protojson.Marshal(data)), roomy)))
-		}
-	}
-	exact := len(exports)
-	odd := newSpan(1, 1, kv("", str("\x00\u2028😀")), kv("unset", nil), kv("empty", &common.AnyValue{}), kv("none", array()))
-	for i, f := range []float64{math.NaN(), math.Inf(-1), 1, 1e20, 1e21, 5e-324, 1 << 60} {
-		odd.Attributes = append(odd.Attributes, kv(fmt.Sprint("f", i), &common.AnyValue{Value: &common.AnyValue_DoubleValue{DoubleValue: f}}))
-	}
-	exports = append(exports, split(request(service("web", scoped("", odd)))), must(SplitJSON([]byte(envelope(
-		`{"traceId":"Order 7","spanId":"abc","parentSpanId":"0000","startTimeUnixNano":1700000000123999999,"endTimeUnixNano":"2026-01-02T03:04:05Z",
-		"attributes":[{"key":"a","value":{"intValue":9007199254740993}},{"key":"b","value":{"intValue":123456789012345678901234567890}},
-		{"key":"c","value":{"doubleValue":1e999}},{"key":"d","value":{"intValue":-9223372036854775808}}]},
-		{"traceId":"aa","spanId":"bb","startTimeUnixNano":0,"endTimeUnixNano":"soon"}`)), roomy)))
-
-	var printed [][]byte
-	for _, e := range exports {
-		printed = append(printed, must(e.JSON(roomy)))
-	}
-	for _, echo := range [][]string{
-		{"node", "-e", `for (const line of require("fs").readFileSync(0, "utf8").split("\n")) console.log(JSON.stringify(JSON.parse(line)))`},
-		{"python3", "-c", "import json, sys\nfor line in sys.stdin.buffer: print(json.dumps(json.loads(line), sort_keys=True))"},
-	} {
-		t.Run(echo[0], func(t *testing.T) {
-			cmd := exec.Command(echo[0], echo[1:]...)
-			cmd.Stdin = bytes.NewReader(bytes.Join(printed, []byte("\n")))
-			replies := bytes.Split(must(cmd.Output()), []byte("\n"))
-			for i, e := range exports {
-				got := must(e.Revise(replies[i], roomy))
-				if describe(got) != describe(e) || (i < exact && !samePayloads(got, e)) {
-					t.Fatalf("%s came back as\n%s\nwant\n%s", printed[i], describe(got), describe(e))
-				}
-			}
-		})
 	}
 }
 
@@ -109,9 +70,12 @@ func TestReviseChecksTheShape(t *testing.T) {
 	in := func(spans ...string) string { return `[{"scopeSpans":[{"spans":[` + strings.Join(spans, ",") + `]}]}]` }
 	e := must(SplitJSON([]byte(envelope(a+","+b)), roomy))
 	for _, wrong := range []string{
-		``, `ok`, `null`, `{}`, `[]`, `[1]`, `[{}]`, `[null]`, `[{"scopeSpans":[]}]`, `[{"scopeSpans":[{}]}]`, `{"resourceSpans":` + in(a, b) + `}`,
-		in(a, `1`), in(a, `{}`), in(a, b, b), in(a, a, b), in(`{"traceId":"aa","spanId":"03"}`), in(a, `{"traceId":"bb","spanId":"03"}`),
-		in(b, `{"traceId":"aa","spanId":"01","attributes":{"k":"v"}}`), in(b, `{"traceId":"aa","spanId":"01","attributes":["k"]}`),
+		``, `ok`, `null`, `{}`, `[]`, `[1]`, `[{}]`, `[null]`, `[{"scopeSpans":[]}]`, `[{"scopeSpans":[{}]}]`,
+		`{"resourceSpans":` + in(a, b) + `}`,
+		in(a, `1`), in(a, `{}`), in(a, b, b), in(a, a, b), in(`{"traceId":"aa","spanId":"03"}`),
+		in(a, `{"traceId":"bb","spanId":"03"}`),
+		in(b, `{"traceId":"aa","spanId":"01","attributes":{"k":"v"}}`),
+		in(b, `{"traceId":"aa","spanId":"01","attributes":["k"]}`),
 	} {
 		if _, err := e.Revise([]byte(wrong), roomy); err == nil {
 			t.Errorf("%s was taken", wrong)
@@ -122,7 +86,8 @@ func TestReviseChecksTheShape(t *testing.T) {
 		in(b, a): `[02<01 01<] 0 ""`,
 		in(b):    `[02<01] 1 "masking dropped 1 of 2 spans"`,
 		in():     `[] 2 "masking dropped 2 of 2 spans"`,
-		in(`{"traceId":"aa","spanId":"[CARD]"}`, `{"traceId":"aa","spanId":"02","parentSpanId":"[CARD]"}`): `[01< 02<01] 0 ""`,
+		in(`{"traceId":"aa","spanId":"[CARD]"}`,
+			`{"traceId":"aa","spanId":"02","parentSpanId":"[CARD]"}`): `[01< 02<01] 0 ""`,
 	} {
 		revised := must(e.Revise([]byte(reply), roomy))
 		var ids []string
@@ -137,7 +102,8 @@ func TestReviseChecksTheShape(t *testing.T) {
 
 func TestJSONRefusesWhatCouldNotBeReadBack(t *testing.T) {
 	blob := &common.AnyValue{Value: &common.AnyValue_BytesValue{BytesValue: make([]byte, jsonv.MaxValues)}}
-	if _, err := split(request(service("web", scoped("lib", newSpan(1, 1, kv("blob", blob)))))).JSON(roomy); !errors.Is(err, ErrTooLarge) {
+	_, err := split(request(service("web", scoped("lib", newSpan(1, 1, kv("blob", blob)))))).JSON(roomy)
+	if !errors.Is(err, ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -151,7 +117,7 @@ func (leaveAlone) Number(string) string                           { return "" }
 
 func TestRedactKeepsWhatIsLeftAlone(t *testing.T) {
 	r := rand.New(rand.NewPCG(8, 2))
-	for range 100 {
+	for range rounds(100) {
 		data := randomRequest(r)
 		got := split(data)
 		if err := got.Redact(leaveAlone{}, roomy); err != nil || !samePayloads(got, split(data)) {

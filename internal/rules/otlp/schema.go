@@ -1,7 +1,5 @@
 package otlp
 
-import "slices"
-
 // message is a type of protobuf message.
 type message uint8
 
@@ -48,9 +46,9 @@ type schemaField struct {
 }
 
 var (
-	schemaURLField       = schemaField{groupSchemaURL, "schemaUrl", textField, opaque}
-	resourceHeaderFields = []schemaField{{groupOwner, "resource", messageField, resourceMessage}, schemaURLField}
-	scopeHeaderFields    = []schemaField{{groupOwner, "scope", messageField, scopeMessage}, schemaURLField}
+	schemaURLField = schemaField{groupSchemaURL, "schemaUrl", textField, opaque}
+	resourceField  = schemaField{groupOwner, "resource", messageField, resourceMessage}
+	scopeField     = schemaField{groupOwner, "scope", messageField, scopeMessage}
 )
 
 // schemas lists the fields of each message, for checking, printing and editing. Printing and redacting leave out any
@@ -58,10 +56,10 @@ var (
 // handled in code.
 var schemas = [messageTypes][]schemaField{
 	tracesMessage:  {{exportResourceSpans, "resourceSpans", listField, resourceGroup}},
-	resourceGroup:  slices.Concat(resourceHeaderFields, []schemaField{{groupItem, "scopeSpans", listField, scopeGroup}}),
-	resourceHeader: resourceHeaderFields,
-	scopeGroup:     slices.Concat(scopeHeaderFields, []schemaField{{groupItem, "spans", listField, spanMessage}}),
-	scopeHeader:    scopeHeaderFields,
+	resourceGroup:  {resourceField, schemaURLField, {groupItem, "scopeSpans", listField, scopeGroup}},
+	resourceHeader: {resourceField, schemaURLField},
+	scopeGroup:     {scopeField, schemaURLField, {groupItem, "spans", listField, spanMessage}},
+	scopeHeader:    {scopeField, schemaURLField},
 	resourceMessage: {
 		{resourceAttribute, "attributes", listField, pairMessage},
 		{resourceDropped, "droppedAttributesCount", countField, opaque},

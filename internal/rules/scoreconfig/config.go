@@ -83,12 +83,13 @@ func validateCategories(categories []Category) error {
 		case values[c.Value]:
 			return fmt.Errorf("categories[%d].value repeats an earlier value", i)
 		}
-		labels[c.Label], values[c.Value] = true, true
+		labels[c.Label] = true
+		values[c.Value] = true
 	}
 	return nil
 }
 
-// Range returns the inclusive bounds of a numeric score. One that is not set is infinite.
+// Range returns the inclusive bounds of a numeric score. A bound that is not set is infinite.
 func (c Config) Range() (low, high float64) {
 	low, high = math.Inf(-1), math.Inf(1)
 	if c.MinValue != nil {

@@ -21,12 +21,14 @@ func parse(t *testing.T, text string) jsonv.Value {
 }
 
 func TestCreateAnswersInThePublicForm(t *testing.T) {
-	c, err := Create(parse(t, `{"name":"Höflich (v1.2)","dataType":"BOOLEAN","minValue":null,"isArchived":true}`), "p", "c", noon)
+	c, err := Create(parse(t, `{"name":"Höflich (v1.2)","dataType":"BOOLEAN","minValue":null,"isArchived":true}`), "p",
+		"c", noon)
 	if err != nil {
 		t.Fatal(err)
 	}
 	got, err := json.Marshal(c)
-	want := `{"id":"c","name":"Höflich (v1.2)","projectId":"p","dataType":"BOOLEAN","isArchived":false,"minValue":null,"maxValue":null,` +
+	want := `{"id":"c","name":"Höflich (v1.2)","projectId":"p","dataType":"BOOLEAN","isArchived":false,` +
+		`"minValue":null,"maxValue":null,` +
 		`"categories":[{"label":"True","value":1},{"label":"False","value":0}],"description":null,` +
 		`"createdAt":"2026-05-01T12:00:00.123Z","updatedAt":"2026-05-01T12:00:00.123Z"}`
 	if err != nil || string(got) != want {
@@ -63,18 +65,23 @@ func TestCreateNamesTheField(t *testing.T) {
 }
 
 func TestUpdate(t *testing.T) {
-	old, err := Create(parse(t, `{"name":"stars","dataType":"NUMERIC","minValue":1,"maxValue":5,"description":"d"}`), "p", "c", noon)
+	old, err := Create(parse(t, `{"name":"stars","dataType":"NUMERIC","minValue":1,"maxValue":5,"description":"d"}`),
+		"p", "c", noon)
 	if err != nil {
 		t.Fatal(err)
 	}
 	c, err := Update(old, parse(t, `{"isArchived":true,"maxValue":10,"minValue":null}`), noon.Add(time.Hour))
-	if err != nil || !c.IsArchived || c.MinValue != nil || *c.MaxValue != 10 || c.Name != "stars" || *c.Description != "d" {
+	if err != nil || !c.IsArchived || c.MinValue != nil || *c.MaxValue != 10 || c.Name != "stars" ||
+		*c.Description != "d" {
 		t.Fatalf("got %+v, %v", c, err)
 	}
 	if c.UpdatedAt.Sub(c.CreatedAt) != time.Hour || *old.MaxValue != 5 {
 		t.Errorf("got %+v from %+v", c, old)
 	}
-	for _, bad := range []string{`{}`, `{"colour":1}`, `{"minValue":5}`, `{"name":null}`, `{"isArchived":"yes"}`, `{"name":"n","dataType":"TEXT"}`} {
+	for _, bad := range []string{
+		`{}`, `{"colour":1}`, `{"minValue":5}`, `{"name":null}`, `{"isArchived":"yes"}`,
+		`{"name":"n","dataType":"TEXT"}`,
+	} {
 		if _, err := Update(old, parse(t, bad), noon); err == nil {
 			t.Errorf("%s gave no error", bad)
 		}

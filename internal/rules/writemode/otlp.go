@@ -23,7 +23,7 @@ const (
 	Dual            Path = "dual"
 )
 
-// directVersion is the ingestion version that asks for direct writes. It is the newest.
+// directVersion is the ingestion version that chooses direct writes. It is the newest.
 const directVersion = 4
 
 // Client is the sender of an OTLP request. A header that was not sent is "".
@@ -34,7 +34,8 @@ type Client struct {
 
 // CheckIngestionVersion refuses an x-langfuse-ingestion-version that this version does not know.
 func CheckIngestionVersion(header string) error {
-	if n, ok := ingestionVersion(header); header != "" && (!ok || n > directVersion) {
+	n, ok := ingestionVersion(header)
+	if header != "" && (!ok || n > directVersion) {
 		return fmt.Errorf("unsupported x-langfuse-ingestion-version: %.20q; the newest is %d", header, directVersion)
 	}
 	return nil
@@ -65,22 +66,23 @@ func (s Settings) OTLP(client Client, e *otlp.Export) (Path, Targets) {
 }
 
 func (s Settings) path(client Client, e *otlp.Export) Path {
+	isNewOrg := !s.OrgCutoff.IsZero() && !client.OrgCreated.Before(s.OrgCutoff)
 	switch {
-	case client.asksForDirect():
+	case client.supportsDirect():
 		return DirectHeader
 	case s.OTelBehaviour != BehaviourDualWrite && s.Mode != ModeLegacy:
 		return DirectEnv
 	case knowsExperiments(e) && hasExperiment(e):
 		return DirectScope
-	case !s.OrgCutoff.IsZero() && !client.OrgCreated.Before(s.OrgCutoff) && client.SDKName == "" && !hasLangfuseScope(e):
+	case isNewOrg && client.SDKName == "" && !hasLangfuseScope(e):
 		return DirectOrgCutoff
 	default:
 		return Dual
 	}
 }
 
-// asksForDirect reports whether the client puts the trace's fields on every span.
-func (c Client) asksForDirect() bool {
+// supportsDirect reports whether the client puts the trace's fields on every span.
+func (c Client) supportsDirect() bool {
 	if n, _ := ingestionVersion(c.IngestionVersion); n == directVersion {
 		return true
 	}
@@ -109,7 +111,7 @@ func knowsExperiments(e *otlp.Export) bool {
 
 func hasExperiment(e *otlp.Export) bool {
 	for _, trace := range e.Traces {
-		spans, _ := otlp.Decode(trace.Payload) // splitting has checked it
+		spans, _ := otlp.Decode(trace.Payload) // Splitting has checked the payload.
 		for i := range spans {
 			if spanmap.Environment(&spans[i]) == "sdk-experiment" {
 				return true
@@ -146,7 +148,8 @@ func parseVersion(text string) (v version, ok bool) {
 	stem := strings.TrimRight(text, digits)
 	for _, stage := range []string{"a", "b", "rc"} {
 		if release, found := strings.CutSuffix(stem, stage); found && stem != text {
-			text, v.prerelease = release, true
+			text = release
+			v.prerelease = true
 			break
 		}
 	}
@@ -154,9 +157,9 @@ func parseVersion(text string) (v version, ok bool) {
 		return v, false
 	}
 	for i := range v.release {
-		var part string
-		part, text, _ = strings.Cut(text, ".")
-		n, err := strconv.Atoi(part)
+		var number string
+		number, text, _ = strings.Cut(text, ".")
+		n, err := strconv.Atoi(number)
 		if err != nil {
 			return v, false
 		}
@@ -167,6 +170,6 @@ func parseVersion(text string) (v version, ok bool) {
 
 // atLeast compares v with a release, whose own pre-releases are below it.
 func (v version) atLeast(release ...int) bool {
-	order := slices.Compare(v.release[:], release)
-	return order > 0 || (order == 0 && !v.prerelease)
+	comparison := slices.Compare(v.release[:], release)
+	return comparison > 0 || (comparison == 0 && !v.prerelease)
 }

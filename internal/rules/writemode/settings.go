@@ -13,7 +13,7 @@ const (
 	ModeEventsOnly = "events_only"
 )
 
-// The behaviours for OTLP from a client that does not ask for direct writes.
+// The behaviours for OTLP from a client that does not choose direct writes.
 const (
 	BehaviourDirect    = "direct"
 	BehaviourDualWrite = "dual_write"
@@ -52,9 +52,11 @@ type Targets struct {
 func (s Settings) Validate() error {
 	switch {
 	case s.Mode != "" && s.Mode != ModeLegacy && s.Mode != ModeDual && s.Mode != ModeEventsOnly:
-		return fmt.Errorf("%s is %q; use %s, %s or %s, or leave it unset", ModeVariable, s.Mode, ModeLegacy, ModeDual, ModeEventsOnly)
+		return fmt.Errorf("%s is %q; use %s, %s or %s, or leave it unset",
+			ModeVariable, s.Mode, ModeLegacy, ModeDual, ModeEventsOnly)
 	case s.OTelBehaviour != "" && s.OTelBehaviour != BehaviourDirect && s.OTelBehaviour != BehaviourDualWrite:
-		return fmt.Errorf("%s is %q; use %s or %s, or leave it unset", BehaviourVariable, s.OTelBehaviour, BehaviourDirect, BehaviourDualWrite)
+		return fmt.Errorf("%s is %q; use %s or %s, or leave it unset",
+			BehaviourVariable, s.OTelBehaviour, BehaviourDirect, BehaviourDualWrite)
 	case s.Mode == ModeLegacy && s.OTelBehaviour == BehaviourDirect:
 		return s.conflict(BehaviourVariable, BehaviourDirect, "that mode does not write events_full")
 	case s.Mode == ModeEventsOnly && s.OTelBehaviour == BehaviourDualWrite:
@@ -75,8 +77,8 @@ func (s Settings) Batch() Targets {
 	return Targets{Legacy: s.Mode != ModeEventsOnly, Staging: s.Mode != ModeEventsOnly && s.Mode != ModeLegacy}
 }
 
-// Logs returns where OTLP log events go. Their span's path depends on another request, so they go wherever a span
-// can. Whether the row is staged is up to the span.
+// Logs returns where OTLP log events go. Their span's path depends on another request, so they go to every table
+// that a span can go to. Whether the row is staged is up to the span.
 func (s Settings) Logs() Targets {
 	return Targets{
 		Direct: s.Mode != ModeLegacy,

@@ -24,8 +24,10 @@ func export(t *testing.T, language, version, environment string, scopes ...strin
 	for _, name := range scopes {
 		fmt.Fprintf(&empty, `{"scope":{"name":%q,"version":%q}},`, name, version)
 	}
-	e, err := otlp.SplitJSON(fmt.Appendf(nil, `{"resourceSpans":[{"resource":{"attributes":[{"key":"telemetry.sdk.language","value":{"stringValue":%q}}]},
-		"scopeSpans":[%s{"spans":[{"traceId":"1","spanId":"2","attributes":[{"key":"langfuse.environment","value":{"stringValue":%q}}]}]}]}]}`,
+	e, err := otlp.SplitJSON(fmt.Appendf(nil,
+		`{"resourceSpans":[{"resource":{"attributes":[{"key":"telemetry.sdk.language","value":{"stringValue":%q}}]},
+		"scopeSpans":[%s{"spans":[{"traceId":"1","spanId":"2","attributes":[{"key":"langfuse.environment",
+		"value":{"stringValue":%q}}]}]}]}]}`,
 		language, empty.String(), environment), 1<<20)
 	if err != nil {
 		t.Fatal(err)
@@ -40,13 +42,28 @@ func TestKindsOfOTLPClient(t *testing.T) {
 		export               *otlp.Export
 		byDefault, dualWrite Path
 	}{
-		"Python SDK 4":               {Client{SDKName: "python", SDKVersion: "4.0.0"}, export(t, "python", "4.0.0", "prod", "langfuse-sdk"), DirectHeader, DirectHeader},
-		"JS SDK 5":                   {Client{SDKName: "javascript", SDKVersion: "5.2.1"}, export(t, "js", "5.2.1", "prod", "langfuse-sdk"), DirectHeader, DirectHeader},
-		"Python SDK 3":               {Client{SDKName: "python", SDKVersion: "3.9.0"}, export(t, "python", "3.9.0", "prod", "langfuse-sdk"), DirectEnv, Dual},
-		"JS SDK 4, experiment":       {Client{SDKName: "javascript", SDKVersion: "4.4.0"}, export(t, "js", "4.4.0", "sdk-experiment", "langfuse-sdk"), DirectEnv, DirectScope},
-		"exporter with version":      {Client{IngestionVersion: "4"}, plain, DirectHeader, DirectHeader},
-		"exporter without":           {Client{}, plain, DirectEnv, Dual},
-		"collector, header sent":     {Client{IngestionVersion: "4"}, export(t, "python", "4.0.0", "prod", "langfuse-sdk"), DirectHeader, DirectHeader},
+		"Python SDK 4": {
+			Client{SDKName: "python", SDKVersion: "4.0.0"},
+			export(t, "python", "4.0.0", "prod", "langfuse-sdk"), DirectHeader, DirectHeader,
+		},
+		"JS SDK 5": {
+			Client{SDKName: "javascript", SDKVersion: "5.2.1"},
+			export(t, "js", "5.2.1", "prod", "langfuse-sdk"), DirectHeader, DirectHeader,
+		},
+		"Python SDK 3": {
+			Client{SDKName: "python", SDKVersion: "3.9.0"},
+			export(t, "python", "3.9.0", "prod", "langfuse-sdk"), DirectEnv, Dual,
+		},
+		"JS SDK 4, experiment": {
+			Client{SDKName: "javascript", SDKVersion: "4.4.0"},
+			export(t, "js", "4.4.0", "sdk-experiment", "langfuse-sdk"), DirectEnv, DirectScope,
+		},
+		"exporter with version": {Client{IngestionVersion: "4"}, plain, DirectHeader, DirectHeader},
+		"exporter without":      {Client{}, plain, DirectEnv, Dual},
+		"collector, header sent": {
+			Client{IngestionVersion: "4"},
+			export(t, "python", "4.0.0", "prod", "langfuse-sdk"), DirectHeader, DirectHeader,
+		},
 		"collector, headers dropped": {Client{}, export(t, "python", "4.0.0", "prod", "langfuse-sdk"), DirectEnv, Dual},
 	} {
 		expect := func(s Settings, e *otlp.Export, path Path, targets Targets) {
@@ -82,11 +99,11 @@ func TestSDKVersions(t *testing.T) {
 		"v4.0.0": true, "4.0.0rc1": true, "4.0.0b12": true, "4.0.0-beta.1": true, "10.0.0+local": true,
 		"3.99.0": false, "4": false, "4.0": false, "4.0.0.1": false, "4.0.0.dev1": false, "4.0.0a": false, "": false,
 	} {
-		if got := (Client{SDKName: "python", SDKVersion: version}).asksForDirect(); got != want {
+		if got := (Client{SDKName: "python", SDKVersion: version}).supportsDirect(); got != want {
 			t.Errorf("python %q: direct = %v", version, got)
 		}
 	}
-	if (Client{SDKName: "go", SDKVersion: "9.0.0", IngestionVersion: "3"}).asksForDirect() {
+	if (Client{SDKName: "go", SDKVersion: "9.0.0", IngestionVersion: "3"}).supportsDirect() {
 		t.Error("an unknown SDK is direct")
 	}
 }
@@ -119,10 +136,13 @@ func TestOrgCutoff(t *testing.T) {
 		export *otlp.Export
 		want   Path
 	}{
-		"on the day":       {Client{OrgCreated: s.OrgCutoff}, plain, DirectOrgCutoff},
-		"before it":        {Client{OrgCreated: s.OrgCutoff.Add(-time.Second)}, plain, Dual},
-		"a named SDK":      {Client{OrgCreated: s.OrgCutoff, SDKName: "python"}, plain, Dual},
-		"a Langfuse scope": {Client{OrgCreated: s.OrgCutoff}, export(t, "go", "1.0.0", "prod", "net/http", "langfuse-sdk"), Dual},
+		"on the day":  {Client{OrgCreated: s.OrgCutoff}, plain, DirectOrgCutoff},
+		"before it":   {Client{OrgCreated: s.OrgCutoff.Add(-time.Second)}, plain, Dual},
+		"a named SDK": {Client{OrgCreated: s.OrgCutoff, SDKName: "python"}, plain, Dual},
+		"a Langfuse scope": {
+			Client{OrgCreated: s.OrgCutoff},
+			export(t, "go", "1.0.0", "prod", "net/http", "langfuse-sdk"), Dual,
+		},
 	} {
 		if got, _ := s.OTLP(c.client, c.export); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
@@ -131,7 +151,10 @@ func TestOrgCutoff(t *testing.T) {
 }
 
 func TestValidate(t *testing.T) {
-	for _, s := range []Settings{{}, eventsOnly, dualWrite, {Mode: ModeLegacy}, {Mode: ModeDual, OTelBehaviour: BehaviourDirect}, {OTelBehaviour: BehaviourDualWrite}} {
+	for _, s := range []Settings{
+		{}, eventsOnly, dualWrite, {Mode: ModeLegacy}, {Mode: ModeDual, OTelBehaviour: BehaviourDirect},
+		{OTelBehaviour: BehaviourDualWrite},
+	} {
 		if err := s.Validate(); err != nil {
 			t.Errorf("%+v: %v", s, err)
 		}
@@ -139,8 +162,10 @@ func TestValidate(t *testing.T) {
 	for s, names := range map[Settings]string{
 		{Mode: "both"}:          ModeVariable,
 		{OTelBehaviour: "dual"}: BehaviourVariable,
-		{Mode: ModeLegacy, OTelBehaviour: BehaviourDirect}:                            BehaviourVariable + "=direct",
-		{Mode: ModeEventsOnly, OTelBehaviour: BehaviourDualWrite, AllowPreview: true}: BehaviourVariable + "=dual_write",
+		{Mode: ModeLegacy, OTelBehaviour: BehaviourDirect}: BehaviourVariable + "=direct",
+		{
+			Mode: ModeEventsOnly, OTelBehaviour: BehaviourDualWrite, AllowPreview: true,
+		}: BehaviourVariable + "=dual_write",
 		{Mode: ModeEventsOnly}: PreviewVariable + "=false",
 	} {
 		if err := s.Validate(); err == nil || !strings.Contains(err.Error(), names) {
@@ -150,7 +175,9 @@ func TestValidate(t *testing.T) {
 }
 
 func TestCheckIngestionVersion(t *testing.T) {
-	for header, ok := range map[string]bool{"": true, "1": true, "04": true, "4.1-beta": true, "5": false, "v4": false, "99999999999999999999": false} {
+	for header, ok := range map[string]bool{
+		"": true, "1": true, "04": true, "4.1-beta": true, "5": false, "v4": false, "99999999999999999999": false,
+	} {
 		if err := CheckIngestionVersion(header); (err == nil) != ok {
 			t.Errorf("%q: %v", header, err)
 		}
