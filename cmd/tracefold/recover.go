@@ -71,10 +71,19 @@ func (c *recoverCommand) recover(ctx context.Context, target *node.Target, s rec
 		return err
 	}
 	warnOfWhatIsLeft(s.Catalog, plan)
-	return c.print(plan, func() {
-		fmt.Printf("Recovered %d events from %d objects and %d dead letters, and filled %d gaps.\n",
-			plan.Events, plan.Objects, plan.DeadLetters, len(plan.Gaps))
+	err = c.print(plan, func() {
+		fmt.Printf("Recovered %d events from %d objects and %d dead letters",
+			plan.Events, plan.Objects, plan.DeadLetters)
+		if plan.IsComplete() {
+			fmt.Printf(", and filled %d gaps", len(plan.Gaps))
+		}
+		fmt.Println(".")
 	})
+	if err == nil && !plan.IsComplete() {
+		return errors.New("some objects could not be recovered, so no gap was closed: " +
+			"put them back from a copy of the bucket and run the command again, or give --accept-loss")
+	}
+	return err
 }
 
 func warnOfWhatIsLeft(current *catalog.Catalog, plan recovery.Plan) {
@@ -83,9 +92,13 @@ func warnOfWhatIsLeft(current *catalog.Catalog, plan recovery.Plan) {
 			"and Kafka has no pointer to them. Their events are missing unless they had been stored.", plan.Unindexed))
 	}
 	if plan.Unreadable > 0 {
-		warn(fmt.Sprintf("%d objects could not be recovered: they are damaged or gone.", plan.Unreadable))
+		warn(fmt.Sprintf("%d objects could not be recovered: they are damaged.", plan.Unreadable))
 	}
 	for _, gap := range plan.Gaps {
+		if gap.From.IsZero() && gap.Cause == catalog.GapRestored {
+			warn("ClickHouse had no rows left. Rows whose events are older than the raw retention have not come back.")
+			break
+		}
 		if !gap.ExpiredBefore.IsZero() {
 			warn("The gap begins before the raw retention. Events that arrived before " + cell(gap.ExpiredBefore) +
 				" UTC may have expired, and are missing then.")
@@ -97,7 +110,7 @@ func warnOfWhatIsLeft(current *catalog.Catalog, plan recovery.Plan) {
 			warn("The project " + project.Name + " is paused. Its events are held, and are stored once it is resumed.")
 		}
 	}
-	if open := len(current.OpenGaps()); open > 0 {
+	if open := len(current.OpenGaps()); open > 0 && plan.IsComplete() {
 		warn(fmt.Sprintf("%d gaps are still open. Run `tracefold recover` without times, or with --accept-loss.", open))
 	}
 }

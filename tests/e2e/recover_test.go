@@ -117,8 +117,11 @@ func TestRecoverFillsWhatARetentionHasTaken(t *testing.T) {
 		c.awaitMetric(t, 1, "tracefold_gaps_open", `store="tracefold.pointers"`)
 		wantPhrases(t, c.embedded.Node.Log(), "level=ERROR", "there is a gap")
 
-		wantPhrases(t, c.Run(t, "recover", "--json"), `"unindexed": 1`)
+		// The object without an index cannot be recovered, so the gaps stay open until the operator accepts that.
+		c.wantComplaint("no gap was closed", "recover")
 		c.wantNamed("stored", "lost", "later")
+		c.awaitStatus(t, "GAP: tracefold.pointers, partition")
+		c.Run(t, "recover", "--accept-loss")
 		c.wantNoGap(t)
 		paused.wantRows(spanNames)
 		c.Run(t, "tenants", "resume", paused.project.ID)

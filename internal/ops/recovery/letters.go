@@ -3,8 +3,11 @@ package recovery
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/client/objstore"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
@@ -38,10 +41,13 @@ func (r *run) sendDeadLetters(ctx context.Context) error {
 		}
 	}
 	for key, err := range r.Raw.Objects.List(ctx, r.Raw.Folder(raw.Dead)) {
-		if madeAt, _ := raw.KeyTime(key); err == nil && !inLetters[key] && !madeAt.After(lostBy) {
-			err = r.sendCopy(ctx, key)
-		}
 		if err != nil {
+			return err
+		}
+		if madeAt, _ := raw.KeyTime(key); inLetters[key] || madeAt.After(lostBy) {
+			continue
+		}
+		if err := r.sendCopy(ctx, key); err != nil {
 			return err
 		}
 	}
@@ -51,12 +57,15 @@ func (r *run) sendDeadLetters(ctx context.Context) error {
 // sendCopy moves a letter's copy among the raw events, where it stays for as long as its pointers need it.
 func (r *run) sendCopy(ctx context.Context, key string) error {
 	pointers, err := r.Raw.Index(ctx, key)
-	if errors.Is(err, raw.ErrNoIndex) || errors.Is(err, raw.ErrGone) {
+	switch {
+	case errors.Is(err, objstore.ErrNotFound), path.Base(path.Dir(key)) == raw.NoProject:
+		// The copy has been erased since it was listed, or holds a record that no release can decode.
+		return nil
+	case errors.Is(err, raw.ErrNoIndex), errors.Is(err, raw.ErrGone):
 		r.Log.Warn("cannot recover the copy of a dead letter", "object", key, "error", err)
 		r.plan.Unindexed++
 		return nil
-	}
-	if err != nil {
+	case err != nil:
 		return err
 	}
 	pointers = slices.DeleteFunc(pointers, func(p *avro.Pointer) bool { return p.Length == 0 })
@@ -65,7 +74,8 @@ func (r *run) sendCopy(ctx context.Context, key string) error {
 	}
 	last := pointers[len(pointers)-1]
 	moved := r.Raw.NewObject(raw.Events, last.ProjectID, time.Now())
-	if moved.Data, err = r.Raw.Objects.Get(ctx, key, 0, last.Offset+last.Length); err != nil {
+	moved.Data, err = r.Raw.Objects.Get(ctx, key, 0, last.Offset+last.Length)
+	if err != nil {
 		return err
 	}
 	if err := r.Raw.Put(ctx, moved, pointers); err != nil {

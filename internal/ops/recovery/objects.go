@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/client/objstore"
+
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
@@ -17,9 +19,9 @@ const (
 	// indexesAtOnce bounds the indexes that are being read or held in memory.
 	indexesAtOnce = 16
 	saveInterval  = 2 * time.Second
-	// mostRemembered bounds the memory for telling which objects of format 1 have pointers. Past it, more are
-	// reported as lacking them than do.
-	mostRemembered = 2 << 20
+	// maxRemembered bounds the memory for telling which objects of format 1 have pointers. Past it, some objects are
+	// reported as lacking pointers although they have them.
+	maxRemembered = 2 << 20
 )
 
 // hourOf returns the hour of a raw object's folder.
@@ -43,7 +45,7 @@ func (r *run) eachObject(ctx context.Context, f func(key string) error) error {
 		return nil
 	}
 	folder := r.Raw.Folder(raw.Events)
-	_, last := r.plan.span()
+	_, last := r.plan.bounds()
 	last = last.Add(margin)
 	if latest := time.Now().Add(2 * time.Hour); last.After(latest) {
 		last = latest
@@ -108,7 +110,8 @@ func (r *run) sendIndexed(ctx context.Context) error {
 }
 
 func (r *run) sendObjects(ctx context.Context, keys []string) error {
-	indexes, failures := make([][]*avro.Pointer, len(keys)), make([]error, len(keys))
+	indexes := make([][]*avro.Pointer, len(keys))
+	failures := make([]error, len(keys))
 	var reads errgroup.Group
 	for i, key := range keys {
 		reads.Go(func() error {
@@ -123,7 +126,8 @@ func (r *run) sendObjects(ctx context.Context, keys []string) error {
 		return err
 	}
 	for i, key := range keys {
-		if failures[i] != nil {
+		// An object that has gone since it was listed has been erased or swept, which is no loss.
+		if failures[i] != nil && !errors.Is(failures[i], objstore.ErrNotFound) {
 			r.Log.Warn("cannot recover an object", "error", failures[i])
 			r.plan.Unreadable++
 		}
@@ -154,7 +158,8 @@ func (r *run) sendObject(ctx context.Context, key string, pointers []*avro.Point
 		if !covered {
 			continue
 		}
-		p.Rebuild, p.Evaluated = rebuild, rebuild
+		p.Rebuild = rebuild
+		p.Evaluated = rebuild
 		sent = true
 		if err := r.sender.Add(ctx, *p); err != nil {
 			return err
@@ -172,21 +177,22 @@ func (r *run) sendUnindexed(ctx context.Context) error {
 		return nil
 	}
 	// Such an object's key gives only its hour, so the pointers of whole hours are looked at.
-	from, to := r.plan.span()
+	from, to := r.plan.bounds()
 	pointedTo := map[uint64]bool{}
 	err := r.EachPointer(ctx, from.Add(-time.Hour-margin), to.Add(time.Hour+margin), func(p avro.Pointer) error {
 		// A forced pointer is a copy of another.
 		if p.Force || raw.Indexed(p.Object) {
 			return nil
 		}
-		if r.wants(p.Object) && len(pointedTo) < mostRemembered {
+		if r.wants(p.Object) && len(pointedTo) < maxRemembered {
 			pointedTo[xxhash.Sum64String(p.Object)] = true
 		}
 		covered, rebuild := r.plan.covers(p.Arrival.Std())
 		if !covered {
 			return nil
 		}
-		p.Rebuild, p.Evaluated = rebuild, rebuild
+		p.Rebuild = rebuild
+		p.Evaluated = rebuild
 		return r.sender.Add(ctx, p)
 	})
 	r.plan.Unindexed = max(r.unindexed-int64(len(pointedTo)), 0)

@@ -53,6 +53,9 @@ type Plan struct {
 	DeadLetters int64 `json:"deadLetters"`
 }
 
+// IsComplete reports whether every object could be sent. If not, events may still be missing.
+func (p *Plan) IsComplete() bool { return p.Unreadable == 0 && p.Unindexed == 0 }
+
 // newPlan works out what a request has to send, given the open gaps.
 func newPlan(names kafka.Names, request Request, open []catalog.Gap, now time.Time) (Plan, error) {
 	from, to, err := request.times(now)
@@ -92,12 +95,14 @@ func newPlan(names kafka.Names, request Request, open []catalog.Gap, now time.Ti
 // times returns the zero time for one that is not given.
 func (r Request) times(now time.Time) (from, to time.Time, err error) {
 	if r.From != "" {
-		if from, err = isotime.Moment(r.From, now); err != nil {
+		from, err = isotime.Moment(r.From, now)
+		if err != nil {
 			return from, to, fmt.Errorf("--from: %w", err)
 		}
 	}
 	if r.To != "" {
-		if to, err = isotime.Moment(r.To, now); err != nil {
+		to, err = isotime.Moment(r.To, now)
+		if err != nil {
 			return from, to, fmt.Errorf("--to: %w", err)
 		}
 	}
@@ -135,21 +140,22 @@ func joined(windows []Window) []Window {
 func (p *Plan) covers(at time.Time) (covered, rebuild bool) {
 	for _, w := range p.Windows {
 		if !at.Before(w.From) && at.Before(w.To) {
-			covered, rebuild = true, rebuild || w.Rebuild
+			covered = true
+			rebuild = rebuild || w.Rebuild
 		}
 	}
 	return covered, rebuild
 }
 
-// touches reports whether an object that was made from from to to may hold events that a window covers.
+// touches reports whether an object that was made between two times may hold events that a window covers.
 func (p *Plan) touches(from, to time.Time) bool {
 	return slices.ContainsFunc(p.Windows, func(w Window) bool {
 		return !to.Add(margin).Before(w.From) && from.Add(-margin).Before(w.To)
 	})
 }
 
-// span returns the start of the first window and the end of the last.
-func (p *Plan) span() (from, to time.Time) {
+// bounds returns the start of the first window and the end of the last.
+func (p *Plan) bounds() (from, to time.Time) {
 	last := slices.MaxFunc(p.Windows, func(a, b Window) int { return a.To.Compare(b.To) })
 	return p.Windows[0].From, last.To
 }

@@ -22,9 +22,11 @@ func TestWhatARecoverySends(t *testing.T) {
 		open    []catalog.Gap
 		want    string
 	}{
-		"nothing":         {Request{}, nil, "fills 0"},
-		"far apart":       {Request{}, []catalog.Gap{late, early}, "fills 2, 00:50-02:10 false, 07:50-09:10 false"},
-		"overlapping":     {Request{}, []catalog.Gap{early, gap(names.Notices(), "", 2, 3)}, "fills 2, 00:50-03:10 false"},
+		"nothing":   {Request{}, nil, "fills 0"},
+		"far apart": {Request{}, []catalog.Gap{late, early}, "fills 2, 00:50-02:10 false, 07:50-09:10 false"},
+		"overlapping": {
+			Request{}, []catalog.Gap{early, gap(names.Notices(), "", 2, 3)}, "fills 2, 00:50-03:10 false",
+		},
 		"a restore":       {Request{}, []catalog.Gap{restored, late}, "fills 2, 04:50-11:10 true, 07:50-09:10 false"},
 		"dead letters":    {Request{}, []catalog.Gap{gap(names.DeadLetters(), "", 1, 2)}, "fills 1"},
 		"overruled":       {Request{From: "6h"}, []catalog.Gap{early, late}, "fills 1, 06:00-12:00 false"},

@@ -43,8 +43,8 @@ func (s Service) Plan(ctx context.Context, request Request) (plan Plan, resumed 
 	return plan, false, nil
 }
 
-// Run carries out a plan, and closes its gaps once their rows are stored and propagated. It calls report often, on the
-// caller's goroutine. However it ends, a later Plan goes on from the last progress that was saved.
+// Run carries out a plan. Once the rows are stored and propagated it closes the plan's gaps, if the plan IsComplete.
+// It calls report often, on the caller's goroutine. If it is interrupted, a later Plan goes on from the saved progress.
 func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (Plan, error) {
 	telemetry.Audit(ctx, s.Log, "recover", "id", plan.ID, "gaps", len(plan.Gaps), "windows", len(plan.Windows))
 	r := &run{Service: s, plan: plan}
@@ -53,7 +53,8 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (Pla
 		return plan, err
 	}
 	r.sender, err = s.NewSender(ctx, plan.Events, func(p Progress) {
-		p.Scanned, p.Total = r.scanned, r.total
+		p.Scanned = r.scanned
+		p.Total = r.total
 		report(p)
 	})
 	if err != nil {
@@ -65,13 +66,15 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (Pla
 			return r.plan, err
 		}
 	}
-	if err := s.close(ctx, r.plan.Gaps); err != nil {
-		return r.plan, err
+	if r.plan.IsComplete() {
+		if err := s.close(ctx, r.plan.Gaps); err != nil {
+			return r.plan, err
+		}
 	}
 	return r.plan, s.Raw.Objects.Delete(ctx, s.planKey())
 }
 
-// GiveUp closes every open gap without filling it, and returns those.
+// GiveUp closes every open gap without filling it, and returns the gaps.
 func (s Service) GiveUp(ctx context.Context) ([]catalog.Gap, error) {
 	open := s.Catalog.OpenGaps()
 	for _, gap := range open {
@@ -103,14 +106,16 @@ type run struct {
 	Service
 	plan   Plan
 	sender *replay.Sender
-	// scanned of total objects have been looked at, and unindexed of the total are of format 1.
+	// total counts the objects that the plan may need. scanned counts those that have been looked at, and unindexed
+	// those that are of format 1.
 	scanned, total, unindexed int64
 	savedAt                   time.Time
 }
 
 // save returns once Kafka has all that was added, and the bucket has the plan that says so.
 func (r *run) save(ctx context.Context) (err error) {
-	if r.plan.Events, err = r.sender.Flush(ctx); err != nil {
+	r.plan.Events, err = r.sender.Flush(ctx)
+	if err != nil {
 		return err
 	}
 	data, err := json.Marshal(r.plan)

@@ -111,7 +111,7 @@ func (b *Box) Send(ctx context.Context, producer kafka.Producer, letter Letter) 
 // records, which name those copies.
 func (b *Box) keepCopies(ctx context.Context, letter Letter, stored avro.DeadLetter) (values [][]byte, err error) {
 	if len(letter.Sources) == 0 {
-		stored.Record = b.store.NewKey(raw.Dead, "_", time.Now())
+		stored.Record = b.store.NewKey(raw.Dead, raw.NoProject, time.Now())
 		values = append(values, avro.DeadLetters.Append(nil, &stored))
 		return values, b.store.Objects.Put(ctx, stored.Record, letter.Record.Value)
 	}

@@ -30,7 +30,7 @@ func (s Store) Blank(ctx context.Context, pointers []*avro.Pointer) error {
 		byObject[p.Object] = append(byObject[p.Object], p)
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	// Each holds a whole object.
+	// Each goroutine holds a whole object in memory.
 	group.SetLimit(4)
 	for _, key := range slices.Sorted(maps.Keys(byObject)) {
 		group.Go(func() error {

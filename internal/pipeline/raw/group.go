@@ -18,8 +18,8 @@ const (
 	groupBytes = 2 << 20
 )
 
-// Writer stores the objects of requests. While one of a project is being written, those that follow are joined into
-// one, because a store charges and syncs by the object. It is safe for concurrent use.
+// Writer stores the objects of requests. While an object of a project is being written, the objects that follow are
+// joined into one, because a store charges and syncs by the object. It is safe for concurrent use.
 type Writer struct {
 	Objects objstore.Store
 
@@ -31,17 +31,17 @@ type Writer struct {
 type group struct {
 	// key becomes the object's final key before done is closed.
 	key      string
-	parts    [][]byte
+	members  [][]byte
 	pointers []*avro.Pointer
 	size     int
-	// closed says that it takes no more parts.
+	// closed says that the group takes no more members.
 	closed bool
 	// done is closed once err is set.
 	done chan struct{}
 	err  error
 }
 
-// Put returns once the object's bytes are stored, and makes the pointers into it say where. ctx must have a deadline.
+// Put returns once the object's bytes are stored, and makes the pointers name that place. ctx must have a deadline.
 // If ctx ends first the write may go on, so the caller must not change the pointers after an error.
 func (w *Writer) Put(ctx context.Context, object Object, pointers []*avro.Pointer) error {
 	g := w.join(ctx, object, pointers)
@@ -73,7 +73,7 @@ func (w *Writer) join(ctx context.Context, object Object, pointers []*avro.Point
 			p.Offset += int64(g.size)
 		}
 	}
-	g.parts = append(g.parts, object.Data)
+	g.members = append(g.members, object.Data)
 	g.pointers = append(g.pointers, pointers...)
 	g.size += len(object.Data)
 	return g
@@ -94,12 +94,12 @@ func (w *Writer) write(ctx context.Context, g, before *group) {
 	g.closed = true
 	w.mu.Unlock()
 
-	data := g.parts[0]
-	if len(g.parts) > 1 {
-		data = slices.Concat(g.parts...)
+	data := g.members[0]
+	if len(g.members) > 1 {
+		data = slices.Concat(g.members...)
 	}
 	g.key, data = seal(g.key, data, g.pointers)
-	g.parts, g.pointers = nil, nil
+	g.members, g.pointers = nil, nil
 	g.err = w.Objects.Put(ctx, g.key, data)
 	close(g.done)
 

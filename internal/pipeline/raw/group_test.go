@@ -46,7 +46,8 @@ func TestRequestsShareObjectsOnlyWithinAProject(t *testing.T) {
 				if hangsUp {
 					cancel()
 				}
-				object, pointers := raw.Object{Key: raw.Store{}.NewKey(raw.Events, project, time.Now())}, []*avro.Pointer{{}, {}}
+				object, pointers := raw.Object{Key: raw.Store{}.NewKey(raw.Events, project, time.Now())},
+					[]*avro.Pointer{{}, {}}
 				for n, p := range pointers {
 					object.Add(p, fmt.Append(nil, i, n))
 				}
@@ -60,8 +61,10 @@ func TestRequestsShareObjectsOnlyWithinAProject(t *testing.T) {
 				for n, p := range pointers {
 					data, _ := store.objects.Load(p.Object)
 					payload, damage := raw.Frame(data.([]byte)[p.Offset:][:p.Length]).Payload(p)
-					if err != nil || damage != nil || string(payload) != fmt.Sprint(i, n) || !strings.Contains(p.Object, "/"+project+"/") {
-						t.Errorf("request %d of %s reads %q from %s: %v, %v", i, project, payload, p.Object, err, damage)
+					if err != nil || damage != nil || string(payload) != fmt.Sprint(i, n) ||
+						!strings.Contains(p.Object, "/"+project+"/") {
+						t.Errorf("request %d of %s reads %q from %s: %v, %v",
+							i, project, payload, p.Object, err, damage)
 					}
 				}
 			})

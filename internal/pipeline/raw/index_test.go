@@ -27,9 +27,12 @@ func newStore(t *testing.T) Store {
 
 func samplePointer(random *rand.Rand) *avro.Pointer {
 	return &avro.Pointer{
-		ProjectID: "k3v5q7w2m4x6z8b1n9c0d2f4gh", Kind: avro.KindSpans, Events: 1, Arrival: row.Time(1_800_000_000_000_000),
-		EntityID:    fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()),
-		Attribution: row.Attribution{APIKey: "pk-lf-0b0e7a52-9c1d-4a77-8f0e-3f6a2d5c9b11", SDKName: "python", SDKVersion: "3.9.0"},
+		ProjectID: "k3v5q7w2m4x6z8b1n9c0d2f4gh", Kind: avro.KindSpans, Events: 1,
+		Arrival:  row.Time(1_800_000_000_000_000),
+		EntityID: fmt.Sprintf("%016x%016x", random.Uint64(), random.Uint64()),
+		Attribution: row.Attribution{
+			APIKey: "pk-lf-0b0e7a52-9c1d-4a77-8f0e-3f6a2d5c9b11", SDKName: "python", SDKVersion: "3.9.0",
+		},
 	}
 }
 

@@ -61,7 +61,8 @@ func (w *MarkerWriter) Flush() {
 		writes.Go(func() {
 			object := w.Store.NewObject(Events, projectID, pointers[0].Arrival.Std())
 			if err := w.Store.Put(ctx, object, pointers); err != nil {
-				w.Log.Warn("cannot copy the markers of sampled-out traces to the bucket", "project", projectID, "error", err)
+				w.Log.Warn("cannot copy the markers of sampled-out traces to the bucket", "project", projectID,
+					"error", err)
 			}
 		})
 	}

@@ -5,11 +5,8 @@
 package raw
 
 import (
-	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -17,11 +14,9 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/objstore"
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // The areas of the store, each a folder under "<prefix>tracefold/".
@@ -31,14 +26,11 @@ const (
 	Dead   = "dead"   // what dead letters keep
 )
 
+// NoProject stands in a key for the project of a record that could not be decoded.
+const NoProject = "_"
+
 // HourLayout names the folder of an hour. Its text order is its time order.
 const HourLayout = "2006-01-02T15"
-
-const (
-	// readGap is the most unwanted bytes that a read takes along to save a request.
-	readGap         = 512 << 10
-	concurrentReads = 32
-)
 
 // ErrGone means that a range can never be read: its object is missing or damaged.
 var ErrGone = errors.New("the raw events are gone")
@@ -58,7 +50,7 @@ func newEncoder(quick bool) *zstd.Encoder {
 	return encoder
 }
 
-// Store is our corner of a bucket that may be shared.
+// Store is our part of a bucket, which may be shared with other programs.
 type Store struct {
 	Objects objstore.Store
 	Prefix  string
@@ -76,7 +68,7 @@ func (s Store) NewKey(area, projectID string, at time.Time) string {
 	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + id.String()
 }
 
-// KeyTime returns the time for which NewKey made a key. That of an object of format 1 does not tell.
+// KeyTime returns the time for which NewKey made a key. The key of an object of format 1 holds no time.
 func KeyTime(key string) (at time.Time, known bool) {
 	name, _, _ := strings.Cut(path.Base(key), indexSeparator)
 	id, err := uuid.Parse(name)
@@ -98,75 +90,14 @@ func (s Store) NewObject(area, projectID string, at time.Time) Object {
 	return Object{Key: s.NewKey(area, projectID, at), quick: s.Quick}
 }
 
-// Expect makes room for payloads of that size in all, which mostly compress to less than two thirds.
+// Expect makes room for payloads of that size in all, which usually compress to less than two thirds.
 func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes*2/3) }
 
 // Add compresses payload into the object and makes p point to it.
 func (o *Object) Add(p *avro.Pointer, payload []byte) {
-	p.Object, p.Offset, p.Size = o.Key, int64(len(o.Data)), int64(len(payload))
+	p.Object = o.Key
+	p.Offset = int64(len(o.Data))
+	p.Size = int64(len(payload))
 	o.Data = encoders[o.quick].EncodeAll(payload, o.Data)
 	p.Length = int64(len(o.Data)) - p.Offset
-}
-
-// Frame is a range as it is stored. It is nil if the range is gone.
-type Frame []byte
-
-// Payload decompresses the frame that p points to.
-func (f Frame) Payload(p *avro.Pointer) ([]byte, error) {
-	if f == nil {
-		return nil, fmt.Errorf("%w: %s is missing or too short", ErrGone, p.Object)
-	}
-	if f.Blanked() {
-		return nil, ErrDeleted
-	}
-	// The decoder copies in whole words when it has a little room to spare.
-	payload, err := decoder.DecodeAll(f, make([]byte, 0, min(max(p.Size, 0), 64<<20)+16))
-	if err != nil {
-		return nil, fmt.Errorf("%w: %s is damaged at byte %d: %w", ErrGone, p.Object, p.Offset, err)
-	}
-	return payload, nil
-}
-
-// Read returns the frame of each pointer, with one request for the ranges that lie close together in one object.
-// An error means that the store could not be asked.
-func (s Store) Read(ctx context.Context, pointers []*avro.Pointer) ([]Frame, error) {
-	var order []int
-	for i, p := range pointers {
-		if p.Object != "" && p.Offset >= 0 && p.Length > 0 && p.Offset+p.Length > 0 {
-			order = append(order, i)
-		}
-	}
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(cmp.Compare(pointers[a].Object, pointers[b].Object), cmp.Compare(pointers[a].Offset, pointers[b].Offset))
-	})
-	frames := make([]Frame, len(pointers))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(concurrentReads)
-	for len(order) > 0 {
-		first := pointers[order[0]]
-		end, count := first.Offset, 0
-		for ; count < len(order); count++ {
-			p := pointers[order[count]]
-			if p.Object != first.Object || p.Offset > end+readGap {
-				break
-			}
-			end = max(end, p.Offset+p.Length)
-		}
-		together := order[:count]
-		order = order[count:]
-		group.Go(func() error {
-			data, err := s.Objects.Get(ctx, first.Object, first.Offset, end-first.Offset)
-			if errors.Is(err, objstore.ErrNotFound) || errors.Is(err, objstore.ErrShort) || errors.Is(err, objstore.ErrInvalidKey) {
-				return nil
-			}
-			if err != nil {
-				return telemetry.At(fmt.Errorf("read %s: %w", first.Object, err), first)
-			}
-			for _, i := range together {
-				frames[i] = data[pointers[i].Offset-first.Offset:][:pointers[i].Length]
-			}
-			return nil
-		})
-	}
-	return frames, group.Wait()
 }

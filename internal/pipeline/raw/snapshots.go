@@ -11,7 +11,8 @@ const Snapshots = "evals"
 
 // SnapshotKey returns the key of a span's snapshot. The ids are the client's text, so it holds their hashes.
 func (s Store) SnapshotKey(projectID, traceID, spanID string, at time.Time) string {
-	return s.Folder(Snapshots) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + IDSegment(traceID) + "/" + IDSegment(spanID) + ".json"
+	name := IDSegment(traceID) + "/" + IDSegment(spanID) + ".json"
+	return s.Folder(Snapshots) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + name
 }
 
 // IDSegment is what stands for an id in a key.
