@@ -72,11 +72,11 @@ func (h *handler[R]) handle(ctx context.Context, batch []*stage.PartitionBatch) 
 			if err := <-stored; err != nil {
 				return err
 			}
-			return h.sendNotices(ctx, items, h.noticesAfterInsert)
+			return h.sendNotices(ctx, items)
 		},
 		Lost: func(ctx context.Context, partition *stage.PartitionBatch) error {
 			lost := slices.DeleteFunc(slices.Clone(items), func(it *item[R]) bool { return it.partition != partition })
-			if err := h.sendNotices(ctx, lost, h.noticesAfterLoss); err != nil {
+			if err := h.reportLoss(ctx, lost); err != nil {
 				return err
 			}
 			// A deletion's last check has waited only for the partition's new owner, so it may have missed our

@@ -2,6 +2,7 @@ package writer
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -11,10 +12,10 @@ import (
 )
 
 // sendNotices sends the notices of each item, and waits until Kafka has them.
-func (h *handler[R]) sendNotices(ctx context.Context, items []*item[R], noticesOf func(*item[R]) []avro.Notice) error {
+func (h *handler[R]) sendNotices(ctx context.Context, items []*item[R]) error {
 	var records []*kgo.Record
 	for _, it := range items {
-		for _, notice := range noticesOf(it) {
+		for _, notice := range h.noticesAfterInsert(it) {
 			notice.StagedAt = it.stagedAt
 			records = append(records, h.Kafka.NoticeRecord(&notice))
 		}
@@ -33,6 +34,27 @@ func (h *handler[R]) noticesAfterInsert(it *item[R]) []avro.Notice {
 		notices = slices.Concat(notices, h.rechecks(it))
 	}
 	return notices
+}
+
+// reportLoss appends the notices of items whose partition we have lost to that partition, as changes without rows. The
+// new owner sends them on after it has stored the items too. Were we to send them, propagation could act on them
+// before that, and the new owner does not know that a record past its backlog is a repeat.
+func (h *handler[R]) reportLoss(ctx context.Context, items []*item[R]) error {
+	var records []*kgo.Record
+	for _, it := range items {
+		notices := h.noticesAfterLoss(it)
+		if len(notices) == 0 {
+			continue
+		}
+		// Every fence admits a change without an owner and with the highest partition count.
+		change := avro.Change{PartitionCount: math.MaxInt32, Writes: []avro.Write{{Notices: notices}}}
+		records = append(records, &kgo.Record{
+			Topic:     it.record.Topic,
+			Partition: it.record.Partition,
+			Value:     avro.Changes.Append(nil, &change),
+		})
+	}
+	return kafka.Send(h.producer, records...)(ctx)
 }
 
 // noticesAfterLoss is for an item whose partition we lost before the commit. The new owner handles the item too, so
