@@ -143,6 +143,10 @@ func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, er
 // subjectOfWrite presents a row as its entity's last delivery, so that a writer drops what a processor would.
 func subjectOfWrite(key entity.Key, summary *row.Summary, owner Owner) Subject {
 	subject := Subject{Key: key, State: entity.DeletionInfoOf(summary)}
+	if subject.isTrace() {
+		// As in purge's search, a trace goes with its user if its row was created by then, however late its last event.
+		subject.State = entity.DeletionInfo{Newest: 1}
+	}
 	last := entity.Delivery{Arrival: max(subject.State.Newest, owner.Created)}
 	if owner.UserID != "" {
 		last.UserIDs = []string{owner.UserID}

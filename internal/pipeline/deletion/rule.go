@@ -119,13 +119,19 @@ func check(s *Subject, found deletedThrough, expired row.Time) Result {
 	return result
 }
 
-// deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0. A delivery that
-// is older than the subject's state does not count: the rows have said since whose the subject is.
+// deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0.
+//
+// A batch event that is older than the subject's state does not count, because a later one may have said whose the
+// subject is. If none has, the finished row names the user and the writer drops it. A span always counts: it keeps its
+// own user, whatever other spans say.
 func deletedBy(s *Subject, found deletedThrough, delivery entity.Delivery, kind string, ids []string) row.Time {
+	if s.Kind != avro.KindSpans && delivery.Arrival < s.State.Newest {
+		return 0
+	}
 	var latest row.Time
 	for _, id := range ids {
 		through := found[s.key(kind, id)]
-		if delivery.Arrival >= s.State.Newest && delivery.Arrival <= through {
+		if delivery.Arrival <= through {
 			latest = max(latest, through)
 		}
 	}

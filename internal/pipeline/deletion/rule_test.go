@@ -52,6 +52,21 @@ func TestCheck(t *testing.T) {
 				Deliveries: deliveries{{Arrival: before, UserIDs: ann}},
 			},
 		},
+		"a deleted user's span that a later span has overtaken": {
+			subject: Subject{
+				Key:        key(avro.KindSpans, "t"),
+				State:      entity.DeletionInfo{Newest: after},
+				Deliveries: deliveries{{Arrival: before, UserIDs: ann}},
+			},
+			gone: true, unmarked: true, targets: []string{avro.KindTrace},
+		},
+		"the finished row of a deleted user's trace that has had a later event": {
+			subject: subjectOfWrite(key(avro.KindTrace, "t"), &row.Summary{
+				Kind: avro.KindTrace,
+				Data: entity.MergedSummaries.Append(nil, &entity.MergedSummary{Created: before, Newest: after}),
+			}, Owner{UserID: "ann", Created: before}),
+			gone: true, unmarked: true, targets: []string{avro.KindTrace},
+		},
 		"the finished row of a deleted user's span": {
 			subject: subjectOfWrite(key(avro.KindSpans, "t"), &row.Summary{Kind: avro.KindSpans},
 				Owner{UserID: "ann", Created: before}),
