@@ -138,11 +138,14 @@ func (l *leader) load(ctx context.Context) error {
 // admit queues the new requests.
 func (l *leader) admit(ctx context.Context) error {
 	admitOne := func(request *deletion.Request) error {
-		if err := l.Journal().Admit(ctx, request); err != nil {
-			return err
+		// An earlier attempt may have got this far. The open request has its progress then, and the inbox's has none.
+		if !l.queue.has(request.ID) {
+			if err := l.Journal().Put(ctx, deletion.Open, request); err != nil {
+				return err
+			}
+			l.queue.add(request)
 		}
-		l.queue.add(request)
-		return nil
+		return l.Journal().Remove(ctx, deletion.Inbox, request)
 	}
 	unreadable, err := l.Journal().EachPage(ctx, deletion.Inbox, func(page []*deletion.Request) error {
 		return inParallel(page, admitOne)

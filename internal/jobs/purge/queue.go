@@ -61,6 +61,12 @@ func (q *queue) add(r *deletion.Request) {
 	}
 }
 
+func (q *queue) has(id string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.entries[id] != nil
+}
+
 func (q *queue) setUnreadable(folder deletion.Folder, errs []error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -145,12 +145,9 @@ func (j Journal) readAll(ctx context.Context, keys []string) (page []*Request, u
 	return page, unreadable, nil
 }
 
-// Admit moves a request from the inbox to the open ones.
-func (j Journal) Admit(ctx context.Context, r *Request) error {
-	if err := j.Put(ctx, Open, r); err != nil {
-		return err
-	}
-	return j.store.Objects.Delete(ctx, j.key(Inbox, r.ProjectID, r.ID))
+// Remove takes a request out of a folder. The caller has put it in the next folder first.
+func (j Journal) Remove(ctx context.Context, folder Folder, request *Request) error {
+	return j.store.Objects.Delete(ctx, j.key(folder, request.ProjectID, request.ID))
 }
 
 // Close moves an erased request to those that are done, without its ids.
@@ -165,5 +162,5 @@ func (j Journal) Close(ctx context.Context, r *Request) error {
 			return err
 		}
 	}
-	return j.store.Objects.Delete(ctx, j.key(Open, r.ProjectID, r.ID))
+	return j.Remove(ctx, Open, r)
 }
