@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
@@ -82,9 +81,6 @@ func (m *Monitor) updateStatus(change func(*Status)) {
 	defer m.mu.Unlock()
 	change(&m.status)
 }
-
-// Leads reports whether this process owns the stage's first partition, which makes it the one to do a shared chore.
-func (m *Monitor) Leads() bool { return slices.Contains(m.Status().Partitions, 0) }
 
 // Failed reports a failed attempt at action.
 func (m *Monitor) Failed(action string, err error) {
