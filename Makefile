@@ -5,7 +5,7 @@ GOBIN_OR_DEFAULT = $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go
 BINDIR = $(if $(PREFIX),$(PREFIX)/bin,$(GOBIN_OR_DEFAULT))
 ARCHIVE = tracefold-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build run install dist test lint chaos bench record clean
+.PHONY: build run install dist test test-quick sim lint chaos bench record clean
 
 build:
 	go build $(BUILD_FLAGS) -ldflags '-X main.version=$(VERSION)' -o bin/tracefold ./cmd/tracefold
@@ -36,6 +36,16 @@ dist: build
 test:
 	.ci/packages
 	TMPDIR="$$(.ci/scratch)" go test -p 2 -timeout 30m $(ARGS) $(PKGS)
+
+# All tests that need nothing but Go, with the race detector and checks for leaked goroutines.
+test-quick:
+	go test -short -race -tags quick $(ARGS) $(PKGS)
+
+# Each run tries other schedules, unless SEED names the first. With SCHEDULES=1 it prints every step.
+SEED ?= $(shell date +%s)000
+SCHEDULES ?= 20000
+sim:
+	go test -v -count 1 -timeout 0 -run TestSchedules ./tests/sim -seed $(SEED) -schedules $(SCHEDULES) $(ARGS)
 
 lint:
 	.ci/lint $(PKGS)
