@@ -1,7 +1,8 @@
 // Package backfill moves history from traces, observations and dataset run items into events_full.
 //
-// It keeps no cursor. A survey compares the keys of all the tables and writes down what differs, that work is done in
-// chunks, and the next survey checks it. So a run that was killed is resumed by the next, and the last survey is the proof.
+// It keeps no cursor. A survey compares the keys of all the tables and writes down a task for each difference. The
+// tasks are done in chunks, and the next survey checks the result. So a run that was killed is resumed by the next
+// run, and the last survey is the proof.
 package backfill
 
 import (
@@ -28,9 +29,10 @@ const (
 )
 
 const (
-	// maxSurveys allows for a span that is copied, is linked, loses its former place, meets a fault in each, and is then found right.
+	// maxSurveys is enough for a span that must be copied, linked and deleted at its former start time, with some of
+	// those steps failing once, and for the survey that then finds it right.
 	maxSurveys = 6
-	// maxPause ends the tries of a statement, after about four minutes in all.
+	// maxPause ends the retries of a statement, after about four minutes in all.
 	maxPause = 2 * time.Minute
 )
 
@@ -39,10 +41,12 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	// Deleted returns those of the traces that must not come back.
 	Deleted func(context.Context, []Trace) (map[Trace]bool, error)
-	// Projects are ids. With none, it covers every project in the tables.
+	// Projects are ids. With none, the run covers every project in the tables.
 	Projects []string
-	// Chunk is the most spans of one statement, Threads its threads in ClickHouse, and Rate, unless 0, the most spans a second.
-	Chunk, Threads, Rate int
+	// Chunk is the most spans that one statement writes, and Threads the threads that it may use in ClickHouse.
+	Chunk, Threads int
+	// Rate is the most spans a second, or 0 for no limit.
+	Rate int
 	// CheckOnly compares, and changes nothing.
 	CheckOnly bool
 	Progress  func(Progress)
@@ -71,9 +75,10 @@ type Counts struct {
 	// Traces and Observations are the live ones in their tables. Each stands for one span.
 	Traces       int `json:"traces"`
 	Observations int `json:"observations"`
-	// Deleted spans are left out on purpose. Live ones have changed since the run began, and are the pipeline's to store.
+	// Deleted spans are left out on purpose.
 	Deleted int `json:"deleted"`
-	Live    int `json:"live"`
+	// Live spans have changed since the run began, and are left to the pipeline.
+	Live int `json:"live"`
 	// EventsFull and EventsCore are the spans that the table holds exactly once, and up to date.
 	EventsFull int `json:"eventsFull"`
 	EventsCore int `json:"eventsCore"`
@@ -82,7 +87,7 @@ type Counts struct {
 // Expected is what each events table must hold.
 func (c Counts) Expected() int { return c.Traces + c.Observations - c.Deleted - c.Live }
 
-// Agree reports whether both do.
+// Agree reports whether both events tables hold what is expected.
 func (c Counts) Agree() bool { return c.EventsFull == c.Expected() && c.EventsCore == c.Expected() }
 
 // Difference names a span that is not as it should be.
@@ -113,21 +118,28 @@ type run struct {
 	written int
 }
 
-// Run backfills until the counts agree or stop getting closer. That they differ is not an error: the report says so.
-// A run that starts later ends this one.
+// Run backfills until the counts agree or stop getting closer. Counts that differ are not an error: the report shows
+// them. A run that starts later ends this one.
 func Run(ctx context.Context, config Config) (report Report, err error) {
 	r := &run{Config: config, scratch: newScratch(config.ClickHouse), limiter: rate.NewLimiter(rate.Inf, 0)}
 	if r.Rate > 0 {
 		r.Chunk = min(r.Chunk, r.Rate)
 		r.limiter = rate.NewLimiter(rate.Limit(r.Rate), r.Chunk)
 	}
-	if r.began, err = r.now(ctx); err != nil {
+	r.began, err = r.now(ctx)
+	if err != nil {
 		return report, err
 	}
 	if err := r.scratch.dropAll(ctx); err != nil {
 		return report, err
 	}
-	defer func() { err = errors.Join(r.scratch.explain(ctx, err), r.scratch.drop(context.WithoutCancel(ctx))) }()
+	defer func() {
+		// A takeover is the cause of whatever error the missing tables have led to.
+		if r.scratch.isTakenOver(ctx) {
+			err = errTakenOver
+		}
+		err = errors.Join(err, r.scratch.drop(context.WithoutCancel(ctx)))
+	}()
 
 	for surveys := 1; ; surveys++ {
 		found, err := r.survey(ctx)
@@ -138,7 +150,7 @@ func Run(ctx context.Context, config Config) (report Report, err error) {
 		if r.CheckOnly || (surveys == maxSurveys && !report.Agree) {
 			return report, nil
 		}
-		// When the counts agree, all that can be left is to delete what a live change has superseded.
+		// Even when the counts agree, there may be rows to delete that the running pipeline has superseded.
 		changed, err := r.work(ctx, found.tasks)
 		switch {
 		case err != nil:
@@ -153,7 +165,13 @@ func Run(ctx context.Context, config Config) (report Report, err error) {
 }
 
 func (r *run) report(found *findings) Report {
-	report := Report{Agree: found.differing == 0, Written: r.written, Projects: []Counts{}, Differing: found.differing, Differences: found.examples}
+	report := Report{
+		Agree:       found.differing == 0,
+		Written:     r.written,
+		Projects:    []Counts{},
+		Differing:   found.differing,
+		Differences: found.examples,
+	}
 	for _, project := range slices.Sorted(maps.Keys(found.counts)) {
 		report.Projects = append(report.Projects, *found.counts[project])
 		report.Agree = report.Agree && found.counts[project].Agree()
@@ -161,7 +179,7 @@ func (r *run) report(found *findings) Report {
 	return report
 }
 
-// number is the result of a query for one.
+// number is the result of a query for a single number.
 type number struct {
 	N int64 `col:"n"`
 }
@@ -175,7 +193,7 @@ func (r *run) now(ctx context.Context) (micros, error) {
 	return rows[0].N, nil
 }
 
-// retry outlasts a short outage. What a try that failed has left behind, the next survey finds.
+// retry outlasts a short outage. The next survey finds whatever a failed attempt has left behind.
 func (r *run) retry(ctx context.Context, action string, try func() error) error {
 	for pause := time.Second; ; pause *= 2 {
 		err := try()
@@ -192,11 +210,12 @@ func (r *run) retry(ctx context.Context, action string, try func() error) error 
 	}
 }
 
-// selectCurrent is a query that sees every acknowledged insert into table, and is tried again.
-func selectCurrent[T any](ctx context.Context, r *run, table, query string, tables ...clickhouse.Table) (rows []T, err error) {
+// selectCurrent runs a query that sees every acknowledged insert into table, with retries.
+func selectCurrent[T any](ctx context.Context, r *run, table, query string) (rows []T, err error) {
+	query = fmt.Sprintf("%s SETTINGS max_threads = %d", query, r.Threads)
 	err = r.retry(ctx, "read "+table, func() error {
 		return r.ClickHouse.Current(ctx, []string{table}, func(q clickhouse.Querier) (err error) {
-			rows, err = clickhouse.Select[T](ctx, q, fmt.Sprintf("%s SETTINGS max_threads = %d", query, r.Threads), tables...)
+			rows, err = clickhouse.Select[T](ctx, q, query)
 			return err
 		})
 	})

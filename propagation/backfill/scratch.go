@@ -25,27 +25,31 @@ const attributionColumns = `
 	ingestion_api_key LowCardinality(String), ingestion_sdk_name LowCardinality(String) DEFAULT 'unknown',
 	ingestion_sdk_version LowCardinality(String) DEFAULT 'unknown'`
 
-// The columns of key and task. A bucket keeps a trace together, but spreads the observations that name none.
+// The columns of listedRow and of task. A bucket keeps a trace together, but spreads the observations that have none.
 const (
-	keyColumns = `
+	rowColumns = `
 		bucket UInt32 DEFAULT xxHash32(concat(project_id, if(trace_id = '', span_id, trace_id))),
-		kind UInt8, project_id LowCardinality(String), trace_id String, span_id String, type LowCardinality(String), parent String,
-		time Int64, version Int64, updated Int64, deleted Bool, writer UInt8, has_trace_fields Bool, has_experiment Bool,
-		block UInt64, block_offset UInt64, dataset_id String, run_id String, item_id String,` + attributionColumns
+		kind UInt8, project_id LowCardinality(String), trace_id String, span_id String, type LowCardinality(String),
+		parent String, time Int64, version Int64, updated Int64, deleted Bool,
+		author UInt8, has_trace_fields Bool, has_experiment Bool, block UInt64, block_offset UInt64,
+		dataset_id String, run_id String, item_id String,` + attributionColumns
 	taskColumns = `
-		position String, action UInt8, project_id LowCardinality(String), trace_id String, span_id String, type LowCardinality(String),
+		position String, action UInt8,
+		project_id LowCardinality(String), trace_id String, span_id String, type LowCardinality(String),
 		time Int64, source_version Int64, version Int64, replaces Bool, trace_time Nullable(Int64),
-		dataset_id String, run_id String, item_id String, item_root String, block UInt64, block_offset UInt64,` + attributionColumns
+		block UInt64, block_offset UInt64, item_root String,
+		dataset_id String, run_id String, item_id String,` + attributionColumns
 )
 
-// scratch is the two tables of a survey. They hold ids and times, and no payload.
-// Their names are the run's own, so no other run can change what they say.
+// scratch is the two tables of a survey. They hold ids and times, and no payload. Their names are the run's own, so
+// no other run can change what they say. A run that starts later drops them, which ends this run.
 type scratch struct {
-	db          *clickhouse.Client
-	keys, tasks string
-	// prefix starts the names, and made counts the pairs so far.
-	prefix string
-	made   int
+	db *clickhouse.Client
+	// rows and tasks are the names of the tables, or empty while there are none.
+	rows, tasks string
+	// prefix starts the names, and generation counts the pairs of tables so far.
+	prefix     string
+	generation int
 }
 
 func newScratch(db *clickhouse.Client) scratch {
@@ -56,63 +60,69 @@ var errTakenOver = errors.New("a backfill that started later has taken over")
 
 // renew replaces the tables with empty ones.
 func (s *scratch) renew(ctx context.Context) error {
-	if err := s.explain(ctx, nil); err != nil {
-		return err
+	if s.isTakenOver(ctx) {
+		return errTakenOver
 	}
 	if err := s.drop(ctx); err != nil {
 		return err
 	}
-	s.made++
-	keys, tasks := fmt.Sprint(s.prefix, s.made, "_keys"), fmt.Sprint(s.prefix, s.made, "_tasks")
-	s.keys, s.tasks = "", ""
-	if err := errors.Join(s.create(ctx, keys, keyColumns, "bucket"), s.create(ctx, tasks, taskColumns, "position")); err != nil {
+	s.rows, s.tasks = "", ""
+	s.generation++
+	rows := fmt.Sprint(s.prefix, s.generation, "_keys")
+	tasks := fmt.Sprint(s.prefix, s.generation, "_tasks")
+	if err := s.create(ctx, rows, rowColumns, "bucket"); err != nil {
 		return err
 	}
-	s.keys, s.tasks = keys, tasks
+	if err := s.create(ctx, tasks, taskColumns, "position"); err != nil {
+		return err
+	}
+	s.rows, s.tasks = rows, tasks
 	return nil
 }
 
-func (s *scratch) create(ctx context.Context, name, columns, order string) error {
+func (s *scratch) create(ctx context.Context, name, columns, sortKey string) error {
 	engine := "MergeTree"
 	if s.db.Cluster() != "" {
 		engine = "ReplicatedMergeTree"
 	}
-	if err := s.db.Exec(ctx, fmt.Sprintf("CREATE TABLE %s%s (%s) ENGINE = %s ORDER BY %s", name, s.db.OnCluster(), columns, engine, order)); err != nil {
+	statement := fmt.Sprintf("CREATE TABLE %s%s (%s) ENGINE = %s ORDER BY %s",
+		name, s.db.OnCluster(), columns, engine, sortKey)
+	if err := s.db.Exec(ctx, statement); err != nil {
 		return fmt.Errorf("create a scratch table: %w", err)
 	}
 	return nil
 }
 
-// explain returns err, or its cause if the tables have gone.
-func (s *scratch) explain(ctx context.Context, err error) error {
-	if s.keys == "" {
-		return err
+// isTakenOver reports whether another run is known to have dropped the tables.
+func (s *scratch) isTakenOver(ctx context.Context) bool {
+	if s.rows == "" {
+		return false
 	}
-	if names, listErr := s.named(ctx, s.prefix); listErr == nil && len(names) < 2 {
-		return errTakenOver
-	}
-	return err
+	tables, err := s.list(ctx, s.prefix)
+	return err == nil && len(tables) < 2
 }
 
 type tableName struct {
 	Name string `col:"name"`
 }
 
-func (s *scratch) named(ctx context.Context, prefix string) ([]tableName, error) {
-	return clickhouse.Select[tableName](ctx, s.db,
-		"SELECT name FROM system.tables WHERE database = currentDatabase() AND match(name, '^"+prefix+"[a-z0-9_]*$')")
+func (s *scratch) list(ctx context.Context, prefix string) ([]tableName, error) {
+	return clickhouse.Select[tableName](ctx, s.db, `
+		SELECT name FROM system.tables
+		WHERE database = currentDatabase() AND match(name, '^`+prefix+`[a-z0-9_]*$')`)
 }
 
 // drop removes this run's tables, and dropAll those of any run.
-func (s *scratch) drop(ctx context.Context) error    { return s.dropNamed(ctx, s.prefix) }
-func (s *scratch) dropAll(ctx context.Context) error { return s.dropNamed(ctx, scratchPrefix) }
+func (s *scratch) drop(ctx context.Context) error    { return s.dropPrefixed(ctx, s.prefix) }
+func (s *scratch) dropAll(ctx context.Context) error { return s.dropPrefixed(ctx, scratchPrefix) }
 
-func (s *scratch) dropNamed(ctx context.Context, prefix string) error {
+func (s *scratch) dropPrefixed(ctx context.Context, prefix string) error {
 	ctx, cancel := context.WithTimeout(ctx, dropTimeout)
 	defer cancel()
-	tables, err := s.named(ctx, prefix)
+	tables, err := s.list(ctx, prefix)
 	for _, table := range tables {
-		err = errors.Join(err, s.db.Exec(ctx, "DROP TABLE IF EXISTS "+table.Name+s.db.OnCluster()+" SYNC SETTINGS max_table_size_to_drop = 0"))
+		drop := "DROP TABLE IF EXISTS " + table.Name + s.db.OnCluster() + " SYNC SETTINGS max_table_size_to_drop = 0"
+		err = errors.Join(err, s.db.Exec(ctx, drop))
 	}
 	if err != nil {
 		return fmt.Errorf("drop the scratch tables: %w", err)
@@ -120,18 +130,20 @@ func (s *scratch) dropNamed(ctx context.Context, prefix string) error {
 	return nil
 }
 
-// dropLangfuseScratch does the last of Langfuse's steps. The server's own limit on the size of a dropped table holds.
+// dropLangfuseScratch does the last step of Langfuse's own backfill. The table is not ours, so the server's limit on
+// the size of a dropped table stays in force.
 func (r *run) dropLangfuseScratch(ctx context.Context) {
 	if err := r.ClickHouse.Exec(ctx, "DROP TABLE IF EXISTS "+langfuseScratch+r.ClickHouse.OnCluster()); err != nil {
 		r.Log.Warn("cannot drop "+langfuseScratch+", which is no longer needed", "error", err)
 	}
 }
 
-// awaitInserts waits for the inserts that a server goes on with after their client has died or given up.
-// One that landed after a survey would double spans that the survey has found right.
+// awaitInserts waits for the inserts that the server still runs although their client has died or given up. If one
+// landed after a survey, it would double spans that the survey has found right.
 func (r *run) awaitInserts(ctx context.Context) error {
 	for {
-		running, err := clickhouse.Select[number](ctx, r.ClickHouse, `SELECT toInt64(count()) AS n FROM system.processes
+		running, err := clickhouse.Select[number](ctx, r.ClickHouse, `
+			SELECT toInt64(count()) AS n FROM system.processes
 			WHERE current_database = currentDatabase() AND Settings['log_comment'] = `+clickhouse.Quote(statementMark))
 		if err != nil || running[0].N == 0 {
 			return err

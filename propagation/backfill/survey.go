@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// pageKeys is about how many keys are in memory at once. A trace's are never split.
-	pageKeys    = 100_000
+	// pageRows is about how many listed rows are in memory at once. The rows of a trace are never split.
+	pageRows    = 100_000
 	maxExamples = 10
 )
 
@@ -31,83 +31,93 @@ func (r *run) survey(ctx context.Context) (*findings, error) {
 	if err := r.scratch.renew(ctx); err != nil {
 		return nil, err
 	}
-	total, err := r.listKeys(ctx)
+	total, err := r.listRows(ctx)
 	if err != nil {
 		return nil, err
 	}
-	listed, err := r.now(ctx)
+	listedAt, err := r.now(ctx)
 	if err != nil {
 		return nil, err
 	}
+	running := period{from: r.began, to: listedAt + clockSkew}
 	found := &findings{counts: map[string]*Counts{}}
-	for page, pages := 0, (total+pageKeys-1)/pageKeys; page < pages; page++ {
-		r.Progress(Progress{PhaseComparing, total / pages * page, total})
-		keys, err := selectCurrent[key](ctx, r, r.scratch.keys, fmt.Sprintf("SELECT %s FROM %s WHERE bucket >= %d AND bucket < %d",
-			strings.Join(clickhouse.Columns[key](), ", "), r.scratch.keys, page<<32/pages, (page+1)<<32/pages))
-		if err == nil {
-			err = r.compare(ctx, keys, period{r.began, listed + clockSkew}, found)
-		}
+	columns := strings.Join(clickhouse.Columns[listedRow](), ", ")
+	pages := (total + pageRows - 1) / pageRows
+	for page := range pages {
+		r.Progress(Progress{Phase: PhaseComparing, Done: total / pages * page, Total: total})
+		// A page is an equal share of the 2³² buckets.
+		query := fmt.Sprintf("SELECT %s FROM %s WHERE bucket >= %d AND bucket < %d",
+			columns, r.scratch.rows, page<<32/pages, (page+1)<<32/pages)
+		rows, err := selectCurrent[listedRow](ctx, r, r.scratch.rows, query)
 		if err != nil {
+			return nil, err
+		}
+		if err := r.comparePage(ctx, rows, running, found); err != nil {
 			return nil, err
 		}
 	}
 	return found, nil
 }
 
-func (r *run) compare(ctx context.Context, keys []key, live period, found *findings) error {
-	traces := map[Trace][]*key{}
-	for i := range keys {
-		trace := Trace{ProjectID: keys[i].ProjectID, ID: keys[i].TraceID}
-		traces[trace] = append(traces[trace], &keys[i])
+func (r *run) comparePage(ctx context.Context, rows []listedRow, running period, found *findings) error {
+	byTrace := map[Trace][]*listedRow{}
+	for i := range rows {
+		trace := Trace{ProjectID: rows[i].ProjectID, ID: rows[i].TraceID}
+		byTrace[trace] = append(byTrace[trace], &rows[i])
 	}
-	deleted, err := r.deleted(ctx, slices.Collect(maps.Keys(traces)))
+	isDeleted, err := r.lookUpDeleted(ctx, slices.Collect(maps.Keys(byTrace)))
 	if err != nil {
 		return err
 	}
 	var tasks []*task
-	for trace, keys := range traces {
-		for _, v := range judgeTrace(keys, deleted[trace], live) {
-			found.add(v)
-			tasks = append(tasks, v.tasks...)
+	for trace, rows := range byTrace {
+		for _, span := range compareTrace(rows, isDeleted[trace], running) {
+			found.add(span)
+			tasks = append(tasks, span.tasks...)
 		}
 	}
-	if found.tasks += len(tasks); r.CheckOnly {
+	if r.CheckOnly {
 		return nil
 	}
-	return r.retry(ctx, "write down the work", func() error { return clickhouse.Insert(ctx, r.ClickHouse, r.scratch.tasks, tasks) })
+	return r.retry(ctx, "store the tasks", func() error {
+		return clickhouse.Insert(ctx, r.ClickHouse, r.scratch.tasks, tasks)
+	})
 }
 
-func (r *run) deleted(ctx context.Context, traces []Trace) (deleted map[Trace]bool, err error) {
+func (r *run) lookUpDeleted(ctx context.Context, traces []Trace) (isDeleted map[Trace]bool, err error) {
 	err = r.retry(ctx, "look up deletions", func() (err error) {
-		deleted, err = r.Deleted(ctx, traces)
+		isDeleted, err = r.Deleted(ctx, traces)
 		return err
 	})
-	return deleted, err
+	return isDeleted, err
 }
 
-func (f *findings) add(v verdict) {
-	if v.problem != "" {
-		if f.differing++; len(f.examples) < maxExamples {
-			f.examples = append(f.examples, Difference{v.source.ProjectID, v.source.TraceID, v.source.SpanID, v.problem})
+func (f *findings) add(span result) {
+	source := span.source
+	f.tasks += len(span.tasks)
+	if span.problem != "" {
+		f.differing++
+		if len(f.examples) < maxExamples {
+			f.examples = append(f.examples, Difference{source.ProjectID, source.TraceID, source.SpanID, span.problem})
 		}
 	}
-	if v.source.Deleted {
+	if source.Deleted {
 		return
 	}
-	counts := f.counts[v.source.ProjectID]
+	counts := f.counts[source.ProjectID]
 	if counts == nil {
-		counts = &Counts{ProjectID: v.source.ProjectID}
-		f.counts[counts.ProjectID] = counts
+		counts = &Counts{ProjectID: source.ProjectID}
+		f.counts[source.ProjectID] = counts
 	}
-	count := func(n *int, holds bool) {
-		if holds {
-			*n++
+	countIf := func(counter *int, condition bool) {
+		if condition {
+			*counter++
 		}
 	}
-	count(&counts.Traces, v.source.Kind == kindTrace)
-	count(&counts.Observations, v.source.Kind == kindObservation)
-	count(&counts.Deleted, v.deleted)
-	count(&counts.Live, v.live)
-	count(&counts.EventsFull, v.inFull)
-	count(&counts.EventsCore, v.inCore)
+	countIf(&counts.Traces, source.Table == inTraces)
+	countIf(&counts.Observations, source.Table == inObservations)
+	countIf(&counts.Deleted, span.isDeleted)
+	countIf(&counts.Live, span.isLive)
+	countIf(&counts.EventsFull, span.inFull)
+	countIf(&counts.EventsCore, span.inCore)
 }
