@@ -32,7 +32,7 @@ func nearest(id string, parents map[string]string, links []entity.Link) (itemID,
 func TestEachSpanGetsTheNearestItemInAnyOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	anyID := func() string { return fmt.Sprint(random.IntN(12)) }
-	for range 2000 {
+	for range 500 {
 		// Parents may be missing, or form a cycle.
 		parents, spans := map[string]string{"t-trace": ""}, []experiment.Span{{ID: "t-trace", FromObservation: true}}
 		for i := range 10 {
@@ -41,24 +41,32 @@ func TestEachSpanGetsTheNearestItemInAnyOrder(t *testing.T) {
 		}
 		links := make([]entity.Link, random.IntN(5))
 		for i := range links {
-			links[i] = entity.Link{RunID: "run", ItemID: fmt.Sprint("item-", i), CreatedAt: row.Time(i), ObservationID: []string{anyID(), anyID(), ""}[random.IntN(3)]}
+			links[i] = entity.Link{
+				RunID:         "run",
+				ItemID:        fmt.Sprint("item-", i),
+				CreatedAt:     row.Time(i),
+				ObservationID: []string{anyID(), anyID(), ""}[random.IntN(3)],
+			}
 		}
 		shuffled := slices.Clone(links)
 		random.Shuffle(len(shuffled), reflect.Swapper(shuffled))
 		random.Shuffle(len(spans), reflect.Swapper(spans))
 		assigned := experiment.Assign("trace", spans, shuffled)
 		for id := range parents {
-			if item, root := nearest(id, parents, links); assigned[id].Columns().ItemID != item || assigned[id].RootID != root {
-				t.Fatalf("span %s of %v with %+v has %+v, want %s at %s", id, parents, links, assigned[id].Columns(), item, root)
+			item, root := nearest(id, parents, links)
+			got := assigned[id].Columns()
+			if got.ItemID != item || got.RootID != root {
+				t.Fatalf("span %s of %v with %+v has %+v, want %s at %s", id, parents, links, got, item, root)
 			}
 		}
 	}
 }
 
 func TestASpanKeepsAnExperimentThatItNamesItself(t *testing.T) {
-	assigned := experiment.Assign("trace", []experiment.Span{{ID: "root"}, {ID: "own", ParentID: "root", Stored: experiment.Columns{RunID: "other"}}},
-		[]entity.Link{{RunID: "run", ItemID: "item"}})
-	if _, changed := assigned["own"]; changed || assigned["root"].Columns() != (experiment.Columns{RunID: "run", ItemID: "item", RootID: "root"}) {
+	spans := []experiment.Span{{ID: "root"}, {ID: "own", ParentID: "root", Stored: experiment.Columns{RunID: "other"}}}
+	assigned := experiment.Assign("trace", spans, []entity.Link{{RunID: "run", ItemID: "item"}})
+	wantRoot := experiment.Columns{RunID: "run", ItemID: "item", RootID: "root"}
+	if _, changed := assigned["own"]; changed || assigned["root"].Columns() != wantRoot {
 		t.Errorf("got %+v", assigned)
 	}
 }

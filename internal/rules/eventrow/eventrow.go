@@ -92,14 +92,14 @@ func inheritable(trace *row.Trace) row.Trace {
 	if entity.TagBytes(small.Tags) > entity.MaxInheritedBytes {
 		small.Tags = nil
 	}
-	if metadataBytes(small.Metadata) > entity.MaxInheritedMetadata {
+	if MetadataBytes(small.Metadata) > entity.MaxInheritedMetadata {
 		small.Metadata = nil
 	}
 	return small
 }
 
-// metadataBytes is ClickHouse's byteSize of the map, which counts an offset for the map and for each string.
-func metadataBytes(metadata row.Map[string]) int {
+// MetadataBytes is ClickHouse's byteSize of the map, which counts an offset for the map and for each string.
+func MetadataBytes(metadata row.Map[string]) int {
 	const offsetBytes = 8
 	size := offsetBytes
 	for _, entry := range metadata {
