@@ -15,14 +15,27 @@ type mistake struct {
 	sign, remedy string
 }
 
-func check(argument string, mistakes []mistake) error {
-	for _, m := range mistakes {
-		if regexp.MustCompile(m.sign).MatchString(argument) {
-			return errors.New(m.remedy)
-		}
+// checker returns a function that refuses an argument with the remedy for its first mistake.
+func checker(mistakes []mistake) func(argument string) error {
+	signs := make([]*regexp.Regexp, len(mistakes))
+	for i, m := range mistakes {
+		signs[i] = regexp.MustCompile(m.sign)
 	}
-	return nil
+	return func(argument string) error {
+		for i, sign := range signs {
+			if sign.MatchString(argument) {
+				return errors.New(mistakes[i].remedy)
+			}
+		}
+		return nil
+	}
 }
+
+var (
+	checkRule    = checker(ruleMistakes)
+	checkPattern = checker(patternMistakes)
+	checkName    = checker(nameMistakes)
+)
 
 const withoutQuotes = "write the rule without quotes or slashes around it; in a pattern, put one that is meant in [ ]"
 

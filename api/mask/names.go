@@ -22,19 +22,23 @@ type names struct {
 // keyPath is as much of the keys around a value as a name could still go on from. It is one of names.starts, or nil.
 type keyPath []byte
 
-// addName adds a name with its other spellings.
 func (n *names) addName(name string) {
 	n.addSpelling(name)
 	// A slash may belong to a key, and may as well separate the keys of a path.
 	if path := strings.Trim(name, "/"); path != "" && strings.Contains(name, "/") {
 		n.addSpelling(strings.ReplaceAll(path, "/", "."))
 	}
+}
+
+// finish must be called after the last addName.
+func (n *names) finish() {
 	// The rules see a field of the batch API only as the attribute that shows it.
 	for _, f := range slices.Concat(fields[batch.Trace], fields[batch.Observation]) {
 		if f.attribute != spanName && n.hides(f.key) && !n.hides(f.attribute) {
 			n.addSpelling(f.attribute)
 		}
 	}
+	slices.SortFunc(n.starts, func(a, b keyPath) int { return len(b) - len(a) })
 }
 
 func (n *names) addSpelling(name string) {
@@ -45,7 +49,6 @@ func (n *names) addSpelling(name string) {
 			n.starts = append(n.starts, folded[:end])
 		}
 	}
-	slices.SortFunc(n.starts, func(a, b keyPath) int { return len(b) - len(a) })
 }
 
 // fold appends a dot and a key, in a form in which api_key, API-Key and apiKey are the same.

@@ -34,6 +34,7 @@ func ParseRules(file string) (*Rules, error) {
 	if len(rules.patterns)+len(rules.folded) == 0 {
 		return nil, errors.New("the file has no rule")
 	}
+	rules.finish()
 	return &rules, nil
 }
 
@@ -48,7 +49,7 @@ func (r *Rules) add(line string) error {
 		return r.addPattern(argument)
 	case argument != "" && strings.EqualFold(word, "name"):
 		r.addName(argument)
-		return cmp.Or(check(argument, ruleMistakes), check(argument, nameMistakes))
+		return cmp.Or(checkRule(argument), checkName(argument))
 	default:
 		return errors.New("a rule is `pattern EXPRESSION` or `name KEY`")
 	}
@@ -57,7 +58,7 @@ func (r *Rules) add(line string) error {
 func (r *Rules) addPattern(expression string) error {
 	p, err := compile(expression)
 	r.patterns = append(r.patterns, p)
-	return cmp.Or(check(expression, ruleMistakes), err, check(expression, patternMistakes), checkBoundaries(expression))
+	return cmp.Or(checkRule(expression), err, checkPattern(expression), checkBoundaries(expression))
 }
 
 // find appends the matches of every pattern, which may overlap.
