@@ -26,8 +26,8 @@ type feed struct {
 	Service
 	Progress
 	report func(Progress)
-	// waiting, if set, is called again and again while the feed waits.
-	waiting func(context.Context) error
+	// onWait, if set, is called again and again while the feed waits.
+	onWait func(context.Context) error
 
 	next     chunk
 	inFlight []chunk
@@ -40,14 +40,15 @@ type chunk struct {
 	bytes, count int64
 }
 
-func (f *feed) enter(phase string) {
+func (f *feed) setPhase(phase string) {
 	f.Phase = phase
 	f.report(f.Progress)
 }
 
 // add queues a pointer that stands for count events or rows, and reports whether it is time to flush.
 func (f *feed) add(p avro.Pointer, count int) (full bool) {
-	f.next.records, f.next.count = append(f.next.records, f.Kafka.Names.ForcedRecord(p)), f.next.count+int64(count)
+	f.next.records = append(f.next.records, f.Kafka.Names.ForcedRecord(p))
+	f.next.count += int64(count)
 	if p.Object == "" {
 		f.next.bytes += rowWeight * int64(max(count, 1))
 	} else {
@@ -61,31 +62,34 @@ func (f *feed) flush(ctx context.Context) error {
 	if len(f.next.records) == 0 {
 		return nil
 	}
-	if err := f.settle(ctx, chunksInFlight-1); err != nil {
+	if err := f.awaitChunks(ctx, chunksInFlight-1); err != nil {
 		return err
 	}
 	if err := kafka.Send(f.Client, f.next.records...)(ctx); err != nil {
 		return err
 	}
-	f.Sent, f.inFlight, f.next = f.Sent+f.next.count, append(f.inFlight, f.next), chunk{}
+	f.Sent += f.next.count
+	f.inFlight = append(f.inFlight, f.next)
+	f.next = chunk{}
 	return nil
 }
 
 func (f *feed) overflow() kafka.Stage { return f.Kafka.Stage(kafka.Processor).Lanes()[1] }
 
-// settle waits until at most left chunks are not stored.
-func (f *feed) settle(ctx context.Context, left int) error {
+// awaitChunks waits until at most left chunks are not stored.
+func (f *feed) awaitChunks(ctx context.Context, left int) error {
 	for ; len(f.inFlight) > left; f.inFlight = f.inFlight[1:] {
-		oldest, ends := f.inFlight[0], map[int32]int64{}
+		oldest := f.inFlight[0]
+		ends := map[int32]int64{}
 		for _, record := range oldest.records {
 			ends[record.Partition] = max(ends[record.Partition], record.Offset+1)
 		}
 		if err := f.await(ctx, f.overflow(), ends); err != nil {
 			return err
 		}
-		layout := f.Catalog.PartitionCount()
+		partitionCount := f.Catalog.PartitionCount()
 		for _, record := range oldest.records {
-			f.forwarded = f.forwarded || record.Partition != kafka.Home(record.Key, layout)
+			f.forwarded = f.forwarded || record.Partition != kafka.Home(record.Key, partitionCount)
 		}
 		f.Stored += oldest.count
 	}
@@ -103,16 +107,16 @@ func (f *feed) await(ctx context.Context, stage kafka.Stage, ends map[int32]int6
 		if !behind {
 			return nil
 		}
-		if err := f.rest(ctx); err != nil {
+		if err := f.pause(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (f *feed) rest(ctx context.Context) error {
+func (f *feed) pause(ctx context.Context) error {
 	f.report(f.Progress)
-	if f.waiting != nil {
-		if err := f.waiting(ctx); err != nil {
+	if f.onWait != nil {
+		if err := f.onWait(ctx); err != nil {
 			return err
 		}
 	}
@@ -135,7 +139,7 @@ func (f *feed) drain(ctx context.Context, stage kafka.Stage) error {
 	return f.await(ctx, stage, ends)
 }
 
-// awaitEarlier returns once what an interrupted run had sent is stored. It may still wait in the lane.
+// awaitEarlier returns once what an interrupted run had sent is stored. Those pointers may still wait in the lane.
 func (f *feed) awaitEarlier(ctx context.Context) error {
 	if f.Sent == 0 {
 		return nil
@@ -150,8 +154,8 @@ func (f *feed) finish(ctx context.Context) error {
 	if err := f.flush(ctx); err != nil {
 		return err
 	}
-	f.enter(Storing)
-	if err := f.settle(ctx, 0); err != nil {
+	f.setPhase(Storing)
+	if err := f.awaitChunks(ctx, 0); err != nil {
 		return err
 	}
 	if f.forwarded {
@@ -162,6 +166,6 @@ func (f *feed) finish(ctx context.Context) error {
 	if f.Sent == 0 {
 		return nil
 	}
-	f.enter(Propagating)
+	f.setPhase(Propagating)
 	return f.drain(ctx, f.Kafka.Stage(kafka.Propagation))
 }

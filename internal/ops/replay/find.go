@@ -11,18 +11,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// readAtOnce bounds the ranges that are in hand. Each may hold a whole trace, of which one span is wanted.
+// readAtOnce bounds the ranges that are in memory. Each may hold a whole trace, of which one span is wanted.
 const readAtOnce = 32
 
 // Event is an event of the batch API as it was accepted, or an OTLP export in JSON with one span or log record.
@@ -66,31 +65,36 @@ func (s Service) Find(ctx context.Context, q Query) (Found, error) {
 	if err != nil {
 		return found, err
 	}
-	if found.Events, found.Warnings, err = Read(ctx, s.Raw, pointers, sub.spanID); err != nil {
+	found.Events, found.Warnings, err = Read(ctx, s.Raw, pointers, sub.spanID)
+	if err != nil {
 		return found, err
 	}
 	switch {
 	case len(found.Events) == 0:
 		found.Warnings = append(found.Warnings, "All of its events have expired or are gone.")
 	case !sub.needed.IsZero() && found.Events[0].Arrival.Truncate(time.Millisecond).After(sub.needed):
-		found.Warnings = append(found.Warnings, fmt.Sprintf("Its events from %s until the first one shown have expired or are gone.", sub.needed.Format(time.RFC3339)))
+		since := sub.needed.Format(time.RFC3339)
+		found.Warnings = append(found.Warnings,
+			"Its events from "+since+" until the first one shown have expired or are gone.")
 	}
 	return found, nil
 }
 
-// pointersOf scans the key's home under each layout. A pointer that was sent elsewhere has been forwarded to one.
+// pointersOf scans the key's home partition under each partition count that there has been. A pointer that was sent
+// elsewhere has been forwarded to one of those.
 func (s Service) pointersOf(ctx context.Context, sub subject) (pointers []avro.Pointer, err error) {
 	offsets, err := s.between(ctx, sub.from, sub.to)
 	if err != nil {
 		return nil, err
 	}
-	key, homes := kafka.RecordKey(sub.ProjectID, sub.ID), map[int32]bool{}
-	for _, layout := range s.Catalog.Layouts() {
-		homes[kafka.Home(key, layout)] = true
+	key := kafka.RecordKey(sub.ProjectID, sub.ID)
+	homes := map[int32]bool{}
+	for _, partitionCount := range s.Catalog.Layouts() {
+		homes[kafka.Home(key, partitionCount)] = true
 	}
 	for _, topic := range slices.Sorted(maps.Keys(offsets)) {
 		maps.DeleteFunc(offsets[topic], func(partition int32, _ kafka.Range) bool { return !homes[partition] })
-		if err := s.Kafka.Scan(ctx, topic, offsets[topic], func(records []*kgo.Record) error {
+		err := s.Kafka.Scan(ctx, topic, offsets[topic], func(records []*kgo.Record) error {
 			for _, record := range records {
 				if !bytes.Equal(record.Key, key) {
 					continue
@@ -105,7 +109,8 @@ func (s Service) pointersOf(ctx context.Context, sub subject) (pointers []avro.P
 				}
 			}
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -114,24 +119,11 @@ func (s Service) pointersOf(ctx context.Context, sub subject) (pointers []avro.P
 
 // Read returns the events behind pointers of one entity in order of arrival, each once, and a warning for each
 // request whose events cannot be read. Given a span id, it leaves out the trace's other spans.
-func Read(ctx context.Context, store raw.Store, pointers []avro.Pointer, spanID string) (events []Event, warnings []string, err error) {
-	// A replayed dead letter has its events in a second object, which may outlive the first.
-	var sendings [][]*avro.Pointer
-	index := map[raw.Delivery]int{}
-	for i := range pointers {
-		if p := &pointers[i]; p.Object != "" {
-			at, known := index[raw.DeliveryOf(p)]
-			if !known {
-				at, index[raw.DeliveryOf(p)], sendings = len(sendings), len(sendings), append(sendings, nil)
-			}
-			if !slices.ContainsFunc(sendings[at], func(other *avro.Pointer) bool { return other.Object == p.Object }) {
-				sendings[at] = append(sendings[at], p)
-			}
-		}
-	}
-	slices.SortStableFunc(sendings, func(a, b []*avro.Pointer) int { return cmp.Compare(a[0].Arrival, b[0].Arrival) })
+func Read(
+	ctx context.Context, store raw.Store, pointers []avro.Pointer, spanID string,
+) (events []Event, warnings []string, err error) {
 	events = []Event{}
-	for chunk := range slices.Chunk(sendings, readAtOnce) {
+	for chunk := range slices.Chunk(byDelivery(pointers), readAtOnce) {
 		frames, err := store.Read(ctx, slices.Concat(chunk...))
 		if err != nil {
 			return nil, nil, err
@@ -140,12 +132,38 @@ func Read(ctx context.Context, store raw.Store, pointers []avro.Pointer, spanID 
 			best := max(slices.IndexFunc(frames[:len(copies)], func(f raw.Frame) bool { return f != nil }), 0)
 			read, err := eventsIn(copies[best], frames[best], spanID)
 			if err != nil {
-				warnings = append(warnings, fmt.Sprintf("What arrived at %s cannot be read: %v.", copies[0].Arrival.Std().Format(time.RFC3339Nano), err))
+				arrival := copies[0].Arrival.Std().Format(time.RFC3339Nano)
+				warnings = append(warnings, fmt.Sprintf("What arrived at %s cannot be read: %v.", arrival, err))
 			}
-			events, frames = append(events, read...), frames[len(copies):]
+			events = append(events, read...)
+			frames = frames[len(copies):]
 		}
 	}
 	return events, warnings, nil
+}
+
+// byDelivery groups the pointers to the same events, in order of arrival, with one pointer for each object.
+// A replayed dead letter has its events in a second object, which may outlive the first.
+func byDelivery(pointers []avro.Pointer) (deliveries [][]*avro.Pointer) {
+	indexes := map[raw.Delivery]int{}
+	for i := range pointers {
+		p := &pointers[i]
+		if p.Object == "" {
+			continue
+		}
+		index, known := indexes[raw.DeliveryOf(p)]
+		if !known {
+			index = len(deliveries)
+			indexes[raw.DeliveryOf(p)] = index
+			deliveries = append(deliveries, nil)
+		}
+		sameObject := func(other *avro.Pointer) bool { return other.Object == p.Object }
+		if !slices.ContainsFunc(deliveries[index], sameObject) {
+			deliveries[index] = append(deliveries[index], p)
+		}
+	}
+	slices.SortStableFunc(deliveries, func(a, b []*avro.Pointer) int { return cmp.Compare(a[0].Arrival, b[0].Arrival) })
+	return deliveries
 }
 
 func eventsIn(p *avro.Pointer, frame raw.Frame, spanID string) (events []Event, err error) {
@@ -167,7 +185,9 @@ func eventsIn(p *avro.Pointer, frame raw.Frame, spanID string) (events []Event, 
 		if pair := item.Items(); len(pair) == 2 {
 			item, note = pair[0], pair[1]
 		}
-		events = append(events, Event{p.Arrival.Std(), p.Object, json.RawMessage(item.Source()), note.Get("wrapper").Truthy()})
+		events = append(events, Event{
+			p.Arrival.Std(), p.Object, json.RawMessage(item.Source()), note.Get("wrapper").Truthy(),
+		})
 	}
 	return events, err
 }

@@ -47,15 +47,18 @@ type subject struct {
 func (s Service) candidates(ctx context.Context, projectID string, q Query) (all []subject, err error) {
 	add := func(kind, keyKind, id, spanID string) {
 		// In events_full, observations and the roots that stand for traces are spans too.
-		if q.Kind == "" || q.Kind == kind || (q.Kind == KindSpan && (keyKind == avro.KindObservation || keyKind == avro.KindTrace)) {
-			all = append(all, subject{Key: entity.Key{ProjectID: projectID, Kind: keyKind, ID: id}, kind: kind, spanID: spanID})
+		isSpanToo := keyKind == avro.KindObservation || keyKind == avro.KindTrace
+		if q.Kind == "" || q.Kind == kind || (q.Kind == KindSpan && isSpanToo) {
+			key := entity.Key{ProjectID: projectID, Kind: keyKind, ID: id}
+			all = append(all, subject{Key: key, kind: kind, spanID: spanID})
 		}
 	}
 	// The tables have OTLP's ids in lower case, unless they were sent as other text.
 	spellings := func(id string) []string { return slices.Compact([]string{id, strings.ToLower(id)}) }
 	traceIDs := spellings(q.TraceID)
 	if q.TraceID == "" {
-		if traceIDs, err = s.tracesWithSpan(ctx, projectID, q); err != nil {
+		traceIDs, err = s.tracesWithSpan(ctx, projectID, q)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -85,7 +88,8 @@ func (s Service) tracesWithSpan(ctx context.Context, projectID string, q Query) 
 		return nil, nil
 	}
 	traces, err := clickhouse.Select[text](ctx, s.ClickHouse, fmt.Sprintf(
-		"SELECT DISTINCT trace_id AS text FROM %s WHERE project_id = %s AND span_id IN (%s, %s) AND is_deleted = 0 LIMIT 2",
+		"SELECT DISTINCT trace_id AS text FROM %s WHERE project_id = %s AND span_id IN (%s, "+
+			"%s) AND is_deleted = 0 LIMIT 2",
 		row.EventsFull, clickhouse.Quote(projectID), clickhouse.Quote(q.ID), clickhouse.Quote(strings.ToLower(q.ID))))
 	switch {
 	case err != nil:
@@ -111,7 +115,7 @@ func (s Service) locate(ctx context.Context, projectID string, q Query) (subject
 	for _, c := range candidates {
 		keys = append(keys, c.Key)
 	}
-	summaries, err := state.Summaries(ctx, s.ClickHouse, keys)
+	summaries, err := state.NewReader(s.ClickHouse).Summaries(ctx, keys)
 	if err != nil {
 		return subject{}, err
 	}
@@ -132,22 +136,25 @@ func (s Service) locate(ctx context.Context, projectID string, q Query) (subject
 	})
 	switch len(candidates) {
 	case 0:
-		return subject{}, fmt.Errorf("%w in the project %s; a row that was refused is among the dead letters", ErrNotFound, projectID)
+		return subject{}, fmt.Errorf("%w in the project %s; a row that was refused is among the dead letters",
+			ErrNotFound, projectID)
 	case 1:
 		found := candidates[0]
-		if state := own(found, found.Key); found.Kind == avro.KindSpans {
-			err = found.boundSpans(state)
-		} else if len(state) > 0 {
-			err = found.boundMerged(ctx, s.ClickHouse, state[0])
+		stored := own(found, found.Key)
+		if found.Kind == avro.KindSpans {
+			err = found.boundSpans(stored)
+		} else if len(stored) > 0 {
+			err = found.boundMerged(ctx, state.NewReader(s.ClickHouse), stored[0])
 		}
 		err = errors.Join(err, found.boundLogs(own(found, entity.LogsOf(found.Key))))
 		return found, err
 	default:
-		return subject{}, invalidf("%q is the id of both the kinds %s and %s: give the kind too", q.ID, candidates[0].kind, candidates[1].kind)
+		return subject{}, invalidf("%q is the id of both the kinds %s and %s: give the kind too",
+			q.ID, candidates[0].kind, candidates[1].kind)
 	}
 }
 
-// boundSpans knows the arrival of each span's standing copy. Only one that was written again can have copies that
+// boundSpans knows the arrival of each span's live copy. Only a span that was written again can have copies that
 // are much older.
 func (sub *subject) boundSpans(summaries []row.Summary) error {
 	rewritten := false
@@ -192,21 +199,30 @@ func (sub *subject) boundLogs(indexes []row.Summary) error {
 }
 
 // boundMerged takes the first arrival from the row, if that is still there, and the last from the summary.
-func (sub *subject) boundMerged(ctx context.Context, db *clickhouse.Client, summary row.Summary) error {
+func (sub *subject) boundMerged(ctx context.Context, tables state.Reader, summary row.Summary) (err error) {
 	var merged entity.MergedSummary
 	if err := entity.MergedSummaries.Decode(summary.Data, &merged); err != nil {
 		return fmt.Errorf("read the entity's summary: %w", err)
 	}
 	sub.to = merged.Newest.Std()
-	rows, err := state.Rows(ctx, db, sub.Table(), []entity.Place{{ProjectID: sub.ProjectID, ID: sub.ID, Label: merged.Label, Time: merged.Time}})
-	for _, stored := range rows[[2]string{sub.ProjectID, sub.ID}] {
-		switch r := stored.(type) {
-		case *row.Trace:
-			sub.from = r.CreatedAt.Std()
-		case *row.Observation:
-			sub.from = r.CreatedAt.Std()
-		case *row.Score:
-			sub.from = r.CreatedAt.Std()
+	switch sub.Kind {
+	case avro.KindTrace:
+		var traces []row.Trace
+		traces, err = tables.Traces(ctx, []row.TraceKey{sub.TraceKey(merged.Position)})
+		for _, trace := range traces {
+			sub.from = trace.CreatedAt.Std()
+		}
+	case avro.KindObservation:
+		var observations []row.Observation
+		observations, err = tables.Observations(ctx, []row.ObservationKey{sub.ObservationKey(merged.Position)})
+		for _, observation := range observations {
+			sub.from = observation.CreatedAt.Std()
+		}
+	case avro.KindScore:
+		var scores []row.Score
+		scores, err = tables.Scores(ctx, []row.ScoreKey{sub.ScoreKey(merged.Position)})
+		for _, score := range scores {
+			sub.from = score.CreatedAt.Std()
 		}
 	}
 	sub.needed = sub.from

@@ -38,11 +38,14 @@ func choose(book *pricing.Book, projectID, wanted string, used []usedModel, peri
 		return choice{all: true}
 	}
 	wanted = strings.TrimSpace(wanted)
-	models := slices.DeleteFunc(book.Models(projectID), func(m pricing.Model) bool { return m.ID != wanted && !strings.EqualFold(m.Name, wanted) })
+	models := slices.DeleteFunc(book.Models(projectID), func(m pricing.Model) bool {
+		return m.ID != wanted && !strings.EqualFold(m.Name, wanted)
+	})
 	for _, u := range used {
 		if u.Name == "" {
 			continue
 		}
+		hasPriced := func(m pricing.Model) bool { return m.ID == u.ModelID }
 		wouldPrice := func(m pricing.Model) bool {
 			// A model that does not win at its own start never does.
 			call := row.Event{ProjectID: projectID, ProvidedModelName: u.Name, StartTime: row.TimeOf(period.from)}
@@ -56,7 +59,7 @@ func choose(book *pricing.Book, projectID, wanted string, used []usedModel, peri
 		case strings.EqualFold(strings.TrimSpace(u.Name), wanted) || slices.ContainsFunc(models, wouldPrice):
 			c.names = append(c.names, text{u.Name})
 		case u.ModelID == "":
-		case u.ModelID == wanted || slices.ContainsFunc(models, func(m pricing.Model) bool { return m.ID == u.ModelID }):
+		case u.ModelID == wanted || slices.ContainsFunc(models, hasPriced):
 			c.ids = append(c.ids, text{u.ModelID})
 		}
 	}

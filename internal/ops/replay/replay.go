@@ -10,13 +10,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/isotime"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // The catalog keeps every entry, so progress is saved ever more rarely: the wait doubles from the first to the last.
@@ -55,12 +55,13 @@ func (p Plan) Warning() string {
 	if p.ExpiredBefore.IsZero() {
 		return ""
 	}
-	part := "That part of the range is"
+	expired := "That part of the range is"
 	if !p.ExpiredBefore.Before(p.To) {
-		part = "The whole range is"
+		expired = "The whole range is"
 	}
-	return fmt.Sprintf("Events that arrived before %s have expired. %s left as it is; `tracefold reprice` needs no events.",
-		p.ExpiredBefore.Format(time.RFC3339), part)
+	return fmt.Sprintf("Events that arrived before %s have expired. %s left as it is; "+
+		"`tracefold reprice` needs no events.",
+		p.ExpiredBefore.Format(time.RFC3339), expired)
 }
 
 // Plan returns the unfinished replay of the same request, or else a new one. It changes nothing.
@@ -85,7 +86,7 @@ func (s Service) Plan(ctx context.Context, request Request) (Plan, error) {
 	}
 	return s.plan(ctx, catalog.Replay{
 		ID: id, ProjectID: project.ID, From: from, To: to, Rebuild: request.Rebuild,
-		StartedAt: now, Records: size(offsets), Left: offsets,
+		StartedAt: now, Records: countRecords(offsets), Left: offsets,
 	}, false)
 }
 
@@ -103,7 +104,8 @@ func (s Service) Resume(ctx context.Context, id string) (Plan, error) {
 
 func (s Service) plan(ctx context.Context, replay catalog.Replay, resumed bool) (Plan, error) {
 	if s.Catalog.Tenant(replay.ProjectID).Paused {
-		return Plan{}, invalidf("the project %s is paused, so nothing would be stored: resume it first", replay.ProjectID)
+		return Plan{}, invalidf("the project %s is paused, so nothing would be stored: resume it first",
+			replay.ProjectID)
 	}
 	plan := Plan{Replay: replay, Resumed: resumed}
 	for _, gap := range s.Catalog.Gaps.All() {
@@ -113,7 +115,8 @@ func (s Service) plan(ctx context.Context, replay catalog.Replay, resumed bool) 
 		}
 	}
 	horizon, err := s.horizon(ctx)
-	if project, _ := s.Catalog.Projects.Get(replay.ProjectID); replay.From.Before(horizon) && project.CreatedAt.Before(horizon) {
+	project, _ := s.Catalog.Projects.Get(replay.ProjectID)
+	if replay.From.Before(horizon) && project.CreatedAt.Before(horizon) {
 		plan.ExpiredBefore = horizon
 	}
 	return plan, err
@@ -132,20 +135,25 @@ func replayID(projectID string, period Period) string {
 // goroutine. However it ends, a later Plan or Resume goes on from the last progress that was saved.
 func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (catalog.Replay, error) {
 	r := &run{state: plan.Replay, saveAfter: firstSave, feed: feed{Service: s, report: report}}
-	r.state.Left, r.waiting = maps.Clone(plan.Left), r.saveIfDue
-	r.Progress = Progress{Phase: Sending, Scanned: plan.Records - size(plan.Left), Total: plan.Records, Sent: plan.Events}
+	r.state.Left = maps.Clone(plan.Left)
+	r.onWait = r.saveIfDue
+	r.Progress = Progress{
+		Phase: Sending, Scanned: plan.Records - countRecords(plan.Left), Total: plan.Records, Sent: plan.Events,
+	}
 	if err := r.save(ctx); err != nil {
 		return r.state, err
 	}
-	telemetry.Audit(ctx, s.Log, "replay", "id", plan.ID, "project", plan.ProjectID, "from", plan.From, "to", plan.To, "resumed", plan.Resumed)
-	if err := r.carryOut(ctx); err != nil {
+	telemetry.Audit(ctx, s.Log, "replay",
+		"id", plan.ID, "project", plan.ProjectID, "from", plan.From, "to", plan.To, "resumed", plan.Resumed)
+	if err := r.execute(ctx); err != nil {
 		return r.state, errors.Join(err, r.save(context.WithoutCancel(ctx)))
 	}
-	r.state.Left, r.state.FinishedAt = nil, time.Now().UTC()
+	r.state.Left = nil
+	r.state.FinishedAt = time.Now().UTC()
 	if err := r.save(ctx); err != nil {
 		return r.state, err
 	}
-	r.enter(Done)
+	r.setPhase(Done)
 	return r.state, nil
 }
 
@@ -157,7 +165,7 @@ type run struct {
 	unsaved   bool
 }
 
-func (r *run) carryOut(ctx context.Context) error {
+func (r *run) execute(ctx context.Context) error {
 	if err := r.awaitEarlier(ctx); err != nil {
 		return err
 	}
@@ -177,11 +185,12 @@ func (r *run) carryOut(ctx context.Context) error {
 }
 
 func (r *run) scan(ctx context.Context, topic string) error {
-	left, prefix := maps.Clone(r.state.Left[topic]), kafka.RecordKey(r.state.ProjectID, "")
+	left := maps.Clone(r.state.Left[topic])
+	prefix := kafka.RecordKey(r.state.ProjectID, "")
 	checkpoint := func() error {
 		for r.Catalog.Tenant(r.state.ProjectID).Paused {
 			r.Phase = Paused
-			if err := r.rest(ctx); err != nil {
+			if err := r.pause(ctx); err != nil {
 				return err
 			}
 		}
@@ -189,10 +198,12 @@ func (r *run) scan(ctx context.Context, topic string) error {
 		if err := r.flush(ctx); err != nil {
 			return err
 		}
-		r.state.Left[topic], r.state.Events, r.unsaved = maps.Clone(left), r.Sent, true
+		r.state.Left[topic] = maps.Clone(left)
+		r.state.Events = r.Sent
+		r.unsaved = true
 		return r.saveIfDue(ctx)
 	}
-	if err := r.Kafka.Scan(ctx, topic, r.state.Left[topic], func(records []*kgo.Record) error {
+	err := r.Kafka.Scan(ctx, topic, r.state.Left[topic], func(records []*kgo.Record) error {
 		for _, record := range records {
 			rest := left[record.Partition]
 			r.Scanned += record.Offset + 1 - rest.From
@@ -204,10 +215,12 @@ func (r *run) scan(ctx context.Context, topic string) error {
 			if err != nil {
 				return err
 			}
-			// A forced pointer is a copy of one that the scan meets as well.
-			at := p.Arrival.Std()
-			p.Rebuild, p.Evaluated = r.state.Rebuild, r.state.Rebuild
-			if p.ProjectID == r.state.ProjectID && !p.Force && !at.Before(r.state.From) && at.Before(r.state.To) && r.add(p, p.Events) {
+			if !isWanted(r.state, p) {
+				continue
+			}
+			p.Rebuild = r.state.Rebuild
+			p.Evaluated = r.state.Rebuild
+			if full := r.add(p, p.Events); full {
 				if err := checkpoint(); err != nil {
 					return err
 				}
@@ -218,17 +231,25 @@ func (r *run) scan(ctx context.Context, topic string) error {
 			return checkpoint()
 		}
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	return checkpoint()
+}
+
+// isWanted leaves out a forced pointer, which is a copy of a pointer that the scan meets as well.
+func isWanted(replay catalog.Replay, p avro.Pointer) bool {
+	arrival := p.Arrival.Std()
+	return p.ProjectID == replay.ProjectID && !p.Force && !arrival.Before(replay.From) && arrival.Before(replay.To)
 }
 
 func (r *run) saveIfDue(ctx context.Context) error {
 	if !r.unsaved || time.Since(r.state.UpdatedAt) < r.saveAfter {
 		return nil
 	}
-	r.saveAfter, r.unsaved = min(2*r.saveAfter, lastSave), false
+	r.saveAfter = min(2*r.saveAfter, lastSave)
+	r.unsaved = false
 	return r.save(ctx)
 }
 

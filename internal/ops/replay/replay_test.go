@@ -15,7 +15,11 @@ func TestSpellingsOfARequestShareAReplay(t *testing.T) {
 	if same := replayID("p", Period{"2025-01-31 01:00 +01:00", "120m ago"}); same != id {
 		t.Errorf("the ids are %s and %s", id, same)
 	}
-	for _, other := range []string{replayID("q", Period{"2025-01-31", "2h"}), replayID("p", Period{"2025-01-31", "3h"}), replayID("p", Period{"2025-01-30", "2h"})} {
+	for _, other := range []string{
+		replayID("q", Period{"2025-01-31", "2h"}),
+		replayID("p", Period{"2025-01-31", "3h"}),
+		replayID("p", Period{"2025-01-30", "2h"}),
+	} {
 		if other == id {
 			t.Errorf("another request has the id %s too", id)
 		}
@@ -31,17 +35,21 @@ func TestAModelStandsForTheCallsThatItPricedOrWouldPrice(t *testing.T) {
 	used := []usedModel{{Name: "house-1"}, {Name: "renamed", ModelID: "m1"}, {Name: "Other", ModelID: "deleted"}}
 	padded := " house "
 	for wanted, want := range map[string][]text{
-		padded: {{"house-1"}, {"m1"}}, "m1": {{"house-1"}, {"m1"}}, "Future": nil, "other": {{"Other"}}, "deleted": {{"deleted"}}, "absent": nil,
+		padded: {{"house-1"}, {"m1"}}, "m1": {{"house-1"}, {"m1"}}, "Future": nil, "other": {{"Other"}},
+		"deleted": {{"deleted"}}, "absent": nil,
 	} {
-		if got := choose(book, "p", wanted, used, window{from: day(1), to: day(20)}); !slices.Equal(slices.Concat(got.names, got.ids), want) {
+		got := choose(book, "p", wanted, used, window{from: day(1), to: day(20)})
+		if !slices.Equal(slices.Concat(got.names, got.ids), want) {
 			t.Errorf("%q chooses %+v, want %v", wanted, got, want)
 		}
 	}
 }
 
 func FuzzSpansAsJSON(f *testing.F) {
-	export, err := otlp.SplitJSON([]byte(`{"resourceSpans": [{"scopeSpans": [{"spans": [{"traceId": "0a", "spanId": "x", "status": {"code": 2},
-		"attributes": [{"key": "d", "value": {"doubleValue": "NaN"}}]}, {"traceId": "0a", "spanId": "0b"}]}]}]}`), 1<<20)
+	export, err := otlp.SplitJSON([]byte(`{"resourceSpans": [{"scopeSpans": [{"spans": [
+		{"traceId": "0a", "spanId": "x", "status": {"code": 2},
+		"attributes": [{"key": "d", "value": {"doubleValue": "NaN"}}]},
+		{"traceId": "0a", "spanId": "0b"}]}]}]}`), 1<<20)
 	if err != nil {
 		f.Fatal(err)
 	}

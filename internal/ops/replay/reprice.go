@@ -7,16 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 const (
-	// pageRows bounds the ids that are in hand.
+	// pageRows bounds the ids that are in memory.
 	pageRows = 50_000
 	// spansPerPointer keeps a pointer within Kafka's limit, even with the longest ids.
 	spansPerPointer = 500
@@ -63,22 +62,34 @@ type Repriced struct {
 	Paused []string `json:"paused,omitempty"`
 }
 
-// priced is a table with model calls. Its other fields are SQL.
+// priced is a table with model calls.
 type priced struct {
-	table, kind                       string
-	name, modelID, entityID, part, is string
+	table, kind string
+	// These are SQL expressions: the model's name as it was sent, the id of the model that priced the call, and the
+	// ids of the entity and of the span within it.
+	name, modelID, entityID, spanID string
+	// condition is SQL that picks the rows to reprice.
+	condition string
 }
 
 var pricedTables = []priced{
-	{row.EventsFull, avro.KindSpans, "provided_model_name", "model_id", "trace_id", "span_id", "NOT endsWith(source, 'dual-write')"},
-	{row.Observations, avro.KindObservation, "ifNull(provided_model_name, '')", "ifNull(internal_model_id, '')", "id", "''", "1"},
+	{
+		table: row.EventsFull, kind: avro.KindSpans,
+		name: "provided_model_name", modelID: "model_id", entityID: "trace_id", spanID: "span_id",
+		condition: "NOT endsWith(source, 'dual-write')",
+	},
+	{
+		table: row.Observations, kind: avro.KindObservation,
+		name: "ifNull(provided_model_name, '')", modelID: "ifNull(internal_model_id, '')", entityID: "id", spanID: "''",
+		condition: "1",
+	},
 }
 
 // withoutCost narrows the table to the rows that have no cost. It reads with FINAL, because an older version of a row
 // may have none where the live one does.
 func (t priced) withoutCost() priced {
 	t.table += " FINAL"
-	t.is += " AND empty(cost_details)"
+	t.condition += " AND empty(cost_details)"
 	return t
 }
 
@@ -109,7 +120,8 @@ func (s Service) Reprice(ctx context.Context, request RepriceRequest, report fun
 	if err != nil {
 		return Repriced{}, err
 	}
-	result, f := Repriced{From: from, To: to}, &feed{Service: s, report: report}
+	result := Repriced{From: from, To: to}
+	f := &feed{Service: s, report: report}
 	selections, err := s.selectRows(ctx, request, window{from: from, to: to})
 	if err != nil {
 		return result, err
@@ -121,7 +133,7 @@ func (s Service) Reprice(ctx context.Context, request RepriceRequest, report fun
 	}
 	telemetry.Audit(ctx, s.Log, "reprice", "model", request.Model, "unpriced", request.Unpriced,
 		"project", request.Project, "from", from, "to", to, "rows", f.Total)
-	f.enter(Sending)
+	f.setPhase(Sending)
 	for _, sel := range selections {
 		before := f.Scanned
 		for _, w := range sel.windows {
@@ -143,11 +155,13 @@ func (s Service) Reprice(ctx context.Context, request RepriceRequest, report fun
 			result.Paused = append(result.Paused, sel.projectID)
 		}
 	}
-	f.enter(Done)
+	f.setPhase(Done)
 	return result, nil
 }
 
-func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole window) (selections []selection, err error) {
+func (s Service) selectRows(
+	ctx context.Context, request RepriceRequest, whole window,
+) (selections []selection, err error) {
 	var only catalog.Project
 	if request.Project == "" {
 		err = s.Catalog.Sync(ctx)
@@ -167,11 +181,13 @@ func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole w
 		}
 		// The tables may be shared with projects that are not ours.
 		for _, project := range s.Catalog.Projects.All() {
-			sel := selection{priced: table, projectID: project.ID, choice: choose(s.Catalog.Prices(), project.ID, request.Model, used[project.ID], whole)}
+			models := choose(s.Catalog.Prices(), project.ID, request.Model, used[project.ID], whole)
+			sel := selection{priced: table, projectID: project.ID, choice: models}
 			if sel.isEmpty() {
 				continue
 			}
-			if sel.windows, err = sel.divide(ctx, s.ClickHouse, whole); err != nil {
+			sel.windows, err = sel.divide(ctx, s.ClickHouse, whole)
+			if err != nil {
 				return nil, err
 			}
 			selections = append(selections, sel)
@@ -182,10 +198,12 @@ func (s Service) selectRows(ctx context.Context, request RepriceRequest, whole w
 
 func (t priced) within(w window) string {
 	return fmt.Sprintf("start_time >= %s AND start_time < %s AND is_deleted = 0 AND %s",
-		clickhouse.Time(w.from.UnixMicro()), clickhouse.Time(w.to.UnixMicro()), t.is)
+		clickhouse.Time(w.from.UnixMicro()), clickhouse.Time(w.to.UnixMicro()), t.condition)
 }
 
-func (t priced) usedModels(ctx context.Context, db *clickhouse.Client, projectID string, w window) (map[string][]usedModel, error) {
+func (t priced) usedModels(
+	ctx context.Context, db *clickhouse.Client, projectID string, w window,
+) (map[string][]usedModel, error) {
 	query := fmt.Sprintf("SELECT DISTINCT project_id, %s AS sent, %s AS matched FROM %s WHERE %s AND %s",
 		t.name, t.modelID, t.table, t.within(w), t.isCall())
 	if projectID != "" {
@@ -203,7 +221,9 @@ func (t priced) usedModels(ctx context.Context, db *clickhouse.Client, projectID
 }
 
 // query runs a SELECT over the selection's rows in a window. rest follows the condition.
-func query[T any](ctx context.Context, db *clickhouse.Client, sel selection, w window, columns, rest string) ([]T, error) {
+func query[T any](
+	ctx context.Context, db *clickhouse.Client, sel selection, w window, columns, rest string,
+) ([]T, error) {
 	chosen := fmt.Sprintf("(%s IN chosen_names OR %s IN chosen_ids)", sel.name, sel.modelID)
 	if sel.all {
 		chosen = sel.isCall()
@@ -217,46 +237,61 @@ func query[T any](ctx context.Context, db *clickhouse.Client, sel selection, w w
 	return rows, nil
 }
 
-func (sel selection) divide(ctx context.Context, db *clickhouse.Client, whole window) (windows []window, err error) {
-	minutes, err := query[struct {
-		First int64  `col:"first"`
-		Rows  uint64 `col:"calls"`
-	}](ctx, db, sel, whole, fmt.Sprintf("min(toUnixTimestamp64Micro(start_time)) AS first, uniq(%s, %s) AS calls", sel.entityID, sel.part),
-		"GROUP BY intDiv(toUnixTimestamp64Milli(start_time), 60000) ORDER BY first")
-	for _, minute := range minutes {
-		if n := len(windows); n == 0 || windows[n-1].rows+int64(minute.Rows) >= pageRows {
-			windows = append(windows, window{from: time.UnixMicro(minute.First), to: whole.to})
-			if n > 0 {
-				windows[n-1].to = windows[n].from
-			}
+// minute is the calls that started in one minute. First is the earliest start, in microseconds.
+type minute struct {
+	First int64  `col:"first"`
+	Rows  uint64 `col:"calls"`
+}
+
+func (sel selection) divide(ctx context.Context, db *clickhouse.Client, whole window) ([]window, error) {
+	columns := "min(toUnixTimestamp64Micro(start_time)) AS first, " +
+		fmt.Sprintf("uniq(%s, %s) AS calls", sel.entityID, sel.spanID)
+	const byMinute = "GROUP BY intDiv(toUnixTimestamp64Milli(start_time), 60000) ORDER BY first"
+	minutes, err := query[minute](ctx, db, sel, whole, columns, byMinute)
+	return windowsOf(minutes, whole.to), err
+}
+
+// windowsOf joins minutes into windows of less than a page, unless one minute alone has more. No time is left out
+// between the first call and end.
+func windowsOf(minutes []minute, end time.Time) (windows []window) {
+	for _, m := range minutes {
+		last := len(windows) - 1
+		if last >= 0 && windows[last].rows+int64(m.Rows) < pageRows {
+			windows[last].rows += int64(m.Rows)
+			continue
 		}
-		windows[len(windows)-1].rows += int64(minute.Rows)
+		start := time.UnixMicro(m.First)
+		if last >= 0 {
+			windows[last].to = start
+		}
+		windows = append(windows, window{from: start, to: end, rows: int64(m.Rows)})
 	}
-	return windows, err
+	return windows
+}
+
+// call names a row. An observation has no span id.
+type call struct {
+	EntityID string `col:"entity"`
+	SpanID   string `col:"span"`
 }
 
 func (sel selection) send(ctx context.Context, f *feed, w window) error {
-	type call struct {
-		Entity string `col:"entity"`
-		Part   string `col:"part"`
-	}
-	for after := (call{}); ; {
-		page, err := query[call](ctx, f.ClickHouse, sel, w, fmt.Sprintf("DISTINCT %s AS entity, %s AS part", sel.entityID, sel.part),
-			fmt.Sprintf("AND (entity, part) > (%s, %s) ORDER BY entity, part LIMIT %d", clickhouse.Quote(after.Entity), clickhouse.Quote(after.Part), pageRows))
+	columns := fmt.Sprintf("DISTINCT %s AS entity, %s AS span", sel.entityID, sel.spanID)
+	var after call
+	for {
+		nextPage := fmt.Sprintf("AND (entity, span) > (%s, %s) ORDER BY entity, span LIMIT %d",
+			clickhouse.Quote(after.EntityID), clickhouse.Quote(after.SpanID), pageRows)
+		page, err := query[call](ctx, f.ClickHouse, sel, w, columns, nextPage)
 		if err != nil {
 			return err
 		}
 		for rest := page; len(rest) > 0; {
-			p := avro.Pointer{ProjectID: sel.projectID, Kind: sel.kind, EntityID: rest[0].Entity, Arrival: row.TimeOf(time.Now())}
-			count := 0
-			for ; count < min(len(rest), spansPerPointer) && rest[count].Entity == p.EntityID; count++ {
-				if sel.kind == avro.KindSpans {
-					p.Reprice = append(p.Reprice, rest[count].Part)
-				}
-			}
-			rest, f.Scanned = rest[count:], f.Scanned+int64(count)
+			p, count := sel.firstPointer(rest)
+			rest = rest[count:]
+			f.Scanned += int64(count)
 			// The total is an estimate, and rows keep coming.
-			if f.Total = max(f.Total, f.Scanned); f.add(p, count) {
+			f.Total = max(f.Total, f.Scanned)
+			if full := f.add(p, count); full {
 				if err := f.flush(ctx); err != nil {
 					return err
 				}
@@ -267,4 +302,18 @@ func (sel selection) send(ctx context.Context, f *feed, w window) error {
 		}
 		after = page[len(page)-1]
 	}
+}
+
+// firstPointer returns a pointer for the leading calls that belong to one entity, and how many it covers.
+func (sel selection) firstPointer(calls []call) (p avro.Pointer, count int) {
+	p = avro.Pointer{
+		ProjectID: sel.projectID, Kind: sel.kind, EntityID: calls[0].EntityID, Arrival: row.TimeOf(time.Now()),
+	}
+	for count < min(len(calls), spansPerPointer) && calls[count].EntityID == p.EntityID {
+		if sel.kind == avro.KindSpans {
+			p.Reprice = append(p.Reprice, calls[count].SpanID)
+		}
+		count++
+	}
+	return p, count
 }

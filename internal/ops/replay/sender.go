@@ -12,8 +12,8 @@ import (
 // Sender sends pointers from any source through the processor again, at the pace of a replay.
 type Sender struct{ feed feed }
 
-// NewSender returns a sender that calls report often, on the caller's goroutine. If an interrupted one had sent so
-// many events, it first waits until those are stored.
+// NewSender returns a sender that calls report often, on the caller's goroutine. The count sent is that of an
+// interrupted sender, whose events it first waits for.
 func (s Service) NewSender(ctx context.Context, sent int64, report func(Progress)) (*Sender, error) {
 	sender := &Sender{feed{Service: s, report: report, Progress: Progress{Phase: Sending, Sent: sent}}}
 	return sender, sender.feed.awaitEarlier(ctx)

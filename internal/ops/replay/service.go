@@ -22,7 +22,7 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
-// Service is safe for concurrent use. Its parts stay the caller's.
+// Service is safe for concurrent use. The caller closes its clients.
 type Service struct {
 	Kafka   *kafka.Cluster
 	Client  *kgo.Client
@@ -42,21 +42,24 @@ func (invalid) Is(target error) bool { return target == ErrInvalid }
 
 func invalidf(format string, args ...any) error { return invalid{fmt.Errorf(format, args...)} }
 
-// Period is a stretch of time as an operator writes it: see isotime.Moment. To is not included.
+// Period is a range of time as an operator writes it: see isotime.Moment. To is not included.
 type Period struct {
 	From string `json:"from"`
 	To   string `json:"to"`
 }
 
 func (p Period) resolve(now time.Time) (from, to time.Time, err error) {
-	if from, err = isotime.Moment(p.From, now); err != nil {
+	from, err = isotime.Moment(p.From, now)
+	if err != nil {
 		return from, to, invalidf("from: %w", err)
 	}
-	if to, err = isotime.Moment(p.To, now); err != nil {
+	to, err = isotime.Moment(p.To, now)
+	if err != nil {
 		return from, to, invalidf("to: %w", err)
 	}
 	if !from.Before(to) {
-		return from, to, invalidf("from (%s) must be before to (%s), which is not included", from.Format(time.RFC3339), to.Format(time.RFC3339))
+		return from, to, invalidf("from (%s) must be before to (%s), which is not included",
+			from.Format(time.RFC3339), to.Format(time.RFC3339))
 	}
 	return from, to, nil
 }

@@ -100,7 +100,8 @@ func fields(message []byte) (all []field) {
 			break
 		}
 		_, _, tagSize := protowire.ConsumeTag(message)
-		f, value := field{number: number, kind: kind}, message[tagSize:size]
+		f := field{number: number, kind: kind}
+		value := message[tagSize:size]
 		switch kind {
 		case protowire.BytesType:
 			f.bytes, _ = protowire.ConsumeBytes(value)
@@ -113,7 +114,8 @@ func fields(message []byte) (all []field) {
 			f.scalar = uint64(bits)
 		default:
 		}
-		all, message = append(all, f), message[size:]
+		all = append(all, f)
+		message = message[size:]
 	}
 	return all
 }
@@ -133,7 +135,8 @@ func messageJSON(descriptor protoreflect.MessageDescriptor, message []byte, skip
 	done := []protowire.Number{skip}
 	for _, f := range fields(message) {
 		known := descriptor.Fields().ByNumber(f.number)
-		if standsFor := descriptor.Fields().ByNumber(f.number - textFields); standsFor != nil && f.kind == protowire.BytesType {
+		standsFor := descriptor.Fields().ByNumber(f.number - textFields)
+		if standsFor != nil && f.kind == protowire.BytesType {
 			members = append(members, jsonv.Member{Key: standsFor.JSONName(), Value: textJSON(f.bytes)})
 		}
 		if known == nil || slices.Contains(done, f.number) {
@@ -146,10 +149,12 @@ func messageJSON(descriptor protoreflect.MessageDescriptor, message []byte, skip
 			for _, item := range nested(message, f.number) {
 				items = append(items, valueJSON(known, field{bytes: item}))
 			}
-			member.Value, done = jsonv.NewArray(items...), append(done, f.number)
+			member.Value = jsonv.NewArray(items...)
+			done = append(done, f.number)
 		case known.Kind() == protoreflect.MessageKind:
 			// The occurrences of a single message are merged.
-			member.Value, done = valueJSON(known, field{bytes: slices.Concat(nested(message, f.number)...)}), append(done, f.number)
+			member.Value = valueJSON(known, field{bytes: slices.Concat(nested(message, f.number)...)})
+			done = append(done, f.number)
 		default:
 			member.Value = valueJSON(known, f)
 		}

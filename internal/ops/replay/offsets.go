@@ -15,17 +15,17 @@ import (
 // difference between clocks.
 const margin = 10 * time.Minute
 
-// stretch is some offsets of each partition of both lanes, by topic.
-type stretch = map[string]map[int32]kafka.Range
+// laneRanges holds a range of offsets for each partition of both lanes, by topic.
+type laneRanges = map[string]map[int32]kafka.Range
 
 // between returns the offsets that hold every pointer which arrived from from to to. A pointer may enter the overflow
 // lane at any age, so there they reach to the end.
-func (s Service) between(ctx context.Context, from, to time.Time) (stretch, error) {
+func (s Service) between(ctx context.Context, from, to time.Time) (laneRanges, error) {
 	// Where no record is as late as the time asked for, the answer is the partition's end.
 	after := func(topic string, at time.Time) (map[int32]int64, error) {
 		return kafka.Offsets(s.admin().ListOffsetsAfterMilli(ctx, max(at.UnixMilli(), 0), topic))
 	}
-	found := stretch{}
+	found := laneRanges{}
 	for _, topic := range []string{s.Kafka.Pointers(), s.Kafka.Overflow()} {
 		starts, err := after(topic, from.Add(-margin))
 		if err != nil {
@@ -50,7 +50,7 @@ func (s Service) between(ctx context.Context, from, to time.Time) (stretch, erro
 	return found, nil
 }
 
-func size(offsets stretch) (records int64) {
+func countRecords(offsets laneRanges) (records int64) {
 	for _, ranges := range offsets {
 		for _, r := range ranges {
 			records += r.To - r.From
@@ -61,7 +61,8 @@ func size(offsets stretch) (records int64) {
 
 // pointerIn returns a zero pointer for a record that holds none, which the processor has dealt with in its time.
 func pointerIn(record *kgo.Record) (p avro.Pointer, err error) {
-	if err = avro.Pointers.Decode(record.Value, &p); errors.Is(err, avro.ErrCorrupt) {
+	err = avro.Pointers.Decode(record.Value, &p)
+	if errors.Is(err, avro.ErrCorrupt) {
 		return avro.Pointer{}, nil
 	}
 	return p, err
@@ -81,12 +82,13 @@ func (s Service) horizon(ctx context.Context) (oldest time.Time, err error) {
 				firsts[partition] = kafka.Range{From: at.Start, To: min(at.Start+1, at.End)}
 			}
 		}
-		if err := s.Kafka.Scan(ctx, lane.Topic, firsts, func(records []*kgo.Record) error {
+		err = s.Kafka.Scan(ctx, lane.Topic, firsts, func(records []*kgo.Record) error {
 			if at := records[0].Timestamp.UTC(); oldest.IsZero() || at.Before(oldest) {
 				oldest = at
 			}
 			return nil
-		}, kgo.FetchMaxPartitionBytes(1)); err != nil {
+		}, kgo.FetchMaxPartitionBytes(1))
+		if err != nil {
 			return oldest, err
 		}
 	}
