@@ -8,6 +8,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
@@ -90,20 +91,22 @@ func (h *handler) loadEdits(ctx context.Context, jobs []*job) error {
 	if !h.Langfuse.Tables {
 		return nil
 	}
-	db := h.Langfuse.Postgres
-	if db != nil {
-		err := h.Monitor.Retry(ctx, "read Langfuse's edits", func() error {
-			return errors.Join(db.SyncFlags(ctx), h.dropItemsOfDeletedRuns(ctx, jobs))
+	traces := make([]deletion.Trace, len(jobs))
+	for i, j := range jobs {
+		traces[i] = deletion.Trace{ProjectID: j.key.ProjectID, ID: j.key.ID}
+	}
+	var edits map[deletion.Trace]entity.FlagEdits
+	if db := h.Langfuse.Postgres; db != nil {
+		err := h.Monitor.Retry(ctx, "read Langfuse's edits", func() (err error) {
+			edits, err = db.Flags(ctx, traces)
+			return errors.Join(err, h.dropItemsOfDeletedRuns(ctx, jobs))
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for _, j := range jobs {
-		j.batch.Edits = new(entity.FlagEdits)
-		if db != nil {
-			*j.batch.Edits = db.Flags(j.key.ProjectID, j.key.ID)
-		}
+	for i, j := range jobs {
+		j.batch.Edits = new(edits[traces[i]])
 	}
 	return nil
 }

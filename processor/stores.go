@@ -63,9 +63,8 @@ type Commits func(context.Context, kafka.Stage) (map[int32]kafka.Commit, error)
 
 // Postgres is the database of the Langfuse that the processor runs beside. One goroutine uses it at a time.
 type Postgres interface {
-	// SyncFlags returns once Flags knows of every edit that was made before the call.
-	SyncFlags(context.Context) error
-	Flags(projectID, traceID string) entity.FlagEdits
+	// Flags returns the edits that were made to the traces before the call. A trace without edits may be left out.
+	Flags(context.Context, []deletion.Trace) (map[deletion.Trace]entity.FlagEdits, error)
 	// MissingRuns returns those of the dataset runs that do not exist.
 	MissingRuns(context.Context, []postgres.RunKey) (map[postgres.RunKey]bool, error)
 	// PromptIDs returns the ids of those of the prompts that exist.
@@ -87,10 +86,8 @@ type pooledPostgres struct {
 	flags *postgres.Flags
 }
 
-func (p *pooledPostgres) SyncFlags(ctx context.Context) error { return p.flags.Sync(ctx) }
-
-func (p *pooledPostgres) Flags(projectID, traceID string) entity.FlagEdits {
-	return p.flags.Of(projectID, traceID)
+func (p *pooledPostgres) Flags(ctx context.Context, of []deletion.Trace) (map[deletion.Trace]entity.FlagEdits, error) {
+	return p.flags.Of(ctx, of)
 }
 
 func (p *pooledPostgres) MissingRuns(ctx context.Context, runs []postgres.RunKey) (map[postgres.RunKey]bool, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
@@ -92,27 +93,17 @@ func (w *world) unpublish(t *trace, now row.Time) {
 }
 
 // auditLog is processor.Postgres.
-type auditLog struct {
-	*process
-	unpublishedAt map[[2]string]row.Time
-}
+type auditLog struct{ *process }
 
-func (a *auditLog) SyncFlags(ctx context.Context) error {
-	edits, err := read(ctx, a.process, postgresStore, "read the audit log", func() map[[2]string]row.Time {
-		edits := map[[2]string]row.Time{}
+func (a *auditLog) Flags(ctx context.Context, _ []deletion.Trace) (map[deletion.Trace]entity.FlagEdits, error) {
+	return read(ctx, a.process, postgresStore, "read the audit log", func() map[deletion.Trace]entity.FlagEdits {
+		edits := map[deletion.Trace]entity.FlagEdits{}
 		for _, t := range a.world.traces {
-			edits[[2]string{t.project, t.id}] = t.unpublishedAt
+			unpublished := entity.FlagEdit{At: t.unpublishedAt}
+			edits[deletion.Trace{ProjectID: t.project, ID: t.id}] = entity.FlagEdits{Public: unpublished}
 		}
 		return edits
 	})
-	if err == nil {
-		a.unpublishedAt = edits
-	}
-	return err
-}
-
-func (a *auditLog) Flags(projectID, traceID string) entity.FlagEdits {
-	return entity.FlagEdits{Public: entity.FlagEdit{At: a.unpublishedAt[[2]string{projectID, traceID}]}}
 }
 
 // The workload has no dataset runs and no prompts, and no check looks at Langfuse's sessions.

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -18,20 +17,22 @@ import (
 const (
 	// queryTimeout ends a statement that a server leaves unanswered.
 	queryTimeout = 15 * time.Second
-	// scanTimeout is that for a statement that may have to read a whole large table.
+	// scanTimeout replaces it for a statement that may have to read a whole large table.
 	scanTimeout = 5 * time.Minute
 	// maxKeyBytes keeps two texts of a client's within what an index entry can hold.
 	maxKeyBytes = 1200
 )
 
 // errBadURL stands in for the parser's errors, which may quote the password.
-var errBadURL = errors.New("DATABASE_URL must look like postgresql://user:password@host:5432/database, with special characters " +
-	"in the password percent-encoded, and any certificate that it names must be readable")
+var errBadURL = errors.New("DATABASE_URL must look like postgresql://user:password@host:5432/database, with special " +
+	"characters in the password percent-encoded, and any certificate that it names must be readable")
 
-// prismaParameters maps those of Prisma's URLs to pgx's, or to nothing. Postgres would refuse them as settings.
+// prismaParameters maps the parameters of Prisma's URLs to pgx's, or to nothing. Postgres would refuse them as
+// settings.
 var prismaParameters = map[string]string{
-	"connection_limit": "pool_max_conns", "schema": "", "pool_timeout": "", "socket_timeout": "", "pgbouncer": "",
-	"statement_cache_size": "", "sslaccept": "", "sslidentity": "", "max_connection_lifetime": "", "max_idle_connection_lifetime": "",
+	"connection_limit": "pool_max_conns",
+	"schema":           "", "pool_timeout": "", "socket_timeout": "", "pgbouncer": "", "statement_cache_size": "",
+	"sslaccept": "", "sslidentity": "", "max_connection_lifetime": "", "max_idle_connection_lifetime": "",
 }
 
 // Connect returns a pool for a URL as Langfuse takes it. It does not connect, so the server need not be up.
@@ -50,7 +51,8 @@ func poolConfig(address string) (*pgxpool.Config, error) {
 	}
 	given, parameters := parsed.Query(), parsed.Query()
 	for theirs, ours := range prismaParameters {
-		if parameters.Del(theirs); ours != "" && given.Has(theirs) {
+		parameters.Del(theirs)
+		if ours != "" && given.Has(theirs) {
 			parameters.Set(ours, given.Get(theirs))
 		}
 	}
@@ -82,7 +84,7 @@ func poolConfig(address string) (*pgxpool.Config, error) {
 
 // Storable reports whether Postgres can hold a client's text in a key. Any other would fail its whole statement.
 func Storable(text string) bool {
-	return len(text) <= maxKeyBytes && utf8.ValidString(text) && !strings.Contains(text, "\x00")
+	return len(text) <= maxKeyBytes && isText(text)
 }
 
 // collect returns a query's rows, whose columns are the fields of T in order.

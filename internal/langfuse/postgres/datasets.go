@@ -27,7 +27,8 @@ func FindItem(ctx context.Context, pool *pgxpool.Pool, projectID, id string, ver
 		ValidFrom                 time.Time
 	}](ctx, pool, `SELECT dataset_id, input::text, expected_output::text, metadata::text, valid_from FROM dataset_items
 		WHERE project_id = $1 AND id = $2 AND NOT is_deleted AND status = 'ACTIVE'
-			AND CASE WHEN $3::timestamp IS NULL THEN valid_to IS NULL ELSE valid_from <= $3 AND coalesce(valid_to > $3, true) END
+			AND CASE WHEN $3::timestamp IS NULL THEN valid_to IS NULL
+				ELSE valid_from <= $3 AND coalesce(valid_to > $3, true) END
 		ORDER BY valid_from DESC LIMIT 1`, projectID, id, version)
 	if err != nil || len(items) == 0 {
 		return nil, cmp.Or(err, ErrNoItem)
@@ -35,7 +36,8 @@ func FindItem(ctx context.Context, pool *pgxpool.Pool, projectID, id string, ver
 	item := items[0]
 	return &row.RunItem{
 		ProjectID: projectID, DatasetID: item.DatasetID, ItemID: id, ItemVersion: new(row.TimeOf(item.ValidFrom)),
-		ItemInput: storedText(item.Input), ItemExpectedOutput: storedText(item.Expected), ItemMetadata: storedMap(item.Metadata),
+		ItemInput: storedText(item.Input), ItemExpectedOutput: storedText(item.Expected),
+		ItemMetadata: storedMap(item.Metadata),
 	}, nil
 }
 
@@ -50,22 +52,28 @@ type Run struct {
 
 // JoinRun gives an item the fields of its dataset's run of that name, which it creates if there is none.
 func JoinRun(ctx context.Context, pool *pgxpool.Pool, item *row.RunItem, run Run) error {
-	if err := exec(ctx, pool, `INSERT INTO dataset_runs (id, project_id, dataset_id, name, description, metadata, created_at, updated_at)
+	err := exec(ctx, pool, `
+		INSERT INTO dataset_runs (id, project_id, dataset_id, name, description, metadata, created_at, updated_at)
 		VALUES ($1, $2, $3, $4, $5, $6::text::jsonb, $7, $7) ON CONFLICT DO NOTHING`,
-		uuid.NewString(), item.ProjectID, item.DatasetID, run.Name, run.Description, run.Metadata, run.CreatedAt); err != nil {
+		uuid.NewString(), item.ProjectID, item.DatasetID, run.Name, run.Description, run.Metadata, run.CreatedAt)
+	if err != nil {
 		return err
 	}
 	runs, err := collect[struct {
 		ID                    string
 		Description, Metadata *string
 		CreatedAt             time.Time
-	}](ctx, pool, "SELECT id, description, metadata::text, created_at FROM dataset_runs WHERE project_id = $1 AND dataset_id = $2 AND name = $3",
+	}](ctx, pool, `SELECT id, description, metadata::text, created_at FROM dataset_runs
+		WHERE project_id = $1 AND dataset_id = $2 AND name = $3`,
 		item.ProjectID, item.DatasetID, run.Name)
 	if err != nil || len(runs) == 0 {
 		return cmp.Or(err, errors.New("the dataset run was deleted as it was made"))
 	}
-	item.RunID, item.RunName, item.RunDescription = runs[0].ID, run.Name, runs[0].Description
-	item.RunMetadata, item.RunCreatedAt = storedMap(runs[0].Metadata), row.TimeOf(runs[0].CreatedAt)
+	item.RunID = runs[0].ID
+	item.RunName = run.Name
+	item.RunDescription = runs[0].Description
+	item.RunMetadata = storedMap(runs[0].Metadata)
+	item.RunCreatedAt = row.TimeOf(runs[0].CreatedAt)
 	return nil
 }
 

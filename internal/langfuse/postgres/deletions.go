@@ -17,7 +17,7 @@ import (
 const scoreDeletions = "resource_type = 'score' AND action = 'delete'"
 
 const (
-	// missedAfter is the age at which a deletion is taken to have happened while no processor ran.
+	// missedAfter is the age at which a deletion is taken to have happened while no follower ran.
 	missedAfter = 10 * time.Minute
 	// idsPerRequest bounds one deletion request.
 	idsPerRequest = 1000
@@ -25,14 +25,21 @@ const (
 
 func (f *Follower) followProjects(ctx context.Context) error {
 	projects, err := collect[struct{ ID string }](ctx, f.Pool, "SELECT id FROM projects WHERE deleted_at IS NOT NULL")
+	if err != nil {
+		return err
+	}
 	for _, project := range projects {
-		if err == nil && f.Expired(project.ID) != deletion.Forever {
-			if err = f.Catalog.SyncSource(ctx); err == nil {
-				_, err = f.DeleteProject(ctx, project.ID)
-			}
+		if f.Expired(project.ID) == deletion.Forever {
+			continue
+		}
+		if err := f.Catalog.SyncSource(ctx); err != nil {
+			return err
+		}
+		if _, err := f.DeleteProject(ctx, project.ID); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // followTraces passes on the traces that were deleted by id.
@@ -40,7 +47,8 @@ func (f *Follower) followTraces(ctx context.Context) error {
 	return f.pending.read(ctx, f.Pool, func(page []pendingDeletion) error {
 		byTime := map[deletion.Trace]time.Time{}
 		for _, d := range page {
-			trace, at := deletion.Trace{ProjectID: d.ProjectID, ID: d.TraceID}, d.CreatedAt
+			trace := deletion.Trace{ProjectID: d.ProjectID, ID: d.TraceID}
+			at := d.CreatedAt
 			if !d.Done {
 				// Langfuse has left the rows, so they do not show that the trace was sent anew.
 				at = time.Now()
@@ -54,7 +62,7 @@ func (f *Follower) followTraces(ctx context.Context) error {
 }
 
 // deleteTraces is given the time at which Langfuse deleted each trace. It leaves out the traces that are marked
-// already, and those that were sent anew while no processor ran.
+// already, and those that were sent anew while no follower ran.
 func (f *Follower) deleteTraces(ctx context.Context,
 	deletedAt map[deletion.Trace]time.Time, leaveRowsFor time.Duration) error {
 	traces := slices.Collect(maps.Keys(deletedAt))
@@ -87,46 +95,57 @@ func (f *Follower) deleteTraces(ctx context.Context,
 	return nil
 }
 
-// sentSince returns those of the traces that have a row which was created after their deletion.
+// sentSince returns the traces that have a row which was created after their deletion.
 func (f *Follower) sentSince(ctx context.Context, traces []deletion.Trace,
 	deletedAt map[deletion.Trace]time.Time) (map[deletion.Trace]bool, error) {
 	if len(traces) == 0 {
 		return nil, nil
 	}
-	places := make([]entity.Place, len(traces))
-	for i, trace := range traces {
-		places[i] = entity.Place{ProjectID: trace.ProjectID, ID: trace.ID}
+	type newestRow struct {
+		ProjectID string   `col:"project_id"`
+		ID        string   `col:"id"`
+		CreatedAt row.Time `col:"newest"`
 	}
-	rows, err := clickhouse.Select[entity.Place](ctx, f.ClickHouse, `
-		SELECT project_id, id, toDateTime64(max(created_at), 6, 'UTC') AS time FROM traces
+	rows, err := clickhouse.Select[newestRow](ctx, f.ClickHouse, `
+		SELECT project_id, id, toDateTime64(max(created_at), 6, 'UTC') AS newest FROM traces
 		WHERE (project_id, id) IN (SELECT project_id, id FROM missed) GROUP BY project_id, id
 		UNION ALL
 		SELECT project_id, trace_id, toDateTime64(max(created_at), 6, 'UTC') FROM events_core
 		WHERE (project_id, trace_id) IN (SELECT project_id, id FROM missed) GROUP BY project_id, trace_id`,
-		clickhouse.NewTable("missed", places))
+		traceTable("missed", traces))
 	sent := map[deletion.Trace]bool{}
 	for _, r := range rows {
 		trace := deletion.Trace{ProjectID: r.ProjectID, ID: r.ID}
-		sent[trace] = sent[trace] || r.Time.Std().After(deletedAt[trace])
+		sent[trace] = sent[trace] || r.CreatedAt.Std().After(deletedAt[trace])
 	}
 	return sent, err
 }
 
+// traceTable has the columns project_id and id.
+func traceTable(name string, traces []deletion.Trace) clickhouse.Table {
+	keys := make([]row.TraceKey, len(traces))
+	for i, trace := range traces {
+		keys[i] = row.TraceKey{ProjectID: trace.ProjectID, ID: trace.ID}
+	}
+	return clickhouse.NewTable(name, keys)
+}
+
 // followScores passes on the scores that were deleted by id. Those of the same moment share a request.
-func (f *Follower) followScores(ctx context.Context, acts []act) error {
-	for len(acts) > 0 {
-		first, count := acts[0], 1
-		for count < len(acts) && acts[count].ProjectID == first.ProjectID && acts[count].At.Equal(first.At) {
+func (f *Follower) followScores(ctx context.Context, entries []auditEntry) error {
+	for len(entries) > 0 {
+		first := entries[0]
+		count := 1
+		for count < len(entries) && entries[count].ProjectID == first.ProjectID && entries[count].At.Equal(first.At) {
 			count++
 		}
 		ids := make([]string, count)
-		for i, a := range acts[:count] {
-			ids[i] = a.ResourceID
+		for i, entry := range entries[:count] {
+			ids[i] = entry.ResourceID
 		}
 		if err := f.deleteScores(ctx, first.ProjectID, ids, first.At); err != nil {
 			return err
 		}
-		acts = acts[count:]
+		entries = entries[count:]
 	}
 	return nil
 }

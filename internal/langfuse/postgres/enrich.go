@@ -27,14 +27,18 @@ type Enricher struct {
 // PromptIDs returns the ids of those of the prompts that exist, with one query for all that are not cached.
 func (e *Enricher) PromptIDs(ctx context.Context, prompts map[entity.Prompt]bool) (map[entity.Prompt]string, error) {
 	if time.Since(e.since) > promptLifetime || len(e.prompts) > maxPrompts {
-		e.prompts, e.since = map[entity.Prompt]string{}, time.Now()
+		e.prompts = map[entity.Prompt]string{}
+		e.since = time.Now()
 	}
 	ids := map[entity.Prompt]string{}
 	var projects, names []string
 	var versions []int32
 	for p := range prompts {
-		if ids[p] = e.prompts[p]; ids[p] == "" && Storable(p.Name) {
-			projects, names, versions = append(projects, p.ProjectID), append(names, p.Name), append(versions, int32(p.Version))
+		ids[p] = e.prompts[p]
+		if ids[p] == "" && Storable(p.Name) {
+			projects = append(projects, p.ProjectID)
+			names = append(names, p.Name)
+			versions = append(versions, int32(p.Version))
 		}
 	}
 	if len(names) == 0 {
@@ -44,19 +48,24 @@ func (e *Enricher) PromptIDs(ctx context.Context, prompts map[entity.Prompt]bool
 		entity.Prompt
 		ID string
 	}](ctx, e.Pool, `SELECT project_id, name, version, id FROM prompts
-		JOIN unnest($1::text[], $2::text[], $3::int[]) AS wanted(project_id, name, version) USING (project_id, name, version)`, projects, names, versions)
+		JOIN unnest($1::text[], $2::text[], $3::int[]) AS wanted(project_id, name, version)
+		USING (project_id, name, version)`, projects, names, versions)
 	for _, p := range found {
-		ids[p.Prompt], e.prompts[p.Prompt] = p.ID, p.ID
+		ids[p.Prompt] = p.ID
+		e.prompts[p.Prompt] = p.ID
 	}
 	return ids, err
 }
 
-// AddSessions writes those that are new. One whose id Postgres cannot hold, or whose project has gone, is left out.
+// AddSessions writes the sessions that are new. It leaves out a session whose id Postgres cannot hold, or whose
+// project has gone.
 func (e *Enricher) AddSessions(ctx context.Context, sessions map[entity.Session]bool) error {
 	var projects, ids, environments []string
 	for s := range sessions {
 		if Storable(s.ID) {
-			projects, ids, environments = append(projects, s.ProjectID), append(ids, s.ID), append(environments, s.Environment)
+			projects = append(projects, s.ProjectID)
+			ids = append(ids, s.ID)
+			environments = append(environments, s.Environment)
 		}
 	}
 	if len(ids) == 0 {
@@ -65,5 +74,6 @@ func (e *Enricher) AddSessions(ctx context.Context, sessions map[entity.Session]
 	// The order keeps two processors from waiting for each other.
 	return exec(ctx, e.Pool, `INSERT INTO trace_sessions (project_id, id, environment, created_at, updated_at)
 		SELECT s.*, now(), now() FROM unnest($1::text[], $2::text[], $3::text[]) AS s(project_id, id, environment)
-		WHERE s.project_id IN (SELECT id FROM projects) ORDER BY 1, 2 ON CONFLICT DO NOTHING`, projects, ids, environments)
+		WHERE s.project_id IN (SELECT id FROM projects) ORDER BY 1, 2 ON CONFLICT DO NOTHING`,
+		projects, ids, environments)
 }

@@ -22,7 +22,7 @@ const FollowInterval = 2 * time.Second
 
 // Follower passes on what people do in Langfuse, so that nothing of ours undoes it or keeps deleted bytes.
 //
-// A deletion cannot be taken back, so it needs a record of Langfuse's. A row that is merely absent is none.
+// A deletion cannot be taken back, so it needs a record of Langfuse's. A missing row is no such record.
 // The follower keeps no cursor: it starts by reading the records again, and leaves out what is marked already.
 type Follower struct {
 	*deletion.Service
@@ -35,12 +35,12 @@ type Follower struct {
 	Retention time.Duration
 
 	// horizon is the time of the oldest record that is read.
-	horizon                      time.Time
-	pending                      pendingTail
-	flagActs, scoreActs, runActs auditTail
-	selectionActs                auditTail
-	selections                   []*selection
-	runDeletions                 []runDeletion
+	horizon                   time.Time
+	pending                   pendingTail
+	flagLog, scoreLog, runLog auditTail
+	selectionLog              auditTail
+	selections                []*selection
+	runDeletions              []runDeletion
 }
 
 // Follow passes on what is new since the last call. One kind of record that fails holds up no other.
@@ -48,16 +48,16 @@ func (f *Follower) Follow(ctx context.Context) error {
 	if f.horizon.IsZero() {
 		f.horizon = time.Now().Add(-f.Retention - 24*time.Hour)
 		f.pending = pendingTail{horizon: f.horizon}
-		f.flagActs = auditTail{condition: flagActs, since: f.horizon}
-		f.scoreActs = auditTail{condition: scoreDeletions, since: f.horizon}
-		f.runActs = auditTail{condition: runDeletions, since: f.horizon}
-		f.selectionActs = auditTail{condition: selectionDeletions, since: f.horizon}
+		f.flagLog = auditTail{condition: flagEntries, since: f.horizon}
+		f.scoreLog = auditTail{condition: scoreDeletions, since: f.horizon}
+		f.runLog = auditTail{condition: runDeletions, since: f.horizon}
+		f.selectionLog = auditTail{condition: selectionDeletions, since: f.horizon}
 	}
 	return errors.Join(
-		f.flagActs.read(ctx, f.Pool, func(acts []act) error { return f.recheck(ctx, acts) }),
+		f.flagLog.read(ctx, f.Pool, func(entries []auditEntry) error { return f.recheck(ctx, entries) }),
 		f.followProjects(ctx),
 		f.followTraces(ctx),
-		f.scoreActs.read(ctx, f.Pool, func(acts []act) error { return f.followScores(ctx, acts) }),
+		f.scoreLog.read(ctx, f.Pool, func(entries []auditEntry) error { return f.followScores(ctx, entries) }),
 		f.followRuns(ctx),
 		f.followSelections(ctx),
 	)
@@ -65,10 +65,10 @@ func (f *Follower) Follow(ctx context.Context) error {
 
 // recheck has the processor write the rows of edited traces again. Langfuse has changed those that were stored, but
 // not one that was on its way to ClickHouse, or that propagation was copying.
-func (f *Follower) recheck(ctx context.Context, acts []act) error {
-	traces := make([]deletion.Trace, len(acts))
-	for i, a := range acts {
-		traces[i] = deletion.Trace{ProjectID: a.ProjectID, ID: a.ResourceID}
+func (f *Follower) recheck(ctx context.Context, entries []auditEntry) error {
+	traces := make([]deletion.Trace, len(entries))
+	for i, entry := range entries {
+		traces[i] = entry.trace()
 	}
 	skipped, err := f.Deleted(ctx, traces)
 	if err != nil {

@@ -90,13 +90,14 @@ func (f *Follower) findGone(ctx context.Context,
 				WHERE %[4]s AND %[5]s AND is_deleted = 0
 			) GROUP BY id HAVING min(is_row) = 0 AND (max(is_row) = 0 OR has_old_row)`,
 			summarized, inShare("id"), clickhouse.Time(row.TimeOf(s.At)), project, inShare("trace_id"))
-		if err := clickhouse.Each(ctx, f.ClickHouse, query, []any{&id, &hasOldRow}, func() error {
+		err := clickhouse.Each(ctx, f.ClickHouse, query, []any{&id, &hasOldRow}, func() error {
 			if hasOldRow == 0 && isID(id) && !s.named[id] {
 				candidates = append(candidates, id)
 			}
 			someLeft = someLeft || hasOldRow != 0
 			return nil
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, false, err
 		}
 		for ids := range slices.Chunk(candidates, idsPerRequest) {
@@ -104,7 +105,8 @@ func (f *Follower) findGone(ctx context.Context,
 			if err != nil {
 				return nil, false, err
 			}
-			if gone = append(gone, confirmed...); len(gone) >= enough {
+			gone = append(gone, confirmed...)
+			if len(gone) >= enough {
 				break
 			}
 		}
@@ -121,17 +123,15 @@ func (f *Follower) confirmGone(ctx context.Context, s *selection, ids []string) 
 			entity.Key{ProjectID: s.ProjectID, Kind: avro.KindTrace, ID: id},
 			entity.Key{ProjectID: s.ProjectID, Kind: avro.KindSpans, ID: id})
 	}
-	summaries, err := state.Summaries(ctx, f.ClickHouse, keys)
+	summaries, err := state.NewReader(f.ClickHouse).Summaries(ctx, keys)
 	if err != nil {
 		return nil, err
 	}
 	storedBefore := func(summary row.Summary) bool { return entity.HadRowBy(&summary, row.TimeOf(s.At)) }
 	var traces []deletion.Trace
-	var places []entity.Place
 	for i, id := range ids {
 		if slices.ContainsFunc(slices.Concat(summaries[keys[2*i]], summaries[keys[2*i+1]]), storedBefore) {
 			traces = append(traces, deletion.Trace{ProjectID: s.ProjectID, ID: id})
-			places = append(places, entity.Place{ProjectID: s.ProjectID, ID: id})
 		}
 	}
 	if len(traces) == 0 {
@@ -150,7 +150,7 @@ func (f *Follower) confirmGone(ctx context.Context, s *selection, ids []string) 
 			UNION DISTINCT
 			SELECT trace_id FROM events_full
 			WHERE project_id = %[1]s AND trace_id IN (SELECT id FROM wanted) AND is_deleted = 0`,
-			clickhouse.Quote(s.ProjectID)), clickhouse.NewTable("wanted", places))
+			clickhouse.Quote(s.ProjectID)), traceTable("wanted", traces))
 		for _, trace := range found {
 			kept[deletion.Trace{ProjectID: s.ProjectID, ID: trace.ID}] = true
 		}

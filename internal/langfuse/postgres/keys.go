@@ -44,7 +44,8 @@ func (s *Source) loadAccess(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	projects, retention := make(map[string]catalog.Project, len(rows)), map[string]int{}
+	projects := make(map[string]catalog.Project, len(rows))
+	retention := map[string]int{}
 	for _, r := range rows {
 		projects[r.ID] = catalog.Project{ID: r.ID, Name: r.Name, CreatedAt: r.CreatedAt, Organization: r.Organization}
 		if r.Retention > 0 {
@@ -55,7 +56,8 @@ func (s *Source) loadAccess(ctx context.Context) error {
 	s.Catalog.Deletions.Retention.Replace(retention)
 	ring := &keyring{make(map[string]*apiKey, len(keys)), make(map[string]*apiKey, len(keys))}
 	for _, key := range keys {
-		ring.byPublic[key.PublicKey], ring.byFastHash[key.FastHash] = &key, &key
+		ring.byPublic[key.PublicKey] = &key
+		ring.byFastHash[key.FastHash] = &key
 	}
 	s.keys.Store(ring)
 	return nil
@@ -66,8 +68,8 @@ func hexHash(text string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Authenticate implements catalog.Source. A key that it does not know is refused only on Postgres's word, so that
-// during an outage its client keeps the events.
+// Authenticate implements catalog.Source. A key that it does not know is refused only if Postgres can be read,
+// so that during an outage the client keeps its events.
 func (s *Source) Authenticate(ctx context.Context, given catalog.Credentials) (catalog.Key, error) {
 	fast := hexHash(given.Secret + hexHash(s.Salt))
 	key := s.known(given, fast)
@@ -77,8 +79,10 @@ func (s *Source) Authenticate(ctx context.Context, given catalog.Credentials) (c
 			return catalog.Key{}, outage
 		}
 		var err error
-		if key = s.known(given, fast); key == nil && !given.PublicOnly {
-			if key, err = s.prove(ctx, given, fast, outage == nil); err != nil {
+		key = s.known(given, fast)
+		if key == nil && !given.PublicOnly {
+			key, err = s.prove(ctx, given, fast, outage == nil)
+			if err != nil {
 				return catalog.Key{}, err
 			}
 		}
@@ -118,26 +122,26 @@ func (s *Source) prove(ctx context.Context, given catalog.Credentials, fast stri
 	if key == nil {
 		return nil, nil
 	}
-	select {
-	case s.hashing <- struct{}{}:
-	case <-ctx.Done():
-		return nil, fmt.Errorf("wait to check a secret: %w", ctx.Err())
+	if err := s.bcryptSlot.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("wait to check a secret: %w", err)
 	}
-	proven, before := s.proven.Load(key.SlowHash)
-	if !before && bcrypt.CompareHashAndPassword([]byte(key.SlowHash), []byte(given.Secret)) == nil {
+	proven, wasProven := s.proven.Load(key.SlowHash)
+	if !wasProven && bcrypt.CompareHashAndPassword([]byte(key.SlowHash), []byte(given.Secret)) == nil {
 		proven = fast
 		s.proven.Store(key.SlowHash, fast)
 	}
-	<-s.hashing
+	s.bcryptSlot.Release(1)
 	switch {
 	case proven != fast:
 		return nil, nil
-	case before:
+	case wasProven:
 	case key.FastHash != "":
 		// It is not replaced: if our salt is the wrong one, that would slow down Langfuse too.
-		s.Log.Warn("a key's fast hash was made with another salt; check that SALT is Langfuse's", "project", key.ProjectID)
+		s.Log.Warn("a key's fast hash was made with another salt; check that SALT is Langfuse's",
+			"project", key.ProjectID)
 	case save:
-		err := exec(ctx, s.Pool, "UPDATE api_keys SET fast_hashed_secret_key = $1 WHERE hashed_secret_key = $2 AND fast_hashed_secret_key IS NULL", fast, key.SlowHash)
+		err := exec(ctx, s.Pool, `UPDATE api_keys SET fast_hashed_secret_key = $1
+			WHERE hashed_secret_key = $2 AND fast_hashed_secret_key IS NULL`, fast, key.SlowHash)
 		if err != nil {
 			s.Log.Warn("cannot save a key's fast hash", "project", key.ProjectID, "error", err)
 		}

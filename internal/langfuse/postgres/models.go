@@ -19,7 +19,8 @@ const modelsSQL = `
 			'priority', t.priority, 'conditions', t.conditions, 'prices', p.prices) ORDER BY t.priority) AS tiers
 		FROM pricing_tiers t LEFT JOIN priced p ON p.pricing_tier_id = t.id GROUP BY t.model_id
 	)
-	SELECT json_build_object('id', m.id, 'projectId', m.project_id, 'modelName', m.model_name, 'matchPattern', m.match_pattern,
+	SELECT json_build_object('id', m.id, 'projectId', m.project_id, 'modelName', m.model_name,
+		'matchPattern', m.match_pattern,
 		'startDate', m.start_date AT TIME ZONE 'UTC', 'createdAt', m.created_at AT TIME ZONE 'UTC', 'unit', m.unit,
 		'tokenizerId', m.tokenizer_id, 'tokenizerConfig', m.tokenizer_config, 'pricingTiers', t.tiers)::text
 	FROM models m LEFT JOIN tiers t ON t.model_id = m.id`
@@ -30,7 +31,8 @@ func Models(ctx context.Context, pool *pgxpool.Pool) (models map[string]pricing.
 	models = make(map[string]pricing.Model, len(rows))
 	for _, r := range rows {
 		model, fault := pricing.ParseStored(r.JSON)
-		if models[model.ID] = model; fault != nil {
+		models[model.ID] = model
+		if fault != nil {
 			faults = append(faults, fault)
 		}
 	}
@@ -51,8 +53,9 @@ func (s *Source) loadModels(ctx context.Context) error {
 
 func (s *Source) loadScoreConfigs(ctx context.Context) error {
 	rows, err := collect[struct{ JSON []byte }](ctx, s.Pool, `
-		SELECT json_build_object('id', id, 'projectId', project_id, 'name', name, 'dataType', data_type, 'isArchived', is_archived,
-			'minValue', min_value, 'maxValue', max_value, 'categories', categories, 'description', description,
+		SELECT json_build_object('id', id, 'projectId', project_id, 'name', name, 'dataType', data_type,
+			'isArchived', is_archived, 'minValue', min_value, 'maxValue', max_value,
+			'categories', categories, 'description', description,
 			'createdAt', created_at AT TIME ZONE 'UTC', 'updatedAt', updated_at AT TIME ZONE 'UTC')
 		FROM score_configs`)
 	if err != nil {

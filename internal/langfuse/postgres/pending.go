@@ -52,7 +52,8 @@ func firstCUID(at time.Time) string { return "c" + strconv.FormatInt(at.UnixMill
 // read passes the rows that have become due to handle, a page at a time. After a failure some are passed again.
 func (t *pendingTail) read(ctx context.Context, pool *pgxpool.Pool, handle func([]pendingDeletion) error) error {
 	if t.handled == nil {
-		t.handled, t.isWaiting = map[string]time.Time{}, map[string]bool{}
+		t.handled = map[string]time.Time{}
+		t.isWaiting = map[string]bool{}
 	}
 	began := time.Now()
 	if err := t.readWaiting(ctx, pool, handle); err != nil {
@@ -62,7 +63,8 @@ func (t *pendingTail) read(ctx context.Context, pool *pgxpool.Pool, handle func(
 		if err := t.scan(ctx, pool, handle); err != nil {
 			return err
 		}
-		t.scanned, t.horizon = began, began.Add(-commitLag)
+		t.scanned = began
+		t.horizon = began.Add(-commitLag)
 	} else if err := t.readNew(ctx, pool, handle); err != nil {
 		return err
 	}
@@ -101,7 +103,7 @@ func (t *pendingTail) readPages(ctx context.Context, pool *pgxpool.Pool, handle 
 	}
 }
 
-// readWaiting asks for one page of the waiting rows, so that a long queue in Langfuse makes no poll dearer.
+// readWaiting asks for one page of the waiting rows, so that a long queue in Langfuse makes no poll slower.
 func (t *pendingTail) readWaiting(ctx context.Context, pool *pgxpool.Pool, handle func([]pendingDeletion) error) error {
 	ids := slices.Clone(t.waiting[:min(len(t.waiting), pendingPage)])
 	if len(ids) == 0 {
@@ -126,7 +128,8 @@ func (t *pendingTail) readWaiting(ctx context.Context, pool *pgxpool.Pool, handl
 
 func (t *pendingTail) waitFor(d pendingDeletion) {
 	if _, handled := t.handled[d.ID]; !handled && !d.isDue() && !t.isWaiting[d.ID] {
-		t.waiting, t.isWaiting[d.ID] = append(t.waiting, d.ID), true
+		t.waiting = append(t.waiting, d.ID)
+		t.isWaiting[d.ID] = true
 	}
 }
 

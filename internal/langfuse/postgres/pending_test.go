@@ -34,7 +34,8 @@ func newPendingTable(t testing.TB, old int) *pendingTable {
 
 func (p *pendingTable) add(id, trace string, done bool, age time.Duration) {
 	p.db.Exec(p,
-		"INSERT INTO pending_deletions (id, project_id, object, object_id, is_deleted, created_at) VALUES ($1, $2, 'trace', $3, $4, $5)",
+		`INSERT INTO pending_deletions (id, project_id, object, object_id, is_deleted, created_at)
+		VALUES ($1, $2, 'trace', $3, $4, $5)`,
 		id, p.project, trace, done, time.Now().Add(-age).UTC())
 }
 
@@ -59,7 +60,8 @@ func TestEachPendingDeletionIsPassedOnOnceLangfuseIsDone(t *testing.T) {
 	p.add(cuid(2), "queued", false, 0)
 	p.add("0-no-cuid", "other id", true, 0)
 	failure := errors.New("ClickHouse is away")
-	if err := p.tail.read(t.Context(), p.db.Pool, func([]pendingDeletion) error { return failure }); !errors.Is(err, failure) {
+	fail := func([]pendingDeletion) error { return failure }
+	if err := p.tail.read(t.Context(), p.db.Pool, fail); !errors.Is(err, failure) {
 		t.Errorf("a failure gives %v", err)
 	}
 	p.want("done", "other id")
@@ -67,7 +69,8 @@ func TestEachPendingDeletionIsPassedOnOnceLangfuseIsDone(t *testing.T) {
 
 	// By the time that the worker gets to it, the row is no longer among the new ones.
 	p.db.Exec(t,
-		"UPDATE pending_deletions SET is_deleted = true, created_at = created_at - interval '1 hour' WHERE object_id = 'queued'")
+		`UPDATE pending_deletions SET is_deleted = true, created_at = created_at - interval '1 hour'
+		WHERE object_id = 'queued'`)
 	p.want("queued")
 	p.want()
 

@@ -29,7 +29,8 @@ func MissingRuns(ctx context.Context, pool *pgxpool.Pool, runs []RunKey) (map[Ru
 	}
 	var projectIDs, ids []string
 	for _, run := range runs {
-		projectIDs, ids = append(projectIDs, run.ProjectID), append(ids, run.ID)
+		projectIDs = append(projectIDs, run.ProjectID)
+		ids = append(ids, run.ID)
 	}
 	found, err := collect[RunKey](ctx, pool, `
 		SELECT project_id, id FROM unnest($1::text[], $2::text[]) AS wanted (project_id, id)
@@ -44,7 +45,7 @@ func MissingRuns(ctx context.Context, pool *pgxpool.Pool, runs []RunKey) (map[Ru
 
 // runDeletion is a deletion of dataset runs whose items are still to be looked for.
 type runDeletion struct {
-	act
+	auditEntry
 	lookAt time.Time
 }
 
@@ -58,9 +59,9 @@ func (d runDeletion) covers(link *entity.Link) bool {
 
 // followRuns passes on the items of the runs that a recorded deletion covers and that have gone from Postgres.
 func (f *Follower) followRuns(ctx context.Context) error {
-	if err := f.runActs.read(ctx, f.Pool, func(acts []act) error {
-		for _, a := range acts {
-			f.runDeletions = append(f.runDeletions, runDeletion{act: a})
+	if err := f.runLog.read(ctx, f.Pool, func(entries []auditEntry) error {
+		for _, entry := range entries {
+			f.runDeletions = append(f.runDeletions, runDeletion{auditEntry: entry})
 		}
 		return nil
 	}); err != nil {

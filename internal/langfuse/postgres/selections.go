@@ -25,11 +25,12 @@ const (
 
 // selection is a deletion of all that a filter matches, while it is being followed.
 type selection struct {
-	// act is its entry in audit_logs. A project's selections of one kind share their ResourceID.
-	act
-	// since is the time of the first of those that are followed together.
+	// A project's selections of one kind share their ResourceID.
+	auditEntry
+	// since is the time of the first of the selections that are followed together.
 	since time.Time
-	// statements holds those of Langfuse's statements that have been passed on, and named the ids in them since act.
+	// statements holds the names of Langfuse's statements that have been passed on.
+	// named holds the ids that those statements have deleted since the entry.
 	statements map[string]bool
 	named      map[string]bool
 }
@@ -45,9 +46,9 @@ type batchAction struct {
 }
 
 func (f *Follower) followSelections(ctx context.Context) error {
-	err := f.selectionActs.read(ctx, f.Pool, func(acts []act) error {
-		for _, a := range acts {
-			f.addSelection(a)
+	err := f.selectionLog.read(ctx, f.Pool, func(entries []auditEntry) error {
+		for _, entry := range entries {
+			f.addSelection(entry)
 		}
 		return nil
 	})
@@ -63,15 +64,16 @@ func (f *Follower) followSelections(ctx context.Context) error {
 	return err
 }
 
-func (f *Follower) addSelection(a act) {
+func (f *Follower) addSelection(entry auditEntry) {
 	for _, s := range f.selections {
-		if s.ResourceID == a.ResourceID && a.At.Sub(s.At) < workerTime {
-			s.act, s.named = a, map[string]bool{}
+		if s.ResourceID == entry.ResourceID && entry.At.Sub(s.At) < workerTime {
+			s.auditEntry = entry
+			s.named = map[string]bool{}
 			return
 		}
 	}
 	f.selections = append(f.selections,
-		&selection{act: a, since: a.At, statements: map[string]bool{}, named: map[string]bool{}})
+		&selection{auditEntry: entry, since: entry.At, statements: map[string]bool{}, named: map[string]bool{}})
 }
 
 // followSelection passes on what a selection has deleted so far, and reports whether it is over.

@@ -10,13 +10,15 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 const (
-	// DefaultKeyGrace is how long known keys work while Postgres is away.
+	// DefaultKeyGrace is how long known keys work while Postgres is unavailable.
 	DefaultKeyGrace = time.Hour
 	// pollInterval is how long a revoked key may go on working.
 	pollInterval = 3 * time.Second
@@ -40,22 +42,22 @@ type Config struct {
 type Source struct {
 	Config
 	flights singleflight.Group
-	// parts belong to the flight that is under way.
-	parts []*part
-	last  atomic.Pointer[reading]
-	keys  atomic.Pointer[keyring]
+	// groups are used only by read, which flights runs once at a time.
+	groups []*tableGroup
+	last   atomic.Pointer[reading]
+	keys   atomic.Pointer[keyring]
 
-	// hashing holds a token while bcrypt runs, so that wrong secrets can take one core at most.
-	hashing chan struct{}
+	// bcryptSlot lets wrong secrets take one core at most.
+	bcryptSlot *semaphore.Weighted
 	// proven maps a key's bcrypt hash to the fast hash of the secret that has matched it.
 	proven sync.Map
 }
 
-// part is what is read together.
-type part struct {
+// tableGroup is tables that are read together.
+type tableGroup struct {
 	tables []string
 	load   func(context.Context) error
-	// fingerprint is that of the tables just before the last load.
+	// fingerprint was taken of the tables just before the last load.
 	fingerprint string
 }
 
@@ -63,14 +65,14 @@ type part struct {
 type reading struct {
 	began, ended time.Time
 	err          error
-	// current is the start of the last one that succeeded.
+	// current is the start of the last attempt that succeeded.
 	current time.Time
 }
 
 // Attach makes Postgres the source of the catalog. It reads nothing yet.
 func Attach(config Config) *Source {
-	s := &Source{Config: config, hashing: make(chan struct{}, 1)}
-	s.parts = []*part{
+	s := &Source{Config: config, bcryptSlot: semaphore.NewWeighted(1)}
+	s.groups = []*tableGroup{
 		{tables: []string{"organizations", "projects", "api_keys"}, load: s.loadAccess},
 		{tables: []string{"models", "pricing_tiers", "prices"}, load: s.loadModels},
 		{tables: []string{"score_configs"}, load: s.loadScoreConfigs},
@@ -83,13 +85,9 @@ func Attach(config Config) *Source {
 
 // Run keeps the copy current until ctx ends.
 func (s *Source) Run(ctx context.Context) {
-	for ticks := time.Tick(pollInterval); ; {
-		_ = s.Sync(ctx) // The reading logs its failure.
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	_ = s.Sync(ctx) // A failure is logged by read.
+	for range pace.Every(ctx, pollInterval) {
+		_ = s.Sync(ctx)
 	}
 }
 
@@ -99,9 +97,9 @@ func (s *Source) Age() time.Duration { return time.Since(s.last.Load().current) 
 // Sync returns once the copy has every change that was complete when Sync was called. Concurrent callers share one
 // query. While Postgres is failing it returns the last error at once, so that no request waits for it.
 func (s *Source) Sync(ctx context.Context) error {
-	for asked := time.Now(); ; {
+	for called := time.Now(); ; {
 		last := s.last.Load()
-		if !last.began.Before(asked) {
+		if !last.began.Before(called) {
 			return last.err
 		}
 		if last.err != nil {
@@ -122,11 +120,16 @@ func (s *Source) read() (any, error) {
 	last := s.last.Load()
 	time.Sleep(time.Until(last.began.Add(readSpacing)))
 	this := &reading{began: time.Now(), current: last.current}
-	if err := s.loadChanged(context.Background()); err != nil {
-		if this.err = fmt.Errorf("read Langfuse's Postgres: %w", err); last.err == nil {
-			s.Log.Warn("cannot read Langfuse's Postgres, will try again", "error", err)
-		}
-	} else if this.current = this.began; last.err != nil {
+	err := s.loadChanged(context.Background())
+	if err != nil {
+		this.err = fmt.Errorf("read Langfuse's Postgres: %w", err)
+	} else {
+		this.current = this.began
+	}
+	if err != nil && last.err == nil {
+		s.Log.Warn("cannot read Langfuse's Postgres, will try again", "error", err)
+	}
+	if err == nil && last.err != nil {
 		s.Log.Info("Langfuse's Postgres answers again")
 	}
 	this.ended = time.Now()
@@ -137,23 +140,24 @@ func (s *Source) read() (any, error) {
 func (s *Source) loadChanged(ctx context.Context) error {
 	// Any insert or update gives a row a new xmin, whoever made it and whatever it did to updated_at.
 	var sums []string
-	for _, p := range s.parts {
+	for _, group := range s.groups {
 		var tables []string
-		for _, table := range p.tables {
+		for _, table := range group.tables {
 			tables = append(tables, "(SELECT concat(count(*), ':', sum(xmin::text::bigint)) FROM "+table+")")
 		}
 		sums = append(sums, "concat_ws(' ', "+strings.Join(tables, ", ")+")")
 	}
-	fingerprints, err := collect[struct{ Text string }](ctx, s.Pool, "SELECT unnest(ARRAY["+strings.Join(sums, ", ")+"])")
+	query := "SELECT unnest(ARRAY[" + strings.Join(sums, ", ") + "])"
+	fingerprints, err := collect[struct{ Text string }](ctx, s.Pool, query)
 	if err != nil {
 		return err
 	}
-	for i, p := range s.parts {
-		if p.fingerprint != fingerprints[i].Text {
-			if err := p.load(ctx); err != nil {
-				return fmt.Errorf("load %s: %w", strings.Join(p.tables, ", "), err)
+	for i, group := range s.groups {
+		if group.fingerprint != fingerprints[i].Text {
+			if err := group.load(ctx); err != nil {
+				return fmt.Errorf("load %s: %w", strings.Join(group.tables, ", "), err)
 			}
-			p.fingerprint = fingerprints[i].Text
+			group.fingerprint = fingerprints[i].Text
 		}
 	}
 	return nil

@@ -23,7 +23,10 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
-const patience = time.Minute
+const (
+	patience = time.Minute
+	blocked  = "cloud_free_tier_usage_threshold_state = 'BLOCKED'"
+)
 
 var (
 	scope  testenv.Scope
@@ -45,7 +48,8 @@ func openCatalog(t *testing.T) *catalog.Catalog {
 	queue, err := broker.Start(t.TempDir(), "secret", quiet)
 	must(t, err)
 	t.Cleanup(queue.Close)
-	cluster, err := kafka.Open(kafka.Config{Brokers: []string{queue.Address()}, Prefix: "t.", DialEmbedded: broker.Dialer("secret")}, quiet)
+	config := kafka.Config{Brokers: []string{queue.Address()}, Prefix: "t.", DialEmbedded: broker.Dialer("secret")}
+	cluster, err := kafka.Open(config, quiet)
 	must(t, err)
 	client, err := cluster.Client()
 	must(t, err)
@@ -80,7 +84,8 @@ func attach(t *testing.T, salt string) fixture {
 	db := server().Database(t)
 	proxy, env := db.Via(t)
 	pool := connect(t, strings.TrimPrefix(env[0], "DATABASE_URL="))
-	return fixture{postgres.Attach(postgres.Config{Pool: pool, Salt: salt, KeyGrace: time.Hour, Catalog: openCatalog(t), Log: quiet}), t, db, proxy}
+	config := postgres.Config{Pool: pool, Salt: salt, KeyGrace: time.Hour, Catalog: openCatalog(t), Log: quiet}
+	return fixture{postgres.Attach(config), t, db, proxy}
 }
 
 func pair(p testenv.Project) catalog.Credentials {
@@ -89,7 +94,7 @@ func pair(p testenv.Project) catalog.Credentials {
 
 var errOutage = errors.New("neither accepted nor refused")
 
-func (f fixture) verdict(given catalog.Credentials) error {
+func (f fixture) result(given catalog.Credentials) error {
 	// The source is asked by itself, because the catalog allows it only seconds.
 	_, err := f.Authenticate(f.t.Context(), given)
 	if err != nil && !errors.Is(err, catalog.ErrBadKey) && !errors.Is(err, catalog.ErrBlocked) {
@@ -100,14 +105,15 @@ func (f fixture) verdict(given catalog.Credentials) error {
 
 func (f fixture) want(name string, given catalog.Credentials, want error) {
 	f.t.Helper()
-	if got := f.verdict(given); !errors.Is(got, want) {
+	if got := f.result(given); !errors.Is(got, want) {
 		f.t.Errorf("%s: got %v, want %v", name, got, want)
 	}
 }
 
 func (f fixture) wantRows(query string, want ...string) {
 	f.t.Helper()
-	if got := f.db.Rows(f.t, query); !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+	got := f.db.Rows(f.t, query)
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 		f.t.Errorf("%s:\ngot  %q\nwant %q", query, got, want)
 	}
 }
@@ -116,12 +122,12 @@ func TestWhichKeysMayIngest(t *testing.T) {
 	f := attach(t, testenv.Salt)
 	for change, want := range map[string]error{
 		"UPDATE api_keys SET last_used_at = now(), expires_at = now() + '1 hour' WHERE project_id = $1": nil,
-		"UPDATE api_keys SET expires_at = now() - interval '1 second' WHERE project_id = $1":            catalog.ErrBadKey,
+		"UPDATE api_keys SET expires_at = 'yesterday' WHERE project_id = $1":                            catalog.ErrBadKey,
 		"UPDATE api_keys SET scope = 'ORGANIZATION' WHERE project_id = $1":                              catalog.ErrBadKey,
 		"UPDATE api_keys SET is_in_app_agent_key = true WHERE project_id = $1":                          catalog.ErrBadKey,
 		"DELETE FROM api_keys WHERE project_id = $1":                                                    catalog.ErrBadKey,
 		"UPDATE projects SET deleted_at = now() WHERE id = $1":                                          catalog.ErrBadKey,
-		"UPDATE organizations SET cloud_free_tier_usage_threshold_state = 'BLOCKED' WHERE id = $1":      catalog.ErrBlocked,
+		"UPDATE organizations SET " + blocked + " WHERE id = $1":                                        catalog.ErrBlocked,
 	} {
 		p := f.db.NewProject(t)
 		f.want("a key that was just made", pair(p), nil)
@@ -136,9 +142,12 @@ func TestWhichKeysMayIngest(t *testing.T) {
 	f.want("the secret as a public key", catalog.Credentials{Public: p.SecretKey, PublicOnly: true}, catalog.ErrBadKey)
 	f.db.Exec(t, "UPDATE projects SET retention_days = 30 WHERE id = $1", p.ID)
 	must(t, f.Sync(t.Context()))
-	key, project, err := f.Catalog.Authenticate(t.Context(), catalog.Credentials{Public: "mistyped", Secret: p.SecretKey})
+	key, project, err := f.Catalog.Authenticate(t.Context(), catalog.Credentials{
+		Public: "mistyped", Secret: p.SecretKey,
+	})
 	days, _ := f.Catalog.Deletions.Retention.Get(p.ID)
-	if err != nil || key.PublicKey != p.PublicKey || project.Name != "project-"+p.ID || project.Organization.Name != "org-"+p.ID || days != 30 {
+	hasNames := project.Name == "project-"+p.ID && project.Organization.Name == "org-"+p.ID
+	if err != nil || key.PublicKey != p.PublicKey || !hasNames || days != 30 {
 		t.Errorf("got %+v, %+v, %v", key, project, err)
 	}
 	if _, err := f.Catalog.CreateProject(t.Context(), "id", "a", "b"); !errors.Is(err, catalog.ErrLangfuseOwns) {
@@ -155,7 +164,7 @@ func TestARevokedKeyStopsThoughNobodyAsks(t *testing.T) {
 	defer cancel()
 	go f.Run(ctx)
 	testenv.Eventually(t, time.Minute, func() error {
-		if f.verdict(pair(p)) == nil {
+		if f.result(pair(p)) == nil {
 			return errors.New("the key still works")
 		}
 		return nil
@@ -197,7 +206,7 @@ func TestKeysDuringAnOutage(t *testing.T) {
 	f.want("after the grace", pair(unused), errOutage)
 	f.KeyGrace = time.Hour
 	f.proxy.Resume()
-	testenv.Eventually(t, patience, func() error { return f.verdict(pair(later)) })
+	testenv.Eventually(t, patience, func() error { return f.result(pair(later)) })
 }
 
 func TestTheSchemaIsExamined(t *testing.T) {
@@ -210,8 +219,11 @@ func TestTheSchemaIsExamined(t *testing.T) {
 	if got := examine(); got != "" {
 		t.Error(got)
 	}
-	f.db.Exec(t, "DROP TABLE prompts; ALTER TABLE projects DROP retention_days; REVOKE INSERT ON trace_sessions FROM tracefold")
-	if got := examine(); got != "table projects has no column retention_days\ntable prompts is missing\nGRANT INSERT ON trace_sessions TO tracefold;" {
+	f.db.Exec(t, "DROP TABLE prompts; ALTER TABLE projects DROP retention_days; "+
+		"REVOKE INSERT ON trace_sessions FROM tracefold")
+	const want = "table projects has no column retention_days\ntable prompts is missing\n" +
+		"GRANT INSERT ON trace_sessions TO tracefold;"
+	if got := examine(); got != want {
 		t.Error(got)
 	}
 }
@@ -220,12 +232,15 @@ func TestPrismasURLsConnect(t *testing.T) {
 	t.Parallel()
 	db := server().Database(t)
 	db.Exec(t, `ALTER SCHEMA public RENAME TO "Lang fuse"`)
-	url := db.URL + "&schema=Lang+fuse&connection_limit=3&pool_timeout=20&pgbouncer=true&sslaccept=accept_invalid_certs&connect_timeout=60"
+	url := db.URL + "&schema=Lang+fuse&connection_limit=3&pool_timeout=20&pgbouncer=true" +
+		"&sslaccept=accept_invalid_certs&connect_timeout=60"
 	pool := connect(t, `"`+url+`"`+"\n")
 	if _, err := postgres.Identify(t.Context(), pool); err != nil || pool.Config().MaxConns != 3 {
 		t.Errorf("%v, with %d connections", err, pool.Config().MaxConns)
 	}
-	for _, bad := range []string{"mysql://u:hunter2@db/x", "postgresql://u:hunter2/#@db/x", "postgres://u:hunter2@db/x?sslmode=maybe"} {
+	for _, bad := range []string{
+		"mysql://u:hunter2@db/x", "postgresql://u:hunter2/#@db/x", "postgres://u:hunter2@db/x?sslmode=maybe",
+	} {
 		if _, err := postgres.Connect(bad); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", bad, err)
 		}

@@ -82,8 +82,10 @@ func (f *Follower) readStatements(ctx context.Context, s *selection, until time.
 			return true, err
 		}
 		s.statements[one.Name] = true
-		for i := 0; isLatest && s.ofTraces() && i < len(ids); i++ {
-			s.named[ids[i]] = true
+		if isLatest && s.ofTraces() {
+			for _, id := range ids {
+				s.named[id] = true
+			}
 		}
 	}
 	return true, nil
