@@ -88,7 +88,7 @@ func (c *exportCommand) Run(ctx context.Context, target *node.Target) error {
 		return err
 	}
 	defer to.Close()
-	request := export.Request{From: c.From, To: c.To, Layout: e.Layout, WindowRows: c.WindowRows}
+	request := export.Request{From: c.From, To: c.To, Format: e.Layout, WindowRows: c.WindowRows}
 	return target.WithExportReader(ctx, c.Media.config(), func(reader export.Reader) error {
 		var line progressLine
 		done, err := reader.Once(ctx, to, request, line.exporting)

@@ -131,7 +131,7 @@ type Status struct {
 	Destination string    `json:"destination"`
 	Endpoint    string    `json:"endpoint,omitempty"`
 	AccessKeyID string    `json:"accessKeyId,omitempty"`
-	Format      Format    `json:"layout"`
+	Format      Format    `json:"format"`
 	Every       string    `json:"every"`
 	From        time.Time `json:"from,omitzero"`
 	State       string    `json:"state"`

@@ -29,7 +29,7 @@ const (
 	ofMonths  = "/months"
 )
 
-// mark is that of a minute or of a month.
+// mark is the mark of a minute or of a month.
 type mark struct {
 	Export string   `col:"export"`
 	Kind   string   `col:"kind"`
@@ -59,7 +59,8 @@ func (l ledger) marked(kind string) string {
 
 // counted is marked, without the batches that were never exported.
 func (l ledger) counted(kind string) string {
-	return fmt.Sprintf("%s AND batch IN (SELECT finished_batch FROM %s WHERE export = %s)", l.marked(kind), runsTable, clickhouse.Quote(l.export.ID))
+	finished := fmt.Sprintf("SELECT finished_batch FROM %s WHERE export = %s", runsTable, clickhouse.Quote(l.export.ID))
+	return fmt.Sprintf("%s AND batch IN (%s)", l.marked(kind), finished)
 }
 
 func (l ledger) changes(ctx context.Context, d *directory, query string) (found []change, err error) {
@@ -70,16 +71,18 @@ func (l ledger) changes(ctx context.Context, d *directory, query string) (found 
 	return found, err
 }
 
-// changedMonths returns them in order of time. The tables are partitioned by month.
+// changedMonths returns the changed months in order of time. The tables are partitioned by month.
 func (l ledger) changedMonths(ctx context.Context) (months []change, err error) {
 	for _, d := range directoriesOf[l.export.Layout.Source] {
 		found, err := l.changes(ctx, d, fmt.Sprintf(`
 			SELECT '%[1]s' AS kind, * FROM (
-				SELECT toDateTime(YYYYMMDDToDate(toUInt32OrZero(partition_id) * 100 + 1)) AS minute, sum(sipHash64(name, hash_of_all_files)) AS mark
-				FROM system.parts WHERE database = currentDatabase() AND table = '%[2]s' AND active AND toUInt32OrZero(partition_id) >= toYYYYMM(%[3]s)
+				SELECT toDateTime(YYYYMMDDToDate(toUInt32OrZero(partition_id) * 100 + 1)) AS minute,
+					sum(sipHash64(name, hash_of_all_files)) AS mark
+				FROM system.parts WHERE database = currentDatabase() AND table = '%[2]s' AND active
+					AND toUInt32OrZero(partition_id) >= toYYYYMM(%[3]s)
 				GROUP BY minute
 			) WHERE (minute, mark) NOT IN (SELECT minute, mark %[4]s)`,
-			d.table+ofMonths, d.table, moment(Clamp(l.export.From)), l.counted(d.table+ofMonths)))
+			d.table+ofMonths, d.table, sqlTime(Clamp(l.export.From)), l.counted(d.table+ofMonths)))
 		if err != nil {
 			return nil, fmt.Errorf("look for changes in %s: %w", d.table, err)
 		}
@@ -88,20 +91,22 @@ func (l ledger) changedMonths(ctx context.Context) (months []change, err error) 
 	return byTime(months), nil
 }
 
-// changedMinutes returns those of some tables' parts of one month, in order of time.
+// changedMinutes takes one month's changes in some tables, and returns its changed minutes in order of time.
 func (l ledger) changedMinutes(ctx context.Context, months []change) (minutes []change, err error) {
 	for _, d := range directoriesOf[l.export.Layout.Source] {
 		if !slices.ContainsFunc(months, func(m change) bool { return m.Kind == d.table+ofMonths }) {
 			continue
 		}
-		month := fmt.Sprintf("toYYYYMM(%s)", moment(months[0].Minute.Std()))
+		month := fmt.Sprintf("toYYYYMM(%s)", sqlTime(months[0].Minute.Std()))
 		found, err := l.changes(ctx, d, fmt.Sprintf(`
 			SELECT '%[1]s' AS kind, * FROM (
 				SELECT %[2]s AS minute, sum(%[3]s) AS mark, count() AS rows
 				FROM %[4]s WHERE %[5]s AND toYYYYMM(%[6]s) = %[7]s AND %[6]s >= %[8]s GROUP BY minute
-			) WHERE (minute, mark) NOT IN (SELECT minute, mark %[9]s AND toYYYYMM(toTimeZone(minute, serverTimeZone())) = %[7]s)`,
+			) WHERE (minute, mark) NOT IN (
+				SELECT minute, mark %[9]s AND toYYYYMM(toTimeZone(minute, serverTimeZone())) = %[7]s
+			)`,
 			d.table+ofMinutes, d.minute(), d.mark(), d.table, ofProject(l.export.ProjectID), d.time, month,
-			moment(Clamp(l.export.From)), l.counted(d.table+ofMinutes)))
+			sqlTime(Clamp(l.export.From)), l.counted(d.table+ofMinutes)))
 		if err != nil {
 			return nil, fmt.Errorf("look for changes in %s: %w", d.table, err)
 		}
@@ -118,17 +123,20 @@ func byTime(changes []change) []change {
 // during is the keys of a scope that covers the minutes of a subquery.
 func (l ledger) during(d *directory, minutes string) string {
 	if d.daily {
-		return fmt.Sprintf("%s AND toDate(%s) IN (SELECT toDate(minute, serverTimeZone()) FROM (%s))", ofProject(l.export.ProjectID), d.time, minutes)
+		return fmt.Sprintf("%s AND toDate(%s) IN (SELECT toDate(minute, serverTimeZone()) FROM (%s))",
+			ofProject(l.export.ProjectID), d.time, minutes)
 	}
 	return fmt.Sprintf("%s AND %s IN (%s)", ofProject(l.export.ProjectID), d.minute(), minutes)
 }
 
-// choose adds to a batch the marks of changes, and those of the rows that are due in their minutes. It returns the number of rows.
+// choose adds to a batch the marks of changes, and those of the rows that are due in their minutes. It returns the
+// number of rows.
 func (l ledger) choose(ctx context.Context, batch uint64, changes []change) (chosen int64, err error) {
 	marks := make([]*mark, len(changes))
 	for i := range changes {
 		marks[i] = &changes[i].mark
-		marks[i].Export, marks[i].Batch = l.export.ID, batch
+		marks[i].Export = l.export.ID
+		marks[i].Batch = batch
 	}
 	for _, d := range directoriesOf[l.export.Layout.Source] {
 		changed := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.Kind != d.table+ofMinutes })
@@ -136,16 +144,23 @@ func (l ledger) choose(ctx context.Context, batch uint64, changes []change) (cho
 			continue
 		}
 		const minutes = "SELECT toDateTime(minute) AS minute FROM changed"
-		due := scope{l.during(d, minutes), fmt.Sprintf("%[1]s >= %[2]s AND toStartOfMinute(%[1]s) IN (%[3]s) AND %[4]s NOT IN (SELECT mark %[5]s AND minute IN (%[3]s))",
-			d.started(), moment(Clamp(l.export.From)), minutes, d.mark(), l.counted(d.table))}
+		const unmarked = `%[1]s >= %[2]s AND toStartOfMinute(%[1]s) IN (%[3]s)
+			AND %[4]s NOT IN (SELECT mark %[5]s AND minute IN (%[3]s))`
+		from := sqlTime(Clamp(l.export.From))
+		due := scope{
+			keys: l.during(d, minutes),
+			rows: fmt.Sprintf(unmarked, d.started(), from, minutes, d.mark(), l.counted(d.table)),
+		}
 		err := l.db.Current(ctx, []string{d.table, marksTable, runsTable}, func(q clickhouse.Querier) error {
 			table := clickhouse.NewTable("changed", changed)
-			err := q.Exec(ctx, fmt.Sprintf("INSERT INTO %s (export, kind, minute, mark, batch) SELECT %s, '%s', %s, %s, %d %s",
-				marksTable, clickhouse.Quote(l.export.ID), d.table, d.minute(), d.mark(), batch, d.live(due)), table)
-			if err != nil {
+			insert := fmt.Sprintf("INSERT INTO %s (export, kind, minute, mark, batch) SELECT %s, '%s', %s, %s, %d %s",
+				marksTable, clickhouse.Quote(l.export.ID), d.table, d.minute(), d.mark(), batch, d.live(due))
+			if err := q.Exec(ctx, insert, table); err != nil {
 				return err
 			}
-			counts, err := clickhouse.Select[change](ctx, q, fmt.Sprintf("SELECT count() AS rows %s AND batch = %d AND minute IN (%s)", l.marked(d.table), batch, minutes), table)
+			count := fmt.Sprintf("SELECT count() AS rows %s AND batch = %d AND minute IN (%s)",
+				l.marked(d.table), batch, minutes)
+			counts, err := clickhouse.Select[change](ctx, q, count, table)
 			for _, count := range counts {
 				chosen += int64(count.Rows)
 			}
@@ -158,14 +173,15 @@ func (l ledger) choose(ctx context.Context, batch uint64, changes []change) (cho
 	return chosen, clickhouse.Insert(ctx, l.db, marksTable, marks)
 }
 
-// chosen picks the rows of a batch. One that has changed since is left out, as it is due again.
+// chosen picks the rows of a batch. A row that has changed since is left out, as it is due again.
 func (l ledger) chosen(d *directory, batch uint64) scope {
 	ours := " AND batch = " + strconv.FormatUint(batch, 10)
 	minutes := "SELECT minute " + l.marked(d.table+ofMinutes) + ours
-	return scope{l.during(d, minutes), fmt.Sprintf("%s IN (SELECT mark %s%s AND minute IN (%s))", d.mark(), l.marked(d.table), ours, minutes)}
+	rows := fmt.Sprintf("%s IN (SELECT mark %s%s AND minute IN (%s))", d.mark(), l.marked(d.table), ours, minutes)
+	return scope{keys: l.during(d, minutes), rows: rows}
 }
 
-// firstMinute is that of the first change that is not a month's, or zero.
+// firstMinute returns the minute of the first change that is not a month's, or zero.
 func firstMinute(changes []change) time.Time {
 	for _, c := range changes {
 		if c.Rows > 0 {
@@ -175,10 +191,15 @@ func firstMinute(changes []change) time.Time {
 	return time.Time{}
 }
 
-// take cuts off the leading changes that reach a number of rows, with all others of their last minute.
-func take(changes []change, rows int64) (taken, rest []change) {
+// takeRows cuts off the leading changes that reach a number of rows, with all others of their last minute.
+func takeRows(changes []change, rows int64) (taken, rest []change) {
 	n := 0
-	for ; n < len(changes) && (rows > 0 || (n > 0 && changes[n].Minute == changes[n-1].Minute) || changes[n].Rows == 0); n++ {
+	for ; n < len(changes); n++ {
+		sameMinute := n > 0 && changes[n].Minute == changes[n-1].Minute
+		isMonth := changes[n].Rows == 0
+		if rows <= 0 && !sameMinute && !isMonth {
+			break
+		}
 		rows -= int64(changes[n].Rows)
 	}
 	return changes[:n], changes[n:]

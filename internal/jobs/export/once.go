@@ -20,7 +20,7 @@ import (
 type Request struct {
 	// From and To are as an operator writes them. To is not included.
 	From, To string
-	Layout   Format
+	Format   Format
 	// WindowRows replaces the constant of that name, unless it is zero.
 	WindowRows int64
 }
@@ -37,10 +37,21 @@ type Progress struct {
 	Resumed  bool  `json:"-"`
 }
 
+// progressName is the same for the same request. An earlier version's export must be found under it, so the text that
+// is hashed must not change.
+func (q Request) progressName() string {
+	const text = "export.Request{From:%q, To:%q, Layout:catalog.ExportLayout{Source:%q, FileType:%q, Compressed:%t, " +
+		"FieldGroups:%#v}, WindowRows:%d}"
+	f := q.Format
+	hash := sha256.Sum256(fmt.Appendf(nil, text,
+		q.From, q.To, f.Source, f.FileType, f.Compressed, f.FieldGroups, q.WindowRows))
+	return fmt.Sprintf("unfinished-%x.json", hash[:8])
+}
+
 // Once exports a range. It calls report when it has a plan, and after each row.
-func (r Reader) Once(ctx context.Context, to *Destination, request Request, report func(Progress)) (p Progress, err error) {
-	name := sha256.Sum256(fmt.Appendf(nil, "%#v", request))
-	key := fmt.Sprintf("%sunfinished-%x.json", to.root, name[:8])
+func (r Reader) Once(ctx context.Context, to *Destination, request Request, report func(Progress)) (Progress, error) {
+	key := to.root + request.progressName()
+	var p Progress
 	save := func() error {
 		data, err := json.Marshal(p)
 		if err != nil {
@@ -48,15 +59,15 @@ func (r Reader) Once(ctx context.Context, to *Destination, request Request, repo
 		}
 		return to.store.Put(ctx, key, data)
 	}
-	switch saved, getErr := to.store.Get(ctx, key, 0, -1); {
-	case getErr == nil:
-		err, p.Resumed = json.Unmarshal(saved, &p), true
-	case errors.Is(getErr, objstore.ErrNotFound):
-		if p, err = r.plan(ctx, to, request); err == nil {
+	saved, err := to.store.Get(ctx, key, 0, -1)
+	if err == nil {
+		p.Resumed = true
+		err = json.Unmarshal(saved, &p)
+	} else if errors.Is(err, objstore.ErrNotFound) {
+		p, err = r.plan(ctx, to, request)
+		if err == nil {
 			err = save()
 		}
-	default:
-		err = getErr
 	}
 	if err != nil {
 		return p, err
@@ -65,13 +76,14 @@ func (r Reader) Once(ctx context.Context, to *Destination, request Request, repo
 		p.Rows += w.Rows()
 	}
 	report(p)
-	v := delivery{Reader: r, Destination: to, layout: request.Layout, onRow: func() {
+	writer := windowWriter{Reader: r, Destination: to, format: request.Format, onRow: func() {
 		p.Rows++
 		report(p)
 	}}
 	for ; p.Done < len(p.Windows); p.Done++ {
 		w := &p.Windows[p.Done]
-		if err := v.deliver(ctx, w, func(d *directory) scope { return d.between(to.projectID, w.From, w.To) }, save); err != nil {
+		pick := func(d *directory) scope { return d.between(to.projectID, w.From, w.To) }
+		if err := writer.writeWindow(ctx, w, pick, save); err != nil {
 			return p, err
 		}
 	}
@@ -79,13 +91,16 @@ func (r Reader) Once(ctx context.Context, to *Destination, request Request, repo
 }
 
 func (q Request) resolve(now time.Time) (from, to time.Time, err error) {
-	if from, err = isotime.Moment(q.From, now); err != nil {
+	from, err = isotime.Moment(q.From, now)
+	if err != nil {
 		return from, to, fmt.Errorf("from: %w", err)
 	}
-	if to, err = isotime.Moment(q.To, now); err != nil {
+	to, err = isotime.Moment(q.To, now)
+	if err != nil {
 		return from, to, fmt.Errorf("to: %w", err)
 	}
-	if from, to = Clamp(from), Clamp(to); !from.Before(to) {
+	from, to = Clamp(from), Clamp(to)
+	if !from.Before(to) {
 		err = fmt.Errorf("from (%s) must be before to (%s), which is not included", iso(from), iso(to))
 	}
 	return from, to, err
@@ -103,9 +118,10 @@ func (r Reader) plan(ctx context.Context, to *Destination, request Request) (p P
 		return p, err
 	}
 	var times []string
-	for _, d := range directoriesOf[request.Layout.Source] {
+	for _, d := range directoriesOf[request.Format.Source] {
 		s := d.between(to.projectID, from, end)
-		times = append(times, fmt.Sprintf("SELECT %s AS minute FROM %s WHERE %s AND %s", d.minute(), d.table, s.keys, s.rows))
+		times = append(times, fmt.Sprintf("SELECT %s AS minute FROM %s WHERE %s AND %s",
+			d.minute(), d.table, s.keys, s.rows))
 	}
 	var minute row.Time
 	var rows, held uint64
@@ -113,9 +129,12 @@ func (r Reader) plan(ctx context.Context, to *Destination, request Request) (p P
 	err = clickhouse.Each(ctx, r.ClickHouse, query, []any{&minute, &rows}, func() error {
 		// Files are named by the second in which their window ends.
 		if held >= uint64(cmp.Or(request.WindowRows, WindowRows)) && minute.Std().Before(end.Truncate(time.Second)) {
-			p.Windows, from, held = append(p.Windows, Window{From: from, To: minute.Std()}), minute.Std(), 0
+			p.Windows = append(p.Windows, Window{From: from, To: minute.Std()})
+			from = minute.Std()
+			held = 0
 		}
-		held, p.Expected = held+rows, p.Expected+int64(rows)
+		held += rows
+		p.Expected += int64(rows)
 		return nil
 	})
 	if err != nil {
@@ -124,7 +143,8 @@ func (r Reader) plan(ctx context.Context, to *Destination, request Request) (p P
 	p.Windows = append(p.Windows, Window{From: from, To: end})
 	for _, w := range p.Windows {
 		if _, err := to.store.Stat(ctx, to.root+manifestName(w.To)); err == nil {
-			return p, fmt.Errorf("%s%s is there already, and an export never replaces another: choose another destination", to.listed, manifestName(w.To))
+			return p, fmt.Errorf("%s%s is there already, and an export never replaces another: "+
+				"choose another destination", to.listed, manifestName(w.To))
 		} else if !errors.Is(err, objstore.ErrNotFound) {
 			return p, err
 		}

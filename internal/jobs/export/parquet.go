@@ -18,8 +18,10 @@ type parquetEncoder struct {
 	// optional is 1 for each column that may be null, which is the definition level of its values.
 	optional []int
 	row      parquet.Row
-	// leaf is the next one of the row. A map has two, and every other column one.
-	leaf, waiting int
+	// leaf is the row's next leaf column. A map has two, and every other column one.
+	leaf int
+	// waiting is about the bytes of the values that have not been flushed.
+	waiting int
 }
 
 // orderedGroup is a parquet.Group that does not sort its fields by name.
@@ -35,9 +37,11 @@ func (g orderedGroup) Fields() []parquet.Field {
 }
 
 func newParquetEncoder(out io.Writer, columns []column) *parquetEncoder {
-	e, group := &parquetEncoder{optional: make([]int, len(columns))}, orderedGroup{Group: parquet.Group{}}
+	e := &parquetEncoder{optional: make([]int, len(columns))}
+	group := orderedGroup{Group: parquet.Group{}}
 	for i, c := range columns {
-		group.Group[c.name], group.order = parquetType(c.cell()), append(group.order, c.name)
+		group.Group[c.name] = parquetType(c.cell())
+		group.order = append(group.order, c.name)
 		if group.Group[c.name].Optional() {
 			e.optional[i] = 1
 		}
@@ -45,7 +49,8 @@ func newParquetEncoder(out io.Writer, columns []column) *parquetEncoder {
 	schema := parquet.NewSchema("row", group)
 	// Plain values in first-version pages are what every reader knows.
 	options := []parquet.WriterOption{
-		schema, parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
+		schema, parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1),
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain),
 	}
 	for _, path := range schema.Columns() {
 		// The least and greatest text of each page would be kept until the file ends, and text has no bound.
@@ -58,7 +63,9 @@ func newParquetEncoder(out io.Writer, columns []column) *parquetEncoder {
 }
 
 func parquetType(cell any) parquet.Node {
-	text, moment, money := parquet.String(), parquet.Timestamp(parquet.Microsecond), parquet.Decimal(row.MoneyScale, 18, parquet.Int64Type)
+	text := parquet.String()
+	timestamp := parquet.Timestamp(parquet.Microsecond)
+	money := parquet.Decimal(row.MoneyScale, 18, parquet.Int64Type)
 	switch cell.(type) {
 	case *string:
 		return text
@@ -71,9 +78,9 @@ func parquetType(cell any) parquet.Node {
 	case **float64:
 		return parquet.Optional(parquet.Leaf(parquet.DoubleType))
 	case *row.Time:
-		return moment
+		return timestamp
 	case **row.Time:
-		return parquet.Optional(moment)
+		return parquet.Optional(timestamp)
 	case *row.Money:
 		return money
 	case **row.Money, *price:
@@ -92,7 +99,8 @@ func parquetType(cell any) parquet.Node {
 
 func (e *parquetEncoder) write(values []any) error {
 	clear(e.row)
-	e.row, e.leaf = e.row[:0], 0
+	e.row = e.row[:0]
+	e.leaf = 0
 	for i, value := range values {
 		switch value := value.(type) {
 		case nil:

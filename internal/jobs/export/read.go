@@ -22,11 +22,13 @@ const readSettings = ` SETTINGS max_threads = 1, max_block_size = 4096, preferre
 
 // scope picks rows of one table. Its conditions are SQL.
 type scope struct {
-	// keys holds for every version of a picked row and uses the table's order. Of the live rows there, rows holds for those picked.
-	keys, rows string
+	// keys uses the table's sort key, and holds for every version of a picked row.
+	keys string
+	// rows picks among the live rows for which keys holds.
+	rows string
 }
 
-func moment(t time.Time) string { return clickhouse.Time(t.UnixMicro()) }
+func sqlTime(t time.Time) string { return clickhouse.Time(t.UnixMicro()) }
 
 func ofProject(id string) string { return "project_id = " + clickhouse.Quote(id) }
 
@@ -40,11 +42,12 @@ func (d *directory) mark() string {
 
 // between picks the rows from one time up to another, which is not included.
 func (d *directory) between(projectID string, from, to time.Time) scope {
-	keys := fmt.Sprintf("%[1]s >= %[2]s AND %[1]s < %[3]s", d.time, moment(from), moment(to))
+	keys := fmt.Sprintf("%[1]s >= %[2]s AND %[1]s < %[3]s", d.time, sqlTime(from), sqlTime(to))
 	if d.daily {
-		keys = fmt.Sprintf("toDate(%s) BETWEEN toDate(%s) AND toDate(%s)", d.time, moment(from), moment(to))
+		keys = fmt.Sprintf("toDate(%s) BETWEEN toDate(%s) AND toDate(%s)", d.time, sqlTime(from), sqlTime(to))
 	}
-	return scope{ofProject(projectID) + " AND " + keys, fmt.Sprintf("%[1]s >= %[2]s AND %[1]s < %[3]s", d.started(), moment(from), moment(to))}
+	rows := fmt.Sprintf("%[1]s >= %[2]s AND %[1]s < %[3]s", d.started(), sqlTime(from), sqlTime(to))
+	return scope{keys: ofProject(projectID) + " AND " + keys, rows: rows}
 }
 
 // live is the FROM and WHERE of the rows in a scope.
@@ -59,8 +62,9 @@ func (d *directory) query(s scope, columns []column) string {
 	for i, c := range columns {
 		selected[i] = fmt.Sprintf("%s AS cell%d", c.sql, i)
 	}
-	return fmt.Sprintf("SELECT %[1]s FROM %[2]s PREWHERE %[3]s AND %[4]s IN (SELECT argMax(%[4]s, event_ts) %[5]s GROUP BY sipHash128(%[6]s)) LIMIT 1 BY %[4]s",
-		strings.Join(selected, ", "), d.table, s.keys, d.mark(), d.live(s), d.identity) + readSettings
+	live := fmt.Sprintf("SELECT argMax(%s, event_ts) %s GROUP BY sipHash128(%s)", d.mark(), d.live(s), d.identity)
+	return fmt.Sprintf("SELECT %s FROM %s PREWHERE %s AND %s IN (%s) LIMIT 1 BY %s",
+		strings.Join(selected, ", "), d.table, s.keys, d.mark(), live, d.mark()) + readSettings
 }
 
 // Reader is where rows come from.
@@ -70,12 +74,17 @@ type Reader struct {
 }
 
 // read calls f with each row of a scope, and returns how many fields it had to leave as overflow tokens.
-func (r Reader) read(ctx context.Context, projectID string, d *directory, s scope, columns []column, f func(values []any) error) (int64, error) {
-	cells, targets, values := make([]any, len(columns)), make([]any, len(columns)), make([]any, len(columns))
+func (r Reader) read(
+	ctx context.Context, projectID string, d *directory, s scope, columns []column, f func(values []any) error,
+) (int64, error) {
+	cells := make([]any, len(columns))
+	targets := make([]any, len(columns))
+	values := make([]any, len(columns))
 	for i, c := range columns {
 		cells[i] = c.cell()
-		if targets[i] = cells[i]; isPrice(cells[i]) {
-			targets[i] = &cells[i].(*price).Money
+		targets[i] = cells[i]
+		if amount, isPrice := cells[i].(*price); isPrice {
+			targets[i] = &amount.Money
 		}
 	}
 	whole := inflater{fetch: func(token string) (string, error) { return r.Media.Inflate(ctx, projectID, token) }}
@@ -94,11 +103,6 @@ func (r Reader) read(ctx context.Context, projectID string, d *directory, s scop
 	return whole.missing, err
 }
 
-func isPrice(cell any) bool {
-	_, is := cell.(*price)
-	return is
-}
-
 // inflater puts overflowed text back in its place.
 type inflater struct {
 	fetch func(token string) (string, error)
@@ -114,15 +118,16 @@ func (in *inflater) text(text string) string {
 		if in.room > 0 && in.err == nil {
 			text, in.err = in.fetch(token)
 		}
-		if in.room -= len(text); text == token {
+		in.room -= len(text)
+		if text == token {
 			in.missing++
 		}
 	}
-	return valid(text)
+	return validUTF8(text)
 }
 
-// valid mends what is not UTF-8, for which a reader would refuse the whole file.
-func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+// validUTF8 mends what is not UTF-8, for which a reader would refuse the whole file.
+func validUTF8(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 // value returns what a cell holds, as an encoder takes it.
 func (in *inflater) value(cell any) any {
@@ -136,7 +141,7 @@ func (in *inflater) value(cell any) any {
 		return in.text(**cell)
 	case *[]string:
 		for i, item := range *cell {
-			(*cell)[i] = valid(item)
+			(*cell)[i] = validUTF8(item)
 		}
 		return *cell
 	case *row.Map[string]:
@@ -183,7 +188,7 @@ func orNil[T any](value *T) any {
 func distinct[V any](entries row.Map[V]) row.Map[V] {
 	seen := make(map[string]bool, len(entries))
 	for i := range entries {
-		entries[i].Key = valid(entries[i].Key)
+		entries[i].Key = validUTF8(entries[i].Key)
 	}
 	return slices.DeleteFunc(entries, func(entry row.Entry[V]) bool {
 		repeated := seen[entry.Key]

@@ -21,7 +21,8 @@ type Run struct {
 	Window
 	// Batch names the marks of its rows. It is zero until they have been chosen.
 	Batch uint64 `json:"batch,omitempty,string"`
-	// Began is when the search for changes began. Unless Behind is set, all that was stored by then is in this run or an earlier one.
+	// Began is when the search for changes began. Unless Behind is set, all that was stored by then is in this run or
+	// an earlier one.
 	Began  time.Time `json:"began,omitzero"`
 	Behind bool      `json:"behind,omitempty"`
 	// Finished is when its manifest was written.
@@ -34,7 +35,7 @@ type Run struct {
 	Asked time.Time `json:"asked,omitzero"`
 
 	// revision is, from its highest bit down: whether the run is finished, the attempt, a random number, and the
-	// attempt's step. The highest stands, so a process that was replaced can neither undo nor pass for its successor.
+	// attempt's step. The highest counts, so a process that was replaced can neither undo nor pass for its successor.
 	revision uint64
 }
 
@@ -58,10 +59,12 @@ type runRow struct {
 func Runs(ctx context.Context, db *clickhouse.Client, id string, limit int) (runs []Run, err error) {
 	err = db.Current(ctx, []string{runsTable}, func(q clickhouse.Querier) error {
 		rows, err := clickhouse.Select[runRow](ctx, q, fmt.Sprintf(
-			"SELECT revision, data FROM %s WHERE export = %s ORDER BY number DESC, revision DESC LIMIT 1 BY number LIMIT %d", runsTable, clickhouse.Quote(id), limit))
+			`SELECT revision, data FROM %s WHERE export = %s
+			ORDER BY number DESC, revision DESC LIMIT 1 BY number LIMIT %d`, runsTable, clickhouse.Quote(id), limit))
 		runs = make([]Run, len(rows))
 		for i, r := range rows {
-			runs[i].revision, err = r.Revision, errors.Join(err, json.Unmarshal([]byte(r.Data), &runs[i]))
+			runs[i].revision = r.Revision
+			err = errors.Join(err, json.Unmarshal([]byte(r.Data), &runs[i]))
 		}
 		return err
 	})
@@ -97,8 +100,9 @@ func (l ledger) claim(ctx context.Context, run *Run, worker string) error {
 func (l ledger) save(ctx context.Context, run *Run) error {
 	run.revision++
 	saved := runRow{Export: l.export.ID, Number: run.Number, Revision: run.revision}
-	if !run.Finished.IsZero() {
-		saved.Revision, saved.FinishedBatch = saved.Revision|finishedBit, run.Batch
+	if run.isFinished() {
+		saved.Revision |= finishedBit
+		saved.FinishedBatch = run.Batch
 	}
 	data, err := json.Marshal(run)
 	if err != nil {

@@ -20,25 +20,31 @@ import (
 
 const (
 	tick = 250 * time.Millisecond
-	// atOnce lets one slow destination leave room for the others, and bounds the memory of all together.
-	atOnce     = 2
+	// maxPasses lets one slow destination leave room for the others, and bounds the memory of all together.
+	maxPasses  = 2
 	firstRetry = 2 * time.Second
 	lastRetry  = 10 * time.Minute
 )
 
 // Frequency reads one of Langfuse's names, or a length of time.
 func Frequency(text string) (time.Duration, error) {
-	named := map[string]string{"every_20_minutes": "20m", "hourly": "1h", "hour": "1h", "daily": "1d", "day": "1d", "weekly": "7d", "week": "7d"}
+	named := map[string]string{
+		"every_20_minutes": "20m",
+		"hourly":           "1h", "hour": "1h",
+		"daily": "1d", "day": "1d",
+		"weekly": "7d", "week": "7d",
+	}
 	every, err := isotime.Duration(cmp.Or(named[plainName(text)], text))
 	if err != nil || every < time.Second {
-		return 0, fmt.Errorf("%q is not hourly, daily, weekly, or a length of time of at least a second such as 20m", text)
+		return 0, fmt.Errorf("%q is not hourly, daily, weekly, or a length of time of at least a second such as 20m",
+			text)
 	}
 	return every, nil
 }
 
 // dueAt is when an export runs next, given its latest run.
 func dueAt(e catalog.Export, latest Run) time.Time {
-	if latest.Finished.IsZero() || latest.Behind || !e.Asked.Equal(latest.Asked) {
+	if !latest.isFinished() || latest.Behind || !e.Asked.Equal(latest.Asked) {
 		return e.From
 	}
 	return latest.Began.Add(e.Every)
@@ -49,7 +55,7 @@ type SchedulerConfig struct {
 	Reader
 	Catalog *catalog.Catalog
 	Monitor *stage.Monitor
-	// Key is the one that the secrets were sealed with.
+	// Key decrypts the secrets of buckets.
 	Key               string
 	Worker, WriteMode string
 }
@@ -59,15 +65,15 @@ type Scheduler struct {
 	SchedulerConfig
 
 	running sync.WaitGroup
-	// mu guards jobs, and the fields of each.
-	mu   sync.Mutex
-	jobs map[string]*job
+	// mu guards exports, and the fields of each.
+	mu      sync.Mutex
+	exports map[string]*scheduled
 }
 
-// job is what this process knows of an export while it leads.
-type job struct {
+// scheduled is what this process knows of an export while it leads.
+type scheduled struct {
 	export catalog.Export
-	// stop is set while a round is under way.
+	// stop is set while a pass is under way.
 	stop context.CancelFunc
 	// due is zero until the latest run has been read.
 	due     time.Time
@@ -76,7 +82,7 @@ type job struct {
 
 // NewScheduler registers the scheduler's metric.
 func NewScheduler(config SchedulerConfig) *Scheduler {
-	s := &Scheduler{SchedulerConfig: config, jobs: map[string]*job{}}
+	s := &Scheduler{SchedulerConfig: config, exports: map[string]*scheduled{}}
 	s.Monitor.Metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "tracefold_exports_failing", Help: "Scheduled exports whose latest attempt in this process failed.",
 	}, s.failing)
@@ -89,7 +95,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 		s.running.Wait()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		clear(s.jobs)
+		clear(s.exports)
 	}()
 	for range pace.Every(ctx, tick) {
 		s.step(ctx, s.Catalog.Exports.Where(func(e catalog.Export) bool {
@@ -102,7 +108,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 func (s *Scheduler) failing() (count float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, j := range s.jobs {
+	for _, j := range s.exports {
 		if j.backoff > 0 {
 			count++
 		}
@@ -110,39 +116,42 @@ func (s *Scheduler) failing() (count float64) {
 	return count
 }
 
-// step stops the rounds that are no longer wanted, and starts those that have waited longest.
+// step stops the passes that are no longer wanted, and starts those that have waited longest.
 func (s *Scheduler) step(ctx context.Context, wanted []catalog.Export) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	current := map[string]catalog.Export{}
 	for _, e := range wanted {
-		if current[e.ID] = e; s.jobs[e.ID] == nil {
-			s.jobs[e.ID] = &job{export: e}
+		current[e.ID] = e
+		if s.exports[e.ID] == nil {
+			s.exports[e.ID] = &scheduled{export: e}
 		}
 	}
-	var next *job
+	var next *scheduled
 	busy := 0
-	for id, j := range s.jobs {
+	for id, j := range s.exports {
 		e, isWanted := current[id]
 		switch {
 		case j.stop != nil:
-			if busy++; !isWanted {
+			busy++
+			if !isWanted {
 				j.stop()
 			}
 		case !isWanted:
-			delete(s.jobs, id)
+			delete(s.exports, id)
 		case !reflect.DeepEqual(e, j.export):
-			j.export, j.due = e, time.Time{}
+			j.export = e
+			j.due = time.Time{}
 		case j.due.Before(time.Now()) && (next == nil || j.due.Before(next.due)):
 			next = j
 		}
 	}
-	if next == nil || busy >= atOnce {
+	if next == nil || busy >= maxPasses {
 		return
 	}
 	ctx, next.stop = context.WithCancel(ctx)
 	s.running.Go(func() {
-		due, err := s.attend(ctx, next.export)
+		due, err := s.runIfDue(ctx, next.export)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err != nil && ctx.Err() == nil {
@@ -153,12 +162,13 @@ func (s *Scheduler) step(ctx context.Context, wanted []catalog.Export) {
 			next.backoff = 0
 		}
 		next.stop()
-		next.stop, next.due = nil, due
+		next.stop = nil
+		next.due = due
 	})
 }
 
-// attend plays a round if one is due, and returns when the next is.
-func (s *Scheduler) attend(ctx context.Context, e catalog.Export) (time.Time, error) {
+// runIfDue executes a pass if one is due, and returns when the next is.
+func (s *Scheduler) runIfDue(ctx context.Context, e catalog.Export) (time.Time, error) {
 	latest, err := latestRun(ctx, s.ClickHouse, e.ID)
 	if err != nil {
 		return time.Time{}, err
@@ -166,16 +176,16 @@ func (s *Scheduler) attend(ctx context.Context, e catalog.Export) (time.Time, er
 	if due := dueAt(e, latest); due.After(time.Now()) {
 		return due, nil
 	}
-	r := round{ledger: ledger{s.ClickHouse, e}, reader: s.Reader, worker: s.Worker, windowRows: WindowRows}
-	r.open = func(ctx context.Context) (*Destination, error) {
+	p := pass{ledger: ledger{s.ClickHouse, e}, reader: s.Reader, worker: s.Worker, windowRows: WindowRows}
+	p.open = func(ctx context.Context) (*Destination, error) {
 		secret, err := unseal(e, s.Key)
 		if err := errors.Join(err, checkSource(e.Layout.Source, s.WriteMode)); err != nil {
 			return nil, err
 		}
 		return Open(ctx, e.Place, secret, e.ProjectID)
 	}
-	if err := r.play(ctx, latest); err != nil {
+	if err := p.execute(ctx, latest); err != nil {
 		return time.Time{}, err
 	}
-	return dueAt(e, r.run), nil
+	return dueAt(e, p.run), nil
 }

@@ -62,7 +62,8 @@ func (e *textEncoder) write(values []any) error {
 		}
 		e.appendObject(values)
 	}
-	if e.started = true; len(e.buffer) < textBufferBytes {
+	e.started = true
+	if len(e.buffer) < textBufferBytes {
 		return nil
 	}
 	return e.flush()
@@ -85,7 +86,8 @@ func (e *textEncoder) appendObject(values []any) {
 	separator := byte('{')
 	for i, value := range values {
 		e.buffer = append(jsonv.AppendQuoted(append(e.buffer, separator), e.columns[i].name), ':')
-		e.buffer, separator = e.appendJSON(e.buffer, value), ','
+		e.buffer = e.appendJSON(e.buffer, value)
+		separator = ','
 	}
 	e.buffer = append(e.buffer, '}')
 }
@@ -99,7 +101,7 @@ func (e *textEncoder) appendLine(values []any) {
 		switch value := value.(type) {
 		case nil:
 		case string:
-			text = inert(value)
+			text = escapeFormula(value)
 		case row.Time:
 			text = value.Std().Format(e.timeLayout)
 		case price:
@@ -112,11 +114,12 @@ func (e *textEncoder) appendLine(values []any) {
 	e.buffer = append(e.buffer, '\n')
 }
 
-// inert puts an apostrophe before text that a spreadsheet could take for a formula. Text that starts with an
-// apostrophe gets one too, so that a reader has the original back by dropping the first, if there is one.
-func inert(text string) string {
+// escapeFormula puts an apostrophe before text that a spreadsheet could take for a formula. Text that starts with
+// an apostrophe gets one too, so that a reader has the original back by dropping the first, if there is one.
+func escapeFormula(text string) string {
 	first, _ := utf8.DecodeRuneInString(text)
-	visible, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }))
+	isInvisible := func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }
+	visible, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(text, isInvisible))
 	if strings.ContainsRune("'\t\r\n", first) || strings.ContainsRune("=+-@＝＋－＠", visible) {
 		return "'" + text
 	}

@@ -41,7 +41,7 @@ type File struct {
 	MissingFields int64 `json:"missingFields,omitempty"`
 }
 
-// Rows counts those of all its files.
+// Rows counts the rows of all the window's files.
 func (w Window) Rows() (rows int64) {
 	for _, file := range w.Files {
 		rows += file.RowCount
@@ -69,25 +69,28 @@ func manifestName(end time.Time) string { return manifestsFolder + stem(end) + "
 
 func iso(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
-// delivery writes windows to one destination.
-type delivery struct {
+// windowWriter writes windows to one destination.
+type windowWriter struct {
 	Reader
 	*Destination
-	layout Format
+	format Format
 	// onRow, if set, is called after each row.
 	onRow func()
 	// permit, if set, is asked just before a file or a manifest becomes visible.
 	permit func(context.Context) error
 }
 
-// deliver writes the files that w does not list yet, calling saved after each, and then the manifest.
-func (v delivery) deliver(ctx context.Context, w *Window, pick func(*directory) scope, saved func() error) error {
-	m := manifest{Version: 1, ProjectID: v.projectID, ExportSource: v.layout.Source, MaxTimestamp: iso(w.To)}
-	for i, d := range directoriesOf[v.layout.Source] {
-		if m.Tables = append(m.Tables, d.name); i < len(w.Files) {
+// writeWindow writes the files that w does not list yet, calling saved after each, and then the manifest.
+func (ww windowWriter) writeWindow(
+	ctx context.Context, w *Window, pick func(*directory) scope, saved func() error,
+) error {
+	m := manifest{Version: 1, ProjectID: ww.projectID, ExportSource: ww.format.Source, MaxTimestamp: iso(w.To)}
+	for i, d := range directoriesOf[ww.format.Source] {
+		m.Tables = append(m.Tables, d.name)
+		if i < len(w.Files) {
 			continue
 		}
-		file, err := v.writeFile(ctx, d, pick(d), w.To)
+		file, err := ww.writeFile(ctx, d, pick(d), w.To)
 		if err != nil {
 			return fmt.Errorf("export %s: %w", d.name, err)
 		}
@@ -96,32 +99,39 @@ func (v delivery) deliver(ctx context.Context, w *Window, pick func(*directory) 
 			return err
 		}
 	}
-	m.Window.MinTimestamp, m.Window.MaxTimestamp, m.CreatedAt, m.Files = iso(w.From), iso(w.To), iso(time.Now()), w.Files
+	m.Window.MinTimestamp = iso(w.From)
+	m.Window.MaxTimestamp = iso(w.To)
+	m.CreatedAt = iso(time.Now())
+	m.Files = w.Files
 	data, err := json.MarshalIndent(m, "", "  ")
-	if err == nil && v.permit != nil {
-		err = v.permit(ctx)
+	if err == nil && ww.permit != nil {
+		err = ww.permit(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	return v.store.Upload(ctx, v.root+manifestName(w.To), "application/json; charset=utf-8", bytes.NewReader(append(data, '\n')))
+	content := bytes.NewReader(append(data, '\n'))
+	return ww.store.Upload(ctx, ww.root+manifestName(w.To), "application/json; charset=utf-8", content)
 }
 
 // writeFile streams a file to the store, which keeps it only if the stream ends without an error.
-func (v delivery) writeFile(ctx context.Context, d *directory, s scope, end time.Time) (File, error) {
+func (ww windowWriter) writeFile(ctx context.Context, d *directory, s scope, end time.Time) (File, error) {
 	ctx, cancel := context.WithTimeout(ctx, fileTimeout)
 	defer cancel()
-	extension, format, contentType := kindOfFile(v.layout)
+	extension, formatName, contentType := kindOfFile(ww.format)
 	name := d.name + "/" + stem(end) + "." + extension
-	file := File{Key: v.listed + name, Table: d.name, FileType: v.layout.FileType, Format: format, Compressed: v.layout.Compressed, ContentType: contentType}
+	file := File{
+		Key: ww.listed + name, Table: d.name, FileType: ww.format.FileType, Format: formatName,
+		Compressed: ww.format.Compressed, ContentType: contentType,
+	}
 
 	content, out := io.Pipe()
 	encoded := make(chan struct{})
 	go func() {
 		defer close(encoded)
-		err := v.encode(ctx, counter{out, &file.SizeBytes}, d, s, &file)
-		if err == nil && v.permit != nil {
-			err = v.permit(ctx)
+		err := ww.encode(ctx, counter{out, &file.SizeBytes}, d, s, &file)
+		if err == nil && ww.permit != nil {
+			err = ww.permit(ctx)
 		}
 		if err != nil {
 			// Wrapped, a connection's io.EOF cannot pass for the end of the file.
@@ -129,29 +139,30 @@ func (v delivery) writeFile(ctx context.Context, d *directory, s scope, end time
 		}
 		out.CloseWithError(err)
 	}()
-	err := v.store.Upload(ctx, v.root+name, contentType, content)
+	err := ww.store.Upload(ctx, ww.root+name, contentType, content)
 	cancel()
 	content.CloseWithError(err)
 	<-encoded
 	return file, err
 }
 
-func (v delivery) encode(ctx context.Context, out io.Writer, d *directory, s scope, file *File) (err error) {
+func (ww windowWriter) encode(ctx context.Context, out io.Writer, d *directory, s scope, file *File) (err error) {
 	var zipped *gzip.Writer
-	if v.layout.Compressed {
+	if ww.format.Compressed {
 		zipped = gzip.NewWriter(out)
 		out = zipped
 	}
-	columns := d.columns(v.layout.FieldGroups)
+	columns := d.columns(ww.format.FieldGroups)
 	var rows encoder
-	if v.layout.FileType == typeParquet {
+	if ww.format.FileType == typeParquet {
 		rows = newParquetEncoder(out, columns)
 	} else {
-		rows = newTextEncoder(out, v.layout.FileType, d, columns)
+		rows = newTextEncoder(out, ww.format.FileType, d, columns)
 	}
-	file.MissingFields, err = v.read(ctx, v.projectID, d, s, columns, func(values []any) error {
-		if file.RowCount++; v.onRow != nil {
-			v.onRow()
+	file.MissingFields, err = ww.read(ctx, ww.projectID, d, s, columns, func(values []any) error {
+		file.RowCount++
+		if ww.onRow != nil {
+			ww.onRow()
 		}
 		return rows.write(values)
 	})

@@ -31,13 +31,15 @@ func Locate(address string, p Place) (Place, error) {
 		folder, err := filepath.Abs(address)
 		return Place{Folder: folder}, err
 	case !strings.EqualFold(scheme, "s3"):
-		return p, errors.New("the destination must be a folder or s3://bucket/prefix; name a server other than Amazon's with --endpoint")
+		return p, errors.New("the destination must be a folder or s3://bucket/prefix; " +
+			"name a server other than Amazon's with --endpoint")
 	}
 	p.Bucket, p.Prefix, _ = strings.Cut(rest, "/")
 	if p.Bucket == "" || strings.ContainsAny(p.Bucket, "@:") {
 		return p, errors.New("s3:// must be followed by the name of a bucket alone, without credentials or a port")
 	}
-	if p.Prefix = strings.Trim(p.Prefix, "/"); p.Prefix == "" {
+	p.Prefix = strings.Trim(p.Prefix, "/")
+	if p.Prefix == "" {
 		return p, nil
 	}
 	p.Prefix += "/"
@@ -54,7 +56,8 @@ func Address(p Place) string {
 
 func sealer(key string) (cipher.AEAD, error) {
 	if len(key) < minKeyLength {
-		return nil, fmt.Errorf("a bucket's secret is stored encrypted: set ENCRYPTION_KEY to at least %d random characters, the same for every process", minKeyLength)
+		return nil, fmt.Errorf("a bucket's secret is stored encrypted: "+
+			"set ENCRYPTION_KEY to at least %d random characters, the same for every process", minKeyLength)
 	}
 	derived, err := hkdf.Key(sha256.New, []byte(key), nil, "tracefold export secret", 32)
 	if err != nil {
@@ -69,12 +72,14 @@ func sealer(key string) (cipher.AEAD, error) {
 
 // sealedFor ties a secret to its export, so that whoever can write the catalog cannot use it for anything else.
 func sealedFor(e catalog.Export) []byte {
-	return fmt.Appendf(nil, "%q", []string{e.ProjectID, e.Place.Endpoint, e.Place.Bucket, e.Place.Prefix, e.Place.AccessKeyID})
+	identity := []string{e.ProjectID, e.Place.Endpoint, e.Place.Bucket, e.Place.Prefix, e.Place.AccessKeyID}
+	return fmt.Appendf(nil, "%q", identity)
 }
 
 // seal stores the secret of an export's access key in it, encrypted with key.
 func seal(e *catalog.Export, secret, key string) error {
-	if e.Place.SealedSecret = nil; secret == "" {
+	e.Place.SealedSecret = nil
+	if secret == "" {
 		return nil
 	}
 	aead, err := sealer(key)
@@ -94,7 +99,8 @@ func unseal(e catalog.Export, key string) (string, error) {
 	}
 	secret, err := aead.Open(nil, nil, e.Place.SealedSecret, sealedFor(e))
 	if err != nil {
-		return "", errors.New("the bucket's secret was encrypted with another ENCRYPTION_KEY: set that one, or give the secret again with `tracefold exports update`")
+		return "", errors.New("the bucket's secret was encrypted with another ENCRYPTION_KEY: " +
+			"set that one, or give the secret again with `tracefold exports update`")
 	}
 	return string(secret), nil
 }
@@ -105,11 +111,11 @@ type store interface {
 	Upload(ctx context.Context, key, contentType string, data io.Reader) error
 }
 
-// Destination is one project's part of a place.
+// Destination is one project's folder in a place.
 type Destination struct {
 	store     store
 	projectID string
-	// root starts the keys in the store, and listed those in a manifest.
+	// root starts the keys in the store, and listed the keys in a manifest.
 	root, listed string
 }
 
@@ -155,7 +161,8 @@ func (d *Destination) checkUnused(ctx context.Context, from time.Time) error {
 			return err
 		}
 		if key > d.root+manifestName(from) {
-			return fmt.Errorf("%s%s is there already: choose another destination, or go on from that export's last window with --from",
+			return fmt.Errorf("%s%s is there already: "+
+				"choose another destination, or go on from that export's last window with --from",
 				d.listed, strings.TrimPrefix(key, d.root))
 		}
 	}
