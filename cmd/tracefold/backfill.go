@@ -27,7 +27,8 @@ type backfillCommand struct {
 
 func (c *backfillCommand) Run(ctx context.Context, target *node.Target) error {
 	if c.Rate < 0 || c.Threads < 1 || c.Chunk < 1 || c.Chunk > maxChunk {
-		return fmt.Errorf("--rate must not be negative, --threads must be at least 1, and --chunk from 1 to %d", maxChunk)
+		return fmt.Errorf("--rate must not be negative, --threads must be at least 1, and --chunk from 1 to %d",
+			maxChunk)
 	}
 	return target.WithStores(ctx, func(s replay.Service) error { return c.backfill(ctx, s) })
 }
@@ -67,7 +68,8 @@ func printBackfill(report backfill.Report, took time.Duration) {
 		fmt.Println("The tables traces and observations hold no history.")
 		return
 	}
-	printTable("PROJECT\tTRACES\tOBSERVATIONS\tDELETED\tLIVE\tEXPECTED\tEVENTS_FULL\tEVENTS_CORE", report.Projects, func(c backfill.Counts) []any {
+	const header = "PROJECT\tTRACES\tOBSERVATIONS\tDELETED\tLIVE\tEXPECTED\tEVENTS_FULL\tEVENTS_CORE"
+	printTable(header, report.Projects, func(c backfill.Counts) []any {
 		return []any{c.ProjectID, c.Traces, c.Observations, c.Deleted, c.Live, c.Expected(), c.EventsFull, c.EventsCore}
 	})
 	fmt.Printf("\nWrote %d spans in %s.", report.Written, took.Round(100*time.Millisecond))

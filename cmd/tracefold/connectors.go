@@ -50,7 +50,7 @@ func (connectorsList) Run(ctx context.Context, target *node.Target, parent *conn
 		}
 		return parent.print(all, func() {
 			printTable("CONNECTOR\tSTATE\tTASKS\tFAILED", all, func(s connect.Status) []any {
-				failed := slices.DeleteFunc(slices.Clone(s.Tasks), func(t connect.Task) bool { return t.State.State != status.Failed })
+				failed := where(s.Tasks, func(t connect.Task) bool { return t.State.State == status.Failed })
 				return []any{s.Name, s.Connector.State, len(s.Tasks), len(failed)}
 			})
 		})
@@ -71,19 +71,24 @@ func (c *connectorsStatus) Run(ctx context.Context, target *node.Target, parent 
 
 func (c *connectorsCommand) printStatus(current connect.Status) error {
 	return c.print(current, func() {
-		if fmt.Printf("%s is %s.\n", current.Name, current.Connector.State); len(current.Tasks) == 0 {
+		fmt.Printf("%s is %s.\n", current.Name, current.Connector.State)
+		if len(current.Tasks) == 0 {
 			fmt.Println("It has no tasks.")
 			return
 		}
 		fmt.Println()
-		printTable("TASK\tSTATE\tWORKER\tERROR", current.Tasks, func(t connect.Task) []any { return []any{t.ID, t.State.State, t.Worker, t.Trace} })
+		printTable("TASK\tSTATE\tWORKER\tERROR", current.Tasks, func(t connect.Task) []any {
+			return []any{t.ID, t.State.State, t.Worker, t.Trace}
+		})
 	})
 }
 
 type connectorsConfig struct{ connectorArg }
 
 func (c *connectorsConfig) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
-	return target.WithConnectors(ctx, func(service *connect.Service) error { return parent.printConfig(service.Info(ctx, c.Connector)) })
+	return target.WithConnectors(ctx, func(service *connect.Service) error {
+		return parent.printConfig(service.Info(ctx, c.Connector))
+	})
 }
 
 func (c *connectorsCommand) printConfig(info connect.Info, err error) error {
@@ -91,7 +96,9 @@ func (c *connectorsCommand) printConfig(info connect.Info, err error) error {
 		return err
 	}
 	return c.print(info.Config, func() {
-		printTable("KEY\tVALUE", slices.Sorted(maps.Keys(info.Config)), func(key string) []any { return []any{key, info.Config[key]} })
+		printTable("KEY\tVALUE", slices.Sorted(maps.Keys(info.Config)), func(key string) []any {
+			return []any{key, info.Config[key]}
+		})
 	})
 }
 
@@ -107,7 +114,8 @@ func (c *connectorsSet) Run(ctx context.Context, target *node.Target, parent *co
 		if !found {
 			return fmt.Errorf("%q is not KEY=VALUE, such as %s=1000", setting, connect.KeyInterval)
 		}
-		if changes[key] = nil; value != "" {
+		changes[key] = nil
+		if value != "" {
 			changes[key] = &value
 		}
 	}
@@ -123,20 +131,22 @@ type (
 )
 
 func (c *connectorsPause) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
-	return parent.order(ctx, target, c.Connector, (*connect.Service).Pause)
+	return parent.changeState(ctx, target, c.Connector, (*connect.Service).Pause)
 }
 
 func (c *connectorsResume) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
-	return parent.order(ctx, target, c.Connector, (*connect.Service).Resume)
+	return parent.changeState(ctx, target, c.Connector, (*connect.Service).Resume)
 }
 
 func (c *connectorsStop) Run(ctx context.Context, target *node.Target, parent *connectorsCommand) error {
-	return parent.order(ctx, target, c.Connector, (*connect.Service).Stop)
+	return parent.changeState(ctx, target, c.Connector, (*connect.Service).Stop)
 }
 
-func (c *connectorsCommand) order(ctx context.Context, target *node.Target, name string, give func(*connect.Service, context.Context, string) error) error {
+func (c *connectorsCommand) changeState(
+	ctx context.Context, target *node.Target, name string, change func(*connect.Service, context.Context, string) error,
+) error {
 	return target.WithConnectors(ctx, func(service *connect.Service) error {
-		if err := give(service, ctx, name); err != nil {
+		if err := change(service, ctx, name); err != nil {
 			return err
 		}
 		current, err := service.Status(ctx, name)
@@ -160,7 +170,9 @@ func (c *connectorsRestart) Run(ctx context.Context, target *node.Target, parent
 			if err := service.RestartTask(ctx, c.Connector, *c.Task); err != nil {
 				return err
 			}
-			return parent.print(connect.TaskID{Connector: c.Connector, Task: *c.Task}, func() { fmt.Printf("Task %d of %s restarts.\n", *c.Task, c.Connector) })
+			return parent.print(connect.TaskID{Connector: c.Connector, Task: *c.Task}, func() {
+				fmt.Printf("Task %d of %s restarts.\n", *c.Task, c.Connector)
+			})
 		}
 		current, err := service.Restart(ctx, c.Connector, c.OnlyFailed)
 		if err != nil {

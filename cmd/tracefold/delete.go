@@ -26,7 +26,9 @@ type deleteCommand struct {
 // deleteFunc submits a request to delete, and returns its id.
 type deleteFunc func(s *deletion.Service, ctx context.Context, projectID string, ids ...string) (string, error)
 
-func (c *deleteCommand) submit(ctx context.Context, target *node.Target, what string, ids []string, f deleteFunc) error {
+func (c *deleteCommand) submit(
+	ctx context.Context, target *node.Target, what string, ids []string, f deleteFunc,
+) error {
 	return target.WithDeletions(ctx, func(s *deletion.Service) error {
 		project, err := c.find(s.Catalog)
 		if err != nil {
@@ -85,13 +87,15 @@ func (c *projectsDelete) Run(ctx context.Context, target *node.Target, parent *p
 		project, err := s.Catalog.FindProject(c.Project)
 		// Beside Langfuse, only a project that it no longer knows can be deleted.
 		if err != nil && s.Catalog.Attached() && catalog.ValidID(c.Project) {
-			project, err = catalog.Project{ID: c.Project, Name: "a project that Langfuse does not have"}, s.Catalog.SyncSource(ctx)
+			project = catalog.Project{ID: c.Project, Name: "a project that Langfuse does not have"}
+			err = s.Catalog.SyncSource(ctx)
 		}
 		if err != nil {
 			return err
 		}
 		if !c.Yes {
-			return fmt.Errorf("this would delete %s (%s) with all its data and keys, for good: add --yes", project.Name, project.ID)
+			return fmt.Errorf("this would delete %s (%s) with all its data and keys, for good: add --yes",
+				project.Name, project.ID)
 		}
 		if err := s.CheckBucket(ctx); err != nil {
 			return err

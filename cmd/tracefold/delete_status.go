@@ -43,9 +43,10 @@ func printDeletion(s deletion.Status) {
 	}
 	fmt.Println("State:       ", s.State)
 	fmt.Println("Received:    ", when(s.ReceivedAt))
-	fmt.Printf("Matched:      %d traces, %d scores, %d sessions; %d shared sessions keep their scores\n",
-		s.Matched.Traces, s.Matched.Scores, s.Matched.Sessions, s.Matched.SharedSessions)
-	fmt.Printf("Rows removed: %s (%d rows)\n", when(s.RemovedAt), s.RowsRemoved)
+	fmt.Printf("Matched:      %s, %s, %s; %d shared sessions keep their scores\n",
+		counted(s.Matched.Traces, "trace"), counted(s.Matched.Scores, "score"), counted(s.Matched.Sessions, "session"),
+		s.Matched.SharedSessions)
+	fmt.Printf("Rows removed: %s (%s)\n", when(s.RemovedAt), counted(s.RowsRemoved, "row"))
 	fmt.Println("Last check:  ", when(s.CheckedAt))
 	fmt.Printf("Erased:       %s (%d bytes of raw events)\n", when(s.ErasedAt), s.RawBytesErased)
 	if s.UnsearchedObjects > 0 {

@@ -27,7 +27,9 @@ type letterFilter struct {
 	Stage   string `help:"Only those of this stage, such as processor or writer-events_full."`
 }
 
-func (c *dlqCommand) withQueue(ctx context.Context, target *node.Target, flags letterFilter, f func(deadletter.Queue, deadletter.Filter) error) error {
+func (c *dlqCommand) withQueue(
+	ctx context.Context, target *node.Target, flags letterFilter, f func(deadletter.Queue, deadletter.Filter) error,
+) error {
 	return target.WithPipeline(ctx, func(s replay.Service) error {
 		filter := deadletter.Filter{Stage: strings.ToLower(flags.Stage)}
 		var stages []string
@@ -65,9 +67,12 @@ func (c *dlqList) Run(ctx context.Context, target *node.Target, parent *dlqComma
 				fmt.Println("There are no open dead letters.")
 				return
 			}
-			printTable("ID\tTIME\tSTAGE\tPROJECT\tKIND\tENTITY\tEVENTS\tCAUSE", entries, func(e deadletter.Entry) []any {
+			const header = "ID\tTIME\tSTAGE\tPROJECT\tKIND\tENTITY\tEVENTS\tCAUSE"
+			printTable(header, entries, func(e deadletter.Entry) []any {
 				cause, _, _ := strings.Cut(e.Cause, "\n")
-				return []any{e.ID, e.At, e.Stage, cmp.Or(e.ProjectID, "-"), cmp.Or(e.Kind, "-"), fmt.Sprintf("%.64s", cmp.Or(e.EntityID, "-")), e.Events, fmt.Sprintf("%.100s", cause)}
+				entity := fmt.Sprintf("%.64s", cmp.Or(e.EntityID, "-"))
+				project, kind := cmp.Or(e.ProjectID, "-"), cmp.Or(e.Kind, "-")
+				return []any{e.ID, e.At, e.Stage, project, kind, entity, e.Events, fmt.Sprintf("%.100s", cause)}
 			})
 		})
 	})
@@ -87,7 +92,8 @@ func (c *dlqShow) Run(ctx context.Context, target *node.Target, parent *dlqComma
 			warn(warning)
 		}
 		return parent.print(d, func() {
-			fmt.Printf("Id:       %d\nTime:     %s UTC\nStage:    %s\nCause:    %s\n", d.ID, cell(d.At), cell(d.Stage), cell(d.Cause))
+			fmt.Printf("Id:       %d\nTime:     %s UTC\nStage:    %s\nCause:    %s\n",
+				d.ID, cell(d.At), cell(d.Stage), cell(d.Cause))
 			fmt.Printf("Origin:   %s, partition %d, offset %d, item %d\n", cell(d.Topic), d.Partition, d.Offset, d.Item)
 			if d.ProjectID != "" {
 				fmt.Printf("Project:  %s\nEntity:   %s %s\n", cell(d.ProjectID), cell(d.Kind), cell(d.EntityID))
@@ -122,15 +128,17 @@ func (c letterChoice) resolve(ctx context.Context, target *node.Target, parent *
 		if err != nil {
 			return err
 		}
-		if err := parent.print(outcome, func() {
+		err = parent.print(outcome, func() {
 			fmt.Printf("Dead letters %s: %d\n", verb, len(outcome.Resolved))
 			for _, left := range outcome.Left {
 				fmt.Printf("Letter %d stays open: %s\n", left.ID, cell(left.Reason))
 			}
-		}); err != nil || len(outcome.Left) == 0 {
+		})
+		if err != nil || len(outcome.Left) == 0 {
 			return err
 		}
-		return fmt.Errorf("%d of %d letters could not be %s", len(outcome.Left), len(outcome.Left)+len(outcome.Resolved), verb)
+		total := len(outcome.Left) + len(outcome.Resolved)
+		return fmt.Errorf("%d of %d letters could not be %s", len(outcome.Left), total, verb)
 	})
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,9 +51,12 @@ func createKey(ctx context.Context, current *catalog.Catalog, project catalog.Pr
 	if err != nil {
 		return err
 	}
-	created := map[string]string{"projectId": project.ID, "projectName": project.Name, "publicKey": key.PublicKey, "secretKey": secret}
+	created := map[string]string{
+		"projectId": project.ID, "projectName": project.Name, "publicKey": key.PublicKey, "secretKey": secret,
+	}
 	return out.print(created, func() {
-		fmt.Printf("Project %s has the id %s. Keep this secret key: it is not shown again.\n\n", project.Name, project.ID)
+		fmt.Printf("Project %s has the id %s. Keep this secret key: it is not shown again.\n\n",
+			project.Name, project.ID)
 		fmt.Printf("  export LANGFUSE_PUBLIC_KEY=%s\n  export LANGFUSE_SECRET_KEY=%s\n", key.PublicKey, secret)
 	})
 }
@@ -73,12 +75,14 @@ func (c *keysList) Run(ctx context.Context, target *node.Target, parent *keysCom
 	return target.WithCatalog(ctx, func(current *catalog.Catalog) (err error) {
 		var only catalog.Project
 		if c.Project != "" {
-			if only, err = current.FindProject(c.Project); err != nil {
+			only, err = current.FindProject(c.Project)
+			if err != nil {
 				return err
 			}
 		}
 		keys := []listed{}
-		for _, key := range current.Keys.Where(func(k catalog.Key) bool { return k.ProjectID == cmp.Or(only.ID, k.ProjectID) }) {
+		isWanted := func(k catalog.Key) bool { return only.ID == "" || k.ProjectID == only.ID }
+		for _, key := range current.Keys.Where(isWanted) {
 			keys = append(keys, listed{key.PublicKey, key.ProjectID, key.CreatedAt, key.RevokedAt})
 		}
 		slices.SortFunc(keys, func(a, b listed) int { return a.CreatedAt.Compare(b.CreatedAt) })
@@ -104,6 +108,8 @@ func (c *keysRevoke) Run(ctx context.Context, target *node.Target, parent *keysC
 		if err := current.RevokeKey(ctx, c.PublicKey); err != nil {
 			return err
 		}
-		return parent.print(map[string]any{"revoked": []string{c.PublicKey}}, func() { fmt.Println("Revoked", c.PublicKey) })
+		return parent.print(map[string]any{"revoked": []string{c.PublicKey}}, func() {
+			fmt.Println("Revoked", c.PublicKey)
+		})
 	})
 }

@@ -20,8 +20,8 @@ const (
 type mediaFlags struct {
 	Bucket bucketFlags `embed:"" prefix:"media-s3-" envprefix:"LANGFUSE_S3_MEDIA_UPLOAD_"`
 
-	MaxBytes   int64  `name:"media-max-bytes" env:"LANGFUSE_S3_MEDIA_MAX_CONTENT_LENGTH" default:"1000000000" help:"Largest medium."`
-	URLSeconds int    `name:"media-url-seconds" env:"LANGFUSE_S3_MEDIA_DOWNLOAD_URL_EXPIRY_SECONDS" default:"3600" help:"How long a URL for reading a medium lasts."`
+	MaxBytes   int64  `name:"media-max-bytes" env:"LANGFUSE_S3_MEDIA_MAX_CONTENT_LENGTH" default:"1000000000" help:"Largest media file."`
+	URLSeconds int    `name:"media-url-seconds" env:"LANGFUSE_S3_MEDIA_DOWNLOAD_URL_EXPIRY_SECONDS" default:"3600" help:"How long a URL for reading a media file lasts."`
 	PublicURL  string `name:"public-url" env:"TRACEFOLD_PUBLIC_URL" placeholder:"URL" help:"Address of the API in media URLs. By default the one that each client used."`
 	Extract    bool   `name:"media-extraction" env:"LANGFUSE_OTEL_MEDIA_UPLOAD_ENABLED" help:"Move media that spans hold inline to the media store."`
 

@@ -44,14 +44,18 @@ type decimal int64
 func (d *decimal) Decode(ctx *kong.DecodeContext) error {
 	text := ctx.Scan.Pop().String()
 	n, err := strconv.ParseInt(text, 10, 64)
-	if *d = decimal(n); err != nil {
+	*d = decimal(n)
+	if err != nil {
 		return fmt.Errorf("expected a whole number but got %q", text)
 	}
 	return nil
 }
 
 func (c *offsetsReset) where() (connect.Target, error) {
-	to := connect.Target{Earliest: c.ToEarliest, Offset: (*int64)(c.ToOffset), Shift: (*int64)(c.ShiftBy), Topic: c.Topic, Partitions: c.Partitions}
+	to := connect.Target{
+		Earliest: c.ToEarliest, Offset: (*int64)(c.ToOffset), Shift: (*int64)(c.ShiftBy), Topic: c.Topic,
+		Partitions: c.Partitions,
+	}
 	if c.ToDatetime != "" {
 		moment, err := isotime.Moment(c.ToDatetime, time.Now())
 		if err != nil {
@@ -108,6 +112,7 @@ func (c *offsetsReset) printPlan(plan connect.Plan) {
 	case plan.Skipped > 0:
 		fmt.Println("This is only the plan. To carry it out, add --execute and --skip-events.")
 	default:
-		fmt.Printf("This is only the plan. Add --execute, and %s handles %d records again.\n", plan.Connector, plan.Repeated)
+		fmt.Printf("This is only the plan. Add --execute, and %s handles %d records again.\n",
+			plan.Connector, plan.Repeated)
 	}
 }

@@ -16,16 +16,18 @@ type partitionsCommand struct {
 	targetFlags
 }
 
-func (c *partitionsCommand) act(ctx context.Context, target *node.Target, f func(connect.Topics) (connect.PartitionCounts, error)) error {
+func (c *partitionsCommand) act(
+	ctx context.Context, target *node.Target, f func(connect.Topics) (connect.PartitionCounts, error),
+) error {
 	return target.WithPipeline(ctx, func(s replay.Service) error {
-		layout, err := f(connect.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: target.Log})
+		counts, err := f(connect.Topics{Names: s.Kafka.Names, Client: s.Client, Catalog: s.Catalog, Log: target.Log})
 		if err != nil {
 			return err
 		}
-		return c.print(layout, func() {
-			fmt.Printf("Keys are spread over %d partitions.\n", layout.InUse)
-			if layout.Created > layout.InUse {
-				fmt.Printf("A growth to %[1]d is unfinished: run `tracefold partitions grow %[1]d`.\n", layout.Created)
+		return c.print(counts, func() {
+			fmt.Printf("Keys are spread over %d partitions.\n", counts.InUse)
+			if counts.Created > counts.InUse {
+				fmt.Printf("A growth to %[1]d is unfinished: run `tracefold partitions grow %[1]d`.\n", counts.Created)
 			}
 		})
 	})
@@ -42,5 +44,7 @@ type partitionsGrow struct {
 }
 
 func (c *partitionsGrow) Run(ctx context.Context, target *node.Target, parent *partitionsCommand) error {
-	return parent.act(ctx, target, func(t connect.Topics) (connect.PartitionCounts, error) { return t.Grow(ctx, c.Count) })
+	return parent.act(ctx, target, func(t connect.Topics) (connect.PartitionCounts, error) {
+		return t.Grow(ctx, c.Count)
+	})
 }

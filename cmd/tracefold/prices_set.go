@@ -31,7 +31,9 @@ func (c *pricesSet) Run(ctx context.Context, target *node.Target, parent *prices
 	if err != nil {
 		return err
 	}
-	change := unpriced.PriceChange{Name: unpriced.Unescape(strings.TrimSpace(c.Model)), Prices: prices, Tokenizer: c.Tokenizer}
+	change := unpriced.PriceChange{
+		Name: unpriced.Unescape(strings.TrimSpace(c.Model)), Prices: prices, Tokenizer: c.Tokenizer,
+	}
 	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		if current.Attached() {
 			return catalog.ErrLangfuseOwns
@@ -48,7 +50,8 @@ func (c *pricesSet) Run(ctx context.Context, target *node.Target, parent *prices
 			return err
 		}
 		telemetry.Audit(ctx, target.Log, "set price", "model", change.Name, "project", change.ProjectID)
-		fmt.Println("New calls have these prices, in dollars for a million units. Stored calls keep their costs until `tracefold reprice`.")
+		fmt.Println("New calls have these prices, in dollars for a million units. " +
+			"Stored calls keep their costs until `tracefold reprice`.")
 		// The model may have inherited usage keys and tier names that a tenant wrote.
 		for line := range strings.Lines(string(pricing.FormatList(models))) {
 			fmt.Println(cell(strings.TrimSuffix(line, "\n")))
@@ -76,8 +79,8 @@ func (c *pricesSet) prices() (map[string]usage.Decimal, error) {
 		amount := strings.TrimPrefix(strings.TrimSpace(pair[cut+1:]), "$")
 		price, isNumber := usage.ParseDecimal(amount)
 		if !isNumber || price.Negative() {
-			return nil, fmt.Errorf("the price of %q: in place of %q, write the dollars for a million units, such as 0.4, "+
-				"or 0 for a free model", key, amount)
+			return nil, fmt.Errorf("the price of %q: in place of %q, write the dollars for a million units, "+
+				"such as 0.4, or 0 for a free model", key, amount)
 		}
 		_, repeated := prices[key]
 		if repeated {

@@ -15,7 +15,8 @@ import (
 
 var errInterrupted = errors.New("interrupted: run the same command to go on")
 
-// progressLine shows progress on standard error: in place on a terminal, else a line for each phase and every few seconds.
+// progressLine shows progress on standard error: in place on a terminal, else a line for each phase and every few
+// seconds.
 type progressLine struct {
 	phase string
 	// began is when the phase did.
@@ -30,7 +31,8 @@ func (l *progressLine) show(phase, format string, args ...any) {
 		start, end, every = "\r\x1b[K", "", 200*time.Millisecond
 	}
 	if phase != l.phase {
-		l.phase, l.began = phase, time.Now()
+		l.phase = phase
+		l.began = time.Now()
 	} else if time.Since(l.shown) < every {
 		return
 	}
@@ -51,15 +53,17 @@ func (l *progressLine) replaying(unit string) func(replay.Progress) {
 		if p.Total > 0 {
 			percent = 100 * p.Scanned / p.Total
 		}
-		l.show(p.Phase, "%3d%% read, %d %s sent, %d stored: %s", percent, p.Sent, unit, p.Stored, p.Phase)
+		l.show(p.Phase, "%3d%% read, %s sent, %d stored: %s", percent, counted(p.Sent, unit), p.Stored, p.Phase)
 	}
 }
 
 func (l *progressLine) exporting(p export.Progress) {
 	if l.shown.IsZero() && p.Resumed {
-		fmt.Fprintf(os.Stderr, "Going on with the unfinished export that ends at %s UTC.\n", cell(p.Windows[len(p.Windows)-1].To))
+		fmt.Fprintf(os.Stderr, "Going on with the unfinished export that ends at %s UTC.\n",
+			cell(p.Windows[len(p.Windows)-1].To))
 	}
-	l.show("", "%3d%%, %d of about %d rows, window %d of %d", min(100*p.Rows/max(p.Expected, 1), 99), p.Rows, p.Expected, p.Done+1, len(p.Windows))
+	percent := min(100*p.Rows/max(p.Expected, 1), 99)
+	l.show("", "%3d%%, %d of about %d rows, window %d of %d", percent, p.Rows, p.Expected, p.Done+1, len(p.Windows))
 }
 
 func (l *progressLine) backfilling(p backfill.Progress) {

@@ -63,12 +63,15 @@ func (c *projectsRevoke) Run(ctx context.Context, target *node.Target, parent *p
 			return err
 		}
 		revoked := []string{}
-		for _, key := range current.Keys.Where(func(k catalog.Key) bool { return k.ProjectID == project.ID && k.RevokedAt == nil }) {
+		isActive := func(k catalog.Key) bool { return k.ProjectID == project.ID && k.RevokedAt == nil }
+		for _, key := range current.Keys.Where(isActive) {
 			if err := current.RevokeKey(ctx, key.PublicKey); err != nil {
 				return err
 			}
 			revoked = append(revoked, key.PublicKey)
 		}
-		return parent.print(map[string]any{"revoked": revoked}, func() { fmt.Printf("Revoked %d keys of %s.\n", len(revoked), project.Name) })
+		return parent.print(map[string]any{"revoked": revoked}, func() {
+			fmt.Printf("Revoked %d keys of %s.\n", len(revoked), project.Name)
+		})
 	})
 }

@@ -34,7 +34,8 @@ func (c *rawCommand) Run(ctx context.Context, target *node.Target) error {
 			return err
 		}
 		if len(found.Events) == 0 {
-			return errors.New(cell(fmt.Sprintf("the %s %s is known. %s", found.Kind, found.ID, strings.Join(found.Warnings, " "))))
+			warnings := strings.Join(found.Warnings, " ")
+			return errors.New(cell(fmt.Sprintf("the %s %s is known. %s", found.Kind, found.ID, warnings)))
 		}
 		for _, warning := range found.Warnings {
 			warn(warning)

@@ -65,7 +65,7 @@ func (c *recoverCommand) recover(ctx context.Context, target *node.Target, s rec
 	}
 	fmt.Fprintln(os.Stderr, "The pipeline stores the events, so this waits while a stage is not running.")
 	var line progressLine
-	plan, err = s.Run(ctx, plan, line.replaying("events"))
+	plan, err = s.Run(ctx, plan, line.replaying("event"))
 	line.end()
 	if err != nil {
 		return err

@@ -32,13 +32,14 @@ func (c *replayCommand) Run(ctx context.Context, target *node.Target) error {
 			return err
 		}
 		if plan.Resumed {
-			fmt.Fprintf(os.Stderr, "Going on with the replay that began at %s UTC, after %d events. --restart starts over.\n", cell(plan.StartedAt), plan.Events)
+			fmt.Fprintf(os.Stderr, "Going on with the replay that began at %s UTC, after %d events. "+
+				"--restart starts over.\n", cell(plan.StartedAt), plan.Events)
 		}
 		if warning := plan.Warning(); warning != "" {
 			warn(warning)
 		}
 		var line progressLine
-		plan.Replay, err = s.Run(ctx, plan, line.replaying("events"))
+		plan.Replay, err = s.Run(ctx, plan, line.replaying("event"))
 		line.end()
 		if errors.Is(err, context.Canceled) {
 			return errInterrupted
@@ -47,7 +48,8 @@ func (c *replayCommand) Run(ctx context.Context, target *node.Target) error {
 			return err
 		}
 		return c.print(plan, func() {
-			fmt.Printf("Replayed %d events of %s that arrived from %s to %s UTC.\n", plan.Events, project.Name, cell(plan.From), cell(plan.To))
+			fmt.Printf("Replayed %d events of %s that arrived from %s to %s UTC.\n",
+				plan.Events, project.Name, cell(plan.From), cell(plan.To))
 		})
 	})
 }

@@ -31,7 +31,7 @@ func (c *repriceCommand) Run(ctx context.Context, target *node.Target) error {
 	}
 	return target.WithTables(ctx, func(s replay.Service) error {
 		var line progressLine
-		done, err := s.Reprice(ctx, request, line.replaying("rows"))
+		done, err := s.Reprice(ctx, request, line.replaying("row"))
 		line.end()
 		if err != nil {
 			return err
@@ -49,7 +49,8 @@ func (c *repriceCommand) outcome(done replay.Repriced) string {
 		period = "at any time"
 	}
 	if done.Spans+done.Observations > 0 {
-		return fmt.Sprintf("Repriced %d spans and %d observations that started %s.", done.Spans, done.Observations, period)
+		return fmt.Sprintf("Repriced %s and %s that started %s.",
+			counted(done.Spans, "span"), counted(done.Observations, "observation"), period)
 	}
 	calls := "call"
 	if c.Unpriced {

@@ -91,7 +91,7 @@ type pipelineFlags struct {
 	SecondaryBatch []string `group:"Tenants" env:"LANGFUSE_SECONDARY_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose batch events always take the overflow lane."`
 	SecondaryOTLP  []string `group:"Tenants" name:"secondary-otlp" env:"LANGFUSE_SECONDARY_OTEL_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose spans always take the overflow lane."`
 
-	KeyGrace time.Duration `group:"Beside Langfuse" env:"TRACEFOLD_KEY_GRACE" default:"${key_grace}" help:"How long known keys work while its Postgres is away."`
+	KeyGrace time.Duration `group:"Beside Langfuse" env:"TRACEFOLD_KEY_GRACE" default:"${key_grace}" help:"How long known keys work while its Postgres is unavailable."`
 
 	Masking maskingFlags `embed:"" group:"Masking"`
 	Media   mediaFlags   `embed:"" group:"Media and large fields"`

@@ -36,7 +36,8 @@ func settingsReference() string {
 		if f.Default != "" {
 			fallback = "`" + f.Default + "`"
 		}
-		rows[group] += fmt.Sprintf("| `--%s` | `%s` | %s | %s |\n", f.Name, strings.Join(f.Envs, "` or `"), fallback, f.Help)
+		variables := strings.Join(f.Envs, "` or `")
+		rows[group] += fmt.Sprintf("| `--%s` | `%s` | %s | %s |\n", f.Name, variables, fallback, f.Help)
 	}
 	var text string
 	for _, group := range groups {
@@ -46,7 +47,8 @@ func settingsReference() string {
 }
 
 func TestTheManualListsEverySetting(t *testing.T) {
-	const path, mark = "../../docs/reference/configuration.md", "<!-- go test ./cmd/tracefold -update writes the rest. -->\n"
+	const path = "../../docs/reference/configuration.md"
+	const mark = "<!-- go test ./cmd/tracefold -update writes the rest. -->\n"
 	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
@@ -87,7 +89,8 @@ func TestSettingsAreReadAsPeopleWriteThem(t *testing.T) {
 
 func TestAWrongSettingIsNamed(t *testing.T) {
 	for _, args := range [][]string{{"--roles", "reader"}, {"--flush-bytes", "lots"}, {"--raw-retention", "7"}} {
-		if _, err := newParser(new(commands)).Parse(append([]string{"serve"}, args...)); err == nil || !strings.Contains(err.Error(), args[0]) {
+		_, err := newParser(new(commands)).Parse(append([]string{"serve"}, args...))
+		if err == nil || !strings.Contains(err.Error(), args[0]) {
 			t.Errorf("%v gave %v", args, err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/tracefold/tracefold/internal/node"
@@ -38,21 +37,7 @@ func (c *statusCommand) Run(ctx context.Context, target *node.Target) error {
 }
 
 func printOverview(o *status.Overview) {
-	tenths := func(value float64) string { return fmt.Sprintf("%.1f", value) }
-	var open []catalog.Gap
-	for _, gap := range o.Gaps {
-		open = append(open, gap.Gap)
-	}
-	if len(open) > 0 {
-		printGaps(os.Stdout, open)
-		fmt.Print("Run `tracefold recover` to bring them back from the bucket.\n\n")
-	}
-	if d := o.Diagnosis; d != nil {
-		if fmt.Println("STUCK:", d.Message); d.LastError != "" {
-			fmt.Println("Its last error:", cell(d.LastError))
-		}
-		fmt.Println()
-	}
+	printProblems(o)
 	if o.API.Workers == 0 {
 		fmt.Print("No API process runs.\n\n")
 	} else {
@@ -62,34 +47,64 @@ func printOverview(o *status.Overview) {
 	printTable("STAGE\tSTATE\tTASKS\tRECORDS/S\tLAG\tLAG SECONDS", o.Stages, func(s status.Stage) []any {
 		return []any{s.Name, s.State, len(s.Members), tenths(s.RecordsPerSecond), s.LagRecords, tenths(s.LagSeconds)}
 	})
-	if erring := slices.DeleteFunc(slices.Clone(o.Stages), func(s status.Stage) bool {
-		return s.State != status.Failed && o.At.Sub(s.LastErrorAt) > recentError
-	}); len(erring) > 0 {
-		fmt.Println()
-		printTable("STAGE\tAT (UTC)\tLAST ERROR", erring, func(s status.Stage) []any { return []any{s.Name, s.LastErrorAt, s.LastError} })
-	}
-	if len(o.Tenants) > 0 {
-		fmt.Println()
-		printTable("TENANT\tID\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tLANE", o.Tenants[:min(len(o.Tenants), statusLines)], func(t status.Tenant) []any {
-			lane := t.Lane
-			if t.Reason != "" {
-				lane += " (" + t.Reason + ")"
-			}
-			return []any{t.Name, t.ProjectID, tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond), t.BacklogBytes / 1024, lane}
-		})
-	}
-	if busy := slices.DeleteFunc(slices.Clone(o.Partitions), func(p status.Partition) bool { return p.LagRecords == 0 && p.RecordsPerSecond == 0 }); len(busy) > 0 {
-		fmt.Println()
-		printTable("LANE\tPARTITION\tRECORDS/S\tLAG\tOWNER", busy[:min(len(busy), statusLines)], func(p status.Partition) []any {
-			return []any{p.Lane, p.Partition, tenths(p.RecordsPerSecond), p.LagRecords, cmp.Or(p.Owner, "none")}
-		})
-	}
+	erring := where(o.Stages, func(s status.Stage) bool {
+		return s.State == status.Failed || o.At.Sub(s.LastErrorAt) <= recentError
+	})
+	printSection("STAGE\tAT (UTC)\tLAST ERROR", erring, len(erring), func(s status.Stage) []any {
+		return []any{s.Name, s.LastErrorAt, s.LastError}
+	})
+	printSection("TENANT\tID\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tLANE", o.Tenants, statusLines, tenantCells)
+	busy := where(o.Partitions, func(p status.Partition) bool { return p.LagRecords != 0 || p.RecordsPerSecond != 0 })
+	printSection("LANE\tPARTITION\tRECORDS/S\tLAG\tOWNER", busy, statusLines, func(p status.Partition) []any {
+		return []any{p.Lane, p.Partition, tenths(p.RecordsPerSecond), p.LagRecords, cmp.Or(p.Owner, "none")}
+	})
 	printJobs(o.Jobs)
 	printFailingDeletions(o.FailingDeletions)
 	if o.HeldRecords > 0 {
 		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
 	}
 	printUnpriced(o.Unpriced)
+}
+
+// printProblems prints what has lost events, refuses them or holds them up.
+func printProblems(o *status.Overview) {
+	var open []catalog.Gap
+	for _, gap := range o.Gaps {
+		open = append(open, gap.Gap)
+	}
+	if len(open) > 0 {
+		printGaps(os.Stdout, open)
+		fmt.Print("Run `tracefold recover` to bring them back from the bucket.\n\n")
+	}
+	if o.DiskFull {
+		fmt.Printf("DISK FULL: %s.\n\n", status.DiskFullText)
+	}
+	if o.Diagnosis != nil {
+		fmt.Println("STUCK:", o.Diagnosis.Message)
+		if o.Diagnosis.LastError != "" {
+			fmt.Println("Its last error:", cell(o.Diagnosis.LastError))
+		}
+		fmt.Println()
+	}
+}
+
+// printSection prints the first items as a table after an empty line, unless there are none.
+func printSection[T any](header string, items []T, limit int, cells func(T) []any) {
+	if len(items) > 0 {
+		fmt.Println()
+		printTable(header, items[:min(len(items), limit)], cells)
+	}
+}
+
+func tenantCells(t status.Tenant) []any {
+	lane := t.Lane
+	if t.Reason != "" {
+		lane += " (" + t.Reason + ")"
+	}
+	return []any{
+		t.Name, t.ProjectID, tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond),
+		t.BacklogBytes / 1024, lane,
+	}
 }
 
 func printJobs(jobs status.Jobs) {
@@ -99,7 +114,8 @@ func printJobs(jobs status.Jobs) {
 		fmt.Println("NO LEADER: no process runs the background jobs, so nothing is deleted or swept. " +
 			"Start one with the roles processor and jobs.")
 	case jobs.NeedsStandIns():
-		fmt.Printf("The processor %s stands in for the role jobs, and propagation runs the exports.\n", cell(jobs.Leader))
+		fmt.Printf("The processor %s stands in for the role jobs, and propagation runs the exports.\n",
+			cell(jobs.Leader))
 	default:
 		fmt.Printf("%s runs the background jobs.\n", cell(jobs.Leader))
 	}

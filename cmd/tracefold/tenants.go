@@ -12,11 +12,10 @@ import (
 	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/ops/tenants"
-	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
 
 type tenantsCommand struct {
-	List   tenantsList   `cmd:"" default:"withargs" help:"List the projects with their lanes, rates and orders."`
+	List   tenantsList   `cmd:"" default:"withargs" help:"List the projects with their lanes, rates and settings."`
 	Pin    tenantsPin    `cmd:"" help:"Keep a project in one lane."`
 	Unpin  tenantsUnpin  `cmd:"" help:"Let the API choose a project's lane again."`
 	Pause  tenantsPause  `cmd:"" help:"Keep accepting a project's events, and store none until it is resumed."`
@@ -34,22 +33,24 @@ func (*tenantsList) Run(ctx context.Context, target *node.Target, parent *tenant
 		if err != nil {
 			return err
 		}
-		all := tenants.WithActivity(tenants.Orders{Catalog: tracker.Catalog}.List(), overview.Tenants)
+		all := tenants.WithActivity(tenants.Service{Catalog: tracker.Catalog}.List(), overview.Tenants)
 		slices.SortStableFunc(all, func(a, b tenants.Active) int {
 			return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(a.Name, b.Name))
 		})
 		return parent.print(all, func() {
-			printTable("PROJECT\tNAME\tLANE\tWHY\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tORDERS", all, func(t tenants.Active) []any {
+			const header = "PROJECT\tNAME\tLANE\tWHY\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tSETTINGS"
+			printTable(header, all, func(t tenants.Active) []any {
 				return []any{
-					t.ProjectID, t.Name, t.Lane, cmp.Or(t.Reason, "-"), fmt.Sprintf("%.1f", t.EventsPerSecond), fmt.Sprintf("%.1f", t.BytesPerSecond/1024),
-					fmt.Sprintf("%.1f", t.RefusedPerSecond), t.BacklogBytes >> 10, ordersInWords(t.Tenant),
+					t.ProjectID, t.Name, t.Lane, cmp.Or(t.Reason, "-"),
+					tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond),
+					t.BacklogBytes / 1024, settingsInWords(t.Tenant),
 				}
 			})
 		})
 	})
 }
 
-func ordersInWords(t tenants.Tenant) string {
+func settingsInWords(t tenants.Tenant) string {
 	var words []string
 	if t.Paused {
 		words = append(words, "paused")
@@ -63,14 +64,12 @@ func ordersInWords(t tenants.Tenant) string {
 	return cmp.Or(strings.Join(words, ", "), "none")
 }
 
-func (c *tenantsCommand) order(ctx context.Context, target *node.Target, give func(tenants.Orders) (tenants.Tenant, error)) error {
-	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
-		tenant, err := give(tenants.Orders{Catalog: current, Log: target.Log})
-		if err != nil {
-			return err
-		}
-		return c.print(tenant, func() { fmt.Printf("Orders for %s: %s.\n", tenant.Name, ordersInWords(tenant)) })
-	})
+// show prints the result of a change.
+func (c *tenantsCommand) show(tenant tenants.Tenant, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.print(tenant, func() { fmt.Printf("Settings of %s: %s.\n", tenant.Name, settingsInWords(tenant)) })
 }
 
 type tenantArgument struct {
@@ -83,25 +82,25 @@ type tenantsPin struct {
 }
 
 func (c *tenantsPin) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
-	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Pin(ctx, c.Project, c.Lane) })
+	return target.WithTenants(ctx, func(s tenants.Service) error { return parent.show(s.Pin(ctx, c.Project, c.Lane)) })
 }
 
 type tenantsUnpin struct{ tenantArgument }
 
 func (c *tenantsUnpin) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
-	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Unpin(ctx, c.Project) })
+	return target.WithTenants(ctx, func(s tenants.Service) error { return parent.show(s.Unpin(ctx, c.Project)) })
 }
 
 type tenantsPause struct{ tenantArgument }
 
 func (c *tenantsPause) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
-	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Pause(ctx, c.Project) })
+	return target.WithTenants(ctx, func(s tenants.Service) error { return parent.show(s.Pause(ctx, c.Project)) })
 }
 
 type tenantsResume struct{ tenantArgument }
 
 func (c *tenantsResume) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
-	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.Resume(ctx, c.Project) })
+	return target.WithTenants(ctx, func(s tenants.Service) error { return parent.show(s.Resume(ctx, c.Project)) })
 }
 
 type tenantsQuota struct {
@@ -115,5 +114,7 @@ func (c *tenantsQuota) Run(ctx context.Context, target *node.Target, parent *ten
 	if !strings.EqualFold(c.Limit, "none") && (err != nil || limit <= 0) {
 		return errors.New("the limit must be a number of events a second above zero, such as 1000 or 0.5, or none")
 	}
-	return parent.order(ctx, target, func(o tenants.Orders) (tenants.Tenant, error) { return o.SetQuota(ctx, c.Project, limit) })
+	return target.WithTenants(ctx, func(s tenants.Service) error {
+		return parent.show(s.SetQuota(ctx, c.Project, limit))
+	})
 }

@@ -14,7 +14,7 @@ const unpricedLines = 10
 
 func printUnpriced(report *unpriced.Report) {
 	if report == nil {
-		fmt.Println("\nNo processor has looked for unpriced calls yet.")
+		fmt.Println("\nNo process has looked for unpriced calls yet.")
 		return
 	}
 	if report.Error != "" {
@@ -23,7 +23,8 @@ func printUnpriced(report *unpriced.Report) {
 	if len(report.Models) == 0 {
 		return
 	}
-	fmt.Printf("\nUNPRICED: these calls have no cost. They arrived from %s to %s UTC.\n", cell(report.Since), cell(report.CheckedAt))
+	fmt.Printf("\nUNPRICED: these calls have no cost. They arrived from %s to %s UTC.\n",
+		cell(report.Since), cell(report.CheckedAt))
 	shown := report.Models[:min(len(report.Models), unpricedLines)]
 	for _, model := range shown {
 		fmt.Printf("\n%s in %s: %s\n", cmp.Or(model.Name, "(no model name)"),
@@ -35,7 +36,8 @@ func printUnpriced(report *unpriced.Report) {
 	}
 	fmt.Println()
 	if slices.ContainsFunc(shown, needsPrice) {
-		fmt.Printf("For %s, write the price of a million tokens or other units, or 0 for a free model.\n", unpriced.Placeholder)
+		fmt.Printf("For %s, write the price of a million tokens or other units, or 0 for a free model.\n",
+			unpriced.Placeholder)
 	}
 	models, calls := report.OmittedModels, report.OmittedCalls
 	for _, model := range report.Models[len(shown):] {
@@ -50,11 +52,4 @@ func printUnpriced(report *unpriced.Report) {
 
 func needsPrice(model unpriced.Model) bool {
 	return strings.Contains(strings.Join(model.Commands, " "), unpriced.Placeholder)
-}
-
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -54,7 +54,8 @@ func trimmed(items []string) []string { return strings.Fields(strings.Join(items
 func dropEmptyVariables() {
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if family, _, _ := strings.Cut(name, "_"); value == "" && slices.Contains([]string{"TRACEFOLD", "LANGFUSE", "CLICKHOUSE", "REDIS"}, family) {
+		family, _, _ := strings.Cut(name, "_")
+		if value == "" && slices.Contains([]string{"TRACEFOLD", "LANGFUSE", "CLICKHOUSE", "REDIS"}, family) {
 			_ = os.Unsetenv(name)
 		}
 	}

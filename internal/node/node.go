@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/api/query"
+	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/embedded/datadir"
@@ -167,6 +169,23 @@ func (n *node) measureStorage() {
 		func() float64 { return float64(n.reserve.Free()) })
 	n.gauge("tracefold_disk_reserve_bytes", "Free space below which new events are refused.",
 		func() float64 { return float64(n.reserve.Bytes) })
+	n.reporter.DiskFull = n.reserve.Reached
+	n.start(n.logFullDisk)
+}
+
+// logFullDisk logs when the disk reserve begins and ceases to refuse events.
+func (n *node) logFullDisk(ctx context.Context) {
+	wasFull := false
+	for range pace.Every(ctx, time.Second) {
+		full := n.reserve.Reached()
+		if full && !wasFull {
+			n.Log.Warn(status.DiskFullText, "free", n.reserve.Free(), "reserve", n.reserve.Bytes)
+		}
+		if wasFull && !full {
+			n.Log.Info("the disk has room again, so new events are accepted")
+		}
+		wasFull = full
+	}
 }
 
 func (n *node) gauge(name, help string, value func() float64) {

@@ -15,6 +15,7 @@ import (
 	"github.com/tracefold/tracefold/internal/ops/connect"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/ops/status"
+	"github.com/tracefold/tracefold/internal/ops/tenants"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/health"
@@ -174,6 +175,13 @@ func (t *Target) WithTracker(ctx context.Context, f func(*status.Tracker) error)
 // WithConnectors calls f with the service that operates the stages.
 func (t *Target) WithConnectors(ctx context.Context, f func(*connect.Service) error) error {
 	return t.WithTracker(ctx, func(tracker *status.Tracker) error { return f(connect.New(tracker, "cli")) })
+}
+
+// WithTenants calls f with the service that changes the tenants' settings.
+func (t *Target) WithTenants(ctx context.Context, f func(tenants.Service) error) error {
+	return t.WithPipeline(ctx, func(s replay.Service) error {
+		return f(tenants.Service{Catalog: s.Catalog, Log: t.Log})
+	})
 }
 
 // WithExports calls f with the manager of the scheduled exports. An `up` has its own encryption key.

@@ -116,10 +116,10 @@ func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 func wantHistoryOfLag(t *testing.T, s *site) {
 	cluster, log := s.cluster(t), slog.New(slog.DiscardHandler)
 	_, client := s.kafka(t)
-	orders, err := catalog.Open(t.Context(), cluster, s.store(t), log)
+	current, err := catalog.Open(t.Context(), cluster, s.store(t), log)
 	noError(t, err)
-	defer orders.Close()
-	tracker := status.NewTracker(status.Config{Kafka: cluster, Client: client, Catalog: orders, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
+	defer current.Close()
+	tracker := status.NewTracker(status.Config{Kafka: cluster, Client: client, Catalog: current, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
 	go tracker.Run(t.Context())
 	points, err := tracker.History(t.Context())
 	noError(t, err)

@@ -54,7 +54,7 @@ type Sweeper struct {
 	records, objects prometheus.Counter
 }
 
-// New registers the sweeper's metrics. The client stays the caller's.
+// New registers the sweeper's metrics. The caller closes the client.
 func New(config Config, client *kgo.Client) *Sweeper {
 	return &Sweeper{
 		Config: config, client: client, admin: kadm.NewClient(client),
@@ -109,7 +109,8 @@ func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 func (s *Sweeper) sweepOutsideGaps(ctx context.Context, now time.Time, lanes []kafka.Stage) (err error) {
 	var gaps []time.Time
 	if s.OpenGaps != nil {
-		if gaps, err = s.OpenGaps(ctx); err != nil {
+		gaps, err = s.OpenGaps(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -214,7 +215,8 @@ func (s *Sweeper) trim(ctx context.Context, consumer kafka.Stage, now time.Time,
 	if err != nil {
 		return err
 	}
-	cuts, deleted := kadm.Offsets{}, int64(0)
+	cuts := kadm.Offsets{}
+	var deleted int64
 	for partition, at := range positions {
 		cut := at.Committed
 		if keep > 0 {
@@ -223,8 +225,11 @@ func (s *Sweeper) trim(ctx context.Context, consumer kafka.Stage, now time.Time,
 		if cut == at.End && cut > at.Start {
 			if fresh[partition] < at.End {
 				cut--
-			} else if err := kafka.Send(s.client, &kgo.Record{Topic: consumer.Topic, Partition: partition, Timestamp: now})(ctx); err != nil {
-				return err
+			} else {
+				empty := &kgo.Record{Topic: consumer.Topic, Partition: partition, Timestamp: now}
+				if err := kafka.Send(s.client, empty)(ctx); err != nil {
+					return err
+				}
 			}
 		}
 		if cut > at.Start {
@@ -236,7 +241,7 @@ func (s *Sweeper) trim(ctx context.Context, consumer kafka.Stage, now time.Time,
 		return nil
 	}
 	answers, err := s.admin.DeleteRecords(ctx, cuts)
-	if err = errors.Join(err, answers.Error()); err != nil {
+	if err := errors.Join(err, answers.Error()); err != nil {
 		return fmt.Errorf("delete records of %s: %w", consumer.Topic, err)
 	}
 	s.records.Add(float64(deleted))

@@ -46,8 +46,9 @@ func newSite(t *testing.T, config kafka.Config) site {
 		t.Fatal(err)
 	}
 	return site{New(Config{
-		Kafka: cluster, Raw: raw.Store{Objects: must(objstore.OpenDir(t.TempDir())), Prefix: "shared/"}, Retention: 7 * day,
-		Monitor: stage.NewMonitor("sweeper", quiet, prometheus.NewRegistry()),
+		Kafka: cluster, Raw: raw.Store{Objects: must(objstore.OpenDir(t.TempDir())), Prefix: "shared/"},
+		Retention: 7 * day,
+		Monitor:   stage.NewMonitor("sweeper", quiet, prometheus.NewRegistry()),
 	}, client), t}
 }
 
@@ -65,7 +66,10 @@ func (s site) put(key string) string {
 
 // send stores an object that arrived so long ago, and its pointer in a record that is so old.
 func (s site) send(topic string, arrived, produced time.Duration) string {
-	p := avro.Pointer{Object: s.put(s.Raw.NewKey(raw.Events, "p", time.Now().Add(-arrived))), Arrival: row.TimeOf(time.Now().Add(-arrived))}
+	p := avro.Pointer{
+		Object:  s.put(s.Raw.NewKey(raw.Events, "p", time.Now().Add(-arrived))),
+		Arrival: row.TimeOf(time.Now().Add(-arrived)),
+	}
 	record := &kgo.Record{Topic: topic, Value: avro.Pointers.Append(nil, &p), Timestamp: time.Now().Add(-produced)}
 	if err := kafka.Send(s.client, record)(s.t.Context()); err != nil {
 		s.t.Fatal(err)
@@ -87,7 +91,9 @@ func (s site) sendLetter(age time.Duration) string {
 func (s site) commit(consumer kafka.Stage, offset int64) {
 	offsets := kadm.Offsets{}
 	offsets.AddOffset(consumer.Topic, 0, offset, -1)
-	testenv.Eventually(s.t, time.Minute, func() error { return s.admin.CommitAllOffsets(s.t.Context(), consumer.Group, offsets) })
+	testenv.Eventually(s.t, time.Minute, func() error {
+		return s.admin.CommitAllOffsets(s.t.Context(), consumer.Group, offsets)
+	})
 }
 
 func (s site) expect(when string, consumer kafka.Stage, position kafka.Position, objects ...string) {
@@ -99,7 +105,8 @@ func (s site) expect(when string, consumer kafka.Stage, position kafka.Position,
 	for key, err := range s.Raw.Objects.List(s.t.Context(), "") {
 		left = append(left, must(key, err))
 	}
-	if got := must(kafka.Positions(s.t.Context(), s.admin, consumer))[0]; got != position || !slices.Equal(left, slices.Sorted(slices.Values(objects))) {
+	got := must(kafka.Positions(s.t.Context(), s.admin, consumer))[0]
+	if got != position || !slices.Equal(left, slices.Sorted(slices.Values(objects))) {
 		s.t.Fatalf("%s: got %+v and %v, want %+v and %v", when, got, left, position, objects)
 	}
 }
@@ -119,11 +126,14 @@ func TestOnlyWhatIsCommittedAndExpiredGoes(t *testing.T) {
 			theirs, dead := s.put("shared/otel/2001/old.json"), s.sendLetter(30*day)
 			// A stage has died between storing this copy and sending its letter.
 			s.put(s.Raw.NewKey(raw.Dead, "p", time.Now().Add(-8*day)))
-			oldest, old, fresh := s.send(main.Topic, 10*day, 10*day), s.send(main.Topic, 9*day, 9*day), s.send(main.Topic, day, day)
+			oldest := s.send(main.Topic, 10*day, 10*day)
+			old := s.send(main.Topic, 9*day, 9*day)
+			fresh := s.send(main.Topic, day, day)
 			paused := s.send(held.Topic, 8*day, time.Minute)
 			s.expect("nothing committed", main, kafka.Position{End: 3}, theirs, dead, oldest, old, fresh, paused)
 			s.commit(main, 1)
-			s.expect("one committed", main, kafka.Position{Start: 1, Committed: 1, End: 3}, theirs, dead, old, fresh, paused)
+			s.expect("one committed", main, kafka.Position{Start: 1, Committed: 1, End: 3},
+				theirs, dead, old, fresh, paused)
 			s.commit(main, 3)
 			s.expect("all committed", main, kafka.Position{Start: 2, Committed: 3, End: 3}, theirs, dead, fresh, paused)
 			s.commit(held, 1)
@@ -138,9 +148,11 @@ func TestOnlyWhatIsCommittedAndExpiredGoes(t *testing.T) {
 			s.put(s.Raw.NewKey(raw.Rows, "p", time.Now().Add(-3*time.Hour)))
 			large := s.put(s.Raw.NewKey(raw.Rows, "p", time.Now()))
 			s.commit(rows, 2)
-			s.expect("some rows stored", rows, kafka.Position{Start: 2, Committed: 2, End: 4}, theirs, dead, fresh, large)
+			s.expect("some rows stored", rows, kafka.Position{Start: 2, Committed: 2, End: 4},
+				theirs, dead, fresh, large)
 			s.commit(rows, 4)
-			s.expect("all rows stored", rows, kafka.Position{Start: 3, Committed: 4, End: 4}, theirs, dead, fresh, large)
+			s.expect("all rows stored", rows, kafka.Position{Start: 3, Committed: 4, End: 4},
+				theirs, dead, fresh, large)
 		})
 	}
 }

@@ -64,7 +64,8 @@ func (c PriceChange) Apply(ctx context.Context, current *catalog.Catalog) ([]pri
 // speak of. It takes the catalog's models. A name always gets the same ids, so a later change replaces an earlier one.
 func (c PriceChange) Models(imported, own []pricing.Model, now time.Time) ([]pricing.Model, error) {
 	if c.Name == "" || len(c.Name) > maxNameBytes {
-		return nil, fmt.Errorf("a model's name must have 1 to %d bytes; for a longer one, import a price file", maxNameBytes)
+		return nil, fmt.Errorf("a model's name must have 1 to %d bytes; for a longer one, import a price file",
+			maxNameBytes)
 	}
 	if len(c.Prices) == 0 && c.Tokenizer == "" {
 		return nil, errors.New("give a price, such as --input 0.4 --output 1.6")
@@ -100,7 +101,8 @@ func (c PriceChange) Models(imported, own []pricing.Model, now time.Time) ([]pri
 	}
 	winner, _ := pricing.NewBook(imported, own).Match(c.ProjectID, c.Name, now)
 	if !c.made(winner) {
-		return nil, fmt.Errorf("the model %q would outrank a new price for this name; change that model instead", winner.Name)
+		return nil, fmt.Errorf("the model %q would outrank a new price for this name; change that model instead",
+			winner.Name)
 	}
 	return models, nil
 }
@@ -113,7 +115,8 @@ func (c PriceChange) id() string {
 
 func (c PriceChange) made(model pricing.Model) bool { return strings.HasPrefix(model.ID, c.id()) }
 
-// currentModels returns the model that prices the name, if any does, and those that replace it at some hours of the week.
+// currentModels returns the model that prices the name, if any does, and those that replace it at some hours of the
+// week.
 func (c PriceChange) currentModels(prices *pricing.Book, now time.Time) (base pricing.Model, byHour []pricing.Model) {
 	for at := now; at.Before(now.AddDate(0, 0, 7)); at = at.Add(15 * time.Minute) {
 		model, _ := prices.Match(c.ProjectID, c.Name, at)

@@ -184,7 +184,8 @@ func TestRemedyAsksOnlyForWhatIsMissing(t *testing.T) {
 			t.Errorf("%+v (-want +got):\n%s", c, diff)
 		}
 		beside := adviser{prices: prices, besideLangfuse: true}.remedy(group)
-		if !slices.Equal(beside.Commands, []string{reprice}) || strings.Contains(beside.Advice, "Langfuse") != (c.flags != "") {
+		namesLangfuse := strings.Contains(beside.Advice, "Langfuse")
+		if !slices.Equal(beside.Commands, []string{reprice}) || namesLangfuse != (c.flags != "") {
 			t.Errorf("%+v beside Langfuse gives %+v", c, beside)
 		}
 	}

@@ -92,7 +92,8 @@ func survey(ctx context.Context, db *clickhouse.Client, s scope) (*avro.Unpriced
 	}
 	var rows []groupRow
 	if len(suspects) > 0 {
-		rows, err = clickhouse.Select[groupRow](ctx, db, s.statement("groups"), append(tables, suspectTables(suspects)...)...)
+		tables = append(tables, suspectTables(suspects)...)
+		rows, err = clickhouse.Select[groupRow](ctx, db, s.statement("groups"), tables...)
 	}
 	if err != nil {
 		return nil, err

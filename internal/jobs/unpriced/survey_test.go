@@ -54,10 +54,13 @@ func store(t *testing.T, projectID string, calls ...call) {
 	start := row.TimeOf(time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC))
 	for i, c := range calls {
 		e := &row.Event{
-			ProjectID: projectID, TraceID: "trace", SpanID: fmt.Sprint("span-", i), ParentSpanID: c.parent, Type: "GENERATION",
+			ProjectID: projectID, TraceID: "trace", SpanID: fmt.Sprint("span-", i), ParentSpanID: c.parent,
+			Type:  "GENERATION",
 			Level: c.level, StartTime: start, ProvidedModelName: c.model, ModelID: c.modelID, Input: c.text,
-			Usage:  row.Usage{ProvidedUsageDetails: c.provided, UsageDetails: c.usage, CostDetails: c.cost},
-			Stamps: row.Stamps{CreatedAt: row.TimeOf(time.Now().Add(-c.age)), EventTS: row.TimeOf(time.Now()), IsDeleted: c.deleted},
+			Usage: row.Usage{ProvidedUsageDetails: c.provided, UsageDetails: c.usage, CostDetails: c.cost},
+			Stamps: row.Stamps{
+				CreatedAt: row.TimeOf(time.Now().Add(-c.age)), EventTS: row.TimeOf(time.Now()), IsDeleted: c.deleted,
+			},
 		}
 		if c.id != "" {
 			e.SpanID = c.id
@@ -128,7 +131,9 @@ func TestSurveyTellsUnpricedCallsFromAllOthers(t *testing.T) {
 		call{id: strings.Repeat("i", maxIDBytes+1), model: long + "éb", usage: bothSides},
 
 		// None of these is unpriced.
-		call{id: "inner", parent: "wrapper", model: "inner", usage: bothSides, cost: row.Map[row.Money]{{Key: "total"}}},
+		call{
+			id: "inner", parent: "wrapper", model: "inner", usage: bothSides, cost: row.Map[row.Money]{{Key: "total"}},
+		},
 		call{id: "wrapper", parent: "outer wrapper", model: "wrapper", text: "hello"},
 		call{id: "outer wrapper", model: "outer wrapper", text: "hello"},
 		call{model: "wrapper with its usage as sent", provided: bothSides, text: "hello"},
@@ -244,14 +249,16 @@ func BenchmarkSurvey(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			noError(b, sharedDB().Exec(b.Context(), "TRUNCATE TABLE events_core"))
 			noError(b, sharedDB().Exec(b.Context(), fmt.Sprintf(`
-				INSERT INTO events_core (project_id, trace_id, span_id, parent_span_id, start_time, end_time, created_at, type,
+				INSERT INTO events_core (project_id, trace_id, span_id, parent_span_id, start_time, end_time,
+					created_at, type,
 					provided_model_name, usage_details, cost_details, output)
 				WITH number %% 3 = 0 AS is_call, %s AS has_usage, %s AS has_cost, now64(6) - intDiv(number, 6) AS at
 				SELECT toString(number %% 20), hex(sipHash128(intDiv(number, 200))), hex(sipHash64(number)),
 					hex(sipHash64(number + 20)), at, at, at, if(is_call, 'GENERATION', 'SPAN'), if(is_call, %s, ''),
 					if(is_call AND has_usage, map('input', 7, 'output', 3, 'total', 10), map()),
 					if(is_call AND has_cost, map('input', 1, 'output', 1, 'total', 2), map()), 'hello'
-				FROM numbers(3000000) SETTINGS materialize_skip_indexes_on_insert = 0`, c.hasUsage, c.hasCost, c.model)))
+				FROM numbers(3000000) SETTINGS materialize_skip_indexes_on_insert = 0`,
+				c.hasUsage, c.hasCost, c.model)))
 			var projectIDs []string
 			for i := range 20 {
 				projectIDs = append(projectIDs, fmt.Sprint(i))
@@ -260,9 +267,11 @@ func BenchmarkSurvey(b *testing.B) {
 			b.Run("legacy", func(b *testing.B) {
 				noError(b, sharedDB().Exec(b.Context(), "TRUNCATE TABLE observations"))
 				noError(b, sharedDB().Exec(b.Context(), `
-				INSERT INTO observations (project_id, trace_id, id, parent_observation_id, start_time, end_time, created_at, type,
+				INSERT INTO observations (project_id, trace_id, id, parent_observation_id, start_time, end_time,
+					created_at, type,
 					provided_model_name, usage_details, cost_details, output)
-				SELECT project_id, trace_id, span_id, parent_span_id, start_time, end_time, created_at, type,
+				SELECT project_id, trace_id, span_id, parent_span_id, start_time, end_time,
+					created_at, type,
 					provided_model_name, usage_details, cost_details, output
 				FROM events_core`))
 				measure(b, true, projectIDs)
@@ -277,7 +286,8 @@ func measure(b *testing.B, legacy bool, projectIDs []string) {
 		rows, err := clickhouse.Select[struct {
 			Micros uint64 `col:"micros"`
 		}](b.Context(), sharedDB(),
-			"SELECT sum(value) AS micros FROM system.events WHERE event IN ('UserTimeMicroseconds', 'SystemTimeMicroseconds')")
+			"SELECT sum(value) AS micros FROM system.events "+
+				"WHERE event IN ('UserTimeMicroseconds', 'SystemTimeMicroseconds')")
 		noError(b, err)
 		return rows[0].Micros
 	}

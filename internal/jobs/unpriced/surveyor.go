@@ -31,7 +31,7 @@ const (
 	codeMemoryLimitExceeded = 241
 )
 
-// Surveyor surveys the tables while its process leads. Its parts stay the caller's.
+// Surveyor is the job that searches the tables for calls without a cost.
 type Surveyor struct {
 	ClickHouse *clickhouse.Client
 	Catalog    *catalog.Catalog

@@ -10,12 +10,11 @@ import (
 	"net/http/pprof"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tracefold/tracefold/internal/pipeline/health"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // Routes is the port's handler. More routes may be added to either mux.
@@ -70,7 +69,8 @@ func requireToken(token string, next http.Handler) http.Handler {
 	want := sha256.Sum256([]byte(token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, sent, _ := r.BasicAuth()
-		if scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		scheme, rest, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if strings.EqualFold(scheme, "Bearer") {
 			sent = rest
 		}
 		got := sha256.Sum256([]byte(strings.TrimSpace(sent)))
@@ -80,7 +80,8 @@ func requireToken(token string, next http.Handler) http.Handler {
 				w.Header().Add("WWW-Authenticate", `Basic realm="tracefold"`)
 			}
 			w.Header().Add("WWW-Authenticate", "Bearer")
-			Fail(w, http.StatusUnauthorized, "This needs the admin token, as a Bearer token or as the password of Basic authentication.")
+			Fail(w, http.StatusUnauthorized,
+				"This needs the admin token, as a Bearer token or as the password of Basic authentication.")
 			return
 		}
 		// Some clients take a token in the place of the user's name too.
@@ -114,10 +115,12 @@ func withJSONErrors(mux *http.ServeMux) http.Handler {
 // withMessage adds the field that Kafka Connect's health check has beside ours.
 func withMessage(probe http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		answer, fields := &recorder{ResponseWriter: w}, map[string]any{}
+		answer := &recorder{ResponseWriter: w}
+		fields := map[string]any{}
 		probe(answer, r)
 		_ = json.Unmarshal(answer.body.Bytes(), &fields)
-		if fields["message"] = fields["status"]; answer.status == http.StatusOK {
+		fields["message"] = fields["status"]
+		if answer.status == http.StatusOK {
 			fields["message"] = "The worker is ready to handle requests."
 		}
 		Reply(w, answer.status, fields)

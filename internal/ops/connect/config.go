@@ -71,7 +71,9 @@ func classOf(name string) string {
 
 func fixedConfig(connector kafka.Stage) map[string]string {
 	return map[string]string{
-		"name": connector.Name, "connector.class": classOf(connector.Name), "topics": strings.Join(topicsOf(connector), ","),
+		"name":                       connector.Name,
+		"connector.class":            classOf(connector.Name),
+		"topics":                     strings.Join(topicsOf(connector), ","),
 		"consumer.override.group.id": connector.Group,
 	}
 }
@@ -102,12 +104,13 @@ func (s *Service) Info(ctx context.Context, name string) (Info, error) {
 	for id := range members {
 		info.Tasks = append(info.Tasks, TaskID{name, id})
 	}
-	ordered, running := Control(s.tracker.Catalog, name, "").Tuning, stage.Tuning{}
+	wanted := Control(s.tracker.Catalog, name, "").Tuning
+	var running stage.Tuning
 	if len(members) > 0 {
 		running = members[0].Tuning
 	}
 	for _, live := range settings {
-		if value := cmp.Or(live.get(ordered), live.get(running)); value != 0 {
+		if value := cmp.Or(live.get(wanted), live.get(running)); value != 0 {
 			info.Config[live.key] = strconv.Itoa(value)
 		}
 	}
@@ -157,6 +160,7 @@ func check(config map[string]string, key string, value *string) (tuning stage.Tu
 	case known:
 		return tuning, fmt.Errorf("%s is fixed at %q", key, fixed)
 	default:
-		return tuning, fmt.Errorf("there is no key %q; those that can be set are %s, %s and %s", key, KeyBytes, KeyRows, KeyInterval)
+		return tuning, fmt.Errorf("there is no key %q; those that can be set are %s, %s and %s",
+			key, KeyBytes, KeyRows, KeyInterval)
 	}
 }

@@ -21,11 +21,11 @@ import (
 const (
 	// connectorType is sink for all, since each consumes a topic.
 	connectorType = "sink"
-	// askTimeout is how long one step waits for Kafka.
-	askTimeout = 10 * time.Second
+	// kafkaTimeout is how long one step waits for Kafka.
+	kafkaTimeout = 10 * time.Second
 )
 
-// Refusal is an error that lies in what was asked. Any other error means that Kafka could not be reached.
+// Refusal is an error in the request. Any other error means that Kafka could not be reached.
 type Refusal struct {
 	// Status is the HTTP status that Connect gives.
 	Status  int
@@ -42,7 +42,7 @@ func refuse(status int, format string, args ...any) error {
 type Service struct {
 	tracker *status.Tracker
 	admin   *kadm.Client
-	// worker stands as the worker of every connector, since orders are kept in the catalog and by no process.
+	// worker is shown as the worker of every connector, since their states are kept in the catalog and by no process.
 	worker string
 }
 
@@ -62,23 +62,24 @@ func (s *Service) Names() (names []string) {
 func (s *Service) find(name string) (kafka.Stage, error) {
 	connector := s.tracker.Kafka.Stage(name)
 	if connector.Name == "" {
-		return connector, refuse(http.StatusNotFound, "There is no connector %q. There are %s.", name, strings.Join(s.Names(), ", "))
+		return connector, refuse(http.StatusNotFound, "There is no connector %q. There are %s.",
+			name, strings.Join(s.Names(), ", "))
 	}
 	return connector, nil
 }
 
-// current is find, after which the catalog has all orders that were given before, through any process.
+// current is find, after which the catalog has all changes that were made before, through any process.
 func (s *Service) current(ctx context.Context, name string) (kafka.Stage, error) {
 	connector, err := s.find(name)
 	if err != nil {
 		return connector, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	return connector, s.tracker.Catalog.Sync(ctx)
 }
 
-// Status is what is ordered for a connector, and how its tasks are doing.
+// Status is the state that is set for a connector, and how its tasks are doing.
 type Status struct {
 	Name      string `json:"name"`
 	Connector State  `json:"connector"`
@@ -106,15 +107,17 @@ func (s *Service) Status(ctx context.Context, name string) (Status, error) {
 		return Status{}, err
 	}
 	members, err := s.tracker.Members(ctx, name)
-	answer := Status{Name: name, Connector: State{State: s.state(name), Worker: s.worker}, Tasks: []Task{}, Type: connectorType}
+	current := Status{
+		Name: name, Connector: State{State: s.state(name), Worker: s.worker}, Tasks: []Task{}, Type: connectorType,
+	}
 	for id, member := range members {
 		task := Task{id, State{State: member.State, Worker: member.Worker}}
 		if member.State == status.Failed {
 			task.Trace = member.LastError
 		}
-		answer.Tasks = append(answer.Tasks, task)
+		current.Tasks = append(current.Tasks, task)
 	}
-	return answer, err
+	return current, err
 }
 
 // Task returns one task.
@@ -124,12 +127,13 @@ func (s *Service) Task(ctx context.Context, name string, id int) (Task, error) {
 		return Task{}, err
 	}
 	if id < 0 || id >= len(current.Tasks) {
-		return Task{}, refuse(http.StatusNotFound, "%s has no task %d: it has %d, counted from 0.", name, id, len(current.Tasks))
+		return Task{}, refuse(http.StatusNotFound, "%s has no task %d: it has %d, counted from 0.",
+			name, id, len(current.Tasks))
 	}
 	return current.Tasks[id], nil
 }
 
-// Topics returns those that a connector consumes.
+// Topics returns the topics that a connector consumes.
 func (s *Service) Topics(name string) ([]string, error) {
 	connector, err := s.find(name)
 	return topicsOf(connector), err
@@ -142,22 +146,22 @@ func topicsOf(connector kafka.Stage) (topics []string) {
 	return topics
 }
 
-// Pause makes the tasks finish what they have in hand and take no more. They keep their partitions.
+// Pause makes the tasks finish their batches and take no more. They keep their partitions.
 func (s *Service) Pause(ctx context.Context, name string) error {
-	return s.order(ctx, name, stage.Paused)
+	return s.setState(ctx, name, stage.Paused)
 }
 
 // Resume ends a pause or a stop.
 func (s *Service) Resume(ctx context.Context, name string) error {
-	return s.order(ctx, name, stage.Running)
+	return s.setState(ctx, name, stage.Running)
 }
 
 // Stop makes the tasks leave their group, after which its offsets can be altered.
 func (s *Service) Stop(ctx context.Context, name string) error {
-	return s.order(ctx, name, stage.Stopped)
+	return s.setState(ctx, name, stage.Stopped)
 }
 
-func (s *Service) order(ctx context.Context, name string, state stage.State) error {
+func (s *Service) setState(ctx context.Context, name string, state stage.State) error {
 	if _, err := s.find(name); err != nil {
 		return err
 	}
@@ -170,7 +174,7 @@ func (s *Service) order(ctx context.Context, name string, state stage.State) err
 }
 
 // Restart makes all tasks, or only the failed ones, start over from their commits with nothing cached.
-// In the status that it returns, those are RESTARTING.
+// In the status that it returns, those tasks are RESTARTING.
 func (s *Service) Restart(ctx context.Context, name string, onlyFailed bool) (Status, error) {
 	current, err := s.Status(ctx, name)
 	if err != nil {
@@ -179,7 +183,8 @@ func (s *Service) Restart(ctx context.Context, name string, onlyFailed bool) (St
 	var workers []string
 	for i, task := range current.Tasks {
 		if !onlyFailed || task.State.State == status.Failed {
-			workers, current.Tasks[i].State = append(workers, task.Worker), State{State: "RESTARTING", Worker: task.Worker}
+			workers = append(workers, task.Worker)
+			current.Tasks[i].State = State{State: "RESTARTING", Worker: task.Worker}
 		}
 	}
 	if onlyFailed {

@@ -36,13 +36,13 @@ type Offset struct {
 	End    int64 `json:"end"`
 }
 
-// Offsets returns a connector's place in every partition, the main lane first.
+// Offsets returns a connector's offset in every partition, the main lane first.
 func (s *Service) Offsets(ctx context.Context, name string) (offsets []Offset, err error) {
 	connector, err := s.find(name)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	for _, lane := range connector.Lanes() {
 		positions, err := kafka.Positions(ctx, s.admin, lane)
@@ -65,7 +65,8 @@ func (s *Service) Alter(ctx context.Context, name string, to Target, skip bool) 
 		return Plan{}, err
 	}
 	if state := s.state(name); state != stage.Stopped {
-		return Plan{}, refuse(http.StatusBadRequest, "%s is %s. It must be STOPPED before its offsets can be altered.", name, state)
+		return Plan{}, refuse(http.StatusBadRequest, "%s is %s. It must be STOPPED before its offsets can be altered.",
+			name, state)
 	}
 	if err := s.awaitEmpty(ctx, connector); err != nil {
 		return Plan{}, err
@@ -88,14 +89,15 @@ func (s *Service) Reset(ctx context.Context, name string, to Target, skip bool) 
 		return plan, err
 	}
 	// What would be refused anyway must not interrupt the connector.
-	if plan, err = s.Plan(ctx, name, to); err == nil {
+	plan, err = s.Plan(ctx, name, to)
+	if err == nil {
 		err = plan.permit(skip)
 	}
 	if err != nil {
 		return plan, err
 	}
 	if before := s.state(name); before != stage.Stopped {
-		// A stop that was cut short could arrive after the order that undoes it.
+		// A stop that was cut short could arrive after the write that undoes it.
 		whole := context.WithoutCancel(ctx)
 		defer func() { err = errors.Join(err, s.restore(whole, name, before)) }()
 		if err := s.Stop(whole, name); err != nil {
@@ -109,7 +111,7 @@ func (s *Service) Reset(ctx context.Context, name string, to Target, skip bool) 
 func (s *Service) restore(ctx context.Context, name string, state stage.State) error {
 	_, err := s.current(ctx, name)
 	if err == nil && s.state(name) == stage.Stopped {
-		err = s.order(ctx, name, state)
+		err = s.setState(ctx, name, state)
 	}
 	if err != nil {
 		return fmt.Errorf("%s may have been left STOPPED, and was %s: %w", name, state, err)
@@ -118,12 +120,13 @@ func (s *Service) restore(ctx context.Context, name string, state stage.State) e
 }
 
 func (s *Service) awaitEmpty(ctx context.Context, connector kafka.Stage) error {
-	ctx, cancel := context.WithTimeout(ctx, emptyTimeout+askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, emptyTimeout+kafkaTimeout)
 	defer cancel()
 	for began := time.Now(); ; {
 		groups, err := s.admin.DescribeGroups(ctx, connector.Group)
 		group := groups[connector.Group]
-		if err = errors.Join(err, group.Err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		err = errors.Join(err, group.Err)
+		if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 			return fmt.Errorf("describe the group %s: %w", connector.Group, err)
 		}
 		if len(group.Members) == 0 {
@@ -139,31 +142,38 @@ func (s *Service) awaitEmpty(ctx context.Context, connector kafka.Stage) error {
 }
 
 func stillRuns(connector kafka.Stage) error {
-	return refuse(http.StatusConflict, "The group %s still has members, so its offsets were left as they are. Try again.", connector.Group)
+	return refuse(http.StatusConflict, "The group %s still has members, so its offsets were left as they are. "+
+		"Try again.", connector.Group)
 }
 
 // commit leaves no metadata for the processor, by which it sees a rewind. A writer keeps its own, which is its fence.
 // Once begun it is not cut short, so that the log tells what happened.
 func (s *Service) commit(ctx context.Context, connector kafka.Stage, plan Plan) (err error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kafkaTimeout)
 	defer cancel()
 	var fences map[int32]kafka.Commit
 	if isWriter(connector.Name) {
-		if fences, err = kafka.Commits(ctx, s.admin, connector); err != nil {
+		fences, err = kafka.Commits(ctx, s.admin, connector)
+		if err != nil {
 			return err
 		}
 	}
-	offsets, moved := kadm.Offsets{}, []string{}
+	offsets := kadm.Offsets{}
+	moved := []string{}
 	for _, move := range plan.Moves {
 		if at := move.Partition; move.To != move.From {
-			offsets.Add(kadm.Offset{Topic: at.Topic, Partition: at.Partition, At: move.To, LeaderEpoch: -1, Metadata: fences[at.Partition].Metadata})
+			offsets.Add(kadm.Offset{
+				Topic: at.Topic, Partition: at.Partition, At: move.To, LeaderEpoch: -1,
+				Metadata: fences[at.Partition].Metadata,
+			})
 			moved = append(moved, fmt.Sprintf("%s/%d:%d->%d", at.Topic, at.Partition, move.From, move.To))
 		}
 	}
 	if len(offsets) > 0 {
 		err = s.admin.CommitAllOffsets(ctx, connector.Group, offsets)
 	}
-	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.RebalanceInProgress) {
+	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) ||
+		errors.Is(err, kerr.RebalanceInProgress) {
 		return stillRuns(connector)
 	} else if err != nil {
 		return fmt.Errorf("commit the offsets of %s: %w", connector.Group, err)

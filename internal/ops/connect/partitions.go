@@ -28,7 +28,7 @@ type PartitionCounts struct {
 	Created int32 `json:"created"`
 }
 
-// Topics are those of one installation. The client stays the caller's.
+// Topics are the topics of one installation. The caller closes the client.
 type Topics struct {
 	Names   kafka.Names
 	Client  *kgo.Client
@@ -36,12 +36,12 @@ type Topics struct {
 	Log     *slog.Logger
 }
 
-// Describe returns the layout as it stands.
+// Describe returns the current counts.
 func (t Topics) Describe(ctx context.Context) (PartitionCounts, error) {
 	if err := t.Catalog.Sync(ctx); err != nil {
 		return PartitionCounts{}, err
 	}
-	layout := PartitionCounts{InUse: t.Catalog.PartitionCount()}
+	counts := PartitionCounts{InUse: t.Catalog.PartitionCount()}
 	topics := []string{t.Names.Pointers(), t.Names.Overflow()}
 	for _, table := range kafka.Tables {
 		topics = append(topics, t.Names.Rows(table))
@@ -49,11 +49,11 @@ func (t Topics) Describe(ctx context.Context) (PartitionCounts, error) {
 	for _, topic := range topics {
 		count, err := kafka.Partitions(ctx, kadm.NewClient(t.Client), topic)
 		if err != nil {
-			return layout, err
+			return counts, err
 		}
-		layout.Created = max(layout.Created, count)
+		counts.Created = max(counts.Created, count)
 	}
-	return layout, nil
+	return counts, nil
 }
 
 // Grow spreads keys over count partitions. It may be interrupted and repeated.
@@ -63,7 +63,8 @@ func (t Topics) Grow(ctx context.Context, count int32) (PartitionCounts, error) 
 		return before, err
 	}
 	if least := max(before.InUse, before.Created); count < least || count > MaxPartitions {
-		return before, fmt.Errorf("%w: there are %d, so give a number from %d to %d", ErrCount, least, least, MaxPartitions)
+		return before, fmt.Errorf("%w: there are %d, so give a number from %d to %d",
+			ErrCount, least, least, MaxPartitions)
 	}
 	if err := t.Names.Grow(ctx, kadm.NewClient(t.Client), count); err != nil {
 		return before, err

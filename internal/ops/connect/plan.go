@@ -38,7 +38,7 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 }
 
-// Move is one partition's part of a plan.
+// Move is what a plan does to one partition.
 type Move struct {
 	Partition
 	From int64 `json:"from"`
@@ -54,21 +54,24 @@ func (s *Service) Plan(ctx context.Context, name string, to Target) (Plan, error
 	if err != nil {
 		return Plan{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	dated := map[string]map[int32]int64{}
 	for _, at := range offsets {
-		if to.Datetime != nil && dated[at.Topic] == nil {
-			// Kafka gives negative times other meanings.
-			if dated[at.Topic], err = kafka.Offsets(s.admin.ListOffsetsAfterMilli(ctx, max(to.Datetime.UnixMilli(), 0), at.Topic)); err != nil {
-				return Plan{}, err
-			}
+		if to.Datetime == nil || dated[at.Topic] != nil {
+			continue
+		}
+		// Kafka gives negative times other meanings.
+		millis := max(to.Datetime.UnixMilli(), 0)
+		dated[at.Topic], err = kafka.Offsets(s.admin.ListOffsetsAfterMilli(ctx, millis, at.Topic))
+		if err != nil {
+			return Plan{}, err
 		}
 	}
 	return to.plan(name, offsets, dated), nil
 }
 
-// Single reports whether the target names exactly one place.
+// Single reports whether the target names exactly one position.
 func (t Target) Single() bool {
 	given := []bool{t.Earliest, t.Datetime != nil, t.Offset != nil, t.Shift != nil, len(t.Exact) > 0}
 	return len(slices.DeleteFunc(given, func(set bool) bool { return !set })) == 1
@@ -76,7 +79,8 @@ func (t Target) Single() bool {
 
 func (t Target) check(name string, offsets []Offset) error {
 	if !t.Single() {
-		return refuse(http.StatusBadRequest, "Name exactly one target: the earliest offset, a time, an offset or a shift.")
+		return refuse(http.StatusBadRequest, "Name exactly one target: "+
+			"the earliest offset, a time, an offset or a shift.")
 	}
 	if t.Offset != nil && *t.Offset < 0 {
 		return refuse(http.StatusBadRequest, "An offset cannot be negative.")
@@ -92,7 +96,8 @@ func (t Target) check(name string, offsets []Offset) error {
 	for partition, offset := range t.Exact {
 		i := slices.IndexFunc(offsets, func(at Offset) bool { return at.Partition == partition })
 		if i < 0 {
-			return refuse(http.StatusBadRequest, "%s does not read partition %d of the topic %q.", name, partition.Partition, partition.Topic)
+			return refuse(http.StatusBadRequest, "%s does not read partition %d of the topic %q.",
+				name, partition.Partition, partition.Topic)
 		}
 		if offset < 0 || offset > offsets[i].End {
 			return refuse(http.StatusBadRequest, "The offset %d is outside partition %d of %s, which ends at %d.",
@@ -104,17 +109,16 @@ func (t Target) check(name string, offsets []Offset) error {
 
 // plan takes, by topic and partition, the offsets that the target's time stands for.
 func (t Target) plan(name string, offsets []Offset, dated map[string]map[int32]int64) Plan {
-	plan := Plan{Connector: name, Moves: []Move{}, Warnings: []string{}}
+	plan := Plan{Connector: name, Moves: []Move{}}
 	var expired bool
 	for _, at := range offsets {
-		wanted, named := t.Exact[at.Partition]
-		number := at.Partition.Partition
-		if (len(t.Exact) > 0 && !named) || (t.Topic != "" && t.Topic != at.Topic) || (len(t.Partitions) > 0 && !slices.Contains(t.Partitions, number)) {
+		if !t.covers(at.Partition) {
 			continue
 		}
+		wanted := t.Exact[at.Partition]
 		switch {
 		case t.Datetime != nil:
-			wanted = dated[at.Topic][number]
+			wanted = dated[at.Topic][at.Partition.Partition]
 		case t.Offset != nil:
 			wanted = *t.Offset
 		case t.Shift != nil:
@@ -126,26 +130,45 @@ func (t Target) plan(name string, offsets []Offset, dated map[string]map[int32]i
 		plan.Repeated += max(move.From-move.To, 0)
 		plan.Skipped += max(move.To-move.From, 0)
 	}
-	if name == kafka.Evaluators && plan.Repeated > 0 {
-		plan.Warnings = append(plan.Warnings, "No evaluation that was queued before is queued again.")
+	plan.Warnings = plan.warnings(expired)
+	return plan
+}
+
+func (t Target) covers(p Partition) bool {
+	_, named := t.Exact[p]
+	return (len(t.Exact) == 0 || named) &&
+		(t.Topic == "" || t.Topic == p.Topic) &&
+		(len(t.Partitions) == 0 || slices.Contains(t.Partitions, p.Partition))
+}
+
+// warnings is told whether the target lies before the oldest record that Kafka has.
+func (p Plan) warnings(expired bool) []string {
+	warnings := []string{}
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	isEvaluators := p.Connector == kafka.Evaluators
+	if isEvaluators && p.Repeated > 0 {
+		warn("No evaluation that was queued before is queued again.")
 	}
-	if name == kafka.Evaluators && plan.Skipped > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("This skips %d records. Their traces and spans will never be evaluated.", plan.Skipped))
-	} else if plan.Skipped > 0 {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("This skips %d records that %s has not handled. What they hold will be missing from the tables.", plan.Skipped, name))
+	if isEvaluators && p.Skipped > 0 {
+		warn("This skips %d records. Their traces and spans will never be evaluated.", p.Skipped)
+	} else if p.Skipped > 0 {
+		warn("This skips %d records that %s has not handled. What they hold will be missing from the tables.",
+			p.Skipped, p.Connector)
 	}
-	if isWriter(name) && plan.Skipped == 0 {
-		plan.Warnings = append(plan.Warnings, "A writer's records are deleted seconds after it has committed them, so little is left to repeat. "+
+	if isWriter(p.Connector) && p.Skipped == 0 {
+		warn("A writer's records are deleted seconds after it has committed them, so little is left to repeat. " +
 			"To rebuild a table, rewind the processor, or use `tracefold replay` for one project.")
 	} else if expired {
-		plan.Warnings = append(plan.Warnings, "Older records have expired. The rewind begins at the oldest that Kafka still has.")
+		warn("Older records have expired. The rewind begins at the oldest that Kafka still has.")
 	}
-	return plan
+	return warnings
 }
 
 func (p Plan) permit(skip bool) error {
 	if p.Skipped > 0 && !skip {
-		return &Refusal{http.StatusBadRequest, strings.Join(p.Warnings, " ") + " Nothing was changed. To give them up, ask for that with --skip-events."}
+		return refuse(http.StatusBadRequest, "%s Nothing was changed. "+
+			"To give them up, ask for that with --skip-events.",
+			strings.Join(p.Warnings, " "))
 	}
 	return nil
 }

@@ -27,14 +27,19 @@ func TestPlans(t *testing.T) {
 	} {
 		plan := test.to.plan("processor", offsets, dated)
 		warnings := strings.Join(plan.Warnings, " ")
-		if err := test.to.check("processor", offsets); err != nil || plan.Repeated != test.repeated || plan.Skipped != test.skipped ||
-			!strings.Contains(warnings, test.phrase) || (test.phrase == "") != (warnings == "") || (plan.permit(false) != nil) != (test.skipped > 0) {
+		err := test.to.check("processor", offsets)
+		rightCounts := plan.Repeated == test.repeated && plan.Skipped == test.skipped
+		rightWarnings := strings.Contains(warnings, test.phrase) && (test.phrase == "") == (warnings == "")
+		refused := plan.permit(false) != nil
+		if err != nil || !rightCounts || !rightWarnings || refused != (test.skipped > 0) {
 			t.Errorf("%s: %+v (%v)", name, plan, err)
 		}
 	}
 	for _, to := range []Target{
-		{}, {Earliest: true, Shift: new(int64(0))}, {Offset: new(int64(-1))}, {Earliest: true, Topic: "other"}, {Earliest: true, Partitions: []int32{1}},
-		{Exact: map[Partition]int64{main: 61}}, {Exact: map[Partition]int64{main: -1}}, {Exact: map[Partition]int64{{"main", 1}: 0}},
+		{}, {Earliest: true, Shift: new(int64(0))}, {Offset: new(int64(-1))}, {Earliest: true, Topic: "other"},
+		{Earliest: true, Partitions: []int32{1}},
+		{Exact: map[Partition]int64{main: 61}}, {Exact: map[Partition]int64{main: -1}},
+		{Exact: map[Partition]int64{{"main", 1}: 0}},
 	} {
 		if to.check("processor", offsets) == nil {
 			t.Errorf("%+v was accepted", to)
@@ -50,7 +55,8 @@ func TestPlansStayWithinTheirPartitions(t *testing.T) {
 		at.End = at.Offset + random.Int64N(50)
 		shift := int64(random.Uint64()) >> random.IntN(64)
 		plan := Target{Shift: &shift}.plan("processor", []Offset{at}, nil)
-		if to := plan.Moves[0].To; to < at.Start || to > at.End || (shift <= 0 && plan.Skipped > 0) || (shift >= 0 && plan.Repeated > 0) {
+		to := plan.Moves[0].To
+		if to < at.Start || to > at.End || (shift <= 0 && plan.Skipped > 0) || (shift >= 0 && plan.Repeated > 0) {
 			t.Fatalf("%+v shifted by %d gives %+v", at, shift, plan)
 		}
 	}

@@ -17,26 +17,29 @@ const (
 	// apiVersion is the release of Kafka Connect whose routes these are. Clients choose their features by it.
 	apiVersion   = "3.9.0"
 	maxBodyBytes = 1 << 20
-	fixedSet     = "Tracefold's connectors are fixed: they cannot be created or deleted. Stop one to take it out of service."
+	fixedSet     = "Tracefold's connectors are fixed: they cannot be created or deleted. " +
+		"Stop one to take it out of service."
 )
 
-// answer is a route's status and its body, which may be nil.
-type answer struct {
+// response is a route's status and its body, which may be nil.
+type response struct {
 	status int
 	body   any
 }
 
-func ok(body any, err error) (answer, error) { return answer{http.StatusOK, body}, err }
+func ok(body any, err error) (response, error) { return response{http.StatusOK, body}, err }
 
 // Mount adds Kafka Connect's REST API to mux. version is Tracefold's own.
 func (s *Service) Mount(mux *http.ServeMux, version string) {
-	for pattern, route := range map[string]func(r *http.Request, name string) (answer, error){
-		"GET /":                                         func(r *http.Request, _ string) (answer, error) { return s.root(r.Context(), version) },
+	root := func(r *http.Request, _ string) (response, error) { return s.root(r.Context(), version) }
+	plugins := func(*http.Request, string) (response, error) { return ok(s.plugins(version), nil) }
+	for pattern, route := range map[string]func(r *http.Request, name string) (response, error){
+		"GET /":                                         root,
 		"GET /connectors":                               s.list,
 		"POST /connectors":                              refuseFixed,
 		"DELETE /connectors/{name}":                     refuseFixed,
-		"GET /connectors/{name}":                        func(r *http.Request, name string) (answer, error) { return ok(s.Info(r.Context(), name)) },
-		"GET /connectors/{name}/status":                 func(r *http.Request, name string) (answer, error) { return ok(s.Status(r.Context(), name)) },
+		"GET /connectors/{name}":                        get(s.Info),
+		"GET /connectors/{name}/status":                 get(s.Status),
 		"GET /connectors/{name}/config":                 s.getConfig,
 		"PUT /connectors/{name}/config":                 s.changeConfig,
 		"PATCH /connectors/{name}/config":               s.changeConfig,
@@ -53,13 +56,14 @@ func (s *Service) Mount(mux *http.ServeMux, version string) {
 		"GET /connectors/{name}/offsets":                s.getOffsets,
 		"PATCH /connectors/{name}/offsets":              s.patchOffsets,
 		"DELETE /connectors/{name}/offsets":             s.deleteOffsets,
-		"GET /connector-plugins":                        func(*http.Request, string) (answer, error) { return ok(s.plugins(version), nil) },
+		"GET /connector-plugins":                        plugins,
 		"GET /connector-plugins/{name}/config":          s.getPluginConfig,
 		"PUT /connector-plugins/{name}/config/validate": s.validate,
 	} {
 		handler := func(w http.ResponseWriter, r *http.Request) {
 			r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-			switch got, err := route(r, r.PathValue("name")); {
+			got, err := route(r, r.PathValue("name"))
+			switch {
 			case err != nil:
 				Fail(w, err)
 			case got.body == nil:
@@ -88,13 +92,17 @@ func Fail(w http.ResponseWriter, err error) {
 	admin.Fail(w, refusal.Status, err.Error())
 }
 
-func refuseFixed(*http.Request, string) (answer, error) { //nolint:unparam // The routes share one signature.
-	return answer{}, refuse(http.StatusMethodNotAllowed, fixedSet)
+func refuseFixed(*http.Request, string) (response, error) { //nolint:unparam // The routes share one signature.
+	return response{}, refuse(http.StatusMethodNotAllowed, fixedSet)
 }
 
-func verb(do func(context.Context, string) error, status int) func(*http.Request, string) (answer, error) {
-	return func(r *http.Request, name string) (answer, error) {
-		return answer{status: status}, do(r.Context(), name)
+func get[T any](read func(context.Context, string) (T, error)) func(*http.Request, string) (response, error) {
+	return func(r *http.Request, name string) (response, error) { return ok(read(r.Context(), name)) }
+}
+
+func verb(do func(context.Context, string) error, status int) func(*http.Request, string) (response, error) {
+	return func(r *http.Request, name string) (response, error) {
+		return response{status: status}, do(r.Context(), name)
 	}
 }
 
@@ -109,14 +117,16 @@ func readJSON(r *http.Request, into any) error {
 	return nil
 }
 
-func (s *Service) root(ctx context.Context, version string) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func (s *Service) root(ctx context.Context, version string) (response, error) {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	metadata, err := s.admin.BrokerMetadata(ctx)
-	return ok(map[string]string{"version": apiVersion, "commit": "tracefold-" + version, "kafka_cluster_id": metadata.Cluster}, err)
+	return ok(map[string]string{
+		"version": apiVersion, "commit": "tracefold-" + version, "kafka_cluster_id": metadata.Cluster,
+	}, err)
 }
 
-func (s *Service) list(r *http.Request, _ string) (answer, error) {
+func (s *Service) list(r *http.Request, _ string) (response, error) {
 	expand := r.URL.Query()["expand"]
 	if len(expand) == 0 {
 		return ok(s.Names(), nil)
@@ -132,13 +142,13 @@ func (s *Service) list(r *http.Request, _ string) (answer, error) {
 			all[name]["info"], infoErr = s.Info(r.Context(), name)
 		}
 		if err := errors.Join(statusErr, infoErr); err != nil {
-			return answer{}, err
+			return response{}, err
 		}
 	}
 	return ok(all, nil)
 }
 
-func (s *Service) getTasks(r *http.Request, name string) (answer, error) {
+func (s *Service) getTasks(r *http.Request, name string) (response, error) {
 	info, err := s.Info(r.Context(), name)
 	tasks := []map[string]any{}
 	for _, id := range info.Tasks {
@@ -147,7 +157,7 @@ func (s *Service) getTasks(r *http.Request, name string) (answer, error) {
 	return ok(tasks, err)
 }
 
-func (s *Service) getTasksConfig(r *http.Request, name string) (answer, error) {
+func (s *Service) getTasksConfig(r *http.Request, name string) (response, error) {
 	info, err := s.Info(r.Context(), name)
 	configs := map[string]any{}
 	for _, id := range info.Tasks {
@@ -164,39 +174,39 @@ func taskOf(r *http.Request) (int, error) {
 	return id, nil
 }
 
-func (s *Service) getTask(r *http.Request, name string) (answer, error) {
+func (s *Service) getTask(r *http.Request, name string) (response, error) {
 	id, err := taskOf(r)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	return ok(s.Task(r.Context(), name, id))
 }
 
-func (s *Service) restartTask(r *http.Request, name string) (answer, error) {
+func (s *Service) restartTask(r *http.Request, name string) (response, error) {
 	id, err := taskOf(r)
 	if err == nil {
 		err = s.RestartTask(r.Context(), name, id)
 	}
-	return answer{status: http.StatusNoContent}, err
+	return response{status: http.StatusNoContent}, err
 }
 
 // restart acts on the tasks with or without includeTasks, because a connector here is nothing but its tasks.
-func (s *Service) restart(r *http.Request, name string) (answer, error) {
-	asked := func(flag string) bool { return strings.EqualFold(r.URL.Query().Get(flag), "true") }
-	status, err := s.Restart(r.Context(), name, asked("onlyFailed"))
-	if !asked("includeTasks") && !asked("onlyFailed") {
-		return answer{status: http.StatusNoContent}, err
+func (s *Service) restart(r *http.Request, name string) (response, error) {
+	isSet := func(flag string) bool { return strings.EqualFold(r.URL.Query().Get(flag), "true") }
+	status, err := s.Restart(r.Context(), name, isSet("onlyFailed"))
+	if !isSet("includeTasks") && !isSet("onlyFailed") {
+		return response{status: http.StatusNoContent}, err
 	}
-	return answer{http.StatusAccepted, status}, err
+	return response{http.StatusAccepted, status}, err
 }
 
-func (s *Service) getTopics(_ *http.Request, name string) (answer, error) {
+func (s *Service) getTopics(_ *http.Request, name string) (response, error) {
 	topics, err := s.Topics(name)
 	return ok(map[string]any{name: map[string]any{"topics": topics}}, err)
 }
 
 // resetTopics has nothing to forget: a connector's topics never change.
-func (s *Service) resetTopics(_ *http.Request, name string) (answer, error) {
+func (s *Service) resetTopics(_ *http.Request, name string) (response, error) {
 	_, err := s.find(name)
-	return answer{status: http.StatusAccepted}, err
+	return response{status: http.StatusAccepted}, err
 }

@@ -12,7 +12,7 @@ import (
 // configGroup is the one group in which tools show the live keys.
 const configGroup = "Batches"
 
-func (s *Service) getConfig(r *http.Request, name string) (answer, error) {
+func (s *Service) getConfig(r *http.Request, name string) (response, error) {
 	info, err := s.Info(r.Context(), name)
 	return ok(info.Config, err)
 }
@@ -38,13 +38,13 @@ func readConfig(r *http.Request) (map[string]*string, error) {
 }
 
 // changeConfig gives the live keys that a PUT leaves out back to the processes' own settings.
-func (s *Service) changeConfig(r *http.Request, name string) (answer, error) {
+func (s *Service) changeConfig(r *http.Request, name string) (response, error) {
 	if _, err := s.find(name); err != nil {
-		return answer{}, fmt.Errorf("%w %s", err, fixedSet)
+		return response{}, fmt.Errorf("%w %s", err, fixedSet)
 	}
 	changes, err := readConfig(r)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	for _, live := range settings {
 		if _, named := changes[live.key]; !named && r.Method == http.MethodPut {
@@ -75,38 +75,41 @@ func (s *Service) findClass(plugin string) (string, error) {
 			return class, nil
 		}
 	}
-	return "", refuse(http.StatusNotFound, "There is no plugin %q. There are %s.", plugin, strings.Join(s.classes(), ", "))
+	known := strings.Join(s.classes(), ", ")
+	return "", refuse(http.StatusNotFound, "There is no plugin %q. There are %s.", plugin, known)
 }
 
 func definition(key, kind, about string, order int) map[string]any {
 	return map[string]any{
-		"name": key, "type": kind, "required": false, "default_value": nil, "importance": "MEDIUM", "documentation": about,
-		"group": configGroup, "order": order, "order_in_group": order, "width": "SHORT", "display_name": key, "dependents": []string{},
+		"name": key, "display_name": key, "type": kind, "documentation": about,
+		"required": false, "default_value": nil, "importance": "MEDIUM", "width": "SHORT", "dependents": []string{},
+		"group": configGroup, "order": order, "order_in_group": order,
 	}
 }
 
 func definitions() (all []map[string]any) {
 	for i, live := range settings {
-		all = append(all, definition(live.key, "INT", fmt.Sprintf("%s From %d to %d.", live.about, live.least, live.most), i+1))
+		about := fmt.Sprintf("%s From %d to %d.", live.about, live.least, live.most)
+		all = append(all, definition(live.key, "INT", about, i+1))
 	}
 	return all
 }
 
-func (s *Service) getPluginConfig(_ *http.Request, plugin string) (answer, error) {
+func (s *Service) getPluginConfig(_ *http.Request, plugin string) (response, error) {
 	_, err := s.findClass(plugin)
 	return ok(definitions(), err)
 }
 
-// validate judges the fixed keys only if the config names a connector: some tools send made-up topics, just to learn
+// validate checks the fixed keys only if the config names a connector: some tools send made-up topics, just to learn
 // the definitions.
-func (s *Service) validate(r *http.Request, plugin string) (answer, error) {
+func (s *Service) validate(r *http.Request, plugin string) (response, error) {
 	class, err := s.findClass(plugin)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	sent, err := readConfig(r)
 	if err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	var fixed map[string]string
 	if name := sent["name"]; name != nil && slices.Contains(s.Names(), *name) {
@@ -114,20 +117,26 @@ func (s *Service) validate(r *http.Request, plugin string) (answer, error) {
 	}
 	defined := definitions()
 	for _, key := range slices.Sorted(maps.Keys(sent)) {
-		if _, err := check(fixed, key, sent[key]); err != nil && fixed != nil && !slices.ContainsFunc(settings, func(s setting) bool { return s.key == key }) {
+		_, err := check(fixed, key, sent[key])
+		isLive := slices.ContainsFunc(settings, func(s setting) bool { return s.key == key })
+		if err != nil && fixed != nil && !isLive {
 			defined = append(defined, definition(key, "STRING", "This key cannot be changed.", -1))
 		}
 	}
 	var configs []map[string]any
 	errorCount := 0
 	for _, d := range defined {
-		key, complaints := d["name"].(string), []string{}
+		key := d["name"].(string)
+		complaints := []string{}
 		if _, err := check(fixed, key, sent[key]); err != nil {
-			complaints, errorCount = append(complaints, err.Error()), errorCount+1
+			complaints = append(complaints, err.Error())
+			errorCount++
 		}
 		configs = append(configs, map[string]any{"definition": d, "value": map[string]any{
 			"name": key, "value": sent[key], "recommended_values": []string{}, "errors": complaints, "visible": true,
 		}})
 	}
-	return ok(map[string]any{"name": class, "error_count": errorCount, "groups": []string{configGroup}, "configs": configs}, nil)
+	return ok(map[string]any{
+		"name": class, "error_count": errorCount, "groups": []string{configGroup}, "configs": configs,
+	}, nil)
 }

@@ -26,27 +26,28 @@ type offsetValue struct {
 	Number json.Number `json:"kafka_offset"`
 }
 
-func (s *Service) getOffsets(r *http.Request, name string) (answer, error) {
+func (s *Service) getOffsets(r *http.Request, name string) (response, error) {
 	offsets, err := s.Offsets(r.Context(), name)
 	var body offsetsBody
 	for _, at := range offsets {
 		entry := offsetEntry{Offset: &offsetValue{json.Number(fmt.Sprint(at.Offset))}}
-		entry.Partition.Topic, entry.Partition.Number = at.Topic, json.Number(fmt.Sprint(at.Partition.Partition))
+		entry.Partition.Topic = at.Topic
+		entry.Partition.Number = json.Number(fmt.Sprint(at.Partition.Partition))
 		body.Offsets = append(body.Offsets, entry)
 	}
 	return ok(body, err)
 }
 
-func (s *Service) patchOffsets(r *http.Request, name string) (answer, error) {
+func (s *Service) patchOffsets(r *http.Request, name string) (response, error) {
 	if _, err := s.find(name); err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	var body offsetsBody
 	if err := readJSON(r, &body); err != nil {
-		return answer{}, err
+		return response{}, err
 	}
 	if len(body.Offsets) == 0 {
-		return answer{}, refuse(http.StatusBadRequest, "The body names no offsets.")
+		return response{}, refuse(http.StatusBadRequest, "The body names no offsets.")
 	}
 	exact := map[Partition]int64{}
 	for _, entry := range body.Offsets {
@@ -56,11 +57,13 @@ func (s *Service) patchOffsets(r *http.Request, name string) (answer, error) {
 			offset, err = entry.Offset.Number.Int64()
 		}
 		if err != nil {
-			return answer{}, refuse(http.StatusBadRequest, "Each entry needs a whole kafka_partition, and a whole kafka_offset unless its offset is null.")
+			return response{}, refuse(http.StatusBadRequest, "Each entry needs a whole kafka_partition, "+
+				"and a whole kafka_offset unless its offset is null.")
 		}
 		partition := Partition{entry.Partition.Topic, int32(number)}
 		if other, twice := exact[partition]; twice && other != offset {
-			return answer{}, refuse(http.StatusBadRequest, "Partition %d of %q is given two offsets.", number, partition.Topic)
+			return response{}, refuse(http.StatusBadRequest, "Partition %d of %q is given two offsets.",
+				number, partition.Topic)
 		}
 		exact[partition] = offset
 	}
@@ -69,12 +72,13 @@ func (s *Service) patchOffsets(r *http.Request, name string) (answer, error) {
 	return altered("altered", plan, err)
 }
 
-func (s *Service) deleteOffsets(r *http.Request, name string) (answer, error) {
+func (s *Service) deleteOffsets(r *http.Request, name string) (response, error) {
 	plan, err := s.Alter(r.Context(), name, Target{Earliest: true}, false)
 	return altered("reset", plan, err)
 }
 
-func altered(done string, plan Plan, err error) (answer, error) {
-	message := fmt.Sprintf("The offsets of %s have been %s: %d records will be handled again.", plan.Connector, done, plan.Repeated)
+func altered(done string, plan Plan, err error) (response, error) {
+	message := fmt.Sprintf("The offsets of %s have been %s: %d records will be handled again.",
+		plan.Connector, done, plan.Repeated)
 	return ok(map[string]string{"message": strings.Join(append([]string{message}, plan.Warnings...), " ")}, err)
 }

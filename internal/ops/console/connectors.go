@@ -19,9 +19,9 @@ func (c *Console) connector(ctx context.Context, r *http.Request) (any, error) {
 	return map[string]any{"config": info.Config, "offsets": offsets}, err
 }
 
-func order(give func(ctx context.Context, name string) error) operation {
+func changeState(change func(ctx context.Context, name string) error) operation {
 	return func(ctx context.Context, r *http.Request) (any, error) {
-		return struct{}{}, give(ctx, r.PathValue("name"))
+		return struct{}{}, change(ctx, r.PathValue("name"))
 	}
 }
 
@@ -43,7 +43,8 @@ func (t target) resolve(now time.Time) (to connect.Target, err error) {
 		to.Earliest = true
 	case "datetime":
 		to.Datetime = new(time.Time)
-		if *to.Datetime, err = isotime.Moment(t.Value, now); err != nil {
+		*to.Datetime, err = isotime.Moment(t.Value, now)
+		if err != nil {
 			return to, refuse(http.StatusBadRequest, "%v.", err)
 		}
 	case "offset", "shift":

@@ -27,8 +27,9 @@ import (
 const root = "/console/"
 
 // policy allows the console's own files and nothing else. With Trusted Types, no script can turn text into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; media-src blob:; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; media-src blob:; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 //go:embed assets
 var files embed.FS
@@ -40,7 +41,7 @@ type Console struct {
 	admin      *kadm.Client
 	log        *slog.Logger
 	connectors *connect.Service
-	tenants    tenants.Orders
+	tenants    tenants.Service
 	topics     connect.Topics
 	letters    deadletter.Queue
 	counter    *deadletter.Counter
@@ -50,16 +51,27 @@ type Console struct {
 	media      *media.Store
 }
 
-// New returns a console that uses the tracker's Kafka, catalog and log. All its parts stay the caller's.
-func New(tracker *status.Tracker, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store) *Console {
+// New returns a console that uses the tracker's Kafka, catalog and log. The caller closes its arguments.
+func New(
+	tracker *status.Tracker, connectors *connect.Service, reads *query.Service, store raw.Store, files *media.Store,
+) *Console {
+	cluster, client := tracker.Kafka, tracker.Client
+	current, log := tracker.Catalog, tracker.Log
 	return &Console{
-		reads: reads, media: files,
-		tracker: tracker, catalog: tracker.Catalog, admin: kadm.NewClient(tracker.Client), log: tracker.Log, connectors: connectors,
-		letters: deadletter.Queue{Kafka: tracker.Kafka, Client: tracker.Client, Raw: store, Log: tracker.Log},
-		tenants: tenants.Orders{Catalog: tracker.Catalog, Log: tracker.Log},
-		topics:  connect.Topics{Names: tracker.Kafka.Names, Client: tracker.Client, Catalog: tracker.Catalog, Log: tracker.Log},
-		counter: deadletter.NewCounter(tracker.Kafka, tracker.Client),
-		replays: replay.Service{Kafka: tracker.Kafka, Client: tracker.Client, Catalog: tracker.Catalog, ClickHouse: reads.ClickHouse, Log: tracker.Log},
+		tracker:    tracker,
+		catalog:    current,
+		admin:      kadm.NewClient(client),
+		log:        log,
+		connectors: connectors,
+		tenants:    tenants.Service{Catalog: current, Log: log},
+		topics:     connect.Topics{Names: cluster.Names, Client: client, Catalog: current, Log: log},
+		letters:    deadletter.Queue{Kafka: cluster, Client: client, Raw: store, Log: log},
+		counter:    deadletter.NewCounter(cluster, client),
+		replays: replay.Service{
+			Kafka: cluster, Client: client, Catalog: current, ClickHouse: reads.ClickHouse, Log: log,
+		},
+		reads: reads,
+		media: files,
 	}
 }
 
@@ -94,9 +106,9 @@ func (c *Console) Mount(routes *admin.Routes) {
 		routes.Private.Handle("GET "+root+"api/"+path, read)
 	}
 	for path, action := range map[string]operation{
-		"connectors/{name}/pause":   order(c.connectors.Pause),
-		"connectors/{name}/resume":  order(c.connectors.Resume),
-		"connectors/{name}/stop":    order(c.connectors.Stop),
+		"connectors/{name}/pause":   changeState(c.connectors.Pause),
+		"connectors/{name}/resume":  changeState(c.connectors.Resume),
+		"connectors/{name}/stop":    changeState(c.connectors.Stop),
 		"connectors/{name}/restart": c.restart,
 		"connectors/{name}/config":  withBody(c.configure),
 		"connectors/{name}/plan":    withBody(c.planReset),
@@ -127,19 +139,21 @@ func mountFiles(public *http.ServeMux) {
 		http.ServeFileFS(w, r, files, "assets/"+name)
 	}
 	public.HandleFunc("GET "+root+"{$}", func(w http.ResponseWriter, r *http.Request) { serve(w, r, "index.html") })
-	public.HandleFunc("GET "+root+"assets/{file...}", func(w http.ResponseWriter, r *http.Request) { serve(w, r, r.PathValue("file")) })
+	public.HandleFunc("GET "+root+"assets/{file...}", func(w http.ResponseWriter, r *http.Request) {
+		serve(w, r, r.PathValue("file"))
+	})
 
 	// The location is relative, so that it holds behind a proxy that adds a prefix.
-	lead := func(w http.ResponseWriter, _ *http.Request) {
+	redirect := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "."+root)
 		w.WriteHeader(http.StatusFound)
 	}
-	public.HandleFunc("GET /console", lead)
+	public.HandleFunc("GET /console", redirect)
 	guarded, _ := public.Handler(&http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/"}})
 	public.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
 		// Accept does not tell a browser: Java's client asks for text/html by default.
 		if r.Header.Get("Sec-Fetch-Mode") == "navigate" || r.Header.Get("Upgrade-Insecure-Requests") == "1" {
-			lead(w, r)
+			redirect(w, r)
 		} else {
 			guarded.ServeHTTP(w, r)
 		}

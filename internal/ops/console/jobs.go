@@ -37,7 +37,7 @@ type job struct {
 	To        time.Time `json:"to"`
 	StartedAt time.Time `json:"startedAt"`
 	State     string    `json:"state"`
-	// Message is the error of one that failed, and else a warning, if there is one.
+	// Message is the error of a job that failed, and else a warning, if there is one.
 	Message  string          `json:"message"`
 	Progress replay.Progress `json:"progress"`
 
@@ -47,7 +47,7 @@ type job struct {
 // work carries out a job, and returns its message.
 type work func(ctx context.Context, report func(replay.Progress)) (string, error)
 
-// jobs are those of this process. The zero value is ready.
+// jobs are the replays and repricings of this process. The zero value is ready.
 type jobs struct {
 	working sync.WaitGroup
 
@@ -57,7 +57,7 @@ type jobs struct {
 	closed bool
 }
 
-// start runs a job beyond the end of ctx, whose values it keeps. It replaces an ended one with the same id.
+// start runs a job beyond the end of ctx, whose values it keeps. It replaces an ended job with the same id.
 func (js *jobs) start(ctx context.Context, j job, run work) error {
 	js.mu.Lock()
 	defer js.mu.Unlock()
@@ -81,11 +81,11 @@ func (js *jobs) start(ctx context.Context, j job, run work) error {
 	j.State = running
 	ctx, j.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	js.all = slices.Insert(js.all, 0, &j)
-	js.working.Go(func() { js.carryOut(ctx, &j, run) })
+	js.working.Go(func() { js.execute(ctx, &j, run) })
 	return nil
 }
 
-func (js *jobs) carryOut(ctx context.Context, j *job, run work) {
+func (js *jobs) execute(ctx context.Context, j *job, run work) {
 	defer j.cancel()
 	message, err := run(ctx, func(progress replay.Progress) {
 		js.mu.Lock()

@@ -45,7 +45,8 @@ func (c *Console) choose(ctx context.Context, s selection) (filter deadletter.Fi
 		}
 	}
 	if err == nil && len(filter.IDs) == 0 {
-		err = refuse(http.StatusNotFound, "No such dead letter is open. Someone else may have replayed or discarded it.")
+		err = refuse(http.StatusNotFound, "No such dead letter is open. "+
+			"Someone else may have replayed or discarded it.")
 	}
 	return filter, err
 }

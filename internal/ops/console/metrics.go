@@ -10,9 +10,11 @@ import (
 // Collectors measure what waits for an operator, so that an alert can call one to the console.
 func (c *Console) Collectors() []prometheus.Collector {
 	paused := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "tracefold_tenants_paused", Help: "Tenants of the whole installation that are paused, whether or not they send.",
+		Name: "tracefold_tenants_paused",
+		Help: "Tenants of the whole installation that are paused, whether or not they send.",
 	}, func() float64 {
 		return float64(len(c.catalog.Tenants.Where(func(t catalog.Tenant) bool { return t.Paused })))
 	})
-	return []prometheus.Collector{c.counter, paused, unpriced.Collector{Latest: c.tracker.Unpriced, Catalog: c.catalog}}
+	unpricedCalls := unpriced.Collector{Latest: c.tracker.Unpriced, Catalog: c.catalog}
+	return []prometheus.Collector{c.counter, paused, unpricedCalls}
 }

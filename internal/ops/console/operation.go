@@ -47,7 +47,8 @@ func (run operation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, tenants.ErrInvalid), errors.Is(err, replay.ErrInvalid), errors.Is(err, connect.ErrCount):
 		admin.Fail(w, http.StatusBadRequest, err.Error())
 	default:
-		admin.Fail(w, http.StatusServiceUnavailable, "A server behind Tracefold has failed or does not answer: "+err.Error())
+		admin.Fail(w, http.StatusServiceUnavailable,
+			"A server behind Tracefold has failed or does not answer: "+err.Error())
 	}
 }
 

@@ -14,18 +14,20 @@ import (
 type overview struct {
 	*status.Overview
 	// DeadLetters counts the open ones by stage.
-	DeadLetters map[string]int `json:"deadLetters"`
-	Layout      int32          `json:"layout"`
+	DeadLetters    map[string]int `json:"deadLetters"`
+	PartitionCount int32          `json:"layout"`
 	// Unused says that no event has ever been accepted.
 	Unused bool `json:"unused"`
 }
 
 func (c *Console) overview(ctx context.Context, _ *http.Request) (_ any, err error) {
-	o := overview{Layout: c.catalog.PartitionCount()}
-	if o.Overview, err = c.tracker.Overview(ctx); err != nil {
+	o := overview{PartitionCount: c.catalog.PartitionCount()}
+	o.Overview, err = c.tracker.Overview(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if o.DeadLetters, err = c.counter.Count(ctx); err != nil {
+	o.DeadLetters, err = c.counter.Count(ctx)
+	if err != nil {
 		return nil, fmt.Errorf("count the dead letters in Kafka: %w", err)
 	}
 	o.Unused, err = c.unused(ctx)

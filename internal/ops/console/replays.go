@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // listJobs adds, to those of this process, the replays that commands and other processes have saved in the catalog.
@@ -34,7 +33,8 @@ func (c *Console) listJobs(context.Context, *http.Request) (any, error) {
 func (c *Console) jobOf(saved catalog.Replay) job {
 	project, _ := c.catalog.Projects.Get(saved.ProjectID)
 	j := job{
-		ID: saved.ID, Kind: "replay", Project: project.Name, From: saved.From, To: saved.To, StartedAt: saved.StartedAt, State: done,
+		ID: saved.ID, Kind: "replay", Project: project.Name, From: saved.From, To: saved.To, StartedAt: saved.StartedAt,
+		State:    done,
 		Progress: replay.Progress{Scanned: saved.Records, Total: saved.Records, Sent: saved.Events},
 	}
 	for _, ranges := range saved.Left {
@@ -44,7 +44,8 @@ func (c *Console) jobOf(saved catalog.Replay) job {
 	}
 	if saved.FinishedAt.IsZero() {
 		j.State = unfinished
-		j.Message = "It was interrupted, or runs in another process. Its progress is from " + saved.UpdatedAt.UTC().Format(time.DateTime) + " UTC."
+		savedAt := saved.UpdatedAt.UTC().Format(time.DateTime)
+		j.Message = "It was interrupted, or runs in another process. Its progress is from " + savedAt + " UTC."
 	}
 	return j
 }
@@ -85,7 +86,9 @@ func (c *Console) runReplay(ctx context.Context, plan replay.Plan) (any, error) 
 }
 
 // startRepricing checks the request first, so that a mistake shows in the form and not as a failed job.
-func (c *Console) startRepricing(ctx context.Context, _ *http.Request, request replay.RepriceRequest) (_ any, err error) {
+func (c *Console) startRepricing(
+	ctx context.Context, _ *http.Request, request replay.RepriceRequest,
+) (_ any, err error) {
 	j := job{ID: catalog.NewID(), Kind: "reprice", Model: request.Model, StartedAt: time.Now().UTC()}
 	request.Model = unpriced.Unescape(request.Model)
 	j.From, j.To, err = request.Check(j.StartedAt)
@@ -103,7 +106,8 @@ func (c *Console) startRepricing(ctx context.Context, _ *http.Request, request r
 		case result.Spans+result.Observations == 0:
 			return "No such call started in that period.", err
 		case len(result.Paused) > 0:
-			return "These projects are paused, and are repriced once they are resumed: " + strings.Join(result.Paused, ", ") + ".", err
+			paused := strings.Join(result.Paused, ", ")
+			return "These projects are paused, and are repriced once they are resumed: " + paused + ".", err
 		default:
 			return "", err
 		}

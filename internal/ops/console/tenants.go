@@ -13,11 +13,12 @@ import (
 // listed bounds the rows of a table on the page.
 const listed = 100
 
-// listTenants puts those with orders first, so that none is forgotten in a pause.
+// listTenants puts the tenants with settings first, so that none is forgotten in a pause.
 func (c *Console) listTenants(_ context.Context, r *http.Request) (any, error) {
 	search := strings.ToLower(r.URL.Query().Get("search"))
 	found := slices.DeleteFunc(c.tenants.List(), func(t tenants.Tenant) bool {
-		return !strings.Contains(strings.ToLower(t.Name), search) && !strings.Contains(strings.ToLower(t.ProjectID), search)
+		matches := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
+		return !matches(t.Name) && !matches(t.ProjectID)
 	})
 	rank := func(t tenants.Tenant) int {
 		if t.Paused || t.Pinned != "" || t.Quota > 0 {
@@ -25,7 +26,9 @@ func (c *Console) listTenants(_ context.Context, r *http.Request) (any, error) {
 		}
 		return 1
 	}
-	slices.SortStableFunc(found, func(a, b tenants.Tenant) int { return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name)) })
+	slices.SortStableFunc(found, func(a, b tenants.Tenant) int {
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Name, b.Name))
+	})
 	return map[string]any{"tenants": found[:min(len(found), listed)], "total": len(found)}, nil
 }
 

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/tracefold/tracefold/api/query"
 	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // maxMediumBytes bounds a medium that the viewer shows, which passes through this process's memory.
@@ -46,7 +45,8 @@ func (c *Console) medium(ctx context.Context, r *http.Request) (any, error) {
 	case err != nil:
 		return nil, err
 	case found.Size > maxMediumBytes:
-		return nil, refuse(http.StatusUnprocessableEntity, "It is larger than the %d bytes that the viewer shows. The media API has it.", maxMediumBytes)
+		return nil, refuse(http.StatusUnprocessableEntity, "It is larger than the %d bytes that the viewer shows. "+
+			"The media API has it.", maxMediumBytes)
 	}
 	data, err := c.media.Read(ctx, found)
 	contentType, _ := media.Presentation(found.ID, found.ContentType)

@@ -81,7 +81,8 @@ func (c Client) Send(ctx context.Context, now time.Time) (Sent, error) {
 }
 
 func (c Client) post(ctx context.Context, route string, body io.Reader) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(c.URL, "/")+"/api/public/"+route, body)
+	address := strings.TrimRight(c.URL, "/") + "/api/public/" + route
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, body)
 	if err != nil {
 		return err
 	}

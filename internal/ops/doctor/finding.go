@@ -40,8 +40,8 @@ func Warn(check, text, mend string) Finding { return Finding{check, Warning, tex
 func Fail(check, text, mend string) Finding { return Finding{check, Failure, text, mend} }
 
 const (
-	// patience is how long one server gets for its checks.
-	patience = 15 * time.Second
+	// checkTimeout is how long one server gets for its checks.
+	checkTimeout = 15 * time.Second
 	// Past warnSkew, arrivals on different machines may be put in the wrong order. Past failSkew, S3 refuses requests.
 	warnSkew, failSkew = 5 * time.Second, 10 * time.Minute
 )
@@ -51,7 +51,7 @@ type Check func(context.Context) []Finding
 
 // Run makes the checks at once, each within a time limit, and returns their findings in the checks' order.
 func Run(ctx context.Context, checks ...Check) []Finding {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	findings := make([][]Finding, len(checks))
 	var running sync.WaitGroup

@@ -15,7 +15,7 @@ import (
 
 // Kafka checks the brokers, the topics' settings, and the rights to write to a topic and to read the groups.
 func Kafka(ctx context.Context, cluster *kafka.Cluster) []Finding {
-	client, err := cluster.Client(kafka.Impatient(patience)...)
+	client, err := cluster.Client(kafka.Impatient(checkTimeout)...)
 	if err != nil {
 		return []Finding{Fail("Kafka", err.Error(), "Check the --kafka-… settings.")}
 	}
@@ -27,7 +27,8 @@ func Kafka(ctx context.Context, cluster *kafka.Cluster) []Finding {
 	}
 	findings := []Finding{Pass("Kafka", fmt.Sprintf("brokers: %d", len(brokers)))}
 	if err := cluster.CheckTopics(ctx, admin); err != nil {
-		return append(findings, Fail("Kafka topics", err.Error(), "Run `tracefold migrate`, with a user who may create topics."))
+		return append(findings, Fail("Kafka topics", err.Error(),
+			"Run `tracefold migrate`, with a user who may create topics."))
 	}
 	// Every reader skips a record without a value.
 	err = kafka.Send(client, &kgo.Record{Topic: cluster.Deletions()})(ctx)
@@ -37,7 +38,8 @@ func Kafka(ctx context.Context, cluster *kafka.Cluster) []Finding {
 		}
 	}
 	findings = append(findings, outcome("Kafka rights", err, "it can write and can read the groups' offsets",
-		fmt.Sprintf("Allow Read, Write, Delete, Describe and DescribeConfigs on the topics, and Read on the groups, that start with %q.", cluster.Names)))
+		fmt.Sprintf("Allow Read, Write, Delete, Describe and DescribeConfigs on the topics, "+
+			"and Read on the groups, that start with %q.", cluster.Names)))
 
 	topics, badTopics := admin.ListTopics(ctx, cluster.Topics()...)
 	configs, badConfigs := admin.DescribeTopicConfigs(ctx, cluster.Topics()...)
@@ -49,8 +51,9 @@ func Kafka(ctx context.Context, cluster *kafka.Cluster) []Finding {
 
 // having returns the topics on which a setting has a value for which is holds.
 func having(configs kadm.ResourceConfigs, key string, is func(string) bool) (topics []string) {
+	matches := func(c kadm.Config) bool { return c.Key == key && is(c.MaybeValue()) }
 	for _, topic := range configs {
-		if slices.ContainsFunc(topic.Configs, func(c kadm.Config) bool { return c.Key == key && is(c.MaybeValue()) }) {
+		if slices.ContainsFunc(topic.Configs, matches) {
 			topics = append(topics, topic.Name)
 		}
 	}
@@ -68,7 +71,8 @@ func retention(configs kadm.ResourceConfigs) Finding {
 		having(configs, "cleanup.policy", func(value string) bool { return value != "delete" }))
 	if len(topics) > 0 {
 		return Fail(check, "Kafka may delete records that are still needed from "+named(topics),
-			"Set retention.ms=-1, retention.bytes=-1 and cleanup.policy=delete on them with kafka-configs.sh. Tracefold trims them itself.")
+			"Set retention.ms=-1, retention.bytes=-1 and cleanup.policy=delete on them with kafka-configs.sh. "+
+				"Tracefold trims them itself.")
 	}
 	return Pass(check, "only Tracefold deletes records")
 }
@@ -91,11 +95,14 @@ func replication(topics kadm.TopicDetails, configs kadm.ResourceConfigs, brokers
 	case embedded:
 		return Pass(check, "the embedded broker syncs each write to its one disk")
 	case len(unclean) > 0:
-		return Fail(check, "a replica that lacks acknowledged records may lead "+named(unclean), "Set unclean.leader.election.enable=false on them.")
+		return Fail(check, "a replica that lacks acknowledged records may lead "+named(unclean),
+			"Set unclean.leader.election.enable=false on them.")
 	case brokers < 3:
-		return Warn(check, "with fewer than three brokers, the loss of one loses events or stops ingestion", "Add brokers, and give each topic three replicas.")
+		return Warn(check, "with fewer than three brokers, the loss of one loses events or stops ingestion",
+			"Add brokers, and give each topic three replicas.")
 	case len(few) > 0:
-		return Fail(check, "these have fewer than three replicas: "+named(few), "Add replicas with kafka-reassign-partitions.sh.")
+		return Fail(check, "these have fewer than three replicas: "+named(few),
+			"Add replicas with kafka-reassign-partitions.sh.")
 	case len(lone) > 0:
 		return Fail(check, "one replica alone may acknowledge for "+named(lone), "Set min.insync.replicas=2 on them.")
 	case len(lagging) > 0:

@@ -26,10 +26,12 @@ func Postgres(ctx context.Context, pool *pgxpool.Pool) []Finding {
 	findings := []Finding{Pass("Postgres", "it answers"), clock("Postgres", now)}
 	differences, grants, err := postgres.Examine(ctx, pool)
 	if err != nil || len(differences) > 0 {
-		return append(findings, Fail("Postgres schema", fmt.Sprint(cmp.Or(err, errors.New(strings.Join(differences, "; ")))),
+		cause := cmp.Or(err, errors.New(strings.Join(differences, "; ")))
+		return append(findings, Fail("Postgres schema", cause.Error(),
 			"Name Langfuse's own database, and let Langfuse 4.16 or later migrate it."))
 	}
-	if findings = append(findings, Pass("Postgres schema", "it has the tables and columns that are used")); len(grants) > 0 {
+	findings = append(findings, Pass("Postgres schema", "it has the tables and columns that are used"))
+	if len(grants) > 0 {
 		return append(findings, Fail("Postgres rights", "the user lacks some", strings.Join(grants, " ")))
 	}
 	findings = append(findings, Pass("Postgres rights", "none is lacking"))
@@ -39,7 +41,8 @@ func Postgres(ctx context.Context, pool *pgxpool.Pool) []Finding {
 		faults = append(faults, errors.New("there are none, so no call is priced"))
 	}
 	if err := errors.Join(append(faults, err)...); err != nil {
-		findings = append(findings, Warn("Models", err.Error(), "Mend the model in Langfuse's settings. Its worker adds the built-in ones when it starts."))
+		findings = append(findings, Warn("Models", err.Error(),
+			"Mend the model in Langfuse's settings. Its worker adds the built-in ones when it starts."))
 	}
 	return append(findings, rules(ctx, pool)...)
 }
@@ -49,12 +52,14 @@ func rules(ctx context.Context, pool *pgxpool.Pool) (findings []Finding) {
 	assignments, err := postgres.Assignments(ctx, pool, nil)
 	for _, a := range assignments {
 		if _, err := evaluators.NewRule(a); err != nil {
-			findings = append(findings, Fail(check, fmt.Sprintf("the rule %s of the project %s cannot be evaluated: %v", a.RuleID, a.ProjectID, err),
+			text := fmt.Sprintf("the rule %s of the project %s cannot be evaluated: %v", a.RuleID, a.ProjectID, err)
+			findings = append(findings, Fail(check, text,
 				"Change the rule in Langfuse, or keep that project's traffic there."))
 		}
 	}
 	if len(findings) == 0 {
-		return []Finding{outcome(check, err, fmt.Sprintf("active evaluators of spans: %d, and all can be evaluated", len(assignments)), "Check the user's rights.")}
+		text := fmt.Sprintf("active evaluators of spans: %d, and all can be evaluated", len(assignments))
+		return []Finding{outcome(check, err, text, "Check the user's rights.")}
 	}
 	return slices.Compact(findings)
 }
@@ -81,8 +86,10 @@ func Redis(ctx context.Context, queues *bullmq.Queues) []Finding {
 	}
 	findings := []Finding{Pass("Redis", "it runs scripts"), clock("Redis", time.Unix(seconds, 0))}
 	// A hosted Redis may not say.
-	if policy := queues.Redis.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]; policy != "" && policy != "noeviction" {
-		findings = append(findings, Warn("Redis memory", "the policy "+policy+" drops jobs when memory is short", "Set maxmemory-policy to noeviction."))
+	policy := queues.Redis.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]
+	if policy != "" && policy != "noeviction" {
+		text := "the policy " + policy + " drops jobs when memory is short"
+		findings = append(findings, Warn("Redis memory", text, "Set maxmemory-policy to noeviction."))
 	}
 	return findings
 }

@@ -21,14 +21,16 @@ func ClickHouse(ctx context.Context, db *clickhouse.Client) []Finding {
 	}
 	found, err := clickhouse.Select[server](ctx, db, "SELECT version() AS version, now64(6) AS now")
 	if err != nil {
-		return []Finding{Fail("ClickHouse", err.Error(), "Check CLICKHOUSE_URL, its user and password, and that `tracefold migrate` has made the database.")}
+		const mend = "Check CLICKHOUSE_URL, its user and password, and that `tracefold migrate` has made the database."
+		return []Finding{Fail("ClickHouse", err.Error(), mend)}
 	}
 	findings := []Finding{Pass("ClickHouse", "version "+found[0].Version), clock("ClickHouse", found[0].Now.Std())}
 	var year, month int
 	if _, err := fmt.Sscanf(found[0].Version, "%d.%d", &year, &month); err == nil && year*100+month < 2512 {
 		findings[0] = Fail("ClickHouse", "version "+found[0].Version+" is too old", "Upgrade it to 25.12 or later.")
 	}
-	findings = append(findings, outcome("ClickHouse tables", ddl.Check(ctx, db), "they have the columns, types and order that are needed",
+	findings = append(findings, outcome("ClickHouse tables", ddl.Check(ctx, db),
+		"they have the columns, types and order that are needed",
 		"Run `tracefold migrate`. If it refuses too, undo the change that it names."))
 	return append(findings, rights(ctx, db), systemTables(ctx, db), brokenParts(ctx, db))
 }
@@ -100,8 +102,11 @@ func Bucket(ctx context.Context, check string, store objstore.Store, prefix stri
 		{"s3:DeleteObject", func() error { return store.Delete(ctx, key) }},
 	} {
 		if err := step.try(); err != nil {
-			return []Finding{Fail(check, err.Error(), fmt.Sprintf("Check the bucket's name, endpoint and keys, and allow %s on %s*.", step.right, prefix))}
+			mend := fmt.Sprintf("Check the bucket's name, endpoint and keys, and allow %s on %s*.", step.right, prefix)
+			return []Finding{Fail(check, err.Error(), mend)}
 		}
 	}
-	return []Finding{Pass(check, "it can write, read, list and delete"), clock(check, info.Modified.Add(time.Since(at)))}
+	return []Finding{
+		Pass(check, "it can write, read, list and delete"), clock(check, info.Modified.Add(time.Since(at))),
+	}
 }

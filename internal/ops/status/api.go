@@ -20,7 +20,9 @@ func ReportAPI(metrics prometheus.Gatherer, router *lanes.Router) *avro.APIRepor
 		for _, metric := range family.GetMetric() {
 			count := int64(metric.GetCounter().GetValue())
 			for _, label := range metric.GetLabel() {
-				switch series, value := family.GetName()+" "+label.GetName(), label.GetValue(); {
+				series := family.GetName() + " " + label.GetName()
+				value := label.GetValue()
+				switch {
 				case series == "tracefold_api_events_total outcome" && value == "accepted":
 					report.Accepted += count
 				case series == "tracefold_api_events_total outcome" && value == "refused":

@@ -26,38 +26,38 @@ type Point struct {
 
 // History returns the last hour, oldest first, a point about every 5 s. It has gaps where no process ran or Kafka
 // was away. The first call reads what was reported before this process started.
-func (b *Tracker) History(ctx context.Context) ([]Point, error) {
-	if err := b.await(ctx); err != nil {
+func (t *Tracker) History(ctx context.Context) ([]Point, error) {
+	if err := t.await(ctx); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	select {
-	case b.backfilling <- struct{}{}:
-		defer func() { <-b.backfilling }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := t.readingEarlier.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
-	earlier, err := b.readEarlier(ctx)
+	defer t.readingEarlier.Release(1)
+	earlier, err := t.readEarlier(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.history, b.unread = thinned(append(earlier, b.history...), time.Now()), 0
-	return append([]Point{}, b.history...), nil
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.history = thinned(append(earlier, t.history...), time.Now())
+	t.unread = 0
+	return append([]Point{}, t.history...), nil
 }
 
-func (b *Tracker) readEarlier(ctx context.Context) (points []Point, err error) {
-	if b.unread == 0 {
+func (t *Tracker) readEarlier(ctx context.Context) (points []Point, err error) {
+	if t.unread == 0 {
 		return nil, nil
 	}
-	topic := b.Kafka.Status()
-	from, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-historySpan).UnixMilli(), topic))
+	topic := t.Kafka.Status()
+	from, err := kafka.Offsets(t.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-historySpan).UnixMilli(), topic))
 	if err != nil {
 		return nil, err
 	}
-	err = b.Kafka.Scan(ctx, topic, map[int32]kafka.Range{0: {From: from[0], To: b.unread}}, func(records []*kgo.Record) error {
+	unread := map[int32]kafka.Range{0: {From: from[0], To: t.unread}}
+	err = t.Kafka.Scan(ctx, topic, unread, func(records []*kgo.Record) error {
 		for _, record := range records {
 			if string(record.Key) != sampleKey {
 				continue

@@ -10,10 +10,6 @@ import (
 	"github.com/tracefold/tracefold/internal/jobs"
 )
 
-// settingsHeader carries a process's jobs.Settings on each of its reports. It is a header and no field, so that an
-// older version can still read the report.
-const settingsHeader = "job-settings"
-
 // Jobs says who runs the background jobs.
 type Jobs struct {
 	// Leader is "" if no process leads.
@@ -23,14 +19,14 @@ type Jobs struct {
 
 // Assignment says which of the live processes may run the jobs. Until the tracker has read the recent reports, it
 // names no candidate, because an unread report might exclude any.
-func (b *Tracker) Assignment() jobs.Assignment {
+func (t *Tracker) Assignment() jobs.Assignment {
 	select {
-	case <-b.ready:
+	case <-t.ready:
 	default:
 		return jobs.Assign(nil)
 	}
 	var processes []jobs.Process
-	for _, worker := range b.liveWorkers() {
+	for _, worker := range t.liveWorkers() {
 		processes = append(processes, jobs.Process{Name: worker.Worker, Roles: worker.Roles, Settings: worker.settings})
 	}
 	return jobs.Assign(processes)
@@ -48,11 +44,9 @@ func firstPartitionOwner(live []*avro.Report, stageName string) string {
 
 // settingsOf returns nil for the report of an older version.
 func settingsOf(record *kgo.Record) *jobs.Settings {
-	for _, header := range record.Headers {
-		var settings jobs.Settings
-		if header.Key == settingsHeader && json.Unmarshal(header.Value, &settings) == nil {
-			return &settings
-		}
+	var settings jobs.Settings
+	if json.Unmarshal(headerOf(record, settingsHeader), &settings) != nil {
+		return nil
 	}
-	return nil
+	return &settings
 }

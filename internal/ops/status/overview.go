@@ -20,6 +20,9 @@ import (
 // partitionSpan is the time over which a partition's rate is taken.
 const partitionSpan = 10 * time.Second
 
+// DiskFullText says what Overview.DiskFull means.
+const DiskFullText = "new events are refused, because the data directory's disk has less free space than the reserve"
+
 // Overview is the whole cluster at one moment. None of its lists is nil.
 type Overview struct {
 	At      time.Time `json:"at"`
@@ -38,9 +41,11 @@ type Overview struct {
 	FailingDeletions catalog.DeletionFailures `json:"failingDeletions"`
 	// Gaps are what Kafka or ClickHouse has lost, and is not recovered yet.
 	Gaps []Gap `json:"gaps"`
+	// DiskFull is set while new events are refused because the disk reserve of `up` is reached.
+	DiskFull bool `json:"diskFull"`
 	// Diagnosis is nil unless the pipeline is stuck.
 	Diagnosis *Diagnosis `json:"diagnosis"`
-	// Unpriced names the models that were called without a price. It is nil until a processor has looked.
+	// Unpriced names the models that were called without a price. It is nil until the jobs have looked.
 	Unpriced *unpriced.Report `json:"unpriced"`
 }
 
@@ -66,8 +71,8 @@ type API struct {
 // Tenant is what all API processes together see of a project.
 type Tenant struct {
 	avro.TenantReport
-	Name   string         `json:"name"`
-	Orders catalog.Tenant `json:"orders"`
+	Name     string         `json:"name"`
+	Settings catalog.Tenant `json:"orders"`
 }
 
 // Partition is one partition of one of the processor's lanes.
@@ -83,49 +88,51 @@ type Partition struct {
 }
 
 // Overview fails if Kafka cannot be asked.
-func (b *Tracker) Overview(ctx context.Context) (*Overview, error) {
-	if err := b.await(ctx); err != nil {
+func (t *Tracker) Overview(ctx context.Context) (*Overview, error) {
+	if err := t.await(ctx); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
-	live := b.live()
+	live := t.live()
 	o := &Overview{At: time.Now(), Workers: []Worker{}, API: apiOf(live), Tenants: tenantsOf(live)}
 	for _, report := range live {
 		o.Workers = append(o.Workers, Worker{report.Worker, report.Version, report.Roles})
 	}
 	o.Gaps = []Gap{}
-	for _, gap := range b.Catalog.OpenGaps() {
+	for _, gap := range t.Catalog.OpenGaps() {
 		o.Gaps = append(o.Gaps, Gap{gap, gap.String()})
 	}
 	for i := range o.Tenants {
-		t := &o.Tenants[i]
-		project, _ := b.Catalog.Projects.Get(t.ProjectID)
-		t.Name, t.Orders = project.Name, b.Catalog.Tenant(t.ProjectID)
+		tenant := &o.Tenants[i]
+		project, _ := t.Catalog.Projects.Get(tenant.ProjectID)
+		tenant.Name = project.Name
+		tenant.Settings = t.Catalog.Tenant(tenant.ProjectID)
 	}
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		o.Stages, err = b.stages(ctx, live)
+		o.Stages, err = t.stages(ctx, live)
 		return err
 	})
 	group.Go(func() (err error) {
-		o.Partitions, err = b.partitions(ctx, membersOf(live, kafka.Processor))
+		o.Partitions, err = t.partitions(ctx, membersOf(live, kafka.Processor))
 		return err
 	})
 	group.Go(func() error {
-		held, err := kafka.Positions(ctx, b.admin, b.Kafka.Release())
+		held, err := kafka.Positions(ctx, t.admin, t.Kafka.Release())
 		o.HeldRecords = held[0].End - held[0].Committed
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("ask Kafka: %w", err)
 	}
-	o.FailingDeletions = b.Catalog.Deletions.Failures()
-	o.Jobs = Jobs{Leader: firstPartitionOwner(live, jobs.ElectionStage), Assignment: b.Assignment()}
+	o.FailingDeletions = t.Catalog.Deletions.Failures()
+	o.Jobs = Jobs{Leader: firstPartitionOwner(live, jobs.ElectionStage), Assignment: t.Assignment()}
+	o.DiskFull = slices.ContainsFunc(t.liveWorkers(), func(worker received) bool { return worker.diskFull })
 	o.Diagnosis = diagnose(o.Stages)
-	survey := b.Unpriced()
+	survey := t.Unpriced()
 	if survey != nil {
-		o.Unpriced = unpriced.NewReport(survey, b.Catalog, b.DataDir)
+		o.Unpriced = unpriced.NewReport(survey, t.Catalog, t.DataDir)
 	}
 	return o, nil
 }
@@ -142,7 +149,7 @@ func apiOf(live []*avro.Report) (api API) {
 	return api
 }
 
-// tenantsOf shows a tenant out of the main lane if any API process has moved it, since each judges by itself.
+// tenantsOf shows a tenant out of the main lane if any API process has moved it, since each decides by itself.
 func tenantsOf(live []*avro.Report) []Tenant {
 	sums := map[string]Tenant{}
 	for _, report := range live {
@@ -150,26 +157,31 @@ func tenantsOf(live []*avro.Report) []Tenant {
 			continue
 		}
 		for _, seen := range report.API.Tenants {
-			t, known := sums[seen.ProjectID]
-			if !known || t.Lane == catalog.MainLane {
-				t.ProjectID, t.Lane, t.Reason = seen.ProjectID, seen.Lane, seen.Reason
+			tenant, known := sums[seen.ProjectID]
+			if !known || tenant.Lane == catalog.MainLane {
+				tenant.ProjectID = seen.ProjectID
+				tenant.Lane, tenant.Reason = seen.Lane, seen.Reason
 			}
-			t.EventsPerSecond += seen.EventsPerSecond
-			t.BytesPerSecond += seen.BytesPerSecond
-			t.RefusedPerSecond += seen.RefusedPerSecond
-			t.BacklogBytes += seen.BacklogBytes
-			sums[seen.ProjectID] = t
+			tenant.EventsPerSecond += seen.EventsPerSecond
+			tenant.BytesPerSecond += seen.BytesPerSecond
+			tenant.RefusedPerSecond += seen.RefusedPerSecond
+			tenant.BacklogBytes += seen.BacklogBytes
+			sums[seen.ProjectID] = tenant
 		}
 	}
 	tenants := slices.AppendSeq([]Tenant{}, maps.Values(sums))
-	inMain := func(t Tenant) int { return map[string]int{catalog.MainLane: 1}[t.Lane] }
+	inMain := func(tenant Tenant) int { return map[string]int{catalog.MainLane: 1}[tenant.Lane] }
 	slices.SortFunc(tenants, func(a, b Tenant) int {
-		return cmp.Or(inMain(a)-inMain(b), cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(a.ProjectID, b.ProjectID))
+		return cmp.Or(
+			inMain(a)-inMain(b),
+			cmp.Compare(b.BytesPerSecond, a.BytesPerSecond),
+			cmp.Compare(a.ProjectID, b.ProjectID),
+		)
 	})
 	return tenants[:min(len(tenants), reportedTenants)]
 }
 
-func (b *Tracker) partitions(ctx context.Context, processors []Member) ([]Partition, error) {
+func (t *Tracker) partitions(ctx context.Context, processors []Member) ([]Partition, error) {
 	owners := map[int32]string{}
 	for _, member := range processors {
 		for _, partition := range member.Partitions {
@@ -177,19 +189,24 @@ func (b *Tracker) partitions(ctx context.Context, processors []Member) ([]Partit
 		}
 	}
 	all := []Partition{}
-	for i, lane := range b.Kafka.Stage(kafka.Processor).Lanes() {
-		recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-partitionSpan).UnixMilli(), lane.Topic))
+	for i, lane := range t.Kafka.Stage(kafka.Processor).Lanes() {
+		since := time.Now().Add(-partitionSpan)
+		recent, err := kafka.Offsets(t.admin.ListOffsetsAfterMilli(ctx, since.UnixMilli(), lane.Topic))
 		if err != nil {
 			return nil, err
 		}
-		positions, err := kafka.Positions(ctx, b.admin, lane)
+		positions, err := kafka.Positions(ctx, t.admin, lane)
 		if err != nil {
 			return nil, err
 		}
 		for partition, at := range positions {
 			all = append(all, Partition{
-				Lane: []string{catalog.MainLane, catalog.OverflowLane}[i], Topic: lane.Topic, Partition: partition, Owner: owners[partition],
-				RecordsPerSecond: float64(at.End-recent[partition]) / partitionSpan.Seconds(), LagRecords: at.End - at.Committed,
+				Lane:             []string{catalog.MainLane, catalog.OverflowLane}[i],
+				Topic:            lane.Topic,
+				Partition:        partition,
+				Owner:            owners[partition],
+				RecordsPerSecond: float64(at.End-recent[partition]) / partitionSpan.Seconds(),
+				LagRecords:       at.End - at.Committed,
 			})
 		}
 	}

@@ -20,13 +20,21 @@ import (
 )
 
 const (
-	// lookInterval is how soon a change of state is reported.
-	lookInterval = 250 * time.Millisecond
+	// pollInterval is how soon a change of state is reported.
+	pollInterval = 250 * time.Millisecond
 	// rateSpan is the time over which rates are taken.
 	rateSpan      = sampleInterval
 	maxErrorBytes = 2000
 	keepFor       = historySpan + 10*time.Minute
 	trimInterval  = 5 * time.Minute
+)
+
+// A report's record has these headers. They are not fields, so that an older version can still read the report.
+const (
+	// settingsHeader holds the process's jobs.Settings as JSON.
+	settingsHeader = "job-settings"
+	// diskFullHeader is there while Reporter.DiskFull is true.
+	diskFullHeader = "disk-full"
 )
 
 // Reporter tells the cluster about this process.
@@ -36,9 +44,12 @@ type Reporter struct {
 	Roles           []string
 	Monitors        []*stage.Monitor
 	Settings        jobs.Settings
-	// API returns the counts and tenants. It is nil without that role.
+	// DiskFull, if set, reports whether the process refuses events because its disk reserve is reached.
+	DiskFull func() bool
+	// API returns the counts and tenants. It is nil without the role api.
 	API func() *avro.APIReport
-	// Unpriced returns the survey to publish, if this process has one. It is nil without the role processor.
+	// Unpriced returns the survey to publish, if this process has one. It is nil in a process that cannot lead the
+	// jobs.
 	Unpriced func() *avro.UnpricedSurvey
 
 	// sent are the reports of the last rateSpan and the one before, oldest first.
@@ -57,7 +68,7 @@ func (r *Reporter) Run(ctx context.Context) {
 		return
 	}
 	defer client.Close()
-	for ticks := time.Tick(lookInterval); ctx.Err() == nil; {
+	for ticks := time.Tick(pollInterval); ctx.Err() == nil; {
 		if report := r.next(time.Now()); report != nil {
 			r.publish(ctx, client, report)
 		}
@@ -68,18 +79,25 @@ func (r *Reporter) Run(ctx context.Context) {
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_ = r.send(last, client, &avro.Report{Worker: r.Worker, Version: r.Version, Roles: r.Roles, At: row.TimeOf(time.Now()), Leaving: true})
+	leaving := r.newReport(time.Now())
+	leaving.Leaving = true
+	_ = r.send(last, client, leaving)
+}
+
+func (r *Reporter) newReport(now time.Time) *avro.Report {
+	return &avro.Report{Worker: r.Worker, Version: r.Version, Roles: r.Roles, At: row.TimeOf(now)}
 }
 
 // next returns a report if one is due or a stage has changed its state, and else nil.
 func (r *Reporter) next(now time.Time) *avro.Report {
-	report := &avro.Report{Worker: r.Worker, Version: r.Version, Roles: r.Roles, At: row.TimeOf(now)}
+	report := r.newReport(now)
 	for _, monitor := range r.Monitors {
 		report.Stages = append(report.Stages, stageReport(monitor.Name, monitor.Status(), now))
 	}
 	if len(r.sent) > 0 {
 		last := r.sent[len(r.sent)-1]
-		if now.Sub(last.At.Std()).Abs() < reportInterval-lookInterval/2 && slices.EqualFunc(last.Stages, report.Stages, sameState) {
+		isDue := now.Sub(last.At.Std()).Abs() >= reportInterval-pollInterval/2
+		if !isDue && slices.EqualFunc(last.Stages, report.Stages, sameState) {
 			return nil
 		}
 		for i, before := range last.Stages {
@@ -92,7 +110,7 @@ func (r *Reporter) next(now time.Time) *avro.Report {
 		report.API = r.API()
 	}
 	r.sent = append(r.sent, report)
-	for len(r.sent) > 2 && now.Sub(r.sent[1].At.Std()).Abs() >= rateSpan-lookInterval {
+	for len(r.sent) > 2 && now.Sub(r.sent[1].At.Std()).Abs() >= rateSpan-pollInterval {
 		r.sent = r.sent[1:]
 	}
 	setRates(report, r.sent[0])
@@ -107,14 +125,24 @@ func stageReport(name string, s stage.Status, now time.Time) avro.StageReport {
 		return row.TimeOf(t)
 	}
 	return avro.StageReport{
-		Name: name, State: string(s.State), BatchBytes: s.Tuning.Bytes, BatchItems: s.Tuning.Items, BatchInterval: s.Tuning.Interval,
-		Member: s.Member, Partitions: s.Partitions, Records: s.Records, ChangedAt: stamp(now), BlockedSince: stamp(s.BlockedSince),
-		LastError: strings.ToValidUTF8(s.LastError[:min(len(s.LastError), maxErrorBytes)], ""), LastErrorAt: stamp(s.LastErrorAt),
+		Name:          name,
+		State:         string(s.State),
+		BatchBytes:    s.Tuning.Bytes,
+		BatchItems:    s.Tuning.Items,
+		BatchInterval: s.Tuning.Interval,
+		Member:        s.Member,
+		Partitions:    s.Partitions,
+		Records:       s.Records,
+		ChangedAt:     stamp(now),
+		BlockedSince:  stamp(s.BlockedSince),
+		LastError:     strings.ToValidUTF8(s.LastError[:min(len(s.LastError), maxErrorBytes)], ""),
+		LastErrorAt:   stamp(s.LastErrorAt),
 	}
 }
 
 func sameState(a, b avro.StageReport) bool {
-	return a.State == b.State && a.Member == b.Member && slices.Equal(a.Partitions, b.Partitions) && tuningOf(a) == tuningOf(b)
+	return a.State == b.State && a.Member == b.Member &&
+		slices.Equal(a.Partitions, b.Partitions) && tuningOf(a) == tuningOf(b)
 }
 
 func setRates(report, earlier *avro.Report) {
@@ -131,7 +159,8 @@ func setRates(report, earlier *avro.Report) {
 	}
 }
 
-// publish sends a report, and does the leader's chores if they are this process's. Those must not make it look dead.
+// publish sends a report, and in one process also samples the lags and trims the topic. Each step has a time limit,
+// so that it cannot make the process look dead.
 func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro.Report) {
 	try := func(action string, limit time.Duration, do func(context.Context) error) {
 		limited, cancel := context.WithTimeout(ctx, limit)
@@ -140,10 +169,12 @@ func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro
 			r.Tracker.Log.Warn("cannot "+action+", will try again", "error", err)
 		}
 	}
-	now, live := time.Now(), r.Tracker.live()
-	leads := leader(live) == r.Worker
-	if leads && now.Sub(r.sampledAt) >= sampleInterval-lookInterval {
-		live[slices.IndexFunc(live, func(other *avro.Report) bool { return other.Worker == r.Worker })] = report
+	now := time.Now()
+	live := r.Tracker.live()
+	isSampler := sampler(live) == r.Worker
+	if isSampler && now.Sub(r.sampledAt) >= sampleInterval-pollInterval {
+		own := slices.IndexFunc(live, func(other *avro.Report) bool { return other.Worker == r.Worker })
+		live[own] = report
 		r.sampledAt = now
 		try("measure the lags", reportInterval, func(ctx context.Context) (err error) {
 			report.Sample, err = r.Tracker.sample(ctx, live)
@@ -151,16 +182,20 @@ func (r *Reporter) publish(ctx context.Context, client *kgo.Client, report *avro
 		})
 	}
 	try("report this process's status", liveFor, func(ctx context.Context) error { return r.send(ctx, client, report) })
-	try("publish the unpriced calls", reportInterval, func(ctx context.Context) error { return r.publishSurvey(ctx, client) })
-	if leads && now.Sub(r.trimmedAt) >= trimInterval {
+	try("publish the unpriced calls", reportInterval, func(ctx context.Context) error {
+		return r.publishSurvey(ctx, client)
+	})
+	if isSampler && now.Sub(r.trimmedAt) >= trimInterval {
 		r.trimmedAt = now
-		try("trim the status topic", reportInterval, func(ctx context.Context) error { return r.Tracker.trim(ctx, now.Add(-keepFor)) })
+		try("trim the status topic", reportInterval, func(ctx context.Context) error {
+			return r.Tracker.trim(ctx, now.Add(-keepFor))
+		})
 	}
 }
 
-// leader is the processor that owns the first partition. Without one it is the first worker, because the lags
-// matter most while no processor runs.
-func leader(live []*avro.Report) string {
+// sampler is the processor that owns the first partition. Without one it is the first worker. Sampling is no job of
+// package jobs, because the lags matter most while no processor runs, and then no process leads the jobs.
+func sampler(live []*avro.Report) string {
 	if len(live) == 0 {
 		return ""
 	}
@@ -174,14 +209,17 @@ func (r *Reporter) send(ctx context.Context, client *kgo.Client, report *avro.Re
 		return err
 	}
 	record.Headers = []kgo.RecordHeader{{Key: settingsHeader, Value: settings}}
+	if r.DiskFull != nil && r.DiskFull() {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: diskFullHeader, Value: []byte("true")})
+	}
 	if report.Sample != nil {
 		record.Key = []byte(sampleKey)
 	}
 	return kafka.Send(client, record)(ctx)
 }
 
-func (b *Tracker) sample(ctx context.Context, live []*avro.Report) (*avro.Sample, error) {
-	stages, err := b.stages(ctx, live)
+func (t *Tracker) sample(ctx context.Context, live []*avro.Report) (*avro.Sample, error) {
+	stages, err := t.stages(ctx, live)
 	if err != nil {
 		return nil, err
 	}
@@ -193,17 +231,17 @@ func (b *Tracker) sample(ctx context.Context, live []*avro.Report) (*avro.Sample
 }
 
 // trim deletes the reports from before limit, but never the last: the embedded broker would forget the offsets.
-func (b *Tracker) trim(ctx context.Context, limit time.Time) error {
-	topic := b.Kafka.Status()
-	starts, startErr := kafka.Offsets(b.admin.ListStartOffsets(ctx, topic))
-	fresh, freshErr := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, limit.UnixMilli(), topic))
-	ends, endErr := kafka.Offsets(b.admin.ListEndOffsets(ctx, topic))
+func (t *Tracker) trim(ctx context.Context, limit time.Time) error {
+	topic := t.Kafka.Status()
+	starts, startErr := kafka.Offsets(t.admin.ListStartOffsets(ctx, topic))
+	fresh, freshErr := kafka.Offsets(t.admin.ListOffsetsAfterMilli(ctx, limit.UnixMilli(), topic))
+	ends, endErr := kafka.Offsets(t.admin.ListEndOffsets(ctx, topic))
 	cut := min(fresh[0], ends[0]-1)
 	if err := errors.Join(startErr, freshErr, endErr); err != nil || cut <= starts[0] {
 		return err
 	}
 	cuts := kadm.Offsets{}
 	cuts.AddOffset(topic, 0, cut, -1)
-	answers, err := b.admin.DeleteRecords(ctx, cuts)
+	answers, err := t.admin.DeleteRecords(ctx, cuts)
 	return errors.Join(err, answers.Error())
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
-// The states that no operator orders, by Kafka Connect's names.
+// The states that no operator sets, by Kafka Connect's names.
 const (
 	// Failed is that of a member whose step has kept failing for some seconds. It keeps trying.
 	Failed stage.State = "FAILED"
@@ -29,7 +29,7 @@ const (
 // Stage is all members of a stage together.
 type Stage struct {
 	avro.StageSample
-	// State is PAUSED or STOPPED if that is ordered, else UNASSIGNED, FAILED if any member is, or RUNNING.
+	// State is PAUSED or STOPPED if an operator has set that, else UNASSIGNED, FAILED if any member is, or RUNNING.
 	State   stage.State `json:"state"`
 	Members []Member    `json:"members"`
 	// LastError is that of a failed member if there is one, and else the latest, which may have been overcome.
@@ -37,7 +37,7 @@ type Stage struct {
 	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
 }
 
-// Member is one process's part in a stage.
+// Member is one process in a stage's group.
 type Member struct {
 	Worker string `json:"worker"`
 	// State is RUNNING, PAUSED or FAILED.
@@ -60,13 +60,18 @@ func membersOf(live []*avro.Report, name string) []Member {
 	members := []Member{}
 	for _, report := range live {
 		for _, s := range report.Stages {
-			// One that keeps starting over is out of the group between its attempts, and still counts.
+			// A member that keeps starting over is out of the group between its attempts, and still counts.
 			if s.Name != name || (!s.Member && (s.State == "" || stage.State(s.State) == stage.Stopped)) {
 				continue
 			}
 			m := Member{
-				Worker: report.Worker, State: stage.Running, Tuning: tuningOf(s), Partitions: append([]int32{}, s.Partitions...),
-				RecordsPerSecond: s.RecordsPerSecond, LastError: s.LastError, idle: report.At.Std().Sub(s.ChangedAt.Std()),
+				Worker:           report.Worker,
+				State:            stage.Running,
+				Tuning:           tuningOf(s),
+				Partitions:       append([]int32{}, s.Partitions...),
+				RecordsPerSecond: s.RecordsPerSecond,
+				LastError:        s.LastError,
+				idle:             report.At.Std().Sub(s.ChangedAt.Std()),
 			}
 			if s.LastErrorAt != 0 {
 				m.LastErrorAt = s.LastErrorAt.Std()
@@ -82,22 +87,22 @@ func membersOf(live []*avro.Report, name string) []Member {
 	return members
 }
 
-func (b *Tracker) stages(ctx context.Context, live []*avro.Report) (stages []Stage, err error) {
-	lags, err := b.Lag.Lags(ctx)
+func (t *Tracker) stages(ctx context.Context, live []*avro.Report) (stages []Stage, err error) {
+	lags, err := t.Lag.Lags(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range b.Kafka.Stages() {
-		orders, _ := b.Catalog.Connectors.Get(s.Name)
-		stages = append(stages, stageOf(s.Name, orders.State, membersOf(live, s.Name), lags[s.Name]))
+	for _, s := range t.Kafka.Stages() {
+		connector, _ := t.Catalog.Connectors.Get(s.Name)
+		stages = append(stages, stageOf(s.Name, connector.State, membersOf(live, s.Name), lags[s.Name]))
 	}
 	return stages, nil
 }
 
-func stageOf(name string, ordered stage.State, members []Member, lag kafka.Lag) Stage {
+func stageOf(name string, wanted stage.State, members []Member, lag kafka.Lag) Stage {
 	s := Stage{
 		StageSample: avro.StageSample{Name: name, LagRecords: lag.Records, LagSeconds: lag.Age().Seconds()},
-		State:       cmp.Or(ordered, stage.Running), Members: members,
+		State:       cmp.Or(wanted, stage.Running), Members: members,
 	}
 	failed := slices.ContainsFunc(members, func(m Member) bool { return m.State == Failed })
 	for _, m := range members {
@@ -124,9 +129,11 @@ type Diagnosis struct {
 	LastError string `json:"lastError,omitempty"`
 }
 
-// diagnose looks at the writers first, because the processor waits for them. Those after them hold up no other stage.
+// diagnose looks at the writers first, because the processor waits for them. The later stages hold up no other stage.
 func diagnose(stages []Stage) *Diagnosis {
-	processor, writers, later := stages[0], stages[1:1+len(kafka.Tables)], stages[1+len(kafka.Tables):]
+	processor := stages[0]
+	writers := stages[1 : 1+len(kafka.Tables)]
+	later := stages[1+len(kafka.Tables):]
 	for i, s := range slices.Concat(writers, []Stage{processor}, later) {
 		cause, words := s.obstacle()
 		awaitsWriter := s.Name == processor.Name && cause == "stalled" &&
@@ -135,7 +142,8 @@ func diagnose(stages []Stage) *Diagnosis {
 			continue
 		}
 		waited := time.Duration(s.LagSeconds * float64(time.Second)).Round(time.Second)
-		message := fmt.Sprintf("%s %s. Its lag is %d, and the oldest record is from %s ago.", s.Name, words, s.LagRecords, waited)
+		message := fmt.Sprintf("%s %s. Its lag is %d, and the oldest record is from %s ago.",
+			s.Name, words, s.LagRecords, waited)
 		if i < len(writers) && processor.LagRecords > 0 {
 			message += " The processor waits for it."
 		}
@@ -156,7 +164,8 @@ func (s Stage) obstacle() (cause, words string) {
 		return "absent", "runs in no process"
 	case s.State == Failed:
 		return "failing", "keeps failing"
-	case s.LagSeconds > (stalledAfter+s.Members[0].Tuning.Interval).Seconds() && !slices.ContainsFunc(s.Members, active):
+	case s.LagSeconds > (stalledAfter+s.Members[0].Tuning.Interval).Seconds() &&
+		!slices.ContainsFunc(s.Members, active):
 		return "stalled", "makes no progress"
 	default:
 		return "", ""

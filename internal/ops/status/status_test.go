@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -18,7 +17,7 @@ import (
 
 func TestDiagnosis(t *testing.T) {
 	type condition struct {
-		ordered stage.State
+		wanted  stage.State
 		members []Member
 		waiting time.Duration
 	}
@@ -26,20 +25,24 @@ func TestDiagnosis(t *testing.T) {
 	busy, failed := []Member{{State: stage.Running}}, []Member{{State: stage.Running}, {State: Failed}}
 	idle := []Member{{State: stage.Running, idle: time.Minute}}
 	patient := []Member{{State: stage.Running, idle: time.Minute, Tuning: stage.Tuning{Interval: 5 * time.Minute}}}
+	type byStage = map[string]condition
+	stalled := condition{"", idle, time.Minute}
+	failing := condition{"", failed, time.Minute}
+	stopped := condition{stage.Stopped, nil, time.Minute}
 	for name, test := range map[string]struct {
-		stages map[string]condition
+		stages byStage
 		want   string
 	}{
-		"a backlog that moves":       {map[string]condition{kafka.Processor: {"", busy, time.Hour}}, ""},
-		"paused with nothing to do":  {map[string]condition{writer: {stage.Paused, busy, 0}}, ""},
-		"a record after a long idle": {map[string]condition{kafka.Processor: {"", idle, time.Second}}, ""},
-		"a stalled processor":        {map[string]condition{kafka.Processor: {"", idle, time.Minute}}, "processor stalled"},
-		"a stopped writer":           {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {stage.Stopped, nil, time.Minute}}, writer + " stopped"},
-		"one failing writer of two":  {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {"", failed, time.Minute}}, writer + " failing"},
-		"a writer's long interval":   {map[string]condition{kafka.Processor: {"", idle, time.Minute}, writer: {"", patient, time.Minute}}, ""},
-		"an idle writer is absent":   {map[string]condition{kafka.Processor: {"", failed, time.Minute}, writer: {"", nil, 0}}, "processor failing"},
-		"no propagation":             {map[string]condition{kafka.Propagation: {"", nil, time.Minute}}, "propagation absent"},
-		"Redis is away":              {map[string]condition{kafka.Evaluators: {"", failed, time.Minute}}, "evaluators failing"},
+		"a backlog that moves":       {byStage{kafka.Processor: {"", busy, time.Hour}}, ""},
+		"paused with nothing to do":  {byStage{writer: {stage.Paused, busy, 0}}, ""},
+		"a record after a long idle": {byStage{kafka.Processor: {"", idle, time.Second}}, ""},
+		"a stalled processor":        {byStage{kafka.Processor: stalled}, "processor stalled"},
+		"a stopped writer":           {byStage{kafka.Processor: stalled, writer: stopped}, writer + " stopped"},
+		"one failing writer of two":  {byStage{kafka.Processor: stalled, writer: failing}, writer + " failing"},
+		"a writer's long interval":   {byStage{kafka.Processor: stalled, writer: {"", patient, time.Minute}}, ""},
+		"an idle writer is absent":   {byStage{kafka.Processor: failing, writer: {}}, "processor failing"},
+		"no propagation":             {byStage{kafka.Propagation: {"", nil, time.Minute}}, "propagation absent"},
+		"Redis is unavailable":       {byStage{kafka.Evaluators: failing}, "evaluators failing"},
 	} {
 		var stages []Stage
 		for _, s := range kafka.Names("").Stages() {
@@ -51,7 +54,7 @@ func TestDiagnosis(t *testing.T) {
 			if c.waiting > 0 {
 				lag = kafka.Lag{Records: 5, Oldest: time.Now().Add(-c.waiting)}
 			}
-			stages = append(stages, stageOf(s.Name, c.ordered, c.members, lag))
+			stages = append(stages, stageOf(s.Name, c.wanted, c.members, lag))
 		}
 		got := ""
 		if d := diagnose(stages); d != nil {
@@ -68,12 +71,16 @@ func TestTenantsAreSummedOverProcesses(t *testing.T) {
 		return &avro.Report{API: &avro.APIReport{Tenants: tenants}}
 	}
 	got := tenantsOf([]*avro.Report{
-		api(avro.TenantReport{ProjectID: "big", BytesPerSecond: 90, Lane: "main"}, avro.TenantReport{ProjectID: "moved", BytesPerSecond: 1, Lane: "main"}),
+		api(
+			avro.TenantReport{ProjectID: "big", BytesPerSecond: 90, Lane: "main"},
+			avro.TenantReport{ProjectID: "moved", BytesPerSecond: 1, Lane: "main"},
+		),
 		api(avro.TenantReport{ProjectID: "moved", BytesPerSecond: 2, Lane: "overflow", Reason: "flood"}),
 		api(avro.TenantReport{ProjectID: "moved", BytesPerSecond: 4, Lane: "main"}),
 		{},
 	})
-	if want := (avro.TenantReport{ProjectID: "moved", BytesPerSecond: 7, Lane: "overflow", Reason: "flood"}); len(got) != 2 || got[0].TenantReport != want {
+	want := avro.TenantReport{ProjectID: "moved", BytesPerSecond: 7, Lane: "overflow", Reason: "flood"}
+	if len(got) != 2 || got[0].TenantReport != want {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -81,18 +88,19 @@ func TestTenantsAreSummedOverProcesses(t *testing.T) {
 func TestReportsComeOnScheduleWithRates(t *testing.T) {
 	began, accepted := time.Now(), int64(0)
 	r := &Reporter{
-		Monitors: []*stage.Monitor{stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), prometheus.NewRegistry())},
+		Monitors: []*stage.Monitor{stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil)},
 		API:      func() *avro.APIReport { return &avro.APIReport{Accepted: accepted} },
 	}
 	var reports []*avro.Report
-	for passed := time.Duration(0); passed <= time.Minute; passed += lookInterval {
+	for passed := time.Duration(0); passed <= time.Minute; passed += pollInterval {
 		if report := r.next(began.Add(passed)); report != nil {
 			reports = append(reports, report)
 		}
 		accepted += 25
 	}
 	last := reports[len(reports)-1]
-	if len(reports) != 25 || len(r.sent) > 3 || last.API.Rates.Accepted != 100 || last.Stages[0].ChangedAt != reports[0].At {
+	unchanged := last.Stages[0].ChangedAt == reports[0].At
+	if len(reports) != 25 || len(r.sent) > 3 || last.API.Rates.Accepted != 100 || !unchanged {
 		t.Errorf("%d reports, %d kept, the last %+v with %+v", len(reports), len(r.sent), last, last.API)
 	}
 }
@@ -108,7 +116,8 @@ func TestHistoryAndTrimming(t *testing.T) {
 	queue, err := broker.Start(t.TempDir(), "secret", log)
 	check(err)
 	defer queue.Close()
-	cluster, err := kafka.Open(kafka.Config{Brokers: []string{queue.Address()}, Prefix: "t.", DialEmbedded: broker.Dialer("secret")}, log)
+	config := kafka.Config{Brokers: []string{queue.Address()}, Prefix: "t.", DialEmbedded: broker.Dialer("secret")}
+	cluster, err := kafka.Open(config, log)
 	check(err)
 	client, err := cluster.Client()
 	check(err)
@@ -116,10 +125,15 @@ func TestHistoryAndTrimming(t *testing.T) {
 	admin := kadm.NewClient(client)
 	check(cluster.CreateTopics(ctx, admin, 1))
 	now := time.Now()
-	for _, ago := range []time.Duration{90 * time.Minute, 65 * time.Minute, 30 * time.Minute, 30*time.Minute - time.Second, time.Minute, 0} {
-		report := avro.Report{Worker: ago.String(), At: row.TimeOf(now.Add(-ago)), API: &avro.APIReport{}, Sample: &avro.Sample{}}
+	for _, ago := range []time.Duration{
+		90 * time.Minute, 65 * time.Minute, 30 * time.Minute, 30*time.Minute - time.Second, time.Minute, 0,
+	} {
+		report := avro.Report{
+			Worker: ago.String(), At: row.TimeOf(now.Add(-ago)), API: &avro.APIReport{}, Sample: &avro.Sample{},
+		}
 		check(kafka.Send(client, &kgo.Record{
-			Topic: cluster.Status(), Timestamp: now.Add(-ago), Key: []byte(sampleKey), Value: avro.Reports.Append(nil, &report),
+			Topic: cluster.Status(), Timestamp: now.Add(-ago), Key: []byte(sampleKey),
+			Value: avro.Reports.Append(nil, &report),
 		})(ctx))
 	}
 

@@ -21,26 +21,26 @@ const (
 )
 
 // Unpriced returns the latest survey of the calls without a cost, or nil if no process publishes one.
-func (b *Tracker) Unpriced() *avro.UnpricedSurvey {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if time.Since(b.surveyHeardAt) > surveyLiveFor {
+func (t *Tracker) Unpriced() *avro.UnpricedSurvey {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Since(t.surveyReceivedAt) > surveyLiveFor {
 		return nil
 	}
-	return b.survey
+	return t.survey
 }
 
-// takeSurvey passes over a survey that it cannot read, as take does with a report.
-func (b *Tracker) takeSurvey(record *kgo.Record, at time.Time) {
+// addSurvey passes over a survey that it cannot read, as addReport does with a report.
+func (t *Tracker) addSurvey(record *kgo.Record, at time.Time) {
 	survey := new(avro.UnpricedSurvey)
 	err := avro.UnpricedSurveys.Decode(slices.Clone(record.Value), survey)
 	if err != nil {
 		return
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.survey = survey
-	b.surveyHeardAt = at
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.survey = survey
+	t.surveyReceivedAt = at
 }
 
 // publishSurvey sends this process's survey, if it has one that is new or due again.

@@ -20,7 +20,7 @@ type Active struct {
 	BacklogBytes     int     `json:"backlogBytes"`
 }
 
-// WithActivity adds the reports of the busiest tenants. Orders go before a report, which may be a few seconds old.
+// WithActivity adds the reports of the busiest tenants. A setting outranks a report, which may be a few seconds old.
 func WithActivity(all []Tenant, busiest []status.Tenant) []Active {
 	reports := map[string]status.Tenant{}
 	for _, report := range busiest {
@@ -29,7 +29,10 @@ func WithActivity(all []Tenant, busiest []status.Tenant) []Active {
 	active := make([]Active, len(all))
 	for i, t := range all {
 		r := reports[t.ProjectID]
-		a := Active{t, cmp.Or(r.Lane, catalog.MainLane), r.Reason, r.EventsPerSecond, r.BytesPerSecond, r.RefusedPerSecond, r.BacklogBytes}
+		a := Active{
+			Tenant: t, Lane: cmp.Or(r.Lane, catalog.MainLane), Reason: r.Reason, BacklogBytes: r.BacklogBytes,
+			EventsPerSecond: r.EventsPerSecond, BytesPerSecond: r.BytesPerSecond, RefusedPerSecond: r.RefusedPerSecond,
+		}
 		switch {
 		case t.Paused:
 			a.Lane, a.Reason = "held", lanes.ReasonPaused

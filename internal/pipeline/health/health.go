@@ -20,7 +20,7 @@ import (
 const DefaultStuckAfter = 15 * time.Minute
 
 const (
-	// A probe that asks for no check must be answered quickly, also while Kafka is away.
+	// A probe that asks for no check must be answered quickly, also while Kafka is unavailable.
 	plainWait   = 400 * time.Millisecond
 	checkedWait = 5 * time.Second
 )
@@ -63,10 +63,12 @@ func (c *Checker) Ready(w http.ResponseWriter, _ *http.Request) {
 
 // Health reports how old the waiting events are, and fails only on the checks that the query asks for.
 func (c *Checker) Health(w http.ResponseWriter, r *http.Request) {
-	asked := func(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
-	propagation, consumption := asked("failIfEventPropagationStuck"), asked("failIfQueueConsumptionStuck")
-	database, recent := asked("failIfDatabaseUnavailable"), asked("failIfNoRecentEvents")
-	damage := asked("failIfDataDamaged")
+	isSet := func(name string) bool { return strings.EqualFold(r.URL.Query().Get(name), "true") }
+	propagation := isSet("failIfEventPropagationStuck")
+	consumption := isSet("failIfQueueConsumptionStuck")
+	database := isSet("failIfDatabaseUnavailable")
+	recent := isSet("failIfNoRecentEvents")
+	damage := isSet("failIfDataDamaged")
 	wait := plainWait
 	if propagation || consumption || database || damage {
 		wait = checkedWait

@@ -1,14 +1,14 @@
-// It asks Kafka, so any process answers for the whole cluster.
 package health
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/tracefold/tracefold/internal/client/kafka"
 )
@@ -19,18 +19,16 @@ const (
 	measureTimeout = 4 * time.Second
 )
 
-// Meter measures on demand. It is a Prometheus collector.
+// Meter measures the stages' lags on demand. It asks Kafka, so any process answers for the whole cluster.
+// It is a Prometheus collector.
 type Meter struct {
 	cluster *kafka.Cluster
 	admin   *kadm.Client
-
-	mu     sync.Mutex
-	latest *measurement
+	flights singleflight.Group
+	latest  atomic.Pointer[measurement]
 }
 
 type measurement struct {
-	// The rest is set before done is closed.
-	done  chan struct{}
 	ended time.Time
 	lags  map[string]kafka.Lag
 	err   error
@@ -43,35 +41,19 @@ func NewMeter(cluster *kafka.Cluster, admin *kadm.Client) *Meter {
 
 // Lags returns the lag of every stage by name. A measurement that ctx cuts short goes on, for the next caller.
 func (m *Meter) Lags(ctx context.Context) (map[string]kafka.Lag, error) {
-	current := m.current()
-	select {
-	case <-current.done:
-		return current.lags, current.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (m *Meter) current() *measurement {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.latest != nil {
+	latest := m.latest.Load()
+	if latest == nil || time.Since(latest.ended) >= maxAge {
 		select {
-		case <-m.latest.done:
-			if time.Since(m.latest.ended) < maxAge {
-				return m.latest
-			}
-		default:
-			return m.latest
+		case <-m.flights.DoChan("", m.measure):
+			latest = m.latest.Load()
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
-	m.latest = &measurement{done: make(chan struct{}), lags: map[string]kafka.Lag{}}
-	go m.measure(m.latest)
-	return m.latest
+	return latest.lags, latest.err
 }
 
-func (m *Meter) measure(into *measurement) {
-	defer close(into.done)
+func (m *Meter) measure() (any, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), measureTimeout)
 	defer cancel()
 	stages := m.cluster.Stages()
@@ -83,16 +65,21 @@ func (m *Meter) measure(into *measurement) {
 			return err
 		})
 	}
-	into.err, into.ended = group.Wait(), time.Now()
+	err := group.Wait()
+	byName := map[string]kafka.Lag{}
 	for i, stage := range stages {
-		into.lags[stage.Name] = lags[i]
+		byName[stage.Name] = lags[i]
 	}
+	m.latest.Store(&measurement{ended: time.Now(), lags: byName, err: err})
+	return nil, err
 }
 
 var (
-	recordsDesc = prometheus.NewDesc("tracefold_stage_lag_records", "Records that the stage's group has not committed.", []string{"stage"}, nil)
-	secondsDesc = prometheus.NewDesc("tracefold_stage_lag_seconds", "Age of the oldest record that the stage's group has not committed.", []string{"stage"}, nil)
-	upDesc      = prometheus.NewDesc("tracefold_kafka_up", "Whether the lag could be measured.", nil, nil)
+	recordsDesc = prometheus.NewDesc("tracefold_stage_lag_records",
+		"Records that the stage's group has not committed.", []string{"stage"}, nil)
+	secondsDesc = prometheus.NewDesc("tracefold_stage_lag_seconds",
+		"Age of the oldest record that the stage's group has not committed.", []string{"stage"}, nil)
+	upDesc = prometheus.NewDesc("tracefold_kafka_up", "Whether the lag could be measured.", nil, nil)
 )
 
 // Describe implements prometheus.Collector.

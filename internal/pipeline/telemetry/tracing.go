@@ -22,7 +22,7 @@ func Start(ctx context.Context, name string, attributes ...attribute.KeyValue) (
 	return otel.Tracer("tracefold").Start(ctx, name, trace.WithAttributes(attributes...))
 }
 
-// located is an error with the events that it befell.
+// located is an error with the events that it concerns.
 type located struct {
 	error
 	pointer avro.Pointer
@@ -30,7 +30,7 @@ type located struct {
 
 func (l *located) Unwrap() error { return l.error }
 
-// At notes that err befell the events of p, or a batch that begins with them. A nil err stays nil.
+// At notes that err concerns the events of p, or a batch that begins with them. A nil err stays nil.
 func At(err error, p *avro.Pointer) error {
 	if err == nil || p == nil {
 		return err
@@ -42,8 +42,12 @@ func At(err error, p *avro.Pointer) error {
 func Fail(ctx context.Context, step string, err error) {
 	_, span := Start(ctx, step)
 	if l, ok := errors.AsType[*located](err); ok {
-		span.SetAttributes(Project.String(l.pointer.ProjectID), attribute.String("tracefold.kind", l.pointer.Kind),
-			attribute.String("tracefold.entity", l.pointer.EntityID), attribute.String("tracefold.object", l.pointer.Object))
+		span.SetAttributes(
+			Project.String(l.pointer.ProjectID),
+			attribute.String("tracefold.kind", l.pointer.Kind),
+			attribute.String("tracefold.entity", l.pointer.EntityID),
+			attribute.String("tracefold.object", l.pointer.Object),
+		)
 	}
 	span.SetStatus(codes.Error, err.Error())
 	span.End()

@@ -1,4 +1,4 @@
-// Who sends what, and the orders that contain a tenant.
+// Who sends what, and the settings that contain a tenant.
 
 /** @import { Activity, Overview, Page, Tenant } from "../types.js" */
 import { call, Feed } from "../api.js";

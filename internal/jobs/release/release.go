@@ -32,7 +32,7 @@ type Releaser struct {
 	Catalog *catalog.Catalog
 	Monitor *stage.Monitor
 
-	// All that waits before the offset checked is of the projects in waiting.
+	// Every pointer before the offset checked belongs to one of the projects in waiting.
 	checked int64
 	waiting map[string]bool
 }
@@ -43,12 +43,13 @@ func (r *Releaser) Run(ctx context.Context) {
 }
 
 func (r *Releaser) release(ctx context.Context) error {
-	admin, group := kadm.NewClient(r.Client), r.Kafka.Release()
+	admin := kadm.NewClient(r.Client)
+	group := r.Kafka.Release()
 	positions, err := kafka.Positions(ctx, admin, group)
 	if err != nil {
 		return err
 	}
-	if found, err := r.anyMayGo(ctx, positions[0]); err != nil || !found {
+	if found, err := r.hasResumed(ctx, positions[0]); err != nil || !found {
 		return err
 	}
 	// A pass commits past records that Kafka has lost.
@@ -57,7 +58,8 @@ func (r *Releaser) release(ctx context.Context) error {
 			return err
 		}
 	}
-	r.checked, r.waiting = 0, nil
+	r.checked = 0
+	r.waiting = nil
 	return r.Kafka.Scan(ctx, group.Topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
 		var moved []*kgo.Record
 		for _, record := range records {
@@ -78,8 +80,8 @@ func (r *Releaser) release(ctx context.Context) error {
 	})
 }
 
-// anyMayGo reads only what it has not checked before.
-func (r *Releaser) anyMayGo(ctx context.Context, at kafka.Position) (bool, error) {
+// hasResumed reports whether a pointer waits whose tenant is not paused. It reads only what it has not checked before.
+func (r *Releaser) hasResumed(ctx context.Context, at kafka.Position) (bool, error) {
 	if r.waiting == nil {
 		r.waiting = map[string]bool{}
 	}
@@ -95,7 +97,8 @@ func (r *Releaser) anyMayGo(ctx context.Context, at kafka.Position) (bool, error
 			if !paused {
 				return errFound
 			}
-			r.waiting[projectID], r.checked = true, record.Offset+1
+			r.waiting[projectID] = true
+			r.checked = record.Offset + 1
 		}
 		return nil
 	})

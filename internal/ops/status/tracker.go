@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
@@ -27,11 +28,11 @@ const (
 	reportInterval = 2500 * time.Millisecond
 	// liveFor is how long a worker counts without another report.
 	liveFor = 4 * reportInterval
-	// askTimeout is how long a question waits for Kafka.
-	askTimeout = 8 * time.Second
+	// kafkaTimeout is how long a call waits for Kafka.
+	kafkaTimeout = 8 * time.Second
 )
 
-// Config is what a tracker works with. The client stays the caller's.
+// Config is what a tracker works with. The caller closes the client.
 type Config struct {
 	Kafka   *kafka.Cluster
 	Client  *kgo.Client
@@ -50,46 +51,53 @@ type Tracker struct {
 	ready chan struct{}
 	// opened sets unread, the first time that the topic is opened.
 	opened sync.Once
-	// backfilling holds a token while the history from before the start is read.
-	backfilling chan struct{}
+	// readingEarlier is held while the history from before the start is read.
+	readingEarlier *semaphore.Weighted
 
 	mu      sync.Mutex
-	workers map[string]heard
+	workers map[string]received
 	history []Point
 	// unread is the offset before which no sample has been read.
 	unread int64
-	// survey is the latest of the unpriced calls, and surveyHeardAt when it came, by our own clock.
-	survey        *avro.UnpricedSurvey
-	surveyHeardAt time.Time
+	// survey is the latest survey of unpriced calls, and surveyReceivedAt when it came, by our own clock.
+	survey           *avro.UnpricedSurvey
+	surveyReceivedAt time.Time
 }
 
-// heard has the time by our own clock, so that a worker whose clock is off still counts.
-type heard struct {
+// received is a report with what its record says. Its time is by our own clock, so that a worker whose clock is off
+// still counts.
+type received struct {
 	*avro.Report
 	at       time.Time
 	settings *jobs.Settings
+	diskFull bool
 }
 
 // NewTracker returns a tracker that has read nothing yet.
 func NewTracker(config Config) *Tracker {
 	return &Tracker{
-		Config: config, admin: kadm.NewClient(config.Client), workers: map[string]heard{},
-		ready: make(chan struct{}), backfilling: make(chan struct{}, 1),
+		Config: config, admin: kadm.NewClient(config.Client), workers: map[string]received{},
+		ready: make(chan struct{}), readingEarlier: semaphore.NewWeighted(1),
 	}
 }
 
 // Run follows the topic, from its last minute on, until ctx ends. After a failure it opens the topic anew, because
 // that may have been made again.
-func (b *Tracker) Run(ctx context.Context) {
-	caughtUp := sync.OnceFunc(func() { close(b.ready) })
-	for b.pause(ctx, b.follow(ctx, caughtUp)) {
+func (t *Tracker) Run(ctx context.Context) {
+	caughtUp := sync.OnceFunc(func() { close(t.ready) })
+	for ctx.Err() == nil {
+		err := t.follow(ctx, caughtUp)
+		if ctx.Err() == nil {
+			t.Log.Warn("cannot read the status topic, will try again", "error", err)
+		}
+		pace.Sleep(ctx, time.Second)
 	}
 }
 
-func (b *Tracker) follow(ctx context.Context, caughtUp func()) error {
-	ctx, cancel := b.Kafka.UntilRemade(ctx)
+func (t *Tracker) follow(ctx context.Context, caughtUp func()) error {
+	ctx, cancel := t.Kafka.UntilRemade(ctx)
 	defer cancel()
-	client, start, end, err := b.open(ctx)
+	client, start, end, err := t.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -105,9 +113,9 @@ func (b *Tracker) follow(ctx context.Context, caughtUp func()) error {
 				at = record.Timestamp
 			}
 			if string(record.Key) == surveyKey {
-				b.takeSurvey(record, at)
+				t.addSurvey(record, at)
 			} else {
-				b.take(record, at)
+				t.addReport(record, at)
 			}
 			next = record.Offset + 1
 		})
@@ -118,43 +126,39 @@ func (b *Tracker) follow(ctx context.Context, caughtUp func()) error {
 }
 
 // open returns a client that reads the recent reports and surveys, and the offsets at which those start and end.
-func (b *Tracker) open(ctx context.Context) (client *kgo.Client, start, end int64, err error) {
-	topic := b.Kafka.Status()
-	recent, err := kafka.Offsets(b.admin.ListOffsetsAfterMilli(ctx, time.Now().Add(-surveyLiveFor).UnixMilli(), topic))
+func (t *Tracker) open(ctx context.Context) (client *kgo.Client, start, end int64, err error) {
+	topic := t.Kafka.Status()
+	since := time.Now().Add(-surveyLiveFor)
+	recent, err := kafka.Offsets(t.admin.ListOffsetsAfterMilli(ctx, since.UnixMilli(), topic))
 	if err != nil {
 		return nil, 0, 0, err
 	}
-	ends, err := kafka.Offsets(b.admin.ListEndOffsets(ctx, topic))
+	ends, err := kafka.Offsets(t.admin.ListEndOffsets(ctx, topic))
 	if err != nil {
 		return nil, 0, 0, err
 	}
-	b.opened.Do(func() { b.unread = recent[0] })
-	client, err = b.Kafka.Client(kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(recent[0])}}))
+	t.opened.Do(func() { t.unread = recent[0] })
+	from := map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(recent[0])}}
+	client, err = t.Kafka.Client(kgo.ConsumePartitions(from))
 	return client, recent[0], ends[0], err
 }
 
-// pause reports whether to try again.
-func (b *Tracker) pause(ctx context.Context, err error) bool {
-	if ctx.Err() == nil {
-		b.Log.Warn("cannot read the status topic, will try again", "error", err)
-	}
-	return pace.Sleep(ctx, time.Second)
-}
-
-// take passes over a report that it cannot read: during an upgrade, that only hides the newer workers.
-func (b *Tracker) take(record *kgo.Record, at time.Time) {
+// addReport passes over a report that it cannot read: during an upgrade, that only hides the newer workers.
+func (t *Tracker) addReport(record *kgo.Record, at time.Time) {
 	report := decode(record)
 	if report == nil {
 		return
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.workers[report.Worker] = heard{report, at, settingsOf(record)}
-	maps.DeleteFunc(b.workers, func(_ string, h heard) bool { return h.Leaving || time.Since(h.at) > liveFor })
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.workers[report.Worker] = received{report, at, settingsOf(record), headerOf(record, diskFullHeader) != nil}
+	maps.DeleteFunc(t.workers, func(_ string, worker received) bool {
+		return worker.Leaving || time.Since(worker.at) > liveFor
+	})
 	// A topic that is opened anew repeats its last reports.
-	isNew := len(b.history) == 0 || report.At.Std().After(b.history[len(b.history)-1].At)
+	isNew := len(t.history) == 0 || report.At.Std().After(t.history[len(t.history)-1].At)
 	if report.Sample != nil && isNew {
-		b.history = thinned(append(b.history, Point{report.At.Std(), *report.Sample}), time.Now())
+		t.history = thinned(append(t.history, Point{report.At.Std(), *report.Sample}), time.Now())
 	}
 }
 
@@ -167,11 +171,11 @@ func decode(record *kgo.Record) *avro.Report {
 	return &report
 }
 
-func (b *Tracker) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func (t *Tracker) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	select {
-	case <-b.ready:
+	case <-t.ready:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("read the status topic: %w", ctx.Err())
@@ -179,32 +183,32 @@ func (b *Tracker) await(ctx context.Context) error {
 }
 
 // liveWorkers returns the workers that have reported lately, in the order of their names.
-func (b *Tracker) liveWorkers() (workers []heard) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, h := range b.workers {
-		if time.Since(h.at) <= liveFor {
-			workers = append(workers, h)
+func (t *Tracker) liveWorkers() (workers []received) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, worker := range t.workers {
+		if time.Since(worker.at) <= liveFor {
+			workers = append(workers, worker)
 		}
 	}
-	slices.SortFunc(workers, func(a, b heard) int { return strings.Compare(a.Worker, b.Worker) })
+	slices.SortFunc(workers, func(a, b received) int { return strings.Compare(a.Worker, b.Worker) })
 	return workers
 }
 
 // live returns the latest reports of the liveWorkers.
-func (b *Tracker) live() (reports []*avro.Report) {
-	for _, worker := range b.liveWorkers() {
+func (t *Tracker) live() (reports []*avro.Report) {
+	for _, worker := range t.liveWorkers() {
 		reports = append(reports, worker.Report)
 	}
 	return reports
 }
 
 // APIWorkers counts the live processes that have the role api.
-func (b *Tracker) APIWorkers() (count int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, h := range b.workers {
-		if h.API != nil && time.Since(h.at) <= liveFor {
+func (t *Tracker) APIWorkers() (count int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, worker := range t.workers {
+		if worker.API != nil && time.Since(worker.at) <= liveFor {
 			count++
 		}
 	}
@@ -212,9 +216,19 @@ func (b *Tracker) APIWorkers() (count int) {
 }
 
 // Members returns the live members of a stage, in the order of their workers' names.
-func (b *Tracker) Members(ctx context.Context, stage string) ([]Member, error) {
-	if err := b.await(ctx); err != nil {
+func (t *Tracker) Members(ctx context.Context, stage string) ([]Member, error) {
+	if err := t.await(ctx); err != nil {
 		return nil, err
 	}
-	return membersOf(b.live(), stage), nil
+	return membersOf(t.live(), stage), nil
+}
+
+// headerOf returns nil if the record has no such header.
+func headerOf(record *kgo.Record, key string) []byte {
+	for _, header := range record.Headers {
+		if header.Key == key {
+			return header.Value
+		}
+	}
+	return nil
 }
