@@ -2,9 +2,11 @@ package node
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tracefold/tracefold/ddl"
 	"github.com/tracefold/tracefold/internal/ops/doctor"
+	"github.com/tracefold/tracefold/internal/ops/status"
 )
 
 // Examine runs the doctor's checks on every server that is named. The media bucket may have no name.
@@ -20,7 +22,26 @@ func (t *Target) Examine(ctx context.Context, mediaBucket Bucket, writeMode stri
 	if t.Servers.Langfuse.named(t.IsEmbedded()) {
 		checks = append(checks, t.examinePostgres, t.examineRedis)
 	}
-	return doctor.Run(ctx, checks...)
+	findings := doctor.Run(ctx, checks...)
+	// The processes' reports and the catalog can be read only from servers that work.
+	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Failure }) {
+		return findings
+	}
+	return append(findings, doctor.Run(ctx, t.examinePipeline)...)
+}
+
+func (t *Target) examinePipeline(ctx context.Context) (findings []doctor.Finding) {
+	err := t.WithTracker(ctx, func(tracker *status.Tracker) error {
+		overview, err := tracker.Overview(ctx)
+		if err == nil {
+			findings = doctor.Pipeline(overview)
+		}
+		return err
+	})
+	if err != nil {
+		return []doctor.Finding{doctor.Fail("Gaps", err.Error(), "Run `tracefold status` with the same settings.")}
+	}
+	return findings
 }
 
 // badSettings is the finding for a server that cannot even be opened.

@@ -18,6 +18,8 @@ func TestADiskBelowItsReserveTakesNoEvents(t *testing.T) {
 		}
 		c.do(http.MethodGet, "/api/public/traces", nil).expect(http.StatusOK)
 		c.do(http.MethodDelete, "/api/public/traces/t", nil).expect(http.StatusOK)
+		wantPhrases(t, c.Run(t, "status"), "DISK FULL")
+		c.wantFindings(nil, "failure Disk")
 	})
 }
 
