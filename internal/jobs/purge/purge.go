@@ -38,6 +38,8 @@ const (
 	// restoreInterval is how often ClickHouse is compared with the bucket while nothing else does so.
 	restoreInterval = 5 * time.Second
 	failurePause    = 5 * time.Second
+	// firstReload is how long after it has taken over a leader first reads the open requests again.
+	firstReload = 15 * time.Second
 )
 
 // Config is what a purger works with.
@@ -95,7 +97,10 @@ type leader struct {
 func (p *Purger) Run(ctx context.Context) {
 	defer p.metrics.reset()
 	l := &leader{Purger: p, queue: newQueue(), expired: map[string]row.Time{}}
-	if err := p.Monitor.Retry(ctx, "read the open deletions", func() error { return l.load(ctx) }); err != nil {
+	load := func() error {
+		return p.Monitor.Retry(ctx, "read the open deletions", func() error { return l.load(ctx) })
+	}
+	if load() != nil {
 		return
 	}
 	var loops []jobs.Step
@@ -120,10 +125,15 @@ func (p *Purger) Run(ctx context.Context) {
 		running.Go(func() { jobs.Repeat(ctx, p.Monitor, loop) })
 		pace.Sleep(ctx, time.Microsecond)
 	}
+	// An earlier leader that was frozen may wake at any time, and write a request before it learns of us. The pause
+	// doubles, because that grows ever less likely and a day's requests can be many.
+	for pause := firstReload; pace.Sleep(ctx, pause); pause *= 2 {
+		_ = load() // It fails only when ctx has ended.
+	}
 	running.Wait()
 }
 
-// load queues the requests that an earlier leader has left open.
+// load brings the queue in line with the open requests in the bucket.
 func (l *leader) load(ctx context.Context) error {
 	unreadable, err := l.Journal().EachPage(ctx, deletion.Open, func(page []*deletion.Request) error {
 		for _, request := range page {

@@ -52,13 +52,17 @@ func newQueue() *queue {
 	return &queue{entries: map[string]*entry{}, unreadable: map[deletion.Folder][]error{}}
 }
 
+// add queues a request as the bucket has it. If the bucket shows other progress than the queue, the bucket is right.
 func (q *queue) add(r *deletion.Request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.entries[r.ID] == nil {
-		e := newEntry(r, progress{})
-		q.entries[e.ID] = e
+	old := q.entries[r.ID]
+	agrees := old != nil && old.Removed == r.Removed && old.Checked == r.Checked && old.Failures == r.Failures
+	if agrees || (old != nil && old.busy) {
+		return
 	}
+	e := newEntry(r, progress{})
+	q.entries[e.ID] = e
 }
 
 func (q *queue) has(id string) bool {
