@@ -105,7 +105,7 @@ func (w *world) scheduleProduce(p *process, to *partition, batch []outgoing) {
 	if w.chance(w.rates.freeze / 4) {
 		w.freeze(p)
 	}
-	delay := max(time.Until(p.sentUntil[to]), time.Until(p.frozenUntil), 0) + w.latency()
+	delay := max(time.Until(p.sentUntil[to]), time.Until(p.frozenUntil), 0) + w.latency(p.name, true)
 	p.sentUntil[to] = time.Now().Add(delay)
 	w.recordsUnderWay++
 	w.after(delay, func() {

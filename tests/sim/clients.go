@@ -37,7 +37,8 @@ func (w *world) startClients() {
 	for range 8 + w.random.IntN(25) {
 		w.asClient(w.upTo(pick(w.scheduler, trafficTime/4, trafficTime)), w.sendRequest)
 	}
-	w.sometimes(3, w.deleteSomething)
+	w.sometimes(2, w.deleteSomething)
+	w.sometimes(2, w.deleteSomething)
 	if w.besideLangfuse {
 		w.sometimes(6, w.editSomething)
 	}
@@ -92,6 +93,10 @@ func (w *world) command(name string, try func(context.Context, *deletion.Service
 
 func (w *world) deleteSomething() {
 	t := pick(w.scheduler, w.traces...)
+	// The events that have just been sent are still on their way.
+	if len(w.deliveries) > 0 && w.chance(0.7) {
+		t = w.deliveries[len(w.deliveries)-1].trace
+	}
 	if w.deleting[t.project] {
 		return
 	}

@@ -3,7 +3,10 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tracefold/tracefold/internal/client/kafka"
 )
 
 // faultRates are the chances that a fault strikes one call. Each schedule draws its own and leaves some at zero,
@@ -15,22 +18,28 @@ type faultRates struct {
 	failure, outage float64
 	// A crash comes right after a write. A freeze comes right before one, and costs the process its partitions.
 	crash, freeze float64
+	// sluggish is a role of which many writes are slow, so that the other roles overtake it.
+	sluggish string
 }
 
 func (w *world) drawFaultRates() faultRates {
 	rate := func(high float64) float64 { return pick(w.scheduler, 0, high/4, high) }
 	return faultRates{
-		slow:    rate(0.2),
-		stall:   rate(0.02),
-		failure: rate(0.08),
-		outage:  rate(0.004),
-		crash:   rate(0.04),
-		freeze:  rate(0.06),
+		slow:     rate(0.2),
+		stall:    rate(0.02),
+		failure:  rate(0.08),
+		outage:   rate(0.004),
+		crash:    rate(0.04),
+		freeze:   rate(0.06),
+		sluggish: pick(w.scheduler, "", clientRole, kafka.Processor, kafka.Processor, kafka.Writer(""), kafka.Propagation),
 	}
 }
 
-func (w *world) latency() time.Duration {
+func (w *world) latency(role string, isWrite bool) time.Duration {
+	isSluggish := w.rates.sluggish != "" && strings.HasPrefix(role, w.rates.sluggish)
 	switch {
+	case isSluggish && isWrite && w.chance(0.25):
+		return w.upTo(6 * time.Second)
 	case w.chance(w.rates.stall):
 		return w.upTo(15 * time.Second)
 	case w.chance(w.rates.slow):
@@ -46,7 +55,7 @@ func (w *world) scheduleCalls(calls []*call) {
 	if calls[0].write && w.chance(w.rates.freeze) {
 		w.freeze(p)
 	}
-	p.after(w.latency(), func() {
+	p.after(w.latency(p.name, calls[0].write), func() {
 		calls = slices.DeleteFunc(calls, (*call).abandoned)
 		if len(calls) > 0 {
 			w.answer(calls)
@@ -120,15 +129,22 @@ func (w *world) crash(p *process) bool {
 	return true
 }
 
-// freeze stops a consumer for a while. Meanwhile its partitions go to another, and it learns that only some time after
-// it has woken.
+// freeze stops a process for a while. Meanwhile another takes over its partitions or its leadership, and the process
+// learns that only some time after it has woken.
 func (w *world) freeze(p *process) {
-	if p.member == nil || p.isStopping() || time.Now().Before(p.frozenUntil) {
+	if p.restart == nil || p.isStopping() || time.Now().Before(p.frozenUntil) {
 		return
 	}
 	duration := w.upTo(12 * time.Second)
 	w.note(p.name, fmt.Sprint("FREEZES for ", duration))
 	p.frozenUntil = time.Now().Add(duration)
-	w.after(duration, p.member.group.rebalanceSoon)
-	p.member.expel(duration + w.upTo(time.Second))
+	learnsAfter := duration + w.upTo(time.Second)
+	if p.member != nil {
+		w.after(duration, p.member.group.rebalanceSoon)
+		p.member.expel(learnsAfter)
+		return
+	}
+	w.after(w.upTo(duration), p.restart)
+	p.restart = nil
+	w.asClient(learnsAfter, p.cancel)
 }

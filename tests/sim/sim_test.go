@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// A schedule leaves much garbage and keeps little.
+	debug.SetGCPercent(800)
 	useCompressors()
 	goleak.VerifyTestMain(m)
 }

@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	rootSpan = "00000000000000a1"
+	clientRole = "api"
+	rootSpan   = "00000000000000a1"
 	// pricedModel is in the shipped price list, at tokenPrice for each input token.
 	pricedModel           = "gpt-4o"
 	tokenPrice  row.Money = 2_500_000
@@ -206,7 +207,7 @@ func (w *world) producePointer(topic string, pointer *avro.Pointer) {
 
 // produce has a record reach Kafka after a delay of its own, since each may come from another API process.
 func (w *world) produce(record *kgo.Record) {
-	w.asClient(w.latency(), func() { w.appendRecord("api", w.broker.partitionFor(record), record) })
+	w.asClient(w.latency(clientRole, true), func() { w.appendRecord(clientRole, w.broker.partitionFor(record), record) })
 }
 
 type object = map[string]any
