@@ -75,21 +75,17 @@ func (c *exportCommand) Run(ctx context.Context, target *node.Target) error {
 	if c.WindowRows <= 0 {
 		return errors.New("--window-rows must be above zero")
 	}
-	var e catalog.Export
-	err := target.WithCatalog(ctx, func(current *catalog.Catalog) (err error) {
-		e, err = c.describe(current)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	to, err := export.Open(ctx, e.Place, c.SecretAccessKey, e.ProjectID)
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	request := export.Request{From: c.From, To: c.To, Format: e.Layout, WindowRows: c.WindowRows}
-	return target.WithExportReader(ctx, c.Media.config(), func(reader export.Reader) error {
+	return target.WithExportReader(ctx, c.Media.config(), func(current *catalog.Catalog, reader export.Reader) error {
+		e, err := c.describe(current)
+		if err != nil {
+			return err
+		}
+		to, err := export.Open(ctx, e.Place, c.SecretAccessKey, e.ProjectID)
+		if err != nil {
+			return err
+		}
+		defer to.Close()
+		request := export.Request{From: c.From, To: c.To, Format: e.Layout, WindowRows: c.WindowRows}
 		var line progressLine
 		done, err := reader.Once(ctx, to, request, line.exporting)
 		line.end()

@@ -47,7 +47,7 @@ func (n *node) startJobs(propagation *stage.Monitor) {
 		return
 	}
 	scheduler := export.NewScheduler(export.SchedulerConfig{
-		Reader:  export.Reader{ClickHouse: n.clickhouse, Media: n.media},
+		Reader:  export.Reader{ClickHouse: n.clickhouse, Media: n.media, CheckReadable: n.deletions.CheckReadable},
 		Catalog: n.catalog, Monitor: n.newMonitor("export"),
 		Key: n.encryptionKey, Worker: n.worker, WriteMode: n.Writes.Mode,
 	})

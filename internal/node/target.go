@@ -200,19 +200,25 @@ func (t *Target) WithExports(ctx context.Context, encryptionKey string, f func(e
 
 // WithExportReader calls f with a reader of rows. Their overflowed fields lie in the media bucket if that has a name,
 // and else with the raw events.
-func (t *Target) WithExportReader(ctx context.Context, mediaBucket Bucket, f func(export.Reader) error) (err error) {
-	files := media.Config{Prefix: mediaBucket.Prefix}
-	if mediaBucket.Bucket != "" {
-		files.Objects, err = mediaBucket.open(ctx)
-	} else {
-		var events raw.Store
-		events, err = t.OpenRaw(ctx)
-		files = media.Config{Objects: events.Objects, Prefix: events.Folder("media")}
-	}
-	if err != nil {
-		return err
-	}
-	return t.WithClickHouse(func(db *clickhouse.Client) error {
-		return f(export.Reader{ClickHouse: db, Media: media.New(files)})
+func (t *Target) WithExportReader(
+	ctx context.Context, mediaBucket Bucket, f func(*catalog.Catalog, export.Reader) error,
+) error {
+	return t.WithTables(ctx, func(s replay.Service) (err error) {
+		reader := export.Reader{ClickHouse: s.ClickHouse}
+		s.Raw, err = t.OpenRaw(ctx)
+		if err == nil {
+			reader.CheckReadable = Deletions(s).CheckReadable
+		}
+		files := media.Config{Objects: s.Raw.Objects, Prefix: s.Raw.Folder("media")}
+		// With a media bucket, an export can do without the settings of the events' bucket.
+		if mediaBucket.Bucket != "" {
+			files.Prefix = mediaBucket.Prefix
+			files.Objects, err = mediaBucket.open(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		reader.Media = media.New(files)
+		return f(s.Catalog, reader)
 	})
 }

@@ -2,7 +2,9 @@ package export
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -155,5 +157,13 @@ func TestAnUnfinishedExportOfTheFirstReleaseIsFound(t *testing.T) {
 	got := Request{From: "7d", To: "now", Format: format, WindowRows: 500_000}.progressName()
 	if want := fmt.Sprintf("unfinished-%x.json", hash[:8]); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestNoRowIsReadWhileARestoreHasBroughtDeletedRowsBack(t *testing.T) {
+	restoring := errors.New("restoring")
+	reader := Reader{CheckReadable: func(context.Context, string) error { return restoring }}
+	if _, err := reader.read(t.Context(), "p", scores, scope{}, nil, nil); !errors.Is(err, restoring) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -71,12 +71,19 @@ func (d *directory) query(s scope, columns []column) string {
 type Reader struct {
 	ClickHouse *clickhouse.Client
 	Media      *media.Store
+	// CheckReadable, if set, fails while a project's rows must not be read. See deletion.Service.CheckReadable.
+	CheckReadable func(ctx context.Context, projectID string) error
 }
 
 // read calls f with each row of a scope, and returns how many fields it had to leave as overflow tokens.
 func (r Reader) read(
 	ctx context.Context, projectID string, d *directory, s scope, columns []column, f func(values []any) error,
 ) (int64, error) {
+	if r.CheckReadable != nil {
+		if err := r.CheckReadable(ctx, projectID); err != nil {
+			return 0, err
+		}
+	}
 	cells := make([]any, len(columns))
 	targets := make([]any, len(columns))
 	values := make([]any, len(columns))
