@@ -29,8 +29,6 @@ const (
 	notTotal = "^([^t]|t[^o]|to[^t])"
 )
 
-var zero usage.Decimal
-
 // PriceChange is an operator's prices for one model name.
 type PriceChange struct {
 	// ProjectID is empty for prices that every project has.

@@ -141,7 +141,7 @@ func TestAShippedModelTakesANewPrice(t *testing.T) {
 
 func TestAChangeWithoutEffectIsRefused(t *testing.T) {
 	imported, _ := shelfOf(t, "model newest\nmatch ^newest$\nprice 1 input").lists()
-	price := map[string]usage.Decimal{"input": zero}
+	price := map[string]usage.Decimal{"input": {}}
 	for phrase, change := range map[string]PriceChange{
 		"outrank":      {Name: "newest", Prices: price},
 		"give a price": {Name: "house"},

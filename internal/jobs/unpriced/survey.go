@@ -160,7 +160,7 @@ func isFree(model pricing.Model) bool {
 	prices := 0
 	for _, tier := range model.Tiers {
 		for _, price := range tier.Prices {
-			if price != zero {
+			if !price.IsZero() {
 				return false
 			}
 			prices++

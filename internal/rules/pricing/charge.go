@@ -95,7 +95,7 @@ func hasLifetimes(details row.Map[uint64]) bool {
 // for embeddings does.
 func (t *compiledTier) isTotalAllInput(details row.Map[uint64]) bool {
 	output := t.rates[usage.Output]
-	if t.rates[usage.Input] == nil || (output != nil && *output != usage.Decimal{}) {
+	if t.rates[usage.Input] == nil || (output != nil && !output.IsZero()) {
 		return false
 	}
 	inputTokens, outputTokens, _, _ := usage.Sides(details)

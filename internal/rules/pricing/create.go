@@ -96,15 +96,18 @@ func (m *Model) readAsTyped(body jsonv.Value) error {
 func flatPrices(f fields) map[string]usage.Decimal {
 	prices := map[string]usage.Decimal{}
 	for _, key := range []string{inputKey, outputKey, totalKey} {
-		if field := key + "Price"; f.object.Get(field).IsSet() {
-			if prices[key] = f.decimal(field, f.object.Get(field)); prices[key].Negative() {
-				f.fail(field, "must not be negative")
-			}
+		field := key + "Price"
+		value := f.object.Get(field)
+		if !value.IsSet() {
+			continue
+		}
+		prices[key] = f.decimal(field, value)
+		if prices[key].Negative() {
+			f.fail(field, "must not be negative")
 		}
 	}
-	var zero usage.Decimal
-	if prices[inputKey] != zero || prices[outputKey] != zero {
-		if prices[totalKey] != zero {
+	if !prices[inputKey].IsZero() || !prices[outputKey].IsZero() {
+		if !prices[totalKey].IsZero() {
 			f.fail("totalPrice", "cannot be combined with inputPrice or outputPrice")
 		}
 		// A priced total stands for the whole cost, so a total price of 0 would make every call free.

@@ -79,15 +79,16 @@ func (c *Condition) words() []string {
 // priceLines returns each distinct price, followed by the keys that have it.
 func priceLines(prices map[string]usage.Decimal) [][]string {
 	var lines [][]string
-	lineOf := map[usage.Decimal]int{}
+	lineOf := map[string]int{}
 	for _, key := range slices.Sorted(maps.Keys(prices)) {
-		i, ok := lineOf[prices[key]]
-		if !ok {
-			i, lineOf[prices[key]] = len(lines), len(lines)
-			amount := prices[key].Scaled(fileScale).String()
-			if looksPerToken(prices[key]) {
-				amount += " per million"
-			}
+		amount := prices[key].Scaled(fileScale).String()
+		if looksPerToken(prices[key]) {
+			amount += " per million"
+		}
+		i, found := lineOf[amount]
+		if !found {
+			i = len(lines)
+			lineOf[amount] = i
 			lines = append(lines, []string{amount})
 		}
 		readBack, err := keyInFile(key)

@@ -20,7 +20,8 @@ func Add(a, b uint64, adj *row.Adjustments) uint64 {
 }
 
 // Count reads one count, clamped to its column: a whole number that is not negative, or a string that starts with
-// such a number, whose fraction is cut off. Null and Absent give false; so does any other value, which counts as dropped.
+// such a number, whose fraction is cut off. Null and Absent give false. So does any other value, which is noted as
+// dropped.
 func Count(v jsonv.Value, adj *row.Adjustments) (uint64, bool) {
 	var text string
 	switch v.Kind() {
@@ -34,24 +35,24 @@ func Count(v jsonv.Value, adj *row.Adjustments) (uint64, bool) {
 	if n, err := strconv.ParseUint(text, 10, 64); err == nil {
 		return n, true
 	}
-	d, ok := ParseDecimal(text)
-	if !ok || d.negative {
+	number, ok := ParseDecimal(text)
+	if !ok || number.Negative() {
 		adj.Add(row.UsageDropped)
 		return 0, false
 	}
-	if d.exponent < 0 {
+	if number.value.Exponent() < 0 {
 		adj.Add(row.UsageFractionDropped)
 		if v.Kind() == jsonv.Number {
 			return 0, false
 		}
 	}
 	// An integer that ParseUint refused is too large, though its first 19 digits may fit.
-	n, fits := shift(0, d.digits, d.exponent)
-	if _, rest := cutDigits(text); !fits || rest == "" {
+	whole := number.bounded().BigInt()
+	if !whole.IsUint64() || isDigits(text) {
 		adj.Add(row.UsageClamped)
 		return math.MaxUint64, true
 	}
-	return n, true
+	return whole.Uint64(), true
 }
 
 // spelledCount matches digits, plain or grouped in threes, with any fraction and exponent. Its second group is
@@ -64,8 +65,8 @@ var groupSeparators = strings.NewReplacer(",", "", "_", "", "'", "", " ", "", "\
 // leadingNumber returns the number that text starts with, or "" if there is none or it could be misread.
 func leadingNumber(text string) string {
 	text = strings.TrimPrefix(strings.TrimSpace(text), "+")
-	if digits, rest := cutDigits(text); rest == "" {
-		return digits
+	if isDigits(text) {
+		return text
 	}
 	match := spelledCount.FindStringSubmatch(text)
 	if match == nil || match[2] != "" {

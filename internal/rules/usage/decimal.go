@@ -2,19 +2,21 @@ package usage
 
 import (
 	"errors"
-	"math"
-	"math/bits"
+	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/shopspring/decimal"
 
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
-// Decimal is a number of up to 19 significant digits, held exactly. Equal numbers compare equal with ==.
+// Decimal is a number of up to 19 significant digits, held exactly. The zero value is 0.
+//
+// It guards the library's type against clients' numbers: the library would write out every digit of 1e999999999.
 type Decimal struct {
-	digits   uint64 // without trailing zeros
-	exponent int
-	negative bool
+	_     [0]func() // forbids ==, which would compare pointers
+	value decimal.Decimal
 }
 
 const (
@@ -23,135 +25,85 @@ const (
 	maxExponent = 1 << 30
 )
 
-var powersOfTen = func() (powers [maxDigits + 1]uint64) {
-	powers[0] = 1
-	for i := 1; i < len(powers); i++ {
-		powers[i] = powers[i-1] * 10
-	}
-	return powers
-}()
-
 // ParseDecimal reads a number such as 12, -0.5, +.5 or 2.5E-6. Digits after the 19th are dropped.
 func ParseDecimal(text string) (Decimal, bool) {
-	var d Decimal
-	text, d.negative = cutSign(text)
-	whole, text := cutDigits(text)
-	var fraction string
-	if strings.HasPrefix(text, ".") {
-		fraction, text = cutDigits(text[1:])
+	exponentText := "0"
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		text, exponentText = text[:i], text[i+1:]
 	}
-	if whole == "" && fraction == "" {
+	sign, unsigned := cutSign(text)
+	whole, fraction, _ := strings.Cut(unsigned, ".")
+	_, exponentDigits := cutSign(exponentText)
+	digits := whole + fraction
+	if !isDigits(digits) || !isDigits(exponentDigits) {
 		return Decimal{}, false
 	}
-	if text != "" {
-		unsigned, _ := cutSign(text[1:])
-		if digits, rest := cutDigits(unsigned); (text[0] != 'e' && text[0] != 'E') || digits == "" || rest != "" {
-			return Decimal{}, false
-		}
-		exponent, _ := strconv.ParseInt(text[1:], 10, 32) // saturates
-		d.exponent = int(exponent)
-	}
-	d.exponent -= len(fraction)
-	for _, part := range [...]string{whole, fraction} {
-		for i := range len(part) {
-			if d.digits < powersOfTen[maxDigits-1] {
-				d.digits = d.digits*10 + uint64(part[i]-'0')
-			} else {
-				d.exponent++
-			}
-		}
-	}
-	if d.digits == 0 {
+	digits = strings.TrimLeft(digits, "0")
+	if digits == "" {
 		return Decimal{}, true
 	}
-	for d.digits%10 == 0 {
-		d.digits /= 10
-		d.exponent++
-	}
-	d.exponent = min(max(d.exponent, -maxExponent), maxExponent)
-	return d, true
+	significant := strings.TrimRight(digits[:min(len(digits), maxDigits)], "0")
+	exponent, _ := strconv.ParseInt(exponentText, 10, 32) // saturates
+	exponent += int64(len(digits) - len(significant) - len(fraction))
+	exponent = min(max(exponent, -maxExponent), maxExponent)
+	return Decimal{value: decimal.RequireFromString(sign + significant).Shift(int32(exponent))}, true
 }
 
-func cutSign(text string) (rest string, negative bool) {
-	if rest, negative = strings.CutPrefix(text, "-"); negative {
-		return rest, true
+func cutSign(text string) (sign, rest string) {
+	if strings.HasPrefix(text, "-") || strings.HasPrefix(text, "+") {
+		return text[:1], text[1:]
 	}
-	return strings.TrimPrefix(text, "+"), false
+	return "", text
 }
 
-func cutDigits(text string) (digits, rest string) {
-	n := 0
-	for n < len(text) && text[n]-'0' < 10 {
-		n++
-	}
-	return text[:n], text[n:]
-}
+func isDigits(text string) bool { return text != "" && strings.TrimLeft(text, "0123456789") == "" }
+
+// IsZero reports whether d is 0.
+func (d Decimal) IsZero() bool { return d.value.IsZero() }
 
 // Negative reports whether d is below zero.
-func (d Decimal) Negative() bool { return d.negative }
+func (d Decimal) Negative() bool { return d.value.IsNegative() }
 
 // Scaled returns d times 10^exponent.
 func (d Decimal) Scaled(exponent int) Decimal {
-	if d.digits != 0 {
-		d.exponent = min(max(d.exponent+exponent, -maxExponent), maxExponent)
+	if d.IsZero() {
+		return d
 	}
-	return d
+	return Decimal{value: d.value.Shift(int32(exponent))}
 }
+
+// bounded returns a number that is cheap to compute with, and that gives the same counts and amounts as d.
+// Beyond the bounds, every result overflows or rounds to 0.
+func (d Decimal) bounded() decimal.Decimal {
+	const bound = 60
+	exponent := d.value.Exponent()
+	if -bound <= exponent && exponent <= bound {
+		return d.value
+	}
+	return decimal.NewFromBigInt(d.value.Coefficient(), min(max(exponent, -bound), bound))
+}
+
+var maxDollars = decimal.New(int64(row.MaxMoney), -row.MoneyScale)
 
 // Times returns d dollars times count, rounded to the nearest Money and clamped.
-func (d Decimal) Times(count uint64, adj *row.Adjustments) row.Money {
-	high, low := bits.Mul64(d.digits, count)
-	// One digit more than Money has is kept, to round by.
-	tenths, fits := shift(high, low, d.exponent+row.MoneyScale+1)
-	amount := row.MaxMoney
-	if fits && tenths < uint64(row.MaxMoney)*10+5 {
-		amount = row.Money((tenths + 5) / 10)
-	} else {
-		adj.Add(row.CostClamped)
+func (d Decimal) Times(count uint64, adjusted *row.Adjustments) row.Money {
+	dollars := d.bounded().Mul(decimal.NewFromUint64(count)).Round(row.MoneyScale)
+	if dollars.Abs().GreaterThan(maxDollars) {
+		adjusted.Add(row.CostClamped)
+		return row.Money(dollars.Sign()) * row.MaxMoney
 	}
-	if d.negative {
-		return -amount
-	}
-	return amount
-}
-
-// shift multiplies a 128-bit number by 10^exponent and drops the fraction. The result is MaxUint64 if it does not fit.
-func shift(high, low uint64, exponent int) (result uint64, fits bool) {
-	for ; exponent < 0 && high|low != 0; exponent += min(-exponent, maxDigits) {
-		divisor := powersOfTen[min(-exponent, maxDigits)]
-		var rest uint64
-		if high != 0 {
-			high, rest = high/divisor, high%divisor
-		}
-		low, _ = bits.Div64(rest, low, divisor)
-	}
-	for ; exponent > 0 && high == 0 && low != 0; exponent -= min(exponent, maxDigits) {
-		high, low = bits.Mul64(low, powersOfTen[min(exponent, maxDigits)])
-	}
-	if high != 0 {
-		return math.MaxUint64, false
-	}
-	return low, true
+	return row.Money(dollars.CoefficientInt64())
 }
 
 // String prints d as a JSON number, with an exponent only if it is very large or very small.
+// Equal numbers print alike.
 func (d Decimal) String() string {
 	const maxZeros = 24
-	text := strconv.FormatUint(d.digits, 10)
-	switch point := len(text) + d.exponent; {
-	case d.exponent > maxZeros || point < -maxZeros:
-		text += "e" + strconv.Itoa(d.exponent)
-	case d.exponent >= 0:
-		text += strings.Repeat("0", d.exponent)
-	case point > 0:
-		text = text[:point] + "." + text[point:]
-	default:
-		text = "0." + strings.Repeat("0", -point) + text
+	exponent := int(d.value.Exponent())
+	if exponent > maxZeros || d.value.NumDigits()+exponent < -maxZeros {
+		return fmt.Sprintf("%de%d", d.value.Coefficient(), exponent)
 	}
-	if d.negative {
-		return "-" + text
-	}
-	return text
+	return d.value.String()
 }
 
 // MarshalJSON writes d as a number.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -132,7 +133,7 @@ func FuzzDecimal(f *testing.F) {
 		if !ok {
 			return
 		}
-		if again, _ := ParseDecimal(d.String()); again != d {
+		if again, _ := ParseDecimal(d.String()); !reflect.DeepEqual(again, d) {
 			t.Errorf("%q prints as %s, which reads as %s", text, d, again)
 		}
 		if amount := d.Times(math.MaxUint64, &adj); amount > row.MaxMoney || amount < -row.MaxMoney {
@@ -147,4 +148,21 @@ func BenchmarkDetails(b *testing.B) {
 	for b.Loop() {
 		Details(v, &adj)
 	}
+}
+
+func BenchmarkDecimal(b *testing.B) {
+	price, _ := ParseDecimal("1.5e-7")
+	var adjusted row.Adjustments
+	b.Run("parse", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			ParseDecimal("0.000159")
+		}
+	})
+	b.Run("times", func(b *testing.B) {
+		b.ReportAllocs()
+		for b.Loop() {
+			price.Times(380, &adjusted)
+		}
+	})
 }
