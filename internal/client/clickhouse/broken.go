@@ -8,7 +8,8 @@ type BrokenPart struct {
 	Name  string `col:"name"`
 }
 
-// BrokenParts lists those of the client's database, on the server that answers. The user may lack the right to.
+// BrokenParts lists the broken parts of the client's database, on the server that answers. It fails if the user may
+// not read system.detached_parts.
 func (c *Client) BrokenParts(ctx context.Context) ([]BrokenPart, error) {
 	return Select[BrokenPart](ctx, c, `
 		SELECT table, name FROM system.detached_parts

@@ -57,7 +57,8 @@ func (c *Client) Database() string { return c.options.Auth.Database }
 // Cluster is the name of the cluster, or empty for a single server.
 func (c *Client) Cluster() string { return c.cluster }
 
-// OnCluster is the clause, with a leading space, that makes a DDL statement run on every replica. It is empty for a single server.
+// OnCluster is the clause, with a leading space, that makes a DDL statement run on every replica.
+// It is empty for a single server.
 func (c *Client) OnCluster() string {
 	if c.cluster == "" {
 		return ""
@@ -81,7 +82,8 @@ func (c *Client) CreateDatabase(ctx context.Context) error {
 	type database struct {
 		Name string `col:"name"`
 	}
-	found, err := Select[database](ctx, outside, "SELECT name FROM system.databases WHERE name = "+Quote(c.Database()))
+	query := "SELECT name FROM system.databases WHERE name = " + Quote(c.Database())
+	found, err := Select[database](ctx, outside, query)
 	if err != nil || len(found) > 0 {
 		return err
 	}
@@ -116,7 +118,8 @@ func (c *Client) Current(ctx context.Context, tables []string, f func(Querier) e
 func (c *Client) Close() error {
 	c.mu.Lock()
 	idle := c.idle
-	c.idle, c.closed = nil, true
+	c.idle = nil
+	c.closed = true
 	c.mu.Unlock()
 	for _, s := range idle {
 		s.close()
@@ -124,7 +127,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// use lends f a session. One that has met an error is not used again.
+// use lends f a session. A session that has met an error is not used again.
 func (c *Client) use(f func(*session) error) error {
 	s, err := c.take()
 	if err != nil {

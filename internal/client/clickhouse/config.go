@@ -33,30 +33,21 @@ func (c Config) options() (chgo.Options, error) {
 	var o chgo.Options
 	u, err := url.Parse(strings.TrimSpace(c.URL))
 	if err != nil || u.Hostname() == "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.EscapedFragment(), "@") {
-		return o, errors.New("the URL must look like http://user:password@host:8123/database, with special characters percent-encoded")
+		return o, errors.New("the URL must look like http://user:password@host:8123/database, " +
+			"with special characters percent-encoded")
 	}
-	var secure bool
 	switch u.Scheme {
 	case "http", "https":
-		o.Protocol, secure = chgo.HTTP, u.Scheme == "https"
+		o.Protocol = chgo.HTTP
 	case "clickhouse", "clickhouses":
-		o.Protocol, secure = chgo.Native, u.Scheme == "clickhouses"
+		o.Protocol = chgo.Native
 	default:
 		return o, errors.New("the URL's scheme must be http, https, clickhouse or clickhouses")
 	}
-	parameters, err := url.ParseQuery(u.RawQuery)
-	if parameters.Has("secure") {
-		asked, err := strconv.ParseBool(cmp.Or(parameters.Get("secure"), "true"))
-		if err != nil {
-			return o, errors.New("the URL's parameter secure must be true or false")
-		}
-		secure = secure || asked
-		parameters.Del("secure")
+	secure, err := usesTLS(u)
+	if err != nil {
+		return o, err
 	}
-	if err != nil || len(parameters) > 0 {
-		return o, errors.New("the URL takes no parameter but secure")
-	}
-
 	password, _ := u.User.Password()
 	o.Auth = chgo.Auth{
 		Username: cmp.Or(c.User, u.User.Username(), "default"),
@@ -76,6 +67,24 @@ func (c Config) options() (chgo.Options, error) {
 		err = errors.New("a CA file is set, but the URL does not use TLS")
 	}
 	return o, err
+}
+
+// usesTLS reports whether the scheme or the parameter secure asks for TLS. It refuses any other parameter.
+func usesTLS(u *url.URL) (bool, error) {
+	secure := u.Scheme == "https" || u.Scheme == "clickhouses"
+	parameters, err := url.ParseQuery(u.RawQuery)
+	if parameters.Has("secure") {
+		asked, err := strconv.ParseBool(cmp.Or(parameters.Get("secure"), "true"))
+		if err != nil {
+			return false, errors.New("the URL's parameter secure must be true or false")
+		}
+		secure = secure || asked
+		parameters.Del("secure")
+	}
+	if err != nil || len(parameters) > 0 {
+		return false, errors.New("the URL takes no parameter but secure")
+	}
+	return secure, nil
 }
 
 // defaultPort is ClickHouse's own for the native protocol. An HTTP URL means what it means to any other client.

@@ -1,8 +1,8 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"reflect"
 
 	chgo "github.com/ClickHouse/clickhouse-go/v2"
@@ -11,10 +11,11 @@ import (
 // Each runs a query whose result may be too large for memory. For each row it fills cells, which point to one value
 // a column, of the types that Select takes, and calls f. Only ctx limits how long that takes.
 func Each(ctx context.Context, q Querier, query string, cells []any, f func() error) error {
-	values, targets := make([]reflect.Value, len(cells)), make([]any, len(cells))
+	values := make([]reflect.Value, len(cells))
+	targets := make([]any, len(cells))
 	for i, cell := range cells {
 		values[i] = reflect.ValueOf(cell).Elem()
-		targets[i] = codecOf(values[i].Type()).target(values[i].Addr().UnsafePointer())
+		targets[i] = scanTarget(values[i])
 	}
 	return q.use(func(s *session) error {
 		ctx, cancel := context.WithCancel(ctx)
@@ -29,7 +30,8 @@ func Each(ctx context.Context, q Querier, query string, cells []any, f func() er
 				for _, value := range values {
 					value.SetZero()
 				}
-				if stopped = scanRow(rows.Scan, targets); stopped == nil {
+				stopped = scanRow(rows, targets)
+				if stopped == nil {
 					stopped = f()
 				}
 			}
@@ -45,22 +47,6 @@ func Each(ctx context.Context, q Querier, query string, cells []any, f func() er
 			s.awaitRelease()
 			return rows.Err()
 		})
-		if stopped != nil {
-			return stopped
-		}
-		return err
+		return cmp.Or(stopped, err)
 	})
-}
-
-func scanRow(scan func(...any) error, targets []any) error {
-	err := scan(targets...)
-	for _, target := range targets {
-		if m, ok := target.(interface{ failure() error }); ok && err == nil {
-			err = m.failure()
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", errMismatch, err)
-	}
-	return nil
 }

@@ -1,233 +1,154 @@
 package clickhouse
 
 import (
-	"database/sql"
-	"encoding/binary"
 	"fmt"
-	"time"
-	"unsafe"
+	"reflect"
+	"sync"
 
-	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
-	"github.com/shopspring/decimal"
+	"github.com/ClickHouse/ch-go/proto"
 
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
-// codec moves a column between struct fields and ClickHouse.
+// encoder writes a struct field as a column in ClickHouse's Native format.
 //
-// Columns are written in ClickHouse's Native format here, because the driver's columns box every value, and need
-// the table's types first. The type follows from the Go type alone, and the server converts it to the table's.
-type codec struct {
+// It uses the columns of ch-go, because those of the driver box every value and need the table's types first.
+// The SQL type follows from the Go type alone, and the server converts the values to the table's type.
+type encoder struct {
 	sqlType string
-	// encode appends the field at offset in each of rows.
-	encode func(out []byte, rows []unsafe.Pointer, offset uintptr) []byte
-	// target gives what the driver must scan into to fill the field.
-	target func(field unsafe.Pointer) any
+	encode  func(out *proto.Buffer, rows []reflect.Value, fieldIndex []int)
 }
 
 // scalar is a type that can stand alone, or within Nullable, Array or Map.
 type scalar[V any] struct {
-	sqlType string
-	append  func(out []byte, value *V) []byte
-	// convert takes a value as the driver gives it.
-	convert func(value any) (V, bool)
+	sqlType   string
+	newColumn func() proto.ColumnOf[V]
+	// get reads a field. The field may have a named type, such as row.Time.
+	get func(field reflect.Value) V
 }
-
-func at[V any](base unsafe.Pointer, offset uintptr) *V { return (*V)(unsafe.Add(base, offset)) }
-
-func same[V any](value any) (V, bool) {
-	v, ok := value.(V)
-	return v, ok
-}
-
-// appendMemory appends a number as it lies in memory. The driver too supports only little-endian machines.
-func appendMemory[V any](out []byte, value *V) []byte {
-	return append(out, unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))...)
-}
-
-func appendText[V string | []byte](out []byte, text V) []byte {
-	return append(binary.AppendUvarint(out, uint64(len(text))), text...)
-}
-
-func number[V any](sqlType string) scalar[V] { return scalar[V]{sqlType, appendMemory[V], same[V]} }
 
 var (
-	stringScalar = scalar[string]{"String", func(out []byte, s *string) []byte { return appendText(out, *s) }, same[string]}
-
-	bytesScalar = scalar[[]byte]{"String", func(out []byte, b *[]byte) []byte { return appendText(out, *b) }, func(value any) ([]byte, bool) {
-		text, ok := value.(string)
-		return append([]byte(nil), text...), ok
-	}}
-
-	timeScalar = scalar[row.Time]{"DateTime64(6)", appendMemory[row.Time], func(value any) (row.Time, bool) {
-		t, ok := value.(time.Time)
-		return row.TimeOf(t), ok
-	}}
-
-	moneyScalar = scalar[row.Money]{"Decimal(18, 12)", appendMemory[row.Money], func(value any) (row.Money, bool) {
-		amount, ok := value.(decimal.Decimal)
-		if !ok {
-			return 0, false
-		}
-		units := amount.Shift(row.MoneyScale).BigInt()
-		return row.Money(units.Int64()), units.IsInt64()
-	}}
+	stringScalar  = scalar[string]{"String", newColumn[string, proto.ColStr], reflect.Value.String}
+	bytesScalar   = scalar[[]byte]{"String", newColumn[[]byte, proto.ColBytes], reflect.Value.Bytes}
+	boolScalar    = scalar[bool]{"Bool", newColumn[bool, proto.ColBool], reflect.Value.Bool}
+	uint8Scalar   = scalar[uint8]{"UInt8", newColumn[uint8, proto.ColUInt8], getUint[uint8]}
+	uint16Scalar  = scalar[uint16]{"UInt16", newColumn[uint16, proto.ColUInt16], getUint[uint16]}
+	uint32Scalar  = scalar[uint32]{"UInt32", newColumn[uint32, proto.ColUInt32], getUint[uint32]}
+	uint64Scalar  = scalar[uint64]{"UInt64", newColumn[uint64, proto.ColUInt64], reflect.Value.Uint}
+	int32Scalar   = scalar[int32]{"Int32", newColumn[int32, proto.ColInt32], getInt32}
+	int64Scalar   = scalar[int64]{"Int64", newColumn[int64, proto.ColInt64], reflect.Value.Int}
+	float64Scalar = scalar[float64]{"Float64", newColumn[float64, proto.ColFloat64], reflect.Value.Float}
+	timeScalar    = scalar[int64]{"DateTime64(6)", newColumn[int64, proto.ColInt64], reflect.Value.Int}
+	moneyScalar   = scalar[int64]{"Decimal(18, 12)", newColumn[int64, proto.ColInt64], reflect.Value.Int}
 )
 
-// scanner is a function that the driver can scan into. NULL reaches it as nil.
-type scanner func(value any) error
+// newColumn returns an empty column of type C, which holds values of type V.
+func newColumn[V, C any]() proto.ColumnOf[V] { return any(new(C)).(proto.ColumnOf[V]) }
 
-func (s scanner) Scan(value any) error { return s(value) }
+func getUint[V uint8 | uint16 | uint32](field reflect.Value) V { return V(field.Uint()) }
 
-func (s scalar[V]) scan(into *V, value any) error {
-	var ok bool
-	if *into, ok = s.convert(value); !ok {
-		return fmt.Errorf("a %T does not fit a %T", value, *into)
+func getInt32(field reflect.Value) int32 { return int32(field.Int()) }
+
+// encoders has an entry for each type that a field may have.
+var encoders = map[reflect.Type]encoder{
+	reflect.TypeFor[[]byte]():             plain(bytesScalar),
+	reflect.TypeFor[[]string]():           array(stringScalar),
+	reflect.TypeFor[[]uint64]():           array(uint64Scalar),
+	reflect.TypeFor[row.Map[string]]():    mapOf(stringScalar),
+	reflect.TypeFor[row.Map[uint64]]():    mapOf(uint64Scalar),
+	reflect.TypeFor[row.Map[row.Money]](): mapOf(moneyScalar),
+}
+
+// basicTypes gives the type that stands in for a named type of the same kind.
+var basicTypes = map[reflect.Kind]reflect.Type{}
+
+func init() {
+	addBasic(stringScalar)
+	addBasic(boolScalar)
+	addBasic(uint8Scalar)
+	addBasic(uint16Scalar)
+	addBasic(uint32Scalar)
+	addBasic(uint64Scalar)
+	addBasic(int32Scalar)
+	addBasic(int64Scalar)
+	addBasic(float64Scalar)
+	addScalar(reflect.TypeFor[row.Time](), timeScalar)
+	addScalar(reflect.TypeFor[row.Money](), moneyScalar)
+}
+
+func addBasic[V any](s scalar[V]) {
+	goType := reflect.TypeFor[V]()
+	basicTypes[goType.Kind()] = goType
+	addScalar(goType, s)
+}
+
+func addScalar[V any](goType reflect.Type, s scalar[V]) {
+	encoders[goType] = plain(s)
+	encoders[reflect.PointerTo(goType)] = nullable(s)
+}
+
+// encoderOf panics if no column can hold the type, which no input can cause.
+func encoderOf(goType reflect.Type) encoder {
+	known, found := encoders[goType]
+	if !found {
+		known, found = encoders[basicTypes[goType.Kind()]]
 	}
-	return nil
-}
-
-func plain[V any](s scalar[V]) codec {
-	return codec{
-		sqlType: s.sqlType,
-		encode: func(out []byte, rows []unsafe.Pointer, offset uintptr) []byte {
-			for _, r := range rows {
-				out = s.append(out, at[V](r, offset))
-			}
-			return out
-		},
-		target: func(field unsafe.Pointer) any {
-			switch field := any((*V)(field)).(type) {
-			case *row.Time, *row.Money, *[]byte:
-				return s.scanner(field.(*V))
-			default:
-				return field
-			}
-		},
+	if !found {
+		panic(fmt.Sprintf("clickhouse: no column type for %s", goType))
 	}
+	return known
 }
 
-func (s scalar[V]) scanner(into *V) sql.Scanner {
-	return scanner(func(value any) error { return s.scan(into, value) })
-}
-
-// nullable is a byte a row that says whether it is NULL, and then a value for every row.
-func nullable[V any](s scalar[V]) codec {
-	zero := new(V)
-	return codec{
-		sqlType: "Nullable(" + s.sqlType + ")",
-		encode: func(out []byte, rows []unsafe.Pointer, offset uintptr) []byte {
-			nulls := len(out)
-			out = append(out, make([]byte, len(rows))...)
-			for i, r := range rows {
-				value := *at[*V](r, offset)
-				if value == nil {
-					out[nulls+i], value = 1, zero
-				}
-				out = s.append(out, value)
-			}
-			return out
-		},
-		target: func(field unsafe.Pointer) any {
-			switch any(zero).(type) {
-			case *row.Time, *row.Money:
-				return scanner(func(value any) error {
-					if value == nil {
-						return nil
-					}
-					*(**V)(field) = new(V)
-					return s.scan(*(**V)(field), value)
-				})
-			default:
-				return (**V)(field)
-			}
-		},
-	}
-}
-
-// appendEnds appends the running total of the lengths of a column of slices.
-func appendEnds[E any](out []byte, rows []unsafe.Pointer, offset uintptr) (_ []byte, total uint64) {
-	for _, r := range rows {
-		total += uint64(len(*at[[]E](r, offset)))
-		out = binary.LittleEndian.AppendUint64(out, total)
-	}
-	return out, total
-}
-
-// appendParts appends one part, at partOffset, of every element of a column of slices.
-func appendParts[E, V any](out []byte, rows []unsafe.Pointer, offset, partOffset uintptr, part scalar[V]) []byte {
-	for _, r := range rows {
-		elements := *at[[]E](r, offset)
-		for i := range elements {
-			out = part.append(out, at[V](unsafe.Pointer(&elements[i]), partOffset))
+// newEncoder returns an encoder that adds the field of each row to a column, and then writes the column.
+func newEncoder[C proto.Column](sqlType string, newColumn func() C, add func(C, reflect.Value)) encoder {
+	emptyColumns := sync.Pool{New: func() any { return newColumn() }}
+	encode := func(out *proto.Buffer, rows []reflect.Value, fieldIndex []int) {
+		column := emptyColumns.Get().(C)
+		for _, value := range rows {
+			add(column, value.FieldByIndex(fieldIndex))
 		}
+		column.EncodeColumn(out)
+		column.Reset()
+		emptyColumns.Put(column)
 	}
-	return out
+	return encoder{sqlType, encode}
 }
 
-// array is where each row ends, and then all elements. An empty array is read as nil.
-func array[V any](s scalar[V]) codec {
-	return codec{
-		sqlType: "Array(" + s.sqlType + ")",
-		encode: func(out []byte, rows []unsafe.Pointer, offset uintptr) []byte {
-			out, total := appendEnds[V](out, rows, offset)
-			if total == 0 {
-				return out
-			}
-			return appendParts[V](out, rows, offset, 0, s)
-		},
-		target: func(field unsafe.Pointer) any {
-			return scanner(func(value any) error {
-				elements, ok := value.([]V)
-				if !ok {
-					return fmt.Errorf("a %T does not fit a %T", value, elements)
-				}
-				if len(elements) > 0 {
-					*(*[]V)(field) = elements
-				}
-				return nil
-			})
-		},
-	}
+func plain[V any](s scalar[V]) encoder {
+	return newEncoder(s.sqlType, s.newColumn, func(column proto.ColumnOf[V], field reflect.Value) {
+		column.Append(s.get(field))
+	})
 }
 
-// mapOf is where each row ends, then all keys, then all values.
-func mapOf[V any](s scalar[V]) codec {
-	var entry row.Entry[V]
-	return codec{
-		sqlType: "Map(String, " + s.sqlType + ")",
-		encode: func(out []byte, rows []unsafe.Pointer, offset uintptr) []byte {
-			out, total := appendEnds[row.Entry[V]](out, rows, offset)
-			if total == 0 {
-				return out
-			}
-			out = appendParts[row.Entry[V]](out, rows, offset, unsafe.Offsetof(entry.Key), stringScalar)
-			return appendParts[row.Entry[V]](out, rows, offset, unsafe.Offsetof(entry.Value), s)
-		},
-		target: func(field unsafe.Pointer) any { return &mapTarget[V]{into: (*row.Map[V])(field), values: s} },
-	}
+func nullable[V any](s scalar[V]) encoder {
+	newColumn := func() *proto.ColNullable[V] { return proto.NewColNullable(s.newColumn()) }
+	return newEncoder("Nullable("+s.sqlType+")", newColumn, func(column *proto.ColNullable[V], field reflect.Value) {
+		if field.IsNil() {
+			column.Append(proto.Null[V]())
+		} else {
+			column.Append(proto.NewNullable(s.get(field.Elem())))
+		}
+	})
 }
 
-// mapTarget receives a map's entries from the driver in their order.
-type mapTarget[V any] struct {
-	into   *row.Map[V]
-	values scalar[V]
-	err    error
+func array[V any](s scalar[V]) encoder {
+	newColumn := func() *proto.ColArr[V] { return proto.NewArray(s.newColumn()) }
+	return newEncoder("Array("+s.sqlType+")", newColumn, func(column *proto.ColArr[V], field reflect.Value) {
+		elements, _ := reflect.TypeAssert[[]V](field)
+		column.Append(elements)
+	})
 }
 
-func (m *mapTarget[V]) Put(key, value any) {
-	var entry row.Entry[V]
-	if m.err == nil {
-		m.err = stringScalar.scan(&entry.Key, key)
-	}
-	if m.err == nil {
-		m.err = m.values.scan(&entry.Value, value)
-	}
-	*m.into = append(*m.into, entry)
+// mapOf encodes a row.Map. The fields of each entry are its key and its value.
+func mapOf[V any](s scalar[V]) encoder {
+	newColumn := func() *proto.ColMap[string, V] { return proto.NewMap(new(proto.ColStr), s.newColumn()) }
+	sqlType := "Map(String, " + s.sqlType + ")"
+	return newEncoder(sqlType, newColumn, func(column *proto.ColMap[string, V], field reflect.Value) {
+		for i := range field.Len() {
+			entry := field.Index(i)
+			column.Keys.Append(entry.Field(0).String())
+			column.Values.Append(s.get(entry.Field(1)))
+		}
+		column.Offsets.Append(uint64(column.Keys.Rows()))
+	})
 }
-
-// Iterator completes the driver's interface. It is called only on maps that the driver writes.
-func (*mapTarget[V]) Iterator() column.MapIterator { return nil }
-
-// failure reports what Put could not, as it has no result.
-func (m *mapTarget[V]) failure() error { return m.err }

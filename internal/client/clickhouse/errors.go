@@ -16,9 +16,9 @@ const (
 	// Transient passes by itself (network, time-out, memory, too many parts, replication): try again.
 	// It is also the class of every error that is not known to be another.
 	Transient Class = iota
-	// TableFault concerns the whole table (schema, rights, disk): try again until someone has mended it.
+	// TableFault concerns the whole table (schema, rights, disk): try again until someone has repaired it.
 	TableFault
-	// Data is a value that the server refuses: find its row and set that aside.
+	// Data is a value that the server refuses: find the row and set it aside.
 	Data
 )
 
@@ -32,7 +32,7 @@ var errMismatch = errors.New("the result does not fit its struct")
 const CodeUnknownDatabase = 81
 
 // dataCodes are caused by the values in a row. A code that a damaged or cut-off request can also cause
-// does not belong here, as it would condemn good rows.
+// does not belong here, because good rows would then be set aside.
 var dataCodes = map[int]string{
 	6:   "CANNOT_PARSE_TEXT",
 	38:  "CANNOT_PARSE_DATE",
@@ -133,7 +133,7 @@ func Classify(err error) Class {
 }
 
 // Redact gives a message for err that is safe to log. The server's text about a refused value may quote
-// the row, and so may its text for an error that is not known here; those are reduced to their code.
+// the row, and so may its text for an error that is not known here. Such errors are reduced to their code.
 func Redact(err error) string {
 	switch code := Code(err); {
 	case dataCodes[code] != "":

@@ -2,7 +2,7 @@ package clickhouse
 
 import (
 	"io"
-	"unsafe"
+	"reflect"
 
 	chgo "github.com/ClickHouse/clickhouse-go/v2"
 )
@@ -15,7 +15,7 @@ func Compress(c *Client) *Client {
 
 // BlockSizes gives the number of rows in each block that Insert would send.
 func BlockSizes[T any](table string, rows []T) (sizes []int) {
-	for _, block := range splitByPartition(table, layoutOf[T](), NewTable(table, rows).rows) {
+	for _, block := range splitByPartition(table, columnsOf[T](), NewTable(table, rows).rows) {
 		sizes = append(sizes, len(block))
 	}
 	return sizes
@@ -23,7 +23,10 @@ func BlockSizes[T any](table string, rows []T) (sizes []int) {
 
 // Encode does Insert's encoding and drops the result.
 func Encode[T any](rows []*T) error {
-	r := &nativeReader{layout: layoutOf[T](), rows: unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(&rows[0])), len(rows))}
+	r := &nativeReader{columns: columnsOf[T]()}
+	for _, pointer := range rows {
+		r.rows = append(r.rows, reflect.ValueOf(pointer).Elem())
+	}
 	defer r.release()
 	_, err := io.Copy(io.Discard, r)
 	return err

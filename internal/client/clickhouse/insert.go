@@ -2,14 +2,14 @@ package clickhouse
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"sync"
-	"unsafe"
 
 	"github.com/ClickHouse/ch-go/compress"
+	"github.com/ClickHouse/ch-go/proto"
 )
 
 // Insert writes rows to table and returns once they are stored, on a cluster by a majority of the replicas.
@@ -20,15 +20,19 @@ func Insert[T any](ctx context.Context, c *Client, table string, rows []*T) erro
 	if len(rows) == 0 {
 		return nil
 	}
-	l := layoutOf[T]()
-	names := make([]string, len(l))
-	for i, f := range l {
-		names[i] = identifier(f.name)
+	columns := columnsOf[T]()
+	names := make([]string, len(columns))
+	for i := range columns {
+		names[i] = identifier(columns[i].name)
+	}
+	values := make([]reflect.Value, len(rows))
+	for i := range rows {
+		values[i] = reflect.ValueOf(rows[i]).Elem()
 	}
 	statement := "INSERT INTO " + identifier(table) + " (" + strings.Join(names, ", ") + ")"
-	pointers := unsafe.Slice((*unsafe.Pointer)(unsafe.Pointer(&rows[0])), len(rows))
-	for _, block := range splitByPartition(table, l, pointers) {
-		err := c.use(func(s *session) error { return s.insert(ctx, statement, Table{"tracefold_block", l, block}) })
+	for _, blockRows := range splitByPartition(table, columns, values) {
+		block := Table{"tracefold_block", columns, blockRows}
+		err := c.use(func(s *session) error { return s.insert(ctx, statement, block) })
 		if err != nil {
 			return fmt.Errorf("insert into %s: %w", table, err)
 		}
@@ -41,7 +45,7 @@ func (s *session) insert(ctx context.Context, statement string, block Table) err
 		// An external table is the only way to hand the driver encoded columns over the native protocol.
 		return s.Exec(ctx, statement+" SELECT * FROM "+block.name, block)
 	}
-	body := &nativeReader{layout: block.layout, rows: block.rows}
+	body := &nativeReader{columns: block.columns, rows: block.rows}
 	defer body.release()
 	settings := s.writeSettings()
 	settings["input_format_native_allow_types_conversion"] = 1
@@ -54,20 +58,20 @@ func (s *session) insert(ctx context.Context, statement string, block Table) err
 	})
 }
 
-// chunkRows is few enough for the rows to stay in the processor's cache from one column to the next.
+// chunkRows is few enough for the rows to stay in the CPU's cache from one column to the next.
 // The server joins the chunks of an insert into one block again.
 const chunkRows = 512
 
-var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var chunkBuffers = sync.Pool{New: func() any { return new(proto.Buffer) }}
 
 // nativeReader gives rows in the Native format, encoding them a chunk at a time as they are read.
 type nativeReader struct {
-	layout     layout
+	columns    []column
 	compressor *compress.Writer // nil for no compression
 
 	mu       sync.Mutex
-	rows     []unsafe.Pointer // those not yet encoded
-	buffer   *[]byte
+	rows     []reflect.Value // the rows that have not been encoded yet
+	buffer   *proto.Buffer
 	unread   []byte
 	released bool
 }
@@ -93,20 +97,23 @@ func (r *nativeReader) encodeChunk() error {
 		return io.EOF
 	}
 	if r.buffer == nil {
-		r.buffer = chunkBuffers.Get().(*[]byte)
+		r.buffer = chunkBuffers.Get().(*proto.Buffer)
 	}
 	chunk := r.rows[:min(len(r.rows), chunkRows)]
 	r.rows = r.rows[len(chunk):]
-	out := binary.AppendUvarint((*r.buffer)[:0], uint64(len(r.layout)))
-	out = binary.AppendUvarint(out, uint64(len(chunk)))
-	for _, f := range r.layout {
-		out = f.encode(appendText(appendText(out, f.name), f.sqlType), chunk, f.offset)
+	r.buffer.Reset()
+	r.buffer.PutInt(len(r.columns))
+	r.buffer.PutInt(len(chunk))
+	for _, c := range r.columns {
+		r.buffer.PutString(c.name)
+		r.buffer.PutString(c.sqlType)
+		c.encode(r.buffer, chunk, c.fieldIndex)
 	}
-	*r.buffer, r.unread = out, out
+	r.unread = r.buffer.Buf
 	if r.compressor == nil {
 		return nil
 	}
-	err := r.compressor.Compress(out)
+	err := r.compressor.Compress(r.buffer.Buf)
 	r.unread = r.compressor.Data
 	return err
 }

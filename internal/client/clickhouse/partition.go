@@ -1,7 +1,7 @@
 package clickhouse
 
 import (
-	"unsafe"
+	"reflect"
 
 	"github.com/tracefold/tracefold/internal/base/row"
 )
@@ -12,8 +12,8 @@ const maxPartitions = 50
 
 // partitioning mirrors the partition key of a table.
 type partitioning struct {
-	column string
-	of     func(row.Time) int64
+	column      string
+	partitionOf func(row.Time) int64
 }
 
 var partitionings = map[string]partitioning{
@@ -32,17 +32,18 @@ func month(t row.Time) int64 {
 
 func threeMinutes(t row.Time) int64 { return int64(t.Floor(180_000 * row.Millisecond)) }
 
-// splitByPartition deals rows into blocks of at most maxPartitions whole partitions, keeping their order within each.
-func splitByPartition(table string, l layout, rows []unsafe.Pointer) [][]unsafe.Pointer {
-	p := partitionings[table]
-	f, found := l.find(p.column)
-	if !found || f.sqlType != timeScalar.sqlType {
-		return [][]unsafe.Pointer{rows}
+// splitByPartition splits rows into blocks of at most maxPartitions whole partitions. The rows of a partition keep
+// their order.
+func splitByPartition(table string, columns []column, rows []reflect.Value) [][]reflect.Value {
+	key := partitionings[table]
+	timeColumn, found := columnNamed(columns, key.column)
+	if !found || timeColumn.sqlType != timeScalar.sqlType {
+		return [][]reflect.Value{rows}
 	}
-	blocks := [][]unsafe.Pointer{make([]unsafe.Pointer, 0, len(rows))}
+	blocks := [][]reflect.Value{make([]reflect.Value, 0, len(rows))}
 	blockOf := map[int64]int{}
-	for _, r := range rows {
-		partition := p.of(*at[row.Time](r, f.offset))
+	for _, value := range rows {
+		partition := key.partitionOf(row.Time(value.FieldByIndex(timeColumn.fieldIndex).Int()))
 		block, seen := blockOf[partition]
 		if !seen {
 			block = len(blockOf) / maxPartitions
@@ -51,7 +52,7 @@ func splitByPartition(table string, l layout, rows []unsafe.Pointer) [][]unsafe.
 		if block == len(blocks) {
 			blocks = append(blocks, nil)
 		}
-		blocks[block] = append(blocks[block], r)
+		blocks[block] = append(blocks[block], value)
 	}
 	return blocks
 }

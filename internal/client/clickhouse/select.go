@@ -1,13 +1,14 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"strings"
-	"unsafe"
 
 	chgo "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
@@ -16,21 +17,20 @@ import (
 // Select runs a query and returns its rows. Each column of the result must have a field of T with that name
 // and the same width (count() is a uint64, a comparison a uint8 or a bool); fields without a column stay zero.
 // Empty arrays, maps and byte slices are nil.
-func Select[T any](ctx context.Context, q Querier, query string, tables ...Table) (result []T, err error) {
-	err = q.use(func(s *session) error {
+func Select[T any](ctx context.Context, q Querier, query string, tables ...Table) ([]T, error) {
+	var result []T
+	err := q.use(func(s *session) error {
 		return s.run(ctx, chgo.Settings{}, tables, func(ctx context.Context) error {
 			rows, err := s.conn.Query(ctx, query)
 			if err != nil {
 				return err
 			}
 			result, err = scanAll[T](rows)
-			if closeErr := rows.Close(); err == nil {
-				err = closeErr
+			if err := cmp.Or(err, rows.Close()); err != nil {
+				return err
 			}
-			if err == nil {
-				s.awaitRelease()
-			}
-			return err
+			s.awaitRelease()
+			return nil
 		})
 	})
 	if err != nil {
@@ -40,28 +40,23 @@ func Select[T any](ctx context.Context, q Querier, query string, tables ...Table
 }
 
 func scanAll[T any](rows driver.Rows) ([]T, error) {
-	var (
-		current, zero T
-		targets       []any
-		result        []T
-	)
+	var current T
+	fields := reflect.ValueOf(&current).Elem()
+	var targets []any
 	for _, name := range rows.Columns() {
-		f, found := layoutOf[T]().find(name)
+		c, found := columnNamed(columnsOf[T](), name)
 		if !found {
 			return nil, fmt.Errorf("%w: %T has no column %s", errMismatch, current, name)
 		}
-		targets = append(targets, f.target(unsafe.Add(unsafe.Pointer(&current), f.offset)))
+		targets = append(targets, scanTarget(fields.FieldByIndex(c.fieldIndex)))
 	}
+	var result []T
 	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return nil, fmt.Errorf("%w: %w", errMismatch, err)
+		fields.SetZero()
+		if err := scanRow(rows, targets); err != nil {
+			return nil, err
 		}
-		result, current = append(result, current), zero
-	}
-	for _, target := range targets {
-		if m, ok := target.(interface{ failure() error }); ok && m.failure() != nil {
-			return nil, fmt.Errorf("%w: %w", errMismatch, m.failure())
-		}
+		result = append(result, current)
 	}
 	return result, rows.Err()
 }
@@ -73,11 +68,14 @@ var (
 )
 
 // Stream runs any statement and copies its output to w in a ClickHouse format, such as PrettyCompact or
-// JSONEachRow. A FORMAT clause in the query wins. Only HTTP can do this: a native server leaves formatting to its client.
+// JSONEachRow. A FORMAT clause in the query wins. Stream needs HTTP, because the native protocol leaves
+// formatting to the client.
 func (c *Client) Stream(ctx context.Context, query, format string, w io.Writer) error {
 	// The driver wants the format apart from the query.
-	if clause := formatClause.FindStringSubmatch(query); clause != nil && !sortDirection.MatchString(clause[1]) {
-		query, format = strings.TrimSuffix(query, clause[0]), clause[1]
+	clause := formatClause.FindStringSubmatch(query)
+	if clause != nil && !sortDirection.MatchString(clause[1]) {
+		query = strings.TrimSuffix(query, clause[0])
+		format = clause[1]
 	}
 	return c.use(func(s *session) error {
 		if !s.overHTTP() {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	chgo "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/ext"
 )
 
 const (
@@ -49,8 +50,10 @@ type session struct {
 
 func newSession(options chgo.Options, replicated bool) (*session, error) {
 	s := &session{options: options, replicated: replicated, opened: time.Now()}
-	options.MaxOpenConns, options.MaxIdleConns = 1, 1
-	options.DialTimeout, options.ReadTimeout = dialTimeout, statementTimeout
+	options.MaxOpenConns = 1
+	options.MaxIdleConns = 1
+	options.DialTimeout = dialTimeout
+	options.ReadTimeout = statementTimeout
 	if options.Protocol == chgo.Native {
 		options.DialContext = s.dial
 	} else {
@@ -59,7 +62,8 @@ func newSession(options chgo.Options, replicated bool) (*session, error) {
 		options.Compression = nil
 	}
 	options.TransportFunc = func(t *http.Transport) (http.RoundTripper, error) {
-		t.IdleConnTimeout, t.TLSHandshakeTimeout = httpIdleTimeout, dialTimeout
+		t.IdleConnTimeout = httpIdleTimeout
+		t.TLSHandshakeTimeout = dialTimeout
 		return t, nil
 	}
 	var err error
@@ -103,7 +107,7 @@ func (s *session) close() {
 // pin keeps the session's statements on one server until unpin is called, or makes them fail.
 //
 // A native connection ends at one server, so it is enough not to make another. A balancer may send each HTTP
-// request elsewhere, so those name a server-side session, which any other server refuses.
+// request elsewhere, so each request names a server-side session, which any other server refuses.
 func (s *session) pin(ctx context.Context) (unpin func(), err error) {
 	if s.overHTTP() {
 		s.pinning = chgo.Settings{"session_id": rand.Text()}
@@ -129,22 +133,29 @@ func (s *session) setPinned(pinned bool) {
 
 func (s *session) use(f func(*session) error) error { return f(s) }
 
-// run gives f the context for one statement, and ends the statement when that context ends.
-func (s *session) run(ctx context.Context, settings chgo.Settings, tables []Table, f func(context.Context) error) error {
+// statementFunc sends one statement. Its context carries the settings and the external tables.
+type statementFunc func(ctx context.Context) error
+
+// run calls send, and ends the statement when ctx ends or statementTimeout has passed.
+func (s *session) run(ctx context.Context, settings chgo.Settings, tables []Table, send statementFunc) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, statementTimeout, errNoAnswer)
 	defer cancel()
-	return s.runUnbounded(ctx, settings, tables, f)
+	return s.runUnbounded(ctx, settings, tables, send)
 }
 
 // runUnbounded is run with no time limit but that of ctx.
-func (s *session) runUnbounded(ctx context.Context, settings chgo.Settings, tables []Table, f func(context.Context) error) error {
-	external, err := externalTables(tables)
-	if err != nil {
-		return err
+func (s *session) runUnbounded(ctx context.Context, settings chgo.Settings, tables []Table, send statementFunc) error {
+	var external []*ext.Table
+	for _, table := range tables {
+		converted, err := table.forDriver()
+		if err != nil {
+			return err
+		}
+		external = append(external, converted)
 	}
 	maps.Copy(settings, s.pinning)
 	disarm := context.AfterFunc(ctx, s.hangUp)
-	err = f(chgo.Context(ctx, chgo.WithSettings(settings), chgo.WithExternalTable(external...)))
+	err := send(chgo.Context(ctx, chgo.WithSettings(settings), chgo.WithExternalTable(external...)))
 	if !disarm() || err != nil {
 		s.failed = true
 	}
@@ -156,7 +167,8 @@ func (s *session) runUnbounded(ctx context.Context, settings chgo.Settings, tabl
 
 // DeferredIndexes are built by a part's first merge, since they would nearly double the cost of an insert.
 // Until then a text search scans the part. The cheap indexes, which lookups by id need, are built at once.
-const DeferredIndexes = "idx_fts_input_low, idx_fts_output_low, idx_fts_metadata_names, idx_fts_metadata_values, idx_ngram_metadata_values"
+const DeferredIndexes = "idx_fts_input_low, idx_fts_output_low, idx_fts_metadata_names, " +
+	"idx_fts_metadata_values, idx_ngram_metadata_values"
 
 // writeSettings make an insert synchronous and, on a cluster, durable on a majority of the replicas.
 func (s *session) writeSettings() chgo.Settings {
@@ -189,10 +201,11 @@ func (s *session) Exec(ctx context.Context, query string, tables ...Table) error
 	return s.run(ctx, settings, tables, func(ctx context.Context) error { return s.conn.Exec(ctx, query) })
 }
 
-// awaitRelease waits for the driver to take its connection back after a result has been read. It does so on
-// another goroutine, and a statement that came sooner would dial again.
+// awaitRelease waits for the driver to take its connection back after a result has been read. The driver does so
+// on another goroutine, and a statement that came sooner would dial again.
 func (s *session) awaitRelease() {
-	for deadline := time.Now().Add(time.Second); s.conn.Stats().Idle == 0 && time.Now().Before(deadline); {
+	deadline := time.Now().Add(time.Second)
+	for s.conn.Stats().Idle == 0 && time.Now().Before(deadline) {
 		time.Sleep(20 * time.Microsecond)
 	}
 }

@@ -2,59 +2,56 @@ package clickhouse
 
 import (
 	"fmt"
-	"unsafe"
+	"reflect"
 
-	chproto "github.com/ClickHouse/ch-go/proto"
+	"github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2/ext"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
+	drivercolumn "github.com/ClickHouse/clickhouse-go/v2/lib/column"
 )
 
 // Table is an external table: rows that are sent along with a statement, which reads them by the table's name.
-// A DELETE can read one under lightweight_delete_mode = 'lightweight_update_force'. A mutation, which runs later, cannot.
+// A DELETE can read one under lightweight_delete_mode = 'lightweight_update_force'. A mutation cannot, because it runs
+// after its statement has ended.
 type Table struct {
-	name   string
-	layout layout
-	rows   []unsafe.Pointer
+	name    string
+	columns []column
+	rows    []reflect.Value
 }
 
 // NewTable makes an external table with the columns of T. The rows must not change while a statement uses it.
 // The name must be a plain identifier, and not that of a column.
 func NewTable[T any](name string, rows []T) Table {
-	pointers := make([]unsafe.Pointer, len(rows))
+	values := make([]reflect.Value, len(rows))
 	for i := range rows {
-		pointers[i] = unsafe.Pointer(&rows[i])
+		values[i] = reflect.ValueOf(&rows[i]).Elem()
 	}
-	return Table{name, layoutOf[T](), pointers}
+	return Table{name, columnsOf[T](), values}
 }
 
-func externalTables(tables []Table) ([]*ext.Table, error) {
-	external := make([]*ext.Table, len(tables))
-	for i, t := range tables {
-		var columns []func(*ext.Table) error
-		for _, f := range t.layout {
-			columns = append(columns, ext.Column(f.name, column.Type(f.sqlType)))
-		}
-		var err error
-		if external[i], err = ext.NewTable(t.name, columns...); err != nil {
-			return nil, fmt.Errorf("make external table %s: %w", t.name, err)
-		}
-		block := external[i].Block()
-		for j, f := range t.layout {
-			block.Columns[j] = encodedColumn{block.Columns[j], f, t.rows}
-		}
+// forDriver returns the table in the form that the driver sends.
+func (t Table) forDriver() (*ext.Table, error) {
+	var definitions []func(*ext.Table) error
+	for _, c := range t.columns {
+		definitions = append(definitions, ext.Column(c.name, drivercolumn.Type(c.sqlType)))
+	}
+	external, err := ext.NewTable(t.name, definitions...)
+	if err != nil {
+		return nil, fmt.Errorf("make external table %s: %w", t.name, err)
+	}
+	block := external.Block()
+	for i, c := range t.columns {
+		block.Columns[i] = encodedColumn{block.Columns[i], c, t.rows}
 	}
 	return external, nil
 }
 
-// encodedColumn stands in for an empty column of the driver, and writes a field of rows when that is sent.
+// encodedColumn stands in for an empty column of the driver. It encodes the rows when the driver sends the column.
 type encodedColumn struct {
-	column.Interface
-	field field
-	rows  []unsafe.Pointer
+	drivercolumn.Interface
+	column column
+	rows   []reflect.Value
 }
 
 func (c encodedColumn) Rows() int { return len(c.rows) }
 
-func (c encodedColumn) Encode(buffer *chproto.Buffer) {
-	buffer.Buf = c.field.encode(buffer.Buf, c.rows, c.field.offset)
-}
+func (c encodedColumn) Encode(out *proto.Buffer) { c.column.encode(out, c.rows, c.column.fieldIndex) }
