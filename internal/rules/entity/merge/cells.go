@@ -9,97 +9,99 @@ import (
 
 // cell is a column's value and the stamp of the event that set it.
 type cell[T any] struct {
-	at    *stamp
+	setBy *stamp
 	value T
 }
 
-// keepLast takes value if it is the latest so far.
-func (c *cell[T]) keepLast(at *stamp, value T) {
-	if next := at.over(c.at); next != nil {
-		c.at, c.value = next, value
+// keepLast takes value if its event is the latest so far.
+func (c *cell[T]) keepLast(event *stamp, value T) {
+	if next := event.overwrite(c.setBy); next != nil {
+		*c = cell[T]{next, value}
 	}
 }
 
 // number is the cell of a time, a flag, a whole number or the bits of a float.
 type number struct{ cell[int64] }
 
-func (n *number) keepLastTime(at *stamp, t *row.Time) {
-	if t != nil {
-		n.keepLast(at, int64(*t))
+func (c *number) keepLastTime(event *stamp, value *row.Time) {
+	if value != nil {
+		c.keepLast(event, int64(*value))
 	}
 }
 
-func (n *number) keepFirstTime(at *stamp, t *row.Time) {
-	if t != nil && at.precedes(n.at) {
-		n.at, n.value = at, int64(*t)
+func (c *number) keepFirstTime(event *stamp, value *row.Time) {
+	if value != nil && event.precedes(c.setBy) {
+		c.cell = cell[int64]{event, int64(*value)}
 	}
 }
 
-func (n *number) timeOr(fallback row.Time) row.Time {
-	if n.at == nil {
+func (c *number) timeOr(fallback row.Time) row.Time {
+	if c.setBy == nil {
 		return fallback
 	}
-	return row.Time(n.value)
+	return row.Time(c.value)
 }
 
-func (n *number) nullableTime() *row.Time {
-	if n.at == nil {
+func (c *number) nullableTime() *row.Time {
+	if c.setBy == nil {
 		return nil
 	}
-	return new(row.Time(n.value))
+	return new(row.Time(c.value))
 }
 
 // text is the cell of a string, which an event may also have cleared.
 type text struct {
-	at    *stamp
+	setBy *stamp
 	value string
 	null  bool
 }
 
-// keepLast takes v if it is the latest so far. A null changes nothing.
-func (t *text) keepLast(at *stamp, v jsonv.Value) {
-	if v.IsSet() {
-		t.keepLastOrClear(at, v)
+// keepLast takes value if its event is the latest so far. A null changes nothing.
+func (c *text) keepLast(event *stamp, value jsonv.Value) {
+	if value.IsSet() {
+		c.keepLastOrClear(event, value)
 	}
 }
 
-// keepLastOrClear takes v if it is the latest so far, even if it is null.
-func (t *text) keepLastOrClear(at *stamp, v jsonv.Value) {
-	if !v.Present() {
+// keepLastOrClear takes value if its event is the latest so far. A null clears the cell.
+func (c *text) keepLastOrClear(event *stamp, value jsonv.Value) {
+	if !value.Present() {
 		return
 	}
-	if next := at.over(t.at); next != nil {
-		t.set(next, v)
+	if next := event.overwrite(c.setBy); next != nil {
+		c.set(next, value)
 	}
 }
 
-// keepFirst takes v if it is the earliest so far. A null changes nothing.
-func (t *text) keepFirst(at *stamp, v jsonv.Value) {
-	if v.IsSet() && at.precedes(t.at) {
-		t.set(at, v)
+// keepFirst takes value if its event is the earliest so far. A null changes nothing.
+func (c *text) keepFirst(event *stamp, value jsonv.Value) {
+	if value.IsSet() && event.precedes(c.setBy) {
+		c.set(event, value)
 	}
 }
 
-func (t *text) set(at *stamp, v jsonv.Value) {
-	if *t = (text{at: at, null: !v.IsSet()}); !t.null {
-		t.value = storedText(v)
+func (c *text) set(event *stamp, value jsonv.Value) {
+	if value.IsSet() {
+		*c = text{setBy: event, value: storedText(value)}
+	} else {
+		*c = text{setBy: event, null: true}
 	}
 }
 
-func (t *text) isSet() bool { return t.at != nil && !t.null }
+func (c *text) isSet() bool { return c.setBy != nil && !c.null }
 
-func (t *text) or(fallback string) string {
-	if !t.isSet() {
+func (c *text) or(fallback string) string {
+	if !c.isSet() {
 		return fallback
 	}
-	return t.value
+	return c.value
 }
 
-func (t *text) nullable() *string {
-	if !t.isSet() {
+func (c *text) nullable() *string {
+	if !c.isSet() {
 		return nil
 	}
-	return new(t.value)
+	return new(c.value)
 }
 
 // storedText returns a string as it is and any other value as JSON, in memory of its own.
@@ -118,26 +120,28 @@ func unlessEmpty(s string) jsonv.Value {
 	return jsonv.NewString(s)
 }
 
-// amounts is the cell of a usage or cost map, which only a map with entries replaces.
+// amounts is the cell of a usage or cost map.
 type amounts[V any] struct{ cell[row.Map[V]] }
 
-func (a *amounts[V]) replace(at *stamp, m row.Map[V]) {
-	if len(m) == 0 {
+// replace takes a copy of entries if their event is the latest so far. An empty map changes nothing.
+func (c *amounts[V]) replace(event *stamp, entries row.Map[V]) {
+	if len(entries) == 0 {
 		return
 	}
-	next := at.over(a.at)
+	next := event.overwrite(c.setBy)
 	if next == nil {
 		return
 	}
-	a.at, a.value = next, make(row.Map[V], len(m))
-	for i, e := range m {
-		a.value[i] = row.Entry[V]{Key: strings.Clone(e.Key), Value: e.Value}
+	c.setBy = next
+	c.value = make(row.Map[V], len(entries))
+	for i, entry := range entries {
+		c.value[i] = row.Entry[V]{Key: strings.Clone(entry.Key), Value: entry.Value}
 	}
 }
 
-func (a *amounts[V]) size() (bytes int) {
-	for _, e := range a.value {
-		bytes += entryOverhead + len(e.Key)
+func (c *amounts[V]) size() (bytes int) {
+	for _, entry := range c.value {
+		bytes += entryOverhead + len(entry.Key)
 	}
 	return bytes
 }

@@ -11,7 +11,8 @@ import (
 type rank uint8
 
 const (
-	// provisional events stand in until a full one comes: wrappers, and scores from a public key.
+	// provisional events count only until a full event comes. They are the events that create a trace around an
+	// observation that named none (wrappers), and scores from a public key.
 	provisional rank = iota + 1
 	full
 )
@@ -23,7 +24,7 @@ func rankOf(isProvisional bool) rank {
 	return full
 }
 
-// entity is the state that all three kinds have.
+// entity is the state that traces, observations and scores have in common.
 type entity struct {
 	rank rank
 	// earliest is the first envelope time, or baseTime if the state rests on an adopted row.
@@ -36,53 +37,64 @@ type entity struct {
 }
 
 // apply folds in what every kind of event has, and returns the event's stamp.
-func (s *entity) apply(e *batch.Event, position int, from *Origin, r rank) *stamp {
-	at := stampOf(e, position, from)
+func (state *entity) apply(e *batch.Event, position int, from *Origin, eventRank rank) *stamp {
+	event := stampOf(e, position, from)
 	switch {
-	case s.Empty():
-		s.rank, s.earliest, s.createdAt = r, e.Time, from.Arrival
-	case s.earliest != baseTime:
-		s.earliest, s.createdAt = min(s.earliest, e.Time), min(s.createdAt, from.Arrival)
+	case state.Empty():
+		state.rank = eventRank
+		state.earliest = e.Time
+		state.createdAt = from.Arrival
+	case state.earliest != baseTime:
+		state.earliest = min(state.earliest, e.Time)
+		state.createdAt = min(state.createdAt, from.Arrival)
 	}
-	if at.after(s.sender.at) {
-		s.setSender(at, from.Attribution)
+	if event.after(state.sender.setBy) {
+		state.setSender(event, from.Attribution)
 	}
-	s.environment.keepFirst(at, unlessEmpty(e.Environment))
-	s.metadata.merge(at, e.Metadata)
-	return at
+	state.environment.keepFirst(event, unlessEmpty(e.Environment))
+	state.metadata.merge(event, e.Metadata)
+	return event
 }
 
-func (s *entity) setSender(at *stamp, a row.Attribution) {
-	if s.sender.at = at; a != s.sender.value {
-		s.sender.value = row.Attribution{APIKey: strings.Clone(a.APIKey), SDKName: strings.Clone(a.SDKName), SDKVersion: strings.Clone(a.SDKVersion)}
+func (state *entity) setSender(event *stamp, sender row.Attribution) {
+	state.sender.setBy = event
+	if sender != state.sender.value {
+		state.sender.value = row.Attribution{
+			APIKey:     strings.Clone(sender.APIKey),
+			SDKName:    strings.Clone(sender.SDKName),
+			SDKVersion: strings.Clone(sender.SDKVersion),
+		}
 	}
 }
 
 // Empty reports whether the state has neither an event nor an adopted row.
-func (s *entity) Empty() bool { return s.rank == 0 }
+func (state *entity) Empty() bool { return state.rank == 0 }
 
 // Attribution returns the key and SDK of the last event in the order.
-func (s *entity) Attribution() row.Attribution { return s.sender.value }
+func (state *entity) Attribution() row.Attribution { return state.sender.value }
 
 // defaultTime is the entity's time until an event gives one.
-func (s *entity) defaultTime() row.Time { return max(s.earliest, row.MinTime) }
+func (state *entity) defaultTime() row.Time { return max(state.earliest, row.MinTime) }
 
-// adopt fills an empty state with the text and metadata of a row, and returns the stamp for its other columns.
-func (s *entity) adopt(l layout, createdAt row.Time) *stamp {
+// adopt fills an empty state with the texts and metadata of a row. It returns the stamp for the row's other columns.
+func (state *entity) adopt(bound columns, createdAt row.Time) *stamp {
 	base := &stamp{Time: baseTime}
-	s.rank, s.earliest, s.createdAt = full, baseTime, createdAt
-	for _, column := range l.texts {
+	state.rank = full
+	state.earliest = baseTime
+	state.createdAt = createdAt
+	for _, column := range bound.texts {
 		if column.stored != nil {
-			*column.cell = text{at: base, value: strings.Clone(*column.stored)}
+			*column.cell = text{setBy: base, value: strings.Clone(*column.stored)}
 		}
 	}
-	s.metadata.adopt(base, l.metadata)
+	state.metadata.adopt(base, bound.metadata)
 	return base
 }
 
-func (s *entity) size(l layout) int {
-	bytes := stateOverhead + s.metadata.size + len(s.sender.value.APIKey) + len(s.sender.value.SDKName) + len(s.sender.value.SDKVersion)
-	for _, column := range l.texts {
+func (state *entity) size(bound columns) int {
+	sender := &state.sender.value
+	bytes := stateOverhead + state.metadata.size + len(sender.APIKey) + len(sender.SDKName) + len(sender.SDKVersion)
+	for _, column := range bound.texts {
 		bytes += len(column.cell.value)
 	}
 	return bytes

@@ -2,7 +2,7 @@ package merge
 
 import "github.com/tracefold/tracefold/internal/base/jsonv"
 
-// logsStamp is the place of a span's log events in the order: after an adopted row, and before every event.
+// logsStamp is the position of a span's log events in the order: after an adopted row, and before every event.
 var logsStamp = &stamp{Time: baseTime + 1}
 
 // FillFromLogs sets the input and the output to what the log events of the observation's span say, where no event
@@ -12,8 +12,9 @@ func (o *Observation) FillFromLogs(input, output string) {
 	o.output.fillFromLogs(output)
 }
 
-func (t *text) fillFromLogs(value string) {
-	if value != "" && logsStamp.compare(t.at) >= 0 && logsStamp.despite(t.at) != nil {
-		t.set(logsStamp, jsonv.NewString(value))
+func (c *text) fillFromLogs(value string) {
+	setByEvent := c.setBy.after(logsStamp)
+	if value != "" && !setByEvent && logsStamp.unlessEdited(c.setBy) != nil {
+		c.set(logsStamp, jsonv.NewString(value))
 	}
 }

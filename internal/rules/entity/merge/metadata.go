@@ -9,14 +9,14 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
-// metadata merges objects by key at any depth. Any other value replaces what was at its key, and is replaced by
-// whatever comes later.
+// metadata merges objects by key at any depth. A value other than an object replaces what was at its key, and any later
+// value replaces it in turn.
 //
-// Keys are in the order of their last writes. The order of first writes cannot be known without keeping every write:
-// a late event can replace an object and so erase just the first.
+// Keys are ordered by their last writes. Ordering them by their first writes would mean keeping every write, because
+// a late event can replace an object and so erase the first write of a key but not the second.
 type metadata struct {
 	top branch
-	// size is exact after settle. Until then it may count values that have been replaced.
+	// size is exact after normalize. Until then it may count values that have been replaced.
 	size int
 }
 
@@ -27,13 +27,13 @@ type node struct {
 	replaced *stamp
 	// merged is the last write of an object, if that came after replaced.
 	merged *stamp
-	// place is the key's position among those of its last write.
-	place int
+	// position is the key's index in the object that last wrote it.
+	position int
 	// text is a top-level key's value as it is stored, or a nested value other than an object as JSON.
 	text string
 	// inner holds the keys of an object. A top-level object that only one event wrote has just its text.
 	inner *branch
-	// stale says that a top-level key's text lags behind inner.
+	// stale says that inner has changed since the text of this top-level key was printed.
 	stale bool
 }
 
@@ -50,26 +50,34 @@ const scanLimit = 16
 
 // node returns the node of key, which it adds if need be.
 func (m *metadata) node(b *branch, key string) *node {
+	if n := b.find(key); n != nil {
+		return n
+	}
+	n := &node{key: strings.Clone(key)}
+	b.nodes = append(b.nodes, n)
+	if b.index != nil {
+		b.index[n.key] = n
+	}
+	m.size += nodeOverhead + len(key)
+	return n
+}
+
+func (b *branch) find(key string) *node {
 	if b.index == nil && len(b.nodes) > scanLimit {
 		b.index = make(map[string]*node, len(b.nodes))
 		for _, n := range b.nodes {
 			b.index[n.key] = n
 		}
 	}
-	if n := b.index[key]; n != nil {
-		return n
+	if b.index != nil {
+		return b.index[key]
 	}
-	for i := 0; b.index == nil && i < len(b.nodes); i++ {
-		if b.nodes[i].key == key {
-			return b.nodes[i]
+	for _, n := range b.nodes {
+		if n.key == key {
+			return n
 		}
 	}
-	n := &node{key: strings.Clone(key)}
-	if b.nodes = append(b.nodes, n); b.index != nil {
-		b.index[n.key] = n
-	}
-	m.size += nodeOverhead + len(key)
-	return n
+	return nil
 }
 
 func (m *metadata) setText(n *node, text string) {
@@ -79,28 +87,36 @@ func (m *metadata) setText(n *node, text string) {
 
 // merge folds in the metadata of one event.
 func (m *metadata) merge(event *stamp, object jsonv.Value) {
-	for place, member := range object.Members() {
-		n, isObject := m.node(&m.top, member.Key), member.Value.Kind() == jsonv.Object
-		at := event.despite(n.lastWrite())
-		switch {
-		case at == nil || !n.open(at):
-		case !isObject:
-			if n.replace(at, place) {
-				m.setText(n, storedText(member.Value))
-			}
-			n.stale = n.inner != nil
-		case n.merged == nil:
-			n.merged, n.place = at, place
-			m.setText(n, member.Value.JSON())
-		default:
-			if n.inner == nil {
-				n.inner = new(branch)
-				m.mergeKeys(n.inner, n.merged, parse(n.text))
-			}
-			// Printing puts keys that are numbers first. The places must be the same as if this event had come first.
-			m.mergeObject(n, at, place, parse(member.Value.JSON()))
-			n.stale = true
+	for position, member := range object.Members() {
+		n := m.node(&m.top, member.Key)
+		write := event.unlessEdited(n.lastWrite())
+		if write != nil && n.accepts(write) {
+			m.writeTopLevel(n, write, position, member.Value)
 		}
+	}
+}
+
+func (m *metadata) writeTopLevel(n *node, write *stamp, position int, value jsonv.Value) {
+	switch {
+	case value.Kind() != jsonv.Object:
+		if n.replace(write, position) {
+			m.setText(n, storedText(value))
+		}
+		n.stale = n.inner != nil
+	case n.merged == nil:
+		// Most objects are written only once, so the first write is kept as text.
+		n.merged = write
+		n.position = position
+		m.setText(n, value.JSON())
+	default:
+		if n.inner == nil {
+			n.inner = new(branch)
+			m.mergeKeys(n.inner, n.merged, parse(n.text))
+		}
+		// The first write was printed and parsed again, which moves keys that are numbers to the front. This write
+		// goes the same way, so that the positions do not depend on which write came first.
+		m.mergeObject(n, write, position, parse(value.JSON()))
+		n.stale = true
 	}
 }
 
@@ -110,45 +126,54 @@ func parse(text string) jsonv.Value {
 	return v
 }
 
-// open reports whether a write to n can matter: it is neither erased nor a repeat of the last one.
-func (n *node) open(at *stamp) bool { return at.after(n.replaced) && at.compare(n.merged) != 0 }
+// accepts reports whether a write can change n: no later write has erased it, and it does not repeat the last write.
+func (n *node) accepts(write *stamp) bool {
+	return write.after(n.replaced) && write.compare(n.merged) != 0
+}
 
-// replace records the write of something other than an object, and reports whether that is now the value.
-// If it is not, settle drops the inner keys that it erases: doing so here would take quadratic time.
-func (n *node) replace(at *stamp, place int) bool {
-	if n.replaced = at; n.merged.after(at) {
+// replace records the write of something other than an object, and reports whether that is now the node's value.
+// If a later write has made the node an object, normalize drops the inner keys that this write erases. Dropping them
+// here would take quadratic time.
+func (n *node) replace(write *stamp, position int) bool {
+	n.replaced = write
+	if n.merged.after(write) {
 		return false
 	}
-	n.merged, n.inner, n.place = nil, nil, place
+	n.merged = nil
+	n.inner = nil
+	n.position = position
 	return true
 }
 
-func (m *metadata) mergeObject(n *node, at *stamp, place int, object jsonv.Value) {
+func (m *metadata) mergeObject(n *node, write *stamp, position int, object jsonv.Value) {
 	if n.inner == nil {
 		n.inner = new(branch)
 		m.setText(n, "")
 	}
-	if at.after(n.merged) {
-		n.merged, n.place = at, place
+	if write.after(n.merged) {
+		n.merged = write
+		n.position = position
 	}
-	m.mergeKeys(n.inner, at, object)
+	m.mergeKeys(n.inner, write, object)
 }
 
-func (m *metadata) mergeKeys(b *branch, at *stamp, object jsonv.Value) {
-	for place, member := range object.Members() {
-		switch n := m.node(b, member.Key); {
-		case !n.open(at):
-		case member.Value.Kind() == jsonv.Object:
-			m.mergeObject(n, at, place, member.Value)
-		case n.replace(at, place):
+func (m *metadata) mergeKeys(b *branch, write *stamp, object jsonv.Value) {
+	for position, member := range object.Members() {
+		n := m.node(b, member.Key)
+		if !n.accepts(write) {
+			continue
+		}
+		if member.Value.Kind() == jsonv.Object {
+			m.mergeObject(n, write, position, member.Value)
+		} else if n.replace(write, position) {
 			m.setText(n, strings.Clone(member.Value.JSON()))
 		}
 	}
 }
 
-// settle drops what has been erased, orders the keys, and brings each top-level text up to date.
-func (m *metadata) settle() {
-	m.size = m.top.settle(nil)
+// normalize drops what has been erased, orders the keys, and brings each top-level text up to date.
+func (m *metadata) normalize() {
+	m.size = m.top.normalize(nil)
 	for _, n := range m.top.nodes {
 		if n.stale {
 			m.setText(n, string(n.inner.appendJSON(nil)))
@@ -157,24 +182,24 @@ func (m *metadata) settle() {
 	}
 }
 
-// settle drops the keys last written before erasure, orders the rest, and returns their size.
-func (b *branch) settle(erasure *stamp) (size int) {
+// normalize drops the keys last written before erasure, orders the rest, and returns their size.
+func (b *branch) normalize(erasure *stamp) (size int) {
 	before := len(b.nodes)
 	b.nodes = slices.DeleteFunc(b.nodes, func(n *node) bool { return erasure.after(n.lastWrite()) })
 	if len(b.nodes) < before {
 		b.index = nil
 	}
 	slices.SortFunc(b.nodes, func(x, y *node) int {
-		return cmp.Or(x.lastWrite().compare(y.lastWrite()), cmp.Compare(x.place, y.place))
+		return cmp.Or(x.lastWrite().compare(y.lastWrite()), cmp.Compare(x.position, y.position))
 	})
 	for _, n := range b.nodes {
 		size += nodeOverhead + len(n.key) + len(n.text)
 		switch {
 		case n.inner == nil:
 		case n.replaced.after(erasure):
-			size += n.inner.settle(n.replaced)
+			size += n.inner.normalize(n.replaced)
 		default:
-			size += n.inner.settle(erasure)
+			size += n.inner.normalize(erasure)
 		}
 	}
 	return size
@@ -186,7 +211,8 @@ func (b *branch) appendJSON(out []byte) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		if out = append(jsonv.AppendQuoted(out, n.key), ':'); n.inner != nil {
+		out = append(jsonv.AppendQuoted(out, n.key), ':')
+		if n.inner != nil {
 			out = n.inner.appendJSON(out)
 		} else {
 			out = append(out, n.text...)
@@ -200,7 +226,7 @@ func (m *metadata) column() row.Map[string] {
 	if len(m.top.nodes) == 0 {
 		return nil
 	}
-	m.settle()
+	m.normalize()
 	column := make(row.Map[string], len(m.top.nodes))
 	for i, n := range m.top.nodes {
 		column[i] = row.Entry[string]{Key: n.key, Value: n.text}
@@ -208,14 +234,17 @@ func (m *metadata) column() row.Map[string] {
 	return column
 }
 
-// adopt takes a stored column. That does not tell an object from a string that spells one, so both count as objects.
+// adopt takes a stored column. The column does not tell an object from a string that holds an object's JSON, so both
+// count as objects.
 func (m *metadata) adopt(base *stamp, column row.Map[string]) {
-	for place, e := range column {
-		n := m.node(&m.top, e.Key)
-		n.replaced, n.merged, n.place = base, nil, place
-		if strings.HasPrefix(e.Value, "{") && parse(e.Value).Kind() == jsonv.Object {
+	for position, entry := range column {
+		n := m.node(&m.top, entry.Key)
+		n.position = position
+		if strings.HasPrefix(entry.Value, "{") && parse(entry.Value).Kind() == jsonv.Object {
 			n.replaced, n.merged = nil, base
+		} else {
+			n.replaced, n.merged = base, nil
 		}
-		m.setText(n, strings.Clone(e.Value))
+		m.setText(n, strings.Clone(entry.Value))
 	}
 }

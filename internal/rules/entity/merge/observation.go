@@ -18,7 +18,7 @@ type Observation struct {
 	entity
 	traceID, kind, parentID, name, level, statusMessage, version text
 	input, output, model, modelParameters, promptName            text
-	// promptID comes from an adopted row, and stands until an event names a prompt.
+	// promptID comes from an adopted row, and is kept until an event names a prompt.
 	promptID                                               text
 	startTime, endTime, completionStartTime, promptVersion number
 	usage                                                  amounts[uint64]
@@ -32,36 +32,36 @@ func (o *Observation) Apply(events []batch.Event, from Origin) {
 		if e == nil {
 			continue
 		}
-		at := o.apply(&events[i], i, &from, full)
-		o.traceID.keepFirst(at, unlessEmpty(e.TraceID))
-		o.startTime.keepFirstTime(at, e.StartTime)
-		o.endTime.keepLastTime(at, e.EndTime)
-		o.completionStartTime.keepLastTime(at, e.CompletionStartTime)
-		o.kind.keepLast(at, unlessEmpty(e.Type))
-		o.name.keepLastOrClear(at, e.Name)
-		o.level.keepLastOrClear(at, e.Level)
-		o.model.keepLastOrClear(at, e.Model)
-		o.parentID.keepLast(at, e.ParentID)
-		o.statusMessage.keepLast(at, e.StatusMessage)
-		o.version.keepLast(at, e.Version)
-		o.input.keepLast(at, e.Input)
-		o.output.keepLast(at, e.Output)
-		o.modelParameters.keepLast(at, e.ModelParameters)
-		o.usage.replace(at, e.Usage)
-		o.costs.replace(at, e.Costs)
+		event := o.apply(&events[i], i, &from, full)
+		o.traceID.keepFirst(event, unlessEmpty(e.TraceID))
+		o.startTime.keepFirstTime(event, e.StartTime)
+		o.endTime.keepLastTime(event, e.EndTime)
+		o.completionStartTime.keepLastTime(event, e.CompletionStartTime)
+		o.kind.keepLast(event, unlessEmpty(e.Type))
+		o.name.keepLastOrClear(event, e.Name)
+		o.level.keepLastOrClear(event, e.Level)
+		o.model.keepLastOrClear(event, e.Model)
+		o.parentID.keepLast(event, e.ParentID)
+		o.statusMessage.keepLast(event, e.StatusMessage)
+		o.version.keepLast(event, e.Version)
+		o.input.keepLast(event, e.Input)
+		o.output.keepLast(event, e.Output)
+		o.modelParameters.keepLast(event, e.ModelParameters)
+		o.usage.replace(event, e.Usage)
+		o.costs.replace(event, e.Costs)
 		if e.PromptName != "" {
-			o.promptName.keepLast(at, jsonv.NewString(e.PromptName))
-			o.promptID.keepLastOrClear(at, jsonv.NewNull())
-			o.setPromptVersion(at, e.PromptVersion)
+			o.promptName.keepLast(event, jsonv.NewString(e.PromptName))
+			o.promptID.keepLastOrClear(event, jsonv.NewNull())
+			o.setPromptVersion(event, e.PromptVersion)
 		}
 	}
 }
 
-func (o *Observation) setPromptVersion(at *stamp, version *uint16) {
+func (o *Observation) setPromptVersion(event *stamp, version *uint16) {
 	if version == nil {
-		o.promptVersion.keepLast(at, noVersion)
+		o.promptVersion.keepLast(event, noVersion)
 	} else {
-		o.promptVersion.keepLast(at, int64(*version))
+		o.promptVersion.keepLast(event, int64(*version))
 	}
 }
 
@@ -91,17 +91,18 @@ func (o *Observation) Row(projectID, id string) *row.Observation {
 		CompletionStartTime: o.completionStartTime.nullableTime(),
 		PromptID:            o.promptID.nullable(),
 		PromptName:          o.promptName.nullable(),
-		Usage:               row.Usage{ProvidedUsageDetails: slices.Clone(o.usage.value), ProvidedCostDetails: slices.Clone(o.costs.value)},
 		Stamps:              row.Stamps{CreatedAt: o.createdAt},
 	}
+	r.ProvidedUsageDetails = slices.Clone(o.usage.value)
+	r.ProvidedCostDetails = slices.Clone(o.costs.value)
 	if r.EndTime != nil {
 		*r.EndTime = max(*r.EndTime, r.StartTime)
 	}
-	if o.promptVersion.at != nil && o.promptVersion.value != noVersion {
+	if o.promptVersion.setBy != nil && o.promptVersion.value != noVersion {
 		r.PromptVersion = new(uint16(o.promptVersion.value))
 	}
 	moveToolDefinitions(r)
-	r.Tools = tools.Extract(*orZero(r.Input), o.output.or(""))
+	r.Tools = tools.Extract(row.Text(r.Input), o.output.or(""))
 	return r
 }
 
@@ -122,14 +123,15 @@ func moveToolDefinitions(r *row.Observation) {
 	if !moved {
 		return
 	}
-	r.Input, r.Metadata = new(input.Text()), nil
+	r.Input = new(input.Text())
+	r.Metadata = nil
 	for _, m := range rest.Members() {
 		r.Metadata = append(r.Metadata, row.Entry[string]{Key: m.Key, Value: m.Value.Text()})
 	}
 }
 
-func (o *Observation) layout(r *row.Observation) layout {
-	return layout{
+func (o *Observation) columns(r *row.Observation) columns {
+	return columns{
 		texts: []textColumn{
 			{&o.environment, &r.Environment, label},
 			{&o.traceID, &r.TraceID, label},
@@ -153,8 +155,9 @@ func (o *Observation) layout(r *row.Observation) layout {
 
 // Summary returns what Restore needs beside r, the row that Row returned after the last Apply, priced or not.
 func (o *Observation) Summary(r *row.Observation) []byte {
-	w := o.summarize(o.layout(r))
-	w.Usage, w.Costs = w.ref(o.usage.at), w.ref(o.costs.at)
+	w := o.summarize(o.columns(r))
+	w.Usage = w.ref(o.usage.setBy)
+	w.Costs = w.ref(o.costs.setBy)
 	return w.bytes()
 }
 
@@ -163,20 +166,20 @@ func (o *Observation) Summary(r *row.Observation) []byte {
 func (o *Observation) Restore(summary []byte, r *row.Observation) error {
 	*o = Observation{}
 	stored := orZero(r)
-	usageAt, costsAt, err := o.restore(summary, o.layout(stored), r != nil)
+	usageStamp, costsStamp, err := o.restore(summary, o.columns(stored), r != nil)
 	if err != nil {
 		*o = Observation{}
 		return err
 	}
-	o.usage.replace(usageAt, stored.ProvidedUsageDetails)
-	o.costs.replace(costsAt, stored.ProvidedCostDetails)
+	o.usage.replace(usageStamp, stored.ProvidedUsageDetails)
+	o.costs.replace(costsStamp, stored.ProvidedCostDetails)
 	return nil
 }
 
 // Adopt resets the state to a row that someone else wrote, as the base below all events.
 func (o *Observation) Adopt(r *row.Observation) {
 	*o = Observation{}
-	base := o.adopt(o.layout(r), r.CreatedAt)
+	base := o.adopt(o.columns(r), r.CreatedAt)
 	if r.TraceID == "" {
 		o.traceID = text{}
 	}
@@ -189,7 +192,7 @@ func (o *Observation) Adopt(r *row.Observation) {
 }
 
 func (o *Observation) editable() editableState {
-	return o.editableState(o.layout(new(row.Observation)), &o.usage, &o.costs)
+	return o.editableState(o.columns(new(row.Observation)), &o.usage, &o.costs)
 }
 
 // Digests returns what Edit needs to know of a row that Row has returned.
@@ -199,14 +202,14 @@ func (*Observation) Digests(r *row.Observation) Digests {
 	return adopted.editable().digests()
 }
 
-// Edit is as Trace.Edit.
-func (o *Observation) Edit(r *row.Observation, ours Digests, at row.Time) {
+// Edit works like Trace.Edit.
+func (o *Observation) Edit(r *row.Observation, ours Digests, editedAt row.Time) {
 	var edited Observation
 	edited.Adopt(r)
-	o.editable().edit(edited.editable(), ours, at)
+	o.editable().edit(edited.editable(), ours, editedAt)
 }
 
 // Size estimates the bytes that the state keeps alive.
 func (o *Observation) Size() int {
-	return o.size(o.layout(new(row.Observation))) + o.usage.size() + o.costs.size()
+	return o.size(o.columns(new(row.Observation))) + o.usage.size() + o.costs.size()
 }

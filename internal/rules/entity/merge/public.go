@@ -7,48 +7,53 @@ import (
 
 // publicFlag says whether anyone may read a trace.
 //
-// An SDK copies the flag onto every span, so a span that repeats what earlier events said is no new decision.
-// Against an edit, it counts as having arrived with the first event that said so.
+// An SDK copies the flag onto every span, so a span that repeats the value of earlier events is no new decision.
+// Compared with an edit, such a span counts as having arrived with the first event that had that value.
 type publicFlag struct {
 	number
-	// firstSaid holds the first arrival of an event that said false, and of one that said true, or 0 if none has.
-	firstSaid [2]number
+	// firstArrival holds the arrival of the first event with false, and of the first with true. It is 0 without one.
+	firstArrival [2]number
 }
 
 // longAgo stands for the arrival of events of which only the row is known.
 const longAgo = 1
 
-func (p *publicFlag) apply(at *stamp, e *batch.Event) {
+func (c *publicFlag) apply(event *stamp, e *batch.Event) {
 	value := bit(e.Trace.Public.Truthy())
-	first := &p.firstSaid[value].value
-	if *first == 0 || int64(at.Arrival) < *first {
-		*first = int64(at.Arrival)
+	first := &c.firstArrival[value].value
+	if *first == 0 || int64(event.Arrival) < *first {
+		*first = int64(event.Arrival)
 	}
-	if e.FromSpan && p.at != nil && row.Time(*first) <= p.at.Edited {
+	repeatsValueBeforeEdit := e.FromSpan && c.setBy != nil && row.Time(*first) <= c.setBy.Edited
+	if !repeatsValueBeforeEdit {
+		c.keepLast(event, value)
+	}
+}
+
+// fillUnknownArrivals handles a flag that was set by events that we do not know. Any later span may be repeating
+// those events, so both values count as having arrived long ago.
+func (c *publicFlag) fillUnknownArrivals() {
+	unknown := c.firstArrival[0].value == 0 && c.firstArrival[1].value == 0
+	if unknown && c.setBy != nil && c.setBy.Edited == 0 {
+		c.firstArrival[0].value = longAgo
+		c.firstArrival[1].value = longAgo
+	}
+}
+
+// Publish notes that a person has made the trace public or private. Repeating an edit changes nothing.
+func (t *Trace) Publish(public bool, editedAt row.Time) {
+	flag := &t.public
+	if flag.setBy != nil && flag.setBy.Edited >= editedAt {
 		return
 	}
-	p.keepLast(at, value)
+	// An event that arrived after the edit, but was merged before we knew of the edit, may only have repeated an
+	// earlier "public". In doubt the trace is private.
+	firstPublic := row.Time(flag.firstArrival[1].value)
+	if !public && firstPublic != 0 && firstPublic <= editedAt {
+		flag.setBy = nil
+	}
+	flag.takeEdit(bit(public), editedAt, false)
 }
 
-// assumeSaid is for a flag whose events are not known. Any span may be repeating them.
-func (p *publicFlag) assumeSaid() {
-	if p.at != nil && p.at.Edited == 0 && p.firstSaid[0].value == 0 && p.firstSaid[1].value == 0 {
-		p.firstSaid[0].value, p.firstSaid[1].value = longAgo, longAgo
-	}
-}
-
-// Publish notes that a person has made the trace public or private. It may be told of the same edit again.
-func (t *Trace) Publish(public bool, at row.Time) {
-	p := &t.public
-	if p.at != nil && p.at.Edited >= at {
-		return
-	}
-	// An event that was merged before the edit became known may be such a repeat. In doubt the trace is private.
-	if first := row.Time(p.firstSaid[1].value); !public && first != 0 && first <= at {
-		p.at = nil
-	}
-	p.take(bit(public), at, false)
-}
-
-// Bookmark notes what a person has done to the trace's bookmark. No event sets that.
+// Bookmark notes what a person has done to the trace's bookmark. No event sets the bookmark.
 func (t *Trace) Bookmark(bookmarked bool) { t.bookmarked = bookmarked }

@@ -9,15 +9,15 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/environment"
 )
 
-// Score is the fold of one score's events. Once it has one from a secret key, those from a public key count for
-// nothing, whichever came first.
+// Score is the fold of one score's events. Once it has an event from a secret key, the events from a public key
+// count for nothing, whichever came first.
 type Score struct {
 	entity
 	traceID, observationID, sessionID, datasetRunID      text
 	name, dataType, source, stringValue, longStringValue text
 	comment, configID, queueID, executionTraceID         text
 	value                                                number
-	// timestamp is set only by an adopted row. Otherwise the first envelope's serves.
+	// timestamp is set only by an adopted row. Otherwise the score has the time of its first event.
 	timestamp number
 	// author is carried from a stored row. No event sets it.
 	author *string
@@ -25,35 +25,35 @@ type Score struct {
 
 // Apply folds in the events of one payload, in the order of that payload. It skips those of another kind.
 func (s *Score) Apply(events []batch.Event, from Origin) {
-	r := rankOf(from.PublicOnly)
+	eventRank := rankOf(from.PublicOnly)
 	for i := range events {
 		e := events[i].Score
-		if e == nil || r < s.rank {
+		if e == nil || eventRank < s.rank {
 			continue
 		}
-		if r > s.rank {
+		if eventRank > s.rank {
 			*s = Score{author: s.author}
 		}
-		at := s.apply(&events[i], i, &from, r)
-		s.traceID.keepFirst(at, e.TraceID)
-		s.observationID.keepLastOrClear(at, e.ObservationID)
-		s.sessionID.keepLastOrClear(at, e.SessionID)
-		s.datasetRunID.keepLastOrClear(at, e.DatasetRunID)
-		s.comment.keepLastOrClear(at, e.Comment)
-		s.configID.keepLastOrClear(at, e.ConfigID)
-		s.queueID.keepLastOrClear(at, e.QueueID)
-		s.executionTraceID.keepLastOrClear(at, e.ExecutionTraceID)
-		s.name.keepLast(at, jsonv.NewString(e.Name))
-		s.dataType.keepLast(at, jsonv.NewString(e.DataType))
-		s.source.keepLast(at, jsonv.NewString(e.Source))
-		s.stringValue.keepLastOrClear(at, e.StringValue)
-		s.longStringValue.keepLastOrClear(at, e.LongStringValue)
-		s.setValue(at, e.Value)
+		event := s.apply(&events[i], i, &from, eventRank)
+		s.traceID.keepFirst(event, e.TraceID)
+		s.observationID.keepLastOrClear(event, e.ObservationID)
+		s.sessionID.keepLastOrClear(event, e.SessionID)
+		s.datasetRunID.keepLastOrClear(event, e.DatasetRunID)
+		s.comment.keepLastOrClear(event, e.Comment)
+		s.configID.keepLastOrClear(event, e.ConfigID)
+		s.queueID.keepLastOrClear(event, e.QueueID)
+		s.executionTraceID.keepLastOrClear(event, e.ExecutionTraceID)
+		s.name.keepLast(event, jsonv.NewString(e.Name))
+		s.dataType.keepLast(event, jsonv.NewString(e.DataType))
+		s.source.keepLast(event, jsonv.NewString(e.Source))
+		s.stringValue.keepLastOrClear(event, e.StringValue)
+		s.longStringValue.keepLastOrClear(event, e.LongStringValue)
+		s.setValue(event, e.Value)
 	}
 }
 
-func (s *Score) setValue(at *stamp, value float64) {
-	s.value.keepLast(at, int64(math.Float64bits(value)))
+func (s *Score) setValue(event *stamp, value float64) {
+	s.value.keepLast(event, int64(math.Float64bits(value)))
 }
 
 // Protected reports whether a secret key wrote the score, so that a public key cannot change it. An adopted row
@@ -88,8 +88,8 @@ func (s *Score) Row(projectID, id string) *row.Score {
 	}
 }
 
-func (s *Score) layout(r *row.Score) layout {
-	return layout{
+func (s *Score) columns(r *row.Score) columns {
+	return columns{
 		texts: []textColumn{
 			{&s.environment, &r.Environment, label},
 			{&s.traceID, r.TraceID, label},
@@ -112,14 +112,14 @@ func (s *Score) layout(r *row.Score) layout {
 }
 
 // Summary returns what Restore needs beside r, the row that Row returned after the last Apply.
-func (s *Score) Summary(r *row.Score) []byte { return s.summarize(s.layout(r)).bytes() }
+func (s *Score) Summary(r *row.Score) []byte { return s.summarize(s.columns(r)).bytes() }
 
 // Restore resets the state to a summary and its row. If the row has gone, r is nil, and what only it held is unset.
 // After an error the state is empty.
 func (s *Score) Restore(summary []byte, r *row.Score) error {
 	*s = Score{}
 	stored := orZero(r)
-	if _, _, err := s.restore(summary, s.layout(stored), r != nil); err != nil {
+	if _, _, err := s.restore(summary, s.columns(stored), r != nil); err != nil {
 		*s = Score{}
 		return err
 	}
@@ -130,16 +130,16 @@ func (s *Score) Restore(summary []byte, r *row.Score) error {
 // Adopt resets the state to a row that someone else wrote, as the base below all events.
 func (s *Score) Adopt(r *row.Score) {
 	*s = Score{author: cloneNullable(r.AuthorUserID)}
-	base := s.adopt(s.layout(r), r.CreatedAt)
+	base := s.adopt(s.columns(r), r.CreatedAt)
 	if r.TraceID == nil {
-		s.traceID = text{at: base, null: true}
+		s.traceID = text{setBy: base, null: true}
 	}
 	s.timestamp.keepFirstTime(base, &r.Timestamp)
 	s.setValue(base, r.Value)
 	s.setSender(base, r.Attribution)
 }
 
-func (s *Score) editable() editableState { return s.editableState(s.layout(new(row.Score))) }
+func (s *Score) editable() editableState { return s.editableState(s.columns(new(row.Score))) }
 
 // Digests returns what Edit needs to know of a row that Row has returned.
 func (*Score) Digests(r *row.Score) Digests {
@@ -148,19 +148,20 @@ func (*Score) Digests(r *row.Score) Digests {
 	return adopted.editable().digests()
 }
 
-// Edit is as Trace.Edit, but whoever saves a score states all of it, also what they leave as it was.
-func (s *Score) Edit(r *row.Score, ours Digests, at row.Time) {
-	if at > 0 {
+// Edit works like Trace.Edit, except that an edit counts for every column. Whoever saves a score confirms all of it,
+// including the columns that they leave unchanged.
+func (s *Score) Edit(r *row.Score, ours Digests, editedAt row.Time) {
+	if editedAt > 0 {
 		ours = nil
-	}
-	if s.rank != full && at > 0 {
-		s.Adopt(r)
+		if s.rank != full {
+			s.Adopt(r)
+		}
 	}
 	var edited Score
 	edited.Adopt(r)
-	s.editable().edit(edited.editable(), ours, at)
+	s.editable().edit(edited.editable(), ours, editedAt)
 	s.author = edited.author
 }
 
 // Size estimates the bytes that the state keeps alive.
-func (s *Score) Size() int { return s.size(s.layout(new(row.Score))) }
+func (s *Score) Size() int { return s.size(s.columns(new(row.Score))) }

@@ -1,8 +1,8 @@
 // Package merge folds the batch API's events into rows.
 //
 // A row depends only on the set of its events: Apply is idempotent and commutative. To that end every event has a
-// place in one total order, and every column remembers the place of the event that set it. A column that another
-// program has edited also remembers when, and takes no event that arrived before.
+// stamp, which gives its position in one total order, and every column is held in a cell with the stamp of the event
+// that set it. A cell that another program has edited also remembers when, and takes no event that arrived before.
 //
 // Trace, Observation and Score have the same methods, and their zero values are empty. They copy what they keep, so
 // they hold on to no payload, summary or row. None is safe for concurrent use, not even to read.
@@ -27,7 +27,7 @@ type Origin struct {
 	PublicOnly bool
 }
 
-// stamp is an event's place in the order. Its fields compare in turn. It never changes, so columns share one.
+// stamp is an event's position in the order. Its fields are compared in turn. A stamp never changes, so cells share it.
 // A nil stamp means that nothing has been written.
 type stamp struct {
 	Time     row.Time `col:"time"`
@@ -36,7 +36,7 @@ type stamp struct {
 	Position int      `col:"position"`
 	// Hash settles a tie between requests that two API processes received in the same microsecond.
 	Hash int64 `col:"hash"`
-	// Edited is when the column was last edited, or 0. It is no part of the order: see despite.
+	// Edited is when the column was last edited, or 0. It does not affect the order. See unlessEdited.
 	Edited row.Time `col:"edited"`
 }
 
@@ -44,9 +44,10 @@ type stamp struct {
 const baseTime row.Time = math.MinInt64
 
 func stampOf(e *batch.Event, position int, from *Origin) *stamp {
+	sender := &from.Attribution
 	var hash uint64
-	for _, part := range [...]string{e.Source, from.Attribution.APIKey, from.Attribution.SDKName, from.Attribution.SDKVersion} {
-		hash = hash*31 + xxhash.Sum64String(part)
+	for _, value := range [...]string{e.Source, sender.APIKey, sender.SDKName, sender.SDKVersion} {
+		hash = hash*31 + xxhash.Sum64String(value)
 	}
 	return &stamp{Time: e.Time, Update: e.Update, Arrival: from.Arrival, Position: position, Hash: int64(hash)}
 }
@@ -72,8 +73,47 @@ func (s *stamp) compare(other *stamp) int {
 
 func (s *stamp) after(other *stamp) bool { return s.compare(other) > 0 }
 
-// precedes reports whether s is the first to write, given the stamp of the first so far.
+// precedes reports whether s comes before the earliest write so far, which is nil if there has been none.
 func (s *stamp) precedes(first *stamp) bool { return first == nil || first.after(s) }
+
+// overwrite returns the stamp that the event s leaves in a cell whose stamp is last. It returns nil if the cell keeps
+// its value, because a later event has set it or a person has edited it.
+func (s *stamp) overwrite(last *stamp) *stamp {
+	if !s.after(last) {
+		return nil
+	}
+	return s.unlessEdited(last)
+}
+
+// unlessEdited returns the stamp that the event s leaves in a cell whose stamp is last, or nil if the cell has been
+// edited since the event arrived. The new stamp keeps the time of the edit, because earlier events may yet be replayed.
+func (s *stamp) unlessEdited(last *stamp) *stamp {
+	if last == nil || last.Edited == 0 {
+		return s
+	}
+	if s.Arrival <= last.Edited {
+		return nil
+	}
+	marked := *s
+	marked.Edited = last.Edited
+	return &marked
+}
+
+// afterEdit returns the stamp that a cell with the stamp s has after an edit, and whether the edit replaces the cell's
+// value. The cell keeps its value if the edit has the same value, or if the cell was set after the edit.
+func (s *stamp) afterEdit(editedAt row.Time, sameValue bool) (next *stamp, replaces bool) {
+	if s == nil {
+		return &stamp{Time: baseTime, Edited: editedAt}, true
+	}
+	lastEdit := max(s.Edited, editedAt)
+	setLater := max(s.Arrival, s.Edited) > editedAt
+	if editedAt > 0 && (sameValue || setLater) {
+		kept := *s
+		kept.Edited = lastEdit
+		return &kept, false
+	}
+	return &stamp{Time: baseTime, Edited: lastEdit}, true
+}
 
 func bit(b bool) int64 {
 	if b {

@@ -23,34 +23,34 @@ var summaries = avro.MustCodec[summary](summarySchema, summarySchemaV1)
 // maxInline is the longest string that a summary repeats from its row.
 const maxInline = 128
 
-// layout pairs the cells of a state with the columns of a row. A summary lists cells in this order, so a new one
-// goes last.
-type layout struct {
+// columns pairs the cells of a state with the columns of a row. A summary lists cells in this order, so a new
+// cell goes last.
+type columns struct {
 	texts   []textColumn
 	numbers []*number
-	// notes are numbers that no column shows. A summary lists them after the others.
-	notes    []*number
-	metadata row.Map[string]
+	// internalNumbers are the cells that no column shows. A summary lists them after the others.
+	internalNumbers []*number
+	metadata        row.Map[string]
 }
 
 type textColumn struct {
 	cell   *text
 	stored *string
-	use    use
+	use    textUse
 }
 
-// use says what a string is for.
-type use bool
+// textUse says what a string is for, which decides whether a summary repeats it.
+type textUse bool
 
 const (
-	// label is a name or an id. A short one is in the summary too, and outlives its row.
-	label use = false
-	// content is what users and models wrote. It is in the summary only if the row has something else, and never
-	// outlives its row.
-	content use = true
+	// label is a name or an id. The summary repeats a short label, so that the label outlives its row.
+	label textUse = false
+	// content is what users and models wrote. The summary holds content only if the row holds a different text.
+	// Content is never restored once its row has gone.
+	content textUse = true
 )
 
-// summary is described in summary.avsc. A stampRef counts into Stamps from 1, and 0 is nil.
+// summary is described in summary.avsc.
 type summary struct {
 	Rank      rank     `col:"rank"`
 	Earliest  row.Time `col:"earliest"`
@@ -65,6 +65,7 @@ type summary struct {
 	Metadata []keyRecord    `col:"metadata"`
 }
 
+// stampRef is an index into a summary's Stamps that counts from 1. It is 0 for no stamp.
 type stampRef int
 
 type textRecord struct {
@@ -85,54 +86,62 @@ type summaryWriter struct {
 	refs map[stamp]stampRef
 }
 
-func (w *summaryWriter) ref(at *stamp) stampRef {
-	switch {
-	case at == nil:
+// ref returns the reference to a stamp, and adds the stamp to the summary if it is new.
+func (w *summaryWriter) ref(s *stamp) stampRef {
+	if s == nil {
 		return 0
-	case len(w.Stamps) <= scanLimit:
-		if i := slices.Index(w.Stamps, *at); i >= 0 {
-			return stampRef(i + 1)
-		}
-	case w.refs[*at] != 0:
-		return w.refs[*at]
 	}
-	if w.Stamps = append(w.Stamps, *at); len(w.Stamps) > scanLimit {
-		if w.refs == nil {
-			w.refs = map[stamp]stampRef{}
-		}
-		for i := len(w.refs); i < len(w.Stamps); i++ {
-			w.refs[w.Stamps[i]] = stampRef(i + 1)
-		}
+	if known := w.findRef(*s); known != 0 {
+		return known
 	}
+	w.Stamps = append(w.Stamps, *s)
 	return stampRef(len(w.Stamps))
 }
 
-func (s *entity) summarize(l layout) *summaryWriter {
+func (w *summaryWriter) findRef(s stamp) stampRef {
+	if len(w.Stamps) <= scanLimit {
+		return stampRef(slices.Index(w.Stamps, s) + 1)
+	}
+	if w.refs == nil {
+		w.refs = map[stamp]stampRef{}
+	}
+	for i := len(w.refs); i < len(w.Stamps); i++ {
+		w.refs[w.Stamps[i]] = stampRef(i + 1)
+	}
+	return w.refs[s]
+}
+
+func (state *entity) summarize(bound columns) *summaryWriter {
 	w := &summaryWriter{summary: summary{
-		Rank: s.rank, Earliest: s.earliest, CreatedAt: s.createdAt, Attribution: s.sender.value,
-		Texts: make([]textRecord, len(l.texts)), Numbers: make([]numberRecord, 0, len(l.numbers)+len(l.notes)),
+		Rank:        state.rank,
+		Earliest:    state.earliest,
+		CreatedAt:   state.createdAt,
+		Attribution: state.sender.value,
+		Texts:       make([]textRecord, len(bound.texts)),
+		Numbers:     make([]numberRecord, 0, len(bound.numbers)+len(bound.internalNumbers)),
 	}}
-	w.Sender = w.ref(s.sender.at)
-	for i, column := range l.texts {
-		t := column.cell
-		w.Texts[i] = textRecord{Stamp: w.ref(t.at), Cleared: t.null}
-		inRow := column.stored != nil && *column.stored == t.value
-		if t.isSet() && (!inRow || (column.use == label && len(t.value) <= maxInline)) {
-			w.Texts[i].Value = &t.value
+	w.Sender = w.ref(state.sender.setBy)
+	for i, column := range bound.texts {
+		cell := column.cell
+		w.Texts[i] = textRecord{Stamp: w.ref(cell.setBy), Cleared: cell.null}
+		inRow := column.stored != nil && *column.stored == cell.value
+		isShortLabel := column.use == label && len(cell.value) <= maxInline
+		if cell.isSet() && (!inRow || isShortLabel) {
+			w.Texts[i].Value = &cell.value
 		}
 	}
-	for _, numbers := range [...][]*number{l.numbers, l.notes} {
-		for _, n := range numbers {
-			w.Numbers = append(w.Numbers, numberRecord{w.ref(n.at), n.value})
+	for _, cells := range [...][]*number{bound.numbers, bound.internalNumbers} {
+		for _, cell := range cells {
+			w.Numbers = append(w.Numbers, numberRecord{w.ref(cell.setBy), cell.value})
 		}
 	}
-	w.addMetadata(&s.metadata, l.metadata)
+	w.addMetadata(&state.metadata, bound.metadata)
 	return w
 }
 
 func (w *summaryWriter) bytes() []byte { return summaries.Append(make([]byte, 0, 384), &w.summary) }
 
-var errDamaged = errors.New("it refers to something that it does not hold")
+var errDamaged = errors.New("the summary refers to a stamp or a key that it does not hold")
 
 // summaryReader reads a summary back.
 type summaryReader struct {
@@ -152,36 +161,47 @@ func (r *summaryReader) stamp(ref stampRef) *stamp {
 
 // restore fills an empty state. A value that neither the summary nor the row has is left unset, without a stamp.
 // It returns the stamps of the usage and cost columns.
-func (s *entity) restore(data []byte, l layout, hasRow bool) (usage, costs *stamp, err error) {
+func (state *entity) restore(data []byte, bound columns, hasRow bool) (usage, costs *stamp, err error) {
 	var r summaryReader
 	if err := summaries.Decode(data, &r.summary); err != nil {
 		return nil, nil, fmt.Errorf("read summary: %w", err)
 	}
-	s.rank, s.earliest, s.createdAt = r.Rank, r.Earliest, r.CreatedAt
-	s.setSender(r.stamp(r.Sender), r.Attribution)
-	for i, record := range r.Texts[:min(len(r.Texts), len(l.texts))] {
-		column, at := l.texts[i], r.stamp(record.Stamp)
-		switch {
-		case at == nil:
-		case record.Cleared:
-			*column.cell = text{at: at, null: true}
-		case record.Value != nil && (hasRow || column.use == label):
-			*column.cell = text{at: at, value: strings.Clone(*record.Value)}
-		case hasRow && column.stored != nil:
-			*column.cell = text{at: at, value: strings.Clone(*column.stored)}
-		}
+	state.rank = r.Rank
+	state.earliest = r.Earliest
+	state.createdAt = r.CreatedAt
+	state.setSender(r.stamp(r.Sender), r.Attribution)
+	// Another release may have written fewer or more cells than this one has.
+	for i := range min(len(r.Texts), len(bound.texts)) {
+		r.restoreText(bound.texts[i], r.Texts[i], hasRow)
 	}
-	l.numbers = append(l.numbers, l.notes...)
-	for i, record := range r.Numbers[:min(len(r.Numbers), len(l.numbers))] {
-		l.numbers[i].at, l.numbers[i].value = r.stamp(record.Stamp), record.Value
+	numbers := slices.Concat(bound.numbers, bound.internalNumbers)
+	for i := range min(len(r.Numbers), len(numbers)) {
+		numbers[i].cell = cell[int64]{r.stamp(r.Numbers[i].Stamp), r.Numbers[i].Value}
 	}
 	if hasRow {
-		r.restoreMetadata(&s.metadata, l.metadata)
+		r.restoreMetadata(&state.metadata, bound.metadata)
 	}
-	if usage, costs = r.stamp(r.Usage), r.stamp(r.Costs); r.damaged || r.Rank > full {
+	usage = r.stamp(r.Usage)
+	costs = r.stamp(r.Costs)
+	if r.damaged || r.Rank > full {
 		return nil, nil, fmt.Errorf("read summary: %w", errDamaged)
 	}
 	return usage, costs, nil
+}
+
+func (r *summaryReader) restoreText(column textColumn, record textRecord, hasRow bool) {
+	setBy := r.stamp(record.Stamp)
+	if setBy == nil {
+		return
+	}
+	switch {
+	case record.Cleared:
+		*column.cell = text{setBy: setBy, null: true}
+	case record.Value != nil && (hasRow || column.use == label):
+		*column.cell = text{setBy: setBy, value: strings.Clone(*record.Value)}
+	case hasRow && column.stored != nil:
+		*column.cell = text{setBy: setBy, value: strings.Clone(*column.stored)}
+	}
 }
 
 // orZero returns r, or an empty row if r is nil.

@@ -11,24 +11,24 @@ import (
 type tags struct {
 	set  map[string]struct{}
 	size int
-	// edited is the time of the last edit, or 0.
-	edited number
+	// editedAt is the time of the last edit, or 0.
+	editedAt number
 }
 
-func (t *tags) add(tag string) {
-	if _, has := t.set[tag]; has {
+func (c *tags) add(tag string) {
+	if _, has := c.set[tag]; has {
 		return
 	}
-	if t.set == nil {
-		t.set = map[string]struct{}{}
+	if c.set == nil {
+		c.set = map[string]struct{}{}
 	}
-	t.set[strings.Clone(tag)] = struct{}{}
-	t.size += entryOverhead + len(tag)
+	c.set[strings.Clone(tag)] = struct{}{}
+	c.size += entryOverhead + len(tag)
 }
 
 // column returns the tags in JavaScript's order, which is by UTF-16 code unit.
-func (t *tags) column() []string {
-	return slices.SortedFunc(maps.Keys(t.set), func(a, b string) int {
+func (c *tags) column() []string {
+	return slices.SortedFunc(maps.Keys(c.set), func(a, b string) int {
 		for i := range min(len(a), len(b)) {
 			if a[i] != b[i] {
 				return cmp.Compare(utf16Rank(a[i]), utf16Rank(b[i]))

@@ -21,26 +21,28 @@ type Trace struct {
 // Apply folds in the events of one payload, in the order of that payload. It skips those of another kind.
 func (t *Trace) Apply(events []batch.Event, from Origin) {
 	for i := range events {
-		e, r := events[i].Trace, rankOf(events[i].Wrapper)
-		if e == nil || r < t.rank {
+		e := events[i].Trace
+		eventRank := rankOf(events[i].Wrapper)
+		if e == nil || eventRank < t.rank {
 			continue
 		}
-		if r > t.rank {
+		if eventRank > t.rank {
 			*t = Trace{bookmarked: t.bookmarked, public: t.public}
 		}
-		at := t.apply(&events[i], i, &from, r)
-		t.timestamp.keepFirstTime(at, e.Timestamp)
-		t.name.keepLastOrClear(at, e.Name)
-		t.userID.keepLastOrClear(at, e.UserID)
-		t.sessionID.keepLastOrClear(at, e.SessionID)
-		t.release.keepLastOrClear(at, e.Release)
-		t.version.keepLastOrClear(at, e.Version)
-		t.input.keepLast(at, e.Input)
-		t.output.keepLast(at, e.Output)
+		event := t.apply(&events[i], i, &from, eventRank)
+		t.timestamp.keepFirstTime(event, e.Timestamp)
+		t.name.keepLastOrClear(event, e.Name)
+		t.userID.keepLastOrClear(event, e.UserID)
+		t.sessionID.keepLastOrClear(event, e.SessionID)
+		t.release.keepLastOrClear(event, e.Release)
+		t.version.keepLastOrClear(event, e.Version)
+		t.input.keepLast(event, e.Input)
+		t.output.keepLast(event, e.Output)
 		if e.Public.IsSet() {
-			t.public.apply(at, &events[i])
+			t.public.apply(event, &events[i])
 		}
-		if edited := row.Time(t.tags.edited.value); edited == 0 || from.Arrival > edited {
+		tagsEditedAt := row.Time(t.tags.editedAt.value)
+		if tagsEditedAt == 0 || from.Arrival > tagsEditedAt {
 			for _, tag := range e.Tags {
 				t.tags.add(tag.Str())
 			}
@@ -70,8 +72,8 @@ func (t *Trace) Row(projectID, id string) *row.Trace {
 	}
 }
 
-func (t *Trace) layout(r *row.Trace) layout {
-	return layout{
+func (t *Trace) columns(r *row.Trace) columns {
+	return columns{
 		texts: []textColumn{
 			{&t.environment, &r.Environment, label},
 			{&t.name, &r.Name, label},
@@ -82,40 +84,40 @@ func (t *Trace) layout(r *row.Trace) layout {
 			{&t.input, r.Input, content},
 			{&t.output, r.Output, content},
 		},
-		numbers:  []*number{&t.timestamp, &t.public.number},
-		notes:    []*number{&t.public.firstSaid[0], &t.public.firstSaid[1], &t.tags.edited},
-		metadata: r.Metadata,
+		numbers:         []*number{&t.timestamp, &t.public.number},
+		internalNumbers: []*number{&t.public.firstArrival[0], &t.public.firstArrival[1], &t.tags.editedAt},
+		metadata:        r.Metadata,
 	}
 }
 
 // Summary returns what Restore needs beside r, the row that Row returned after the last Apply.
-func (t *Trace) Summary(r *row.Trace) []byte { return t.summarize(t.layout(r)).bytes() }
+func (t *Trace) Summary(r *row.Trace) []byte { return t.summarize(t.columns(r)).bytes() }
 
 // Restore resets the state to a summary and its row. If the row has gone, r is nil, and what only it held is unset.
 // After an error the state is empty.
 func (t *Trace) Restore(summary []byte, r *row.Trace) error {
 	*t = Trace{}
 	stored := orZero(r)
-	if _, _, err := t.restore(summary, t.layout(stored), r != nil); err != nil {
+	if _, _, err := t.restore(summary, t.columns(stored), r != nil); err != nil {
 		*t = Trace{}
 		return err
 	}
-	t.public.assumeSaid()
-	t.carry(stored)
+	t.public.fillUnknownArrivals()
+	t.copyUnstamped(stored)
 	return nil
 }
 
 // Adopt resets the state to a row that someone else wrote, as the base below all events.
 func (t *Trace) Adopt(r *row.Trace) {
 	*t = Trace{}
-	base := t.adopt(t.layout(r), r.CreatedAt)
+	base := t.adopt(t.columns(r), r.CreatedAt)
 	t.timestamp.keepFirstTime(base, &r.Timestamp)
 	t.public.keepLast(base, bit(r.Public))
-	t.public.assumeSaid()
-	t.carry(r)
+	t.public.fillUnknownArrivals()
+	t.copyUnstamped(r)
 }
 
-func (t *Trace) editable() editableState { return t.editableState(t.layout(new(row.Trace)), &t.tags) }
+func (t *Trace) editable() editableState { return t.editableState(t.columns(new(row.Trace)), &t.tags) }
 
 // Digests returns what Edit needs to know of a row that Row has returned.
 func (*Trace) Digests(r *row.Trace) Digests {
@@ -124,22 +126,22 @@ func (*Trace) Digests(r *row.Trace) Digests {
 	return adopted.editable().digests()
 }
 
-// Edit takes the columns of r that none of our rows has had, above all events that arrived by the given time.
-// At time 0 it takes them as the base below all events, which is for a row of ours that the state does not know.
-func (t *Trace) Edit(r *row.Trace, ours Digests, at row.Time) {
-	if t.rank != full && at > 0 {
+// Edit takes each column of r that none of our own rows has had. Those columns then outrank all events that arrived
+// by editedAt. If editedAt is 0 they rank below all events, which suits a row of ours that the state does not know.
+func (t *Trace) Edit(r *row.Trace, ours Digests, editedAt row.Time) {
+	if t.rank != full && editedAt > 0 {
 		public := t.public
 		t.Adopt(r)
 		t.public = public
 	}
 	var edited Trace
 	edited.Adopt(r)
-	t.editable().edit(edited.editable(), ours, at)
+	t.editable().edit(edited.editable(), ours, editedAt)
 	t.bookmarked = r.Bookmarked
 }
 
-// carry takes the columns that need no stamp.
-func (t *Trace) carry(r *row.Trace) {
+// copyUnstamped copies the columns that need no stamp from a stored row.
+func (t *Trace) copyUnstamped(r *row.Trace) {
 	t.bookmarked = r.Bookmarked
 	for _, tag := range r.Tags {
 		t.tags.add(tag)
@@ -147,4 +149,4 @@ func (t *Trace) carry(r *row.Trace) {
 }
 
 // Size estimates the bytes that the state keeps alive.
-func (t *Trace) Size() int { return t.size(t.layout(new(row.Trace))) + t.tags.size }
+func (t *Trace) Size() int { return t.size(t.columns(new(row.Trace))) + t.tags.size }
