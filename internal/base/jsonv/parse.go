@@ -37,50 +37,57 @@ func ParseWithin(text string, depth int) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	if p.peek(); p.at < len(text) {
+	p.skipSpace()
+	if p.offset < len(text) {
 		return Value{}, p.unexpected()
 	}
 	return v, nil
 }
 
 type parser struct {
-	text   string
-	at     int
+	text string
+	// offset is the index of the next byte to read.
+	offset int
+	// values counts the values that have been read.
 	values int
 	// items and members are stacks shared by the open containers, so that each is allocated once at its size.
 	items   []Value
 	members []Member
 }
 
-// unexpected names the place but not the text, which may be private.
+// unexpected returns a syntax error. The error gives the offset and never the text, which may be private.
 func (p *parser) unexpected() error {
-	if p.at >= len(p.text) {
+	if p.offset >= len(p.text) {
 		return errEnd
 	}
-	return fmt.Errorf("invalid JSON at byte %d", p.at)
+	return fmt.Errorf("invalid JSON at byte %d", p.offset)
 }
+
+func (p *parser) skipSpace() { p.peek() }
 
 // peek skips white space and returns the next byte, or 0 at the end.
 func (p *parser) peek() byte {
-	for ; p.at < len(p.text); p.at++ {
-		if c := p.text[p.at]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+	for ; p.offset < len(p.text); p.offset++ {
+		c := p.text[p.offset]
+		if c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return c
 		}
 	}
 	return 0
 }
 
-// skip passes word if it comes next.
+// skip consumes word if it comes next, and reports whether it did.
 func (p *parser) skip(word string) bool {
-	found := strings.HasPrefix(p.text[p.at:], word)
+	found := strings.HasPrefix(p.text[p.offset:], word)
 	if found {
-		p.at += len(word)
+		p.offset += len(word)
 	}
 	return found
 }
 
 func (p *parser) value(depth int) (Value, error) {
-	if p.values++; p.values > MaxValues {
+	p.values++
+	if p.values > MaxValues {
 		return Value{}, ErrTooMany
 	}
 	switch c := p.peek(); {
@@ -104,16 +111,16 @@ func (p *parser) value(depth int) (Value, error) {
 	}
 }
 
-// more passes the separator before an element, or the bracket that ends the container.
+// more reports whether the container has another element. It consumes the comma or the closing bracket.
 func (p *parser) more(first bool, closing byte) (bool, error) {
 	switch c := p.peek(); {
 	case c == closing:
-		p.at++
+		p.offset++
 		return false, nil
 	case first:
 		return true, nil
 	case c == ',':
-		p.at++
+		p.offset++
 		return true, nil
 	default:
 		return false, p.unexpected()
@@ -121,12 +128,13 @@ func (p *parser) more(first bool, closing byte) (bool, error) {
 }
 
 func (p *parser) array(depth int) (Value, error) {
-	start, base := p.at, len(p.items)
-	p.at++
+	start := p.offset
+	base := len(p.items)
+	p.offset++
 	for {
 		more, err := p.more(len(p.items) == base, ']')
 		if !more {
-			v := Value{kind: Array, text: p.text[start:p.at], items: slices.Clone(p.items[base:])}
+			v := Value{kind: Array, text: p.text[start:p.offset], items: slices.Clone(p.items[base:])}
 			p.items = p.items[:base]
 			return v, err
 		}
@@ -139,12 +147,13 @@ func (p *parser) array(depth int) (Value, error) {
 }
 
 func (p *parser) object(depth int) (Value, error) {
-	start, base := p.at, len(p.members)
-	p.at++
+	start := p.offset
+	base := len(p.members)
+	p.offset++
 	for {
 		more, err := p.more(len(p.members) == base, '}')
 		if !more {
-			v := Value{kind: Object, text: p.text[start:p.at], members: distinct(slices.Clone(p.members[base:]))}
+			v := Value{kind: Object, text: p.text[start:p.offset], members: distinct(slices.Clone(p.members[base:]))}
 			p.members = p.members[:base]
 			return v, err
 		}
@@ -155,7 +164,8 @@ func (p *parser) object(depth int) (Value, error) {
 		if err != nil {
 			return Value{}, err
 		}
-		if p.peek(); !p.skip(":") {
+		p.skipSpace()
+		if !p.skip(":") {
 			return Value{}, p.unexpected()
 		}
 		value, err := p.value(depth)
@@ -166,32 +176,36 @@ func (p *parser) object(depth int) (Value, error) {
 	}
 }
 
-func (p *parser) digits() bool {
-	start := p.at
-	for p.at < len(p.text) && p.text[p.at]-'0' < 10 {
-		p.at++
+// skipDigits consumes any digits that come next, and reports whether there was one.
+func (p *parser) skipDigits() bool {
+	start := p.offset
+	for p.offset < len(p.text) && p.text[p.offset]-'0' < 10 {
+		p.offset++
 	}
-	return p.at > start
+	return p.offset > start
 }
 
 func (p *parser) number() (Value, error) {
-	start := p.at
+	start := p.offset
 	p.skip("-")
-	if !p.skip("0") && !p.digits() {
+	if !p.skip("0") && !p.skipDigits() {
 		return Value{}, p.unexpected()
 	}
-	whole := p.at
-	if p.skip(".") && !p.digits() {
+	integerEnd := p.offset
+	if p.skip(".") && !p.skipDigits() {
 		return Value{}, p.unexpected()
 	}
 	if p.skip("e") || p.skip("E") {
-		if _ = p.skip("+") || p.skip("-"); !p.digits() {
+		if !p.skip("+") {
+			p.skip("-")
+		}
+		if !p.skipDigits() {
 			return Value{}, p.unexpected()
 		}
 	}
-	text := p.text[start:p.at]
-	if p.at > whole || text == "-0" {
-		// A number beyond float64 stays as it was written.
+	text := p.text[start:p.offset]
+	// An integer keeps every digit. Any other number is printed as JavaScript would, unless it is beyond float64.
+	if p.offset > integerEnd || text == "-0" {
 		if f, err := strconv.ParseFloat(text, 64); err == nil {
 			text = formatFloat(f)
 		}
@@ -200,7 +214,9 @@ func (p *parser) number() (Value, error) {
 }
 
 func (p *parser) quoted() (string, error) {
-	text, start, escaped := p.text, p.at+1, false
+	text := p.text
+	start := p.offset + 1
+	escaped := false
 	for i := start; i < len(text); i++ {
 		if !special[text[i]] {
 			continue
@@ -213,10 +229,10 @@ func (p *parser) quoted() (string, error) {
 			if escaped {
 				return p.unescape(start, i)
 			}
-			p.at = i + 1
+			p.offset = i + 1
 			return text[start:i], nil
 		default:
-			p.at = i
+			p.offset = i
 			return "", p.unexpected()
 		}
 	}
@@ -231,24 +247,25 @@ func (p *parser) unescape(start, end int) (string, error) {
 		plain := strings.IndexByte(rest, '\\')
 		if plain < 0 {
 			out.WriteString(rest)
-			p.at = end + 1
+			p.offset = end + 1
 			return out.String(), nil
 		}
 		out.WriteString(rest[:plain])
 		rest = rest[plain:]
-		if at := strings.IndexByte(escapeLetters, rest[1]); at >= 0 {
-			out.WriteByte(escapedBytes[at])
+		if offset := strings.IndexByte(escapeLetters, rest[1]); offset >= 0 {
+			out.WriteByte(escapedBytes[offset])
 			rest = rest[2:]
 			continue
 		}
 		r, ok := codeUnit(rest)
 		if !ok {
-			p.at = end - len(rest)
+			p.offset = end - len(rest)
 			return "", p.unexpected()
 		}
 		rest = rest[6:]
 		if low, ok := codeUnit(rest); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
-			r, rest = utf16.DecodeRune(r, low), rest[6:]
+			r = utf16.DecodeRune(r, low)
+			rest = rest[6:]
 		}
 		out.WriteRune(r) // writes U+FFFD for a lone surrogate
 	}

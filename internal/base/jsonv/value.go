@@ -75,20 +75,33 @@ func NewObject(members ...Member) Value { return Value{kind: Object, members: di
 // scanLimit is the size up to which scanning an object for a key beats building a map.
 const scanLimit = 24
 
+// find returns the position of key among members, or -1.
+func find(members []Member, key string) int {
+	for i := range members {
+		if members[i].Key == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// distinct applies the rules of NewObject in place.
 func distinct(members []Member) []Member {
 	var index map[string]int
 	if len(members) > scanLimit {
 		index = make(map[string]int, len(members))
 	}
-	kept, absent := members[:0], false
+	kept := members[:0]
+	anyAbsent := false
 	for _, m := range members {
-		absent = absent || m.Value.kind == Absent
-		at, found := index[m.Key]
-		for i := 0; index == nil && i < len(kept) && !found; i++ {
-			at, found = i, kept[i].Key == m.Key
+		anyAbsent = anyAbsent || m.Value.kind == Absent
+		position, repeated := index[m.Key]
+		if index == nil {
+			position = find(kept, m.Key)
+			repeated = position >= 0
 		}
-		if found {
-			kept[at].Value = m.Value
+		if repeated {
+			kept[position].Value = m.Value
 			continue
 		}
 		if index != nil {
@@ -96,7 +109,7 @@ func distinct(members []Member) []Member {
 		}
 		kept = append(kept, m)
 	}
-	if absent {
+	if anyAbsent {
 		return slices.DeleteFunc(kept, func(m Member) bool { return m.Value.kind == Absent })
 	}
 	return kept
@@ -150,7 +163,7 @@ func (v Value) Float() (float64, bool) {
 	return f, true
 }
 
-// Int returns a number that is a whole and fits an int64.
+// Int returns a number that is whole and fits an int64.
 func (v Value) Int() (int64, bool) {
 	if v.kind != Number {
 		return 0, false
@@ -168,16 +181,34 @@ func (v Value) Members() []Member { return v.members[:len(v.members):len(v.membe
 // Get follows keys through nested objects, and returns Absent where that fails. It scans each object.
 func (v Value) Get(keys ...string) Value {
 	for _, key := range keys {
-		members := v.members
-		v = Value{}
-		for i := range members {
-			if members[i].Key == key {
-				v = members[i].Value
-				break
-			}
+		position := find(v.members, key)
+		if position < 0 {
+			return Value{}
 		}
+		v = v.members[position].Value
 	}
 	return v
+}
+
+// NestsDeeper reports whether v has more than the given number of levels of arrays and objects.
+func (v Value) NestsDeeper(levels int) bool { return nestsDeeper(&v, levels) }
+
+// nestsDeeper takes a pointer, because copying each Value would cost more than the walk.
+func nestsDeeper(v *Value, levels int) bool {
+	if v.kind != Array && v.kind != Object {
+		return false
+	}
+	for i := range v.items {
+		if nestsDeeper(&v.items[i], levels-1) {
+			return true
+		}
+	}
+	for i := range v.members {
+		if nestsDeeper(&v.members[i].Value, levels-1) {
+			return true
+		}
+	}
+	return levels <= 0
 }
 
 // With returns a copy of the object v in which key has value. An Absent value removes the key.
@@ -190,7 +221,9 @@ func (v Value) Parsed() Value {
 	if v.kind != String {
 		return v
 	}
-	if text := strings.TrimLeft(v.text, " \t\r\n"); text == "" || !strings.ContainsRune(`{["-0123456789tfn`, rune(text[0])) {
+	const firstBytes = `{["-0123456789tfn`
+	text := strings.TrimLeft(v.text, " \t\r\n")
+	if text == "" || !strings.ContainsRune(firstBytes, rune(text[0])) {
 		return v
 	}
 	if parsed, err := Parse(v.text); err == nil {

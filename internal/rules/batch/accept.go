@@ -16,13 +16,16 @@ import (
 const maxDepth = jsonv.MaxDepth - 2
 
 const (
+	// publicYears is how far from now a public key alone may date a score. Each month is a partition of the table, so
+	// without this bound anyone could make every insert touch all partitions.
 	publicYears = 5
 	year        = 365 * 24 * 3600 * 1000 * row.Millisecond
 )
 
 // Rules is what Accept must know of the sender.
 type Rules struct {
-	// PublicOnly says that the request had a public key alone. It may send scores and logs, and never the source EVAL.
+	// PublicOnly says that the request had a public key alone. Such a request may send only logs and scores,
+	// and no score with the source EVAL.
 	PublicOnly bool
 	// Now, if set, bounds the times that a public key alone may give.
 	Now row.Time
@@ -48,7 +51,7 @@ type Accepted struct {
 	Wrapper *Accepted
 }
 
-// Compare gives, in a stable sort, the order of a reply's successes: updates last, and otherwise by time.
+// Compare orders the successes of a reply: updates last, and otherwise by time. Use it with a stable sort.
 func Compare(a, b Accepted) int {
 	switch {
 	case a.Update == b.Update:
@@ -69,17 +72,18 @@ func Accept(event jsonv.Value, rules Rules) (Accepted, error) {
 		return Accepted{}, err
 	}
 	body := event.Get("body")
-	if rules.PublicOnly && t.kind != Log && (t.kind != Score || body.Get("source").Str() == sourceEval) {
+	isPublicScore := t.kind == Score && body.Get("source").Str() != sourceEval
+	if rules.PublicOnly && t.kind != Log && !isPublicScore {
 		return Accepted{}, ErrScope
 	}
 	a := Accepted{Kind: t.kind, Update: t.update, EnvelopeID: event.Get("id").Str(), JSON: event.Source()}
 	a.EntityID = cmp.Or(body.Get("id").Str(), a.EnvelopeID)
 	a.TraceID = t.body.get(body, "traceId").Str()
-	a.Time, _ = isotime.Parse(event.Get("timestamp").Str(), new(row.Adjustments)) // validate has read it
-	// Each month is a partition of the table, and anyone could make every insert touch them all.
-	if rules.PublicOnly && t.kind == Score && rules.Now != 0 && max(a.Time-rules.Now, rules.Now-a.Time) > publicYears*year {
-		message := fmt.Sprintf("timestamp must be within %d years of now for a public key alone", publicYears)
-		return Accepted{}, &Invalid{[]Issue{{Code: "custom", Path: []string{"timestamp"}, Message: message}}}
+	a.Time, _ = isotime.Parse(event.Get("timestamp").Str(), new(row.Adjustments)) // validate has checked the time
+	farFromNow := rules.Now != 0 && max(a.Time-rules.Now, rules.Now-a.Time) > publicYears*year
+	if rules.PublicOnly && t.kind == Score && farFromNow {
+		complaint := fmt.Sprintf("must be within %d years of now for a public key alone", publicYears)
+		return Accepted{}, refuse(codeCustom, complaint, "timestamp")
 	}
 	switch {
 	case t.kind == Trace:
@@ -92,22 +96,23 @@ func Accept(event jsonv.Value, rules Rules) (Accepted, error) {
 			return Accepted{}, err
 		}
 		if note.Present() {
-			a.JSON = noted(event, note)
+			a.JSON = withNote(event, note)
 		}
 	}
 	return a, nil
 }
 
-// validate checks all that depends on the event alone.
+// validate checks the rules that do not depend on the sender.
 func validate(event jsonv.Value) (eventType, error) {
-	if f := isObject(event); f != nil {
-		return eventType{}, f.refusal()
+	if problem := isObject(event); problem != nil {
+		return eventType{}, problem.refusal()
 	}
-	if nestsDeeper(&event, maxDepth) {
+	if event.NestsDeeper(maxDepth) {
 		return eventType{}, refuse(codeBig, fmt.Sprintf("must not be nested more than %d levels deep", maxDepth))
 	}
 	issues := envelopeSchema.validate(nil, event, nil)
-	name, body := event.Get("type"), event.Get("body")
+	name := event.Get("type")
+	body := event.Get("body")
 	t, known := eventTypes[name.Str()]
 	switch {
 	case known && body.Kind() == jsonv.Object:
@@ -126,12 +131,12 @@ func validate(event jsonv.Value) (eventType, error) {
 	return t, nil
 }
 
-func noted(event, note jsonv.Value) string { return "[" + event.Source() + "," + note.JSON() + "]" }
+func withNote(event, note jsonv.Value) string { return "[" + event.Source() + "," + note.JSON() + "]" }
 
 func member(key string, value jsonv.Value) jsonv.Member { return jsonv.Member{Key: key, Value: value} }
 
 // wrapper returns the event that creates a trace around an observation, with its id, start and environment.
-func wrapper(observation Accepted, event jsonv.Value, s *schema) *Accepted {
+func wrapper(observation Accepted, event jsonv.Value, bodySchema *schema) *Accepted {
 	body := event.Get("body")
 	create := jsonv.NewObject(
 		member("id", event.Get("id")),
@@ -140,11 +145,12 @@ func wrapper(observation Accepted, event jsonv.Value, s *schema) *Accepted {
 		member("body", jsonv.NewObject(
 			member("id", jsonv.NewString(observation.EntityID)),
 			member("timestamp", body.Get("startTime")),
-			member("environment", s.get(body, "environment")),
+			member("environment", bodySchema.get(body, "environment")),
 		)),
 	)
 	trace := observation
-	trace.Kind, trace.TraceID = Trace, observation.EntityID
-	trace.JSON = noted(create, jsonv.NewObject(member("wrapper", jsonv.NewBool(true))))
+	trace.Kind = Trace
+	trace.TraceID = observation.EntityID
+	trace.JSON = withNote(create, jsonv.NewObject(member("wrapper", jsonv.NewBool(true))))
 	return &trace
 }

@@ -65,7 +65,8 @@ func atMost(limit int) check {
 		}
 		units := 0
 		for _, r := range v.Str() {
-			if units += utf16.RuneLen(r); units > limit {
+			units += utf16.RuneLen(r)
+			if units > limit {
 				return &fault{code: codeBig, complaint: fmt.Sprintf("must be at most %d characters long", limit)}
 			}
 		}
@@ -75,9 +76,9 @@ func atMost(limit int) check {
 
 func all(checks ...check) check {
 	return func(v jsonv.Value) *fault {
-		for _, c := range checks {
-			if f := c(v); f != nil {
-				return f
+		for _, check := range checks {
+			if problem := check(v); problem != nil {
+				return problem
 			}
 		}
 		return nil
@@ -103,23 +104,24 @@ func isTime(v jsonv.Value) *fault {
 
 // isWhole takes a whole number of any size.
 func isWhole(v jsonv.Value) *fault {
-	f, ok := v.Float()
+	number, ok := v.Float()
 	switch {
 	case !ok:
 		return wrongType("a whole number", v)
-	case f != math.Trunc(f):
+	case number != math.Trunc(number):
 		return &fault{code: codeType, complaint: "must be a whole number, but has a fraction"}
 	}
 	return nil
 }
 
+// within checks that a number is no further from 0 than limit.
 func within(limit float64, complaint string) check {
 	return func(v jsonv.Value) *fault {
-		f, ok := v.Float()
+		number, ok := v.Float()
 		switch {
 		case !ok:
 			return wrongType("a number", v)
-		case math.Abs(f) > limit:
+		case math.Abs(number) > limit:
 			return &fault{code: codeBig, complaint: complaint}
 		}
 		return nil
@@ -131,32 +133,15 @@ var (
 	isFinite      = within(math.MaxFloat64, "must fit a 64-bit floating-point number")
 )
 
-func notString(v jsonv.Value) bool { return v.Kind() != jsonv.String }
-
 func isStrings(v jsonv.Value) *fault {
 	if v.Kind() != jsonv.Array {
 		return wrongType("an array of strings", v)
 	}
-	if at := slices.IndexFunc(v.Items(), notString); at >= 0 {
-		return &fault{code: codeType, complaint: fmt.Sprintf("must hold only strings, but item %d is of type %s", at, v.Items()[at].Kind())}
+	for i, item := range v.Items() {
+		if item.Kind() != jsonv.String {
+			complaint := fmt.Sprintf("must hold only strings, but item %d is of type %s", i, item.Kind())
+			return &fault{code: codeType, complaint: complaint}
+		}
 	}
 	return nil
-}
-
-func isScalar(v jsonv.Value) bool { return v.Kind() != jsonv.Array && v.Kind() != jsonv.Object }
-
-// nestsDeeper reports whether v has more than levels of arrays and objects.
-func nestsDeeper(v *jsonv.Value, levels int) bool {
-	if isScalar(*v) {
-		return false
-	}
-	items, members := v.Items(), v.Members()
-	deeper := levels == 0
-	for i := 0; i < len(items) && !deeper; i++ {
-		deeper = nestsDeeper(&items[i], levels-1)
-	}
-	for i := 0; i < len(members) && !deeper; i++ {
-		deeper = nestsDeeper(&members[i].Value, levels-1)
-	}
-	return deeper
 }

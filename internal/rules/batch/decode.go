@@ -40,7 +40,8 @@ func Decode(payload []byte) ([]Event, error) {
 }
 
 func decode(stored jsonv.Value) (e Event, err error) {
-	event, note := stored, jsonv.Value{}
+	event := stored
+	var note jsonv.Value
 	if pair := stored.Items(); len(pair) == 2 {
 		event, note = pair[0], pair[1]
 	}
@@ -48,11 +49,14 @@ func decode(stored jsonv.Value) (e Event, err error) {
 	if !known {
 		return e, errors.New("unknown type")
 	}
-	if e.Time, err = isotime.Parse(event.Get("timestamp").Str(), &e.Adjusted); err != nil {
+	e.Time, err = isotime.Parse(event.Get("timestamp").Str(), &e.Adjusted)
+	if err != nil {
 		return e, fmt.Errorf("timestamp: %w", err)
 	}
 	body := event.Get("body")
-	e.Update, e.Wrapper, e.Source = t.update, note.Get("wrapper").Truthy(), stored.Source()
+	e.Update = t.update
+	e.Wrapper = note.Get("wrapper").Truthy()
+	e.Source = stored.Source()
 	e.Environment, _ = environment.Given(t.body.get(body, "environment"), &e.Adjusted)
 	e.Metadata = metadataObject(body.Get("metadata"))
 	switch t.kind {
@@ -68,7 +72,7 @@ func decode(stored jsonv.Value) (e Event, err error) {
 	return e, nil
 }
 
-// metadataObject puts metadata that is no object under the key "metadata".
+// metadataObject puts metadata that is not an object under the key "metadata".
 func metadataObject(v jsonv.Value) jsonv.Value {
 	switch {
 	case !v.Truthy():
@@ -80,21 +84,21 @@ func metadataObject(v jsonv.Value) jsonv.Value {
 	}
 }
 
-func optionalTime(v jsonv.Value, adj *row.Adjustments) *row.Time {
+func optionalTime(v jsonv.Value, adjusted *row.Adjustments) *row.Time {
 	if !v.IsSet() {
 		return nil
 	}
-	t, err := isotime.Parse(v.Str(), adj)
+	t, err := isotime.Parse(v.Str(), adjusted)
 	if err != nil {
-		adj.Add(row.TimeDropped)
+		adjusted.Add(row.TimeDropped)
 		return nil
 	}
 	return &t
 }
 
-func decodeTrace(body jsonv.Value, adj *row.Adjustments) *TraceBody {
+func decodeTrace(body jsonv.Value, adjusted *row.Adjustments) *TraceBody {
 	return &TraceBody{
-		Timestamp: optionalTime(body.Get("timestamp"), adj),
+		Timestamp: optionalTime(body.Get("timestamp"), adjusted),
 		Name:      body.Get("name"),
 		UserID:    body.Get("userId"),
 		SessionID: body.Get("sessionId"),
@@ -107,15 +111,15 @@ func decodeTrace(body jsonv.Value, adj *row.Adjustments) *TraceBody {
 	}
 }
 
-func decodeObservation(body jsonv.Value, t eventType, adj *row.Adjustments) *ObservationBody {
+func decodeObservation(body jsonv.Value, t eventType, adjusted *row.Adjustments) *ObservationBody {
 	// The fields that only some types have are read through the type's schema.
 	get := func(key string) jsonv.Value { return t.body.get(body, key) }
 	o := &ObservationBody{
 		Type:                cmp.Or(t.observation, get("type").Str()),
 		TraceID:             body.Get("traceId").Str(),
-		StartTime:           optionalTime(body.Get("startTime"), adj),
-		EndTime:             optionalTime(get("endTime"), adj),
-		CompletionStartTime: optionalTime(get("completionStartTime"), adj),
+		StartTime:           optionalTime(body.Get("startTime"), adjusted),
+		EndTime:             optionalTime(get("endTime"), adjusted),
+		CompletionStartTime: optionalTime(get("completionStartTime"), adjusted),
 		Name:                body.Get("name"),
 		ParentID:            body.Get("parentObservationId"),
 		Level:               body.Get("level"),
@@ -128,13 +132,14 @@ func decodeObservation(body jsonv.Value, t eventType, adj *row.Adjustments) *Obs
 		PromptName:          get("promptName").Str(),
 	}
 	legacy := get("usage")
-	o.Usage = providedUsage(legacy, get("usageDetails"), adj)
-	o.Costs = providedCosts(legacy, get("costDetails"), adj)
+	o.Usage = providedUsage(legacy, get("usageDetails"), adjusted)
+	o.Costs = providedCosts(legacy, get("costDetails"), adjusted)
 	if o.PromptName != "" {
-		if version, ok := body.Get("promptVersion").Int(); ok && version >= 0 && version <= math.MaxUint16 {
+		version, ok := body.Get("promptVersion").Int()
+		if ok && version >= 0 && version <= math.MaxUint16 {
 			o.PromptVersion = new(uint16(version))
 		} else {
-			adj.Add(row.NumberDropped)
+			adjusted.Add(row.NumberDropped)
 		}
 	}
 	return o
@@ -163,13 +168,15 @@ func decodeScore(body, note jsonv.Value) *ScoreBody {
 	}
 	switch s.DataType {
 	case scoreconfig.Boolean:
-		if s.StringValue = jsonv.NewString("False"); value.Truthy() {
+		s.StringValue = jsonv.NewString("False")
+		if value.Truthy() {
 			s.StringValue = jsonv.NewString("True")
 		}
 	case scoreconfig.Categorical, scoreconfig.Text:
 		s.StringValue = value
 	case correction:
-		s.Name, s.LongStringValue = "output", value
+		s.Name = "output"
+		s.LongStringValue = value
 	}
 	return s
 }

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"errors"
-	"slices"
 	"strings"
 )
 
@@ -49,13 +48,14 @@ type fault struct {
 	complaint string
 }
 
+// at returns the Issue of the field at path.
 func (f *fault) at(path ...string) Issue {
 	field := strings.Join(path, ".")
 	if field == "" {
 		field = "the event"
 	}
-	path = append([]string{}, path...)
-	return Issue{Code: f.code, Path: slices.Clip(path), Message: field + " " + f.complaint}
+	// The path is copied, because the caller reuses it. It is never nil, so that a reply shows it as [].
+	return Issue{Code: f.code, Path: append([]string{}, path...), Message: field + " " + f.complaint}
 }
 
 func (f *fault) refusal(path ...string) error { return &Invalid{[]Issue{f.at(path...)}} }

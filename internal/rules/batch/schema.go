@@ -11,9 +11,10 @@ import (
 // schema lists the fields of an object. Keys that it does not list are ignored.
 type schema struct {
 	fields fields
-	// required fields must be there and not null. Any other may be absent, and null unless it is in notNull.
+	// required fields must be present and not null.
 	required []string
-	notNull  []string
+	// notNull fields may be absent, but not null. Any other field may be either.
+	notNull []string
 	// nested holds the schemas of fields that are objects.
 	nested map[string]*schema
 }
@@ -75,19 +76,21 @@ var (
 	}
 )
 
-// usageSchema leaves out the costs: one that is no number is dropped, not refused.
+// usageSchema leaves out the costs: a cost that is not a number is dropped rather than refused.
 var usageSchema = &schema{fields: fields{
 	"input": isWhole, "output": isWhole, "total": isWhole,
 	"promptTokens": isWhole, "completionTokens": isWhole, "totalTokens": isWhole,
 	"unit": oneOf("TOKENS", "CHARACTERS", "MILLISECONDS", "SECONDS", "IMAGES", "REQUESTS"),
 }}
 
+var isDataType = oneOf(scoreconfig.Numeric, scoreconfig.Boolean, scoreconfig.Categorical, scoreconfig.Text, correction)
+
 var scoreSchema = &schema{
 	fields: fields{
 		"id": isID, "name": nonEmpty, "value": anything, "metadata": anything, "environment": anything,
 		"traceId": isString, "observationId": isString, "sessionId": isString, "datasetRunId": isString,
 		"comment": isString, "configId": isString, "queueId": isString, "executionTraceId": isString,
-		"dataType": oneOf(scoreconfig.Numeric, scoreconfig.Boolean, scoreconfig.Categorical, scoreconfig.Text, correction),
+		"dataType": isDataType,
 		"source":   oneOf(sourceAPI, sourceEval, sourceAnnotation),
 	},
 	required: []string{"name", "value"},
@@ -100,7 +103,8 @@ var logSchema = &schema{fields: fields{"id": isString, "log": anything}, require
 func (s *schema) validate(issues []Issue, object jsonv.Value, path []string) []Issue {
 	for _, key := range s.required {
 		if !object.Get(key).IsSet() {
-			issues = append(issues, (&fault{code: codeType, complaint: "is required"}).at(append(path, key)...))
+			missing := fault{code: codeType, complaint: "is required"}
+			issues = append(issues, missing.at(append(path, key)...))
 		}
 	}
 	for _, m := range object.Members() {
@@ -108,8 +112,8 @@ func (s *schema) validate(issues []Issue, object jsonv.Value, path []string) []I
 		if check == nil || (!m.Value.IsSet() && !slices.Contains(s.notNull, m.Key)) {
 			continue
 		}
-		if f := check(m.Value); f != nil {
-			issues = append(issues, f.at(append(path, m.Key)...))
+		if problem := check(m.Value); problem != nil {
+			issues = append(issues, problem.at(append(path, m.Key)...))
 		} else if inner := s.nested[m.Key]; inner != nil {
 			issues = inner.validate(issues, m.Value, append(path, m.Key))
 		}

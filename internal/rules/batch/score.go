@@ -42,12 +42,12 @@ func dataTypeOf(body jsonv.Value) string {
 }
 
 func validateValue(body jsonv.Value, dataType string) error {
-	f := valueChecks[dataType](body.Get("value"))
-	if f == nil {
+	problem := valueChecks[dataType](body.Get("value"))
+	if problem == nil {
 		return nil
 	}
-	f.complaint = "of a " + dataType + " score " + f.complaint
-	return f.refusal("body", "value")
+	problem.complaint = "of a " + dataType + " score " + problem.complaint
+	return problem.refusal("body", "value")
 }
 
 // validateScore checks the rules that span several fields.
@@ -59,26 +59,30 @@ func validateScore(body jsonv.Value) error {
 			targets++
 		}
 	}
-	dataType, value := dataTypeOf(body), body.Get("value")
+	dataType := dataTypeOf(body)
+	value := body.Get("value")
 	switch {
 	case targets != 1:
 		return refuse(codeCustom, "must have exactly one of traceId, sessionId and datasetRunId", "body")
 	case has("observationId") && !has("traceId"):
-		return refuse(codeCustom, "needs the traceId of its trace", "body", "observationId")
+		return refuseField("observationId", "needs the traceId of its trace")
 	case dataType == correction && !has("traceId"):
-		return refuse(codeCustom, "is required for a CORRECTION, which cannot be about a session or a dataset run", "body", "traceId")
+		return refuseField("traceId", "is required for a CORRECTION, which cannot be about a session or a dataset run")
 	case dataType == correction && body.Get("configId").IsSet():
-		return refuse(codeCustom, "must not be set for a CORRECTION", "body", "configId")
+		return refuseField("configId", "must not be set for a CORRECTION")
 	case dataType != correction && body.Get("source").Str() == sourceAnnotation && !has("configId"):
-		return refuse(codeCustom, "is required when the source is ANNOTATION", "body", "configId")
+		return refuseField("configId", "is required when the source is ANNOTATION")
 	case !has("dataType") && value.Kind() != jsonv.String && value.Kind() != jsonv.Number:
 		return wrongType("a number or a string", value).refusal("body", "value")
 	}
 	return validateValue(body, dataType)
 }
 
-// resolveScore checks a score against its config, and returns a note of what the config makes of it.
-// The note is Absent for a score without a config.
+// refuseField refuses an event because of one field of its body.
+func refuseField(field, complaint string) error { return refuse(codeCustom, complaint, "body", field) }
+
+// resolveScore checks a score against its config. It returns a note with the name, the data type and the value that
+// follow from the config. The note is Absent for a score without a config.
 func resolveScore(body jsonv.Value, rules Rules) (note jsonv.Value, err error) {
 	if !body.Get("configId").Truthy() {
 		return note, nil
@@ -87,29 +91,41 @@ func resolveScore(body jsonv.Value, rules Rules) (note jsonv.Value, err error) {
 	if err != nil {
 		return note, err
 	}
-	if sent := body.Get("dataType"); sent.IsSet() && sent.Str() != config.DataType {
-		return note, refuse(codeCustom, "must be "+config.DataType+", as in the score's config", "body", "dataType")
+	sentType := body.Get("dataType")
+	if sentType.IsSet() && sentType.Str() != config.DataType {
+		return note, refuseField("dataType", "must be "+config.DataType+", as in the score's config")
 	}
 	if err := validateValue(body, config.DataType); err != nil {
 		return note, err
 	}
-	value, _ := body.Get("value").Float()
-	switch config.DataType {
-	case scoreconfig.Numeric:
-		if low, high := config.Range(); value < low || value > high {
-			return note, refuse(codeCustom, fmt.Sprintf("must lie from %v to %v, the range of the score's config", low, high), "body", "value")
-		}
-	case scoreconfig.Categorical:
-		var found bool
-		if value, found = config.CategoryValue(body.Get("value").Str()); !found {
-			return note, refuse(codeCustom, "must be the label of a category of the score's config, in the same letter case", "body", "value")
-		}
+	number, err := numberUnder(config, body.Get("value"))
+	if err != nil {
+		return note, err
 	}
 	return jsonv.NewObject(
 		member("name", jsonv.NewString(config.Name)),
 		member("dataType", jsonv.NewString(config.DataType)),
-		member("value", jsonv.NewFloat(value)),
+		member("value", jsonv.NewFloat(number)),
 	), nil
+}
+
+// numberUnder returns the number that a config gives a score's value, or refuses the value.
+func numberUnder(config scoreconfig.Config, value jsonv.Value) (float64, error) {
+	if config.DataType == scoreconfig.Categorical {
+		number, found := config.CategoryValue(value.Str())
+		if !found {
+			const complaint = "must be the label of a category of the score's config, in the same letter case"
+			return 0, refuseField("value", complaint)
+		}
+		return number, nil
+	}
+	number, _ := value.Float()
+	low, high := config.Range()
+	if config.DataType == scoreconfig.Numeric && (number < low || number > high) {
+		complaint := fmt.Sprintf("must lie from %v to %v, the range of the score's config", low, high)
+		return 0, refuseField("value", complaint)
+	}
+	return number, nil
 }
 
 func usableConfig(id string, rules Rules) (config scoreconfig.Config, err error) {
@@ -119,12 +135,12 @@ func usableConfig(id string, rules Rules) (config scoreconfig.Config, err error)
 	}
 	switch {
 	case !found:
-		return config, refuse(codeCustom, "names no score config of this project", "body", "configId")
+		return config, refuseField("configId", "names no score config of this project")
 	case config.IsArchived:
-		return config, refuse(codeCustom, "names a score config that is archived", "body", "configId")
+		return config, refuseField("configId", "names a score config that is archived")
 	}
 	if err := config.Validate(); err != nil {
-		return config, refuse(codeCustom, "names a score config that is malformed: "+err.Error(), "body", "configId")
+		return config, refuseField("configId", "names a score config that is malformed: "+err.Error())
 	}
 	return config, nil
 }
@@ -136,13 +152,14 @@ var directScoreSchema = &schema{fields: fields{"source": oneOf(sourceAPI, source
 // Its error is an *Invalid.
 // The event's time is the body's timestamp, which the current SDKs set when they queue a score, or else now.
 func ScoreEvent(body jsonv.Value, envelopeID, newID string, now row.Time) (jsonv.Value, error) {
-	if f := isObject(body); f != nil {
-		return jsonv.Value{}, f.refusal("body")
+	if problem := isObject(body); problem != nil {
+		return jsonv.Value{}, problem.refusal("body")
 	}
 	if issues := directScoreSchema.validate(nil, body, []string{"body"}); issues != nil {
 		return jsonv.Value{}, &Invalid{issues}
 	}
-	if id := body.Get("id"); !id.IsSet() || (id.Kind() == jsonv.String && id.Str() == "") {
+	id := body.Get("id")
+	if !id.IsSet() || (id.Kind() == jsonv.String && id.Str() == "") {
 		body = body.With("id", jsonv.NewString(newID))
 	}
 	timestamp := body.Get("timestamp")

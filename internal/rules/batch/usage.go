@@ -16,60 +16,65 @@ var legacyKeys = [...]struct{ column, tokens, cost string }{
 }
 
 // providedUsage returns the counts of `usage` with those of `usageDetails` laid over them.
-func providedUsage(legacy, details jsonv.Value, adj *row.Adjustments) row.Map[uint64] {
-	detailed := usage.Details(details, adj)
+func providedUsage(legacy, details jsonv.Value, adjusted *row.Adjustments) row.Map[uint64] {
+	detailed := usage.Details(details, adjusted)
 	if !legacy.Filled() {
 		return detailed
 	}
-	inTokens := false
+	usesTokenNames := false
 	for _, key := range legacyKeys {
-		inTokens = inTokens || legacy.Get(key.tokens).Present()
+		usesTokenNames = usesTokenNames || legacy.Get(key.tokens).Present()
 	}
 	var counts row.Map[uint64]
 	for _, key := range legacyKeys {
 		name := key.column
-		if inTokens {
+		if usesTokenNames {
 			name = key.tokens
 		}
 		// A total of 0 is what SDKs send when they have none.
-		if n, ok := usage.Count(legacy.Get(name), adj); ok && (n > 0 || key.column != "total") {
+		n, ok := usage.Count(legacy.Get(name), adjusted)
+		if ok && (n > 0 || key.column != "total") {
 			counts.Set(key.column, n)
 		}
 	}
 	// A provider's own usage object is often put here, and not in usageDetails.
-	if len(counts) == 0 && len(detailed) == 0 && (legacy.Get("prompt_tokens").IsSet() || legacy.Get("input_tokens").IsSet()) {
-		return usage.Details(legacy, adj)
+	isProviders := legacy.Get("prompt_tokens").IsSet() || legacy.Get("input_tokens").IsSet()
+	if len(counts) == 0 && len(detailed) == 0 && isProviders {
+		return usage.Details(legacy, adjusted)
 	}
-	if _, given := counts.Get("total"); !given && len(counts) > 0 && len(detailed) == 0 {
+	_, hasTotal := counts.Get("total")
+	if !hasTotal && len(counts) > 0 && len(detailed) == 0 {
 		input, _ := counts.Get("input")
 		output, _ := counts.Get("output")
-		counts.Set("total", usage.Add(input, output, adj))
+		counts.Set("total", usage.Add(input, output, adjusted))
 	}
 	return overlay(counts, detailed)
 }
 
 // providedCosts returns the costs of `usage`, which may be negative, with those of `costDetails` laid over them.
-func providedCosts(legacy, details jsonv.Value, adj *row.Adjustments) row.Map[row.Money] {
+func providedCosts(legacy, details jsonv.Value, adjusted *row.Adjustments) row.Map[row.Money] {
 	var costs row.Map[row.Money]
 	for _, key := range legacyKeys {
-		if amount, ok := usage.Cost(legacy.Get(key.cost), adj); ok {
+		if amount, ok := usage.Cost(legacy.Get(key.cost), adjusted); ok {
 			costs.Set(key.column, amount)
 		}
 	}
-	return overlay(costs, usage.Costs(details, adj))
+	return overlay(costs, usage.Costs(details, adjusted))
 }
 
-// overlay returns few with the entries of many. It searches only few, so it is linear in many.
-func overlay[V any](few, many row.Map[V]) row.Map[V] {
-	if len(few) == 0 {
-		return many
+// overlay returns base with the entries of top added, where top wins. It scans only base, which has at most three
+// entries, so its time is linear in top.
+func overlay[V any](base, top row.Map[V]) row.Map[V] {
+	if len(base) == 0 {
+		return top
 	}
-	result := few
-	for _, e := range many {
-		if at := slices.IndexFunc(few, func(old row.Entry[V]) bool { return old.Key == e.Key }); at >= 0 {
-			result[at] = e
+	result := base
+	for _, entry := range top {
+		i := slices.IndexFunc(base, func(old row.Entry[V]) bool { return old.Key == entry.Key })
+		if i >= 0 {
+			result[i] = entry
 		} else {
-			result = append(result, e)
+			result = append(result, entry)
 		}
 	}
 	return result

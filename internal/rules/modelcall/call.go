@@ -31,7 +31,7 @@ type Call struct {
 	Parent   uint64 `col:"parent"`
 	Scope    uint64 `col:"scope"`
 	Response uint64 `col:"response"`
-	// Issuer is the start of the response's id, such as "chatcmpl". A framework's own ids start otherwise.
+	// Issuer is the start of the response's id, such as "chatcmpl". A framework's own ids start differently.
 	Issuer    uint64 `col:"issuer"`
 	Requested uint64 `col:"requested"`
 	Answered  uint64 `col:"answered"`
@@ -53,8 +53,12 @@ func Of(e *row.Event, wrapper bool) *Call {
 		return nil
 	}
 	c := Call{
-		Parent: hash(e.ParentSpanID), Scope: hash(e.ScopeName), Answered: modelHash(e.ProvidedModelName),
-		Start: e.StartTime, End: e.StartTime, HasToolCalls: len(e.ToolCalls) > 0,
+		Parent:       hash(e.ParentSpanID),
+		Scope:        hash(e.ScopeName),
+		Answered:     modelHash(e.ProvidedModelName),
+		Start:        e.StartTime,
+		End:          e.StartTime,
+		HasToolCalls: len(e.ToolCalls) > 0,
 	}
 	var ignored row.Adjustments
 	details := usage.Settle(e.ProvidedUsageDetails, &ignored)
@@ -79,7 +83,8 @@ func Of(e *row.Event, wrapper bool) *Call {
 	}
 	facts := FactsOfEvent(e)
 	id := facts.ResponseID()
-	c.Response, c.Requested = hash(id), modelHash(facts.RequestedModel())
+	c.Response = hash(id)
+	c.Requested = modelHash(facts.RequestedModel())
 	c.Issuer = hash(id[:max(strings.IndexAny(id, "-_"), 0)])
 	return &c
 }
@@ -100,6 +105,9 @@ func hash(text string) uint64 {
 var dateSuffix = regexp.MustCompile(`[-@]20\d\d-?\d\d-?\d\d$`)
 
 // modelHash is the same for a model's name with or without a host's prefix and a snapshot's date or version.
+//
+// It does not share the routing rules of package pricing. Those keep a prefix that changes the price, such as ollama/,
+// and they change as hosts come and go, whereas this hash is stored.
 func modelHash(name string) uint64 {
 	name = name[strings.LastIndexByte(name, '/')+1:]
 	// Bedrock spells a name as us.anthropic.NAME-v1:0.
@@ -127,7 +135,8 @@ func (c *Call) sameModel(other *Call) bool {
 	return names(c.Requested) || names(c.Answered)
 }
 
-// sameCounts also holds if one of the two has missed a part that stands beside its side.
+// sameCounts also holds if one of the two calls lacks a count that the other has on top of its plain input or output,
+// such as cached tokens.
 func (c *Call) sameCounts(other *Call) bool {
 	sameInput := c.Input == other.Input || c.Input == other.PlainInput || c.PlainInput == other.Input
 	sameOutput := c.Output == other.Output || c.Output == other.PlainOutput || c.PlainOutput == other.Output
@@ -150,8 +159,9 @@ func (c *Call) sameAsRelative(other *Call) bool {
 	}
 }
 
-// sameAsPeer reports whether c, of one instrumentation, is the call that inner, of another, reports anywhere in the
-// trace. Callback handlers make their spans siblings of the provider's, and a gateway's lie below an HTTP span.
+// sameAsPeer reports whether c and inner are one call that two instrumentations have reported. The two spans may be
+// anywhere in the trace: a callback handler's span is a sibling of the provider's, and a gateway's span lies below an
+// HTTP span.
 func (c *Call) sameAsPeer(inner *Call) bool {
 	twoResponses := c.Issuer == inner.Issuer && c.Response != 0 && inner.Response != 0 && c.Response != inner.Response
 	if c.Scope == inner.Scope || twoResponses {

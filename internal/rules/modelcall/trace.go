@@ -9,16 +9,17 @@ import (
 // It bounds the work for each span. Beyond it, only a parent and its child are compared.
 const maxPeers = 32
 
-// Repeats is what a span says again that another span of its trace is counted for.
+// Repeats says which of a span's figures are already counted on another span of its trace.
 type Repeats struct {
 	Usage     bool `col:"usage"`
 	ToolCalls bool `col:"tool_calls"`
 }
 
-// Trace finds the spans of one trace that report the same call. Of those, the innermost is charged, unless another
-// knows more of the call. The result depends only on the set of calls. The zero value is an empty trace.
+// Trace finds the spans of one trace that report the same call. The innermost of them is charged, unless
+// another knows more about the call. The result depends only on the set of calls.
+// The zero value is an empty trace.
 type Trace struct {
-	// spans and children are filed by the hash of a span's id.
+	// spans and children are keyed by the hash of a span's id.
 	spans    map[uint64]*span
 	children map[uint64][]*span
 	peers    map[peerKey][]*span
@@ -35,7 +36,7 @@ type span struct {
 	isStale           bool
 }
 
-// peerKey is what calls may share by being the same call: a response id, or else their counts.
+// peerKey is what two reports of one call have in common: a response id, or their counts.
 type peerKey struct{ response, input, output uint64 }
 
 func (c *Call) peerKeys() []peerKey {
@@ -60,7 +61,9 @@ func (t *Trace) Set(spanID string, call *Call) {
 		return
 	}
 	if t.spans == nil {
-		t.spans, t.children, t.peers = map[uint64]*span{}, map[uint64][]*span{}, map[peerKey][]*span{}
+		t.spans = map[uint64]*span{}
+		t.children = map[uint64][]*span{}
+		t.peers = map[peerKey][]*span{}
 	}
 	s := &span{id: spanID, key: key, Call: call}
 	t.spans[key] = s
@@ -113,9 +116,10 @@ func (t *Trace) markStale(spans ...*span) {
 // Settle compares the calls that Set has affected. It returns the ids of the spans whose Repeats have changed.
 func (t *Trace) Settle() (changed []string) {
 	t.stale = slices.DeleteFunc(t.stale, func(s *span) bool { return t.spans[s.key] != s })
-	// Families come first, so that a span which its family repeats is never charged in place of a peer.
+	// Parents and children are compared first, so that a span which repeats one of them is never charged for a peer.
 	for _, s := range t.stale {
-		if repeats := t.repeatsInFamily(s); repeats != s.inFamily {
+		repeats := t.repeatsInFamily(s)
+		if repeats != s.inFamily {
 			s.inFamily = repeats
 			t.invalidatePeers(s)
 		}
@@ -198,8 +202,8 @@ func (t *Trace) repeatsOfPeer(s *span) (repeats Repeats) {
 
 // partnerOf returns the peer that is charged in place of s, or nil.
 //
-// One instrumentation is charged for all the calls of a set, and each of its spans stands for at most one span of
-// another. Otherwise like calls that run side by side would be taken for one.
+// The instrumentation of the best-ranked peer is charged for all the calls of the set. Each of its spans pairs with at
+// most one span of another instrumentation. Otherwise equal calls that run in parallel would be taken for one call.
 func partnerOf(s *span, peers []*span) *span {
 	ranked := slices.DeleteFunc(slices.Clone(peers), func(peer *span) bool { return peer.inFamily.Usage })
 	slices.SortFunc(ranked, byRank)
@@ -223,7 +227,11 @@ func partnerOf(s *span, peers []*span) *span {
 	return nil
 }
 
-// byRank puts first the span that is rather charged: the one with better evidence, or else the shorter.
+// byRank puts first the span that should be charged: the one with better evidence, or else the shorter one.
 func byRank(a, b *span) int {
-	return cmp.Or(cmp.Compare(b.Evidence, a.Evidence), cmp.Compare(a.End-a.Start, b.End-b.Start), cmp.Compare(a.id, b.id))
+	return cmp.Or(
+		cmp.Compare(b.Evidence, a.Evidence),
+		cmp.Compare(a.End-a.Start, b.End-b.Start),
+		cmp.Compare(a.id, b.id),
+	)
 }

@@ -13,7 +13,7 @@ const (
 var adk = convention{
 	session: rules{{55, truthy("gcp.vertex.agent.session_id")}},
 	usage:   []usageRule{{40, adkUsage}},
-	io: []family{{80, func(s *span) (sides, bool) {
+	io: []ioRule{{80, func(s *span) (sides, bool) {
 		return either(adkSide(s, adkRequestKey, adkToolArgsKey), adkSide(s, adkResponseKey, adkToolResponseKey))
 	}}},
 	consumed: []string{adkRequestKey, adkResponseKey, adkToolArgsKey, adkToolResponseKey},

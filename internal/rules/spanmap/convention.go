@@ -30,8 +30,8 @@ const (
 	levelError   = "ERROR"
 )
 
-// convention is what one framework's spans can tell. For each column, the rules of all conventions are tried by
-// ascending rank, and the first answer wins. Two rules for one column never share a rank.
+// convention is what one framework's spans can tell. For each column, the rules of all conventions are tried in
+// order of rank, and the first answer wins. Two rules for one column never share a rank.
 type convention struct {
 	kind, name, level, statusMessage rules
 	environment, version             rules
@@ -50,8 +50,8 @@ type convention struct {
 	aggregate rules
 	// wrapper answers for a span around a model call. It keeps its model, and gets no usage or cost.
 	wrapper rules
-	io      []family
-	// input and output fill a side that the families leave blank.
+	io      []ioRule
+	// input and output apply where the ioRules leave the input or the output blank.
 	input, output rules
 	// reply answers with a model's messages, for a generation whose output shows no tool call.
 	reply rules
@@ -60,7 +60,7 @@ type convention struct {
 	consumed []string
 	// consumedTrees are consumed too, each with every key that continues it after a dot.
 	consumedTrees []string
-	// spared are the exceptions to both.
+	// spared are the exceptions to consumed and consumedTrees.
 	spared []exception
 }
 
@@ -72,13 +72,13 @@ type rule struct {
 
 type rules []rule
 
-// family reads a span's input and output. It returns false to let the next family try.
-type family struct {
+// ioRule is a rule that reads a span's input and output together. It returns false to let the next ioRule try.
+type ioRule struct {
 	rank int
 	read func(*span) (sides, bool)
 }
 
-// exception keeps a consumed attribute, and the keys under it, in the metadata of the spans for which it holds.
+// exception keeps a consumed attribute, and the keys under it, in the metadata of each span for which holds is true.
 type exception struct {
 	key   string
 	holds func(*span) bool
@@ -120,7 +120,7 @@ func combine(conventions ...convention) *convention {
 		slices.SortFunc(*column, func(a, b rule) int { return cmp.Compare(a.rank, b.rank) })
 	}
 	slices.SortFunc(all.usage, func(a, b usageRule) int { return cmp.Compare(a.rank, b.rank) })
-	slices.SortFunc(all.io, func(a, b family) int { return cmp.Compare(a.rank, b.rank) })
+	slices.SortFunc(all.io, func(a, b ioRule) int { return cmp.Compare(a.rank, b.rank) })
 	slices.Sort(all.consumed)
 	return &all
 }

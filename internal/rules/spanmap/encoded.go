@@ -10,18 +10,20 @@ import (
 )
 
 // DecodeMetadata undoes the JSON encoding that Langfuse's SDKs give each metadata value from Python 5 and
-// JavaScript 6 on. It runs before Map or Legacy. The SDK is known by the request's headers, which also cover the
-// spans of other libraries that it exports, or else by the span's own scope.
+// JavaScript 6 on. It runs before Map or Legacy. The request's headers name the SDK for all spans, including
+// those that the SDK exports for other libraries. Without the headers, each span's own scope names it.
 func DecodeMetadata(spans []otlp.Span, sender row.Attribution) {
-	all := (sender.SDKName == "python" || sender.SDKName == "javascript") && encodesMetadata(sender.SDKName, sender.SDKVersion)
+	isLangfuseSDK := sender.SDKName == "python" || sender.SDKName == "javascript"
+	senderEncodes := isLangfuseSDK && encodesMetadata(sender.SDKName, sender.SDKVersion)
 	for i := range spans {
 		s := &spans[i]
-		if !all && (s.Scope.Name != langfuseScope || !encodesMetadata(s.Resource.Get("telemetry.sdk.language").Str(), s.Scope.Version)) {
+		if !senderEncodes && !scopeEncodesMetadata(s) {
 			continue
 		}
 		members := slices.Clone(s.Attributes.Members())
 		for j := range members {
-			if m := &members[j]; strings.HasPrefix(m.Key, observationMetadata.prefix) || strings.HasPrefix(m.Key, traceMetadata.prefix) {
+			m := &members[j]
+			if strings.HasPrefix(m.Key, observationMetadata.prefix) || strings.HasPrefix(m.Key, traceMetadata.prefix) {
 				m.Value = m.Value.Parsed()
 			}
 		}
@@ -30,8 +32,23 @@ func DecodeMetadata(spans []otlp.Span, sender row.Attribution) {
 	}
 }
 
+func scopeEncodesMetadata(s *otlp.Span) bool {
+	if s.Scope.Name != langfuseScope {
+		return false
+	}
+	return encodesMetadata(s.Resource.Get("telemetry.sdk.language").Str(), s.Scope.Version)
+}
+
 func encodesMetadata(language, version string) bool {
-	major, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), ".")
-	n, _ := leadingInteger(jsonv.NewString(major)).Int()
-	return n >= 6 || (n == 5 && language == "python")
+	major, _ := majorMinor(strings.TrimPrefix(version, "v"))
+	return major >= 6 || (major == 5 && language == "python")
+}
+
+// majorMinor returns the first two numbers of a version. A missing number is 0.
+func majorMinor(version string) (major, minor int64) {
+	first, rest, _ := strings.Cut(version, ".")
+	second, _, _ := strings.Cut(rest, ".")
+	major, _ = leadingInteger(jsonv.NewString(first)).Int()
+	minor, _ = leadingInteger(jsonv.NewString(second)).Int()
+	return major, minor
 }

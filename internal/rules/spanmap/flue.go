@@ -4,7 +4,9 @@ import "slices"
 
 var (
 	flueInputs  = []string{"flue.turn.input", "flue.tool.arguments", "flue.task.prompt", "flue.workflow.payload"}
-	flueOutputs = []string{"flue.turn.output", "flue.tool.result", "flue.task.result", "flue.operation.result", "flue.workflow.result"}
+	flueOutputs = []string{
+		"flue.turn.output", "flue.tool.result", "flue.task.result", "flue.operation.result", "flue.workflow.result",
+	}
 )
 
 // flue is the Flue agent framework.
@@ -13,7 +15,7 @@ var flue = convention{
 		{80, ifFilled(typeTool, "flue.tool.name", "flue.tool.call_id")},
 		{85, ifFilled(typeAgent, "flue.task.id", "flue.task.agent")},
 	},
-	io: []family{{40, func(s *span) (sides, bool) {
+	io: []ioRule{{40, func(s *span) (sides, bool) {
 		if s.Scope.Name != "@flue/opentelemetry" {
 			return sides{}, false
 		}

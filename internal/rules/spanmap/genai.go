@@ -67,7 +67,7 @@ var genAI = convention{
 		operation := word(s.get(operationKey))
 		return answerIf(slices.Contains(aggregateOperations, operation), operation)
 	}}},
-	io: []family{
+	io: []ioRule{
 		{50, operationDetailsEvent},
 		{60, messageEvents},
 		{70, contentEvents},
@@ -87,8 +87,8 @@ var genAI = convention{
 	spared:   []exception{{instructionsKey, hasNoMessageList}},
 }
 
-// storedMemory reads the records that an operation writes to an agent's memory. One attribute holds both those and
-// the records that a search finds.
+// storedMemory reads the records that an operation writes to an agent's memory. The same attribute holds the records
+// that a search finds, which are an output.
 func storedMemory(s *span) jsonv.Value {
 	switch word(s.get(operationKey)) {
 	case "create_memory", "update_memory", "upsert_memory":
@@ -100,7 +100,8 @@ func storedMemory(s *span) jsonv.Value {
 
 // genAIParameters reads the parameters that have an attribute each.
 func genAIParameters(s *span) jsonv.Value {
-	members := s.appendUnder(s.appendUnder(nil, "gen_ai.request."), "llm.invocation_parameters.")
+	members := s.appendUnder(nil, "gen_ai.request.")
+	members = s.appendUnder(members, "llm.invocation_parameters.")
 	if members == nil {
 		return jsonv.Value{}
 	}

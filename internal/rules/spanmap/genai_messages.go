@@ -26,15 +26,15 @@ func genAIMessages(s *span) (sides, bool) {
 	return either(s.get(toolArgumentsKey), s.get(toolResultKey))
 }
 
-// withInstructions returns an attribute. If that is a list of messages with none from the system, the span's
-// system instructions lead it.
+// withInstructions returns an attribute. If the attribute is a list of messages without a system message, the span's
+// system instructions become its first message.
 func (s *span) withInstructions(key string) jsonv.Value {
 	if !s.get(instructionsKey).Truthy() {
 		return s.get(key)
 	}
 	messages := s.parsed(key)
-	if messages.Kind() != jsonv.Array ||
-		slices.ContainsFunc(messages.Items(), func(m jsonv.Value) bool { return m.Get("role").Str() == "system" }) {
+	isSystem := func(message jsonv.Value) bool { return message.Get("role").Str() == "system" }
+	if messages.Kind() != jsonv.Array || slices.ContainsFunc(messages.Items(), isSystem) {
 		return s.get(key)
 	}
 	return jsonv.NewArray(append([]jsonv.Value{s.systemMessage()}, messages.Items()...)...)
@@ -53,7 +53,8 @@ func (s *span) systemMessage() jsonv.Value {
 		}
 		lines[i] = loose(part)
 	}
-	return jsonv.NewObject(member("role", jsonv.NewString("system")), member("content", jsonv.NewString(strings.Join(lines, "\n"))))
+	content := jsonv.NewString(strings.Join(lines, "\n"))
+	return jsonv.NewObject(member("role", jsonv.NewString("system")), member("content", content))
 }
 
 // instructionsAlone makes the system instructions the input of a span that has no other.
@@ -74,7 +75,7 @@ func hasNoMessageList(s *span) bool {
 func operationDetailsEvent(s *span) (sides, bool) {
 	var members []jsonv.Member
 	for _, event := range slices.Backward(s.Events) {
-		if event.Name != "gen_ai.client.inference.operation.details" {
+		if event.Name != detailsEventName {
 			continue
 		}
 		for _, m := range event.Attributes.Members() {
@@ -86,7 +87,7 @@ func operationDetailsEvent(s *span) (sides, bool) {
 	if members == nil {
 		return sides{}, false
 	}
-	return genAIMessages(s.within(otlp.Event{Attributes: jsonv.NewObject(members...)}))
+	return genAIMessages(s.eventAsSpan(otlp.Event{Attributes: jsonv.NewObject(members...)}))
 }
 
 var eventRoles = map[string]string{
@@ -118,22 +119,18 @@ func messageEvents(s *span) (io sides, applies bool) {
 
 // choiceMessage reads the message of a choice event, which Strands gives as JSON text inside the event.
 func choiceMessage(s *span) jsonv.Value {
-	for _, event := range s.Events {
-		if event.Name == choiceEvent {
-			return event.Attributes.Get("message")
-		}
-	}
-	return jsonv.Value{}
+	return s.event(choiceEvent).Attributes.Get("message")
 }
 
 // contentEvents reads the earliest form: one event for the prompt and one for the completion, whose attributes may
 // follow any convention.
 func contentEvents(s *span) (sides, bool) {
-	prompt, completion := s.event("gen_ai.content.prompt"), s.event("gen_ai.content.completion")
+	prompt := s.event("gen_ai.content.prompt")
+	completion := s.event("gen_ai.content.completion")
 	if !prompt.Attributes.Filled() && !completion.Attributes.Filled() {
 		return sides{}, false
 	}
-	io := sides{s.within(prompt).firstFamily().input, s.within(completion).firstFamily().output}
+	io := sides{s.eventAsSpan(prompt).applyIORules().input, s.eventAsSpan(completion).applyIORules().output}
 	if !given(io.input) {
 		io.input = prompt.Attributes
 	}

@@ -31,7 +31,7 @@ func genAIUsage(s *span) (usage.Report, bool) {
 	return report, true
 }
 
-// countAttributes reports the counts that have an attribute each, with the cache's at the placement given.
+// countAttributes reports the counts that have an attribute each. The cache's counts get the given placement.
 func (s *span) countAttributes(cache usage.Placement) (report usage.Report) {
 	counts := s.appendUnder(nil, countPrefixes...)
 	if counts == nil {
@@ -65,8 +65,10 @@ func preferenceOf(name string) int {
 // withBreakdowns replaces each attribute that holds an object of counts by those counts.
 func withBreakdowns(attributes []jsonv.Member) []jsonv.Member {
 	for i := 0; i < len(attributes); i++ {
-		name, value := attributes[i].Key, parseCounts(attributes[i].Value)
-		if value.Kind() != jsonv.Object || strings.Count(name, ".") > maxBreakdownDepth || len(name) > maxBreakdownName {
+		name := attributes[i].Key
+		value := parseCounts(attributes[i].Value)
+		pastLimits := strings.Count(name, ".") > maxBreakdownDepth || len(name) > maxBreakdownName
+		if value.Kind() != jsonv.Object || pastLimits {
 			continue
 		}
 		attributes[i].Value = jsonv.Value{}
@@ -77,7 +79,7 @@ func withBreakdowns(attributes []jsonv.Member) []jsonv.Member {
 	return attributes
 }
 
-// Every count of a breakdown repeats its name, so these bound the work for one that is made up.
+// Every count of a breakdown repeats its name, so these limits bound the work for a malicious breakdown.
 const (
 	maxBreakdownDepth = 2
 	maxBreakdownName  = 100

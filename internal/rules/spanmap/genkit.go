@@ -27,10 +27,11 @@ var genkit = convention{
 		if s.Scope.Name != genkitScope {
 			return jsonv.Value{}
 		}
-		return parametersOf(or(s.parsed(genkitInputKey).Get("config"), s.parsed(genkitOutputKey).Get("request", "config")))
+		input, output := s.parsed(genkitInputKey), s.parsed(genkitOutputKey)
+		return parametersOf(or(input.Get("config"), output.Get("request", "config")))
 	}}},
 	usage: []usageRule{{20, genkitUsage}},
-	io: []family{{20, func(s *span) (sides, bool) {
+	io: []ioRule{{20, func(s *span) (sides, bool) {
 		if s.Scope.Name != genkitScope {
 			return sides{}, false
 		}

@@ -9,7 +9,7 @@ type Identity struct {
 	Conversation bool
 }
 
-// IdentityOf returns whose a span is. It costs a small part of Map.
+// IdentityOf returns the user and the session of a span. It is far cheaper than Map.
 func IdentityOf(source *otlp.Span) Identity {
 	s := newSpan(source, 0)
 	return Identity{text(known.user.first(s)), text(known.session.first(s)), s.hasOnlyConversation()}

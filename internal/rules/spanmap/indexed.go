@@ -12,7 +12,8 @@ import (
 // arrayBudget bounds the summed length of the arrays of one rebuilt value, since a short key can name a huge index.
 const arrayBudget = 10001
 
-// indexed is the family of two values that a framework spread over keys such as root.0.role. Ignored keys are no part of them.
+// indexed is the ioRule for an input and an output that a framework has spread over keys such as root.0.role.
+// It leaves out the ignored keys.
 func indexed(inputRoot, outputRoot string, ignored ...string) func(*span) (sides, bool) {
 	return func(s *span) (sides, bool) {
 		input, hasInput := s.rebuild(inputRoot, ignored)
@@ -30,7 +31,8 @@ func (a *attributes) rebuild(root string, ignored []string) (_ jsonv.Value, foun
 	var keys []jsonv.Member
 	isArray := false
 	for i := range a.members {
-		if key := a.members[i].Key; key != root && inTree(key, root) && !inAnyTree(key, ignored) {
+		key := a.members[i].Key
+		if key != root && inTree(key, root) && !inAnyTree(key, ignored) {
 			path := key[len(root)+1:]
 			head, _, nested := strings.Cut(path, ".")
 			isArray = isArray || (nested && allDigits(head))
@@ -68,7 +70,8 @@ type edge struct {
 type tree struct {
 	root   *node
 	fields map[edge]*node
-	slots  int
+	// slots is the summed length of all arrays.
+	slots int
 }
 
 // put sets the leaf at path, or leaves the tree as it is if that cannot be done.
@@ -81,9 +84,9 @@ func (t *tree) put(path []string, leaf jsonv.Value) {
 		return
 	}
 
-	at := t.root
+	parent := t.root
 	for len(path) > 1 {
-		child := t.child(at, path[0])
+		child := t.child(parent, path[0])
 		if child == nil {
 			break
 		}
@@ -92,21 +95,22 @@ func (t *tree) put(path []string, leaf jsonv.Value) {
 			path = []string{strings.Join(path, ".")}
 			break
 		}
-		at, path = child, path[1:]
+		parent = child
+		path = path[1:]
 	}
 
-	// holdsArray tells the kind of the new container that the segment path[i] goes into.
+	// inArray reports whether the new container that the segment path[i] goes into is an array.
 	// The elements of the outermost array are always objects.
-	holdsArray := func(i int) bool { return allDigits(path[i]) && (i > 1 || at != t.root || !at.isArray) }
+	inArray := func(i int) bool { return allDigits(path[i]) && (i > 1 || parent != t.root || !parent.isArray) }
 	slots := 0
 	for i, segment := range path {
-		if (i == 0 && at.isArray) || (i > 0 && holdsArray(i)) {
+		if (i == 0 && parent.isArray) || (i > 0 && inArray(i)) {
 			n, ok := arrayIndex(segment)
 			if !ok {
 				return
 			}
 			if i == 0 {
-				n -= len(at.children)
+				n -= len(parent.children)
 			}
 			slots += max(n+1, 0)
 		}
@@ -115,15 +119,15 @@ func (t *tree) put(path []string, leaf jsonv.Value) {
 		return
 	}
 	t.slots += slots
-	last := t.add(at, path[0])
+	last := t.add(parent, path[0])
 	for i := 1; i < len(path); i++ {
-		last.isArray = holdsArray(i)
+		last.isArray = inArray(i)
 		last = t.add(last, path[i])
 	}
 	last.leaf = leaf
 }
 
-// reserved names the keys through which JavaScript that reads the stored value could be made to alter its prototypes.
+// reserved reports whether a key could make JavaScript that reads the stored value alter its prototypes.
 func reserved(segment string) bool {
 	return segment == "__proto__" || segment == "constructor" || segment == "prototype"
 }

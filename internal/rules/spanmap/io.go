@@ -6,11 +6,11 @@ import (
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
 
-// sides are a span's input and output.
+// sides are a span's input and output. Either one is called a side.
 type sides struct{ input, output jsonv.Value }
 
 func (s *span) inputOutput() sides {
-	io := s.firstFamily()
+	io := s.applyIORules()
 	if blank(io.input) {
 		io.input = or(known.input.first(s), io.input)
 	}
@@ -28,17 +28,18 @@ func (s *span) isRoot() bool {
 	return s.ParentSpanID == "" || isTrue(s.get(appRootKey)) || isTrue(s.get(asRootKey))
 }
 
-// firstFamily takes both sides from the first family that applies. Later families fill a side that it left blank.
-func (s *span) firstFamily() sides {
+// applyIORules takes both sides from the first ioRule that applies. Later rules fill a side that is still blank.
+func (s *span) applyIORules() sides {
 	var io sides
 	won := false
-	for _, f := range s.families {
-		next, applies := f.read(s)
+	for _, rule := range s.ioRules {
+		next, applies := rule.read(s)
 		if !applies {
 			continue
 		}
 		if !won {
-			io, won = next, true
+			io = next
+			won = true
 		}
 		if blank(io.input) && next.input.Filled() {
 			io.input = next.input
@@ -58,21 +59,21 @@ func blank(v jsonv.Value) bool {
 	return !v.IsSet() || v.Str() == "{}" || (v.Kind() == jsonv.Object && !v.Filled())
 }
 
-// given reports whether v is an input or output worth having. 0 and false are.
+// given reports whether v is set and is not the empty string. Unlike Truthy, it holds for 0 and false.
 func given(v jsonv.Value) bool { return v.IsSet() && (v.Kind() != jsonv.String || v.Filled()) }
 
-// either applies if one of the sides is given.
+// either is the result of an ioRule that applies if one of the sides is given.
 func either(input, output jsonv.Value) (sides, bool) {
 	return sides{input, output}, given(input) || given(output)
 }
 
-// pair is the family of two attributes that pass through unchanged.
+// pair is the ioRule for two attributes that pass through unchanged.
 func pair(inputKey, outputKey string) func(*span) (sides, bool) {
 	return func(s *span) (sides, bool) { return either(s.get(inputKey), s.get(outputKey)) }
 }
 
-// take returns the first of some attributes that is given and not yet taken, and keeps it out of the metadata. Those
-// that are not used stay there.
+// take returns the first of some attributes that is given and not yet taken, and keeps it out of the metadata.
+// The other attributes stay in the metadata.
 func (s *span) take(keys ...string) jsonv.Value {
 	for _, key := range keys {
 		if v := s.get(key); given(v) && !slices.Contains(s.taken, key) {

@@ -2,7 +2,6 @@ package spanmap
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/base/row"
@@ -58,7 +57,8 @@ var langfuse = convention{
 	},
 	session: rules{
 		{10, truthy("langfuse.session.id")},
-		{40, truthy("langfuse.observation.metadata.langfuse_session_id", "langfuse.trace.metadata.langfuse_session_id")},
+		{40, truthy("langfuse.observation.metadata.langfuse_session_id",
+			"langfuse.trace.metadata.langfuse_session_id")},
 		{60, onResource("langfuse.session.id")},
 	},
 	tags: rules{{10, truthy("langfuse.trace.tags", "langfuse.tags",
@@ -70,7 +70,7 @@ var langfuse = convention{
 	parameters:      rules{{20, parametersIn(langfuseParametersKey)}},
 	usage:           []usageRule{{10, usageObjectIn(langfuseUsageKey)}},
 	cost:            rules{{10, detailsIn(langfuseCostKey)}},
-	io: []family{{10, func(s *span) (sides, bool) {
+	io: []ioRule{{10, func(s *span) (sides, bool) {
 		io := sides{s.get(langfuseInputKey), s.get(langfuseOutputKey)}
 		return io, io.input.IsSet() || io.output.IsSet()
 	}}},
@@ -90,13 +90,15 @@ func earlyPythonGeneration(s *span) jsonv.Value {
 		word(s.get(langfuseTypeKey)) != "span" {
 		return jsonv.Value{}
 	}
-	head, rest, _ := strings.Cut(s.Scope.Version, ".")
-	tail, _, _ := strings.Cut(rest, ".")
-	major, _ := leadingInteger(jsonv.NewString(head)).Int()
-	minor, _ := leadingInteger(jsonv.NewString(tail)).Int()
+	major, minor := majorMinor(s.Scope.Version)
 	early := major < 3 || (major == 3 && minor <= 3)
-	return answerIf(early && s.first(jsonv.Value.Present, langfuseModelKey, langfuseParametersKey, langfuseUsageKey,
-		langfuseCostKey, langfuseCompletionKey, langfusePromptKey, langfuseVersionKey).Present(), typeGeneration)
+	return answerIf(early && s.first(jsonv.Value.Present, generationKeys...).Present(), typeGeneration)
+}
+
+// generationKeys are the attributes that only a generation has.
+var generationKeys = []string{
+	langfuseModelKey, langfuseParametersKey, langfuseUsageKey, langfuseCostKey, langfuseCompletionKey,
+	langfusePromptKey, langfuseVersionKey,
 }
 
 func langfuseCompletionStart(s *span) jsonv.Value {
@@ -122,10 +124,11 @@ func detailsIn(key string) func(*span) jsonv.Value {
 			return jsonv.Value{}
 		}
 		if v.Kind() == jsonv.String {
-			var err error
-			if v, err = jsonv.Parse(v.Str()); err != nil {
+			parsed, err := jsonv.Parse(v.Str())
+			if err != nil {
 				return jsonv.Value{}
 			}
+			v = parsed
 		}
 		if v.Kind() != jsonv.Object {
 			return jsonv.NewObject()
@@ -144,9 +147,12 @@ func (s *span) describeExperiment(e *row.Experiment) {
 		whole := slices.Clone(entries(s.get(prefix + name).Parsed()))
 		return flatten(jsonv.NewObject(s.appendUnder(whole, prefix+name+".")...))
 	}
-	e.ExperimentID, e.ExperimentName, e.ExperimentDescription = field("id"), field("name"), field("description")
+	e.ExperimentID = field("id")
+	e.ExperimentName = field("name")
+	e.ExperimentDescription = field("description")
 	e.ExperimentDatasetID = field("dataset.id")
-	e.ExperimentItemID, e.ExperimentItemRootSpanID = field("item.id"), field("item.root_observation_id")
+	e.ExperimentItemID = field("item.id")
+	e.ExperimentItemRootSpanID = field("item.root_observation_id")
 	e.ExperimentItemExpectedOutput = loose(s.get(prefix + "item.expected_output"))
 	if t, ok := date(s.get(prefix+"item.version"), &s.adjusted); ok {
 		e.ExperimentItemVersion = &t

@@ -28,19 +28,18 @@ const (
 func Legacy(spans []otlp.Span, arrival row.Time) []jsonv.Value {
 	var roots, updates, observations []jsonv.Value
 	var earliest *legacySpan
-	var reported *otlp.Origin
-	described, calls := describeLegacy(spans, arrival)
-	for _, s := range described {
-		s.call.wrapper = s.call.wrapper || calls.Repeats(s.SpanID).Usage
+	var lastResource *otlp.Origin
+	for _, s := range describeLegacy(spans, arrival) {
 		observations = append(observations, s.observation(arrival))
 		switch {
 		case s.ParentSpanID == "" || isTrue(s.get(asRootKey)):
 			roots = append(roots, s.rootTrace())
 		case s.updatesTrace():
-			own, fallback := s.sharedFields()
+			own, fromResource := s.sharedFields()
 			updates = append(updates, s.traceUpdate(own))
-			if fallback != nil && s.Origin != reported {
-				updates, reported = append(updates, s.traceFallback(fallback)), s.Origin
+			if fromResource != nil && s.Origin != lastResource {
+				updates = append(updates, s.traceFallback(fromResource))
+				lastResource = s.Origin
 			}
 		case earliest == nil || s.start < earliest.start:
 			earliest = s
@@ -60,23 +59,28 @@ type legacySpan struct {
 	call    modelCall
 }
 
-// describeLegacy reads the spans, and compares their model calls. Observations are merged one by one, so this is the
-// only place where a call that two of them report can be found, and only if both come in one request.
-func describeLegacy(spans []otlp.Span, arrival row.Time) ([]*legacySpan, *modelcall.Trace) {
+// describeLegacy reads the spans, and marks as a wrapper each span that repeats the model call of another.
+// Observations are merged one by one, so a repeated call can be found only here, and only within one request.
+func describeLegacy(spans []otlp.Span, arrival row.Time) []*legacySpan {
 	described := make([]*legacySpan, len(spans))
 	var calls modelcall.Trace
 	for i := range spans {
 		s := &legacySpan{span: newSpan(&spans[i], arrival)}
 		s.describe(&s.columns)
-		s.io, s.call = s.inputOutput(), s.modelCall()
+		s.call = s.modelCall()
+		s.io = s.inputOutput()
 		described[i] = s
 		if len(spans) > 1 && (s.call.model != "" || len(s.call.usage) > 0) {
-			mapped := Map(&spans[i], arrival)
+			mapped := Mapped{Row: s.columns}
+			s.completeRow(&mapped, s.call, s.io)
 			calls.Set(s.SpanID, modelcall.Of(&mapped.Row, mapped.Unpriced))
 		}
 	}
 	calls.Settle()
-	return described, &calls
+	for _, s := range described {
+		s.call.wrapper = s.call.wrapper || calls.Repeats(s.SpanID).Usage
+	}
+	return described
 }
 
 func (s *legacySpan) updatesTrace() bool {
@@ -88,12 +92,15 @@ func (s *legacySpan) updatesTrace() bool {
 
 func (s *legacySpan) observation(arrival row.Time) jsonv.Value {
 	c := &s.columns
-	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), observationMetadata)
-	metadata = s.appendOrigin(s.appendLeftover(s.appendException(metadata)))
+	metadata := s.resource.appendMetadata(nil, traceMetadata)
+	metadata = s.appendMetadata(metadata, observationMetadata)
+	metadata = s.appendException(metadata)
+	metadata = s.appendLeftover(metadata)
+	metadata = s.appendOrigin(metadata)
 	call := s.call
 	if call.wrapper {
-		// An event with a model and no usage has its tokens counted and priced, and cannot ask otherwise.
-		call.model, call.usage, call.cost = "", nil, jsonv.Value{}
+		// An event with a model and no usage always has its tokens counted and priced, so the model must go too.
+		call = modelCall{parameters: call.parameters}
 	}
 	body := []jsonv.Member{
 		member("id", legacyID(c.SpanID)),
@@ -119,25 +126,34 @@ func (s *legacySpan) observation(arrival row.Time) jsonv.Value {
 	}
 	// The batch API takes a prompt only whole, and has no version 0.
 	if c.PromptName != "" && c.PromptVersion != nil && *c.PromptVersion > 0 {
-		body = append(body, member("promptName", answer(c.PromptName)), member("promptVersion", jsonv.NewInt(int64(*c.PromptVersion))))
+		version := jsonv.NewInt(int64(*c.PromptVersion))
+		body = append(body, member("promptName", answer(c.PromptName)), member("promptVersion", version))
 	}
 	return s.envelope(strings.ToLower(c.Type), arrival, body)
 }
 
-func (s *legacySpan) rootTrace() jsonv.Value {
-	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), traceMetadata)
-	metadata = s.appendLeftover(s.appendMetadata(metadata, observationMetadata))
-	name := or(s.get(traceNameKey), jsonv.NewString(s.columns.Name))
-	io := sides{or(s.first(given, traceInputKey), s.io.input), or(s.first(given, traceOutputKey), s.io.output)}
-	own, fallback := s.sharedFields()
-	return s.traceEvent(slices.Concat(own, fallback, s.traceFields(text(name), io, metadata))...)
+// traceMetadata returns the trace metadata of the resource, followed by that of the span.
+func (s *legacySpan) traceMetadata() []jsonv.Member {
+	return s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), traceMetadata)
 }
 
-// sharedFields returns the trace fields that a resource can give too: those that are the span's own, and the rest.
+func (s *legacySpan) rootTrace() jsonv.Value {
+	metadata := s.appendMetadata(s.traceMetadata(), observationMetadata)
+	metadata = s.appendLeftover(metadata)
+	name := or(s.get(traceNameKey), jsonv.NewString(s.columns.Name))
+	io := sides{
+		input:  or(s.first(given, traceInputKey), s.io.input),
+		output: or(s.first(given, traceOutputKey), s.io.output),
+	}
+	own, fromResource := s.sharedFields()
+	return s.traceEvent(slices.Concat(own, fromResource, s.traceFields(text(name), io, metadata))...)
+}
+
+// sharedFields returns the trace fields that either a span or its resource can give, split by which one gave them.
 func (s *legacySpan) sharedFields() (own, fromResource []jsonv.Member) {
 	alone := *s.span
 	alone.resource = attributes{}
-	place := func(key, value string, withoutResource jsonv.Value) {
+	add := func(key, value string, withoutResource jsonv.Value) {
 		switch value {
 		case "":
 		case text(withoutResource):
@@ -146,34 +162,33 @@ func (s *legacySpan) sharedFields() (own, fromResource []jsonv.Member) {
 			fromResource = append(fromResource, member(key, answer(value)))
 		}
 	}
-	place("userId", s.columns.UserID, known.user.first(&alone))
+	add("userId", s.columns.UserID, known.user.first(&alone))
 	session := known.session.first(&alone)
 	if s.hasOnlyConversation() {
 		session = jsonv.Value{}
 	}
-	place("sessionId", s.columns.SessionID, session)
-	place("version", s.columns.Version, known.version.first(&alone))
-	place("release", s.columns.Release, alone.release())
+	add("sessionId", s.columns.SessionID, session)
+	add("version", s.columns.Version, known.version.first(&alone))
+	add("release", s.columns.Release, alone.release())
 	return own, fromResource
 }
 
-// traceFallback carries what a child has from its resource. It is dated 1970, so that it merges first and never
-// replaces what a span says itself.
+// traceFallback returns a trace event with the fields that a child has from its resource. The event is dated 1970, so
+// that it merges first and never replaces a span's own fields.
 func (s *legacySpan) traceFallback(fields []jsonv.Member) jsonv.Value {
 	event := s.envelope("trace", 0, append(fields, member("id", legacyID(s.TraceID))))
 	return event.With("id", jsonv.NewString(event.Get("id").Str()+"-resource"))
 }
 
 func (s *legacySpan) traceUpdate(own []jsonv.Member) jsonv.Value {
-	metadata := s.appendMetadata(s.resource.appendMetadata(nil, traceMetadata), traceMetadata)
 	io := sides{s.first(given, traceInputKey), s.first(given, traceOutputKey)}
-	return s.traceEvent(append(own, s.traceFields(s.columns.TraceName, io, metadata)...)...)
+	return s.traceEvent(append(own, s.traceFields(s.columns.TraceName, io, s.traceMetadata())...)...)
 }
 
 func (s *legacySpan) traceFields(name string, io sides, metadata []jsonv.Member) []jsonv.Member {
 	c := &s.columns
 	fields := []jsonv.Member{
-		member("name", answer(cut(name, maxTraceName))),
+		member("name", answer(truncateUTF16(name, maxTraceName))),
 		member("input", legacySide(io.input)),
 		member("output", legacySide(io.output)),
 		member("metadata", shallow(jsonv.NewObject(s.appendOrigin(metadata)...))),
@@ -194,7 +209,9 @@ func (s *legacySpan) traceFields(name string, io sides, metadata []jsonv.Member)
 // traceEvent returns a trace event with the given fields. With none it is a stub.
 func (s *legacySpan) traceEvent(fields ...jsonv.Member) jsonv.Value {
 	return s.envelope("trace", s.start, append([]jsonv.Member{
-		member("id", legacyID(s.TraceID)), member("timestamp", iso(s.start)), member("environment", answer(s.columns.Environment)),
+		member("id", legacyID(s.TraceID)),
+		member("timestamp", iso(s.start)),
+		member("environment", answer(s.columns.Environment)),
 	}, fields...))
 }
 
@@ -235,10 +252,10 @@ func usageObject(counts row.Map[uint64]) jsonv.Value {
 
 func iso(t row.Time) jsonv.Value { return jsonv.NewString(t.Std().Format("2006-01-02T15:04:05.000Z")) }
 
-// legacyID replaces the one character that an id of the batch API may not have by its symbol.
+// legacyID replaces each carriage return, which an id of the batch API may not have, by the symbol U+240D.
 func legacyID(id string) jsonv.Value { return answer(strings.ReplaceAll(id, "\r", "\u240d")) }
 
-// legacySide gives an array or object as the text that is stored, which no nesting limit applies to.
+// legacySide turns an array or object into the text that will be stored, so that no nesting limit applies.
 func legacySide(v jsonv.Value) jsonv.Value {
 	if v.Kind() == jsonv.Array || v.Kind() == jsonv.Object {
 		return jsonv.NewString(v.JSON())
@@ -248,28 +265,23 @@ func legacySide(v jsonv.Value) jsonv.Value {
 
 // shallow returns an object in which each member that nests too deeply has become JSON text.
 func shallow(object jsonv.Value) jsonv.Value {
-	if !deeper(object, maxValueDepth) {
+	if !object.NestsDeeper(maxValueDepth) {
 		return object
 	}
 	members := slices.Clone(object.Members())
 	for i, m := range members {
-		if deeper(m.Value, maxValueDepth-1) {
+		if m.Value.NestsDeeper(maxValueDepth - 1) {
 			members[i].Value = jsonv.NewString(m.Value.JSON())
 		}
 	}
 	return jsonv.NewObject(members...)
 }
 
-func deeper(v jsonv.Value, levels int) bool {
-	return levels < 0 ||
-		slices.ContainsFunc(v.Items(), func(item jsonv.Value) bool { return deeper(item, levels-1) }) ||
-		slices.ContainsFunc(v.Members(), func(m jsonv.Member) bool { return deeper(m.Value, levels-1) })
-}
-
-// cut keeps the characters of s that fit in so many UTF-16 code units.
-func cut(s string, units int) string {
+// truncateUTF16 keeps the characters of s that fit in the given number of UTF-16 code units.
+func truncateUTF16(s string, units int) string {
 	for i, r := range s {
-		if units -= utf16.RuneLen(r); units < 0 {
+		units -= utf16.RuneLen(r)
+		if units < 0 {
 			return s[:i]
 		}
 	}

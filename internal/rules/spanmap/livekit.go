@@ -10,8 +10,10 @@ import (
 const liveKitScope = "livekit-agents"
 
 var (
-	liveKitTypes = map[string]string{"agent_turn": typeAgent, "start_agent_activity": typeAgent, "function_tool": typeTool}
-	// liveKitPlumbing are the spans that tell of the voice pipeline and not of the conversation.
+	liveKitTypes = map[string]string{
+		"agent_turn": typeAgent, "start_agent_activity": typeAgent, "function_tool": typeTool,
+	}
+	// liveKitPlumbing are the spans that describe the voice pipeline rather than the conversation.
 	liveKitPlumbing = []string{
 		"user_speaking", "agent_speaking", "eou_detection", "on_enter", "on_exit",
 		"start_agent_activity", "drain_agent_activity", "llm_request_run", "llm_fallback_adapter",
@@ -31,7 +33,7 @@ var liveKit = convention{
 	level: rules{{30, func(s *span) jsonv.Value {
 		return answerIf(s.Scope.Name == liveKitScope && slices.Contains(liveKitPlumbing, s.Name), levelDebug)
 	}}},
-	io: []family{{100, func(s *span) (sides, bool) {
+	io: []ioRule{{100, func(s *span) (sides, bool) {
 		return either(or(s.firstSet(liveKitInputs...), s.get("lk.user_input")),
 			or(s.first(given, "lk.function_tool.output"), s.get("lk.response.text")))
 	}}},

@@ -5,7 +5,7 @@ import "github.com/tracefold/tracefold/internal/base/jsonv"
 // logfire is Pydantic's Logfire.
 var logfire = convention{
 	name: rules{{30, truthy("logfire.msg")}},
-	io: []family{
+	io: []ioRule{
 		{90, pair("prompt", "all_messages_events")},
 		{110, logfireEvents},
 	},

@@ -42,7 +42,7 @@ type LogContent struct {
 }
 
 // ReadLogs reads the log events of one span, in order, by the rules for span events of the same names.
-// A side that some events give is also given by any larger set of events.
+// If some events give an input or an output, any larger set of events gives one too.
 func ReadLogs(records []otlp.Event) LogContent {
 	var events []otlp.Event
 	var details []jsonv.Member
@@ -53,15 +53,15 @@ func ReadLogs(records []otlp.Event) LogContent {
 			events = append(events, asSpanEvent(record))
 		}
 	}
-	// One call may have several details events, such as one for each side. Of a repeated key an object keeps the last
-	// value, and the first should stand.
+	// One call may have several details events, such as one for each side. The first value of a repeated key
+	// should win, and an object keeps the last.
 	slices.Reverse(details)
 	allDetails := jsonv.NewObject(details...)
 	events = append(events, otlp.Event{Name: detailsEventName, Attributes: allDetails})
 
 	s := newSpan(&otlp.Span{Events: events, Origin: new(otlp.Origin)}, 0)
-	io := s.firstFamily()
-	content := LogContent{input: io.input, toolDefinitions: allDetails.Get(toolDefinitionsKey), output: text(io.output)}
+	io := s.applyIORules()
+	content := LogContent{input: io.input, output: text(io.output), toolDefinitions: allDetails.Get(toolDefinitionsKey)}
 	content.toolCalls, content.toolCallNames = tools.Calls(jsonv.NewString(content.output))
 	return content
 }
@@ -144,7 +144,7 @@ const (
 	toolCallsGap
 	// ownTools says that the row's input has the span's tool definitions, which stay when the gap is filled.
 	ownTools
-	// recorded is set in all gaps but those of a span that an earlier release stored.
+	// recorded is always set, except for a span that was stored by a release which did not note gaps.
 	recorded
 )
 
@@ -177,7 +177,7 @@ func gapsIn(io sides, toolCallsSettled bool) Gaps {
 	return gaps
 }
 
-// OrThoseOf returns g if it was recorded, and else the sides that the span's row lacks.
+// OrThoseOf returns g if it was recorded. Otherwise it derives the gaps from what the span's row lacks.
 func (g Gaps) OrThoseOf(r *row.Event) Gaps {
 	if g&recorded != 0 {
 		return g

@@ -20,8 +20,8 @@ type metadata struct {
 	own, ofTrace []jsonv.Member
 }
 
-// metadata puts the trace's members first, where row.Marks counts them. Of the others, a later one replaces an
-// earlier one.
+// metadata gathers the span's metadata. The trace's members come first, because row.Marks counts them from the start.
+// They are also appended last, so that no other member replaces them.
 func (s *span) metadata() metadata {
 	m := metadata{
 		own:     s.appendMetadata(nil, observationMetadata),
@@ -29,7 +29,8 @@ func (s *span) metadata() metadata {
 	}
 	members := append(make([]jsonv.Member, 0, 8), m.ofTrace...)
 	members = append(members, member("attributes", s.leftover()))
-	members = s.appendException(s.appendOrigin(members))
+	members = s.appendOrigin(members)
+	members = s.appendException(members)
 	members = append(members, m.own...)
 	// A repeated key keeps its first place and takes its last value.
 	m.all = jsonv.NewObject(append(members, m.ofTrace...)...)
@@ -52,8 +53,8 @@ func (s *span) describeMetadata(r *row.Event, m metadata) row.Marks {
 	return marks
 }
 
-// keepTraceSide reports whether the span gives its trace an input or output. One that is not the span's own has no
-// column, and goes into the metadata, which overflow and deletion cover.
+// keepTraceSide reports whether the span gives its trace an input or output. If that differs from the span's own,
+// no column can hold it, so it is added to the metadata. Overflow and deletion cover the metadata.
 func keepTraceSide(r *row.Event, name string, side jsonv.Value, own string) bool {
 	if !side.Present() {
 		return false
@@ -65,15 +66,17 @@ func keepTraceSide(r *row.Event, name string, side jsonv.Value, own string) bool
 	return true
 }
 
-// traceEntries counts the leaves of the trace's members. One that held tool definitions has moved to the input.
+// traceEntries counts the leaves of the trace's members. A member with tool definitions is no longer among
+// them, because it has moved to the input.
 func (m metadata) traceEntries() int {
-	all, kept := m.all.Members(), 0
+	all := m.all.Members()
+	kept := 0
 	for _, wanted := range m.ofTrace {
 		if kept < len(all) && all[kept].Key == wanted.Key {
 			kept++
 		}
 	}
-	leaves, _ := measure(all[:kept], 0)
+	leaves, _ := countLeaves(all[:kept], 0)
 	return leaves
 }
 
@@ -87,12 +90,12 @@ func (m metadata) isDotted() bool {
 	return some(hasDot) && !some(isObject)
 }
 
-// appendTexts appends the positions of the strings that a reader would take for other scalars. The first leaf has
-// the given position, and the one after the last is returned.
+// appendTexts appends the position of each leaf that is a string but reads like a number, a boolean or null.
+// It takes the position of the first leaf, and returns the position after the last.
 func appendTexts(positions []int, members []jsonv.Member, path, position int) ([]int, int) {
 	for i := range members {
 		m := &members[i]
-		if enters(m, path) {
+		if isFlattened(m, path) {
 			positions, position = appendTexts(positions, m.Value.Members(), path+len(m.Key)+1, position)
 			continue
 		}
@@ -169,7 +172,7 @@ func (a *attributes) appendMetadata(members []jsonv.Member, keys metadataKeys) [
 
 // flatten lists the leaves of an object under their dotted paths. Arrays are leaves, and names may repeat.
 func flatten(object jsonv.Value) (names, values []string) {
-	leaves, size := measure(object.Members(), 0)
+	leaves, size := countLeaves(object.Members(), 0)
 	if leaves == 0 {
 		return nil, nil
 	}
@@ -180,19 +183,20 @@ func flatten(object jsonv.Value) (names, values []string) {
 	return f.names, f.values
 }
 
-// enters reports whether flattening goes into a member whose path has the given length.
-func enters(m *jsonv.Member, path int) bool {
+// isFlattened reports whether a member is an object that is flattened, given the length of the path that leads to it.
+func isFlattened(m *jsonv.Member, path int) bool {
 	return m.Value.Kind() == jsonv.Object && path+len(m.Key) <= maxPathBytes
 }
 
-// measure counts the leaves and the bytes of their names.
-func measure(members []jsonv.Member, path int) (leaves, size int) {
+// countLeaves counts the leaves and the bytes of their names.
+func countLeaves(members []jsonv.Member, path int) (leaves, size int) {
 	for i := range members {
 		n, bytes := 1, path+len(members[i].Key)
-		if enters(&members[i], path) {
-			n, bytes = measure(members[i].Value.Members(), bytes+1)
+		if isFlattened(&members[i], path) {
+			n, bytes = countLeaves(members[i].Value.Members(), bytes+1)
 		}
-		leaves, size = leaves+n, size+bytes
+		leaves += n
+		size += bytes
 	}
 	return leaves, size
 }
@@ -205,13 +209,14 @@ type flattener struct {
 func (f *flattener) walk(members []jsonv.Member, path []byte) {
 	for i := range members {
 		m := &members[i]
-		if enters(m, len(path)) {
+		if isFlattened(m, len(path)) {
 			f.walk(m.Value.Members(), append(append(path, m.Key...), '.'))
 			continue
 		}
 		start := f.text.Len()
 		f.text.Write(path)
 		f.text.WriteString(m.Key)
-		f.names, f.values = append(f.names, f.text.String()[start:]), append(f.values, text(m.Value))
+		f.names = append(f.names, f.text.String()[start:])
+		f.values = append(f.values, text(m.Value))
 	}
 }

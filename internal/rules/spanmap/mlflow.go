@@ -26,7 +26,7 @@ var mlflow = convention{
 		{54, mlflowText("mlflow.trace.session")},
 	},
 	model:    rules{{55, mlflowText(mlflowModelKey)}},
-	io:       []family{{120, pair("mlflow.spanInputs", "mlflow.spanOutputs")}},
+	io:       []ioRule{{120, pair("mlflow.spanInputs", "mlflow.spanOutputs")}},
 	consumed: []string{"mlflow.spanInputs", "mlflow.spanOutputs"},
 }
 

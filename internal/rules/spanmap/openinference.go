@@ -36,7 +36,7 @@ var openInference = convention{
 	},
 	usageObject: rules{{30, usageOfCacheWrite}},
 	cost:        rules{{30, totalCostIn("llm.cost.total")}},
-	io: []family{
+	io: []ioRule{
 		{140, pair("input.value", openInferenceOutputKey)},
 		{190, indexed("llm.input_messages", "llm.output_messages")},
 	},

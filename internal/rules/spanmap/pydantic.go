@@ -10,7 +10,7 @@ const (
 // pydantic is Pydantic AI.
 var pydantic = convention{
 	parameters: rules{{50, parametersIn("model_config")}},
-	io: []family{
+	io: []ioRule{
 		{160, func(s *span) (sides, bool) {
 			if s.Scope.Name != pydanticScope {
 				return sides{}, false

@@ -15,19 +15,26 @@ type span struct {
 	resource   attributes
 	start, end row.Time
 	adjusted   row.Adjustments
-	// families are the input and output rules, for a rule that applies them to a span event.
-	families []family
-	// usageObjects are the rules of that name. A usage rule cannot ask known for them, because it is a part of known.
+	// ioRules and usageObjects repeat the rules of known, for the rules that apply other rules. Such a rule cannot
+	// refer to known, because that would be an initialization cycle.
+	ioRules      []ioRule
 	usageObjects rules
-	parses       []jsonv.Member
-	// taken are the attributes that an input or output rule used. They and the keys under them are consumed.
+	// parses holds the attributes whose JSON text has been parsed.
+	parses []jsonv.Member
+	// taken are the attributes that an input or output rule used. They and the keys under them stay out
+	// of the metadata.
 	taken []string
 }
 
 func newSpan(source *otlp.Span, arrival row.Time) *span {
 	s := &span{
-		Span: source, attributes: index(source.Attributes), resource: index(source.Resource),
-		start: source.Start, end: source.End, adjusted: source.Adjusted, families: known.io,
+		Span:         source,
+		attributes:   index(source.Attributes),
+		resource:     index(source.Resource),
+		start:        source.Start,
+		end:          source.End,
+		adjusted:     source.Adjusted,
+		ioRules:      known.io,
 		usageObjects: known.usageObject,
 	}
 	switch {
@@ -42,11 +49,11 @@ func newSpan(source *otlp.Span, arrival row.Time) *span {
 	return s
 }
 
-// within returns a span of the same origin that has an event's attributes, and no events.
-func (s *span) within(event otlp.Event) *span {
+// eventAsSpan presents a span event as a child span, so that the rules can read the event's attributes.
+func (s *span) eventAsSpan(event otlp.Event) *span {
 	return &span{
 		Span:       &otlp.Span{Origin: s.Origin, ParentSpanID: s.SpanID},
-		attributes: index(event.Attributes), resource: s.resource, families: s.families,
+		attributes: index(event.Attributes), resource: s.resource, ioRules: s.ioRules,
 	}
 }
 
@@ -79,8 +86,8 @@ func (s *span) fieldOf(key, field string) jsonv.Value {
 // attributes are those of a span, resource or event.
 type attributes struct {
 	members []jsonv.Member
-	// filter has one bit set for each key. The rules ask for far more keys than a span has, and this turns
-	// most of them away without a scan.
+	// filter has one bit set for each key. The rules look up far more keys than a span has, and the filter
+	// answers most of those lookups without a scan.
 	filter [4]uint64
 }
 
@@ -101,7 +108,8 @@ func filterBit(key string) uint8 {
 }
 
 func (a *attributes) find(key string) *jsonv.Value {
-	if bit := filterBit(key); a.filter[bit/64]&(1<<(bit%64)) == 0 {
+	bit := filterBit(key)
+	if a.filter[bit/64]&(1<<(bit%64)) == 0 {
 		return nil
 	}
 	for i := range a.members {

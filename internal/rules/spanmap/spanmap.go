@@ -35,14 +35,18 @@ type Mapped struct {
 func Map(source *otlp.Span, arrival row.Time) Mapped {
 	s := newSpan(source, arrival)
 	var m Mapped
+	s.describe(&m.Row)
+	s.completeRow(&m, s.modelCall(), s.inputOutput())
+	return m
+}
+
+// completeRow fills in all that describe has left out of m.
+func (s *span) completeRow(m *Mapped, call modelCall, io sides) {
 	r := &m.Row
-	s.describe(r)
 	s.describeOrigin(r)
 	s.describeExperiment(&r.Experiment)
-
 	m.Conversation = s.hasOnlyConversation()
 
-	call := s.modelCall()
 	m.Unpriced = call.wrapper
 	r.ProvidedModelName = call.model
 	r.ModelParameters = call.parameters.JSON()
@@ -53,11 +57,11 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 		}
 	}
 
-	io := s.inputOutput()
 	metadata := s.metadata()
 	input, withoutTools, toolsMoved := tools.MoveDefinitions(io.input, metadata.all)
 	metadata.all = withoutTools
-	r.Input, r.Output = text(input), text(io.output)
+	r.Input = text(input)
+	r.Output = text(io.output)
 	r.Tools = s.findTools(r)
 	if call.aggregate {
 		r.ToolCalls, r.ToolCallNames = nil, nil
@@ -65,7 +69,6 @@ func Map(source *otlp.Span, arrival row.Time) Mapped {
 	m.Marks = s.describeMetadata(r, metadata)
 	m.Gaps = s.gaps(io, toolsMoved, call.aggregate || r.ToolCalls != nil)
 	m.Adjusted = s.adjusted
-	return m
 }
 
 // Environment returns the environment that Map gives a span.
@@ -77,9 +80,11 @@ func (s *span) environment() string {
 
 // describe fills the columns that a row and a batch event have in common.
 func (s *span) describe(r *row.Event) {
-	r.TraceID, r.SpanID, r.ParentSpanID = s.TraceID, s.SpanID, s.ParentSpanID
-	end := s.end
-	r.StartTime, r.EndTime = s.start, &end
+	r.TraceID = s.TraceID
+	r.SpanID = s.SpanID
+	r.ParentSpanID = s.ParentSpanID
+	r.StartTime = s.start
+	r.EndTime = new(s.end)
 	r.Type = known.kind.first(s).Str()
 	r.Name = text(known.name.first(s))
 	r.Environment = s.environment()
@@ -96,8 +101,7 @@ func (s *span) describe(r *row.Event) {
 		Tags:      tags(known.tags.first(s)),
 	}
 	if ms, ok := known.completionStart.first(s).Float(); ok {
-		at := otlp.Millis(ms, &s.adjusted)
-		r.CompletionStartTime = &at
+		r.CompletionStartTime = new(otlp.Millis(ms, &s.adjusted))
 	}
 	if r.Type == typeGeneration {
 		r.PromptName = text(known.promptName.first(s))
@@ -105,7 +109,8 @@ func (s *span) describe(r *row.Event) {
 	}
 }
 
-// hasOnlyConversation reports whether the last of the session's rules, which reads the conversation id, answers.
+// hasOnlyConversation reports whether the span's session is nothing but its conversation id. The rule that reads the
+// conversation id is the last of the session's rules.
 func (s *span) hasOnlyConversation() bool {
 	others := known.session[:len(known.session)-1]
 	return s.get(conversationKey).Truthy() && !others.first(s).Present()
@@ -114,8 +119,7 @@ func (s *span) hasOnlyConversation() bool {
 func (s *span) promptVersion() *uint16 {
 	v := known.promptVersion.first(s)
 	if n, ok := leadingInteger(v).Int(); ok && n >= 0 && n <= math.MaxUint16 {
-		version := uint16(n)
-		return &version
+		return new(uint16(n))
 	}
 	if v.Filled() {
 		s.adjusted.Add(row.NumberDropped)
@@ -125,7 +129,8 @@ func (s *span) promptVersion() *uint16 {
 
 func (s *span) describeOrigin(r *row.Event) {
 	r.Source = "otel"
-	r.ScopeName, r.ScopeVersion = s.Scope.Name, s.Scope.Version
+	r.ScopeName = s.Scope.Name
+	r.ScopeVersion = s.Scope.Version
 	r.ServiceName = text(s.resource.get("service.name"))
 	r.ServiceVersion = text(s.resource.get("service.version"))
 	r.TelemetrySDKLanguage = text(s.resource.get("telemetry.sdk.language"))
@@ -142,8 +147,11 @@ type modelCall struct {
 }
 
 func (s *span) modelCall() modelCall {
-	call := modelCall{parameters: known.parameters.first(s), wrapper: known.wrapper.first(s).Present()}
-	call.aggregate = known.aggregate.first(s).Present()
+	call := modelCall{
+		parameters: known.parameters.first(s),
+		wrapper:    known.wrapper.first(s).Present(),
+		aggregate:  known.aggregate.first(s).Present(),
+	}
 	if !call.parameters.Present() {
 		call.parameters = jsonv.NewObject()
 	}
@@ -152,7 +160,8 @@ func (s *span) modelCall() modelCall {
 	}
 	call.model = text(known.model.first(s))
 	if !call.wrapper {
-		call.usage, call.cost = s.providedUsage(), known.cost.first(s)
+		call.usage = s.providedUsage()
+		call.cost = known.cost.first(s)
 	}
 	return call
 }

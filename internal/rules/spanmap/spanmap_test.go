@@ -140,8 +140,8 @@ func TestRanksAreDistinct(t *testing.T) {
 			t.Errorf("column %d has two rules of one rank", i)
 		}
 	}
-	if len(slices.CompactFunc(slices.Clone(known.io), func(a, b family) bool { return a.rank == b.rank })) != len(known.io) {
-		t.Error("two families have one rank")
+	if len(slices.CompactFunc(slices.Clone(known.io), func(a, b ioRule) bool { return a.rank == b.rank })) != len(known.io) {
+		t.Error("two ioRules have one rank")
 	}
 }
 

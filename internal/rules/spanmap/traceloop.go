@@ -32,7 +32,7 @@ var traceloop = convention{
 	},
 	session:         rules{{51, truthyUnder(traceloopPropertyPrefix, sessionNames...)}},
 	completionStart: rules{{90, firstEvent("gen_ai.content.completion.chunk", "llm.content.completion.chunk")}},
-	io: []family{
+	io: []ioRule{
 		{130, pair("traceloop.entity.input", "traceloop.entity.output")},
 		{180, indexed("gen_ai.prompt", "gen_ai.completion", promptTemplateKeys...)},
 	},

@@ -66,8 +66,8 @@ func aboveZero(v jsonv.Value) jsonv.Value {
 	return jsonv.Value{}
 }
 
-// RereadUsage returns what today's rules make of the usage of a stored span, whose metadata keeps the attributes
-// that it came in. It returns false if those do not tell, and the stored usage must stand.
+// RereadUsage reads the usage of a stored span again by today's rules, from the attributes in its metadata.
+// It returns false if those attributes do not give the usage, and then the stored usage must be kept.
 func RereadUsage(e *row.Event) (row.Map[uint64], bool) {
 	var attributes []jsonv.Member
 	for i, name := range e.MetadataNames {

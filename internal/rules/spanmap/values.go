@@ -71,7 +71,8 @@ func tags(v jsonv.Value) (list []string) {
 	if v.Kind() != jsonv.String {
 		return nil
 	}
-	if list = strings.Split(v.Str(), ","); len(list) > 1 {
+	list = strings.Split(v.Str(), ",")
+	if len(list) > 1 {
 		for i := range list {
 			list[i] = strings.TrimSpace(list[i])
 		}
@@ -127,7 +128,8 @@ func parametersOf(v jsonv.Value) jsonv.Value {
 	members := entries(v)
 	cleaned := make([]jsonv.Member, len(members))
 	for i, m := range members {
-		if cleaned[i] = m; m.Value.Kind() != jsonv.Number {
+		cleaned[i] = m
+		if m.Value.Kind() != jsonv.Number {
 			cleaned[i].Value = jsonv.NewString(m.Value.Text())
 		}
 	}

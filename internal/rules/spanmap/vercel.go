@@ -23,14 +23,18 @@ const (
 
 var (
 	vercelGenerations = []string{
-		"ai.generateText.doGenerate", "ai.streamText.doStream", "ai.generateObject.doGenerate", "ai.streamObject.doStream",
+		"ai.generateText.doGenerate", "ai.streamText.doStream",
+		"ai.generateObject.doGenerate", "ai.streamObject.doStream",
 	}
 	vercelEmbeddings = []string{"ai.embedMany.doEmbed", "ai.embed.doEmbed"}
 	// vercelWrappers report again the usage of the model calls inside them.
-	vercelWrappers = []string{"ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject", "ai.embed", "ai.embedMany"}
-	vercelInputs   = []string{"ai.prompt.messages", "ai.prompt", "ai.toolCall.args"}
-	vercelResults  = []string{
-		"ai.result.text", "ai.toolCall.result", "ai.response.object", "ai.result.object", vercelCallsKey, "ai.result.toolCalls",
+	vercelWrappers = []string{
+		"ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject", "ai.embed", "ai.embedMany",
+	}
+	vercelInputs  = []string{"ai.prompt.messages", "ai.prompt", "ai.toolCall.args"}
+	vercelResults = []string{
+		"ai.result.text", "ai.toolCall.result", "ai.response.object", "ai.result.object",
+		vercelCallsKey, "ai.result.toolCalls",
 	}
 )
 
@@ -51,19 +55,20 @@ var vercel = convention{
 		operation := s.get(vercelOperationKey).Str()
 		return answerIf(slices.Contains(vercelWrappers, operation), operation)
 	}}},
-	io:            []family{{30, vercelSides}},
+	io:            []ioRule{{30, vercelSides}},
 	consumed:      slices.Concat(vercelInputs, vercelResults, []string{vercelTextKey}),
 	consumedTrees: []string{"ai.telemetry.metadata"},
 }
 
-// vercelMetadataKey returns the metadata key that an attribute sets. Those that fill a column set none.
+// vercelMetadataKey returns the metadata key that an attribute sets. An attribute that fills a column sets none.
 func vercelMetadataKey(attribute string) (string, bool) {
 	key, ok := strings.CutPrefix(attribute, vercelMetadataPrefix)
 	return key, ok && key != "userId" && key != "sessionId" && key != "tags" && key != "langfusePrompt"
 }
 
 func vercelType(s *span) jsonv.Value {
-	name, id := s.get("operation.name").Str(), s.get(vercelOperationKey).Str()
+	name := s.get("operation.name").Str()
+	id := s.get(vercelOperationKey).Str()
 	is := func(operation string) bool { return id == operation || strings.HasPrefix(name, operation) }
 	hasModel := s.anyFilled(langfuseModelKey, "ai.model.id", requestModelKey, responseModelKey)
 	switch {
@@ -78,7 +83,8 @@ func vercelType(s *span) jsonv.Value {
 
 func vercelName(s *span) jsonv.Value {
 	operation := s.firstSet(vercelOperationKey)
-	if function := s.get("ai.telemetry.functionId"); operation.Present() && function.Truthy() {
+	function := s.get("ai.telemetry.functionId")
+	if operation.Present() && function.Truthy() {
 		return jsonv.NewString(loose(function) + ":" + loose(operation))
 	}
 	return operation
@@ -110,7 +116,7 @@ var vercelSettings = []struct {
 }
 
 // hasVercelDetails reports whether a span of version 7, which follows the GenAI conventions, also has the SDK's own
-// attributes for what those cannot say.
+// attributes for what the conventions cannot express.
 func (s *span) hasVercelDetails() bool {
 	return s.Scope.Name == vercelGenAIScope && (s.anyFilled(vercelProviderKey) || s.anyUnder("ai.usage."))
 }
@@ -166,7 +172,8 @@ func vercelOutput(s *span) jsonv.Value {
 	content, calls := s.get(vercelTextKey), s.get(vercelCallsKey)
 	switch {
 	case content.Present() && calls.Present():
-		return jsonv.NewObject(member("role", jsonv.NewString("assistant")), member("content", content), member("tool_calls", calls))
+		role := member("role", jsonv.NewString("assistant"))
+		return jsonv.NewObject(role, member("content", content), member("tool_calls", calls))
 	case given(content):
 		return content
 	default:

@@ -13,7 +13,8 @@ func vercelUsage(s *span) (usage.Report, bool) {
 	}
 	provider := s.parsed(vercelProviderKey)
 	cached, reasoning := s.vercelCount("cachedInputTokens"), s.vercelCount("reasoningTokens")
-	if (provider.Truthy() && provider.Kind() != jsonv.Object) || cached.Kind() == jsonv.String || reasoning.Kind() == jsonv.String {
+	malformedProvider := provider.Truthy() && provider.Kind() != jsonv.Object
+	if malformedProvider || cached.Kind() == jsonv.String || reasoning.Kind() == jsonv.String {
 		return usage.Report{}, false
 	}
 	openAI, anthropic := provider.Get("openai"), provider.Get("anthropic")
@@ -29,8 +30,8 @@ func vercelUsage(s *span) (usage.Report, bool) {
 	}
 	add(usage.CacheRead, cached, openAI.Get("cachedPromptTokens"), anthropic.Get("usage", "cache_read_input_tokens"),
 		anthropic.Get("cacheReadInputTokens"), google.Get("cachedContentTokenCount"))
-	add(usage.CacheWrite, anthropic.Get("usage", "cache_creation_input_tokens"), anthropic.Get("cacheCreationInputTokens"),
-		provider.Get("bedrock", "usage", "cacheCreationInputTokens"))
+	add(usage.CacheWrite, anthropic.Get("usage", "cache_creation_input_tokens"),
+		anthropic.Get("cacheCreationInputTokens"), provider.Get("bedrock", "usage", "cacheCreationInputTokens"))
 	add(usage.CacheWrite5m, anthropic.Get("usage", "cache_creation", "ephemeral_5m_input_tokens"))
 	add(usage.CacheWrite1h, anthropic.Get("usage", "cache_creation", "ephemeral_1h_input_tokens"))
 	add(usage.Reasoning, reasoning, openAI.Get("reasoningTokens"), google.Get("thoughtsTokenCount"))
