@@ -49,7 +49,7 @@ func Migrate(ctx context.Context, c *clickhouse.Client) error {
 	if err != nil {
 		return err
 	}
-	if err := s.usable(); err != nil {
+	if err := s.checkUsable(); err != nil {
 		return err
 	}
 	if s.version < langfuseTables && s.langfuse != nil {
@@ -67,16 +67,16 @@ func Migrate(ctx context.Context, c *clickhouse.Client) error {
 }
 
 func apply(ctx context.Context, c *clickhouse.Client, d dialect, m migration, s state) error {
-	statements := append([]string{
+	statements := []string{
 		"CREATE TABLE IF NOT EXISTS " + ownRecord + d.OnCluster +
-			" (version UInt32, name String, applied_at DateTime DEFAULT now()) ENGINE = " + d.Replicated + "ReplacingMergeTree ORDER BY version",
-	}, m.statements...)
-	adopted := m.version == langfuseTables && s.langfuse != nil
-	if adopted && !s.begun {
-		m.name = adoptedName
+			" (version UInt32, name String, applied_at DateTime DEFAULT now())" +
+			" ENGINE = " + d.Replicated + "ReplacingMergeTree ORDER BY version",
 	}
-	if adopted {
-		statements = statements[:1]
+	adopted := m.version == langfuseTables && s.langfuse != nil
+	if !adopted {
+		statements = append(statements, m.statements...)
+	} else if !s.begun {
+		m.name = adoptedName
 	}
 	for _, statement := range statements {
 		if err := c.Exec(ctx, statement); err != nil {
@@ -105,7 +105,7 @@ type state struct {
 }
 
 func readState(ctx context.Context, c *clickhouse.Client) (s state, err error) {
-	if err := checkVariant(ctx, c); err != nil {
+	if err := checkReplication(ctx, c); err != nil {
 		return s, err
 	}
 	own, err := newest[applied](ctx, c, ownRecord, "version")
@@ -115,7 +115,8 @@ func readState(ctx context.Context, c *clickhouse.Client) (s state, err error) {
 	if own != nil {
 		s.version = own.Version
 	}
-	if s.langfuse, err = newest[langfuseApplied](ctx, c, langfuseRecord, "sequence"); err != nil {
+	s.langfuse, err = newest[langfuseApplied](ctx, c, langfuseRecord, "sequence")
+	if err != nil {
 		return s, err
 	}
 	engines, err := enginesOf(ctx, c)
@@ -148,18 +149,20 @@ func newest[T any](ctx context.Context, c *clickhouse.Client, table, order strin
 	return last, nil
 }
 
-// usable reports a state that no migration of ours can mend. The migrations of a later release only add, so that its
-// predecessor can still run: they are no obstacle.
-func (s state) usable() error {
+// checkUsable refuses a state that none of our migrations can repair. It accepts the migrations of a later release, which
+// only add, so that the release before can still run.
+func (s state) checkUsable() error {
 	switch {
 	case s.unexplained:
-		return fmt.Errorf("%w: the database has a table traces, but no row in %s says what made it", ErrIncompatible, langfuseRecord)
+		return incompatible("the database has a table traces, but no row in %s says what made it", langfuseRecord)
 	case s.langfuse == nil:
 		return nil
 	case s.langfuse.Dirty != 0:
-		return fmt.Errorf("%w: Langfuse's migration %d is unfinished, so let Langfuse complete or repair it", ErrIncompatible, s.langfuse.Version)
+		return incompatible("Langfuse's migration %d is unfinished, so let Langfuse complete or repair it",
+			s.langfuse.Version)
 	case s.langfuse.Version < langfuseVersion:
-		return fmt.Errorf("%w: Langfuse's tables are at its migration %d, so upgrade Langfuse to 4.16 (migration %d)", ErrIncompatible, s.langfuse.Version, langfuseVersion)
+		return incompatible("Langfuse's tables are at its migration %d, so upgrade Langfuse to 4.16 (migration %d)",
+			s.langfuse.Version, langfuseVersion)
 	}
 	return nil
 }
@@ -167,7 +170,8 @@ func (s state) usable() error {
 // Adopted reports whether Langfuse has made the tables, and so may be writing to them.
 func Adopted(ctx context.Context, c *clickhouse.Client) (adopted bool, err error) {
 	err = c.Current(ctx, []string{ownRecord}, func(q clickhouse.Querier) error {
-		first, err := clickhouse.Select[applied](ctx, q, fmt.Sprintf("SELECT name FROM %s FINAL WHERE version = %d", ownRecord, langfuseTables))
+		query := fmt.Sprintf("SELECT name FROM %s FINAL WHERE version = %d", ownRecord, langfuseTables)
+		first, err := clickhouse.Select[applied](ctx, q, query)
 		adopted = len(first) > 0 && first[0].Name == adoptedName
 		return err
 	})

@@ -1,3 +1,5 @@
+//go:build !quick
+
 package ddl_test
 
 import (

@@ -56,7 +56,8 @@ func loadMigrations(d dialect) ([]migration, error) {
 		}
 		m := migration{version: uint32(i + 1), name: strings.TrimSuffix(entry.Name(), ".sql")}
 		for statement := range strings.SplitSeq(strings.ReplaceAll(sql.String(), "\r\n", "\n"), ";\n") {
-			if statement = strings.TrimSpace(statement); statement != "" {
+			statement = strings.TrimSpace(statement)
+			if statement != "" {
 				m.statements = append(m.statements, statement)
 			}
 		}

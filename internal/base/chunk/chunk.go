@@ -3,7 +3,7 @@ package chunk
 
 import "iter"
 
-// ByWeight yields runs of items, each ending with the one that takes its weight to limit.
+// ByWeight yields consecutive chunks of items. A chunk ends with the item that brings its weight to limit or beyond.
 func ByWeight[T any](items []T, limit int, weigh func(T) int) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
 		for start, end := 0, 0; start < len(items); start = end {

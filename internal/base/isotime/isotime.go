@@ -38,7 +38,8 @@ func Parse(s string, adj *row.Adjustments) (row.Time, error) {
 	extended = c.skip(":")
 	minute, second, milli := c.number(2), 0, 0
 	if (extended && c.skip(":")) || (!extended && c.atDigit()) {
-		if second = c.number(2); c.skip(".,") {
+		second = c.number(2)
+		if c.skip(".,") {
 			milli = c.milliseconds()
 		}
 	}

@@ -14,7 +14,8 @@ import (
 var (
 	// Days lead, because Go's durations have no unit for them.
 	elapsed   = regexp.MustCompile(`^-?(?:(\d{1,5})d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms))*)(?:ago)?$`)
-	errMoment = errors.New("not a time such as 2025-01-31T09:30:00Z, a date such as 2025-01-31, a duration before now such as 2h or 1d12h, or now")
+	errMoment = errors.New("not a time such as 2025-01-31T09:30:00Z, a date such as 2025-01-31, " +
+		"a duration before now such as 2h or 1d12h, or now")
 )
 
 // Moment reads a time as an operator writes it: all that Parse takes, a bare date, which begins at midnight UTC,

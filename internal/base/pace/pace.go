@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Sleep reports whether d has passed and ctx has not ended.
+// Sleep waits for d, or until ctx ends. It reports whether ctx is still alive.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -19,7 +19,8 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 // Every yields after each interval, until ctx ends. A slow loop misses turns.
 func Every(ctx context.Context, interval time.Duration) iter.Seq[time.Time] {
 	return func(yield func(time.Time) bool) {
-		for ticks := time.Tick(interval); ; {
+		ticks := time.Tick(interval)
+		for {
 			select {
 			case <-ctx.Done():
 				return

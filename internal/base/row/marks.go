@@ -13,8 +13,8 @@ import (
 type Marks struct {
 	// Root says that the span has a parent and asked to count as its trace's root.
 	Root bool
-	// Input and Output say that the span set its trace's. The text is in its metadata, under TraceInputName or
-	// TraceOutputName, unless it is the same as the span's own.
+	// Input and Output say that the span set its trace's input or output. The text is in the span's metadata, under
+	// TraceInputName or TraceOutputName, unless it equals the span's own input or output.
 	Input, Output bool
 	// Dotted says that the dots in the names of the span's metadata are part of its keys, and are not paths.
 	Dotted bool
@@ -69,7 +69,7 @@ func (m Marks) Fragment() string {
 	return MarksStart + strings.Join(words, ",")
 }
 
-// Marks reads the row's marks, and passes over any that it does not know.
+// Marks reads the row's marks, and ignores any mark that it does not know.
 func (e *Event) Marks() (m Marks) {
 	_, fragment, _ := strings.Cut(e.BlobStorageFilePath, MarksStart)
 	for word := range strings.SplitSeq(fragment, ",") {

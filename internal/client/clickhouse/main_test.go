@@ -1,3 +1,5 @@
+//go:build !quick
+
 package clickhouse_test
 
 import (

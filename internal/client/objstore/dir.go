@@ -56,7 +56,7 @@ func AttachDir(root string) (*Dir, error) {
 		return nil, fmt.Errorf("open object directory: %w", err)
 	}
 	d := &Dir{root: root}
-	if err := d.present(); err != nil {
+	if err := d.checkPresent(); err != nil {
 		return nil, err
 	}
 	return d, nil
@@ -124,7 +124,8 @@ func writeFile(name string, data io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(f, data); err == nil {
+	_, err = io.Copy(f, data)
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
@@ -201,7 +202,7 @@ func (d *Dir) Open(ctx context.Context, key string) (*os.File, Info, error) {
 func (d *Dir) openObject(key string) (*os.File, Info, error) {
 	f, err := open(d.path(key), os.O_RDONLY)
 	if missing(err) {
-		err = cmp.Or(d.present(), ErrNotFound)
+		err = cmp.Or(d.checkPresent(), ErrNotFound)
 	}
 	if err != nil {
 		return nil, Info{}, err
@@ -223,7 +224,8 @@ func (d *Dir) read(key string, offset, length int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if length, err = rangeLength(info.Size, offset, length); err != nil {
+	length, err = rangeLength(info.Size, offset, length)
+	if err != nil {
 		return nil, err
 	}
 	data := make([]byte, length)
@@ -231,8 +233,8 @@ func (d *Dir) read(key string, offset, length int64) ([]byte, error) {
 	return data, err
 }
 
-// present tells a missing object from a missing store, such as an unmounted disk.
-func (d *Dir) present() error {
+// checkPresent fails if the whole store is missing, as on an unmounted disk. That must not pass for a missing object.
+func (d *Dir) checkPresent() error {
 	if _, err := os.Stat(d.path(stagingFolder)); err != nil {
 		return fmt.Errorf("the object directory has gone: %w", err)
 	}
@@ -250,7 +252,8 @@ func (d *Dir) Delete(ctx context.Context, keys ...string) error {
 		if err := errors.Join(ctx.Err(), CheckKey(key)); err != nil {
 			return err
 		}
-		if err := syscall.Unlink(d.path(key)); err != nil && !missing(err) && !errors.Is(err, syscall.EISDIR) {
+		err := syscall.Unlink(d.path(key))
+		if err != nil && !missing(err) && !errors.Is(err, syscall.EISDIR) {
 			return fmt.Errorf("delete %s: %w", key, err)
 		}
 		folders[path.Dir(key)] = struct{}{}

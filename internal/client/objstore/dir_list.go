@@ -29,9 +29,9 @@ func (d *Dir) List(ctx context.Context, prefix string) iter.Seq2[string, error] 
 func (d *Dir) walk(ctx context.Context, folder, start string, yield func(string, error) bool) bool {
 	entries, err := os.ReadDir(d.path(folder))
 	if missing(err) {
-		err = d.present()
+		err = d.checkPresent()
 	}
-	if err = errors.Join(ctx.Err(), err); err != nil {
+	if err := errors.Join(ctx.Err(), err); err != nil {
 		yield("", fmt.Errorf("list %s: %w", folder, err))
 		return false
 	}

@@ -15,7 +15,7 @@ import (
 // Encrypts reports whether writes ask for server-side encryption.
 func (s *S3) Encrypts() bool { return s.sse != "" }
 
-// Upload is what a presigned URL takes, and nothing else.
+// Upload describes the only object that a presigned URL accepts.
 type Upload struct {
 	ContentType string
 	Size        int64
@@ -25,12 +25,12 @@ type Upload struct {
 
 // PresignPut returns a URL that takes one upload. It does not ask for encryption: S3 wants that in headers,
 // which a client that is given only a URL will not send.
-func (s *S3) PresignPut(ctx context.Context, key string, upload Upload, lasts time.Duration) (string, error) {
+func (s *S3) PresignPut(ctx context.Context, key string, upload Upload, lifetime time.Duration) (string, error) {
 	if err := CheckKey(key); err != nil {
 		return "", err
 	}
 	signed, err := s3.NewPresignClient(s.client).PresignPutObject(ctx, &s3.PutObjectInput{Bucket: &s.bucket, Key: &key},
-		func(o *s3.PresignOptions) { o.Expires, o.Presigner = lasts, uploadSigner(upload) })
+		func(o *s3.PresignOptions) { o.Expires, o.Presigner = lifetime, uploadSigner(upload) })
 	if err != nil {
 		return "", fmt.Errorf("presign %s: %w", key, err)
 	}
@@ -44,24 +44,28 @@ type uploadSigner Upload
 func (u uploadSigner) PresignHTTP(ctx context.Context, credentials aws.Credentials, r *http.Request,
 	payloadHash, service, region string, at time.Time, options ...func(*v4.SignerOptions),
 ) (string, http.Header, error) {
-	r.ContentLength, r.Header = u.Size, http.Header{"Content-Type": {u.ContentType}}
+	r.ContentLength = u.Size
+	r.Header = http.Header{"Content-Type": {u.ContentType}}
 	// Langfuse's SDKs leave the checksum out when they upload to Google's storage.
 	if !strings.HasSuffix(r.URL.Hostname(), "storage.googleapis.com") {
 		r.Header.Set("X-Amz-Checksum-Sha256", u.SHA256)
 	}
 	return v4.NewSigner(func(o *v4.SignerOptions) {
-		o.DisableHeaderHoisting, o.DisableURIPathEscaping = true, true
+		o.DisableHeaderHoisting = true
+		o.DisableURIPathEscaping = true
 	}).PresignHTTP(ctx, credentials, r, payloadHash, service, region, at, options...)
 }
 
 // PresignGet returns a URL that serves an object with the given Content-Type and Content-Disposition.
-func (s *S3) PresignGet(ctx context.Context, key, contentType, disposition string, lasts time.Duration) (string, error) {
+func (s *S3) PresignGet(
+	ctx context.Context, key, contentType, disposition string, lifetime time.Duration,
+) (string, error) {
 	if err := CheckKey(key); err != nil {
 		return "", err
 	}
 	signed, err := s3.NewPresignClient(s.client).PresignGetObject(ctx, &s3.GetObjectInput{
 		Bucket: &s.bucket, Key: &key, ResponseContentType: &contentType, ResponseContentDisposition: &disposition,
-	}, s3.WithPresignExpires(lasts))
+	}, s3.WithPresignExpires(lifetime))
 	if err != nil {
 		return "", fmt.Errorf("presign %s: %w", key, err)
 	}

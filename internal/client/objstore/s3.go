@@ -40,7 +40,8 @@ type S3 struct {
 func (s *S3) CheckPrefix(ctx context.Context, prefix string) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if _, err := s.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &prefix, MaxKeys: aws.Int32(1)}); err != nil {
+	request := &s3.ListObjectsV2Input{Bucket: &s.bucket, Prefix: &prefix, MaxKeys: aws.Int32(1)}
+	if _, err := s.client.ListObjectsV2(ctx, request); err != nil {
 		return fmt.Errorf("check bucket %s: %w", s.bucket, err)
 	}
 	return nil
@@ -51,10 +52,15 @@ func (s *S3) Put(ctx context.Context, key string, data []byte) error {
 	if err := CheckKey(key); err != nil {
 		return err
 	}
+	return s.put(ctx, key, nil, data)
+}
+
+// put stores an object in one request. contentType may be nil.
+func (s *S3) put(ctx context.Context, key string, contentType *string, data []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	_, err := s.client.PutObject(ctx, &s3.PutObjectInput{
-		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data),
+		Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(data), ContentType: contentType,
 		ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
 	}, withContentMD5)
 	if err != nil {
@@ -108,11 +114,12 @@ func (s *S3) read(ctx context.Context, key string, offset, length int64) ([]byte
 	}
 	in := &s3.GetObjectInput{Bucket: &s.bucket, Key: &key}
 	if offset > 0 || length > 0 {
-		span := "bytes=" + strconv.FormatInt(first, 10) + "-"
-		if end := offset + length; length >= 0 && end > 0 {
-			span += strconv.FormatInt(end-1, 10)
+		byteRange := "bytes=" + strconv.FormatInt(first, 10) + "-"
+		end := offset + length
+		if length >= 0 && end > 0 {
+			byteRange += strconv.FormatInt(end-1, 10)
 		}
-		in.Range = &span
+		in.Range = &byteRange
 	}
 	out, err := s.client.GetObject(ctx, in)
 	if err != nil {
@@ -126,7 +133,8 @@ func (s *S3) read(ctx context.Context, key string, offset, length int64) ([]byte
 		first = 0 // HTTP lets a server answer a range with the whole object.
 	}
 	skip := offset - first
-	if length, err = rangeLength(*out.ContentLength, skip, length); err != nil {
+	length, err = rangeLength(*out.ContentLength, skip, length)
+	if err != nil {
 		return nil, err
 	}
 	data := make([]byte, skip+length)
@@ -143,14 +151,19 @@ func (s *S3) Stat(ctx context.Context, key string) (Info, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	out, err := s.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &s.bucket, Key: &key, ChecksumMode: types.ChecksumModeEnabled})
+	request := &s3.HeadObjectInput{Bucket: &s.bucket, Key: &key, ChecksumMode: types.ChecksumModeEnabled}
+	out, err := s.client.HeadObject(ctx, request)
 	if statusCode(err) == http.StatusNotFound {
 		err = ErrNotFound
 	}
 	if err != nil {
 		return Info{}, fmt.Errorf("stat %s: %w", key, err)
 	}
-	return Info{Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), SHA256: aws.ToString(out.ChecksumSHA256)}, nil
+	return Info{
+		Size:     aws.ToInt64(out.ContentLength),
+		Modified: aws.ToTime(out.LastModified),
+		SHA256:   aws.ToString(out.ChecksumSHA256),
+	}, nil
 }
 
 // List implements Store. It asks for one page of keys at a time.
@@ -167,7 +180,8 @@ func (s *S3) List(ctx context.Context, prefix string) iter.Seq2[string, error] {
 			}
 			for _, object := range page.Contents {
 				// Consoles make placeholders such as "folder/", which no call here could read or delete.
-				if key := aws.ToString(object.Key); CheckKey(key) == nil && !yield(key, nil) {
+				key := aws.ToString(object.Key)
+				if CheckKey(key) == nil && !yield(key, nil) {
 					return
 				}
 			}
@@ -202,7 +216,8 @@ func (s *S3) deleteBatch(ctx context.Context, keys []string) error {
 		return fmt.Errorf("delete %d objects: %w", len(keys), err)
 	}
 	for _, failure := range out.Errors {
-		if code := aws.ToString(failure.Code); code != "NoSuchKey" {
+		code := aws.ToString(failure.Code)
+		if code != "NoSuchKey" {
 			return fmt.Errorf("delete %s: %w", aws.ToString(failure.Key),
 				&smithy.GenericAPIError{Code: code, Message: aws.ToString(failure.Message)})
 		}

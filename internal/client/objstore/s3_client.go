@@ -62,14 +62,15 @@ func (c S3Config) validate() error {
 		return errors.New("a KMS key needs the server-side encryption aws:kms")
 	}
 	if c.Endpoint != "" {
-		if u, err := url.Parse(c.Endpoint); err != nil || u.Host == "" || u.User != nil || (u.Scheme != "http" && u.Scheme != "https") {
+		u, err := url.Parse(c.Endpoint)
+		if err != nil || u.Host == "" || u.User != nil || (u.Scheme != "http" && u.Scheme != "https") {
 			return errors.New("the endpoint must be an http:// or https:// URL without a user or password")
 		}
 	}
 	return nil
 }
 
-// OpenS3 prepares a client and sends no request. Call Check to find a wrong setting early.
+// OpenS3 prepares a client and sends no request. Call CheckPrefix to find a wrong setting early.
 func OpenS3(ctx context.Context, c S3Config) (*S3, error) {
 	if err := c.validate(); err != nil {
 		return nil, fmt.Errorf("open S3: %w", err)

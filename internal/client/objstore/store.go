@@ -23,7 +23,7 @@ type Store interface {
 	Put(ctx context.Context, key string, data []byte) error
 
 	// PutFrom is Put for an object too large for memory. data must end after size bytes.
-	// If it returns an error in place of the last of them, nothing is stored.
+	// If reading data fails, even at the last byte, nothing is stored.
 	PutFrom(ctx context.Context, key string, data io.Reader, size int64) error
 
 	// Get returns length bytes from offset on, or everything from offset on if length is negative.
@@ -69,12 +69,14 @@ func CheckKey(key string) error {
 	if len(key) > maxKeyBytes {
 		return fmt.Errorf("%w: longer than %d bytes", ErrInvalidKey, maxKeyBytes)
 	}
-	if !utf8.ValidString(key) || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == 0x7f || r == '\\' }) {
+	isForbidden := func(r rune) bool { return r < ' ' || r == 0x7f || r == '\\' }
+	if !utf8.ValidString(key) || strings.ContainsFunc(key, isForbidden) {
 		return fmt.Errorf("%w %q: it must be UTF-8 without backslashes or control characters", ErrInvalidKey, key)
 	}
 	for segment := range strings.SplitSeq(key, "/") {
 		if segment == "" || segment[0] == '.' || len(segment) > maxSegmentBytes {
-			return fmt.Errorf("%w %q: each segment must have 1 to %d bytes and not start with a dot", ErrInvalidKey, key, maxSegmentBytes)
+			return fmt.Errorf("%w %q: each segment must have 1 to %d bytes and not start with a dot",
+				ErrInvalidKey, key, maxSegmentBytes)
 		}
 	}
 	return nil

@@ -33,16 +33,11 @@ func (s *S3) Upload(ctx context.Context, key, contentType string, data io.Reader
 	}
 	var part bytes.Buffer
 	_, err := io.CopyN(&part, data, firstPartBytes)
-	switch err {
-	case nil:
+	if err == io.EOF { //nolint:errorlint // An error that only wraps EOF is data's failure, not its end.
+		return s.put(ctx, key, &contentType, part.Bytes())
+	}
+	if err == nil {
 		err = s.uploadParts(ctx, key, contentType, &part, data)
-	case io.EOF: //nolint:errorlint // An error that only wraps EOF is data's failure, not its end.
-		limited, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		_, err = s.client.PutObject(limited, &s3.PutObjectInput{
-			Bucket: &s.bucket, Key: &key, Body: bytes.NewReader(part.Bytes()), ContentType: &contentType,
-			ServerSideEncryption: s.sse, SSEKMSKeyId: s.kmsKey,
-		}, withContentMD5)
 	}
 	if err != nil {
 		return fmt.Errorf("put %s: %w", key, err)
@@ -61,7 +56,8 @@ func (s *S3) uploadParts(ctx context.Context, key, contentType string, part *byt
 		if err != nil {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dialTimeout)
 			defer cancel()
-			_, abortErr := s.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId})
+			request := &s3.AbortMultipartUploadInput{Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId}
+			_, abortErr := s.client.AbortMultipartUpload(ctx, request)
 			err = errors.Join(err, abortErr)
 		}
 	}()
@@ -70,7 +66,8 @@ func (s *S3) uploadParts(ctx context.Context, key, contentType string, part *byt
 		number := int32(len(parts) + 1)
 		limited, cancel := context.WithTimeout(ctx, callTimeout)
 		stored, err := s.client.UploadPart(limited, &s3.UploadPartInput{
-			Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId, PartNumber: &number, Body: bytes.NewReader(part.Bytes()),
+			Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId,
+			PartNumber: &number, Body: bytes.NewReader(part.Bytes()),
 		}, withContentMD5)
 		cancel()
 		if err != nil {
@@ -83,7 +80,8 @@ func (s *S3) uploadParts(ctx context.Context, key, contentType string, part *byt
 		}
 	}
 	_, err = s.client.CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
-		Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+		Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId,
+		MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
 	})
 	return err
 }

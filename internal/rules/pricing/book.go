@@ -24,7 +24,7 @@ type Book struct {
 	cachedBytes int
 }
 
-// entry is a model in a Book. It is compiled when first used, which keeps building a Book cheap.
+// entry is a model in a Book. The model is compiled when first used, which keeps building a Book cheap.
 type entry struct {
 	Model
 	origin        origin
@@ -51,7 +51,7 @@ type matchKey struct{ projectID, name string }
 const (
 	// maxNameBytes is the longest model name that is matched. It allows for any AWS resource name.
 	maxNameBytes = 2048
-	// maxCachedBytes bounds a Book's matches, each of which counts matchOverhead beside its texts and pointers.
+	// maxCachedBytes bounds a Book's cache of matches. A match counts as its texts, its pointers and matchOverhead.
 	maxCachedBytes = 4 << 20
 	matchOverhead  = 128
 )
@@ -82,8 +82,9 @@ func BookLikeShipped(models []Model) *Book {
 	return &Book{shared: newIndex(entries), matches: map[matchKey][]*entry{}}
 }
 
-// NewBook returns the shipped models with an imported list laid over them by id, and the projects' own models.
-// An imported model yields to a shipped one that was updated later, so an old import does not hide an upgrade's prices.
+// NewBook returns the Book of the shipped models, an imported list and the projects' own models.
+// An imported model replaces the shipped model with the same id, unless the shipped one was updated later. So an old
+// import does not hide the prices that came with an upgrade.
 // A model whose pattern cannot be run matches nothing.
 func NewBook(imported, own []Model) *Book {
 	b := BookOf(own)
@@ -104,8 +105,10 @@ func NewBook(imported, own []Model) *Book {
 		olderThan := func(t time.Time) bool { return !m.UpdatedAt.IsZero() && t.After(m.UpdatedAt) }
 		switch {
 		case old != nil && olderThan(old.UpdatedAt):
+			// The shipped model is newer, and stays.
 		case old != nil && m.UpdatedAt.Equal(old.UpdatedAt):
-			// An edited export keeps its place among the shipped models, such as its own later prices.
+			// This is a shipped model that was exported and edited. It keeps its precedence, so that it does not
+			// override the shipped model that has its later prices.
 			shared[m.ID] = newEntry(m, old.origin)
 		case !m.fromPublicList():
 			shared[m.ID] = newEntry(m, fromUser)
@@ -121,7 +124,7 @@ func NewBook(imported, own []Model) *Book {
 	return b
 }
 
-// BookOf returns the Book of these models alone. Those without a project are shared.
+// BookOf returns the Book of these models alone. A model without a project is shared by all.
 func BookOf(models []Model) *Book {
 	byProject := map[string][]*entry{}
 	for _, m := range models {
@@ -265,9 +268,11 @@ func (b *Book) candidates(projectID, name string) []*entry {
 	size := matchOverhead + len(projectID) + len(name) + 8*cap(found)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.cachedBytes += size; b.cachedBytes > maxCachedBytes {
-		b.matches, b.cachedBytes = map[matchKey][]*entry{}, size
+	if b.cachedBytes+size > maxCachedBytes {
+		b.matches = map[matchKey][]*entry{}
+		b.cachedBytes = 0
 	}
+	b.cachedBytes += size
 	// The texts are cloned because they may be slices of a whole request.
 	b.matches[matchKey{strings.Clone(projectID), strings.Clone(name)}] = found
 	return found

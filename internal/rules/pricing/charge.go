@@ -9,34 +9,35 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/usage"
 )
 
-// rates holds the price of each quantity, for the usage keys that have no price of their own name. It is nil where
-// a tier has none.
+// rates holds the price of each quantity, or nil if the tier has none. A rate applies to the usage keys for which the
+// tier has no price under their own name.
 type rates [usage.Quantities]*usage.Decimal
 
-// ratesOf gives each quantity the price of any name for it, or else the price of what it is a part of.
+// ratesOf gives each quantity the price of any key that names it, or else the price of the whole that it is part of.
 func ratesOf(tier *Tier) *rates {
-	var r rates
+	var result rates
 	for _, key := range slices.Sorted(maps.Keys(tier.Prices)) {
 		q := usage.QuantityOfName(key)
-		if q.IsOneThing() && q != usage.Total && (r[q] == nil || key == q.Key()) {
-			r[q] = new(tier.Prices[key])
+		if q.IsOneThing() && q != usage.Total && (result[q] == nil || key == q.Key()) {
+			result[q] = new(tier.Prices[key])
 		}
 	}
-	// A model that also takes audio may price its text, and not its sides. A cache write lasts five minutes by default.
+	// A model that also takes audio may have a price for text tokens and none for plain input or output.
+	// A cache write lasts five minutes by default.
 	for q, usual := range map[usage.Quantity]usage.Quantity{
 		usage.Input: usage.InputText, usage.Output: usage.OutputText, usage.CacheWrite: usage.CacheWrite5m,
 	} {
-		if r[q] == nil {
-			r[q] = r[usual]
+		if result[q] == nil {
+			result[q] = result[usual]
 		}
 	}
 	// A whole is listed before its parts, so it has its price by then.
 	for q := range usage.Quantities {
-		if r[q] == nil && q.IsPart() {
-			r[q] = r[q.Whole()]
+		if result[q] == nil && q.IsPart() {
+			result[q] = result[q.Whole()]
 		}
 	}
-	return &r
+	return &result
 }
 
 // inherit gives each quantity that has no price the default tier's, so that no tier makes a side free by omission.
@@ -48,12 +49,12 @@ func (r *rates) inherit(fallback *rates) {
 	}
 }
 
-// charge returns the cost of each of some disjoint usage keys, and their total. It is nil if none has a price.
-func (t *compiledTier) charge(details row.Map[uint64], adj *row.Adjustments) row.Map[row.Money] {
+// charge returns the cost of each usage key and their total, or nil if no key has a price. The keys must be disjoint.
+func (t *compiledTier) charge(details row.Map[uint64], adjusted *row.Adjustments) row.Map[row.Money] {
 	costs := make(row.Map[row.Money], 0, len(details)+1)
 	for _, e := range details {
 		if price, ok := t.priceOf(e, details); ok {
-			costs = append(costs, row.Entry[row.Money]{Key: e.Key, Value: price.Times(e.Value, adj)})
+			costs = append(costs, row.Entry[row.Money]{Key: e.Key, Value: price.Times(e.Value, adjusted)})
 		}
 	}
 	if len(costs) == 0 {
@@ -62,7 +63,7 @@ func (t *compiledTier) charge(details row.Map[uint64], adj *row.Adjustments) row
 	if _, ok := costs.Get(totalKey); ok {
 		return costs
 	}
-	return withTotalCost(costs, adj)
+	return withTotalCost(costs, adjusted)
 }
 
 // priceOf returns the price of one of the usage keys, and whether the key gets a cost.
@@ -84,7 +85,7 @@ func (t *compiledTier) priceOf(e row.Entry[uint64], details row.Map[uint64]) (us
 	}
 }
 
-// hasLifetimes reports whether cache writes are given by their lifetimes, which then stand for them.
+// hasLifetimes reports whether cache writes are also counted by lifetime. If so, only those counts are charged.
 func hasLifetimes(details row.Map[uint64]) bool {
 	_, forMinutes := details.Get(usage.CacheWrite5m.Key())
 	_, forHour := details.Get(usage.CacheWrite1h.Key())
@@ -102,45 +103,50 @@ func (t *compiledTier) isTotalAllInput(details row.Map[uint64]) bool {
 	return inputTokens == 0 && outputTokens == 0
 }
 
-// providedCosts copies the client's costs. It adds a total only to input and output, since another key may be a part of them.
-func providedCosts(provided row.Map[row.Money], adj *row.Adjustments) row.Map[row.Money] {
+// providedCosts copies the client's costs. It adds a total only if the keys are input and output, because any other
+// key may be a part of those two.
+func providedCosts(provided row.Map[row.Money], adjusted *row.Adjustments) row.Map[row.Money] {
 	costs := append(make(row.Map[row.Money], 0, len(provided)+1), provided...)
-	if slices.ContainsFunc(provided, func(e row.Entry[row.Money]) bool { return e.Key != inputKey && e.Key != outputKey }) {
-		return costs
+	for _, e := range provided {
+		if e.Key != inputKey && e.Key != outputKey {
+			return costs
+		}
 	}
-	return withTotalCost(costs, adj)
+	return withTotalCost(costs, adjusted)
 }
 
-func withTotalCost(costs row.Map[row.Money], adj *row.Adjustments) row.Map[row.Money] {
+func withTotalCost(costs row.Map[row.Money], adjusted *row.Adjustments) row.Map[row.Money] {
 	var total row.Money
 	for _, e := range costs {
 		sum := total + e.Value
-		if total = min(max(sum, -row.MaxMoney), row.MaxMoney); total != sum {
-			adj.Add(row.CostClamped)
+		total = min(max(sum, -row.MaxMoney), row.MaxMoney)
+		if total != sum {
+			adjusted.Add(row.CostClamped)
 		}
 	}
 	return append(costs, row.Entry[row.Money]{Key: totalKey, Value: total})
 }
 
 // maxSum is the most that a sum of costs may come to. ClickHouse fails an insert if a derived Decimal(18, 12)
-// is beyond the 64 bits that hold it; it does not hold a derived value to the 18 digits.
+// is beyond the 64 bits that hold it. It does not limit a derived value to 18 digits.
 const maxSum = 9 * row.MaxMoney
 
 // fitSums cuts costs down so that the columns which ClickHouse derives from them cannot overflow.
 // Those are sums over the keys that contain "input" or "output" in any letter case.
-func fitSums(costs row.Map[row.Money], adj *row.Adjustments) {
+func fitSums(costs row.Map[row.Money], adjusted *row.Adjustments) {
 	if len(costs) <= int(maxSum/row.MaxMoney) {
 		return
 	}
 	room := maxSum
 	for i, e := range costs {
-		if key := strings.ToLower(e.Key); !strings.Contains(key, inputKey) && !strings.Contains(key, outputKey) {
+		key := strings.ToLower(e.Key)
+		if !strings.Contains(key, inputKey) && !strings.Contains(key, outputKey) {
 			continue
 		}
 		amount := min(max(e.Value, -room), room)
 		if amount != e.Value {
 			costs[i].Value = amount
-			adj.Add(row.CostClamped)
+			adjusted.Add(row.CostClamped)
 		}
 		room -= max(amount, -amount)
 	}

@@ -30,7 +30,7 @@ var (
 	errTooLarge = fmt.Errorf("the model is larger than %d KB", maxModelBytes>>10)
 )
 
-// Finish gives the tiers that lack an id their own, and checks what holds for a model from any source.
+// Finish gives an id to each tier that lacks one, and checks the rules that hold for a model from any source.
 // An error starts with the path of the field, as the API spells it.
 func (m *Model) Finish() error {
 	m.nameTiers()
@@ -59,7 +59,8 @@ func (m *Model) Finish() error {
 		case priorities[t.Priority]:
 			return fmt.Errorf("pricingTiers[%d].priority: must be unique", i)
 		}
-		names[t.Name], priorities[t.Priority] = true, true
+		names[t.Name] = true
+		priorities[t.Priority] = true
 	}
 	stored, err := json.Marshal(m)
 	if err == nil && len(stored) > maxModelBytes {
@@ -70,7 +71,8 @@ func (m *Model) Finish() error {
 
 func (m *Model) nameTiers() {
 	for i := range m.Tiers {
-		if t := &m.Tiers[i]; t.ID == "" {
+		t := &m.Tiers[i]
+		if t.ID == "" {
 			t.ID = m.tierID(t)
 		}
 	}
@@ -149,7 +151,8 @@ func (b *patternBudget) check(pattern string, maxLength int) error {
 	if err != nil {
 		return err
 	}
-	if *b -= patternBudget(steps(tree)); *b < 0 {
+	*b -= patternBudget(steps(tree))
+	if *b < 0 {
 		return errors.New("makes the model's patterns too complex; use smaller repeat counts")
 	}
 	return nil
@@ -159,7 +162,8 @@ func hasLength(text string, limit int) bool {
 	return text != "" && utf8.RuneCountInString(text) <= limit
 }
 
-// checkForAPI holds the rules that only the API has. A price list may be newer than this program, so it is spared them.
+// checkForAPI checks the rules that only the API has. They do not apply to a price list, which may be newer than this
+// program.
 func (m *Model) checkForAPI() error {
 	if m.Unit == "" {
 		return fmt.Errorf("unit: is required, and must be one of %s", strings.Join(units, ", "))
@@ -175,7 +179,8 @@ func (m *Model) checkForAPI() error {
 		for j, c := range t.Conditions {
 			// Such a pattern is harmless here, but the model would not be portable to Langfuse.
 			if tree, err := parsePattern(c.UsagePattern); err == nil && nestsRepeats(tree, false) {
-				return fmt.Errorf("pricingTiers[%d].conditions[%d].usageDetailPattern: must not nest repeats as (a+)+ does, "+
+				return fmt.Errorf("pricingTiers[%d].conditions[%d].usageDetailPattern: "+
+					"must not nest repeats as (a+)+ does, "+
 					"which can cause catastrophic backtracking", i, j)
 			}
 		}

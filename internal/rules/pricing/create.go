@@ -56,7 +56,7 @@ func Create(body jsonv.Value, projectID, id string, now time.Time) (Model, error
 // optionalFields are those of a new model that change a cost without a sign when they are missing.
 var optionalFields = []string{"inputPrice", "outputPrice", "totalPrice", "startDate", "tokenizerId", "tokenizerConfig"}
 
-// readAsTyped mends or refuses what is valid in a new model but cannot be what its author meant.
+// readAsTyped corrects or refuses what is valid in a new model but cannot be what its author meant.
 func (m *Model) readAsTyped(body jsonv.Value) error {
 	for _, member := range body.Members() {
 		plain := strings.ToLower(strings.NewReplacer("_", "", "-", "").Replace(member.Key))

@@ -97,9 +97,15 @@ func (f fields) model() Model {
 }
 
 func (f fields) tier() Tier {
-	t := Tier{ID: f.text("id"), Name: strings.TrimSpace(f.text("name")), IsDefault: f.flag("isDefault"), Prices: map[string]usage.Decimal{}}
+	t := Tier{
+		ID:        f.text("id"),
+		Name:      strings.TrimSpace(f.text("name")),
+		IsDefault: f.flag("isDefault"),
+		Prices:    map[string]usage.Decimal{},
+	}
 	priority := f.number("priority")
-	if t.Priority = int(min(max(priority, -1), maxPriority+1)); float64(t.Priority) != priority {
+	t.Priority = int(min(max(priority, -1), maxPriority+1))
+	if float64(t.Priority) != priority {
 		f.fail("priority", fmt.Sprintf("must be a whole number from 0 to %d", maxPriority))
 	}
 	for _, condition := range f.objects("conditions") {
@@ -114,10 +120,13 @@ func (f fields) tier() Tier {
 func (f fields) condition() Condition {
 	c := Condition{Source: f.text("source"), Operator: strings.ToLower(f.text("operator"))}
 	if c.Source == "" {
-		c.UsagePattern, c.CaseSensitive, c.Value = f.text("usageDetailPattern"), f.flag("caseSensitive"), f.number("value")
+		c.UsagePattern = f.text("usageDetailPattern")
+		c.CaseSensitive = f.flag("caseSensitive")
+		c.Value = f.number("value")
 		return c
 	}
-	c.Key, c.Operator = f.text("key"), cmp.Or(c.Operator, operatorIn)
+	c.Key = f.text("key")
+	c.Operator = cmp.Or(c.Operator, operatorIn)
 	for i, v := range f.get("values", jsonv.Array).Items() {
 		if v.Kind() != jsonv.String {
 			f.fail(fmt.Sprintf("values[%d]", i), fmt.Sprintf("expected string, received %s", v.Kind()))

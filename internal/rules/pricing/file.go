@@ -37,7 +37,7 @@ func fileLines(text string) []fileLine {
 }
 
 // parseFile reads a price file, and calls check for each model when its lines are read.
-// An error that is not of one line is reported at the model's first.
+// An error that concerns no single line is reported at the model's first line.
 func parseFile(text string, check func(*Model) error) ([]Model, error) {
 	lines := fileLines(text)
 	if len(lines) > 0 && lines[0].keyword != "model" {
@@ -76,7 +76,9 @@ func (m *Model) locate(err error, lines []fileLine) error {
 		err = errors.New(`needs a "price" line`)
 	}
 	path, problem, _ := strings.Cut(err.Error(), ": ")
-	at, tier, condition := lines[0], -1, 0
+	culprit := lines[0]
+	// These are the indexes that the current line has in the path of a field.
+	tier, condition := -1, 0
 	for _, line := range lines {
 		var field string
 		switch line.keyword {
@@ -85,7 +87,8 @@ func (m *Model) locate(err error, lines []fileLine) error {
 		case "unit":
 			field = "unit"
 		case "tier":
-			tier, condition = tier+1, 0
+			tier++
+			condition = 0
 			field = fmt.Sprintf("pricingTiers[%d]", tier)
 		case "price":
 			tier = max(tier, 0)
@@ -94,11 +97,13 @@ func (m *Model) locate(err error, lines []fileLine) error {
 			field = fmt.Sprintf("pricingTiers[%d].conditions[%d]", tier, condition)
 			condition++
 		}
-		if inner, found := strings.CutPrefix(path, field); found && field != "" {
-			at, err = line, fmt.Errorf("%s%s: %s", line.keyword, strings.Replace(inner, ".", ": ", 1), problem)
+		inner, found := strings.CutPrefix(path, field)
+		if found && field != "" {
+			culprit = line
+			err = fmt.Errorf("%s%s: %s", line.keyword, strings.Replace(inner, ".", ": ", 1), problem)
 		}
 	}
-	return fmt.Errorf("line %d: model %.100q: %w", at.number, m.Name, err)
+	return fmt.Errorf("line %d: model %.100q: %w", culprit.number, m.Name, err)
 }
 
 func (m *Model) readLine(keyword, rest string) (err error) {
@@ -199,38 +204,53 @@ func (t *Tier) readCondition(text string) error {
 		return errors.New(`must follow a line "tier PRIORITY NAME" with a priority above 0`)
 	}
 	source, text := cutWord(text)
-	first, text := cutWord(text)
-	second, text := cutWord(text)
 	source = strings.ToLower(source)
 	if source != whenUsage && source != whenCasedUsage {
-		c := Condition{Source: source, Operator: strings.ToLower(second)}
-		c.Key, _ = unquote(first)
-		if operatorSigns[second] == "eq" {
-			c.Operator = operatorIn
-		}
-		for _, word := range listWords(strings.Trim(text, "[]()")) {
-			value, _ := unquote(word)
-			c.Values = append(c.Values, value)
-		}
-		t.Conditions = append(t.Conditions, c)
+		t.Conditions = append(t.Conditions, parseAttributeCondition(source, text))
 		return nil
 	}
-
-	if groupedCount.MatchString(second) {
-		second = strings.NewReplacer(",", "", ".", "", "_", "", "'", "").Replace(second)
-	}
-	value, err := strconv.ParseFloat(strings.Replace(strings.ToLower(second), "k", "e3", 1), 64)
+	c, err := parseUsageCondition(text)
 	if err != nil {
-		return errors.New(`must be "when usage OPERATOR NUMBER PATTERN"`)
+		return err
 	}
-	c := Condition{Operator: cmp.Or(operatorSigns[first], strings.ToLower(first)), Value: value}
-	c.UsagePattern, _ = unquote(text)
 	c.CaseSensitive = source == whenCasedUsage
-	if spacedCount.MatchString(text) {
-		return errors.New("must have its number without spaces")
-	}
 	t.Conditions = append(t.Conditions, c)
 	return nil
+}
+
+// parseAttributeCondition reads "KEY OPERATOR VALUE…".
+func parseAttributeCondition(source, text string) Condition {
+	key, text := cutWord(text)
+	operator, values := cutWord(text)
+	c := Condition{Source: source, Operator: strings.ToLower(operator)}
+	c.Key, _ = unquote(key)
+	if operatorSigns[operator] == "eq" {
+		c.Operator = operatorIn
+	}
+	for _, word := range listWords(strings.Trim(values, "[]()")) {
+		value, _ := unquote(word)
+		c.Values = append(c.Values, value)
+	}
+	return c
+}
+
+// parseUsageCondition reads "OPERATOR NUMBER PATTERN".
+func parseUsageCondition(text string) (Condition, error) {
+	operator, text := cutWord(text)
+	number, pattern := cutWord(text)
+	if groupedCount.MatchString(number) {
+		number = strings.NewReplacer(",", "", ".", "", "_", "", "'", "").Replace(number)
+	}
+	value, err := strconv.ParseFloat(strings.Replace(strings.ToLower(number), "k", "e3", 1), 64)
+	if err != nil {
+		return Condition{}, errors.New(`must be "when usage OPERATOR NUMBER PATTERN"`)
+	}
+	if spacedCount.MatchString(pattern) {
+		return Condition{}, errors.New("must have its number without spaces")
+	}
+	c := Condition{Operator: cmp.Or(operatorSigns[operator], strings.ToLower(operator)), Value: value}
+	c.UsagePattern, _ = unquote(pattern)
+	return c, nil
 }
 
 // spacedCount matches what is left of a number like 128 000 when its first group is taken for the whole.

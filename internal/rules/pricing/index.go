@@ -14,7 +14,7 @@ type index struct {
 
 	byID map[string]*entry
 
-	build sync.Once // fills in the rest, for the first name
+	build sync.Once // fills in the fields below when the first name is looked up
 	// byName holds the positions of the entries whose pattern is a list of names, under each name in folded case.
 	byName map[string][]int
 	// others holds the positions of the remaining entries.
@@ -98,7 +98,7 @@ func WithoutSnapshot(name string) string { return name[:snapshotEnd.FindStringIn
 
 // listedNames returns the names, in folded case, of a pattern like (?i)^(one|two\.0)$, and nil for any other pattern.
 // The last names may be in a group that SnapshotSuffix follows, and are then returned without any snapshot.
-// Nearly all of a long price list is written so, and this is far quicker than parsing.
+// Nearly all of a long price list is written like that, and splitting the text is far quicker than parsing it.
 func listedNames(pattern string) []string {
 	list, opened := strings.CutPrefix(pattern, "(?i)^(")
 	list, closed := strings.CutSuffix(list, ")$")
@@ -111,7 +111,8 @@ func listedNames(pattern string) []string {
 		if !found {
 			return nil
 		}
-		list, grouped = (before + "|" + group)[1:], strings.Count(group, "|")+1
+		list = (before + "|" + group)[1:]
+		grouped = strings.Count(group, "|") + 1
 	}
 	names := strings.Split(list, "|")
 	for i, quoted := range names {
@@ -150,9 +151,10 @@ func requiredBy(tree *syntax.Regexp) []string {
 			texts = append(texts, requiredBy(sub)...)
 		}
 	case syntax.OpConcat:
-		// Any one part would do. Longer texts rule out more names.
+		// The texts of any one subexpression would do. Longer texts rule out more names.
 		for _, sub := range tree.Sub {
-			if other := requiredBy(sub); shortest(other) > shortest(texts) {
+			other := requiredBy(sub)
+			if shortest(other) > shortest(texts) {
 				texts = other
 			}
 		}

@@ -27,11 +27,12 @@ var shorthands = map[string]string{
 	"in": inputKey, "out": outputKey, "cache": "input_cached_tokens for reads, or input_cache_creation for writes",
 }
 
-// numbered matches the end of a key that a number tells from its like, such as the lifetime of a cache write.
+// numbered matches a key that ends in a number, such as the lifetime of a cache write. Such a key differs from the
+// usual ones on purpose.
 var numbered = regexp.MustCompile(`\d[mhd]?$`)
 
-// usageKey returns the usage key that someone means by a word. Clients may send any key, so only a word that is
-// nearly a usual key is taken for a slip, which would otherwise leave those tokens free.
+// usageKey returns the usage key that someone means by a word. Clients may send any key, so it refuses only a word
+// that is nearly a usual key. Such a typo would otherwise leave those tokens free of charge.
 func usageKey(word string) (string, error) {
 	lower := strings.ToLower(word)
 	if slices.Contains(usualKeys, lower) {

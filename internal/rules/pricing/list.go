@@ -54,10 +54,6 @@ func ParseList(data []byte) ([]Model, error) {
 	return models, err
 }
 
-func modelError(index int, m *Model, err error) error {
-	return fmt.Errorf("model %d (%.100q): %w", index+1, m.Name, err)
-}
-
 func parseLangfuse(text string, check func(*Model) error) ([]Model, error) {
 	list, err := jsonv.Parse(text)
 	if err != nil {
@@ -70,38 +66,43 @@ func parseLangfuse(text string, check func(*Model) error) ([]Model, error) {
 	for i, item := range list.Items() {
 		f := fields{item, "", &err}
 		m := f.model()
-		m.ID, m.CreatedAt, m.UpdatedAt = f.text("id"), f.time("createdAt"), f.time("updatedAt")
+		m.ID = f.text("id")
+		m.CreatedAt = f.time("createdAt")
+		m.UpdatedAt = f.time("updatedAt")
 		if m.ID == "" {
 			f.fail("id", "is required")
 		}
-		m.mendTokenizer(item.Get("tokenizerConfig"))
+		m.correctTokenizer(item.Get("tokenizerConfig"))
 		if err == nil {
 			err = check(&m)
 		}
 		if err != nil {
-			return nil, modelError(i, &m, err)
+			return nil, fmt.Errorf("model %d (%.100q): %w", i+1, m.Name, err)
 		}
 		models = append(models, m)
 	}
 	return models, nil
 }
 
-// mendTokenizer is for Langfuse's list, which gives the models from gpt-4.1 on the tokenizer of gpt-4, though they
-// have that of gpt-4o.
-func (m *Model) mendTokenizer(config jsonv.Value) {
+// correctTokenizer corrects a mistake in Langfuse's list. The list gives gpt-4.1 and later models the tokenizer of
+// gpt-4, though they use the tokenizer of gpt-4o.
+func (m *Model) correctTokenizer(config jsonv.Value) {
 	if config.Get("tokenizerModel").Str() == "gpt-4" && tokens.UsesO200k(m.Name) {
 		m.TokenizerConfig = config.With("tokenizerModel", jsonv.NewString("gpt-4o")).AppendJSON(nil)
 	}
 }
 
-// ParseStored reads a model that Langfuse has accepted, in the form of its list and with a projectId. It applies none of
-// the rules for new models. With an error, the model is what could be read.
+// ParseStored reads a model that Langfuse has accepted, in the form of its list and with a projectId. It applies none
+// of the rules for new models. With an error, it also returns as much of the model as it could read.
 func ParseStored(text string) (Model, error) {
 	item, err := jsonv.Parse(text)
 	f := fields{item, "", &err}
 	m := f.model()
-	if m.ID, m.ProjectID, m.CreatedAt = f.text("id"), f.text("projectId"), f.time("createdAt"); m.ProjectID == "" {
-		m.mendTokenizer(item.Get("tokenizerConfig"))
+	m.ID = f.text("id")
+	m.ProjectID = f.text("projectId")
+	m.CreatedAt = f.time("createdAt")
+	if m.ProjectID == "" {
+		m.correctTokenizer(item.Get("tokenizerConfig"))
 	}
 	if err != nil {
 		return m, fmt.Errorf("model %.100q (%s): %w", m.Name, m.ID, err)

@@ -73,7 +73,8 @@ func (m Model) API() any {
 	reply := object{
 		"id": m.ID, "modelName": m.Name, "matchPattern": m.Pattern, "startDate": nil, "unit": orNull(m.Unit),
 		"tokenizerId": orNull(m.Tokenizer), "tokenizerConfig": m.TokenizerConfig, "createdAt": apiTime(m.CreatedAt),
-		"isLangfuseManaged": m.ProjectID == "", "scope": "PROJECT", "inputPrice": nil, "outputPrice": nil, "totalPrice": nil,
+		"isLangfuseManaged": m.ProjectID == "", "scope": "PROJECT",
+		"inputPrice": nil, "outputPrice": nil, "totalPrice": nil,
 	}
 	if m.ProjectID == "" {
 		reply["scope"] = "LANGFUSE"
@@ -81,20 +82,16 @@ func (m Model) API() any {
 	if m.StartDate != nil {
 		reply["startDate"] = apiTime(*m.StartDate)
 	}
-	prices, tiers := object{}, []object{}
+	prices := object{}
+	tiers := []object{}
 	for _, t := range byPriority(m.Tiers) {
 		conditions := []object{}
 		for _, c := range t.Conditions {
-			if c.Source != "" {
-				conditions = append(conditions, object{"source": c.Source, "key": c.Key, "operator": c.Operator, "values": c.Values})
-			} else {
-				conditions = append(conditions, object{
-					"usageDetailPattern": c.UsagePattern, "operator": c.Operator, "value": c.Value, "caseSensitive": c.CaseSensitive,
-				})
-			}
+			conditions = append(conditions, c.api())
 		}
 		tiers = append(tiers, object{
-			"id": t.ID, "name": t.Name, "isDefault": t.IsDefault, "priority": t.Priority, "conditions": conditions, "prices": t.Prices,
+			"id": t.ID, "name": t.Name, "isDefault": t.IsDefault, "priority": t.Priority,
+			"conditions": conditions, "prices": t.Prices,
 		})
 		if !t.IsDefault {
 			continue
@@ -106,8 +103,19 @@ func (m Model) API() any {
 			}
 		}
 	}
-	reply["prices"], reply["pricingTiers"] = prices, tiers
+	reply["prices"] = prices
+	reply["pricingTiers"] = tiers
 	return reply
+}
+
+func (c *Condition) api() map[string]any {
+	if c.Source != "" {
+		return map[string]any{"source": c.Source, "key": c.Key, "operator": c.Operator, "values": c.Values}
+	}
+	return map[string]any{
+		"usageDetailPattern": c.UsagePattern, "caseSensitive": c.CaseSensitive,
+		"operator": c.Operator, "value": c.Value,
+	}
 }
 
 func orNull(text string) any {

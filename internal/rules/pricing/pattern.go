@@ -75,13 +75,7 @@ func translate(pattern string) (string, error) {
 	if literal, ok := strings.CutPrefix(pattern, "***="); ok {
 		return regexp.QuoteMeta(literal), nil
 	}
-	pattern = strings.TrimPrefix(pattern, "***:")
-	var options string
-	if m := jsLiteral.FindStringSubmatch(pattern); m != nil {
-		pattern, options = m[1]+m[2], m[3]
-	} else if m := postgresOptions.FindStringSubmatch(pattern); m != nil {
-		pattern, options = pattern[len(m[0]):], m[1]
-	}
+	pattern, options := cutOptions(strings.TrimPrefix(pattern, "***:"))
 
 	var out strings.Builder
 	if strings.LastIndex(options, "i") > strings.LastIndex(options, "c") {
@@ -90,13 +84,17 @@ func translate(pattern string) (string, error) {
 	if strings.Contains(options, "q") {
 		return out.String() + regexp.QuoteMeta(pattern), nil
 	}
-	expanded, inComment := strings.Contains(options, "x"), false
+	// The option x ignores white space, and comments from # to the end of the line.
+	expanded := strings.Contains(options, "x")
+	inComment := false
 	for _, t := range token.FindAllString(pattern, -1) {
 		inComment = expanded && t != "\n" && (inComment || t == "#")
 		switch {
 		case inComment || (expanded && strings.TrimSpace(t) == "") || strings.HasPrefix(t, "(?#"):
+			// Comments and ignored space are left out.
 		case strings.HasPrefix(t, "(?"):
-			return "", fmt.Errorf("uses the look-around %s…), which cannot be run in linear time; list the names to match instead", t)
+			return "", fmt.Errorf("uses the look-around %s…), which cannot be run in linear time; "+
+				"list the names to match instead", t)
 		case len(t) == 2 && t[0] == '\\' && (t[1] == 'k' || ('1' <= t[1] && t[1] <= '9')):
 			return "", fmt.Errorf("uses the back-reference %s, which cannot be run in linear time", t)
 		case t == "[[:<:]]" || t == "[[:>:]]":
@@ -106,6 +104,17 @@ func translate(pattern string) (string, error) {
 		}
 	}
 	return out.String(), nil
+}
+
+// cutOptions separates a pattern from its options, in the notation of JavaScript or of Postgres.
+func cutOptions(text string) (pattern, options string) {
+	if match := jsLiteral.FindStringSubmatch(text); match != nil {
+		return match[1] + match[2], match[3]
+	}
+	if match := postgresOptions.FindStringSubmatch(text); match != nil {
+		return text[len(match[0]):], match[1]
+	}
+	return text, ""
 }
 
 func translateEscape(escape string) string {

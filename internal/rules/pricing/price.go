@@ -9,42 +9,42 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/usage"
 )
 
-// PriceEvent sets a span's model id, usage, cost and tier from its other columns, whatever they were before.
+// PriceEvent sets a span's model id, usage, cost and tier from its other columns. It replaces any earlier values.
 // An unpriced span, which wraps the one that makes the call, gets only the model id.
 func (b *Book) PriceEvent(e *row.Event, unpriced bool) row.Adjustments {
 	c := eventCall(e)
-	var adj row.Adjustments
+	var adjusted row.Adjustments
 	e.ModelID = ""
-	if model := b.price(&c, unpriced, &adj); model != nil {
+	if model := b.price(&c, unpriced, &adjusted); model != nil {
 		e.ModelID = model.ID
 	}
-	return adj
+	return adjusted
 }
 
-// PriceObservation sets an observation's model id, usage, cost and tier from its other columns, whatever they were before.
+// PriceObservation is PriceEvent for an observation. It also sets the total cost.
 func (b *Book) PriceObservation(o *row.Observation) row.Adjustments {
 	c := observationCall(o)
-	var adj row.Adjustments
+	var adjusted row.Adjustments
 	o.InternalModelID, o.TotalCost = nil, nil
-	if model := b.price(&c, false, &adj); model != nil {
+	if model := b.price(&c, false, &adjusted); model != nil {
 		o.InternalModelID = new(model.ID)
 	}
 	if total, ok := o.CostDetails.Get(totalKey); ok {
 		o.TotalCost = new(total)
 	}
-	return adj
+	return adjusted
 }
 
 // CountsEvent reports whether PriceEvent would count tokens, which takes far longer than the rest.
 func (b *Book) CountsEvent(e *row.Event, unpriced bool) bool {
 	c := eventCall(e)
-	return !unpriced && b.counts(&c)
+	return !unpriced && b.countsTokens(&c)
 }
 
 // CountsObservation reports whether PriceObservation would count tokens, which takes far longer than the rest.
 func (b *Book) CountsObservation(o *row.Observation) bool {
 	c := observationCall(o)
-	return b.counts(&c)
+	return b.countsTokens(&c)
 }
 
 // call is what pricing reads of a row, and the Usage that it fills in.
@@ -65,13 +65,14 @@ func eventCall(e *row.Event) call {
 
 func observationCall(o *row.Observation) call {
 	return call{
-		Facts: modelcall.FactsOfObservation(o), projectID: o.ProjectID, model: row.Text(o.ProvidedModelName), kind: o.Type,
-		level: o.Level, start: o.StartTime, input: row.Text(o.Input), output: row.Text(o.Output), usage: &o.Usage,
+		Facts: modelcall.FactsOfObservation(o), projectID: o.ProjectID, model: row.Text(o.ProvidedModelName),
+		kind: o.Type, level: o.Level, start: o.StartTime,
+		input: row.Text(o.Input), output: row.Text(o.Output), usage: &o.Usage,
 	}
 }
 
-// modelOf returns the model that prices a call, or nil. Where the model that answered has no price, which is usual
-// for a new snapshot or behind a gateway, the model that was requested gives it.
+// modelOf returns the model that prices a call, or nil. If the model that answered has no price, which is usual
+// for a new snapshot or behind a gateway, the model that was requested prices the call.
 func (b *Book) modelOf(c *call) *entry {
 	if c.model == "" {
 		return nil
@@ -87,8 +88,8 @@ func (c *call) needsCount() bool {
 	return modelcall.Countable(c.usage, c.level) && (hasContent(c.input) || hasContent(c.output))
 }
 
-// hasContent reports whether a side is more than the empty messages that an instrumentation sends while it may not
-// record their content.
+// hasContent reports whether an input or output has text to count. An instrumentation that may not record content
+// still sends the messages, but empty.
 func hasContent(side string) bool {
 	holds := func(key string) bool { return strings.Contains(side, key) }
 	isMessages := strings.HasPrefix(side, "[{") || strings.HasPrefix(side, `{"`)
@@ -98,7 +99,8 @@ func hasContent(side string) bool {
 	return !holds(`"role"`) && !holds(`"finish_reason"`)
 }
 
-func (b *Book) counts(c *call) bool {
+// countsTokens reports whether pricing the call involves counting its tokens.
+func (b *Book) countsTokens(c *call) bool {
 	if !c.needsCount() {
 		return false
 	}
@@ -107,20 +109,20 @@ func (b *Book) counts(c *call) bool {
 }
 
 // price fills in the call's derived usage, and returns the model that matched, if any.
-func (b *Book) price(c *call, unpriced bool, adj *row.Adjustments) *entry {
+func (b *Book) price(c *call, unpriced bool, adjusted *row.Adjustments) *entry {
 	u := c.usage
-	u.UsageDetails, u.CostDetails, u.PricingTierID, u.PricingTierName = nil, nil, nil, nil
+	*u = row.Usage{ProvidedUsageDetails: u.ProvidedUsageDetails, ProvidedCostDetails: u.ProvidedCostDetails}
 	model := b.modelOf(c)
 	if unpriced {
 		return model
 	}
 
 	if len(u.ProvidedUsageDetails) > 0 {
-		u.UsageDetails = usage.Settle(u.ProvidedUsageDetails, adj)
+		u.UsageDetails = usage.Settle(u.ProvidedUsageDetails, adjusted)
 		if reasonsBesideOutput(c.model) {
 			u.UsageDetails = usage.WithUnlistedReasoning(u.UsageDetails)
 		}
-	} else if b.counts(c) {
+	} else if b.countsTokens(c) {
 		u.UsageDetails = countTokens(model, c)
 	}
 
@@ -134,17 +136,17 @@ func (b *Book) price(c *call, unpriced bool, adj *row.Adjustments) *entry {
 	}
 
 	if len(u.ProvidedCostDetails) > 0 {
-		u.CostDetails = providedCosts(u.ProvidedCostDetails, adj)
+		u.CostDetails = providedCosts(u.ProvidedCostDetails, adjusted)
 	} else if tier != nil {
-		u.CostDetails = tier.charge(u.UsageDetails, adj)
+		u.CostDetails = tier.charge(u.UsageDetails, adjusted)
 	}
-	// Only a span that is a call itself may take its framework's cost. One that adds up others has no model.
+	// Only a span that is a call itself may take its framework's cost. A span that sums up others has no model.
 	if len(u.CostDetails) == 0 && c.model != "" {
-		if cost, ok := c.FrameworkCost(adj); ok {
+		if cost, ok := c.FrameworkCost(adjusted); ok {
 			u.CostDetails.Set(totalKey, cost)
 		}
 	}
-	fitSums(u.CostDetails, adj)
+	fitSums(u.CostDetails, adjusted)
 	return model
 }
 

@@ -104,7 +104,8 @@ func nameForms(name string) []nameForm {
 			break
 		}
 		host := hosts[prefix]
-		if respelled := host + "/" + rest; host != "" && !strings.EqualFold(respelled, name) {
+		respelled := host + "/" + rest
+		if host != "" && !strings.EqualFold(respelled, name) {
 			forms = append(forms, nameForm{respelled, ownPricesOnly})
 		}
 		if maker != "" && host != maker && !slices.Contains(gateways, prefix) {

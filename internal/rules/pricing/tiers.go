@@ -21,12 +21,13 @@ type compiledModel struct {
 
 type compiledTier struct {
 	*Tier
-	rates *rates
-	tests []test
+	rates      *rates
+	conditions []compiledCondition
 }
 
 func byPriority(tiers []Tier) []Tier {
-	return slices.SortedStableFunc(slices.Values(tiers), func(a, b Tier) int { return cmp.Compare(a.Priority, b.Priority) })
+	compare := func(a, b Tier) int { return cmp.Compare(a.Priority, b.Priority) }
+	return slices.SortedStableFunc(slices.Values(tiers), compare)
 }
 
 func compile(m *Model) *compiledModel {
@@ -50,14 +51,16 @@ func compile(m *Model) *compiledModel {
 func compileTier(tier *Tier) *compiledTier {
 	compiled := &compiledTier{Tier: tier, rates: ratesOf(tier)}
 	for _, c := range tier.Conditions {
-		t := test{Condition: c, orders: operators[c.Operator]}
-		if pattern, err := compilePattern(c.UsagePattern, c.CaseSensitive); c.Source == "" && err == nil {
-			t.pattern, t.known = pattern, map[string]bool{totalKey: pattern.MatchString(totalKey)}
+		t := compiledCondition{Condition: c, comparisons: operators[c.Operator]}
+		pattern, err := compilePattern(c.UsagePattern, c.CaseSensitive)
+		if c.Source == "" && err == nil {
+			t.pattern = pattern
+			t.known = map[string]bool{totalKey: pattern.MatchString(totalKey)}
 			for key := range tier.Prices {
 				t.known[key] = pattern.MatchString(key)
 			}
 		}
-		compiled.tests = append(compiled.tests, t)
+		compiled.conditions = append(compiled.conditions, t)
 	}
 	return compiled
 }
@@ -65,45 +68,52 @@ func compileTier(tier *Tier) *compiledTier {
 // tier returns the tier that prices a call, or nil.
 func (m *compiledModel) tier(c *call) *compiledTier {
 	for _, tier := range m.conditional {
-		held := 0
-		for held < len(tier.tests) && tier.tests[held].holds(c) {
-			held++
-		}
-		if held == len(tier.tests) {
+		if tier.appliesTo(c) {
 			return tier
 		}
 	}
 	return m.fallback
 }
 
-// operators gives the results of cmp.Compare for which each holds.
+func (t *compiledTier) appliesTo(c *call) bool {
+	for i := range t.conditions {
+		if !t.conditions[i].holds(c) {
+			return false
+		}
+	}
+	return true
+}
+
+// operators gives the results of cmp.Compare for which each operator holds.
 var operators = map[string][]int{"gt": {1}, "gte": {0, 1}, "lt": {-1}, "lte": {-1, 0}, "eq": {0}, "neq": {-1, 1}}
 
-// test is a compiled Condition.
-type test struct {
+// compiledCondition is a compiled Condition.
+type compiledCondition struct {
 	Condition
-	orders  []int
-	pattern *regexp.Regexp // nil if it cannot be run
-	// known holds the pattern's verdict on the keys that the tier prices, which are nearly all that calls have.
+	// comparisons are the results of cmp.Compare for which the operator holds.
+	comparisons []int
+	pattern     *regexp.Regexp // nil if it cannot be run
+	// known caches whether the pattern matches each key that the tier prices. Calls seldom have other keys.
 	known map[string]bool
 }
 
-func (t *test) holds(c *call) bool {
+func (t *compiledCondition) holds(c *call) bool {
 	switch t.Source {
 	case sourceMetadata:
 		return slices.Contains(t.Values, c.Metadata(t.Key))
 	case sourceParameters:
 		return slices.Contains(t.Values, c.Parameter(t.Key, c.usage.UsageDetails))
 	default:
-		return t.pattern != nil && slices.Contains(t.orders, cmp.Compare(t.sum(c.usage.UsageDetails), t.Value))
+		return t.pattern != nil && slices.Contains(t.comparisons, cmp.Compare(t.sum(c.usage.UsageDetails), t.Value))
 	}
 }
 
 // sum adds up the usage keys that the pattern matches, as they were sent or under Tracefold's name for them.
-func (t *test) sum(details row.Map[uint64]) (sum float64) {
+func (t *compiledCondition) sum(details row.Map[uint64]) (sum float64) {
 	for _, e := range details {
 		matched := t.matches(e.Key)
-		if q := usage.QuantityOf(e.Key); !matched && q.Side() != usage.Custom && q.Key() != "" {
+		q := usage.QuantityOf(e.Key)
+		if !matched && q.Side() != usage.Custom && q.Key() != "" {
 			matched = t.matches(q.Key())
 		}
 		if matched {
@@ -113,7 +123,7 @@ func (t *test) sum(details row.Map[uint64]) (sum float64) {
 	return sum
 }
 
-func (t *test) matches(key string) bool {
+func (t *compiledCondition) matches(key string) bool {
 	if matched, known := t.known[key]; known {
 		return matched
 	}

@@ -12,7 +12,8 @@ func definitions(input jsonv.Value) row.Map[string] {
 	add := func(entries ...jsonv.Value) {
 		for _, entry := range entries {
 			entry = entry.Parsed()
-			if name := definitionName(entry); name != "" && !seen[name] {
+			name := definitionName(entry)
+			if name != "" && !seen[name] {
 				seen[name] = true
 				found = append(found, row.Entry[string]{Key: name, Value: storedDefinition(entry)})
 			}
@@ -27,7 +28,8 @@ func definitions(input jsonv.Value) row.Map[string] {
 		add(message.Get("tools").Items()...)
 		// LangChain reports each definition as a message of its own.
 		content := message.Get("content")
-		if message.Get("role").Str() == "tool" && content.Get("type").Str() == "function" && content.Get("function").Truthy() {
+		isFunction := content.Get("type").Str() == "function" && content.Get("function").Truthy()
+		if message.Get("role").Str() == "tool" && isFunction {
 			add(content)
 		}
 	}

@@ -43,7 +43,10 @@ func Calls(output jsonv.Value) (stored, names []string) {
 
 // mayDefine looks for a list under "tools", or for the object that a tool message must have as its content.
 func mayDefine(text string) bool {
-	return isContainer(text) && (keyBefore(text, '[', `tools"`) || keyBefore(text, '{', `content"`) || escapesLetters(text))
+	if !isContainer(text) {
+		return false
+	}
+	return keyBefore(text, '[', `tools"`) || keyBefore(text, '{', `content"`) || escapesLetters(text)
 }
 
 // mayCall looks for a list of calls, for the type of a call, or for the key of a call's name and one of the words
@@ -64,7 +67,7 @@ func isContainer(text string) bool {
 	return text != "" && (text[0] == '{' || text[0] == '[')
 }
 
-// keyBefore reports whether a key that ends in keyEnd stands before some mark. Marks are rare in prose,
+// keyBefore reports whether a key that ends in keyEnd is followed by the byte mark. Marks are rare in prose,
 // and skipping from one to the next is several times faster than searching for a word.
 func keyBefore(text string, mark byte, keyEnd string) bool {
 	for {
@@ -90,9 +93,10 @@ func escapesLetters(text string) bool {
 		if !found || rest == "" {
 			return false
 		}
-		if text = rest; text[0] >= '4' && text[0] <= '7' {
+		if rest[0] >= '4' && rest[0] <= '7' {
 			return true
 		}
+		text = rest
 	}
 }
 

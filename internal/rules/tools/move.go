@@ -22,6 +22,7 @@ const (
 func MoveDefinitions(input, metadata jsonv.Value) (newInput, newMetadata jsonv.Value, moved bool) {
 	var found []jsonv.Value
 	var edits []jsonv.Member
+	// An edit without a value removes its key.
 	if list, ok := definitionList(metadata.Get("tools"), named); ok && len(list) > 0 {
 		found = list
 		edits = append(edits, jsonv.Member{Key: "tools"})
@@ -41,7 +42,7 @@ func MoveDefinitions(input, metadata jsonv.Value) (newInput, newMetadata jsonv.V
 }
 
 // takeFromAttributes returns the definitions among a span's attributes, and the attributes without their sources.
-// The latter is Absent if there is no source.
+// rest is Absent if no attribute is a source of definitions.
 func takeFromAttributes(attributes jsonv.Value) (found []jsonv.Value, rest jsonv.Value) {
 	if strings.Contains(attributes.Str(), "tool") {
 		attributes = attributes.Parsed()
@@ -94,11 +95,17 @@ func indexedSchemas(attributes jsonv.Value) []indexedSchema {
 	return schemas
 }
 
-// definitionList returns the parsed entries of a list if all of them qualify. The list and its entries may be JSON text.
+// definitionList returns the parsed entries of a list if all of them qualify.
+// The list and its entries may be JSON text.
 func definitionList(list jsonv.Value, qualifies func(jsonv.Value) bool) ([]jsonv.Value, bool) {
 	list = list.Parsed()
 	entries := parsedItems(list)
-	return entries, list.Kind() == jsonv.Array && !slices.ContainsFunc(entries, func(e jsonv.Value) bool { return !qualifies(e) })
+	for _, entry := range entries {
+		if !qualifies(entry) {
+			return nil, false
+		}
+	}
+	return entries, list.Kind() == jsonv.Array
 }
 
 func parsedItems(list jsonv.Value) []jsonv.Value {
@@ -123,7 +130,8 @@ func unlessEmpty(object jsonv.Value) jsonv.Value {
 	return object
 }
 
-// withTools adds definitions to an input. It fails if the input has no place for them, or uses "tools" for something else.
+// withTools adds definitions to an input.
+// It fails if the input has no place for them, or uses "tools" for something else.
 func withTools(input jsonv.Value, definitions []jsonv.Value) (jsonv.Value, bool) {
 	switch input.Kind() {
 	case jsonv.Number, jsonv.Bool:
@@ -141,7 +149,8 @@ func withTools(input jsonv.Value, definitions []jsonv.Value) (jsonv.Value, bool)
 	var all []jsonv.Value
 	seen := map[string]bool{}
 	for _, entry := range append(own, definitions...) {
-		if name := definitionName(entry); name == "" || !seen[name] {
+		name := definitionName(entry)
+		if name == "" || !seen[name] {
 			seen[name] = true
 			all = append(all, entry)
 		}

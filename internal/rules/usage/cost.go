@@ -9,15 +9,15 @@ import (
 
 // Cost reads one amount of dollars from a number or a numeric string, rounded to Money and clamped.
 // It may be negative. Null and Absent give false; so does any other value, which counts as dropped.
-func Cost(v jsonv.Value, adj *row.Adjustments) (row.Money, bool) {
+func Cost(v jsonv.Value, adjusted *row.Adjustments) (row.Money, bool) {
 	amount, ok := DecimalOf(v)
 	if !ok {
 		if v.IsSet() {
-			adj.Add(row.CostDropped)
+			adjusted.Add(row.CostDropped)
 		}
 		return 0, false
 	}
-	return amount.Times(1, adj), true
+	return amount.Times(1, adjusted), true
 }
 
 // DecimalOf reads a number or a numeric string.
@@ -29,14 +29,15 @@ func DecimalOf(v jsonv.Value) (Decimal, bool) {
 }
 
 // Costs reads an object of amounts as Cost does, and leaves out the negative ones. Any other value gives nil.
-func Costs(v jsonv.Value, adj *row.Adjustments) row.Map[row.Money] {
+func Costs(v jsonv.Value, adjusted *row.Adjustments) row.Map[row.Money] {
 	var costs row.Map[row.Money]
 	for _, m := range v.Members() {
-		switch amount, ok := DecimalOf(m.Value); {
+		amount, ok := DecimalOf(m.Value)
+		switch {
 		case ok && !amount.Negative():
-			costs = append(costs, row.Entry[row.Money]{Key: m.Key, Value: amount.Times(1, adj)})
+			costs = append(costs, row.Entry[row.Money]{Key: m.Key, Value: amount.Times(1, adjusted)})
 		case m.Value.IsSet():
-			adj.Add(row.CostDropped)
+			adjusted.Add(row.CostDropped)
 		}
 	}
 	return costs

@@ -11,9 +11,9 @@ import (
 )
 
 // Add returns a + b, or the largest count if that is less.
-func Add(a, b uint64, adj *row.Adjustments) uint64 {
+func Add(a, b uint64, adjusted *row.Adjustments) uint64 {
 	if a > math.MaxUint64-b {
-		adj.Add(row.UsageClamped)
+		adjusted.Add(row.UsageClamped)
 		return math.MaxUint64
 	}
 	return a + b
@@ -22,7 +22,7 @@ func Add(a, b uint64, adj *row.Adjustments) uint64 {
 // Count reads one count, clamped to its column: a whole number that is not negative, or a string that starts with
 // such a number, whose fraction is cut off. Null and Absent give false. So does any other value, which is noted as
 // dropped.
-func Count(v jsonv.Value, adj *row.Adjustments) (uint64, bool) {
+func Count(v jsonv.Value, adjusted *row.Adjustments) (uint64, bool) {
 	var text string
 	switch v.Kind() {
 	case jsonv.Absent, jsonv.Null:
@@ -37,11 +37,11 @@ func Count(v jsonv.Value, adj *row.Adjustments) (uint64, bool) {
 	}
 	number, ok := ParseDecimal(text)
 	if !ok || number.Negative() {
-		adj.Add(row.UsageDropped)
+		adjusted.Add(row.UsageDropped)
 		return 0, false
 	}
 	if number.value.Exponent() < 0 {
-		adj.Add(row.UsageFractionDropped)
+		adjusted.Add(row.UsageFractionDropped)
 		if v.Kind() == jsonv.Number {
 			return 0, false
 		}
@@ -49,7 +49,7 @@ func Count(v jsonv.Value, adj *row.Adjustments) (uint64, bool) {
 	// An integer that ParseUint refused is too large, though its first 19 digits may fit.
 	whole := number.bounded().BigInt()
 	if !whole.IsUint64() || isDigits(text) {
-		adj.Add(row.UsageClamped)
+		adjusted.Add(row.UsageClamped)
 		return math.MaxUint64, true
 	}
 	return whole.Uint64(), true

@@ -61,6 +61,9 @@ func isDigits(text string) bool { return text != "" && strings.TrimLeft(text, "0
 // IsZero reports whether d is 0.
 func (d Decimal) IsZero() bool { return d.value.IsZero() }
 
+// Equal reports whether d and other are the same number.
+func (d Decimal) Equal(other Decimal) bool { return d.String() == other.String() }
+
 // Negative reports whether d is below zero.
 func (d Decimal) Negative() bool { return d.value.IsNegative() }
 

@@ -21,7 +21,7 @@ func (r *Report) disjoint(adjusted *row.Adjustments) []count {
 		total = r.hint
 	}
 
-	// The convention is believed first on whether parts have left out their own parts. The total may overrule it.
+	// The convention says whether a part includes its own parts. We follow it, unless only the opposite fits the total.
 	best := t.separated(r.apart)
 	beside, fits := best.fit(total)
 	if !fits && !r.apart && best.restoreInput(&t, total) {
@@ -30,13 +30,15 @@ func (r *Report) disjoint(adjusted *row.Adjustments) []count {
 	if !fits && total > 0 {
 		other := t.separated(!r.apart)
 		if otherBeside, otherFits := other.fit(total); otherFits {
-			best, beside, fits = other, otherBeside, true
+			best = other
+			beside = otherBeside
+			fits = true
 		}
 	}
 	best.takeOut(Input, beside)
 	best.takeOut(Output, beside)
 
-	// A total that adds up only the sides has missed the parts that stand beside them. One of 0 stands for none.
+	// A total that adds up only the sides has missed the parts beside them. A total of 0 means no total.
 	if !fits && (total == sides || total == 0) {
 		for i := range best.counts {
 			if best.counts[i].quantity == Total {
@@ -122,7 +124,7 @@ func (t *tally) reduce(q Quantity, n uint64) {
 	}
 }
 
-// restoreInput mends the input of a sender that has taken the cache writes out of it twice, once whole and once by
+// restoreInput repairs the input of a sender that has taken the cache writes out of it twice, once whole and once by
 // their lifetimes, as Langfuse's handler for LangChain does. It reports whether the total shows that.
 func (t *tally) restoreInput(sent *tally, total uint64) bool {
 	lifetimes := plus(sent.of[CacheWrite5m], sent.of[CacheWrite1h])
@@ -139,8 +141,8 @@ func (t *tally) restoreInput(sent *tally, total uint64) bool {
 	return true
 }
 
-// fit returns the groups of parts that stand beside their sides, and whether they make up the total.
-// Of the choices that do, it takes the one that is nearest to what the convention says.
+// fit returns the groups of parts that are beside their sides, and whether the counts then add up to the total.
+// If several choices add up, it takes the one that is nearest to what the convention says.
 func (t *tally) fit(total uint64) (beside group, fits bool) {
 	var present, expected, certain group
 	for _, c := range t.counts {
@@ -167,7 +169,8 @@ func (t *tally) fit(total uint64) (beside group, fits bool) {
 		possible := choice&certain == certain && t.tooLarge(choice) == 0
 		addsUp := possible && plus(plus(t.of[Input], t.of[Output]), t.inGroups(choice)) == total
 		if addsUp && (!fits || distance(choice) < distance(beside)) {
-			beside, fits = choice, true
+			beside = choice
+			fits = true
 		}
 		if choice == 0 {
 			return beside, fits
@@ -187,7 +190,8 @@ func (t *tally) inGroups(groups group) (sum uint64) {
 // tooLarge returns the groups that are not in beside, and that their side is too small to include.
 func (t *tally) tooLarge(beside group) (groups group) {
 	// Reads and writes of a cache are different tokens, so the input must have room for both.
-	if cache := (cacheReads | cacheWrites) &^ beside; t.inGroups(cache) > t.of[Input] {
+	cache := (cacheReads | cacheWrites) &^ beside
+	if t.inGroups(cache) > t.of[Input] {
 		groups |= cache
 	}
 	// Other parts may overlap, as audio and cached tokens do, so each needs room only for itself.
@@ -199,7 +203,7 @@ func (t *tally) tooLarge(beside group) (groups group) {
 	return groups
 }
 
-// takeOut takes the parts that are not beside a side out of it. Where parts overlap, the earlier quantity keeps the
+// takeOut subtracts from a side the parts that are within it. Where parts overlap, the earlier quantity keeps the
 // tokens: text that is cached is counted as cached.
 func (t *tally) takeOut(side Quantity, beside group) {
 	left := t.of[side]
@@ -208,7 +212,8 @@ func (t *tally) takeOut(side Quantity, beside group) {
 			continue
 		}
 		for i := range t.counts {
-			if c := &t.counts[i]; c.quantity == q {
+			c := &t.counts[i]
+			if c.quantity == q {
 				c.n = min(c.n, left)
 				left -= c.n
 			}

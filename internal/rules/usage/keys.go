@@ -94,9 +94,11 @@ func Sides(details row.Map[uint64]) (input, output, plainInput, plainOutput uint
 		}
 		switch q.Side() {
 		case Input:
-			input, plainInput = plus(input, e.Value), plus(plainInput, plain)
+			input = plus(input, e.Value)
+			plainInput = plus(plainInput, plain)
 		case Output:
-			output, plainOutput = plus(output, e.Value), plus(plainOutput, plain)
+			output = plus(output, e.Value)
+			plainOutput = plus(plainOutput, plain)
 		}
 	}
 	return input, output, plainInput, plainOutput

@@ -38,13 +38,15 @@ func ReportOf(object jsonv.Value, adjusted *row.Adjustments) Report {
 	for _, m := range breakdowns {
 		r.readBreakdown(m)
 	}
-	if r.ownKeys = !r.openAI && len(r.counts) == flat; r.ownKeys {
+	r.ownKeys = !r.openAI && len(r.counts) == flat
+	if r.ownKeys {
 		return r.Report
 	}
-	// Where a breakdown and a flat key give the same part, the breakdown stands.
+	// Where a breakdown and a flat key give the same part, the breakdown wins.
 	flatKeys := slices.DeleteFunc(slices.Clone(r.counts[:flat]), func(c count) bool { return r.taken[c.key] })
 	r.counts = slices.Concat(r.counts[flat:], flatKeys)
-	r.apart, r.wantsTotal = false, r.openAI
+	r.apart = false
+	r.wantsTotal = r.openAI
 	r.nameSides()
 	return r.Report
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -133,7 +132,7 @@ func FuzzDecimal(f *testing.F) {
 		if !ok {
 			return
 		}
-		if again, _ := ParseDecimal(d.String()); !reflect.DeepEqual(again, d) {
+		if again, _ := ParseDecimal(d.String()); !again.Equal(d) {
 			t.Errorf("%q prints as %s, which reads as %s", text, d, again)
 		}
 		if amount := d.Times(math.MaxUint64, &adj); amount > row.MaxMoney || amount < -row.MaxMoney {

@@ -1,5 +1,6 @@
-// Command record runs the programs in tests/frameworks/programs against the mock provider, and saves what they export in
-// tests/frameworks/recordings. Its arguments name the programs; with none, it runs them all. Run it from the module's root.
+// Command record runs the programs in tests/frameworks/programs against the mock provider, and saves what they export
+// in tests/frameworks/recordings. Its arguments name the programs. With none, it runs them all.
+// Run it from the module's root.
 package main
 
 import (

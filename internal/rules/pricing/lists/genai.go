@@ -64,7 +64,9 @@ func readGenAI(providers []jsonv.Value) *list {
 			}
 			for _, l := range listings {
 				l.name = strings.ToLower(l.name)
-				l.host, l.family, l.periods = host, family, periods
+				l.host = host
+				l.family = family
+				l.periods = periods
 				list.add(l)
 			}
 		}
@@ -103,7 +105,8 @@ func genaiNames(clause jsonv.Value) []listing {
 		case "equals", "ends_with":
 			names = append(names, listing{name: text})
 		case "starts_with", "contains":
-			if name := strings.TrimSuffix(text, "@"); name == strings.TrimRight(name, "-.:") {
+			name := strings.TrimSuffix(text, "@")
+			if name == strings.TrimRight(name, "-.:") {
 				names = append(names, listing{name: name, snapshots: true})
 			}
 		case "regex":
@@ -116,7 +119,8 @@ func genaiNames(clause jsonv.Value) []listing {
 }
 
 func genaiPeriods(model jsonv.Value) ([]period, error) {
-	changes, variants := model.Get("prices").Items(), model.Get("price_variants").Items()
+	changes := model.Get("prices").Items()
+	variants := model.Get("price_variants").Items()
 	if model.Get("prices").Kind() == jsonv.Object {
 		changes = []jsonv.Value{model}
 	}
@@ -160,14 +164,16 @@ func genaiStandard(changes []jsonv.Value) ([]period, error) {
 	periods := []period{{prices: genaiPrices(changes[0], "")}}
 	for _, change := range changes[1:] {
 		last := &periods[len(periods)-1]
-		prices, constraint := genaiPrices(change, ""), change.Get("constraint")
+		prices := genaiPrices(change, "")
+		constraint := change.Get("constraint")
 		if constraint.Get("start_time").IsSet() {
 			from, until := clock(constraint.Get("start_time")), clock(constraint.Get("end_time"))
 			hours, err := pricing.ParseHours(from + "-" + until)
 			if err != nil || (last.hours != nil && !maps.Equal(last.pricesInHours, prices)) {
 				return nil, errCondition
 			}
-			last.hours, last.pricesInHours = append(last.hours, hours), prices
+			last.hours = append(last.hours, hours)
+			last.pricesInHours = prices
 			continue
 		}
 		start, err := time.Parse(time.DateOnly, constraint.Get("start_date").Str())
@@ -219,7 +225,7 @@ func withVariants(standard listing, items []jsonv.Value) ([]period, error) {
 		starts = append(starts, p.start)
 	}
 	for i, v := range variants {
-		// A service's first date is the day on which the list took it in. It held as long as the standard prices did.
+		// A service's first date only says when the list added the service. Its prices are as old as the standard ones.
 		if v.start.Equal(earliest[v.service]) {
 			variants[i].start = standard.at(v.start).start
 		}
@@ -230,7 +236,8 @@ func withVariants(standard listing, items []jsonv.Value) ([]period, error) {
 	var periods []period
 	for _, start := range slices.CompactFunc(starts, time.Time.Equal) {
 		p := standard.at(start)
-		p.start, p.prices = start, maps.Clone(p.prices)
+		p.start = start
+		p.prices = maps.Clone(p.prices)
 		for _, v := range variants {
 			if !v.start.After(start) {
 				p.prices.addVariant(v)

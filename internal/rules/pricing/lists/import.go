@@ -66,7 +66,8 @@ func readPublic(data []byte) (*list, error) {
 
 // Import is what importing a file changes.
 type Import struct {
-	// Changed holds the models to store, by id. There are no others, because the catalog keeps every entry for ever.
+	// Changed holds the models to store, by id. It leaves out the unchanged ones, because the catalog keeps every
+	// entry for ever.
 	Changed map[string]pricing.Model
 	// Report says what was imported and what was left out, in lines for the operator.
 	Report string
@@ -129,7 +130,7 @@ func hasPricesOf(m, other pricing.Model) bool {
 			return false
 		}
 		for key, price := range wanted.Prices {
-			if has, found := m.Tiers[i].Prices[key]; !found || has != price {
+			if has, found := m.Tiers[i].Prices[key]; !found || !has.Equal(price) {
 				return false
 			}
 		}
@@ -213,7 +214,8 @@ func (l listing) isPricedBy(book *pricing.Book, now time.Time) bool {
 	}
 	for _, t := range times {
 		m, found := book.Match("", l.name, t)
-		inUse, p := sheetOf(m), l.at(t)
+		inUse := sheetOf(m)
+		p := l.at(t)
 		if !found || (!inUse.charges(p.prices) && (p.hours == nil || !inUse.charges(p.pricesInHours))) {
 			return false
 		}
@@ -230,7 +232,8 @@ func (s sheet) charges(other sheet) bool {
 	return true
 }
 
-// areStored reports whether an earlier import stored the same models, which an operator's own may since override.
+// areStored reports whether an earlier import stored the same models. The book may still charge other prices,
+// because an operator's own model overrides them.
 func areStored(models []pricing.Model, stored map[string]pricing.Model) bool {
 	return !slices.ContainsFunc(models, func(m pricing.Model) bool {
 		old := stored[m.ID]

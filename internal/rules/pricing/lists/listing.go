@@ -50,7 +50,7 @@ func (l listing) at(t time.Time) period {
 	return current
 }
 
-// Why an entry of a list is left out. Each reads on from a count.
+// Why an entry of a list is left out. Each text follows a count in the report.
 var (
 	errNotTokens = errors.New("not priced by the token")
 	errFree      = errors.New("free, or without a price")
@@ -79,25 +79,26 @@ func (list *list) leaveOut(name string, reason error) {
 // validName keeps out what a price file could not hold.
 var validName = regexp.MustCompile(`^[\w@~][\w.:/@~+=\[\]-]{0,200}$`)
 
-// add files a host's model under its prefixed name, and under the plain one if that is the host's own.
+// add stores a host's model under its prefixed name, and under the plain one if that is the host's own.
 func (list *list) add(l listing) {
 	prefixed := l
-	prefixed.name, prefixed.prefixed = l.host+"/"+l.name, true
+	prefixed.name = l.host + "/" + l.name
+	prefixed.prefixed = true
 	switch {
 	case !validName.MatchString(prefixed.name):
 		list.leaveOut(prefixed.name, errMalformed)
 	case weightsRepository.MatchString(prefixed.name):
 		list.leaveOut(prefixed.name, errAnyHost)
 	default:
-		list.file(prefixed)
+		list.put(prefixed)
 		if isOwnName(l.host, l.name) {
-			list.file(l)
+			list.put(l)
 		}
 	}
 }
 
-// file keeps a listing under its name. The first listing of a name stands.
-func (list *list) file(l listing) {
+// put stores a listing under its name. The first listing of a name wins.
+func (list *list) put(l listing) {
 	first, taken := list.listings[l.name]
 	switch {
 	case !taken && validName.MatchString(l.name):
@@ -117,7 +118,7 @@ func (s sheet) complete(inputOnly bool) error {
 		if !(price >= 0 && price <= maxPrice) || at.above < 0 {
 			return errMalformed
 		}
-		// Lists write 0 for a part or a tier that is not charged apart. Cache reads, though, can be free.
+		// Lists write 0 for a part or a tier that is not charged separately. Cache reads, though, can be free.
 		isSide := at == slot{key: input} || (at == slot{key: output} && !inputOnly)
 		if price == 0 && !isSide && at.key != cacheRead {
 			delete(s, at)
@@ -155,7 +156,8 @@ func (list *list) find(name string) (listing, bool) {
 	}
 	l := list.listings[pricing.WithoutSnapshot(name)]
 	found := l.snapshots
-	l.name, l.snapshots = name, false
+	l.name = name
+	l.snapshots = false
 	return l, found
 }
 
@@ -222,7 +224,8 @@ func priced(base pricing.Model, periods []period) []pricing.Model {
 		models = append(models, m)
 		if p.hours != nil {
 			m.ID += "@hours"
-			m.Hours, m.Tiers = p.hours, p.pricesInHours.tiers(m.ID)
+			m.Hours = p.hours
+			m.Tiers = p.pricesInHours.tiers(m.ID)
 			models = append(models, m)
 		}
 	}

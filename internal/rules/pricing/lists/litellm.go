@@ -82,7 +82,7 @@ func readLiteLLM(document jsonv.Value) *list {
 	}
 	// LiteLLM's users call a model by its key, such as one that they added to the list.
 	for _, l := range plain {
-		list.file(l)
+		list.put(l)
 	}
 	return list
 }

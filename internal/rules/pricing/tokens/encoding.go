@@ -22,8 +22,10 @@ const (
 )
 
 var (
-	o200k    = &encoding{openAIVocabulary("o200k_base"), splitO200k, []string{endOfText, endOfPrompt}}
-	cl100k   = &encoding{openAIVocabulary("cl100k_base"), splitCl100k, []string{endOfText, endOfPrompt, fimPrefix, fimMiddle, fimSuffix}}
+	o200k  = &encoding{openAIVocabulary("o200k_base"), splitO200k, []string{endOfText, endOfPrompt}}
+	cl100k = &encoding{openAIVocabulary("cl100k_base"), splitCl100k, []string{
+		endOfText, endOfPrompt, fimPrefix, fimMiddle, fimSuffix,
+	}}
 	p50k     = &encoding{openAIVocabulary("p50k_base"), splitGPT2, []string{endOfText}}
 	p50kEdit = &encoding{p50k.vocabulary, splitGPT2, []string{endOfText, fimPrefix, fimMiddle, fimSuffix}}
 	// r50k is also the encoding that OpenAI calls gpt2.

@@ -88,7 +88,8 @@ func contraction(text string, anyCase bool) int {
 	// The long s is the one letter beyond ASCII that folds to any of these.
 	for _, ending := range [...]string{"'s", "'t", "'re", "'ve", "'m", "'ll", "'d", "'ſ"} {
 		start := text[:min(len(ending), len(text))]
-		if (start == ending && ending != "'ſ") || (anyCase && strings.EqualFold(start, ending) && len(start) == len(ending)) {
+		sameInAnyCase := anyCase && strings.EqualFold(start, ending) && len(start) == len(ending)
+		if sameInAnyCase || (start == ending && ending != "'ſ") {
 			return len(ending)
 		}
 	}
@@ -155,7 +156,8 @@ func splitO200k(text string) int {
 	}
 	c, next := at(text, start)
 	for ; c&(upper|caseless|mark) != 0; c, next = at(text, next) {
-		if upperEnd = next; c != upper {
+		upperEnd = next
+		if c != upper {
 			lowerEnd = next
 		}
 	}

@@ -95,7 +95,9 @@ var families = []struct {
 	{o200k, []string{"gpt-4o", "chatgpt-4o", "gpt-4.1", "gpt-4.5", "gpt-5", "gpt-oss", "o1", "o3", "o4"}},
 	{cl100k, []string{"gpt-4", "gpt-3.5", "gpt-35", "text-embedding-", "davinci-002", "babbage-002"}},
 	{p50kEdit, []string{"text-davinci-edit-", "code-davinci-edit-"}},
-	{p50k, []string{"text-davinci-002", "text-davinci-003", "code-davinci-", "code-cushman-", "davinci-codex", "cushman-codex"}},
+	{p50k, []string{
+		"text-davinci-002", "text-davinci-003", "code-davinci-", "code-cushman-", "davinci-codex", "cushman-codex",
+	}},
 	{r50k, []string{
 		"davinci", "curie", "babbage", "ada", "text-davinci-001", "text-curie-", "text-babbage-", "text-ada-",
 		"text-similarity-", "text-search-", "code-search-", "gpt2", "gpt-2",

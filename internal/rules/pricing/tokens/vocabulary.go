@@ -24,7 +24,8 @@ type vocabulary struct {
 	// The token of rank r is text[starts[r]:starts[r+1]].
 	text   string
 	starts []uint32
-	// slots is a hash table with linear probing. A slot holds a rank plus 1 in its low rankBits and more of the hash above.
+	// slots is a hash table with linear probing. The low rankBits of a slot hold a rank plus 1, and the other bits hold
+	// more of the hash.
 	slots []uint32
 	seed  maphash.Seed
 	// pairs holds the ranks of two-byte tokens, with which every merge starts.

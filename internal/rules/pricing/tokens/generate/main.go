@@ -1,4 +1,5 @@
-// Command generate makes Claude's built-in vocabulary from claude.json of the npm package @anthropic-ai/tokenizer 0.0.4:
+// Command generate makes Claude's built-in vocabulary from claude.json of the npm package
+// @anthropic-ai/tokenizer 0.0.4:
 //
 //	go run ./internal/rules/pricing/tokens/generate claude.json internal/rules/pricing/tokens/claude.vocab.gz
 package main
