@@ -94,9 +94,11 @@ func TestOlderSchemasStayReadableAndNewerOnesWait(t *testing.T) {
 		Added int64  `col:"added"`
 	}
 	const older = `{"type":"record","name":"R","fields":[{"name":"dropped","type":{"type":"array","items":
-		{"type":"record","name":"E","fields":[{"name":"key","type":"string"},{"name":"value","type":["null","string"]}]}}},
+		{"type":"record","name":"E","fields":[{"name":"key","type":"string"},{"name":"value","type":["null",
+		"string"]}]}}},
 		{"name":"kept","type":"string"}]}`
-	const newer = `{"type":"record","name":"R","fields":[{"name":"kept","type":"string"},{"name":"added","type":"long"}]}`
+	const newer = `{"type":"record","name":"R","fields":[{"name":"kept","type":"string"},{"name":"added",` +
+		`"type":"long"}]}`
 	oldRelease, newRelease := MustCodec[before](older), MustCodec[after](newer, older)
 
 	var got after
@@ -120,7 +122,8 @@ func FuzzDecode(f *testing.F) {
 		if Changes.Decode(data, &first) != nil {
 			return
 		}
-		if err := Changes.Decode(Changes.Append(nil, &first), &second); err != nil || !reflect.DeepEqual(first, second) {
+		if err := Changes.Decode(Changes.Append(nil, &first), &second); err != nil ||
+			!reflect.DeepEqual(first, second) {
 			t.Fatalf("%+v came back as %+v (%v)", first, second, err)
 		}
 	})
@@ -132,7 +135,8 @@ func TestReleasedPointersStayReadable(t *testing.T) {
 		t.Fatal(err)
 	}
 	native, _, err := released.NativeFromTextual([]byte(`{"project_id": "p", "kind": "trace", "entity_id": "e",
-		"object": "o", "offset": 1, "length": 2, "size": 3, "expanded": 0, "events": 1, "arrival": 5, "public_only": false,
+		"object": "o", "offset": 1, "length": 2, "size": 3, "expanded": 0, "events": 1, "arrival": 5,
+		"public_only": false,
 		"staged": true, "sampled_out": false, "force": true, "reprice": ["s"], "ingestion_api_key": "k",
 		"ingestion_sdk_name": "", "ingestion_sdk_version": ""}`))
 	if err != nil {

@@ -149,8 +149,8 @@ func newest[T any](ctx context.Context, c *clickhouse.Client, table, order strin
 	return last, nil
 }
 
-// checkUsable refuses a state that none of our migrations can repair. It accepts the migrations of a later release, which
-// only add, so that the release before can still run.
+// checkUsable refuses a state that none of our migrations can repair. It accepts the migrations of a later release,
+// which only add, so that the release before can still run.
 func (s state) checkUsable() error {
 	switch {
 	case s.unexplained:

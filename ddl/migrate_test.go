@@ -43,7 +43,9 @@ func wantError(t *testing.T, err, kind error, text string) {
 
 func TestMigrateAtOnceAndAgain(t *testing.T) {
 	server := testenv.ClickHouse(t)
-	for database, cfg := range map[string]clickhouse.Config{"over `http`": server.Config, "over-native": server.Native} {
+	for database, cfg := range map[string]clickhouse.Config{
+		"over `http`": server.Config, "over-native": server.Native,
+	} {
 		cfg.Database = database
 		c := testenv.OpenClickHouse(t, cfg)
 		overHTTP := testenv.OpenClickHouse(t, clickhouse.Config{URL: server.Config.URL, Database: database})
@@ -67,7 +69,9 @@ func TestMigrateResumes(t *testing.T) {
 	c := testenv.OpenClickHouse(t, server.Config)
 	statements, err := ddl.Statements("", "")
 	must(t, err)
-	for _, statement := range append([]string{"CREATE TABLE tracefold_migrations (version UInt32, name String) ENGINE = ReplacingMergeTree ORDER BY version"}, statements[:3]...) {
+	for _, statement := range append([]string{
+		"CREATE TABLE tracefold_migrations (version UInt32, name String) ENGINE = ReplacingMergeTree ORDER BY version",
+	}, statements[:3]...) {
 		must(t, c.Exec(t.Context(), statement))
 	}
 	wantError(t, ddl.Check(t.Context(), c), ddl.ErrMigrationNeeded, "version 0")
@@ -77,7 +81,8 @@ func TestMigrateResumes(t *testing.T) {
 func TestLangfuseTablesAreAdopted(t *testing.T) {
 	c := testenv.ClickHouse(t).Open(t)
 	for _, statement := range []string{
-		"DROP TABLE tracefold_migrations", "DROP TABLE tracefold_summaries", "DROP TABLE blob_storage_file_log", "TRUNCATE TABLE schema_migrations",
+		"DROP TABLE tracefold_migrations", "DROP TABLE tracefold_summaries", "DROP TABLE blob_storage_file_log",
+		"TRUNCATE TABLE schema_migrations",
 	} {
 		must(t, c.Exec(t.Context(), statement))
 	}
@@ -105,8 +110,14 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	for _, step := range [][2]string{
 		{"DROP VIEW events_core_mv", "events_core_mv is missing"},
 		{"ALTER TABLE scores DROP COLUMN queue_id", "scores has no column queue_id"},
-		{"ALTER TABLE observations MODIFY COLUMN prompt_version Nullable(UInt8)", "is a Nullable(UInt8), and not a Nullable(UInt16)"},
-		{"ALTER TABLE traces ADD COLUMN shard UInt8, MODIFY ORDER BY (project_id, toDate(timestamp), id, shard)", "in the order (project_id, toDate(timestamp), id)"},
+		{
+			"ALTER TABLE observations MODIFY COLUMN prompt_version Nullable(UInt8)",
+			"is a Nullable(UInt8), and not a Nullable(UInt16)",
+		},
+		{
+			"ALTER TABLE traces ADD COLUMN shard UInt8, MODIFY ORDER BY (project_id, toDate(timestamp), id, shard)",
+			"in the order (project_id, toDate(timestamp), id)",
+		},
 		{"DROP TABLE traces", "traces is missing"},
 	} {
 		must(t, c.Exec(t.Context(), step[0]))
@@ -127,6 +138,8 @@ func TestReplicatedVariant(t *testing.T) {
 		wantAnswer(t, c, "SELECT formatQuery("+clickhouse.Quote(distributed[i])+") LIKE '% ON CLUSTER default%'", "1")
 		must(t, c.Exec(t.Context(), local[i]))
 	}
-	wantAnswer(t, c, "SELECT name FROM system.tables WHERE database = currentDatabase() AND engine NOT LIKE 'Replicated%'", "events_core_mv")
+	wantAnswer(t, c,
+		"SELECT name FROM system.tables WHERE database = currentDatabase() AND engine NOT LIKE 'Replicated%'",
+		"events_core_mv")
 	wantError(t, ddl.Check(t.Context(), c), ddl.ErrIncompatible, "set the name of the ClickHouse cluster")
 }

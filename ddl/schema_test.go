@@ -21,9 +21,12 @@ func TestSchema(t *testing.T) {
 	const golden, ours = "testdata/schema.tsv", " WHERE database = currentDatabase() AND table != 'events_core_mv' "
 	c := testenv.ClickHouse(t).Open(t)
 	got := answer(t, c, "SELECT name, engine_full FROM system.tables"+ours+"ORDER BY name") +
-		answer(t, c, `SELECT table, name, type, trimBoth(concatWithSeparator(' ', default_kind, default_expression, compression_codec))
+		answer(t, c, `SELECT table, name, type, trimBoth(concatWithSeparator(' ', default_kind, default_expression,
+			compression_codec))
 			FROM system.columns`+ours+"ORDER BY table, position") +
-		answer(t, c, "SELECT table, name, expr, type_full, granularity FROM system.data_skipping_indices"+ours+"ORDER BY table, name")
+		answer(t, c,
+			"SELECT table, name, expr, type_full, granularity FROM system.data_skipping_indices"+ours+
+				"ORDER BY table, name")
 	got = strings.ReplaceAll(got, "\t\n", "\n")
 	if *update {
 		must(t, os.WriteFile(golden, []byte(got), 0o600))
@@ -51,7 +54,10 @@ func TestComputedColumnsAndTheView(t *testing.T) {
 	c := testenv.ClickHouse(t).Open(t)
 	const dollar = 1_000000_000000
 	long := strings.Repeat("é", 300)
-	ordinary := &row.Event{SpanID: "ordinary", Input: long, Output: "日本", MetadataNames: []string{"a", "b"}, MetadataValues: []string{long, "x"}}
+	ordinary := &row.Event{
+		SpanID: "ordinary", Input: long, Output: "日本", MetadataNames: []string{"a", "b"},
+		MetadataValues: []string{long, "x"},
+	}
 	ordinary.CostDetails = row.Map[row.Money]{
 		{Key: "input", Value: dollar}, {Key: "cached_INPUT", Value: 2 * dollar}, {Key: "output", Value: 4 * dollar},
 		{Key: "other", Value: 8 * dollar}, {Key: "total", Value: 15 * dollar},

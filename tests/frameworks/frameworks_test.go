@@ -31,7 +31,11 @@ func TestRowsTellTheTruthInAnyOrderOfArrival(t *testing.T) {
 	must(t, err)
 	for _, recording := range recordings {
 		t.Run(recording.Name, func(t *testing.T) {
-			for _, order := range ordersOfArrival(deliveries(t, recording)) {
+			orders := ordersOfArrival(deliveries(t, recording))
+			if testing.Short() {
+				orders = orders[:1]
+			}
+			for _, order := range orders {
 				p := newPipeline(t, recording)
 				for batch := range slices.Chunk(order.deliveries, order.batchSize) {
 					p.process(batch)

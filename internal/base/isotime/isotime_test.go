@@ -56,7 +56,9 @@ func TestRefusalsNameTheCause(t *testing.T) {
 }
 
 func TestClamps(t *testing.T) {
-	for text, want := range map[string]row.Time{"0001-01-01T00:00:00Z": row.MinTime, "9999-12-31T23:59:59Z": row.MaxTime} {
+	for text, want := range map[string]row.Time{
+		"0001-01-01T00:00:00Z": row.MinTime, "9999-12-31T23:59:59Z": row.MaxTime,
+	} {
 		var adj row.Adjustments
 		if got, err := Parse(text, &adj); err != nil || got != want || adj != row.TimeClamped {
 			t.Errorf("Parse(%q) = %v, %v with adjustments %b", text, got.Std(), err, adj)

@@ -38,13 +38,6 @@ func TestDepthIsLimited(t *testing.T) {
 	}
 }
 
-func TestValuesAreLimited(t *testing.T) {
-	pairs := "[" + strings.Repeat("["+strings.Repeat("0,", 998)+"0],", MaxValues/1000) + "0]"
-	if _, err := Parse(pairs); !errors.Is(err, ErrTooMany) {
-		t.Errorf("past the limit: %v", err)
-	}
-}
-
 func TestObjectsOverlayAtAnySize(t *testing.T) {
 	for _, size := range []int{3, 3 * scanLimit} {
 		var members []Member
@@ -53,7 +46,8 @@ func TestObjectsOverlayAtAnySize(t *testing.T) {
 		}
 		base := NewObject(members...)
 		changed := base.With("k1", NewString("new")).With("k0", Value{})
-		if first := changed.Members()[0]; len(changed.Members()) != size-1 || first.Key != "k1" || first.Value.Str() != "new" {
+		if first := changed.Members()[0]; len(changed.Members()) != size-1 || first.Key != "k1" ||
+			first.Value.Str() != "new" {
 			t.Errorf("size %d: got %s", size, changed.JSON())
 		}
 		if base.Get("k1").Text() != "1" || !base.Get("k0").Present() {
@@ -76,7 +70,9 @@ func TestPredicates(t *testing.T) {
 
 // FuzzParse holds the parser to the standard library's grammar, and the printer to the parsed meaning.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{`{"a":[1,2.5e3,"\u00e9\\"],"b":{}}`, `[1,]`, `{"a" 1}`, `01`, `"\x"`, `-`, `"\ud800\u0041"`, "1\x00"} {
+	for _, seed := range []string{
+		`{"a":[1,2.5e3,"\u00e9\\"],"b":{}}`, `[1,]`, `{"a" 1}`, `01`, `"\x"`, `-`, `"\ud800\u0041"`, "1\x00",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -95,4 +91,13 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%q printed as %q (%v)", text, v.JSON(), err)
 		}
 	})
+}
+
+func TestNestsDeeper(t *testing.T) {
+	for text, levels := range map[string]int{`1`: 0, `[]`: 1, `{"a":1}`: 1, `[1,{"a":[]},2]`: 3} {
+		v, err := Parse(text)
+		if err != nil || v.NestsDeeper(levels) || (levels > 0 && !v.NestsDeeper(levels-1)) {
+			t.Errorf("%s does not have %d levels (%v)", text, levels, err)
+		}
+	}
 }

@@ -31,11 +31,18 @@ func benchEvents() []*row.Event {
 	for i := range events {
 		usage := row.Map[uint64]{{Key: "input", Value: 300}, {Key: "output", Value: 100}, {Key: "total", Value: 400}}
 		events[i] = &row.Event{
-			ProjectID: "project", TraceID: fmt.Sprintf("%032x", random.Uint64()), SpanID: fmt.Sprintf("%016x", random.Uint64()),
-			StartTime: now, EndTime: &now, Name: "chat", Type: "GENERATION", Environment: "default", Level: "DEFAULT", Source: "otel",
+			ProjectID: "project",
+			TraceID:   fmt.Sprintf("%032x", random.Uint64()),
+			SpanID:    fmt.Sprintf("%016x", random.Uint64()),
+			StartTime: now, EndTime: &now, Name: "chat", Type: "GENERATION", Environment: "default", Level: "DEFAULT",
+			Source:            "otel",
 			ProvidedModelName: "gpt-4o", Input: prose(1100), Output: prose(500),
 			MetadataNames: []string{"region", "note"}, MetadataValues: []string{"eu", prose(100)},
-			Usage: row.Usage{ProvidedUsageDetails: usage, UsageDetails: usage, CostDetails: row.Map[row.Money]{{Key: "input", Value: 1e9}}},
+			Usage: row.Usage{
+				ProvidedUsageDetails: usage,
+				UsageDetails:         usage,
+				CostDetails:          row.Map[row.Money]{{Key: "input", Value: 1e9}},
+			},
 		}
 	}
 	return events

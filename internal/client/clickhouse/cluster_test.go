@@ -26,7 +26,8 @@ func TestCurrentNeverMovesToAnotherServer(t *testing.T) {
 			}
 			return nil
 		}))
-		must(t, c.Current(t.Context(), nil, func(q clickhouse.Querier) error { return q.Exec(t.Context(), "SELECT 1") }))
+		must(t,
+			c.Current(t.Context(), nil, func(q clickhouse.Querier) error { return q.Exec(t.Context(), "SELECT 1") }))
 	})
 }
 
@@ -36,7 +37,8 @@ func TestClusterInsertsAskForAQuorum(t *testing.T) {
 		c := testenv.OpenClickHouse(t, cfg)
 		must(t, clickhouse.Insert(t.Context(), c, row.Traces, []*row.Trace{{ID: "a"}}))
 		must(t, c.Current(t.Context(), nil, func(q clickhouse.Querier) error {
-			return q.Exec(t.Context(), "INSERT INTO traces (id) SELECT value FROM system.settings WHERE name = 'insert_quorum'")
+			return q.Exec(t.Context(),
+				"INSERT INTO traces (id) SELECT value FROM system.settings WHERE name = 'insert_quorum'")
 		}))
 		wantCount(t, c, 1, "traces WHERE id LIKE 'auto%'")
 	})
@@ -47,8 +49,12 @@ func TestReadOnlyReplicaIsTransientAndNeverCurrent(t *testing.T) {
 	for _, cfg := range []clickhouse.Config{server.Config, server.Native} {
 		cfg.Cluster = "default"
 		c := testenv.OpenClickHouse(t, cfg)
-		must(t, c.Exec(t.Context(), "CREATE TABLE IF NOT EXISTS lagging (text String) ENGINE = ReplicatedMergeTree ORDER BY text"))
-		wantClass(t, "insert", c.Exec(t.Context(), "INSERT INTO lagging SELECT 'a' SETTINGS insert_keeper_max_retries = 0"), clickhouse.Transient)
+		must(t,
+			c.Exec(t.Context(),
+				"CREATE TABLE IF NOT EXISTS lagging (text String) ENGINE = ReplicatedMergeTree ORDER BY text"))
+		wantClass(t, "insert",
+			c.Exec(t.Context(), "INSERT INTO lagging SELECT 'a' SETTINGS insert_keeper_max_retries = 0"),
+			clickhouse.Transient)
 		err := c.Current(t.Context(), []string{"lagging"}, func(clickhouse.Querier) error { return nil })
 		wantClass(t, "current", err, clickhouse.Transient)
 	}

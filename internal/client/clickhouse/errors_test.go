@@ -26,20 +26,24 @@ func TestClassifyInsertErrors(t *testing.T) {
 	const payload = "private-payload"
 	eachProtocol(t, func(t *testing.T, c *clickhouse.Client) {
 		for _, statement := range []string{
-			"CREATE TABLE checked (text String, CONSTRAINT short CHECK length(text) < 3) ENGINE = MergeTree ORDER BY ()",
+			"CREATE TABLE checked (text String, " +
+				"CONSTRAINT short CHECK length(text) < 3) ENGINE = MergeTree ORDER BY ()",
 			"CREATE TABLE numeric (text UInt8) ENGINE = MergeTree ORDER BY ()",
-			"CREATE TABLE overflowing (text String, d Decimal(18, 12) MATERIALIZED toDecimal128(length(text) * 1000000, 12)) ENGINE = MergeTree ORDER BY ()",
+			"CREATE TABLE overflowing (text String, d Decimal(18, " +
+				"12) MATERIALIZED toDecimal128(length(text) * 1000000, 12)) ENGINE = MergeTree ORDER BY ()",
 			"CREATE TABLE viewed (text String) ENGINE = Null",
 			"CREATE MATERIALIZED VIEW guard TO numeric AS SELECT throwIf(viewed.text != '') AS text FROM viewed",
 			"CREATE TABLE renamed (other String) ENGINE = MergeTree ORDER BY ()",
-			"CREATE TABLE full (text String) ENGINE = MergeTree ORDER BY () SETTINGS min_free_disk_ratio_to_perform_insert = 1",
+			"CREATE TABLE full (text String) ENGINE = MergeTree ORDER BY () SETTINGS " +
+				"min_free_disk_ratio_to_perform_insert = 1",
 			"CREATE TABLE crowded (text String) ENGINE = MergeTree ORDER BY () SETTINGS max_parts_in_total = 1",
 			"INSERT INTO crowded SELECT 'a'",
 		} {
 			must(t, c.Exec(t.Context(), statement))
 		}
 		for table, want := range map[string]clickhouse.Class{
-			"checked": clickhouse.Data, "numeric": clickhouse.Data, "overflowing": clickhouse.Data, "viewed": clickhouse.Data,
+			"checked": clickhouse.Data, "numeric": clickhouse.Data, "overflowing": clickhouse.Data,
+			"viewed":  clickhouse.Data,
 			"missing": clickhouse.TableFault, "renamed": clickhouse.TableFault, "full": clickhouse.TableFault,
 			"crowded": clickhouse.Transient,
 		} {
@@ -51,8 +55,12 @@ func TestClassifyInsertErrors(t *testing.T) {
 			}
 		}
 		wantClass(t, "rights", c.Exec(t.Context(), "CREATE USER other"), clickhouse.TableFault)
-		wantClass(t, "memory", c.Exec(t.Context(), "SELECT groupArray(number) FROM numbers(10000000) SETTINGS max_memory_usage = 1000000"), clickhouse.Transient)
-		wantClass(t, "time", c.Exec(t.Context(), "SELECT count() FROM system.numbers SETTINGS max_execution_time = 0.05"), clickhouse.Transient)
+		wantClass(t, "memory",
+			c.Exec(t.Context(), "SELECT groupArray(number) FROM numbers(10000000) SETTINGS max_memory_usage = 1000000"),
+			clickhouse.Transient)
+		wantClass(t, "time",
+			c.Exec(t.Context(), "SELECT count() FROM system.numbers SETTINGS max_execution_time = 0.05"),
+			clickhouse.Transient)
 		unlisted := c.Exec(t.Context(), "SELECT now('"+payload+"')")
 		wantClass(t, "unlisted code", unlisted, clickhouse.Transient)
 		if strings.Contains(clickhouse.Redact(unlisted), payload) {
@@ -100,8 +108,11 @@ func TestClientOutlivesItsServer(t *testing.T) {
 func TestCancelEndsACallToAFrozenServer(t *testing.T) {
 	large := []*row.Trace{{Name: strings.Repeat("x", 64<<20)}}
 	eachConfig(t, func(t *testing.T, server *testenv.ClickHouseServer, cfg clickhouse.Config) {
-		writer, reader, fresh := testenv.OpenClickHouse(t, cfg), testenv.OpenClickHouse(t, cfg), testenv.OpenClickHouse(t, cfg)
-		must(t, errors.Join(writer.Ping(t.Context()), reader.Ping(t.Context()), syscall.Kill(server.PID(), syscall.SIGSTOP)))
+		writer, reader, fresh := testenv.OpenClickHouse(t, cfg), testenv.OpenClickHouse(t, cfg),
+			testenv.OpenClickHouse(t, cfg)
+		must(t,
+			errors.Join(writer.Ping(t.Context()), reader.Ping(t.Context()),
+				syscall.Kill(server.PID(), syscall.SIGSTOP)))
 		for name, call := range map[string]func(context.Context) error{
 			"write":   func(ctx context.Context) error { return clickhouse.Insert(ctx, writer, row.Traces, large) },
 			"connect": fresh.Ping,

@@ -19,7 +19,10 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
-var awkwardTexts = []string{"", "a\x00b", `it's \ "quoted" \N`, "tab\tline\r\n", "ünï 日本語 🙂", "\xff\xfe", "? $1 {a:String} @b", "__exception__\r\n", strings.Repeat("long ", 4000)}
+var awkwardTexts = []string{
+	"", "a\x00b", `it's \ "quoted" \N`, "tab\tline\r\n", "ünï 日本語 🙂", "\xff\xfe", "? $1 {a:String} @b",
+	"__exception__\r\n", strings.Repeat("long ", 4000),
+}
 
 func pick[V any](random *rand.Rand, values ...V) V { return values[random.IntN(len(values))] }
 
@@ -62,7 +65,8 @@ func fillExtremes(random *rand.Rand, v reflect.Value, unit row.Time) {
 }
 
 // roundTrip stores random rows and reads them back. identify must give them ascending ids.
-func roundTrip[T any](t *testing.T, c *clickhouse.Client, table, idColumn string, unit row.Time, identify func(*T, string)) {
+func roundTrip[T any](t *testing.T, c *clickhouse.Client, table, idColumn string, unit row.Time,
+	identify func(*T, string)) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, 2))
 	rows := make([]T, 40)
@@ -103,7 +107,8 @@ func TestEveryRowRoundTrips(t *testing.T) {
 func TestRepeatedBlockIsStoredAgain(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, c *clickhouse.Client) {
 		for _, table := range []string{row.EventsFull, row.EventsCore} {
-			must(t, c.Exec(t.Context(), "ALTER TABLE "+table+" MODIFY SETTING non_replicated_deduplication_window = 100"))
+			must(t,
+				c.Exec(t.Context(), "ALTER TABLE "+table+" MODIFY SETTING non_replicated_deduplication_window = 100"))
 			must(t, c.Exec(t.Context(), "SYSTEM STOP MERGES "+table))
 		}
 		for range 2 {
@@ -129,9 +134,15 @@ func TestTextSearchHoldsBeforeAndAfterItsIndexIsBuilt(t *testing.T) {
 	c := testenv.ClickHouse(t).Open(t)
 	const indexed = "system.data_skipping_indices WHERE table = 'events_full' AND data_compressed_bytes > 0 AND name = "
 	insertAndSearch := func(want int) {
-		event := &row.Event{SpanID: fmt.Sprint(want), Input: "A Needle here", MetadataNames: []string{"k"}, MetadataValues: []string{"a needle"}}
+		event := &row.Event{
+			SpanID: fmt.Sprint(want), Input: "A Needle here", MetadataNames: []string{"k"},
+			MetadataValues: []string{"a needle"},
+		}
 		must(t, clickhouse.Insert(t.Context(), c, row.EventsFull, []*row.Event{event, {SpanID: "hay"}}))
-		for _, condition := range []string{"hasToken(lower(input), 'needle')", "hasAllTokens(lower(input), 'here needle')", "hasAnyTokens(metadata_values, ['needle'])", "has(metadata_names, 'k')"} {
+		for _, condition := range []string{
+			"hasToken(lower(input), 'needle')", "hasAllTokens(lower(input), 'here needle')",
+			"hasAnyTokens(metadata_values, ['needle'])", "has(metadata_names, 'k')",
+		} {
 			wantCount(t, c, want, "events_full WHERE "+condition)
 		}
 	}
@@ -145,7 +156,11 @@ func TestTextSearchHoldsBeforeAndAfterItsIndexIsBuilt(t *testing.T) {
 
 func monthlyTraces(months, each int) (rows []row.Trace) {
 	for i := range months * each {
-		rows = append(rows, row.Trace{ID: fmt.Sprint(i), Timestamp: row.TimeOf(time.Date(1990, time.Month(1+i%months), 1, 0, 0, 0, 0, time.UTC))})
+		rows = append(rows,
+			row.Trace{
+				ID:        fmt.Sprint(i),
+				Timestamp: row.TimeOf(time.Date(1990, time.Month(1+i%months), 1, 0, 0, 0, 0, time.UTC)),
+			})
 	}
 	return rows
 }
@@ -167,13 +182,18 @@ func TestManyPartitions(t *testing.T) {
 
 func TestTimeFiltersHoldAcrossTheRange(t *testing.T) {
 	c := testenv.ClickHouse(t).Open(t)
-	times := []row.Time{row.MinTime, row.MinTime + row.Millisecond, 1767225600_000000, 1 << 31 * 1_000_000, row.MaxTime - row.Millisecond, row.MaxTime}
+	times := []row.Time{
+		row.MinTime, row.MinTime + row.Millisecond, 1767225600_000000, 1 << 31 * 1_000_000,
+		row.MaxTime - row.Millisecond, row.MaxTime,
+	}
 	for i, at := range times {
 		must(t, clickhouse.Insert(t.Context(), c, row.EventsFull, []*row.Event{{SpanID: fmt.Sprint(i), StartTime: at}}))
 		must(t, clickhouse.Insert(t.Context(), c, row.Traces, []*row.Trace{{ID: fmt.Sprint(i), Timestamp: at}}))
 	}
 	for i, at := range times {
-		for _, from := range []string{"events_full WHERE project_id = '' AND start_time", "traces WHERE project_id = '' AND timestamp"} {
+		for _, from := range []string{
+			"events_full WHERE project_id = '' AND start_time", "traces WHERE project_id = '' AND timestamp",
+		} {
 			wantCount(t, c, len(times)-i, fmt.Sprintf("%s >= fromUnixTimestamp64Micro(toInt64(%d))", from, at))
 			wantCount(t, c, i+1, fmt.Sprintf("%s <= fromUnixTimestamp64Micro(toInt64(%d))", from, at))
 		}

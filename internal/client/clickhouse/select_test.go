@@ -33,10 +33,13 @@ func TestExternalTableRoundTrips(t *testing.T) {
 	rows := make([]mixed, 50_000)
 	for i := range rows {
 		awkward := awkwardTexts[i%(len(awkwardTexts)-1)]
-		rows[i] = mixed{uint64(i), label(awkward), int64(-i), uint8(i), i%2 == 0, row.MaxTime - row.Time(i), []string{awkward, ""}}
+		rows[i] = mixed{
+			uint64(i), label(awkward), int64(-i), uint8(i), i%2 == 0, row.MaxTime - row.Time(i), []string{awkward, ""},
+		}
 	}
 	eachProtocol(t, func(t *testing.T, c *clickhouse.Client) {
-		got := query[mixed](t, c, "SELECT * FROM given ORDER BY n SETTINGS max_block_size = 1000", clickhouse.NewTable("given", rows))
+		got := query[mixed](t, c, "SELECT * FROM given ORDER BY n SETTINGS max_block_size = 1000",
+			clickhouse.NewTable("given", rows))
 		if len(got) != len(rows) || fmt.Sprint(got) != fmt.Sprint(rows) {
 			t.Errorf("%.2000s", cmp.Diff(rows, got))
 		}
@@ -56,7 +59,8 @@ func TestExternalTableUsesThePrimaryKey(t *testing.T) {
 		ID      string `col:"id"`
 	}
 	eachProtocol(t, func(t *testing.T, c *clickhouse.Client) {
-		must(t, c.Exec(t.Context(), `CREATE TABLE keyed ENGINE = MergeTree ORDER BY (project_id, id) SETTINGS index_granularity = 100
+		must(t, c.Exec(t.Context(), `CREATE TABLE keyed ENGINE = MergeTree ORDER BY (project_id,
+			id) SETTINGS index_granularity = 100
 			AS SELECT toString(number % 3) AS project_id, toString(number) AS id FROM numbers(10000)`))
 		keys, from := clickhouse.NewTable("wanted", []key{{"1", "5005"}}), "keyed WHERE (project_id, id) IN wanted"
 		wantCount(t, c, 1, from, keys)
@@ -87,7 +91,8 @@ func TestDeleteTellsEqualRowsApartByBlock(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, c *clickhouse.Client) {
 		must(t, c.Exec(t.Context(), "SYSTEM STOP MERGES events_full"))
 		for range 2 {
-			must(t, clickhouse.Insert(t.Context(), c, row.EventsFull, []*row.Event{{SpanID: "it's"}, {SpanID: "other"}}))
+			must(t,
+				clickhouse.Insert(t.Context(), c, row.EventsFull, []*row.Event{{SpanID: "it's"}, {SpanID: "other"}}))
 		}
 		type version struct {
 			SpanID string `col:"span_id"`
@@ -95,7 +100,8 @@ func TestDeleteTellsEqualRowsApartByBlock(t *testing.T) {
 			Offset uint64 `col:"offset"`
 		}
 		must(t, c.Exec(t.Context(), `DELETE FROM events_full WHERE (span_id, _block_number, _block_offset) IN doomed
-			SETTINGS lightweight_delete_mode = 'lightweight_update_force'`, clickhouse.NewTable("doomed", []version{{"it's", 1, 0}})))
+			SETTINGS lightweight_delete_mode = 'lightweight_update_force'`,
+			clickhouse.NewTable("doomed", []version{{"it's", 1, 0}})))
 		wantCount(t, c, 3, row.EventsFull)
 		wantCount(t, c, 2, "events_full WHERE _block_number = 2")
 	})
@@ -108,8 +114,11 @@ func TestSelectRefusesAResultThatDoesNotFit(t *testing.T) {
 		Usage row.Map[uint64] `col:"usage"`
 	}
 	eachProtocol(t, func(t *testing.T, c *clickhouse.Client) {
-		for _, sql := range []string{"SELECT 1 AS other", "SELECT 1 AS text", "SELECT 'x' AS at", "SELECT map('a', 'b') AS usage"} {
-			if _, err := clickhouse.Select[target](t.Context(), c, sql); err == nil || clickhouse.Classify(err) != clickhouse.TableFault {
+		for _, sql := range []string{
+			"SELECT 1 AS other", "SELECT 1 AS text", "SELECT 'x' AS at", "SELECT map('a', 'b') AS usage",
+		} {
+			if _, err := clickhouse.Select[target](t.Context(), c, sql); err == nil ||
+				clickhouse.Classify(err) != clickhouse.TableFault {
 				t.Errorf("%s: got %v", sql, err)
 			}
 		}

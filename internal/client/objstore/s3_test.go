@@ -41,7 +41,9 @@ func TestS3(t *testing.T) {
 	t.Run("other failures are not a missing object", func(t *testing.T) {
 		noBucket, wrongSecret := server.Config, server.Config
 		noBucket.Bucket, wrongSecret.SecretAccessKey = "absent", "wrong"
-		for name, config := range map[string]objstore.S3Config{"no bucket": noBucket, "wrong secret": wrongSecret, "denied": server.WriteOnly} {
+		for name, config := range map[string]objstore.S3Config{
+			"no bucket": noBucket, "wrong secret": wrongSecret, "denied": server.WriteOnly,
+		} {
 			store := openS3(t, config)
 			if _, err := store.Get(t.Context(), "never", 0, -1); err == nil || errors.Is(err, objstore.ErrNotFound) {
 				t.Errorf("%s: Get returned %v", name, err)
@@ -90,7 +92,8 @@ func TestS3(t *testing.T) {
 		} {
 			_ = write() // This server has no key service.
 			header := <-headers
-			if header.Get("X-Amz-Server-Side-Encryption") != "aws:kms" || header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "key-7" {
+			if header.Get("X-Amz-Server-Side-Encryption") != "aws:kms" ||
+				header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "key-7" {
 				t.Errorf("sent %v", header)
 			}
 		}
@@ -176,7 +179,8 @@ func TestThrottled(t *testing.T) {
 	}
 	for err, want := range map[error]bool{
 		reply(503, "SlowDown"): true, reply(429, "Other"): true,
-		reply(503, "ServiceUnavailable"): false, reply(403, "AccessDenied"): false, objstore.ErrNotFound: false, nil: false,
+		reply(503, "ServiceUnavailable"): false, reply(403, "AccessDenied"): false, objstore.ErrNotFound: false,
+		nil: false,
 	} {
 		if objstore.Throttled(err) != want {
 			t.Errorf("%v: want %v", err, want)

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"go.uber.org/goleak"
+
 	"github.com/tracefold/tracefold/internal/client/objstore"
 )
 
@@ -62,7 +64,8 @@ func testStreams(t *testing.T, store objstore.Store) {
 	if err := store.PutFrom(t.Context(), "streams/object", iotest.HalfReader(bytes.NewReader(data)), size); err != nil {
 		t.Fatal(err)
 	}
-	if info, err := store.Stat(t.Context(), "streams/object"); err != nil || info.Size != size || info.Modified.IsZero() {
+	if info, err := store.Stat(t.Context(), "streams/object"); err != nil || info.Size != size ||
+		info.Modified.IsZero() {
 		t.Errorf("got %+v, %v", info, err)
 	}
 	if got, err := store.Get(t.Context(), "streams/object", 0, -1); err != nil || !bytes.Equal(got, data) {
@@ -119,7 +122,9 @@ func testMissing(t *testing.T, store objstore.Store) {
 }
 
 func testOrder(t *testing.T, store objstore.Store) {
-	keys := []string{"order/09/z", "order/10/a/1", "order/10/a/2", "order/10/b", "order/11/a", "order/Z", "order/a", "orderly"}
+	keys := []string{
+		"order/09/z", "order/10/a/1", "order/10/a/2", "order/10/b", "order/11/a", "order/Z", "order/a", "orderly",
+	}
 	for _, key := range slices.Backward(keys) {
 		put(t, store, key)
 	}
@@ -222,5 +227,8 @@ func TestMain(m *testing.M) {
 	if err := os.Setenv("AWS_EC2_METADATA_DISABLED", "true"); err != nil {
 		panic(err)
 	}
-	m.Run()
+	// The S3 client keeps its idle connections open.
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).readLoop"),
+		goleak.IgnoreAnyFunction("net/http.(*persistConn).writeLoop"))
 }

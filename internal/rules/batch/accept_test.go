@@ -51,7 +51,8 @@ func wantRefusal(t *testing.T, event string, rules Rules, path, cause string) {
 		return
 	}
 	issue := invalid.Issues[0]
-	if strings.Join(issue.Path, ".") != path || !strings.Contains(issue.Message, cause) || strings.Contains(err.Error(), "private") {
+	if strings.Join(issue.Path, ".") != path || !strings.Contains(issue.Message, cause) ||
+		strings.Contains(err.Error(), "private") {
 		t.Errorf("%.200s: got %+v, want %q at %s", event, issue, cause, path)
 	}
 }
@@ -136,14 +137,16 @@ func TestIdentity(t *testing.T) {
 	} {
 		event := envelope(c.eventType, c.body)
 		a := accept(t, event, Rules{})
-		if a.Kind != c.kind || a.EntityID != c.entity || a.TraceID != c.trace || a.EnvelopeID != "env" || a.JSON != event || a.Wrapper != nil {
+		if a.Kind != c.kind || a.EntityID != c.entity || a.TraceID != c.trace || a.EnvelopeID != "env" ||
+			a.JSON != event || a.Wrapper != nil {
 			t.Errorf("%s: got %+v", event, a)
 		}
 	}
 }
 
 func TestWrapper(t *testing.T) {
-	w := accept(t, envelope("tool-create", `"id":"o","name":"n","environment":"QA","startTime":"2026-05-01T11:00:00Z"`), Rules{}).Wrapper
+	w := accept(t, envelope("tool-create", `"id":"o","name":"n","environment":"QA","startTime":"2026-05-01T11:00:00Z"`),
+		Rules{}).Wrapper
 	if w == nil || w.Kind != Trace || w.EntityID != "o" || w.TraceID != "o" {
 		t.Fatalf("got %+v", w)
 	}
@@ -190,11 +193,15 @@ func TestReplyHelpers(t *testing.T) {
 		{`{"type":"private"}`, "unknown", "unknown", false},
 		{`3`, "unknown", "unknown", false},
 	} {
-		if v := parse(t, c.event); EnvelopeID(v) != c.id || Type(v) != c.eventType || AllowedInEventsOnly(v) != c.eventsOnly {
+		if v := parse(t, c.event); EnvelopeID(v) != c.id || Type(v) != c.eventType ||
+			AllowedInEventsOnly(v) != c.eventsOnly {
 			t.Errorf("%s: got %q, %q, %v", c.event, EnvelopeID(v), Type(v), AllowedInEventsOnly(v))
 		}
 	}
-	events := []Accepted{{EnvelopeID: "d", Update: true, Time: 1}, {EnvelopeID: "b", Time: 9}, {EnvelopeID: "c", Time: 9}, {EnvelopeID: "a", Time: 5}}
+	events := []Accepted{
+		{EnvelopeID: "d", Update: true, Time: 1}, {EnvelopeID: "b", Time: 9}, {EnvelopeID: "c", Time: 9},
+		{EnvelopeID: "a", Time: 5},
+	}
 	slices.SortStableFunc(events, Compare)
 	if !slices.IsSortedFunc(events, func(a, b Accepted) int { return strings.Compare(a.EnvelopeID, b.EnvelopeID) }) {
 		t.Errorf("got the order %+v", events)
@@ -203,7 +210,8 @@ func TestReplyHelpers(t *testing.T) {
 
 func FuzzAcceptedEventsDecode(f *testing.F) {
 	f.Add(envelope("trace-create", `"tags":["\ud800"],"input":1e400,"metadata":[1]`))
-	f.Add(envelope("generation-create", `"id":"o","usage":{"input":1e30,"totalCost":"2"},"promptName":"p","promptVersion":-1`))
+	f.Add(envelope("generation-create",
+		`"id":"o","usage":{"input":1e30,"totalCost":"2"},"promptName":"p","promptVersion":-1`))
 	f.Add(envelope("observation-create", `"type":"SPAN","startTime":"0000-01-01 00:00-23"`))
 	f.Add(envelope("score-create", `"name":"n","value":"warm","traceId":"t","configId":"tone"`))
 	f.Fuzz(func(t *testing.T, text string) {
@@ -218,7 +226,8 @@ func FuzzAcceptedEventsDecode(f *testing.F) {
 		}
 		for next := &a; next != nil; next = next.Wrapper {
 			e := decodeOne(t, next.JSON)
-			if e.Time != next.Time || e.Wrapper != (next != &a) || (e.Trace != nil) != (next.Kind == Trace) || (e.Score != nil) != (next.Kind == Score) {
+			if e.Time != next.Time || e.Wrapper != (next != &a) || (e.Trace != nil) != (next.Kind == Trace) ||
+				(e.Score != nil) != (next.Kind == Score) {
 				t.Fatalf("%+v decodes as %+v", next, e)
 			}
 		}

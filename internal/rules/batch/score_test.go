@@ -11,9 +11,15 @@ import (
 
 var withConfigs = Rules{ScoreConfig: func(id string) (scoreconfig.Config, bool) {
 	c, found := map[string]scoreconfig.Config{
-		"stars":    {Name: "Stars", DataType: "NUMERIC", MinValue: new(1.0), MaxValue: new(5.0)},
-		"tone":     {Name: "Tone", DataType: "CATEGORICAL", Categories: []scoreconfig.Category{{Label: "warm", Value: 2.5}}},
-		"safe":     {Name: "Safe", DataType: "BOOLEAN", Categories: []scoreconfig.Category{{Label: "True", Value: 1}, {Label: "False"}}},
+		"stars": {Name: "Stars", DataType: "NUMERIC", MinValue: new(1.0), MaxValue: new(5.0)},
+		"tone": {
+			Name: "Tone", DataType: "CATEGORICAL", Categories: []scoreconfig.Category{{Label: "warm", Value: 2.5}},
+		},
+		"safe": {
+			Name:       "Safe",
+			DataType:   "BOOLEAN",
+			Categories: []scoreconfig.Category{{Label: "True", Value: 1}, {Label: "False"}},
+		},
 		"note":     {Name: "Note", DataType: "TEXT"},
 		"archived": {Name: "Old", DataType: "NUMERIC", IsArchived: true},
 		"broken":   {Name: "Broken", DataType: "BOOLEAN"},
@@ -33,8 +39,10 @@ func TestScoreValues(t *testing.T) {
 		`"value":0,"configId":"safe"`:                                   `Safe BOOLEAN API 0 "False" ""`,
 		`"value":"hm","configId":"note"`:                                `Note TEXT API 0 "hm" ""`,
 	} {
-		s := decodeOne(t, accept(t, envelope("score-create", `"name":"n","traceId":"t",`+fields), withConfigs).JSON).Score
-		if got := fmt.Sprintf("%s %s %s %v %s %q", s.Name, s.DataType, s.Source, s.Value, s.StringValue.JSON(), s.LongStringValue.Str()); got != want {
+		s := decodeOne(t,
+			accept(t, envelope("score-create", `"name":"n","traceId":"t",`+fields), withConfigs).JSON).Score
+		if got := fmt.Sprintf("%s %s %s %v %s %q", s.Name, s.DataType, s.Source, s.Value, s.StringValue.JSON(),
+			s.LongStringValue.Str()); got != want {
 			t.Errorf("%s: got %s, want %s", fields, got, want)
 		}
 	}
@@ -75,17 +83,22 @@ func TestRefusesScores(t *testing.T) {
 func TestScoreEvent(t *testing.T) {
 	const rest = `"name":"n","value":1,"traceId":"t","executionTraceId":7}`
 	now := row.Time(1_777_636_800_123_456)
-	for body, id := range map[string]string{`{` + rest: "new", `{"id":"",` + rest: "new", `{"id":"mine",` + rest: "mine"} {
+	for body, id := range map[string]string{
+		`{` + rest: "new", `{"id":"",` + rest: "new", `{"id":"mine",` + rest: "mine",
+	} {
 		event, err := ScoreEvent(parse(t, body), "env", "new", now)
 		if err != nil {
 			t.Fatal(err)
 		}
 		a, err := Accept(event, Rules{})
-		if err != nil || a.EntityID != id || a.Time != now.Floor(row.Millisecond) || decodeOne(t, a.JSON).Score.ExecutionTraceID.Present() {
+		if err != nil || a.EntityID != id || a.Time != now.Floor(row.Millisecond) ||
+			decodeOne(t, a.JSON).Score.ExecutionTraceID.Present() {
 			t.Errorf("%s: got %+v, %v", body, a, err)
 		}
 	}
-	for body, want := range map[string]string{`[]`: "object", `{"source":"EVAL",` + rest: "source", `{"environment":1,` + rest: "environment"} {
+	for body, want := range map[string]string{
+		`[]`: "object", `{"source":"EVAL",` + rest: "source", `{"environment":1,` + rest: "environment",
+	} {
 		if _, err := ScoreEvent(parse(t, body), "env", "new", now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error about %s", body, err, want)
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
@@ -21,7 +23,9 @@ type report struct {
 }
 
 func (r report) call() *Call {
-	e := row.Event{SpanID: r.id, ParentSpanID: r.parent, ProvidedModelName: r.model, StartTime: r.start, EndTime: &r.end}
+	e := row.Event{
+		SpanID: r.id, ParentSpanID: r.parent, ProvidedModelName: r.model, StartTime: r.start, EndTime: &r.end,
+	}
 	e.ScopeName = r.scope
 	e.MetadataNames = []string{"attributes.gen_ai.request.model", "attributes.gen_ai.response.id"}
 	e.MetadataValues = []string{r.requested, r.response}
@@ -175,7 +179,11 @@ func randomReport(random *rand.Rand, spans int) report {
 }
 
 func TestRepeatsDependOnlyOnTheSetOfCalls(t *testing.T) {
-	for seed := range uint64(400) {
+	rounds := 400
+	if testing.Short() {
+		rounds = 12
+	}
+	for seed := range uint64(rounds) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := []int{3, 8, 5 * maxPeers}[seed%3]
 		var stepwise, atOnce Trace
@@ -208,6 +216,24 @@ func TestRepeatsDependOnlyOnTheSetOfCalls(t *testing.T) {
 		}
 		if reported && !charged {
 			t.Fatalf("seed %d: no call is charged", seed)
+		}
+	}
+}
+
+// The hashes are stored, so a name must keep its hash from one release to the next.
+func TestModelHashIgnoresPrefixesAndSnapshots(t *testing.T) {
+	for name, plain := range map[string]string{
+		"GPT-4o":                   "gpt-4o",
+		"openrouter/openai/gpt-4o": "gpt-4o",
+		"gpt-4o-2024-08-06":        "gpt-4o",
+		"ollama/llama3:8b":         "llama3:8b",
+		"claude-3-5-haiku-latest":  "claude-3-5-haiku",
+		"claude-opus-4@20250514":   "claude-opus-4",
+
+		"us.anthropic.claude-opus-4-20250514-v1:0": "claude-opus-4",
+	} {
+		if modelHash(name) != xxhash.Sum64String(plain) {
+			t.Errorf("%s does not have the hash of %s", name, plain)
 		}
 	}
 }

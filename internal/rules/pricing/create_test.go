@@ -26,11 +26,14 @@ func reply(t *testing.T, fields string) string {
 }
 
 func TestCreateWithFlatPrices(t *testing.T) {
-	got := reply(t, `"inputPrice":1e-7,"outputPrice":"0","totalPrice":0,"startDate":"2026-01-01 01:00:00+0100","tokenizerId":null`)
+	got := reply(t,
+		`"inputPrice":1e-7,"outputPrice":"0","totalPrice":0,"startDate":"2026-01-01 01:00:00+0100","tokenizerId":null`)
 	const want = `{"createdAt":"2026-05-06T07:08:09.000Z","id":"id","inputPrice":0.0000001,"isLangfuseManaged":false,` +
-		`"matchPattern":"^mine$","modelName":"mine","outputPrice":0,"prices":{"input":{"price":0.0000001},"output":{"price":0}},` +
+		`"matchPattern":"^mine$","modelName":"mine","outputPrice":0,"prices":{"input":{"price":0.0000001},` +
+		`"output":{"price":0}},` +
 		`"pricingTiers":[{"conditions":[],"id":"id_tier_default","isDefault":true,"name":"Standard",` +
-		`"prices":{"input":0.0000001,"output":0},"priority":0}],"scope":"PROJECT","startDate":"2026-01-01T00:00:00.000Z",` +
+		`"prices":{"input":0.0000001,"output":0},"priority":0}],"scope":"PROJECT",` +
+		`"startDate":"2026-01-01T00:00:00.000Z",` +
 		`"tokenizerConfig":null,"tokenizerId":null,"totalPrice":null,"unit":"TOKENS"}`
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -40,7 +43,8 @@ func TestCreateWithFlatPrices(t *testing.T) {
 // tiers gives a valid default tier and a valid second one, with more laid over the second.
 func tiers(more string) string {
 	return `"pricingTiers":[{"name":"Base","isDefault":true,"priority":0,"prices":{"input":1}},` +
-		`{"name":" Big ","priority":5,"prices":{"input":2},"conditions":[{"source":"metadata","key":"k","operator":"in","values":["v"]},` +
+		`{"name":" Big ","priority":5,"prices":{"input":2},"conditions":[{"source":"metadata","key":"k",` +
+		`"operator":"in","values":["v"]},` +
 		`{"usageDetailPattern":"in","operator":"eq","value":0}],` + more + `}]`
 }
 
@@ -48,7 +52,8 @@ func TestCreateWithTiers(t *testing.T) {
 	const want = `{"conditions":[{"key":"k","operator":"in","source":"metadata","values":["v"]},` +
 		`{"caseSensitive":false,"operator":"eq","usageDetailPattern":"in","value":0}],` +
 		`"id":"id_tier_5","isDefault":false,"name":"Big","prices":{"input":2},"priority":5}`
-	if got := reply(t, tiers(`"id":"copied"`)); !strings.Contains(got, want) || !strings.Contains(got, `"inputPrice":1,`) {
+	if got := reply(t, tiers(`"id":"copied"`)); !strings.Contains(got, want) ||
+		!strings.Contains(got, `"inputPrice":1,`) {
 		t.Errorf("got %s", got)
 	}
 }
@@ -62,7 +67,10 @@ func TestCreateRefuses(t *testing.T) {
 		{flat + `"matchPattern":"("`, "matchPattern: is not a valid"},
 		{flat + `"matchPattern":"a(?!b)"`, "matchPattern: uses the look-around"},
 		{flat + `"matchPattern":"(a)\\1"`, "matchPattern: uses the back-reference"},
-		{flat + `"matchPattern":"` + strings.Repeat("a{999}", 9) + `"`, "matchPattern: makes the model's patterns too complex"},
+		{
+			flat + `"matchPattern":"` + strings.Repeat("a{999}", 9) + `"`,
+			"matchPattern: makes the model's patterns too complex",
+		},
 		{flat + `"unit":null`, "unit: is required"},
 		{flat + `"unit":"WORDS"`, "unit: must be one of"},
 		{flat + `"startDate":"soon"`, "startDate:"},
@@ -73,7 +81,10 @@ func TestCreateRefuses(t *testing.T) {
 		{`"pricingTiers":[]`, "pricingTiers: is required"},
 		{flat + tiers(`"x":1`), "pricingTiers: cannot be combined"},
 		{`"pricingTiers":[{"name":"a","priority":0,"prices":{"a":1}}]`, "pricingTiers: exactly one"},
-		{`"pricingTiers":[{"name":"a","priority":1,"isDefault":true,"prices":{"a":1}}]`, "pricingTiers[0].priority: must be 0"},
+		{
+			`"pricingTiers":[{"name":"a","priority":1,"isDefault":true,"prices":{"a":1}}]`,
+			"pricingTiers[0].priority: must be 0",
+		},
 		{tiers(`"isDefault":true,"priority":0`), second + "conditions: the default"},
 		{tiers(`"isDefault":true,"priority":0,"conditions":[]`), second + "isDefault:"},
 		{tiers(`"name":" "`), second + "name: must be 1 to 100"},
@@ -85,8 +96,14 @@ func TestCreateRefuses(t *testing.T) {
 		{tiers(`"conditions":[]`), second + "conditions: a tier that"},
 		{tiers(`"prices":{}`), second + "prices: needs at least one"},
 		{tiers(`"prices":{"output":1}`), second + "prices: every tier"},
-		{condition(`"usageDetailPattern":"","operator":"gt","value":1`), second + "conditions[0].usageDetailPattern: must be 1 to 200"},
-		{condition(`"usageDetailPattern":"(a+)+$","operator":"gt","value":1`), second + "conditions[0].usageDetailPattern: must not nest"},
+		{
+			condition(`"usageDetailPattern":"","operator":"gt","value":1`),
+			second + "conditions[0].usageDetailPattern: must be 1 to 200",
+		},
+		{
+			condition(`"usageDetailPattern":"(a+)+$","operator":"gt","value":1`),
+			second + "conditions[0].usageDetailPattern: must not nest",
+		},
 		{condition(`"usageDetailPattern":"a","operator":"in","value":1`), second + "conditions[0].operator:"},
 		{condition(`"usageDetailPattern":"a","operator":"gt","value":-1`), second + "conditions[0].value:"},
 		{condition(`"usageDetailPattern":"a","operator":"gt","value":1e999`), second + "conditions[0].value:"},

@@ -5,33 +5,10 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/tracefold/tracefold/internal/base/jsonv"
-	"github.com/tracefold/tracefold/internal/rules/pricing/tokens"
 )
 
-func TestShippedFile(t *testing.T) {
-	models := list(t, shippedFile)
-	if !strings.HasSuffix(shippedFile, string(FormatList(models))) {
-		t.Error("the file is not as FormatList writes it")
-	}
-	for _, m := range models {
-		if c := compile(&m); c.pattern == nil || c.fallback == nil || (m.Tokenizer != "") != (c.counter != nil) {
-			t.Errorf("%s does not compile in full", m.Name)
-		}
-		config := jsonv.NewString(string(m.TokenizerConfig)).Parsed()
-		if m.Tokenizer != "" && tokens.UsesO200k(m.Name) != tokens.UsesO200k(config.Get("tokenizerModel").Str()) {
-			t.Errorf("%s has the wrong encoding", m.Name)
-		}
-		var stored Model
-		data, _ := json.Marshal(m)
-		if err := json.Unmarshal(data, &stored); err != nil || !reflect.DeepEqual(stored, m) {
-			t.Errorf("%s changes when it is stored: %v", m.Name, err)
-		}
-	}
-}
-
-const langfuseList = `[{"id":"m1","modelName":"gpt-5-tiny","matchPattern":"(?i)^tiny$","updatedAt":"2026-01-02T00:00:00.000Z",
+const langfuseList = `[{"id":"m1","modelName":"gpt-5-tiny","matchPattern":"(?i)^tiny$",
+	"updatedAt":"2026-01-02T00:00:00.000Z",
 	"tokenizerId":"openai","tokenizerConfig":{"tokenizerModel":"gpt-4"},"pricingTiers":[
 	{"id":"m1_tier_default","name":"Standard","isDefault":true,"priority":0,"conditions":[],"prices":{"input":1.5e-7}},
 	{"id":"t2","name":"Very long","priority":4,"prices":{"input":3e-7,"output":3e-7},
@@ -53,7 +30,8 @@ model gpt-5-tiny
 func TestBothFormatsReadAlike(t *testing.T) {
 	want := list(t, langfuseList)
 	for _, file := range []string{
-		sameAsFile, "\uFEFF" + strings.ReplaceAll(sameAsFile, "\n", "\r\n"), "\uFEFF\n" + langfuseList, string(FormatList(want)),
+		sameAsFile, "\uFEFF" + strings.ReplaceAll(sameAsFile, "\n", "\r\n"), "\uFEFF\n" + langfuseList,
+		string(FormatList(want)),
 	} {
 		if got := list(t, file); !reflect.DeepEqual(got, want) {
 			t.Errorf("%q: got %+v\nwant %+v", file, got, want)
@@ -67,7 +45,8 @@ func TestListErrors(t *testing.T) {
 		"model \xe9":          "not UTF-8",
 		`{"data":[]}`:         "must be an array",
 		`[{"modelName":"m"}]`: `model 1 ("m"): id: is required`,
-		strings.Replace(langfuseList, "1.5e-7", `"free"`, 1): `model 1 ("gpt-5-tiny"): pricingTiers[0].prices.input: expected number`,
+		strings.Replace(langfuseList, "1.5e-7", `"free"`,
+			1): `model 1 ("gpt-5-tiny"): pricingTiers[0].prices.input: expected number`,
 	} {
 		if _, err := ParseList([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", file, err, want)

@@ -18,14 +18,16 @@ func namedModel(id, name string) Model {
 func TestRoutingPrefixes(t *testing.T) {
 	var models []Model
 	for _, name := range []string{
-		"gpt-9", "azure/eu/gpt-9", "acme.big-v1:0", "eu.acme.big-v1:0", "deepseek-v9", "deepseek.v9", "together_ai/org/deepseek-v9",
+		"gpt-9", "azure/eu/gpt-9", "acme.big-v1:0", "eu.acme.big-v1:0", "deepseek-v9", "deepseek.v9",
+		"together_ai/org/deepseek-v9",
 	} {
 		models = append(models, namedModel(name, name))
 	}
 	book := BookLikeShipped(models)
 	for want, names := range map[string][]string{
 		"gpt-9": {
-			"models/gpt-9", "gpt-9[1m]", "Azure/GPT-9", "openai:gpt-9", "openrouter/openai/gpt-9", "openrouter:openai/gpt-9",
+			"models/gpt-9", "gpt-9[1m]", "Azure/GPT-9", "openai:gpt-9", "openrouter/openai/gpt-9",
+			"openrouter:openai/gpt-9",
 			"gateway/openai:gpt-9", "@team-key/gpt-9", "projects/p/locations/us-east5/publishers/acme/models/gpt-9",
 			"projects/p/locations/eu/publishers/acme/models/gpt-9",
 		},
@@ -34,14 +36,20 @@ func TestRoutingPrefixes(t *testing.T) {
 			"bedrock/converse/acme.big-v1:0", "us.acme.big-v1:0", "bedrock:global.acme.big-v1:0",
 			"arn:aws:bedrock:us-east-1::foundation-model/acme.big-v1:0",
 		},
-		"eu.acme.big-v1:0":            {"arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.acme.big-v1:0"},
-		"deepseek-v9":                 {"deepseek/deepseek-v9", "deepseek:deepseek-v9", "litellm_proxy/deepseek/deepseek-v9"},
+		"eu.acme.big-v1:0": {"arn:aws:bedrock:eu-west-1:123456789012:inference-profile/eu.acme.big-v1:0"},
+		"deepseek-v9": {
+			"deepseek/deepseek-v9", "deepseek:deepseek-v9", "litellm_proxy/deepseek/deepseek-v9",
+		},
 		"deepseek.v9":                 {"bedrock/us.deepseek.v9"},
 		"together_ai/org/deepseek-v9": {"together:org/DeepSeek-V9", "litellm_proxy/together_ai/org/deepseek-v9"},
 		"": {
-			"ft:gpt-9", "openai/ft:gpt-9:org::id", "tunedModels/gpt-9", "ollama/gpt-9", "ollama:gpt-9", "ollama:x/gpt-9",
-			"litellm_proxy/hosted_vllm/gpt-9", "openrouter/openai/gpt-9:free", "github_copilot/gpt-9", "azure/us-gov/gpt-9",
-			"azure/us/gpt-9", "us-gov.acme.big-v1:0", "arn:aws:bedrock:us-east-1:123456789012:custom-model/acme.big-v1:0",
+			"ft:gpt-9", "openai/ft:gpt-9:org::id", "tunedModels/gpt-9", "ollama/gpt-9", "ollama:gpt-9",
+			"ollama:x/gpt-9",
+			"litellm_proxy/hosted_vllm/gpt-9", "openrouter/openai/gpt-9:free", "github_copilot/gpt-9",
+			"azure/us-gov/gpt-9",
+			"azure/us/gpt-9",
+			"us-gov.acme.big-v1:0",
+			"arn:aws:bedrock:us-east-1:123456789012:custom-model/acme.big-v1:0",
 			"groq/deepseek-v9", "groq:deepseek-v9", "deepseek-ai/DeepSeek-V9", "openrouter/deepseek/deepseek-v9",
 			"tag:gpt-9", "gpt-9/", "/", strings.Repeat("a/", 50) + "gpt-9",
 		},
@@ -96,7 +104,11 @@ func TestIndexFindsWhatThePatternMatches(t *testing.T) {
 		}
 		return text.String()
 	}
-	for range 5000 {
+	rounds := 5000
+	if testing.Short() {
+		rounds = 200
+	}
+	for range rounds {
 		pattern := join("a", "K", "s", `\.`, ".", "|", "?", "+", "*", "(a|Ks)", `\|`, "[sK]", "{0,2}")
 		switch random.IntN(3) {
 		case 0:

@@ -87,49 +87,73 @@ func TestPrice(t *testing.T) {
 		{name: "nothing priced", model: "acme", usage: `"total":9`, want: `[{total 9}] [] Standard`},
 		{name: "priced total", model: "embedder", usage: `"prompt_tokens":4,"total_tokens":4`,
 			want: `[{prompt_tokens 4} {total_tokens 4} {total 4}] [{total 12}] Standard`},
-		{name: "one quantity under two keys", model: "acme", usage: `"input":7,"input_tokens":7,"input_cached_tokens":7,"cache_read_input_tokens":7`,
+		{name: "one quantity under two keys", model: "acme", usage: `"input":7,"input_tokens":7,` +
+			`"input_cached_tokens":7,"cache_read_input_tokens":7`,
 			want: `[{input 7} {input_cached_tokens 7} {total 14}] ` +
 				`[{input 14} {input_cached_tokens 7} {total 21}] Standard`},
 		{name: "other names for the sides", model: "acme", usage: `"inputTokens":9,"input":1,"outputTokens":2`,
 			want: `[{input 1} {outputTokens 2} {total 3}] [{input 2} {outputTokens 10} {total 12}] Standard`},
 
-		{name: "at a threshold", model: "acme", usage: `"input":1000`, want: `[{input 1000} {total 1000}] [{input 2000} {total 2000}] Standard`},
+		{
+			name: "at a threshold", model: "acme", usage: `"input":1000`,
+			want: `[{input 1000} {total 1000}] [{input 2000} {total 2000}] Standard`,
+		},
 		{name: "a sum over a threshold", model: "acme", usage: `"input":1000,"input_x":1`,
 			want: `[{input 1000} {input_x 1} {total 1001}] [{input 4000} {input_x 4} {total 4004}] Long`},
-		{name: "lowest priority number wins", model: "acme", usage: `"input":2000`, parameters: `{"speed":2}`, plan: "gold",
+		{name: "lowest priority number wins", model: "acme", usage: `"input":2000`, parameters: `{"speed":2}`,
+			plan: "gold",
 			want: `[{input 2000} {total 2000}] [{input 16000} {total 16000}] Long and fast`},
-		{name: "all conditions must hold", model: "acme", usage: `"input":1,"INPUT_X":999`, parameters: `{"speed":"fast"}`, plan: "gold",
+		{name: "all conditions must hold", model: "acme", usage: `"input":1,"INPUT_X":999`,
+			parameters: `{"speed":"fast"}`, plan: "gold",
 			want: `[{input 1} {INPUT_X 999} {total 1000}] [{input 0} {INPUT_X 0} {total 0}] Gold`},
 		{name: "only top-level parameters", model: "acme", usage: `"input":1000`, parameters: `{"x":{"speed":"fast"}}`,
 			want: `[{input 1000} {total 1000}] [{input 2000} {total 2000}] Standard`},
 
 		{name: "a provided cost wins", model: "acme", usage: `"input":1,"output":1`, costs: `"output":9e-12`,
 			want: `[{input 1} {output 1} {total 2}] [{output 9} {total 9}] Standard`},
-		{name: "a custom cost has no total", model: "acme", costs: `"input":1e-12,"search":0`, input: "unread", want: `[] [{input 1} {search 0}] -`},
+		{
+			name: "a custom cost has no total", model: "acme", costs: `"input":1e-12,"search":0`, input: "unread",
+			want: `[] [{input 1} {search 0}] -`,
+		},
 
 		{name: "counted", model: "acme", input: "one two three", output: "four", counts: true,
 			want: `[{input 3} {output 1} {total 4}] [{input 6} {output 5} {total 11}] Standard`},
-		{name: "one side counted", model: "acme", output: "four", counts: true, want: `[{output 1} {total 1}] [{output 5} {total 5}] Standard`},
+		{
+			name: "one side counted", model: "acme", output: "four", counts: true,
+			want: `[{output 1} {total 1}] [{output 5} {total 5}] Standard`,
+		},
 		{name: "a failed call is not counted", model: "acme", level: "ERROR", input: "one", want: `[] [] -`},
-		{name: "a failed call's usage is priced", model: "acme", level: "ERROR", usage: `"input":1`, want: `[{input 1} {total 1}] [{input 2} {total 2}] Standard`},
+		{
+			name: "a failed call's usage is priced", model: "acme", level: "ERROR", usage: `"input":1`,
+			want: `[{input 1} {total 1}] [{input 2} {total 2}] Standard`,
+		},
 		{name: "no tokenizer", model: "embedder", input: "one", want: `[] [] -`},
-		{name: "messages without content", model: "acme", input: `[{"role":"user"}]`, output: `{"finish_reason":"stop"}`, want: `[] [] -`},
+		{
+			name: "messages without content", model: "acme", input: `[{"role":"user"}]`,
+			output: `{"finish_reason":"stop"}`, want: `[] [] -`,
+		},
 		{name: "a tier takes a side that it lacks from the default", model: "acme", usage: `"input":1001,"output":1`,
 			want: `[{input 1001} {output 1} {total 1002}] [{input 4004} {output 5} {total 4009}] Long`},
 		{name: "no text", model: "acme", want: `[] [] -`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			u := provided(t, "{"+c.usage+"}", "{"+c.costs+"}")
-			u.UsageDetails, u.CostDetails, u.PricingTierName = row.Map[uint64]{{Key: "stale"}}, row.Map[row.Money]{{Key: "stale"}}, new("stale")
+			u.UsageDetails, u.CostDetails, u.PricingTierName = row.Map[uint64]{{Key: "stale"}},
+				row.Map[row.Money]{{Key: "stale"}}, new("stale")
 			e := row.Event{
-				ProvidedModelName: c.model, Usage: u, ModelParameters: c.parameters, Level: c.level, Input: c.input, Output: c.output,
+				ProvidedModelName: c.model, Usage: u, ModelParameters: c.parameters, Level: c.level, Input: c.input,
+				Output:        c.output,
 				MetadataNames: []string{"plan"}, MetadataValues: []string{c.plan}, ModelID: "stale",
 			}
 			o := row.Observation{
-				ProvidedModelName: &c.model, Usage: u, ModelParameters: &c.parameters, Level: c.level, Input: &c.input, Output: &c.output,
-				Metadata: row.Map[string]{{Key: "plan", Value: c.plan}}, TotalCost: new(row.Money(-1)), InternalModelID: new("stale"),
+				ProvidedModelName: &c.model, Usage: u, ModelParameters: &c.parameters, Level: c.level, Input: &c.input,
+				Output:          &c.output,
+				Metadata:        row.Map[string]{{Key: "plan", Value: c.plan}},
+				TotalCost:       new(row.Money(-1)),
+				InternalModelID: new("stale"),
 			}
-			if book.CountsEvent(&e, false) != c.counts || book.CountsObservation(&o) != c.counts || book.CountsEvent(&e, true) {
+			if book.CountsEvent(&e, false) != c.counts || book.CountsObservation(&o) != c.counts ||
+				book.CountsEvent(&e, true) {
 				t.Errorf("counts should be %t", c.counts)
 			}
 			if adj := book.PriceEvent(&e, false) | book.PriceObservation(&o); adj != 0 {
@@ -141,7 +165,8 @@ func TestPrice(t *testing.T) {
 			if total, ok := o.CostDetails.Get("total"); ok != (o.TotalCost != nil) || (ok && total != *o.TotalCost) {
 				t.Errorf("total cost %v", o.TotalCost)
 			}
-			if known := c.model != "other"; known != (e.ModelID == strings.ToLower(c.model)) || known != (o.InternalModelID != nil) || e.ModelID == "stale" {
+			if known := c.model != "other"; known != (e.ModelID == strings.ToLower(c.model)) ||
+				known != (o.InternalModelID != nil) || e.ModelID == "stale" {
 				t.Errorf("model ids %q and %v", e.ModelID, o.InternalModelID)
 			}
 			if book.PriceEvent(&e, true); derived(e.Usage) != `[] [] -` {
@@ -168,9 +193,14 @@ model vectors
   tokenizer openai {"tokenizerModel":"gpt-4"}
   price 0.000003 input`))
 	const plain, flex = `[{input 20} {total 20}]`, `[{input 10} {total 10}]`
-	for name, c := range map[string]struct{ model, kind, usage, attribute, value, parameters, input, output, want string }{
-		"the tier that served":    {attribute: "gen_ai.response.service_tier", value: "Flex", want: flex},
-		"outranks that asked for": {attribute: "openai.response.service_tier", value: "default", parameters: `{"service_tier":"flex"}`, want: plain},
+	for name, c := range map[string]struct {
+		model, kind, usage, attribute, value, parameters, input, output, want string
+	}{
+		"the tier that served": {attribute: "gen_ai.response.service_tier", value: "Flex", want: flex},
+		"outranks that asked for": {
+			attribute: "openai.response.service_tier", value: "default", parameters: `{"service_tier":"flex"}`,
+			want: plain,
+		},
 		"the tier asked for":      {attribute: "openai.request.service_tier", value: "flex", want: flex},
 		"in a whole response":     {output: `{"id": "resp_1", "service_tier": "flex"}`, want: flex},
 		"not in the model's text": {output: `{"id":"order-1","service_tier":"flex"}`, want: plain},
@@ -186,17 +216,20 @@ model vectors
 		},
 		"an embedding's total": {model: "vectors", usage: `{"total":10}`, want: `[{total 30}]`},
 		"an embedding's vector": {
-			model: "vectors", kind: "EMBEDDING", usage: `{}`, input: "one", output: "[0.1,0.2]", want: `[{input 3} {total 3}]`,
+			model: "vectors", kind: "EMBEDDING", usage: `{}`, input: "one", output: "[0.1,0.2]",
+			want: `[{input 3} {total 3}]`,
 		},
 	} {
 		u := provided(t, cmp.Or(c.usage, `{"input":10}`), `{}`)
 		model := cmp.Or(c.model, "chat")
 		e := row.Event{
-			ProvidedModelName: model, Type: c.kind, Usage: u, ModelParameters: c.parameters, Input: c.input, Output: c.output,
+			ProvidedModelName: model, Type: c.kind, Usage: u, ModelParameters: c.parameters, Input: c.input,
+			Output:        c.output,
 			MetadataNames: []string{"attributes." + c.attribute}, MetadataValues: []string{c.value},
 		}
 		o := row.Observation{
-			ProvidedModelName: &model, Type: c.kind, Usage: u, ModelParameters: &c.parameters, Input: &c.input, Output: &c.output,
+			ProvidedModelName: &model, Type: c.kind, Usage: u, ModelParameters: &c.parameters, Input: &c.input,
+			Output:   &c.output,
 			Metadata: row.Map[string]{{Key: "attributes", Value: fmt.Sprintf(`{%q:%q}`, c.attribute, c.value)}},
 		}
 		book.PriceEvent(&e, false)
@@ -208,7 +241,9 @@ model vectors
 }
 
 func TestOperators(t *testing.T) {
-	for operator, want := range map[string]string{"gt": "6", "gte": "56", "lt": "4", "lte": "45", "eq": "5", "neq": "46"} {
+	for operator, want := range map[string]string{
+		"gt": "6", "gte": "56", "lt": "4", "lte": "45", "eq": "5", "neq": "46",
+	} {
 		book := NewBook(list(t, "model m\nmatch ^m$\nprice 1 x\ntier 1 T\nwhen usage "+operator+" 5 x\nprice 1 x"), nil)
 		got := ""
 		for n := 4; n <= 6; n++ {
@@ -250,7 +285,8 @@ func TestCostsAlwaysFitTheirColumns(t *testing.T) {
 				sum += math.Abs(float64(cost.Value))
 			}
 		}
-		if sum == 0 && e.ProvidedUsageDetails[0].Value != 0 || sum >= math.MaxInt64 || !slices.Equal(before, e.ProvidedCostDetails) {
+		if sum == 0 && e.ProvidedUsageDetails[0].Value != 0 || sum >= math.MaxInt64 ||
+			!slices.Equal(before, e.ProvidedCostDetails) {
 			t.Fatalf("%v came to %v", e.ProvidedCostDetails, e.CostDetails)
 		}
 	}
@@ -303,7 +339,8 @@ model from-june
 	if !slices.IsSortedFunc(book.Models("p"), func(a, b Model) int { return strings.Compare(a.Name, b.Name) }) {
 		t.Error("the models are not sorted by name")
 	}
-	if book.CheckName(Model{ProjectID: "p", Name: "first"}) == nil || book.CheckName(Model{ProjectID: "p", Name: "gpt-4o"}) != nil {
+	if book.CheckName(Model{ProjectID: "p", Name: "first"}) == nil ||
+		book.CheckName(Model{ProjectID: "p", Name: "gpt-4o"}) != nil {
 		t.Error("only the name of an own model is taken")
 	}
 }

@@ -36,7 +36,9 @@ func TestLogEventsGiveTheRowThatSpanEventsDo(t *testing.T) {
 	} {
 		for name, test := range map[string]struct{ asSpanEvents, asLogs []otlp.Event }{
 			"messages": {
-				[]otlp.Event{logEvent(t, "gen_ai.user.message", `{"content":"hi"}`), logEvent(t, "gen_ai.choice", call)},
+				[]otlp.Event{
+					logEvent(t, "gen_ai.user.message", `{"content":"hi"}`), logEvent(t, "gen_ai.choice", call),
+				},
 				[]otlp.Event{
 					logEvent(t, "gen_ai.user.message", `{"gen_ai.system":"openai","log.body":{"content":"hi"}}`),
 					logEvent(t, "gen_ai.choice", `{"log.body":`+call+`}`),

@@ -88,7 +88,9 @@ func show(v reflect.Value) string {
 }
 
 func columnsOf(m Mapped) columns {
-	got := columns{"unpriced": fmt.Sprint(m.Unpriced), "adjusted": strings.Join(slices.Collect(m.Adjusted.Names()), " ")}
+	got := columns{
+		"unpriced": fmt.Sprint(m.Unpriced), "adjusted": strings.Join(slices.Collect(m.Adjusted.Names()), " "),
+	}
 	for _, f := range reflect.VisibleFields(reflect.TypeOf(m.Row)) {
 		if !f.Anonymous {
 			got[f.Tag.Get("col")] = show(reflect.ValueOf(m.Row).FieldByIndex(f.Index))
@@ -115,7 +117,8 @@ func check(t *testing.T, samples ...sample) {
 	}
 }
 
-// precedence checks that each attribute fills the column once all those before it are gone. R: marks one of the resource.
+// precedence checks that each attribute fills the column once all those before it are gone. R: marks one of the
+// resource.
 func precedence(t *testing.T, column string, base sample, keys ...string) {
 	t.Helper()
 	for first := range keys {
@@ -136,37 +139,53 @@ func precedence(t *testing.T, column string, base sample, keys ...string) {
 
 func TestRanksAreDistinct(t *testing.T) {
 	for i, column := range known.columns() {
-		if len(slices.CompactFunc(slices.Clone(*column), func(a, b rule) bool { return a.rank == b.rank })) != len(*column) {
+		if len(slices.CompactFunc(slices.Clone(*column),
+			func(a, b rule) bool { return a.rank == b.rank })) != len(*column) {
 			t.Errorf("column %d has two rules of one rank", i)
 		}
 	}
-	if len(slices.CompactFunc(slices.Clone(known.io), func(a, b ioRule) bool { return a.rank == b.rank })) != len(known.io) {
+	if len(slices.CompactFunc(slices.Clone(known.io),
+		func(a, b ioRule) bool { return a.rank == b.rank })) != len(known.io) {
 		t.Error("two ioRules have one rank")
 	}
 }
 
 func TestPrecedence(t *testing.T) {
-	precedence(t, "name", sample{}, "gen_ai.tool.name", "genkit:name", "logfire.msg", "ai.toolCall.name", "ai.operationId")
-	precedence(t, "environment", sample{}, "langfuse.environment", "R:langfuse.environment", "deployment.environment.name",
+	precedence(t, "name", sample{}, "gen_ai.tool.name", "genkit:name", "logfire.msg", "ai.toolCall.name",
+		"ai.operationId")
+	precedence(t, "environment", sample{}, "langfuse.environment", "R:langfuse.environment",
+		"deployment.environment.name",
 		"R:deployment.environment.name", "deployment.environment", "R:deployment.environment")
 	precedence(t, "version", sample{}, "langfuse.version", "R:service.version")
 	precedence(t, "release", sample{}, "langfuse.release", "R:langfuse.release")
 	precedence(t, "user_id", sample{}, "langfuse.user.id", "user.id", "langfuse.observation.metadata.langfuse_user_id",
-		"langfuse.trace.metadata.langfuse_user_id", "ai.telemetry.metadata.userId", "R:langfuse.user.id", "R:user.id", "user.name", "R:user.name")
+		"langfuse.trace.metadata.langfuse_user_id", "ai.telemetry.metadata.userId", "R:langfuse.user.id", "R:user.id",
+		"user.name", "R:user.name")
 	precedence(t, "session_id", sample{}, "langfuse.session.id", "session.id",
 		"langfuse.observation.metadata.langfuse_session_id", "langfuse.trace.metadata.langfuse_session_id",
 		"ai.telemetry.metadata.sessionId", "R:langfuse.session.id", "R:session.id", "gen_ai.conversation.id")
-	precedence(t, "tags", sample{}, "langfuse.trace.tags", "langfuse.tags", "langfuse.observation.metadata.langfuse_tags",
+	precedence(t, "tags", sample{}, "langfuse.trace.tags", "langfuse.tags",
+		"langfuse.observation.metadata.langfuse_tags",
 		"langfuse.trace.metadata.langfuse_tags", "ai.telemetry.metadata.tags", "tag.tags")
-	precedence(t, "provided_model_name", sample{attributes: `{"genkit:metadata:subtype":"model"}`}, "langfuse.observation.model.name",
-		"gen_ai.response.model", "ai.model.id", "gen_ai.request.model", "llm.response.model", "llm.model_name", "model", "genkit:name")
-	precedence(t, "prompt_name", sample{attributes: `{"model":"m"}`}, "langfuse.observation.prompt.name", "langfuse.prompt.name")
-	precedence(t, "input", sample{scope: "pydantic-ai", root: true}, "langfuse.observation.input", "gcp.vertex.agent.llm_request",
-		"gcp.vertex.agent.tool_call_args", "prompt", "lk.input_text", "lk.user_transcript", "lk.chat_ctx", "lk.user_input", "mlflow.spanInputs",
+	precedence(t, "provided_model_name", sample{
+		attributes: `{"genkit:metadata:subtype":"model"}`,
+	}, "langfuse.observation.model.name",
+		"gen_ai.response.model", "ai.model.id", "gen_ai.request.model", "llm.response.model", "llm.model_name", "model",
+		"genkit:name")
+	precedence(t, "prompt_name", sample{attributes: `{"model":"m"}`}, "langfuse.observation.prompt.name",
+		"langfuse.prompt.name")
+	precedence(t, "input", sample{
+		scope: "pydantic-ai", root: true,
+	}, "langfuse.observation.input", "gcp.vertex.agent.llm_request",
+		"gcp.vertex.agent.tool_call_args", "prompt", "lk.input_text", "lk.user_transcript", "lk.chat_ctx",
+		"lk.user_input", "mlflow.spanInputs",
 		"traceloop.entity.input", "input.value", "input", "pydantic_ai.all_messages", "tool_arguments", "gen_ai.prompt",
 		"llm.input_messages", "gen_ai.input.messages", "gen_ai.tool.call.arguments", "langfuse.trace.input")
-	precedence(t, "output", sample{scope: "pydantic-ai", root: true}, "langfuse.observation.output", "gcp.vertex.agent.llm_response",
-		"gcp.vertex.agent.tool_response", "all_messages_events", "lk.function_tool.output", "lk.response.text", "mlflow.spanOutputs",
+	precedence(t, "output", sample{
+		scope: "pydantic-ai", root: true,
+	}, "langfuse.observation.output", "gcp.vertex.agent.llm_response",
+		"gcp.vertex.agent.tool_response", "all_messages_events", "lk.function_tool.output", "lk.response.text",
+		"mlflow.spanOutputs",
 		"traceloop.entity.output", "output.value", "output", "final_result", "tool_response", "gen_ai.completion",
 		"llm.output_messages", "gen_ai.output.messages", "gen_ai.tool.call.result", "langfuse.trace.output")
 }
@@ -206,10 +225,13 @@ func TestMissingTimes(t *testing.T) {
 func TestOrigin(t *testing.T) {
 	check(t, sample{
 		name: "plan", scope: "lib", scopeVersion: "1.2", failed: true,
-		resource: `{"service.name":"shop","service.version":3,"telemetry.sdk.language":"go","telemetry.sdk.name":"otel","telemetry.sdk.version":"1.0"}`,
+		resource: `{"service.name":"shop","service.version":3,"telemetry.sdk.language":"go",` +
+			`"telemetry.sdk.name":"otel","telemetry.sdk.version":"1.0"}`,
 		want: columns{
-			"name": "plan", "trace_name": "", "level": "ERROR", "source": "otel", "environment": "default", "model_parameters": "{}",
-			"scope_name": "lib", "scope_version": "1.2", "service_name": "shop", "service_version": "3", "version": "3",
+			"name": "plan", "trace_name": "", "level": "ERROR", "source": "otel", "environment": "default",
+			"model_parameters": "{}",
+			"scope_name":       "lib", "scope_version": "1.2", "service_name": "shop", "service_version": "3",
+			"version":                "3",
 			"telemetry_sdk_language": "go", "telemetry_sdk_name": "otel", "telemetry_sdk_version": "1.0",
 		},
 	}, sample{
@@ -220,10 +242,20 @@ func TestOrigin(t *testing.T) {
 
 func TestBlankSidesAreFilled(t *testing.T) {
 	check(t,
-		sample{attributes: `{"mlflow.spanInputs":"q","mlflow.spanOutputs":"{}","input":"ignored","output":[],"tool_response":"a"}`, want: columns{"input": "q", "output": "a"}},
+		sample{
+			attributes: `{"mlflow.spanInputs":"q","mlflow.spanOutputs":"{}","input":"ignored","output":[],` +
+				`"tool_response":"a"}`,
+			want: columns{"input": "q", "output": "a"},
+		},
 		sample{attributes: `{"gen_ai.prompt.0.role":"user"}`, want: columns{"output": "{}"}},
-		sample{attributes: `{"input.value":0,"output.value":false,"input":"x"}`, want: columns{"input": "0", "output": "false"}},
-		sample{attributes: `{"langfuse.observation.input":"","input":"x","output":null}`, want: columns{"input": "", "output": ""}},
+		sample{
+			attributes: `{"input.value":0,"output.value":false,"input":"x"}`,
+			want:       columns{"input": "0", "output": "false"},
+		},
+		sample{
+			attributes: `{"langfuse.observation.input":"","input":"x","output":null}`,
+			want:       columns{"input": "", "output": ""},
+		},
 		sample{attributes: `{"langfuse.trace.input":"x"}`, want: columns{"input": ""}},
 	)
 }
@@ -232,28 +264,46 @@ func TestMetadata(t *testing.T) {
 	long := strings.Repeat("k", maxPathBytes+1)
 	check(t,
 		sample{
-			scope: "lib", resource: `{"host":{"cores":2}}`, attributes: `{"n":1.50,"list":["a",1],"map":{"x":null,"y":{}},"input":"q"}`,
-			want: columns{"metadata": `attributes.n=1.5 attributes.list=["a",1] attributes.map.x= resourceAttributes.host.cores=2 scope.name=lib`},
+			scope:      "lib",
+			resource:   `{"host":{"cores":2}}`,
+			attributes: `{"n":1.50,"list":["a",1],"map":{"x":null,"y":{}},"input":"q"}`,
+			want: columns{
+				"metadata": `attributes.n=1.5 attributes.list=["a",` +
+					`1] attributes.map.x= resourceAttributes.host.cores=2 scope.name=lib`,
+			},
 		},
 		sample{
-			scope: "langfuse-sdk-x", attributes: `{"other":1,"langfuse.observation.metadata":"{\"a\":{\"b\":1},\"who\":\"json\",\"scope\":0}",
-				"langfuse.observation.metadata.a.b":"{\"kept\": 1}","langfuse.trace.metadata.who":"trace","langfuse.observation.metadata.who":"span"}`,
+			scope: "langfuse-sdk-x", attributes: `{"other":1,
+				"langfuse.observation.metadata":"{\"a\":{\"b\":1},\"who\":\"json\",\"scope\":0}",
+				"langfuse.observation.metadata.a.b":"{\"kept\": 1}","langfuse.trace.metadata.who":"trace",
+				"langfuse.observation.metadata.who":"span"}`,
 			want: columns{"metadata": `who=trace scope=0 a.b=1 a.b={"kept": 1}`},
 		},
-		sample{attributes: `{"langfuse.metadata":"[\"x\"]"}`, want: columns{"metadata": `0=x attributes.langfuse.metadata=["x"]`}},
+		sample{
+			attributes: `{"langfuse.metadata":"[\"x\"]"}`,
+			want:       columns{"metadata": `0=x attributes.langfuse.metadata=["x"]`},
+		},
 		sample{attributes: `{"langfuse.trace.metadata":"not JSON"}`, want: columns{"metadata": ""}},
 		sample{
-			events: []otlp.Event{event("exception", `{"exception.type":"First"}`), event("exception", `{"exception.type":"Last"}`), event("log", `{"k":1}`)},
-			want:   columns{"metadata": "exception.type=Last", "level": "DEFAULT"},
+			events: []otlp.Event{
+				event("exception", `{"exception.type":"First"}`),
+				event("exception", `{"exception.type":"Last"}`),
+				event("log", `{"k":1}`),
+			},
+			want: columns{"metadata": "exception.type=Last", "level": "DEFAULT"},
 		},
-		sample{attributes: `{"langfuse.trace.metadata":{"` + long + `":{"a":1,"b":2}}}`, want: columns{"metadata": long + `={"a":1,"b":2}`}},
+		sample{
+			attributes: `{"langfuse.trace.metadata":{"` + long + `":{"a":1,"b":2}}}`,
+			want:       columns{"metadata": long + `={"a":1,"b":2}`},
+		},
 	)
 }
 
 func TestToolDefinitionsMoveIntoTheInput(t *testing.T) {
 	check(t, sample{
 		attributes: `{"gen_ai.tool.definitions":"[{\"name\":\"find\"}]","gen_ai.input.messages":"[]",
-			"gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":[{\"type\":\"tool_call\",\"id\":\"c\",\"name\":\"find\",\"arguments\":{}}]}]"}`,
+			"gen_ai.output.messages":"[{\"role\":\"assistant\",\"parts\":` +
+			`[{\"type\":\"tool_call\",\"id\":\"c\",\"name\":\"find\",\"arguments\":{}}]}]"}`,
 		want: columns{
 			"input": `{"messages":[],"tools":[{"name":"find"}]}`, "metadata": "",
 			"tool_definitions": `find={"description":"","parameters":""}`, "tool_call_names": "find",
@@ -271,19 +321,31 @@ func TestIndexedKeys(t *testing.T) {
 		`"@.0.a.0":1,"@.0.a.b":2`:                                  `[{"a":[1]}]`,
 		`"@.0.a.constructor.b":1,"@.0.role":"a"`:                   `[{"role":"a"}]`,
 		`"@.0.role":"a","@.1.list.9999":1`:                         `[{"role":"a"}]`,
-		`"@.10000.role":"a"`:                                       "[" + strings.Repeat("null,", 10000) + `{"role":"a"}]`,
-		`"@.99999999999999999999.role":"a"`:                        `{}`,
+		`"@.10000.role":"a"`: "[" + strings.Repeat("null,", 10000) +
+			`{"role":"a"}]`,
+		`"@.99999999999999999999.role":"a"`: `{}`,
 	} {
-		check(t, sample{attributes: "{" + strings.ReplaceAll(keys, "@", "llm.input_messages") + "}", want: columns{"input": want, "metadata": ""}})
+		check(t,
+			sample{
+				attributes: "{" + strings.ReplaceAll(keys, "@", "llm.input_messages") + "}",
+				want:       columns{"input": want, "metadata": ""},
+			})
 	}
 }
 
 // FuzzMap checks that no attributes give a row that its table would refuse, or an event that the batch API would.
 func FuzzMap(f *testing.F) {
-	f.Add("ai", `{"ai.response.msToFirstChunk":1e400,"gen_ai.usage.input_tokens":"1e400","ai.usage.cachedInputTokens":3,"ai.response.providerMetadata":"{\"anthropic\":{\"usage\":{\"cache_creation\":{}}}}"}`)
-	f.Add("genkit-tracer", `{"genkit:output":"{\"usage\":{\"outputTokens\":5}}","genkit:input":"{\"config\":[{}]}","model":1}`)
-	f.Add("", `{"gen_ai.prompt.0.a.1.b":1,"gen_ai.prompt.0.a":2,"events":"[1]","gen_ai.system_instructions":"[[1]]","langfuse.experiment.item.version":"9999-01-01"}`)
-	f.Add("", `{"langfuse.observation.completion_start_time":-1e30,"langfuse.observation.cost_details":"{\"a\":1e30}","langfuse.prompt.version":"-3x","model":"m"}`)
+	f.Add("ai",
+		`{"ai.response.msToFirstChunk":1e400,"gen_ai.usage.input_tokens":"1e400","ai.usage.cachedInputTokens":3,`+
+			`"ai.response.providerMetadata":"{\"anthropic\":{\"usage\":{\"cache_creation\":{}}}}"}`)
+	f.Add("genkit-tracer",
+		`{"genkit:output":"{\"usage\":{\"outputTokens\":5}}","genkit:input":"{\"config\":[{}]}","model":1}`)
+	f.Add("",
+		`{"gen_ai.prompt.0.a.1.b":1,"gen_ai.prompt.0.a":2,"events":"[1]","gen_ai.system_instructions":"[[1]]",`+
+			`"langfuse.experiment.item.version":"9999-01-01"}`)
+	f.Add("",
+		`{"langfuse.observation.completion_start_time":-1e30,"langfuse.observation.cost_details":"{\"a\":1e30}",`+
+			`"langfuse.prompt.version":"-3x","model":"m"}`)
 	f.Add("strands", `{"gen_ai.server.time_to_first_token":1e400,"retrieval.documents.9999.document.id":1,"model":"m"}`)
 	f.Fuzz(func(t *testing.T, scope, attributes string) {
 		if v, err := jsonv.Parse(attributes); err != nil || v.Kind() != jsonv.Object || !utf8.ValidString(scope) {

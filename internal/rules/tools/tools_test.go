@@ -34,7 +34,8 @@ func TestMoveDefinitions(t *testing.T) {
 			"ai.prompt.tools":["{\"type\":\"search\"}"]},"tools":[{"name":"a"}]}`,
 			`{"tools":[{"name":"a"},{"type":"search"},{"name":"c"},{"name":"d"},{"name":"e"},{"name":"f"}]}`,
 			`{"attributes":{"llm.tools.1.tool.json_schema":"odd","model_request_parameters":"{\"mode\":1}"}}`},
-		{"empty containers go", ``, `{"attributes":"{\"model_request_parameters\":{\"function_tools\":[{\"name\":\"d\"}]}}"}`,
+		{"empty containers go", ``, `{"attributes":"{\"model_request_parameters\":{\"function_tools\":[{\"name\":` +
+			`\"d\"}]}}"}`,
 			`{"tools":[{"name":"d"}]}`, `{}`},
 		{name: "a number has no place for tools", input: `"7"`, metadata: listed},
 		{name: "tools means something else", input: `{"tools":"none"}`, metadata: listed},
@@ -59,10 +60,17 @@ func TestMoveDefinitions(t *testing.T) {
 }
 
 var definitionCases = []struct{ input, want string }{
-	{`{"tools" : [{"type":"function","function":{"name":"a","description":"A","parameters":{"x": 1}}},{"name":"a"},{"type":"search"}]}`,
+	{`{"tools" : [{"type":"function","function":{"name":"a","description":"A",` +
+		`"parameters":{"x": 1}}},{"name":"a"},{"type":"search"}]}`,
 		`a={"description":"A","parameters":"{\"x\":1}"}`},
-	{`{"messages":[{"tools":["{\"name\":\"b\",\"desc\":\"B\",\"input_schema\":{}}"]}]}`, `b={"description":"B","parameters":"{}"}`},
-	{` [{"role":"tool","content": {"type":"function","function":{"name":"c"}}}]`, `c={"description":"","parameters":""}`},
+	{
+		`{"messages":[{"tools":["{\"name\":\"b\",\"desc\":\"B\",\"input_schema\":{}}"]}]}`,
+		`b={"description":"B","parameters":"{}"}`,
+	},
+	{
+		` [{"role":"tool","content": {"type":"function","function":{"name":"c"}}}]`,
+		`c={"description":"","parameters":""}`,
+	},
 	{`{"t\u006fols":[{"name":"d","inputSchema":"{ }"}]}`, `d={"description":"","parameters":"{}"}`},
 	{`[{"role":"user","content":{"type":"function","function":{"name":"c"}}}]`, ``},
 	{`{"tools":[{"name":"cut`, ``},
@@ -82,20 +90,34 @@ func TestDefinitions(t *testing.T) {
 
 // Each wanted call is name/id/arguments/type/index.
 var callCases = []struct{ output, want string }{
-	{`{"tool_calls":[{"id":"1","index":2,"function":{"name":"a","arguments":"{ }"}},{"id":"1","name":"again"},{"id":"2"}]}`, `a/1/{ }/function/2`},
+	{
+		`{"tool_calls":[{"id":"1","index":2,"function":{"name":"a","arguments":"{ }"}},{"id":"1",` +
+			`"name":"again"},{"id":"2"}]}`,
+		`a/1/{ }/function/2`,
+	},
 	{`{"toolCalls":"[{\"toolCallId\":\"1\",\"toolName\":\"a\",\"args\":[3]}]"}`, `a/1/[3]//0`},
-	{`{"choices":[{"message":{"tool_calls":[{"name":"a"}]}}],"additional_kwargs":{"tool_calls":[{"name":"b"}]}}`, `a//{}//0 b//{}//0`},
+	{
+		`{"choices":[{"message":{"tool_calls":[{"name":"a"}]}}],"additional_kwargs":{"tool_calls":[{"name":"b"}]}}`,
+		`a//{}//0 b//{}//0`,
+	},
 	{`{"content":[{"type":"tool_use","id":"1","name":"a","input":"x","index":4},{"type":"tool-call","toolName":"b"}]}`,
 		`a/1/"x"/tool_use/0 b//{}/tool-call/0`},
-	{`[{"call_id":"1","id":"2","name":"a","arguments":{}},{"type":"tool-result","toolName":"b","input":1}]`, `a/1/{}//0`},
+	{
+		`[{"call_id":"1","id":"2","name":"a","arguments":{}},{"type":"tool-result","toolName":"b","input":1}]`,
+		`a/1/{}//0`,
+	},
 	{`{"type":"tool_use","name":"a","input":{}}`, `a//{}/tool_use/0`},
 	{`{"name":"a","arguments":"x"}`, ``},
 	{`{"role":"tool","id":"1","name":"a","arguments":"x"}`, ``},
-	{`[{"parts":[{"type":"text","name":"n"},{"type":"tool_call","id":"1","name":"a","arguments":{"k":1}}]}]`, `a/1/{"k":1}/tool_call/0`},
+	{
+		`[{"parts":[{"type":"text","name":"n"},{"type":"tool_call","id":"1","name":"a","arguments":{"k":1}}]}]`,
+		`a/1/{"k":1}/tool_call/0`,
+	},
 	{`[{"message":{"tool_calls":[{"tool_call":{"function":{"name":"a"}}}]}}]`, `a//{}/function/0`},
 	{`{"content":{"parts":[{"text":"x"},{"function_call":{"name":"a","args":{"k":1}}}]}}`, `a//{"k":1}//0`},
 	{`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a"}}]}}]}`, `a//{}//0`},
-	{`{"tool_calls":[{"name":"roll"},{"name":"roll"}],"additional_kwargs":{"tool_calls":[{"name":"roll"},{"name":"roll"}]}}`,
+	{`{"tool_calls":[{"name":"roll"},{"name":"roll"}],` +
+		`"additional_kwargs":{"tool_calls":[{"name":"roll"},{"name":"roll"}]}}`,
 		`roll//{}//0 roll//{}//0`},
 
 	// OpenAI's Responses API and chat completions.
@@ -160,7 +182,10 @@ func TestASpanHasTheCallsOfAWholeResponse(t *testing.T) {
 	}
 }
 
-var chat = `[` + strings.Repeat(`{"role":"user","content":"Which tools does a \"joiner\" need to cut a dovetail, and how come?"},`, 16) + `{}]`
+var chat = `[` +
+	strings.Repeat(`{"role":"user","content":"Which tools does a \"joiner\" need to cut a dovetail, and how come?"},`,
+		16) +
+	`{}]`
 
 func TestPlainChatIsNotParsed(t *testing.T) {
 	if allocations := testing.AllocsPerRun(10, func() { Extract(chat, chat) }); allocations != 0 {

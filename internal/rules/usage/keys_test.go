@@ -21,7 +21,9 @@ func TestAKeyIsKnownByItsWords(t *testing.T) {
 		InputAudio:   {"input_audio", "audio_prompt_tokens"},
 		InputPart:    {"input_flex", "prompt_cache_miss_tokens", "input_modality_1"},
 		NotTokens:    {"input_characters", "output_images", "web_search_requests", "max_output_tokens"},
-		Custom:       {"cached", "cached_input", "prompt_version", "response_count", "search_tokens", "audio_tokens", "", "入力"},
+		Custom: {
+			"cached", "cached_input", "prompt_version", "response_count", "search_tokens", "audio_tokens", "", "入力",
+		},
 	} {
 		for _, key := range keys {
 			if got := QuantityOf(key); got != want {
@@ -41,17 +43,21 @@ func TestSettle(t *testing.T) {
 			`{"input":50,"cache_read_input_tokens":20,"cache_creation_input_tokens":5,"total":70}`,
 			`[{input 45} {cache_read_input_tokens 20} {cache_creation_input_tokens 5} {total 70}]`},
 		"a total that has missed a part is mended": {
-			`{"input":5,"output":1,"input_cache_read":20,"total":6}`, `[{input 5} {output 1} {input_cache_read 20} {total 26}]`},
+			`{"input":5,"output":1,"input_cache_read":20,"total":6}`,
+			`[{input 5} {output 1} {input_cache_read 20} {total 26}]`},
 		"a total that fits nothing stays": {
 			`{"input":50,"input_cached_tokens":20,"total":99}`, `[{input 50} {input_cached_tokens 20} {total 99}]`},
 		"cached audio is neither cached text nor audio": {
 			`{"prompt_tokens":100,"completion_tokens":0,"prompt_tokens_details":{"text_tokens":40,"audio_tokens":60,
 				"cached_tokens":50,"cached_tokens_details":{"text_tokens":20,"audio_tokens":30}}}`,
-			`[{input 0} {output 0} {total 100} {input_text_tokens 20} {input_audio_tokens 30} {input_cached_tokens 20} ` +
+			`[{input 0} {output 0} {total 100} {input_text_tokens 20} {input_audio_tokens 30} {input_cached_tokens ` +
+				`20} ` +
 				`{input_cached_audio_tokens 30}]`},
 		"Bedrock's writes by their lifetimes": {
-			`{"inputTokens":5,"outputTokens":1,"totalTokens":36,"cacheWriteInputTokens":30,"cacheDetails":[{"ttl":"1h","inputTokens":30}]}`,
-			`[{inputTokens 5} {outputTokens 1} {totalTokens 36} {input_cache_creation_1h 30} {input_cache_creation 0} {total 36}]`},
+			`{"inputTokens":5,"outputTokens":1,"totalTokens":36,"cacheWriteInputTokens":30,` +
+				`"cacheDetails":[{"ttl":"1h","inputTokens":30}]}`,
+			`[{inputTokens 5} {outputTokens 1} {totalTokens 36} {input_cache_creation_1h 30} {input_cache_creation ` +
+				`0} {total 36}]`},
 		"writes that were taken out twice": {
 			`{"input":0,"total":50,"input_cache_creation":40,"input_ephemeral_5m_input_tokens":40}`,
 			`[{input 10} {total 50} {input_cache_creation 0} {input_ephemeral_5m_input_tokens 40}]`},
@@ -63,7 +69,8 @@ func TestSettle(t *testing.T) {
 			`[{input_tokens 5} {output_tokens 1} {total 6} {web_search_requests 2} {service_tier_batch 0}]`},
 	} {
 		var adjusted row.Adjustments
-		if got := fmt.Sprint(Settle(Details(parse(t, c.object), &adjusted), &adjusted)); got != c.want || adjusted != 0 {
+		if got := fmt.Sprint(Settle(Details(parse(t, c.object), &adjusted), &adjusted)); got != c.want ||
+			adjusted != 0 {
 			t.Errorf("%s: got %s with %b, want %s", name, got, adjusted, c.want)
 		}
 	}
@@ -71,7 +78,8 @@ func TestSettle(t *testing.T) {
 
 func FuzzSettle(f *testing.F) {
 	f.Add(`{"prompt_tokens":9,"completion_tokens":4,"input":2,"prompt_tokens_details":{"cached_tokens":3,"a":{"b":1}}}`)
-	f.Add(`{"input_tokens":9,"cache_creation_input_tokens":4,"cache_creation":{"ephemeral_1h_input_tokens":1},"speed":"fast"}`)
+	f.Add(`{"input_tokens":9,"cache_creation_input_tokens":4,"cache_creation":{"ephemeral_1h_input_tokens":1},` +
+		`"speed":"fast"}`)
 	f.Add(`{"promptTokenCount":9,"totalTokenCount":9,"promptTokensDetails":[{"modality":"AUDIO","tokenCount":3}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		object, err := jsonv.Parse(text)

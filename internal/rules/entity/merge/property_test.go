@@ -28,7 +28,8 @@ func (g generator) text() string {
 func (g generator) time() string { return iso(g.IntN(5)) }
 
 func (g generator) content() string {
-	return g.pick(g.text(), `0`, `false`, `[1.0]`, `{"tools":[{"name":"own"}]}`, `{"tool_calls":[{"id":"1","function":{"name":"own"}}]}`)
+	return g.pick(g.text(), `0`, `false`, `[1.0]`, `{"tools":[{"name":"own"}]}`,
+		`{"tool_calls":[{"id":"1","function":{"name":"own"}}]}`)
 }
 
 func (g generator) object(depth int) string {
@@ -57,7 +58,9 @@ func (g generator) oneOf(key string, choices ...string) string {
 
 func (g generator) shared() string {
 	return g.oneOf("environment", `"qa"`, `"Prod"`, `"?"`) +
-		`"metadata":` + g.pick(g.object(3), g.object(3), g.object(3), g.object(1), `null`, `"note"`, `{"tools":[{"name":"moved"}]}`, `{"tools":1}`)
+		`"metadata":` +
+		g.pick(g.object(3), g.object(3), g.object(3), g.object(1), `null`, `"note"`, `{"tools":[{"name":"moved"}]}`,
+			`{"tools":1}`)
 }
 
 func (g generator) trace() string {
@@ -70,11 +73,15 @@ func (g generator) trace() string {
 }
 
 func (g generator) observation() string {
-	eventType := g.pick("span-create", "span-update", "generation-create", "generation-update", "tool-create", "event-create", "observation-update")
-	return accept(g.t, eventType, g.IntN(4), `"type":"EVENT",`+g.fields(g.text, "name", "parentObservationId", "statusMessage", "version", "model")+
+	eventType := g.pick("span-create", "span-update", "generation-create", "generation-update", "tool-create",
+		"event-create", "observation-update")
+	return accept(g.t, eventType, g.IntN(4), `"type":"EVENT",`+g.fields(g.text, "name", "parentObservationId",
+		"statusMessage", "version", "model")+
 		g.fields(g.content, "input", "output")+g.fields(g.time, "startTime", "endTime", "completionStartTime")+
-		g.oneOf("traceId", `"t1"`, `"t2"`)+g.oneOf("level", `"ERROR"`, `"DEBUG"`)+g.oneOf("modelParameters", `{}`, `{"n":1}`)+
-		g.oneOf("usage", `{}`, `{"input":1,"totalCost":2}`)+g.oneOf("usageDetails", `{"audio":3}`)+g.oneOf("costDetails", `{}`, `{"audio":0.5}`)+
+		g.oneOf("traceId", `"t1"`, `"t2"`)+g.oneOf("level", `"ERROR"`, `"DEBUG"`)+
+		g.oneOf("modelParameters", `{}`, `{"n":1}`)+
+		g.oneOf("usage", `{}`, `{"input":1,"totalCost":2}`)+g.oneOf("usageDetails", `{"audio":3}`)+
+		g.oneOf("costDetails", `{}`, `{"audio":0.5}`)+
 		g.pick("", `"promptName":"a","promptVersion":1,`, `"promptName":"b","promptVersion":-1,`)+g.shared()).JSON
 }
 
@@ -93,16 +100,25 @@ func (g generator) requests(event func() string, publicKeys bool) []request {
 		for j := range stored {
 			stored[j] = event()
 		}
-		from := Origin{Arrival: noon + row.Time(g.IntN(3)), Attribution: row.Attribution{SDKName: fmt.Sprint(i)}, PublicOnly: publicKeys && g.IntN(2) == 0}
+		from := Origin{
+			Arrival:     noon + row.Time(g.IntN(3)),
+			Attribution: row.Attribution{SDKName: fmt.Sprint(i)},
+			PublicOnly:  publicKeys && g.IntN(2) == 0,
+		}
 		requests[i] = request{decode(g.t, stored...), from}
 	}
 	return requests
 }
 
 // checkFold delivers requests in any order, some of them again, with rows taken and evictions in between.
-func checkFold[R any](t *testing.T, empty func() state[R], event func(generator) string, publicKeys bool, reference func([]step) *R) {
+func checkFold[R any](t *testing.T, empty func() state[R], event func(generator) string, publicKeys bool,
+	reference func([]step) *R) {
 	t.Helper()
-	for seed := range uint64(600) {
+	rounds := 600
+	if testing.Short() {
+		rounds = 40
+	}
+	for seed := range uint64(rounds) {
 		g := generator{rand.New(rand.NewPCG(seed, 1)), t}
 		requests := g.requests(func() string { return event(g) }, publicKeys)
 		steps := inOrder(requests)
@@ -137,7 +153,8 @@ func TestTraceIsAFunctionOfItsEvents(t *testing.T) {
 }
 
 func TestObservationIsAFunctionOfItsEvents(t *testing.T) {
-	checkFold(t, func() state[row.Observation] { return new(Observation) }, generator.observation, false, referenceObservation)
+	checkFold(t, func() state[row.Observation] { return new(Observation) }, generator.observation, false,
+		referenceObservation)
 }
 
 func TestScoreIsAFunctionOfItsEvents(t *testing.T) {

@@ -36,8 +36,10 @@ func inOrder(requests []request) (steps []step) {
 		steps = slices.DeleteFunc(steps, provisional)
 	}
 	slices.SortFunc(steps, func(a, b step) int {
-		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(bit(a.Update), bit(b.Update)), cmp.Compare(a.from.Arrival, b.from.Arrival),
-			cmp.Compare(a.position, b.position), cmp.Compare(stampOf(&a.Event, 0, &a.from).Hash, stampOf(&b.Event, 0, &b.from).Hash))
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(bit(a.Update),
+			bit(b.Update)), cmp.Compare(a.from.Arrival, b.from.Arrival),
+			cmp.Compare(a.position, b.position), cmp.Compare(stampOf(&a.Event, 0, &a.from).Hash,
+				stampOf(&b.Event, 0, &b.from).Hash))
 	})
 	return steps
 }
@@ -126,7 +128,8 @@ func referenceTrace(steps []step) *row.Trace {
 			r.Tags = append(r.Tags, tag.Str())
 		}
 	}
-	slices.SortFunc(r.Tags, func(a, b string) int { return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))) })
+	slices.SortFunc(r.Tags,
+		func(a, b string) int { return slices.Compare(utf16.Encode([]rune(a)), utf16.Encode([]rune(b))) })
 	r.Name, r.Timestamp, r.Tags = *orZero(name), *cmp.Or(timestamp, &steps[0].Time), slices.Compact(r.Tags)
 	return r
 }
@@ -140,7 +143,8 @@ func referenceObservation(steps []step) *row.Observation {
 	for _, s := range steps {
 		e := s.Observation
 		r.TraceID, start, r.Type = cmp.Or(r.TraceID, e.TraceID), cmp.Or(start, e.StartTime), cmp.Or(e.Type, r.Type)
-		r.EndTime, r.CompletionStartTime = cmp.Or(e.EndTime, r.EndTime), cmp.Or(e.CompletionStartTime, r.CompletionStartTime)
+		r.EndTime, r.CompletionStartTime = cmp.Or(e.EndTime, r.EndTime), cmp.Or(e.CompletionStartTime,
+			r.CompletionStartTime)
 		keepOrClear(&name, e.Name)
 		keepOrClear(&level, e.Level)
 		keepOrClear(&r.ProvidedModelName, e.Model)
@@ -169,7 +173,8 @@ func referenceObservation(steps []step) *row.Observation {
 	}
 	// The generator puts definitions only under the key "tools".
 	definitions, _ := r.Metadata.Get("tools")
-	input, _, moved := tools.MoveDefinitions(input, jsonv.NewObject(jsonv.Member{Key: "tools", Value: parse(definitions)}))
+	input, _, moved := tools.MoveDefinitions(input,
+		jsonv.NewObject(jsonv.Member{Key: "tools", Value: parse(definitions)}))
 	if keep(&r.Input, input); moved {
 		r.Metadata = slices.DeleteFunc(r.Metadata, func(e row.Entry[string]) bool { return e.Key == "tools" })
 	}
@@ -182,7 +187,8 @@ func referenceScore(steps []step) *row.Score {
 	r.Environment, r.Metadata, r.Stamps = shared(steps)
 	for _, s := range steps {
 		e := s.Score
-		r.Name, r.Value, r.DataType, r.Source, r.LongStringValue = e.Name, e.Value, e.DataType, e.Source, e.LongStringValue.Str()
+		r.Name, r.Value, r.DataType, r.Source, r.LongStringValue = e.Name, e.Value, e.DataType, e.Source,
+			e.LongStringValue.Str()
 		if r.Attribution = s.from.Attribution; r.TraceID == nil {
 			keep(&r.TraceID, e.TraceID)
 		}

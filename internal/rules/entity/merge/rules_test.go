@@ -22,7 +22,8 @@ func iso(n int) string { return second(n).Std().Format(`"2006-01-02T15:04:05Z"`)
 
 func accept(t testing.TB, eventType string, at int, fields string) batch.Accepted {
 	t.Helper()
-	text := fmt.Sprintf(`{"id":"e","type":%q,"timestamp":%s,"body":{%s}}`, eventType, iso(at), strings.TrimSuffix(`"id":"x",`+fields, ","))
+	text := fmt.Sprintf(`{"id":"e","type":%q,"timestamp":%s,"body":{%s}}`, eventType, iso(at),
+		strings.TrimSuffix(`"id":"x",`+fields, ","))
 	event, err := jsonv.Parse(text)
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
@@ -74,13 +75,17 @@ func same[T any](t *testing.T, got, want T) {
 
 func TestTraceColumns(t *testing.T) {
 	got := fold(new(Trace),
-		event(t, "trace-create", 3, `"name":null,"release":"","input":null,"output":false,"public":null,"environment":"late","tags":["ｚ","B"]`),
+		event(t, "trace-create", 3,
+			`"name":null,"release":"","input":null,"output":false,"public":null,"environment":"late","tags":["ｚ","B"]`),
 		event(t, "trace-create", 2, `"timestamp":`+iso(9)+`,"environment":"QA","userId":null,"tags":["🙂","a","B"]`),
-		event(t, "trace-create", 1, `"name":"n","userId":"u","sessionId":"s","release":"r","input":{"n":12345678901234567890},"public":true,"environment":"?"`),
+		event(t, "trace-create", 1,
+			`"name":"n","userId":"u","sessionId":"s","release":"r","input":{"n":12345678901234567890},"public":true,`+
+				`"environment":"?"`),
 	)
 	same(t, got, &row.Trace{
-		ProjectID: "p", ID: "x", Timestamp: second(9), SessionID: new("s"), Release: new(""), Environment: "qa", Public: true,
-		Tags: []string{"B", "a", "🙂", "ｚ"}, Input: new(`{"n":12345678901234567890}`), Output: new("false"),
+		ProjectID: "p", ID: "x", Timestamp: second(9), SessionID: new("s"), Release: new(""), Environment: "qa",
+		Public: true,
+		Tags:   []string{"B", "a", "🙂", "ｚ"}, Input: new(`{"n":12345678901234567890}`), Output: new("false"),
 		Stamps: row.Stamps{CreatedAt: second(100)},
 	})
 }
@@ -90,17 +95,20 @@ func TestOrderOfEvents(t *testing.T) {
 	same(t, fold(new(Observation), named("span-update", "update"), named("span-create", "create")).Name, "update")
 	same(t, fold(new(Observation), named("span-create", "b"), named("span-create", "a")).Name, "a")
 	same(t, fold(new(Observation), slices.Concat(named("span-create", "b"), named("span-create", "a"))).Name, "a")
-	same(t, fold(new(Observation), event(t, "span-create", 2, `"name":"later"`), named("span-update", "update")).Name, "later")
+	same(t, fold(new(Observation), event(t, "span-create", 2, `"name":"later"`), named("span-update", "update")).Name,
+		"later")
 }
 
 func TestDefaultsStandOnlyUntilGiven(t *testing.T) {
 	var o Observation
 	r := fold(&o, event(t, "span-update", 8, `"endTime":`+iso(5)))
-	if o.HasTraceID() || r.TraceID != "x" || r.Type != "SPAN" || r.StartTime != second(8) || *r.EndTime != second(8) || r.Environment != "default" {
+	if o.HasTraceID() || r.TraceID != "x" || r.Type != "SPAN" || r.StartTime != second(8) || *r.EndTime != second(8) ||
+		r.Environment != "default" {
 		t.Errorf("the update alone gives %+v", r)
 	}
 	r = fold(&o, event(t, "retriever-create", 1, `"traceId":"t","environment":"qa","startTime":`+iso(2)))
-	if !o.HasTraceID() || r.TraceID != "t" || r.Type != "RETRIEVER" || r.StartTime != second(2) || *r.EndTime != second(5) || r.Environment != "qa" {
+	if !o.HasTraceID() || r.TraceID != "t" || r.Type != "RETRIEVER" || r.StartTime != second(2) ||
+		*r.EndTime != second(5) || r.Environment != "qa" {
 		t.Errorf("with its create it gives %+v", r)
 	}
 }
@@ -114,7 +122,8 @@ func TestMetadata(t *testing.T) {
 		at(2, `{"a":{"b":"erases"}}`),
 	)
 	same(t, got.Metadata, row.Map[string]{
-		{Key: "a", Value: `{"keep":"k","b":{"new":1}}`}, {Key: "list", Value: "[3]"}, {Key: "gone", Value: "null"}, {Key: "text", Value: `{"y":2}`},
+		{Key: "a", Value: `{"keep":"k","b":{"new":1}}`}, {Key: "list", Value: "[3]"}, {Key: "gone", Value: "null"},
+		{Key: "text", Value: `{"y":2}`},
 	})
 }
 
@@ -154,7 +163,8 @@ func TestToolDefinitionsMoveIntoTheLatestInput(t *testing.T) {
 	if err := o.Restore(o.Summary(r), r); err != nil {
 		t.Fatal(err)
 	}
-	r = fold(&o, event(t, "generation-update", 2, `"input":"second","output":{"tool_calls":[{"function":{"name":"lookup"}}]}`))
+	r = fold(&o,
+		event(t, "generation-update", 2, `"input":"second","output":{"tool_calls":[{"function":{"name":"lookup"}}]}`))
 	same(t, *r.Input, `{"prompt":"second","tools":[{"name":"lookup"}]}`)
 	same(t, r.Metadata, row.Map[string]{{Key: "k", Value: "1"}})
 	same(t, r.ToolCallNames, []string{"lookup"})
@@ -163,8 +173,11 @@ func TestToolDefinitionsMoveIntoTheLatestInput(t *testing.T) {
 
 func TestAdoptedTraceIsTheBase(t *testing.T) {
 	stored := row.Trace{
-		ProjectID: "p", ID: "x", Timestamp: second(50), Name: "old", UserID: new("u"), Environment: "default", Public: true, Bookmarked: true,
-		Tags: []string{"b"}, Metadata: row.Map[string]{{Key: "a", Value: `{"x": 1}`}}, Stamps: row.Stamps{CreatedAt: second(500)},
+		ProjectID: "p", ID: "x", Timestamp: second(50), Name: "old", UserID: new("u"), Environment: "default",
+		Public: true, Bookmarked: true,
+		Tags:     []string{"b"},
+		Metadata: row.Map[string]{{Key: "a", Value: `{"x": 1}`}},
+		Stamps:   row.Stamps{CreatedAt: second(500)},
 	}
 	var s Trace
 	s.Adopt(&stored)
@@ -174,12 +187,17 @@ func TestAdoptedTraceIsTheBase(t *testing.T) {
 	}
 	want := stored
 	want.Name, want.Tags, want.Metadata = "new", []string{"a", "b"}, row.Map[string]{{Key: "a", Value: `{"x":1,"y":2}`}}
-	same(t, fold(&s, event(t, "trace-create", 1, `"name":"new","environment":"qa","tags":["a"],"metadata":{"a":{"y":2}},"timestamp":`+iso(1))), &want)
+	same(t,
+		fold(&s,
+			event(t, "trace-create", 1,
+				`"name":"new","environment":"qa","tags":["a"],"metadata":{"a":{"y":2}},"timestamp":`+iso(1))),
+		&want)
 }
 
 func TestAdoptedObservationIsTheBase(t *testing.T) {
 	stored := row.Observation{
-		ProjectID: "p", ID: "x", TraceID: "t", Environment: "qa", Type: "TOOL", StartTime: second(5), EndTime: new(second(6)), Level: "ERROR",
+		ProjectID: "p", ID: "x", TraceID: "t", Environment: "qa", Type: "TOOL", StartTime: second(5),
+		EndTime: new(second(6)), Level: "ERROR",
 		PromptID: new("id"), PromptName: new("greet"), PromptVersion: new(uint16(3)),
 		Usage: row.Usage{ProvidedUsageDetails: row.Map[uint64]{{Key: "input", Value: 4}}},
 	}
@@ -194,7 +212,8 @@ func TestAdoptedObservationIsTheBase(t *testing.T) {
 
 func TestAdoptedScoreIsTheBase(t *testing.T) {
 	stored := row.Score{
-		ProjectID: "p", ID: "x", Timestamp: second(5), Environment: "qa", SessionID: new("s"), Name: "n", Value: 0.5, Source: "ANNOTATION",
+		ProjectID: "p", ID: "x", Timestamp: second(5), Environment: "qa", SessionID: new("s"), Name: "n", Value: 0.5,
+		Source:   "ANNOTATION",
 		DataType: "NUMERIC", AuthorUserID: new("ann"), QueueID: new("q"), Attribution: row.Attribution{SDKName: "ui"},
 	}
 	var s Score

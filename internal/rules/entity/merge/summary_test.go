@@ -15,7 +15,9 @@ func withContent(t testing.TB, o *Observation) *row.Observation {
 	t.Helper()
 	long := strings.Repeat("private ", 500)
 	return fold(o,
-		event(t, "generation-create", 5, `"traceId":"t","name":"n","version":"`+long+`","input":"private","usage":{"input":1},"metadata":{"a":{"b":"private"}}`),
+		event(t, "generation-create", 5,
+			`"traceId":"t","name":"n","version":"`+long+
+				`","input":"private","usage":{"input":1},"metadata":{"a":{"b":"private"}}`),
 		event(t, "generation-update", 6, `"output":"`+long+`","metadata":{"a":{"c":["private"]},"d":"private"}`),
 	)
 }
@@ -34,8 +36,10 @@ func TestRestoreWithoutRowLetsAnyEventRefillIt(t *testing.T) {
 	}
 	r := fold(&o, event(t, "span-create", 1, `"name":"older","input":"i","version":"v","metadata":{"d":1}`))
 	same(t, r, &row.Observation{
-		ProjectID: "p", ID: "x", TraceID: "t", Environment: "default", Type: "GENERATION", StartTime: second(1), Name: "n", Level: "DEFAULT",
-		Input: new("i"), Version: new("v"), Metadata: row.Map[string]{{Key: "d", Value: "1"}}, Stamps: row.Stamps{CreatedAt: second(100)},
+		ProjectID: "p", ID: "x", TraceID: "t", Environment: "default", Type: "GENERATION", StartTime: second(1),
+		Name: "n", Level: "DEFAULT",
+		Input: new("i"), Version: new("v"), Metadata: row.Map[string]{{Key: "d", Value: "1"}},
+		Stamps: row.Stamps{CreatedAt: second(100)},
 	})
 }
 
@@ -52,7 +56,8 @@ func TestRowAheadOfItsSummary(t *testing.T) {
 }
 
 func TestStateSharesNoMemoryWithItsInputs(t *testing.T) {
-	payload := []byte("[" + accept(t, "tool-create", 1, `"name":"n","input":7,"usageDetails":{"k":1},"metadata":{"k":"v"}`).JSON + "]")
+	payload := []byte("[" + accept(t, "tool-create", 1,
+		`"name":"n","input":7,"usageDetails":{"k":1},"metadata":{"k":"v"}`).JSON + "]")
 	events, err := batch.Decode(payload)
 	if err != nil {
 		t.Fatal(err)
@@ -114,8 +119,10 @@ func FuzzRestore(f *testing.F) {
 // BenchmarkEvent takes one generation of 2 KB from the request's JSON value to its row and summary.
 func BenchmarkEvent(b *testing.B) {
 	prose := func(n int) string { return strings.Repeat("some words ", n/11) }
-	input := jsonv.NewString(`[{"role": "system", "content": "` + prose(550) + `"}, {"role": "user", "content": "` + prose(1050) + `"}]`)
-	text := accept(b, "generation-create", 1, `"traceId":"0af7651916cd43dd8448eb211c80319c","parentObservationId":"b7ad6b7169203331","name":"answer",`+
+	input := jsonv.NewString(`[{"role": "system", "content": "` + prose(550) + `"}, {"role": "user", ` +
+		`"content": "` + prose(1050) + `"}]`)
+	text := accept(b, "generation-create", 1, `"traceId":"0af7651916cd43dd8448eb211c80319c",`+
+		`"parentObservationId":"b7ad6b7169203331","name":"answer",`+
 		`"environment":"production","model":"gpt-4o-mini","metadata":{"region":"north","request":"00f067aa0ba902b7"},`+
 		`"usageDetails":{"input":400,"output":150},"startTime":`+iso(1)+`,"input":`+input.JSON()).JSON
 	sent := parse(text)
@@ -141,7 +148,8 @@ func BenchmarkHotKey(b *testing.B) {
 	for _, count := range []int{1000, 100_000} {
 		payloads := make([][]batch.Event, count)
 		for i := range payloads {
-			payloads[i] = event(b, "trace-create", i*7919%count, fmt.Sprintf(`"tags":["t%d"],"metadata":{"k%[1]d":1,"all":{"k%[1]d":1}}`, i))
+			payloads[i] = event(b, "trace-create", i*7919%count,
+				fmt.Sprintf(`"tags":["t%d"],"metadata":{"k%[1]d":1,"all":{"k%[1]d":1}}`, i))
 		}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {

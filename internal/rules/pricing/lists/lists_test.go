@@ -15,7 +15,8 @@ import (
 const litellmList = `{
 	"sample_spec": {"input_cost_per_token": 0, "litellm_provider": "one of many"},
 	"gpt-90": {"litellm_provider": "openai", "mode": "chat",
-		"input_cost_per_token": 2e-6, "output_cost_per_token": 8.000000000000001e-6, "output_cost_per_reasoning_token": 8e-6,
+		"input_cost_per_token": 2e-6, "output_cost_per_token": 8.000000000000001e-6,
+		"output_cost_per_reasoning_token": 8e-6,
 		"input_cost_per_audio_token": 3e-5, "cache_read_input_token_cost": 5e-7,
 		"input_cost_per_token_flex": 1e-6, "output_cost_per_token_flex": 4e-6,
 		"input_cost_per_token_above_100k_tokens": 4e-6, "input_cost_per_token_above_100k_tokens_flex": 3e-6},
@@ -30,14 +31,16 @@ const litellmList = `{
 		"input_cost_per_token_batches": 2e-6, "cache_creation_input_token_cost_batches": 2.5e-6,
 		"provider_specific_entry": {"fast": 3},
 		"scheduled_pricing": [{"effective_at": "2090-06-01T00:00:00Z", "input_cost_per_token": 6e-6}]},
-	"deepseek/deepseek-90": {"litellm_provider": "deepseek", "input_cost_per_token": 2e-6, "output_cost_per_token": 2e-6,
+	"deepseek/deepseek-90": {"litellm_provider": "deepseek", "input_cost_per_token": 2e-6,
+	"output_cost_per_token": 2e-6,
 		"cache_creation_input_token_cost": 0,
 		"off_peak_pricing": {"input_cost_per_token": 1e-6, "windows": [{"hours_utc": "00:00-00:00", "weekdays": [7]}]}},
 	"dashscope/qwen90-max": {"litellm_provider": "dashscope", "tiered_pricing": [
 		{"range": [0, 32000], "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6},
 		{"range": [32000, 64000], "input_cost_per_token": 3e-6, "output_cost_per_token": 4e-6}]},
 	"groq/llama-90b": {"litellm_provider": "groq", "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6},
-	"voyage/voyage-90": {"litellm_provider": "voyage", "mode": "embedding", "input_cost_per_token": 1e-6, "output_cost_per_token": 0},
+	"voyage/voyage-90": {"litellm_provider": "voyage", "mode": "embedding", "input_cost_per_token": 1e-6,
+	"output_cost_per_token": 0},
 	"ollama/llama-90b": {"litellm_provider": "ollama", "input_cost_per_token": 0, "output_cost_per_token": 0},
 	"painter-90": {"litellm_provider": "openai", "input_cost_per_token": 1e-6, "output_cost_per_image": 0.04},
 	"broken-90": {"litellm_provider": "openai", "input_cost_per_token": "cheap", "output_cost_per_token": 1e-6}
@@ -51,8 +54,10 @@ const genaiList = `[
 				{"constraint": {"start_date": "2089-01-01"}, "prices": {"input_audio_mtok": 30, "output_mtok": 8,
 					"input_mtok": {"base": 2, "tiers": [{"start": 100000, "price": 4}]}}}],
 			"price_variants": [
-				{"when": {"processing": "batch"}, "constraint": {"start_date": "2090-06-01"}, "prices": {"input_mtok": 0.5}},
-				{"when": {"processing": "batch"}, "constraint": {"start_date": "2089-12-01"}, "prices": {"input_mtok": 1}}]},
+				{"when": {"processing": "batch"}, "constraint": {"start_date": "2090-06-01"},
+				"prices": {"input_mtok": 0.5}},
+				{"when": {"processing": "batch"}, "constraint": {"start_date": "2089-12-01"},
+				"prices": {"input_mtok": 1}}]},
 		{"id": "gpt-91", "match": {"starts_with": "gpt-91"}, "prices": {"input_mtok": 1, "output_mtok": 1}},
 		{"id": "gpt-92", "match": {"equals": "gpt-92"}, "prices": [
 			{"prices": {"input_mtok": 9, "output_mtok": 9}},
@@ -61,7 +66,8 @@ const genaiList = `[
 		{"id": "any", "match": {"starts_with": "gpt-93-"}, "prices": {"input_mtok": 1, "output_mtok": 1}}]},
 	{"id": "deepseek", "models": [{"id": "deepseek-91", "match": {"equals": "deepseek-91"}, "prices": [
 		{"prices": {"input_mtok": 1, "output_mtok": 1}},
-		{"constraint": {"start_time": "11:00:00Z", "end_time": "13:00:00Z"}, "prices": {"input_mtok": 2, "output_mtok": 2}}]}]}
+		{"constraint": {"start_time": "11:00:00Z", "end_time": "13:00:00Z"}, "prices": {"input_mtok": 2,
+		"output_mtok": 2}}]}]}
 ]`
 
 // today is a Monday.
@@ -255,7 +261,8 @@ func FuzzImport(f *testing.F) {
 func BenchmarkImportThousands(b *testing.B) {
 	var entries []string
 	for i := range 5000 {
-		entries = append(entries, fmt.Sprintf(`"host/m%d":{"input_cost_per_token":1e-6,"output_cost_per_token":2e-6}`, i))
+		entries = append(entries,
+			fmt.Sprintf(`"host/m%d":{"input_cost_per_token":1e-6,"output_cost_per_token":2e-6}`, i))
 	}
 	file := "{" + strings.Join(entries, ",") + "}"
 	for b.Loop() {

@@ -11,7 +11,8 @@ import (
 )
 
 func openAI(model string, more ...jsonv.Member) *Counter {
-	return New(OpenAI, jsonv.NewObject(append(more, jsonv.Member{Key: "tokenizerModel", Value: jsonv.NewString(model)})...))
+	return New(OpenAI,
+		jsonv.NewObject(append(more, jsonv.Member{Key: "tokenizerModel", Value: jsonv.NewString(model)})...))
 }
 
 // The wanted counts are those of OpenAI's tiktoken library, with the same vocabularies.
@@ -20,10 +21,15 @@ func TestCountsEqualTiktoken(t *testing.T) {
 		openAI("gpt-4o"), openAI("gpt-4"), openAI("text-davinci-003"), openAI("text-davinci-edit-001"), openAI("ada"),
 		New(Claude, jsonv.Value{}),
 	}
+	const (
+		code    = "Tracefold folds 1234567 spans; they're ALL priced.\n\n  func main() {\r\n\treturn x/y\n}"
+		scripts = "Größe: 42 m² — 価格は高いです。 नमस्ते दुनिया 🙂🙂 ﬁn"
+		special = "getHTTPResponseCode DON'T   stop<|endoftext|><|fim_prefix|><EOT>  "
+	)
 	for text, want := range map[string][]uint64{
-		"Tracefold folds 1234567 spans; they're ALL priced.\n\n  func main() {\r\n\treturn x/y\n}": {23, 24, 29, 29, 29, 26},
-		"Größe: 42 m² — 価格は高いです。 नमस्ते दुनिया 🙂🙂 ﬁn":                                              {23, 36, 52, 52, 52, 40},
-		"getHTTPResponseCode DON'T   stop<|endoftext|><|fim_prefix|><EOT>  ":                       {18, 14, 25, 19, 27, 24},
+		code:                      {23, 24, 29, 29, 29, 26},
+		scripts:                   {23, 36, 52, 52, 52, 40},
+		special:                   {18, 14, 25, 19, 27, 24},
 		strings.Repeat("ab", 500): {250, 500, 500, 500, 500, 500},
 	} {
 		var got []uint64
@@ -53,8 +59,11 @@ func TestEncodingOf(t *testing.T) {
 
 func TestJSON(t *testing.T) {
 	plain := func(text string) uint64 { return uint64(cl100k.count(text)) }
-	const messages, calls = `[{"role":"user","content":"hello","name":"bob","id":"unseen"}]`, `[{"function":{"name":"look_up"}}]`
-	overheads := []jsonv.Member{{Key: "tokensPerMessage", Value: jsonv.NewInt(4)}, {Key: "tokensPerName", Value: jsonv.NewInt(-1)}}
+	const messages, calls = `[{"role":"user","content":"hello","name":"bob","id":"unseen"}]`,
+		`[{"function":{"name":"look_up"}}]`
+	overheads := []jsonv.Member{
+		{Key: "tokensPerMessage", Value: jsonv.NewInt(4)}, {Key: "tokensPerName", Value: jsonv.NewInt(-1)},
+	}
 	for _, c := range []struct {
 		counter *Counter
 		text    string
@@ -141,12 +150,18 @@ func BenchmarkCount(b *testing.B) {
 		letters[i] = 'a' + noise[i]%26
 	}
 	for _, text := range []struct{ name, text string }{
-		{"prose", strings.Repeat("The processor folds each span's events, and prices 1,250 of them in a millisecond or thereabouts.\n", size/100)},
+		{
+			"prose",
+			strings.Repeat("The processor folds each span's events, and prices 1,"+
+				"250 of them in a millisecond or thereabouts.\n", size/100),
+		},
 		{"base64", base64.StdEncoding.EncodeToString(noise)},
 		{"one letter", strings.Repeat("a", size)},
 		{"one word", string(letters)},
 	} {
-		for name, counter := range map[string]*Counter{"o200k": openAI("gpt-4o"), "claude": New(Claude, jsonv.Value{})} {
+		for name, counter := range map[string]*Counter{
+			"o200k": openAI("gpt-4o"), "claude": New(Claude, jsonv.Value{}),
+		} {
 			b.Run(text.name+"/"+name, func(b *testing.B) {
 				counter.Count("load")
 				for b.Loop() {
