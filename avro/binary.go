@@ -8,16 +8,17 @@ import (
 	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
-// Values are reached by address: through reflect.Value, a row of seventy columns costs twice as much.
-// The binding has checked every type, so each conversion below is to the type that lies there.
+// This file reads and writes values through their addresses, because reflect.Value would double the cost of a row.
+// The binder has checked every type, so each conversion below is to the type that is really at that address.
 
-// sliceHeader is how any slice lies in memory.
+// sliceHeader is the representation of any slice in memory.
 type sliceHeader struct {
 	items     unsafe.Pointer
 	length, _ int
 }
 
-func (b *binding) at(p unsafe.Pointer) reflect.Value { return reflect.NewAt(b.goType, p).Elem() }
+// valueAt returns the value at p, for the rarer cases that use reflection.
+func (b *binding) valueAt(p unsafe.Pointer) reflect.Value { return reflect.NewAt(b.goType, p).Elem() }
 
 func appendLong(dst []byte, n int64) []byte {
 	if uint64(n) < 64 {
@@ -26,6 +27,7 @@ func appendLong(dst []byte, n int64) []byte {
 	return binary.AppendVarint(dst, n)
 }
 
+// write appends the encoding of the value at p.
 func (b *binding) write(dst []byte, p unsafe.Pointer) []byte {
 	switch b.kind {
 	case kindBoolean:
@@ -33,26 +35,32 @@ func (b *binding) write(dst []byte, p unsafe.Pointer) []byte {
 	case kindLong:
 		return appendLong(dst, *(*int64)(p))
 	case kindNarrow:
-		if v := b.at(p); v.CanInt() {
-			return appendLong(dst, v.Int())
+		number := b.valueAt(p)
+		if number.CanInt() {
+			return appendLong(dst, number.Int())
 		}
-		return appendLong(dst, int64(b.at(p).Uint()))
+		return appendLong(dst, int64(number.Uint()))
 	case kindDouble:
 		return binary.LittleEndian.AppendUint64(dst, *(*uint64)(p))
 	case kindString:
-		return append(appendLong(dst, int64(len(*(*string)(p)))), *(*string)(p)...)
+		text := *(*string)(p)
+		return append(appendLong(dst, int64(len(text))), text...)
 	case kindBytes:
-		return append(appendLong(dst, int64(len(*(*[]byte)(p)))), *(*[]byte)(p)...)
+		data := *(*[]byte)(p)
+		return append(appendLong(dst, int64(len(data))), data...)
 	case kindOptional:
 		if value := *(*unsafe.Pointer)(p); value != nil {
 			return b.elem.write(appendLong(dst, 1), value)
 		}
 		return appendLong(dst, 0)
 	case kindArray:
-		if slice := (*sliceHeader)(p); slice.length > 0 {
+		// An array is one block of items, and then an empty block.
+		slice := (*sliceHeader)(p)
+		if slice.length > 0 {
 			dst = appendLong(dst, int64(slice.length))
-			for i, size := 0, int(b.elem.goType.Size()); i < slice.length; i++ {
-				dst = b.elem.write(dst, unsafe.Add(slice.items, i*size))
+			itemSize := int(b.elem.goType.Size())
+			for i := range slice.length {
+				dst = b.elem.write(dst, unsafe.Add(slice.items, i*itemSize))
 			}
 		}
 		return appendLong(dst, 0)
@@ -64,133 +72,148 @@ func (b *binding) write(dst []byte, p unsafe.Pointer) []byte {
 	}
 }
 
-// reader consumes data from position on. Once it has failed, it has no data left and yields zeros.
-type reader struct {
+// decoder consumes data from position on. Once it has failed, it has no data left and yields zeros.
+type decoder struct {
 	data     []byte
 	position int
 	failed   bool
 }
 
-func (r *reader) fail()     { r.position, r.failed = len(r.data), true }
-func (r *reader) left() int { return len(r.data) - r.position }
+func (d *decoder) fail() {
+	d.position = len(d.data)
+	d.failed = true
+}
+func (d *decoder) left() int { return len(d.data) - d.position }
 
-func (r *reader) long() int64 {
-	if r.left() > 0 && r.data[r.position]&0x81 == 0 {
-		r.position++
-		return int64(r.data[r.position-1] >> 1)
+func (d *decoder) long() int64 {
+	// Most numbers are one byte without a sign bit or a continuation bit.
+	if d.left() > 0 && d.data[d.position]&0x81 == 0 {
+		d.position++
+		return int64(d.data[d.position-1] >> 1)
 	}
-	n, size := binary.Varint(r.data[r.position:])
+	n, size := binary.Varint(d.data[d.position:])
 	if size <= 0 {
-		r.fail()
+		d.fail()
 		return 0
 	}
-	r.position += size
+	d.position += size
 	return n
 }
 
-func (r *reader) take(n int64) []byte {
-	if n < 0 || n > int64(r.left()) {
-		r.fail()
+// take returns the next n bytes without copying them. It returns nil for none.
+func (d *decoder) take(n int64) []byte {
+	if n < 0 || n > int64(d.left()) {
+		d.fail()
 	}
-	if n == 0 || r.failed {
+	if n == 0 || d.failed {
 		return nil
 	}
-	r.position += int(n)
-	return r.data[r.position-int(n) : r.position : r.position]
+	d.position += int(n)
+	return d.data[d.position-int(n) : d.position : d.position]
 }
 
-// flag reads a boolean, or the branch of an optional value, whose byte for "yes" is given.
-func (r *reader) flag(yes byte) bool {
-	b := r.take(1)
+// The bytes that encode true, and the branch of an optional value that is set.
+const (
+	trueByte = 1
+	setByte  = 2
+)
+
+// flag reads a byte that must be either 0 or yes, and reports whether it is yes.
+func (d *decoder) flag(yes byte) bool {
+	b := d.take(1)
 	if b != nil && b[0] != 0 && b[0] != yes {
-		r.fail()
+		d.fail()
 	}
-	return !r.failed && b[0] == yes
+	return !d.failed && b[0] == yes
 }
 
-// block returns the number of items in an array's next block. Each takes a byte at least, which bounds what a
-// corrupt count can allocate.
-func (r *reader) block() int {
-	count := r.long()
+// block returns the number of items in an array's next block. Each item takes at least one byte, which bounds
+// the memory that a corrupt count can claim.
+func (d *decoder) block() int {
+	count := d.long()
 	if count < 0 {
 		count = -count
-		r.long() // the block's size in bytes
+		d.long() // the block's size in bytes
 	}
-	if count < 0 || count > int64(r.left()) {
-		r.fail()
+	if count < 0 || count > int64(d.left()) {
+		d.fail()
 		return 0
 	}
 	return int(count)
 }
 
-// read leaves what is empty as it is, which is zero.
-func (b *binding) read(r *reader, p unsafe.Pointer) {
+// read decodes into the value at p, which must be zero. An empty string, array or optional value stays zero.
+func (b *binding) read(d *decoder, p unsafe.Pointer) {
 	switch b.kind {
 	case kindBoolean:
-		*(*bool)(p) = r.flag(1)
+		*(*bool)(p) = d.flag(trueByte)
 	case kindLong:
-		*(*int64)(p) = r.long()
+		*(*int64)(p) = d.long()
 	case kindNarrow:
-		if v := b.at(p); v.CanInt() {
-			v.SetInt(r.long())
+		number := b.valueAt(p)
+		if number.CanInt() {
+			number.SetInt(d.long())
 		} else {
-			v.SetUint(uint64(r.long()))
+			number.SetUint(uint64(d.long()))
 		}
 	case kindDouble:
-		if bits := r.take(8); bits != nil {
+		if bits := d.take(8); bits != nil {
 			*(*uint64)(p) = binary.LittleEndian.Uint64(bits)
 		}
 	case kindString:
-		if text := r.take(r.long()); text != nil {
+		if text := d.take(d.long()); text != nil {
 			*(*string)(p) = nocopy.String(text)
 		}
 	case kindBytes:
-		*(*[]byte)(p) = r.take(r.long())
+		*(*[]byte)(p) = d.take(d.long())
 	case kindOptional:
-		if r.flag(2) {
-			*(*unsafe.Pointer)(p) = reflect.New(b.elem.goType).UnsafePointer()
-			b.elem.read(r, *(*unsafe.Pointer)(p))
+		if d.flag(setByte) {
+			value := reflect.New(b.elem.goType).UnsafePointer()
+			*(*unsafe.Pointer)(p) = value
+			b.elem.read(d, value)
 		}
 	case kindArray:
-		for count := r.block(); count > 0; count = r.block() {
-			b.at(p).Grow(count)
-			for slice, size := (*sliceHeader)(p), int(b.elem.goType.Size()); count > 0; count-- {
-				b.elem.read(r, unsafe.Add(slice.items, slice.length*size))
+		for count := d.block(); count > 0; count = d.block() {
+			b.valueAt(p).Grow(count)
+			slice := (*sliceHeader)(p)
+			itemSize := int(b.elem.goType.Size())
+			for range count {
+				b.elem.read(d, unsafe.Add(slice.items, slice.length*itemSize))
 				slice.length++
 			}
 		}
 	default:
 		for _, f := range b.fields {
 			if f.goType == nil {
-				f.skip(r)
+				f.skip(d)
 			} else {
-				f.read(r, unsafe.Add(p, f.offset))
+				f.read(d, unsafe.Add(p, f.offset))
 			}
 		}
 	}
 }
 
-func (b *binding) skip(r *reader) {
+func (b *binding) skip(d *decoder) {
 	switch b.kind {
 	case kindBoolean, kindLong, kindNarrow:
-		r.long()
+		d.long()
 	case kindDouble:
-		r.take(8)
+		d.take(8)
 	case kindString, kindBytes:
-		r.take(r.long())
+		d.take(d.long())
 	case kindOptional:
-		if r.flag(2) {
-			b.elem.skip(r)
+		if d.flag(setByte) {
+			b.elem.skip(d)
 		}
 	case kindArray:
-		for count := r.block(); count > 0; count = r.block() {
+		for count := d.block(); count > 0; count = d.block() {
 			for range count {
-				b.elem.skip(r)
+				b.elem.skip(d)
 			}
 		}
 	default:
 		for _, f := range b.fields {
-			f.skip(r)
+			f.skip(d)
 		}
 	}
 }

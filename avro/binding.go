@@ -3,6 +3,7 @@ package avro
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 )
@@ -11,8 +12,9 @@ type kind uint8
 
 const (
 	kindBoolean kind = iota
-	// kindLong is any integer of 64 bits, whose bits a long holds as they are. kindNarrow is any other.
+	// kindLong is a 64-bit integer, signed or not. An Avro long holds its bits unchanged.
 	kindLong
+	// kindNarrow is an integer of fewer bits.
 	kindNarrow
 	kindDouble
 	kindString
@@ -22,11 +24,12 @@ const (
 	kindRecord
 )
 
-// binding ties one Avro type to one Go type. goavro goes through maps, which costs ten times as much.
+// binding ties one Avro type to one Go type.
 type binding struct {
 	kind kind
-	// goType is nil for a value that is only skipped, because only an older schema has it.
+	// goType is nil for a value that the struct has no field for. Such a value is skipped.
 	goType reflect.Type
+	// elem is the binding of an array's items, or of an optional value.
 	elem   *binding
 	fields []boundField
 }
@@ -36,9 +39,11 @@ type boundField struct {
 	offset uintptr
 }
 
+// binder makes the bindings of one schema.
 type binder struct {
+	// records holds the record types that the schema has defined so far, by name.
 	records map[string]map[string]any
-	// exact demands that schema and struct have the same fields, as the schema that we write must.
+	// exact demands that the schema and the struct have the same fields. Writing needs that.
 	exact bool
 }
 
@@ -47,10 +52,11 @@ func bindSchema(schema string, t reflect.Type, exact bool) *binding {
 	if err := json.Unmarshal([]byte(schema), &parsed); err != nil {
 		panic(err)
 	}
-	return (&binder{records: map[string]map[string]any{}, exact: exact}).bind(parsed, t)
+	b := binder{records: map[string]map[string]any{}, exact: exact}
+	return b.bind(parsed, t)
 }
 
-// bind takes a nil t for a value that is only skipped.
+// bind returns the binding of a parsed schema to t. If t is nil, the binding only skips the value.
 func (b *binder) bind(schema any, t reflect.Type) *binding {
 	switch s := schema.(type) {
 	case []any:
@@ -78,6 +84,7 @@ func (b *binder) bind(schema any, t reflect.Type) *binding {
 	panic(fmt.Sprintf("Avro type %v does not fit %v", schema, t))
 }
 
+// elem returns what t points to or holds. It panics unless t is of the wanted kind.
 func elem(t reflect.Type, want reflect.Kind) reflect.Type {
 	if t == nil {
 		return nil
@@ -88,6 +95,7 @@ func elem(t reflect.Type, want reflect.Kind) reflect.Type {
 	return t.Elem()
 }
 
+// primitive returns the kind of a primitive Avro type, and whether t can hold it.
 func primitive(name string, t reflect.Type) (kind, bool) {
 	is := func(k reflect.Kind) bool { return t == nil || t.Kind() == k }
 	switch name {
@@ -111,32 +119,43 @@ func primitive(name string, t reflect.Type) (kind, bool) {
 }
 
 func (b *binder) bindRecord(schema map[string]any, t reflect.Type) *binding {
-	var unbound []reflect.StructField
-	if t != nil {
-		unbound = slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("col") == "" })
-	}
+	unbound := taggedFields(t)
 	record := &binding{kind: kindRecord, goType: t}
 	for _, item := range schema["fields"].([]any) {
 		field := item.(map[string]any)
-		var target reflect.StructField
-		if at := slices.IndexFunc(unbound, func(f reflect.StructField) bool { return f.Tag.Get("col") == field["name"] }); at >= 0 {
-			target = unbound[at]
-			unbound = slices.Delete(unbound, at, at+1)
-		} else if b.exact {
-			panic(fmt.Sprintf("%v has no field for %v", t, field["name"]))
+		name := field["name"].(string)
+		target, found := unbound[name]
+		if !found && b.exact {
+			panic(fmt.Sprintf("%v has no field for %s", t, name))
 		}
+		delete(unbound, name)
 		record.fields = append(record.fields, boundField{b.bind(field["type"], target.Type), offsetOf(t, target.Index)})
 	}
 	if b.exact && len(unbound) > 0 {
-		panic(fmt.Sprintf("schema %v has no field for %v.%s", schema["name"], t, unbound[0].Name))
+		panic(fmt.Sprintf("schema %v has no field for %v of %v", schema["name"], slices.Sorted(maps.Keys(unbound)), t))
 	}
 	return record
 }
 
-// offsetOf returns where a field lies in a struct, also if it is that of an embedded one.
+// taggedFields returns the fields of a struct by their `col` tags. It includes the fields of embedded structs.
+func taggedFields(t reflect.Type) map[string]reflect.StructField {
+	if t == nil {
+		return nil
+	}
+	fields := map[string]reflect.StructField{}
+	for _, field := range reflect.VisibleFields(t) {
+		if name := field.Tag.Get("col"); name != "" {
+			fields[name] = field
+		}
+	}
+	return fields
+}
+
+// offsetOf returns the offset of a field in a struct. The field may belong to an embedded struct.
 func offsetOf(t reflect.Type, index []int) (offset uintptr) {
 	for _, i := range index {
-		offset, t = offset+t.Field(i).Offset, t.Field(i).Type
+		offset += t.Field(i).Offset
+		t = t.Field(i).Type
 	}
 	return offset
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/linkedin/goavro/v2"
 )
 
-// ErrUnknownSchema means that a newer release wrote the value. It must wait for an upgrade and never be skipped.
+// ErrUnknownSchema means that a newer release wrote the value. The reader must wait for an upgrade, and must never
+// skip the value.
 var ErrUnknownSchema = errors.New("the record has a schema that this release does not know: upgrade this process")
 
 // ErrCorrupt means that no release can read the value.
@@ -25,18 +26,19 @@ const (
 	headerSize = len(marker) + 8
 )
 
-// Reader reads values into T, which may have only some of their fields. It is safe for concurrent use.
+// Reader reads values into T. T may leave out some of a schema's fields. It is safe for concurrent use.
 type Reader[T any] struct{ bindings map[uint64]*binding }
 
 // mustReader returns a reader of all the schemas. It panics if one does not fit T.
 func mustReader[T any](schemas ...string) Reader[T] {
-	r := Reader[T]{map[uint64]*binding{}}
+	r := Reader[T]{bindings: map[uint64]*binding{}}
 	for _, schema := range schemas {
 		r.bindings[fingerprintOf(schema)] = bindSchema(schema, reflect.TypeFor[T](), false)
 	}
 	return r
 }
 
+// fingerprintOf has goavro check the schema and work out its fingerprint.
 func fingerprintOf(schema string) uint64 {
 	checked, err := goavro.NewCodec(schema)
 	if err != nil {
@@ -54,7 +56,11 @@ type Codec[T any] struct {
 
 // MustCodec returns a codec that writes the first schema and reads all of them. It panics if one does not fit T.
 func MustCodec[T any](schemas ...string) *Codec[T] {
-	return &Codec[T]{mustReader[T](schemas...), fingerprintOf(schemas[0]), bindSchema(schemas[0], reflect.TypeFor[T](), true)}
+	return &Codec[T]{
+		Reader:      mustReader[T](schemas...),
+		fingerprint: fingerprintOf(schemas[0]),
+		current:     bindSchema(schemas[0], reflect.TypeFor[T](), true),
+	}
 }
 
 // Append appends the encoding of v.
@@ -65,18 +71,18 @@ func (c *Codec[T]) Append(dst []byte, v *T) []byte {
 
 // Decode reads data into v, which must be zero. Strings and bytes in v share the memory of data,
 // so data must not change afterwards.
-func (c Reader[T]) Decode(data []byte, v *T) error {
+func (r Reader[T]) Decode(data []byte, v *T) error {
 	if len(data) < headerSize || string(data[:len(marker)]) != marker {
 		return ErrCorrupt
 	}
 	fingerprint := binary.LittleEndian.Uint64(data[len(marker):])
-	bound, known := c.bindings[fingerprint]
+	bound, known := r.bindings[fingerprint]
 	if !known {
 		return fmt.Errorf("%w (fingerprint %016x)", ErrUnknownSchema, fingerprint)
 	}
-	r := reader{data: data[headerSize:]}
-	bound.read(&r, unsafe.Pointer(v))
-	if r.failed || r.left() > 0 {
+	in := decoder{data: data[headerSize:]}
+	bound.read(&in, unsafe.Pointer(v))
+	if in.failed || in.left() > 0 {
 		return ErrCorrupt
 	}
 	return nil

@@ -363,11 +363,12 @@ func TestImportedModels(t *testing.T) {
 }
 
 func TestMatchCacheIsBounded(t *testing.T) {
-	book := &Book{matches: map[matchKey][]*entry{}}
-	for i := range 3 * maxCachedBytes / 2000 {
+	// The cache has room for nine more names of this length, so the tenth empties it.
+	book := &Book{matches: map[matchKey][]*entry{}, cachedBytes: maxCachedBytes - 10*2000}
+	for i := range 15 {
 		book.match("p", fmt.Sprintf("%2000d", i), 0)
 	}
-	if n := len(book.matches); n == 0 || n*2000 > maxCachedBytes {
+	if n := len(book.matches); n != 6 {
 		t.Errorf("%d names are cached", n)
 	}
 }

@@ -8,9 +8,6 @@ const (
 )
 
 // Quantity is what a count counts, whichever name it came under.
-//
-// This package calls the input and the output the two sides of a call. A part is a share of one side, such as cached
-// tokens. A sender reports a part either within its side, so that the side's count includes it, or beside the side.
 type Quantity uint8
 
 // The quantities. The parts of a side are listed in the order in which they are taken out of it.
