@@ -14,8 +14,9 @@ var devToolsURL = regexp.MustCompile(`DevTools listening on (ws://\S+)\n`)
 func Chromium(t TB) (url string) {
 	t.Helper()
 	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-port=0", "--user-data-dir=" + t.TempDir(),
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--disable-dev-shm-usage", "--remote-debugging-port=0", "--user-data-dir=" + t.TempDir(),
 		// No name resolves, so nothing can leave this machine.
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 	}
@@ -45,6 +46,7 @@ func chromiumProgram(t TB) string {
 			return program
 		}
 	}
-	t.Fatalf("testenv: install Chromium (apt install chromium), or set TRACEFOLD_TEST_CHROMIUM to its program or Chrome's")
+	t.Fatalf("testenv: install Chromium (apt install chromium), " +
+		"or set TRACEFOLD_TEST_CHROMIUM to its program or Chrome's")
 	return ""
 }

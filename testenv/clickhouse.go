@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/tracefold/tracefold/ddl"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
@@ -48,7 +49,13 @@ func newClickHouse(t TB) *ClickHouseServer {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	launch := engine.Config{Library: library, Dir: t.TempDir(), Password: rand.Text(), HTTPPort: FreePort(t), NativePort: FreePort(t)}
+	launch := engine.Config{
+		Library:    library,
+		Dir:        t.TempDir(),
+		Password:   rand.Text(),
+		HTTPPort:   FreePort(t),
+		NativePort: FreePort(t),
+	}
 	s := &ClickHouseServer{HTTPAddr: Addr(launch.HTTPPort), NativeAddr: Addr(launch.NativePort), t: t, launch: launch}
 	s.Config, s.Native = s.At("http", s.HTTPAddr), s.At("clickhouse", s.NativeAddr)
 	t.Cleanup(s.Kill)
@@ -57,7 +64,8 @@ func newClickHouse(t TB) *ClickHouseServer {
 
 // At gives the server's configuration with another scheme and address, such as that of a Proxy.
 func (s *ClickHouseServer) At(scheme, addr string) clickhouse.Config {
-	return clickhouse.Config{URL: fmt.Sprintf("%s://%s:%s@%s/%s", scheme, engine.User, s.launch.Password, addr, engine.Database)}
+	url := fmt.Sprintf("%s://%s:%s@%s/%s", scheme, engine.User, s.launch.Password, addr, engine.Database)
+	return clickhouse.Config{URL: url}
 }
 
 // TLS puts TLS proxies in front of the server, and gives the configurations for HTTPS and the native protocol.
@@ -95,6 +103,12 @@ func (s *ClickHouseServer) Kill() {
 
 // PID returns the id of the server's process.
 func (s *ClickHouseServer) PID() int { return s.engine.PID() }
+
+// Dir returns the folder that holds the server's data and logs.
+func (s *ClickHouseServer) Dir() string { return s.launch.Dir }
+
+// BackupDir returns the folder in which a server from ClickHouseWithBackups keeps its backups.
+func (s *ClickHouseServer) BackupDir() string { return filepath.Join(s.launch.Dir, "backups") }
 
 // Open returns a client over HTTP that closes with t, after migrating the database.
 func (s *ClickHouseServer) Open(t TB) *clickhouse.Client {

@@ -44,7 +44,8 @@ const duckDB = "python-duckdb"
 func DuckDB(t TB, statement string) (rows []string) {
 	t.Helper()
 	var stdout bytes.Buffer
-	cmd := exec.Command(filepath.Join(venv(t, duckDB), "python"), filepath.Join(clientsDir(t), duckDB, "main.py"), statement)
+	script := filepath.Join(clientsDir(t), duckDB, "main.py")
+	cmd := exec.Command(filepath.Join(venv(t, duckDB), "python"), script, statement)
 	cmd.Stdout = &stdout
 	Run(t, cmd)
 	must(t, json.Unmarshal(stdout.Bytes(), &rows))
@@ -94,7 +95,8 @@ func programCommand(t TB, name, program string, env []string) *exec.Cmd {
 	cmd.Dir = stageClient(t, name)
 	// A bare environment keeps out the user's own Langfuse, OpenTelemetry and proxy settings.
 	cmd.Env = append([]string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"), "LANGFUSE_HOST=" + baseURL, "LANGFUSE_BASEURL=" + baseURL,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
+		"LANGFUSE_HOST=" + baseURL, "LANGFUSE_BASEURL=" + baseURL,
 	}, env...)
 	return cmd
 }
@@ -122,10 +124,17 @@ func venv(t TB, name string) string {
 	t.Helper()
 	requirements := filepath.Join(clientsDir(t), name, "requirements.txt")
 	dir := Install(t, "venv-"+name+"-"+digest(readFile(t, requirements)), func(dir string) {
-		Run(t, exec.Command(python(t), "-m", "venv", dir))
-		Run(t, exec.Command(filepath.Join(dir, "bin", "python"), "-m", "pip", "install", "--quiet", "--no-compile", "--requirement", requirements))
+		makeVenv(t, dir, "--no-compile", "--requirement", requirements)
 	})
 	return filepath.Join(dir, "bin")
+}
+
+// makeVenv makes a virtual environment in dir, and has pip install into it what the arguments name.
+func makeVenv(t TB, dir string, pipArgs ...string) {
+	t.Helper()
+	Run(t, exec.Command(python(t), "-m", "venv", dir))
+	install := append([]string{"-m", "pip", "install", "--quiet"}, pipArgs...)
+	Run(t, exec.Command(filepath.Join(dir, "bin", "python"), install...))
 }
 
 // nodeModules installs the package.json of a folder in tests/e2e/clients, and returns its node_modules.

@@ -13,12 +13,13 @@ const connectClient = "kafka-connect-py==1.0.0"
 // It prints a refusal instead of failing.
 func ConnectClient(t TB, url, token string, args ...string) *exec.Cmd {
 	t.Helper()
-	dir := Install(t, "venv-connect-"+digest(connectClient), func(dir string) {
-		Run(t, exec.Command(python(t), "-m", "venv", dir))
-		Run(t, exec.Command(filepath.Join(dir, "bin", "python"), "-m", "pip", "install", "--quiet", connectClient))
-	})
+	dir := Install(t, "venv-connect-"+digest(connectClient), func(dir string) { makeVenv(t, dir, connectClient) })
 	cmd := exec.Command(filepath.Join(dir, "bin", "kafka-connect"), args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "KAFKA_CONNECT_URL=" + url, "KAFKA_CONNECT_BASIC_AUTH=operator:" + token}
+	cmd.Env = []string{
+		"PATH=" + os.Getenv("PATH"),
+		"KAFKA_CONNECT_URL=" + url,
+		"KAFKA_CONNECT_BASIC_AUTH=operator:" + token,
+	}
 	return cmd
 }
 
@@ -27,6 +28,7 @@ func (k *KafkaCluster) ConsumerGroups(t TB, args ...string) *exec.Cmd {
 	t.Helper()
 	classPath := MavenClassPath(t, "org.apache.kafka:kafka-tools:"+kafkaVersion)
 	return Java(t, append([]string{
-		"-cp", classPath, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", "--bootstrap-server", strings.Join(k.Brokers, ","),
+		"-cp", classPath, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+		"--bootstrap-server", strings.Join(k.Brokers, ","),
 	}, args...)...)
 }

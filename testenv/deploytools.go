@@ -31,10 +31,12 @@ func Helm(t TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Compose returns a command that runs Docker Compose with only env. It is for `config`, which needs no container engine.
+// Compose returns a command that runs Docker Compose with only env.
+// It is for `config`, which needs no container engine.
 func Compose(t TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.Command(pinned(t, condaCompose, "bin/docker-compose", "docker-compose 2.23 or newer (apt install docker-compose, brew install docker-compose)"), args...)
+	const alternative = "docker-compose 2.23 or newer (apt install docker-compose, brew install docker-compose)"
+	cmd := exec.Command(pinned(t, condaCompose, "bin/docker-compose", alternative), args...)
 	home := t.TempDir()
 	cmd.Env = append([]string{"HOME=" + home, "DOCKER_HOST=unix://" + filepath.Join(home, "none.sock")}, env...)
 	return cmd
@@ -49,7 +51,8 @@ type NginxServer struct {
 // Nginx starts nginx with config in its http block, and waits until it listens on addr, which config must name.
 func Nginx(t TB, addr, config string) *NginxServer {
 	t.Helper()
-	s := &NginxServer{t: t, program: pinned(t, condaNginx, "sbin/nginx", "nginx (apt install nginx, brew install nginx)"), dir: t.TempDir()}
+	program := pinned(t, condaNginx, "sbin/nginx", "nginx (apt install nginx, brew install nginx)")
+	s := &NginxServer{t: t, program: program, dir: t.TempDir()}
 	main := "daemon off; pid nginx.pid; events {} http { access_log off;"
 	if os.Geteuid() == 0 {
 		// Its workers would otherwise lose the right to the folder.
@@ -71,7 +74,8 @@ func Nginx(t TB, addr, config string) *NginxServer {
 }
 
 func (s *NginxServer) command(args ...string) *exec.Cmd {
-	return exec.Command(s.program, append([]string{"-p", s.dir, "-c", filepath.Join(s.dir, "nginx.conf"), "-e", "stderr"}, args...)...)
+	common := []string{"-p", s.dir, "-c", filepath.Join(s.dir, "nginx.conf"), "-e", "stderr"}
+	return exec.Command(s.program, append(common, args...)...)
 }
 
 // Reload tells nginx to take another config, which it does a moment later.

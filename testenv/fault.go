@@ -12,7 +12,7 @@ import (
 	"testing/iotest"
 )
 
-// WriteFault is what a proxy does to the writes that pass through it. Reads are left alone.
+// WriteFault is what a proxy does to the writes that pass through it. Only Unreachable affects reads too.
 type WriteFault int32
 
 const (
@@ -26,6 +26,8 @@ const (
 	SlowDown
 	// AccessDenied answers as S3 does when a key may not write. It is for HTTP only.
 	AccessDenied
+	// Unreachable closes the connection before the server has had any of the request. It is for HTTP only.
+	Unreachable
 )
 
 // WriteProxy stands in front of a server and knows enough of its protocol to spoil writes.
@@ -70,7 +72,8 @@ func httpProxy(t TB, endpoint string, isWrite func(*http.Request, []byte) bool) 
 	t.Helper()
 	target, err := url.Parse(endpoint)
 	must(t, err)
-	p, transport := new(WriteProxy), &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
+	p := new(WriteProxy)
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true}
 	server := httptest.NewServer(&httputil.ReverseProxy{
 		// The Host header stays, because S3's signature covers it.
 		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = target.Scheme, target.Host },
@@ -79,18 +82,22 @@ func httpProxy(t TB, endpoint string, isWrite func(*http.Request, []byte) bool) 
 			if err != nil {
 				return nil, err
 			}
+			fault := WriteFault(p.fault.Load())
+			if fault == Unreachable {
+				return nil, io.ErrClosedPipe
+			}
 			if !isWrite(r, body) {
 				p.reads.Add(1)
 				return transport.RoundTrip(r)
 			}
 			p.writes.Add(1)
-			response, err := spoil(WriteFault(p.fault.Load()), transport, r, body)
+			response, err := spoil(fault, transport, r, body)
 			if err != nil || response.StatusCode >= http.StatusBadRequest {
 				p.failed.Add(1)
 			}
 			return response, err
 		}),
-		// A server that is away shows as a cut connection, not as a gateway's error.
+		// A server that is down shows as a cut connection, not as a gateway's error.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ErrorLog:     log.New(io.Discard, "", 0),
 	})

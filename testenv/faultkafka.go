@@ -48,8 +48,10 @@ func (p *WriteProxy) forwardKafka(client net.Conn, broker string) {
 			if err != nil {
 				return
 			}
-			size, fault := frameSize(head), NoFault
-			if key := kmsg.Key(endian.BigEndian.Uint16(head[4:])); key == kmsg.Produce || key == kmsg.OffsetCommit {
+			size := frameSize(head)
+			key := kmsg.Key(endian.BigEndian.Uint16(head[4:]))
+			fault := NoFault
+			if key == kmsg.Produce || key == kmsg.OffsetCommit {
 				fault = WriteFault(p.fault.Load())
 			}
 			switch fault {

@@ -39,8 +39,7 @@ func ClickHouseWithBackups(t TB) (*ClickHouseServer, clickhouse.Config) {
 	t.Helper()
 	s := newClickHouse(t)
 	// The engine can reach no other folder than its own.
-	backups := s.launch.Dir + "/backups"
-	s.launch.ExtraXML = "<backups><allowed_path>" + backups + "</allowed_path></backups>"
+	s.launch.ExtraXML = "<backups><allowed_path>" + s.BackupDir() + "</allowed_path></backups>"
 	s.launch.ExtraUsersXML = fmt.Sprintf(`<operator>
 		<password>%s</password><networks><ip>127.0.0.1</ip></networks>
 		<profile>default</profile><quota>default</quota>

@@ -3,6 +3,7 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -34,8 +35,8 @@ type KafkaCluster struct {
 }
 
 type kafkaNode struct {
-	configFile string
-	process    *Process
+	configFile, dataDir string
+	process             *Process
 }
 
 type kafkaSettings struct {
@@ -77,20 +78,31 @@ func Kafka(t TB, options ...KafkaOption) *KafkaCluster {
 	shared = append(shared, settings.properties...)
 	for id := range settings.brokers {
 		dir := t.TempDir()
+		dataDir := filepath.Join(dir, "data")
 		listeners := "PLAINTEXT://" + k.Brokers[id] + ",SASL_SSL://" + k.SASLBrokers[id]
 		properties := append([]string{
 			fmt.Sprintf("node.id=%d", id),
-			"log.dirs=" + filepath.Join(dir, "data"),
+			"log.dirs=" + dataDir,
 			"listeners=" + listeners + ",CONTROLLER://" + controllers[id],
 			"advertised.listeners=" + listeners,
 		}, shared...)
 		file := WriteFile(t, filepath.Join(dir, "server.properties"), strings.Join(properties, "\n"))
-		k.nodes = append(k.nodes, &kafkaNode{configFile: file})
-		Run(t, k.java("kafka.tools.StorageTool", "format", "--cluster-id", kafkaClusterID, "--config", file,
-			"--add-scram", fmt.Sprintf("SCRAM-SHA-512=[name=%s,password=%s]", k.User, k.Password)))
+		k.nodes = append(k.nodes, &kafkaNode{configFile: file, dataDir: dataDir})
 	}
+	k.format()
 	k.Start()
 	return k
+}
+
+// format gives every node an empty data folder.
+func (k *KafkaCluster) format() {
+	k.t.Helper()
+	account := fmt.Sprintf("SCRAM-SHA-512=[name=%s,password=%s]", k.User, k.Password)
+	for _, node := range k.nodes {
+		must(k.t, os.RemoveAll(node.dataDir))
+		Run(k.t, k.java("kafka.tools.StorageTool", "format",
+			"--cluster-id", kafkaClusterID, "--config", node.configFile, "--add-scram", account))
+	}
 }
 
 func (k *KafkaCluster) sharedProperties(certs *Certs) []string {
@@ -123,7 +135,8 @@ func (k *KafkaCluster) sharedProperties(certs *Certs) []string {
 
 func (k *KafkaCluster) java(args ...string) *exec.Cmd {
 	return Java(k.t, append([]string{
-		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", k.classPath,
+		"-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", k.classPath,
 	}, args...)...)
 }
 
@@ -132,6 +145,13 @@ func (k *KafkaCluster) Kill() {
 	for _, node := range k.nodes {
 		node.process.Kill()
 	}
+}
+
+// Wipe kills every node and deletes its data. Start then brings up an empty cluster on the same ports.
+func (k *KafkaCluster) Wipe() {
+	k.t.Helper()
+	k.Kill()
+	k.format()
 }
 
 // Node returns the process behind Brokers[i], whose broker id is i, to kill or freeze it alone.

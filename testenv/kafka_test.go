@@ -23,7 +23,8 @@ import (
 
 func kafkaClient(t *testing.T, brokers []string, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(100*time.Millisecond))...)
+	options = append(options, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(100*time.Millisecond))
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,12 +59,13 @@ func TestKafka(t *testing.T) {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(authority)
+	withTLS := kgo.DialTLSConfig(&tls.Config{RootCAs: roots})
 	for password, want := range map[string]error{kafka.Password: nil, "wrong": kerr.SaslAuthenticationFailed} {
 		for _, mechanism := range []sasl.Mechanism{
 			plain.Auth{User: kafka.User, Pass: password}.AsMechanism(),
 			scram.Auth{User: kafka.User, Pass: password}.AsSha512Mechanism(),
 		} {
-			client := kafkaClient(t, kafka.SASLBrokers, kgo.DialTLSConfig(&tls.Config{RootCAs: roots}), kgo.SASL(mechanism))
+			client := kafkaClient(t, kafka.SASLBrokers, withTLS, kgo.SASL(mechanism))
 			if err := client.Ping(t.Context()); !errors.Is(err, want) {
 				t.Errorf("%s with %q: got %v, want %v", mechanism.Name(), password, err, want)
 			}
@@ -80,7 +82,9 @@ func TestThreeBrokersSurviveTheLossOfOne(t *testing.T) {
 	survives(t, kafka.Brokers, func() {
 		// The offsets topic is made on first use, and needs all three brokers then.
 		admin := kadm.NewClient(kafkaClient(t, kafka.Brokers))
-		testenv.Eventually(t, time.Minute, func() error { return admin.FindGroupCoordinators(t.Context(), "readers").Error() })
+		testenv.Eventually(t, time.Minute, func() error {
+			return admin.FindGroupCoordinators(t.Context(), "readers").Error()
+		})
 		kafka.Node(0).Kill()
 	})
 }

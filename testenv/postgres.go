@@ -39,7 +39,8 @@ type PostgresServer struct {
 // Postgres starts a server, and waits until it takes connections.
 func Postgres(t TB) *PostgresServer {
 	t.Helper()
-	programs, port := postgresPrograms(t), FreePort(t)
+	programs := postgresPrograms(t)
+	port := FreePort(t)
 	// The test's own folder is closed to other users.
 	dir, err := os.MkdirTemp("", "tracefold-postgres-")
 	must(t, err)
@@ -53,12 +54,17 @@ func Postgres(t TB) *PostgresServer {
 	}
 	command := func(program string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(programs, program), append([]string{"-D", "data"}, args...)...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, []string{"LC_ALL=C"}, &syscall.SysProcAttr{Credential: user}
+		cmd.Dir = dir
+		cmd.Env = []string{"LC_ALL=C"}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 		return cmd
 	}
-	Run(t, command("initdb", "--username=postgres", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"))
-	process := StartProcess(t, "postgres", command("postgres", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "--unix_socket_directories=",
-		"--fsync=off", "--max_connections=300", "--shared_buffers=32MB", "--dynamic_shared_memory_type=mmap", "--timezone=Asia/Tokyo"))
+	Run(t, command("initdb",
+		"--username=postgres", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"))
+	process := StartProcess(t, "postgres", command("postgres",
+		"-h", "127.0.0.1", "-p", strconv.Itoa(port), "--unix_socket_directories=",
+		"--fsync=off", "--max_connections=300", "--shared_buffers=32MB",
+		"--dynamic_shared_memory_type=mmap", "--timezone=Asia/Tokyo"))
 	// Unlike SIGKILL, this frees the shared memory.
 	t.Cleanup(func() {
 		process.signalGroup(syscall.SIGQUIT)
@@ -82,7 +88,8 @@ func postgresPrograms(t TB) string {
 	}
 	const alternative = "Postgres 13 or newer (apt install postgresql, brew install postgresql)"
 	if os.Geteuid() == 0 {
-		t.Fatalf("testenv: install %s; it does not run as root, and no other user can run one from root's cache", alternative)
+		const reason = "it does not run as root, and no other user can run one from root's cache"
+		t.Fatalf("testenv: install %s; %s", alternative, reason)
 	}
 	return filepath.Join(conda(t, condaPostgres, alternative), "bin")
 }
@@ -122,7 +129,8 @@ func (s *PostgresServer) Database(t TB) *LangfuseDatabase {
 	t.Cleanup(pool.Close)
 	d := &LangfuseDatabase{URL: postgresURL("tracefold", s.Addr, name), Pool: pool, addr: s.Addr}
 	d.Exec(t, langfuseSchema)
-	d.Exec(t, "INSERT INTO _prisma_migrations (id, migration_name, finished_at) VALUES (gen_random_uuid(), 'init', now())")
+	d.Exec(t, `INSERT INTO _prisma_migrations (id, migration_name, finished_at)
+		VALUES (gen_random_uuid(), 'init', now())`)
 	return d
 }
 
@@ -134,7 +142,8 @@ func (d *LangfuseDatabase) Env() []string {
 // Via starts a proxy to the server, and returns it with an Env that goes through it.
 func (d *LangfuseDatabase) Via(t TB) (*Proxy, []string) {
 	t.Helper()
-	proxy, through := NewProxy(t, d.addr, nil), *d
+	proxy := NewProxy(t, d.addr, nil)
+	through := *d
 	through.URL = strings.Replace(d.URL, d.addr, proxy.Addr, 1)
 	return proxy, through.Env()
 }
@@ -150,7 +159,8 @@ func (d *LangfuseDatabase) Exec(t TB, statement string, args ...any) {
 // Rows returns a query's rows, with "|" between cells and \N for NULL.
 func (d *LangfuseDatabase) Rows(t TB, query string, args ...any) []string {
 	t.Helper()
-	rows, _ := d.Pool.Query(context.Background(), query, append([]any{pgx.QueryResultFormats{pgx.TextFormatCode}}, args...)...)
+	args = append([]any{pgx.QueryResultFormats{pgx.TextFormatCode}}, args...)
+	rows, _ := d.Pool.Query(context.Background(), query, args...) // CollectRows returns its error.
 	lines, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
 		var cells []string
 		for _, value := range row.RawValues() {
@@ -176,7 +186,8 @@ func (d *LangfuseDatabase) NewProject(t TB) Project {
 	fast := sha256.Sum256(fmt.Appendf(nil, "%s%x", p.SecretKey, sha256.Sum256([]byte(Salt))))
 	d.Exec(t, "INSERT INTO organizations (id, name) VALUES ($1, 'org-' || $1)", p.ID)
 	d.Exec(t, "INSERT INTO projects (id, org_id, name) VALUES ($1, $1, 'project-' || $1)", p.ID)
-	d.Exec(t, "INSERT INTO api_keys (id, public_key, hashed_secret_key, fast_hashed_secret_key, project_id) VALUES ($1, $1, $2, $3, $4)",
+	d.Exec(t, `INSERT INTO api_keys (id, public_key, hashed_secret_key, fast_hashed_secret_key, project_id)
+		VALUES ($1, $1, $2, $3, $4)`,
 		p.PublicKey, string(slow), fmt.Sprintf("%x", fast), p.ID)
 	return p
 }

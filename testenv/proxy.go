@@ -22,7 +22,8 @@ type Proxy struct {
 	open map[net.Conn]struct{}
 }
 
-// NewProxy starts a proxy to target. If certs is not nil, clients speak TLS to the proxy and it speaks plain TCP to target.
+// NewProxy starts a proxy to target.
+// If certs is not nil, clients speak TLS to the proxy, and the proxy speaks plain TCP to target.
 func NewProxy(t TB, target string, certs *Certs) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", Addr(0))

@@ -27,10 +27,13 @@ type RedisServer struct {
 // Redis starts a server, and waits until it answers.
 func Redis(t TB) *RedisServer {
 	t.Helper()
-	program, port := pinned(t, condaRedis, "bin/redis-server", "Redis (apt install redis-server, brew install redis)"), FreePort(t)
-	s := &RedisServer{Addr: Addr(port), Client: redis.NewClient(&redis.Options{Addr: Addr(port), Password: redisPassword})}
+	program := pinned(t, condaRedis, "bin/redis-server", "Redis (apt install redis-server, brew install redis)")
+	port := FreePort(t)
+	client := redis.NewClient(&redis.Options{Addr: Addr(port), Password: redisPassword})
+	s := &RedisServer{Addr: Addr(port), Client: client}
 	t.Cleanup(func() { _ = s.Client.Close() })
-	cmd := exec.Command(program, "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--requirepass", redisPassword, "--save", "", "--dir", t.TempDir())
+	cmd := exec.Command(program, "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--requirepass", redisPassword,
+		"--save", "", "--dir", t.TempDir())
 	StartProcess(t, "redis", cmd).WaitReady(func() error { return s.Client.Ping(context.Background()).Err() })
 	return s
 }
@@ -54,13 +57,15 @@ type BullJob struct {
 // BullWorker starts BullMQ's own worker on queues, and returns a function that lists the jobs done so far.
 func (s *RedisServer) BullWorker(t TB, prefix string, queues ...string) (done func() []BullJob) {
 	t.Helper()
-	cmd := exec.Command("node", append([]string{filepath.Join(bullMQ, "main.mjs"), s.URL(s.Addr), prefix}, queues...)...)
+	args := append([]string{filepath.Join(bullMQ, "main.mjs"), s.URL(s.Addr), prefix}, queues...)
+	cmd := exec.Command("node", args...)
 	cmd.Dir = stageClient(t, bullMQ)
 	worker := StartProcess(t, "bullmq", cmd)
 	return func() (jobs []BullJob) {
 		for line := range strings.Lines(worker.Log()) {
-			if job := new(BullJob); json.Unmarshal([]byte(line), job) == nil {
-				jobs = append(jobs, *job)
+			var job BullJob
+			if json.Unmarshal([]byte(line), &job) == nil {
+				jobs = append(jobs, job)
 			}
 		}
 		return jobs

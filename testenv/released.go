@@ -19,11 +19,13 @@ const programSetting = "TESTENV_PROGRAM="
 func Released(t TB, commit string) (variable string) {
 	t.Helper()
 	dir := Install(t, "tracefold-"+commit, func(dir string) {
-		source, archive := filepath.Join(dir, "source"), filepath.Join(dir, "source.tar")
+		source := filepath.Join(dir, "source")
+		archive := source + ".tar"
 		must(t, os.Mkdir(source, 0o755))
 		Run(t, exec.Command("git", "-C", moduleRoot(t), "archive", "--output", archive, commit))
 		Run(t, exec.Command("tar", "-xf", archive, "-C", source))
-		Run(t, exec.Command("go", "build", "-C", source, "-buildvcs=false", "-ldflags=-s", "-o", "../tracefold", "./cmd/tracefold"))
+		Run(t, exec.Command("go", "build", "-C", source, "-buildvcs=false", "-ldflags=-s",
+			"-o", "../tracefold", "./cmd/tracefold"))
 		must(t, os.RemoveAll(source))
 		must(t, os.Remove(archive))
 	})

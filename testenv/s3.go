@@ -55,16 +55,17 @@ func S3(t TB) *S3Server {
 		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024",
 		"-volume.max=100", "-volume.minFreeSpace=100MiB",
 		"-filer", "-filer.localSocket=filer.sock",
-		"-s3", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-s3.iam=false", "-s3.port.iceberg=0", "-s3.port=" + strconv.Itoa(port),
+		"-s3", "-s3.config=s3.json", "-s3.localSocket=s3.sock", "-s3.iam=false",
+		"-s3.port.iceberg=0", "-s3.port=" + strconv.Itoa(port),
 	}
-	for _, part := range []string{"master", "volume", "filer", "s3"} {
-		if part != "s3" {
-			s.args = append(s.args, fmt.Sprintf("-%s.port=%d", part, FreePort(t)))
+	for _, service := range []string{"master", "volume", "filer", "s3"} {
+		if service != "s3" {
+			s.args = append(s.args, fmt.Sprintf("-%s.port=%d", service, FreePort(t)))
 		}
 		grpcPort := FreePort(t)
-		s.args = append(s.args, fmt.Sprintf("-%s.port.grpc=%d", part, grpcPort))
+		s.args = append(s.args, fmt.Sprintf("-%s.port.grpc=%d", service, grpcPort))
 		// Later versions open this socket, which no flag moves, and leave it behind when killed.
-		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpcPort)) })
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, grpcPort)) })
 	}
 	s.launch()
 	s.process.WaitReady(s.createBucket)
@@ -77,23 +78,35 @@ func weed(t TB) string {
 	if onPath("weed") && !onPath("micromamba") {
 		return "weed"
 	}
-	return filepath.Join(conda(t, condaSeaweedFS, "SeaweedFS 4.09 or newer, with its program weed on PATH (brew install seaweedfs, or a release from github.com/seaweedfs/seaweedfs)"), "bin", "weed")
+	const alternative = "SeaweedFS 4.09 or newer, with its program weed on PATH " +
+		"(brew install seaweedfs, or a release from github.com/seaweedfs/seaweedfs)"
+	return filepath.Join(conda(t, condaSeaweedFS, alternative), "bin", "weed")
 }
 
 func (s *S3Server) launch() {
 	cmd := exec.Command(s.program, s.args...)
 	cmd.Dir = s.dir
 	// A bare environment keeps out the user's own SeaweedFS settings, AWS keys and proxies.
-	cmd.Env = []string{"HOME=" + s.dir, "TMPDIR=" + s.dir, "AWS_EC2_METADATA_DISABLED=true", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
+	cmd.Env = []string{
+		"HOME=" + s.dir,
+		"TMPDIR=" + s.dir,
+		"AWS_EC2_METADATA_DISABLED=true",
+		"WEED_MASTER_VOLUME_GROWTH_COPY_1=1",
+	}
 	s.process = StartProcess(s.t, "SeaweedFS", cmd)
 }
 
 func (s *S3Server) createBucket() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
+	key := credentials.NewStaticCredentialsProvider(s.Config.AccessKeyID, s.Config.SecretAccessKey, "")
 	client := s3.New(s3.Options{
-		Region: s.Config.Region, BaseEndpoint: &s.Config.Endpoint, UsePathStyle: true, RetryMaxAttempts: 1, HTTPClient: http.DefaultClient,
-		Credentials: credentials.NewStaticCredentialsProvider(s.Config.AccessKeyID, s.Config.SecretAccessKey, ""),
+		Region:           s.Config.Region,
+		BaseEndpoint:     &s.Config.Endpoint,
+		UsePathStyle:     true,
+		RetryMaxAttempts: 1,
+		HTTPClient:       http.DefaultClient,
+		Credentials:      key,
 	})
 	_, err := client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &s.Config.Bucket})
 	return err

@@ -54,7 +54,8 @@ func TestChildrenEndWithAKilledParent(t *testing.T) {
 }
 
 func TestStopLetsAFrozenProcessDrain(t *testing.T) {
-	p := testenv.StartProcess(t, "shell", exec.Command("sh", "-c", `trap 'echo drained; exit 0' TERM; echo ready; sleep 600 & wait`))
+	const script = `trap 'echo drained; exit 0' TERM; echo ready; sleep 600 & wait`
+	p := testenv.StartProcess(t, "shell", exec.Command("sh", "-c", script))
 	p.WaitReady(func() error {
 		if p.Log() == "" {
 			return errors.New("no output yet")
@@ -133,7 +134,11 @@ func TestClientsFailWhenTheirEventsAreRefused(t *testing.T) {
 		_, _ = io.WriteString(w, `{"data":[{"id":"p","name":"p","metadata":{},"organization":{"id":"o","name":"o"}}]}`)
 	}))
 	t.Cleanup(server.Close)
-	env := []string{"LANGFUSE_BASE_URL=" + server.URL, "LANGFUSE_PUBLIC_KEY=pk-lf-test", "LANGFUSE_SECRET_KEY=sk-lf-test"}
+	env := []string{
+		"LANGFUSE_BASE_URL=" + server.URL,
+		"LANGFUSE_PUBLIC_KEY=pk-lf-test",
+		"LANGFUSE_SECRET_KEY=sk-lf-test",
+	}
 	for _, name := range testenv.Clients {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

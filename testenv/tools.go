@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +23,8 @@ func conda(t TB, spec, alternative string) string {
 	t.Helper()
 	dir := Install(t, strings.ReplaceAll(spec, "=", "-"), func(dir string) {
 		if !onPath("micromamba") {
-			t.Fatalf("testenv: install %s; or put micromamba on PATH, and %s is fetched from conda-forge", alternative, spec)
+			t.Fatalf("testenv: install %s; or put micromamba on PATH, and %s is fetched from conda-forge",
+				alternative, spec)
 		}
 		Run(t, exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", filepath.Join(dir, "env"),
 			"--override-channels", "--channel", "conda-forge", spec))
@@ -46,28 +48,36 @@ func javaHome(t TB) string {
 			return match[1]
 		}
 	}
-	return filepath.Join(conda(t, condaJava, "Java 17 or newer (apt install default-jre-headless, brew install openjdk)"), "lib", "jvm")
+	const alternative = "Java 17 or newer (apt install default-jre-headless, brew install openjdk)"
+	return filepath.Join(conda(t, condaJava, alternative), "lib", "jvm")
 }
 
 // Java returns a command that runs Java 17 or newer with args, tuned to start fast in little memory.
 func Java(t TB, args ...string) *exec.Cmd {
 	t.Helper()
-	tuning := []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m", "-Djava.net.preferIPv4Stack=true"}
+	tuning := []string{
+		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx512m",
+		"-Djava.net.preferIPv4Stack=true",
+	}
 	return exec.Command(filepath.Join(javaHome(t), "bin", "java"), append(tuning, args...)...)
 }
+
+const mavenDependency = "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>"
 
 // MavenClassPath returns the class path of artifacts, each "group:name:version", and of all they need.
 func MavenClassPath(t TB, artifacts ...string) string {
 	t.Helper()
 	dir := Install(t, "jars-"+digest(artifacts...), func(dir string) {
 		var pom strings.Builder
-		pom.WriteString("<project><modelVersion>4.0.0</modelVersion><groupId>tracefold</groupId><artifactId>testenv</artifactId><version>1</version><dependencies>")
+		pom.WriteString("<project><modelVersion>4.0.0</modelVersion>")
+		pom.WriteString("<groupId>tracefold</groupId><artifactId>testenv</artifactId><version>1</version>")
+		pom.WriteString("<dependencies>")
 		for _, artifact := range artifacts {
 			parts := strings.Split(artifact, ":")
 			if len(parts) != 3 {
 				t.Fatalf("testenv: the Maven artifact %q is not group:name:version", artifact)
 			}
-			pom.WriteString("<dependency><groupId>" + parts[0] + "</groupId><artifactId>" + parts[1] + "</artifactId><version>" + parts[2] + "</version></dependency>")
+			fmt.Fprintf(&pom, mavenDependency, parts[0], parts[1], parts[2])
 		}
 		WriteFile(t, filepath.Join(dir, "pom.xml"), pom.String()+"</dependencies></project>")
 
@@ -75,7 +85,8 @@ func MavenClassPath(t TB, artifacts ...string) string {
 		if !onPath(mvn) {
 			mvn = filepath.Join(conda(t, condaMaven, "Maven (apt install maven, brew install maven)"), "bin", mvn)
 		}
-		cmd := exec.Command(mvn, "--batch-mode", "--quiet", "-DincludeScope=runtime", "-DoutputDirectory=lib", "-Dmdep.prependGroupId=true",
+		cmd := exec.Command(mvn, "--batch-mode", "--quiet",
+			"-DincludeScope=runtime", "-DoutputDirectory=lib", "-Dmdep.prependGroupId=true",
 			"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies")
 		cmd.Dir = dir
 		cmd.Env = append(os.Environ(), "JAVA_HOME="+javaHome(t))
@@ -90,8 +101,10 @@ func MavenClassPath(t TB, artifacts ...string) string {
 // or else one in the cache.
 func python(t TB) string {
 	t.Helper()
-	if exec.Command("python3", "-c", "import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))").Run() == nil {
+	const check = "import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))"
+	if exec.Command("python3", "-c", check).Run() == nil {
 		return "python3"
 	}
-	return filepath.Join(conda(t, condaPython, "Python 3.11 to 3.13 with venv, as python3 (apt install python3-venv, brew install python@3.13)"), "bin", "python3")
+	const alternative = "Python 3.11 to 3.13 with venv, as python3 (apt install python3-venv, brew install python@3.13)"
+	return filepath.Join(conda(t, condaPython, alternative), "bin", "python3")
 }

@@ -40,22 +40,32 @@ type Installation struct {
 func Command(t TB, env []string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(programOf(t, env), args...)
-	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		family, _, _ := strings.Cut(name, "_")
-		return name != "TRACEFOLD_ENGINE" && slices.Contains([]string{"TRACEFOLD", "LANGFUSE", "CLICKHOUSE", "AWS", "OTEL", "DATABASE", "SALT", "REDIS", "ENCRYPTION"}, family)
-	}), []string{"AWS_EC2_METADATA_DISABLED=true"}, env)
+	inherited := slices.DeleteFunc(os.Environ(), isSetting)
+	cmd.Env = slices.Concat(inherited, []string{"AWS_EC2_METADATA_DISABLED=true"}, env)
 	return cmd
 }
 
-// Try runs a command against the installation and returns its standard output. An error holds what it complained.
+// settingFamilies are the first words of the variables that Tracefold reads.
+var settingFamilies = []string{
+	"TRACEFOLD", "LANGFUSE", "CLICKHOUSE", "AWS", "OTEL", "DATABASE", "SALT", "REDIS", "ENCRYPTION",
+}
+
+// isSetting leaves out the path of the engine, which the tests need where it cannot be fetched.
+func isSetting(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	family, _, _ := strings.Cut(name, "_")
+	return name != "TRACEFOLD_ENGINE" && slices.Contains(settingFamilies, family)
+}
+
+// Try runs a command against the installation and returns its standard output. An error holds its standard
+// error.
 func (i *Installation) Try(t TB, args ...string) (string, error) {
 	t.Helper()
-	var out, complaints bytes.Buffer
+	var out, stderr bytes.Buffer
 	cmd := Command(t, i.Env, args...)
-	cmd.Stdout, cmd.Stderr = &out, &complaints
+	cmd.Stdout, cmd.Stderr = &out, &stderr
 	if err := cmd.Run(); err != nil {
-		return out.String(), fmt.Errorf("tracefold %s: %w: %s", strings.Join(args, " "), err, complaints.String())
+		return out.String(), fmt.Errorf("tracefold %s: %w: %s", strings.Join(args, " "), err, stderr.String())
 	}
 	return out.String(), nil
 }
@@ -145,7 +155,9 @@ func UpWith(t TB, env []string, flags ...string) *Embedded {
 	t.Cleanup(func() {
 		if held, err := os.Open(filepath.Join(string(dir), "clickhouse", "engine.lock")); err == nil {
 			defer held.Close()
-			Eventually(t, stopTimeout, func() error { return syscall.Flock(int(held.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) })
+			Eventually(t, stopTimeout, func() error {
+				return syscall.Flock(int(held.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+			})
 		}
 	})
 	node := startNode(t, env, append([]string{"up"}, flags...)...)
@@ -173,12 +185,15 @@ type Deployment struct {
 	Prefix string
 }
 
-// Deploy migrates a new installation with four partitions, and creates its first project unless it is beside a Langfuse. It starts no node.
-// Several may share Kafka and S3, and also ClickHouse, where projects keep their rows apart. Variables in env win.
+// Deploy migrates a new installation with four partitions, and creates its first project unless it is beside a
+// Langfuse. It starts no node. Several installations may share Kafka and S3, and also ClickHouse, where projects keep
+// their rows apart. Variables in env win.
 func Deploy(t TB, servers Servers, env ...string) *Deployment {
 	t.Helper()
-	bucket, prefix, token := servers.S3.Config, strings.ToLower(rand.Text()[:8])+".", rand.Text()
-	d := &Deployment{Servers: servers, Prefix: prefix, Installation: Installation{AdminToken: token, Env: append([]string{
+	bucket := servers.S3.Config
+	prefix := strings.ToLower(rand.Text()[:8]) + "."
+	token := rand.Text()
+	defaults := []string{
 		"TRACEFOLD_KAFKA_BROKERS=" + strings.Join(servers.Kafka.Brokers, ","),
 		"TRACEFOLD_KAFKA_PREFIX=" + prefix,
 		"TRACEFOLD_PARTITIONS=4",
@@ -191,7 +206,9 @@ func Deploy(t TB, servers Servers, env ...string) *Deployment {
 		"LANGFUSE_S3_EVENT_UPLOAD_ACCESS_KEY_ID=" + bucket.AccessKeyID,
 		"LANGFUSE_S3_EVENT_UPLOAD_SECRET_ACCESS_KEY=" + bucket.SecretAccessKey,
 		"LANGFUSE_S3_EVENT_UPLOAD_FORCE_PATH_STYLE=true",
-	}, env...)}}
+	}
+	installation := Installation{AdminToken: token, Env: append(defaults, env...)}
+	d := &Deployment{Installation: installation, Servers: servers, Prefix: prefix}
 	d.Run(t, "migrate")
 	d.DB = OpenClickHouse(t, servers.ClickHouse.Config)
 	if !slices.ContainsFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "DATABASE_URL=") }) {

@@ -35,8 +35,10 @@ func zooKeeper(t TB) int {
 	t.Helper()
 	dir, port := t.TempDir(), FreePort(t)
 	config := WriteFile(t, filepath.Join(dir, "zoo.cfg"), fmt.Sprintf(
-		"dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\ntickTime=500\nforceSync=no\npreAllocSize=1024\nadmin.enableServer=false\n", dir, port))
-	cmd := Java(t, "-Dzookeeper.jmx.log4j.disable=true", "-cp", MavenClassPath(t, zooKeeperArtifacts...), "org.apache.zookeeper.server.ZooKeeperServerMain", config)
+		"dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\n"+
+			"tickTime=500\nforceSync=no\npreAllocSize=1024\nadmin.enableServer=false\n", dir, port))
+	cmd := Java(t, "-Dzookeeper.jmx.log4j.disable=true", "-cp", MavenClassPath(t, zooKeeperArtifacts...),
+		"org.apache.zookeeper.server.ZooKeeperServerMain", config)
 	StartProcess(t, "zookeeper", cmd).WaitReady(func() error { return zooKeeperServes(Addr(port)) })
 	return port
 }

@@ -1,5 +1,5 @@
-// Command lintclients runs the linters and type checkers of the programs in tests/e2e/clients and frameworks, and of the
-// Lua script.
+// Command lintclients runs the linters and type checkers of the programs in tests/e2e/clients and frameworks,
+// and of the Lua script.
 package main
 
 import "github.com/tracefold/tracefold/testenv"
