@@ -3,47 +3,93 @@
 package main
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
-func TestRounds(t *testing.T) {
-	servers := startServers(t)
-	run := func(t *testing.T, s settings) *report {
-		s.logDir = t.TempDir()
-		outcome, err := play(t.Context(), t, servers, s)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var text strings.Builder
-		outcome.print(&text)
-		t.Log(text.String())
-		return outcome
-	}
+// besideKinds are injected by the short round beside Langfuse, and aloneKinds by the other. Together they are all
+// kinds. The slow ones are divided between the two, so that they take about the same time.
+var (
+	besideKinds = regexp.MustCompile(`edit|rewind|reprice|replay|stages running|pause|delete [stu]|9 (proc|prop)|joins`)
+	slowAlone   = regexp.MustCompile(`rewind|reprice|stages running|9 prop|joins`)
+)
 
-	t.Run("every kind of fault loses nothing", func(t *testing.T) {
-		outcome := run(t, settings{seed: 1, events: 20_000, kinds: kinds(), faults: len(kinds()), gap: 2 * time.Second})
-		for _, problem := range outcome.problems() {
-			t.Error(problem)
+func playShort(t *testing.T, servers *servers, s settings) *report {
+	s.logDir = t.TempDir()
+	s.unmerged = 12
+	// Other tests may have the cores.
+	s.stallLimit = 3 * time.Minute
+	outcome, err := play(t.Context(), t, servers, s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	outcome.print(&text)
+	t.Log(text.String())
+	return outcome
+}
+
+func wantPass(t *testing.T, servers *servers, s settings) *report {
+	s.faults = len(s.kinds())
+	outcome := playShort(t, servers, s)
+	for _, problem := range outcome.problems() {
+		t.Error(problem)
+	}
+	if outcome.events < s.events || outcome.acts.deletedTraces == 0 || outcome.acts.deletedScores == 0 {
+		t.Errorf("only %d events were sent, with %+v", outcome.events, outcome.acts)
+	}
+	return outcome
+}
+
+func TestAlone(t *testing.T) {
+	t.Parallel()
+	var names []string
+	for _, k := range allKinds() {
+		if !slowAlone.MatchString(k.name) {
+			names = append(names, regexp.QuoteMeta(k.name))
 		}
-		if outcome.events < 20_000 {
-			t.Errorf("only %d events were sent", outcome.events)
+	}
+	only := regexp.MustCompile("^(" + strings.Join(slices.Compact(names), "|") + ")$")
+	wantPass(t, startServers(t), settings{seed: 1, events: 12_000, only: only, gap: 1500 * time.Millisecond})
+}
+
+func TestBesideLangfuse(t *testing.T) {
+	t.Parallel()
+	servers := startServers(t)
+
+	t.Run("faults undo no edit", func(t *testing.T) {
+		s := settings{seed: 1, events: 4000, besideLangfuse: true, only: besideKinds, gap: 1500 * time.Millisecond}
+		acts := wantPass(t, servers, s).acts
+		if acts.editedTraces == 0 || acts.editedScores == 0 {
+			t.Errorf("the acts were only %+v", acts)
 		}
 	})
 
-	t.Run("an early commit is found out", func(t *testing.T) {
-		outcome := run(t, settings{seed: 2, events: 4000, gap: time.Second, sabotage: true})
+	t.Run("sabotage is found out", func(t *testing.T) {
+		all := sabotage{commit: true, trace: true, secret: true, edit: true}
+		s := settings{seed: 2, events: 2000, besideLangfuse: true, sabotage: all, gap: time.Second}
+		outcome := playShort(t, servers, s)
 		if outcome.stall != nil {
 			t.Fatal(outcome.stall)
 		}
+		problems := strings.Join(outcome.problems(), "; ")
+		var want []string
 		for _, table := range tables {
-			if outcome.tables[table.name].counts[lost] == 0 {
-				t.Errorf("nothing is reported lost from %s", table.name)
+			want = append(want, lost+" in "+table.name, returned+" in "+table.name)
+			if table.name != observationsTable {
+				want = append(want, unedited+" in "+table.name)
 			}
 		}
-		if len(outcome.problems()) == 0 {
-			t.Error("the round passed")
+		for _, store := range stores {
+			want = append(want, "secrets left in "+store)
+		}
+		for _, phrase := range want {
+			if !strings.Contains(problems, phrase) {
+				t.Errorf("the problems lack %q", phrase)
+			}
 		}
 	})
 }

@@ -3,124 +3,180 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"sync/atomic"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/testenv"
 )
 
-// The servers, as targets of faults.
-const (
-	kafkaServer      = "Kafka"
-	clickHouseServer = "ClickHouse"
-	s3Server         = "S3"
-)
-
-// servers are the real servers, each behind a proxy. Rounds may use them one after another.
+// servers are the real servers, each behind a proxy. Rounds with different seeds may use them one after another.
 type servers struct {
 	testenv.Servers
 	proxies map[string]*testenv.WriteProxy
+	// operatorDB may back up and restore. It does not go through the proxy.
+	operatorDB *clickhouse.Client
+	// postgres starts that server when a round first needs it.
+	postgres func() *testenv.PostgresServer
 }
 
 func startServers(t testenv.TB) *servers {
 	s := &servers{proxies: map[string]*testenv.WriteProxy{}}
 	s.Kafka, s.proxies[kafkaServer] = testenv.KafkaBehindProxy(t)
-	s.ClickHouse, s.S3 = testenv.ClickHouse(t), testenv.S3(t)
-	s.proxies[clickHouseServer], s.proxies[s3Server] = testenv.ClickHouseProxy(t, s.ClickHouse), testenv.S3Proxy(t, s.S3)
+
+	var operatorConfig clickhouse.Config
+	s.ClickHouse, operatorConfig = testenv.ClickHouseWithBackups(t)
+	s.operatorDB = testenv.OpenClickHouse(t, operatorConfig)
+	s.proxies[clickHouseServer] = testenv.ClickHouseProxy(t, s.ClickHouse)
+
+	s.S3 = testenv.S3(t)
+	s.proxies[s3Server] = testenv.S3Proxy(t, s.S3)
+	s.postgres = sync.OnceValue(func() *testenv.PostgresServer { return testenv.Postgres(t) })
 	return s
 }
 
-// cluster is one installation, with topics and a database of its own.
+// cluster is one installation, with topics, objects and a database of its own.
 type cluster struct {
 	*servers
 	deployment *testenv.Deployment
-	nodes      map[string]*node
-	// db does not go through the proxy.
-	db    *clickhouse.Client
-	names kafka.Names
-	admin *kadm.Client
-	// unmerged says that the events tables must not merge.
-	unmerged atomic.Bool
+	// langfuse is nil unless the installation is beside one.
+	langfuse *testenv.LangfuseDatabase
+	projects []testenv.Project
+	nodes    map[string]*node
+	names    kafka.Names
+	admin    *kadm.Client
+	// db and bucket do not go through the proxies.
+	db     *clickhouse.Client
+	bucket objstore.Store
 }
 
-func deploy(t testenv.TB, s *servers, logDir string) *cluster {
-	direct := s.ClickHouse.Config
+func deploy(t testenv.TB, servers *servers, s settings) *cluster {
+	direct := servers.ClickHouse.Config
 	direct.Database = "chaos_" + rand.Text()[:8]
-	c := &cluster{servers: s, nodes: map[string]*node{}, db: testenv.OpenClickHouse(t, direct), deployment: testenv.Deploy(t, s.Servers,
-		"TRACEFOLD_KAFKA_BROKERS="+s.proxies[kafkaServer].Addr,
-		"CLICKHOUSE_URL="+s.ClickHouse.At("http", s.proxies[clickHouseServer].Addr).URL,
-		"CLICKHOUSE_DB="+direct.Database,
-		"LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT=http://"+s.proxies[s3Server].Addr,
-	)}
+	c := &cluster{servers: servers, db: testenv.OpenClickHouse(t, direct)}
+	env := []string{
+		"TRACEFOLD_KAFKA_BROKERS=" + c.proxies[kafkaServer].Addr,
+		"CLICKHOUSE_URL=" + c.ClickHouse.At("http", c.proxies[clickHouseServer].Addr).URL,
+		"CLICKHOUSE_DB=" + direct.Database,
+		"LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT=http://" + c.proxies[s3Server].Addr,
+		"TRACEFOLD_ERASE_AFTER=" + s.eraseAfter().String(),
+		"LANGFUSE_OBSERVATION_FIELD_OVERFLOW_ENABLED=true",
+		"LANGFUSE_OBSERVATION_FIELD_SIZE_LIMIT_BYTES=" + strconv.Itoa(fieldLimit),
+	}
+	if s.besideLangfuse {
+		c.langfuse = c.postgres().Database(t)
+		env = append(env, c.langfuse.Env()...)
+	}
+	c.deployment = testenv.Deploy(t, c.Servers, env...)
 	c.names = kafka.Names(c.deployment.Prefix)
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.Kafka.Brokers...), kgo.MetadataMinAge(250*time.Millisecond))
+	for range tenants {
+		if s.besideLangfuse {
+			c.projects = append(c.projects, c.langfuse.NewProject(t))
+		} else {
+			c.projects = append(c.projects, c.deployment.NewProject(t))
+		}
+	}
+
+	client, err := c.newKafkaClient()
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	t.Cleanup(client.Close)
 	c.admin = kadm.NewClient(client)
+	c.bucket, err = objstore.OpenS3(context.Background(), c.S3.Config)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	c.startNodes(t, s.logDir)
+	return c
+}
+
+func (c *cluster) newKafkaClient(options ...kgo.Opt) (*kgo.Client, error) {
+	options = append(options, kgo.SeedBrokers(c.Kafka.Brokers...), kgo.MetadataMinAge(250*time.Millisecond))
+	return kgo.NewClient(options...)
+}
+
+func (c *cluster) startNodes(t testenv.TB, logDir string) {
+	c.nodes = map[string]*node{}
 	for _, roles := range append([]string{visitor}, residents...) {
 		var flags []string
-		if first := c.deployment.Project.ID; roles == "api" {
+		if roles == "api" {
 			// Only one of the APIs sends the first tenant to the overflow lane, so that its keys take both lanes.
+			first := c.projects[0].ID
 			flags = []string{"--secondary-batch", first, "--secondary-otlp", first}
 		}
 		c.nodes[roles] = &node{roles: roles, process: c.deployment.Serve(t, roles, flags...), logDir: logDir}
 		if roles == visitor {
-			c.nodes[roles].kill()
+			c.nodes[roles].stop()
 		}
 	}
-	return c
 }
 
-// stopMerges keeps ClickHouse from hiding a doubled row by merging it away. It lasts until the server restarts.
+// folder returns the start of the keys in one of the folders of docs/formats/objects.md.
+func (c *cluster) folder(name string) string { return c.deployment.Prefix + "/tracefold/" + name + "/" }
+
+// exec runs statements in turn, each until it succeeds.
+func (c *cluster) exec(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		err := retry(ctx, func(ctx context.Context) error { return c.db.Exec(ctx, statement) })
+		if err != nil {
+			return fmt.Errorf("%.100s: %w", statement, err)
+		}
+	}
+	return nil
+}
+
+// selectWords runs a query whose values hold no white space, and returns them.
+func (c *cluster) selectWords(ctx context.Context, query string) ([]string, error) {
+	var output strings.Builder
+	err := c.db.Stream(ctx, query, "TSV", &output)
+	return strings.Fields(output.String()), err
+}
+
+// allTables returns the names of all tables that store rows.
+func (c *cluster) allTables(ctx context.Context) ([]string, error) {
+	return c.selectWords(ctx,
+		"SELECT name FROM system.tables WHERE database = currentDatabase() AND engine LIKE '%MergeTree'")
+}
+
+// prepareTables has ClickHouse refuse some scores, which become dead letters. It also has ClickHouse delete replaced
+// parts within seconds, because each erasure waits for that.
+func (c *cluster) prepareTables(ctx context.Context) error {
+	names, err := c.allTables(ctx)
+	if err != nil {
+		return err
+	}
+	statements := []string{fmt.Sprintf("ALTER TABLE scores ADD CONSTRAINT refusal CHECK value != %d", refusedValue)}
+	for _, name := range names {
+		statements = append(statements, "ALTER TABLE "+name+` MODIFY SETTING old_parts_lifetime = 1,
+			cleanup_delay_period = 2, max_cleanup_delay_period = 2, cleanup_delay_period_random_add = 0`)
+	}
+	return c.exec(ctx, statements...)
+}
+
+// stopMerges keeps ClickHouse from hiding a doubled row by merging it away. Unlike SYSTEM STOP MERGES, this outlasts
+// a restart, and lets the mutations of edits and erasures run.
 func (c *cluster) stopMerges(ctx context.Context) error {
-	c.unmerged.Store(true)
-	return errors.Join(c.db.Exec(ctx, "SYSTEM STOP MERGES "+eventsFull), c.db.Exec(ctx, "SYSTEM STOP MERGES "+eventsCore))
+	const setting = " MODIFY SETTING max_bytes_to_merge_at_max_space_in_pool = 0"
+	return c.exec(ctx, "ALTER TABLE "+eventsFull+setting, "ALTER TABLE "+eventsCore+setting)
 }
 
-// backlog names the first stage that has records left to commit, or returns "". It asks in the order of the pipeline,
-// so that no record slips through from a stage that it has yet to ask to one that it has asked.
-func (c *cluster) backlog(ctx context.Context) string {
-	for _, stage := range c.names.Stages() {
-		for _, lane := range stage.Lanes() {
-			positions, err := kafka.Positions(ctx, c.admin, lane)
-			if err != nil {
-				return err.Error()
-			}
-			for _, at := range positions {
-				if at.Committed < at.End {
-					return fmt.Sprintf("%s is at %+v in %s", lane.Name, positions, lane.Topic)
-				}
-			}
+// awaitMutations waits until ClickHouse has carried out the edits of spans, which Langfuse does not wait for.
+func (c *cluster) awaitMutations(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
+		busy, err := c.selectWords(ctx,
+			"SELECT DISTINCT table FROM system.mutations WHERE database = currentDatabase() AND NOT is_done")
+		if err == nil && len(busy) > 0 {
+			return fmt.Errorf("ClickHouse does not finish the mutations of %v", busy)
 		}
-	}
-	return ""
-}
-
-// drain waits until every stage has committed all its records.
-func (c *cluster) drain(ctx context.Context, limit time.Duration) error {
-	deadline := time.Now().Add(limit)
-	for {
-		backlog := c.backlog(ctx)
-		if backlog == "" {
-			return nil
-		}
-		if time.Now().After(deadline) || !pace.Sleep(ctx, 500*time.Millisecond) {
-			return fmt.Errorf("the pipeline had not caught up, so rows that were only late count as differences: %s", backlog)
-		}
-	}
-}
-
-func (c *cluster) deadLetters(ctx context.Context) (int64, error) {
-	ends, err := kafka.Offsets(c.admin.ListEndOffsets(ctx, c.names.DeadLetters()))
-	return ends[0], err
+		return err
+	})
 }

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
-	"strconv"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,19 +22,11 @@ const (
 	maxClients = 256
 	// maxWavePause lets the events of one entity fall on both sides of a fault.
 	maxWavePause = 3 * time.Second
-	// patience is how long a request may go without an acknowledgement before the round fails. A client never gives up
-	// a single attempt, because the API could then stamp it after a later copy of the same span.
-	patience = 3 * time.Minute
+	// While the load only trickles, the pause between two groups grows from the first of these to the second. A slow
+	// machine, on which faults last long, would otherwise get ever more to do.
+	firstTricklePause = 2 * time.Second
+	lastTricklePause  = 12 * time.Second
 )
-
-// attempt is one HTTP request. Its status is 0 if the connection failed.
-type attempt struct {
-	period
-	status     int
-	retryAfter time.Duration
-}
-
-func (a attempt) acknowledged() bool { return a.status/100 == 2 }
 
 // load sends the groups of a script in order, each from a client of its own.
 type load struct {
@@ -45,56 +36,130 @@ type load struct {
 	clients errgroup.Group
 	// abort ends the round when a request cannot be delivered.
 	abort context.CancelCauseFunc
-	// groups and events count what has been released.
-	groups, events int
+	// events counts what has been released. Only the goroutine that releases uses these three fields.
+	events       int
+	lastRelease  time.Time
+	tricklePause time.Duration
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// released counts the groups that have been started, and sent lists those whose events are all acknowledged.
+	released int
+	sent     []int
 	attempts []attempt
 }
 
 func newLoad(s script, urls []string, abort context.CancelCauseFunc) *load {
-	l := &load{script: s, urls: urls, abort: abort, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxClients}}}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxClients}}
+	l := &load{script: s, urls: urls, abort: abort, client: client}
 	l.clients.SetLimit(maxClients)
 	return l
 }
 
-// release starts groups evenly over a time, until a total of events is reached.
+// release starts groups evenly over a time, until a total of events is reached. It starts at least one.
 func (l *load) release(ctx context.Context, total int, over time.Duration) {
-	began, before := time.Now(), l.events
-	for l.events < total && pace.Sleep(ctx, time.Until(began.Add(over*time.Duration(l.events-before)/time.Duration(total-before)))) {
-		stories := l.group(l.groups)
-		l.groups++
-		for _, s := range stories {
-			l.events += s.size()
+	began := time.Now()
+	before := l.events
+	l.tricklePause = firstTricklePause
+	l.startGroup(ctx)
+	for l.events < total {
+		due := began.Add(over * time.Duration(l.events-before) / time.Duration(total-before))
+		if !pace.Sleep(ctx, time.Until(due)) {
+			return
 		}
-		l.clients.Go(func() error {
-			if err := l.send(ctx, stories); err != nil {
-				l.abort(err)
-			}
-			return nil
-		})
+		l.startGroup(ctx)
 	}
 	pace.Sleep(ctx, time.Until(began.Add(over)))
 }
 
+// trickle waits for a moment, and starts a group if none has started lately.
+func (l *load) trickle(ctx context.Context) {
+	if pace.Sleep(ctx, 100*time.Millisecond) && time.Since(l.lastRelease) > l.tricklePause {
+		l.tricklePause = min(l.tricklePause*3/2, lastTricklePause)
+		l.startGroup(ctx)
+	}
+}
+
+func (l *load) startGroup(ctx context.Context) {
+	l.mu.Lock()
+	number := l.released
+	l.released++
+	l.mu.Unlock()
+
+	stories := l.group(number)
+	for _, s := range stories {
+		l.events += s.size()
+	}
+	l.lastRelease = time.Now()
+	l.clients.Go(func() error {
+		if err := l.send(ctx, stories); err != nil {
+			l.abort(err)
+			return err
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.sent = append(l.sent, number)
+		return nil
+	})
+}
+
 // wait returns once every group that was released is acknowledged, or has aborted the round.
-func (l *load) wait() {
-	_ = l.clients.Wait()
-	l.client.CloseIdleConnections()
+func (l *load) wait() { _ = l.clients.Wait() }
+
+func (l *load) releasedGroups() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.released
+}
+
+func (l *load) sentGroups() []int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.sent)
+}
+
+// hasSentFrom reports whether a group with at least that number is acknowledged.
+func (l *load) hasSentFrom(first int) bool {
+	return slices.ContainsFunc(l.sentGroups(), func(number int) bool { return number >= first })
+}
+
+// sentStories returns, in random order, the stories of the groups that were acknowledged last and of one other.
+// It waits until there is such a group. It leaves out the controls.
+func (l *load) sentStories(ctx context.Context, random *rand.Rand) (stories []*story, err error) {
+	err = retry(ctx, func(context.Context) error {
+		if !l.hasSentFrom(1) {
+			return errors.New("no group has been acknowledged")
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	sent := l.sentGroups()
+	firstRecent := max(0, len(sent)-recentGroups)
+	chosen := sent[firstRecent:]
+	if firstRecent > 0 {
+		chosen = append(chosen, pick(random, sent[:firstRecent]...))
+	}
+	for _, number := range chosen {
+		stories = append(stories, l.group(number)...)
+	}
+	random.Shuffle(len(stories), func(i, j int) { stories[i], stories[j] = stories[j], stories[i] })
+	return slices.DeleteFunc(stories, func(s *story) bool { return l.isControl(s.number) }), nil
 }
 
 func (l *load) send(ctx context.Context, stories []*story) error {
 	first := stories[0]
 	for wave := range waves {
 		if wave > 0 && first.chance(75) {
-			pace.Sleep(ctx, time.Duration(first.Int64N(int64(maxWavePause))))
+			pace.Sleep(ctx, time.Duration(first.random.Int64N(int64(maxWavePause))))
 		}
 		var spans []*tracepb.Span
 		var events []envelope
 		for _, s := range stories {
-			spans, events = append(spans, s.spans[wave]...), append(events, s.events[wave]...)
+			spans = append(spans, s.spans[wave]...)
+			events = append(events, s.events[wave]...)
 		}
-		first.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+		first.random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 		if err := l.sendSpans(ctx, first.tenant, spans); err != nil {
 			return err
 		}
@@ -110,7 +175,13 @@ func (l *load) sendSpans(ctx context.Context, t *tenant, spans []*tracepb.Span) 
 	if err != nil || len(spans) == 0 {
 		return err
 	}
-	reply, err := l.deliver(ctx, t, "/api/public/otel/v1/traces", "application/x-protobuf", body)
+	reply, err := l.deliver(ctx, apiCall{
+		tenant:      t,
+		method:      http.MethodPost,
+		path:        "/api/public/otel/v1/traces",
+		contentType: "application/x-protobuf",
+		body:        body,
+	})
 	if err == nil && len(reply) > 0 {
 		return fmt.Errorf("the API refused some spans: %q", reply)
 	}
@@ -122,7 +193,7 @@ func (l *load) sendEvents(ctx context.Context, t *tenant, events []envelope) err
 		return nil
 	}
 	var answer struct{ Successes, Errors []json.RawMessage }
-	if err := l.call(ctx, t, "/api/public/ingestion", object{"batch": events}, &answer); err != nil {
+	if err := l.call(ctx, t, http.MethodPost, "/api/public/ingestion", object{"batch": events}, &answer); err != nil {
 		return err
 	}
 	if len(answer.Successes) != len(events) {
@@ -137,62 +208,17 @@ func (l *load) createModel(ctx context.Context, t *tenant) error {
 		ID           string
 		PricingTiers [1]struct{ ID, Name string }
 	}
-	err := l.call(ctx, t, "/api/public/models", object{
-		"modelName": model, "matchPattern": "^" + model + "$", "unit": "TOKENS",
-		"inputPrice": json.Number(dollars(t.inputPrice)), "outputPrice": json.Number(dollars(t.outputPrice)),
-		"tokenizerId": "openai", "tokenizerConfig": object{"tokenizerModel": "gpt-4o"},
+	err := l.call(ctx, t, http.MethodPost, "/api/public/models", object{
+		"modelName":       model,
+		"matchPattern":    "^" + model + "$",
+		"unit":            "TOKENS",
+		"inputPrice":      json.Number(dollars(t.inputPrice)),
+		"outputPrice":     json.Number(dollars(t.outputPrice)),
+		"tokenizerId":     "openai",
+		"tokenizerConfig": object{"tokenizerModel": "gpt-4o"},
 	}, &created)
-	t.modelID, t.tierID, t.tierName = created.ID, created.PricingTiers[0].ID, created.PricingTiers[0].Name
+	t.modelID = created.ID
+	t.tierID = created.PricingTiers[0].ID
+	t.tierName = created.PricingTiers[0].Name
 	return err
-}
-
-func (l *load) call(ctx context.Context, t *tenant, path string, request, answer any) error {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	reply, err := l.deliver(ctx, t, path, "application/json", body)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(reply, answer)
-}
-
-// deliver retries as an SDK does, on a failed connection, 429 and 5xx, each time at any of the APIs.
-func (l *load) deliver(ctx context.Context, t *tenant, path, contentType string, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for backoff := 100 * time.Millisecond; ; backoff = min(2*backoff, 2*time.Second) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.urls[rand.IntN(len(l.urls))]+path, bytes.NewReader(body))
-		if err != nil {
-			return nil, err
-		}
-		request.SetBasicAuth(t.publicKey, t.secretKey)
-		request.Header.Set("Content-Type", contentType)
-		made, reply := l.try(request)
-		switch {
-		case made.acknowledged():
-			return reply, nil
-		case made.status != 0 && made.status != http.StatusTooManyRequests && made.status < http.StatusInternalServerError:
-			return nil, fmt.Errorf("%s answered %d, which no SDK retries: %q", path, made.status, reply)
-		case !pace.Sleep(ctx, max(backoff, made.retryAfter)):
-			return nil, fmt.Errorf("%s gave no acknowledgement, last with status %d: %w", path, made.status, context.Cause(ctx))
-		}
-	}
-}
-
-func (l *load) try(request *http.Request) (made attempt, reply []byte) {
-	made.from = time.Now()
-	if response, err := l.client.Do(request); err == nil {
-		defer response.Body.Close()
-		if reply, err = io.ReadAll(response.Body); err == nil {
-			seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-			made.status, made.retryAfter = response.StatusCode, time.Duration(seconds)*time.Second
-		}
-	}
-	made.to = time.Now()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.attempts = append(l.attempts, made)
-	return made, reply
 }

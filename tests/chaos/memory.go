@@ -13,24 +13,16 @@ type sample struct {
 	resident, peak int
 }
 
-// sampleMemory watches the nodes until stop is called, which returns the samples by node.
-func sampleMemory(nodes map[string]*node) (stop func() map[string][]sample) {
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan map[string][]sample)
-	go func() {
-		samples := map[string][]sample{}
-		for pace.Sleep(ctx, 500*time.Millisecond) {
-			for roles, n := range nodes {
-				resident, peak := n.memory()
-				samples[roles] = append(samples[roles], sample{time.Now(), resident, peak})
-			}
+// sampleMemory watches the nodes until ctx ends, and returns the samples by node.
+func sampleMemory(ctx context.Context, nodes map[string]*node) map[string][]sample {
+	samples := map[string][]sample{}
+	for pace.Sleep(ctx, 500*time.Millisecond) {
+		for roles, n := range nodes {
+			resident, peak := n.memory()
+			samples[roles] = append(samples[roles], sample{time.Now(), resident, peak})
 		}
-		done <- samples
-	}()
-	return func() map[string][]sample {
-		cancel()
-		return <-done
 	}
+	return samples
 }
 
 func peakOf(samples []sample) (peak int) {
@@ -40,8 +32,8 @@ func peakOf(samples []sample) (peak int) {
 	return peak
 }
 
-// course returns the largest resident set in each of some equal parts of a period.
-func course(samples []sample, during period, parts int) []int {
+// largestByPart returns the largest resident set in each of some equal parts of a period.
+func largestByPart(samples []sample, during period, parts int) []int {
 	largest := make([]int, parts)
 	for _, s := range samples {
 		if s.at.After(during.from) && s.at.Before(during.to) {
@@ -55,6 +47,6 @@ func course(samples []sample, during period, parts int) []int {
 // grows reports whether memory rose from the middle third of a period to the last by more than garbage explains.
 // The first third is left for the buffers to fill.
 func grows(samples []sample, during period) bool {
-	thirds := course(samples, during, 3)
+	thirds := largestByPart(samples, during, 3)
 	return thirds[2] > thirds[1]*5/4+16
 }

@@ -21,14 +21,17 @@ var residents = []string{"api", "processor", "writer", "propagation", "api,propa
 // visitor runs only while it is a fault.
 const visitor = "processor,writer,propagation"
 
-// startLimit is how long a node may take to become ready, which includes waiting for other faults to end.
-const startLimit = 2 * time.Minute
-
 func residentsWith(role string) []string {
 	return slices.DeleteFunc(slices.Clone(residents), func(roles string) bool { return !strings.Contains(roles, role) })
 }
 
-// node is a `tracefold serve` that is started again and again. Only the fault that holds it may start or end it.
+// stageResidents returns the residents that have any role but api.
+func stageResidents() []string {
+	return slices.DeleteFunc(slices.Clone(residents), func(roles string) bool { return roles == "api" })
+}
+
+// node is a `tracefold serve` that is started again and again. Only a fault that has it as a target may start
+// or end it.
 type node struct {
 	roles, logDir string
 	// crashes describes each time that it ended when it had not been told to, or failed to stop.
@@ -42,7 +45,7 @@ type node struct {
 
 // start launches the process until it is ready, as a supervisor would: it may refuse to start beside a broken store.
 func (n *node) start(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
 		n.mu.Lock()
@@ -55,7 +58,7 @@ func (n *node) start(ctx context.Context) error {
 			}
 		}
 		n.process.Kill()
-		n.keepLog("did not start")
+		keepLog(n.logDir, n.roles, "did not start", n.process.Log())
 		if !pace.Sleep(ctx, time.Second) {
 			return fmt.Errorf("%s did not start: %w", n.roles, context.Cause(ctx))
 		}
@@ -83,16 +86,18 @@ func (n *node) end(how string, end func() error) {
 		n.crashes = append(n.crashes, fmt.Sprintf("%s (pid %d): %v", n.roles, n.process.PID(), err))
 	}
 	n.down = true
-	n.keepLog(how)
+	keepLog(n.logDir, n.roles, how, n.process.Log())
 }
 
-// keepLog is a help in finding causes, so a failure to write is no reason to end a round.
-func (n *node) keepLog(how string) {
-	now := time.Now().Format("150405.000")
-	_ = os.WriteFile(filepath.Join(n.logDir, fmt.Sprintf("%s %s %s.log", n.roles, now, how)), []byte(n.process.Log()), 0o600)
+// keepLog saves the output of a process that has ended, for people and for the search for secrets. If logs cannot be
+// saved, that search misses its control.
+func keepLog(dir, name, ending, output string) {
+	file := fmt.Sprintf("%s %s %s.log", name, time.Now().Format("150405.000000"), ending)
+	_ = os.WriteFile(filepath.Join(dir, file), []byte(output), 0o600)
 }
 
-// memory returns the process's resident set and its peak, in MiB. Both are 0 if it is down, and on systems without /proc.
+// memory returns the process's resident set and its peak, in MiB.
+// Both are 0 if it is down, and on systems without /proc.
 func (n *node) memory() (resident, peak int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -2,17 +2,18 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"maps"
+	"iter"
 	"net/http"
 	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 )
 
-// aftermath is how long after a fault the API may still refuse because of it, while its clients reconnect.
-const aftermath = 5 * time.Second
+const (
+	// aftermath is how long after a fault the API may still refuse because of it, while its clients reconnect.
+	aftermath = 5 * time.Second
+	// removalTime is how soon docs/deletion.md has rows removed, here those that a fault has brought back.
+	removalTime = 30 * time.Second
+)
 
 // report is the outcome of a round.
 type report struct {
@@ -21,46 +22,26 @@ type report struct {
 	events    int
 	incidents []incident
 	attempts  []attempt
-	// settled is the time from the end of the last fault until every stage had caught up, or stall was given.
-	settled     time.Duration
-	stall       error
-	crashes     []string
-	deadLetters int64
-	tables      map[string]*tally
-	memory      map[string][]sample
-}
+	memory    map[string][]sample
+	crashes   []string
 
-// during reports whether a request overlapped a fault of one of the targets, or the grace after it.
-func (r *report) during(a attempt, grace time.Duration, targets ...string) bool {
-	return slices.ContainsFunc(r.incidents, func(in incident) bool {
-		return slices.Contains(targets, in.targets[0]) && a.to.After(in.from) && a.from.Before(in.to.Add(grace))
-	})
-}
+	// settled is the time from the end of the faults until every stage had caught up, or until stall was found.
+	settled           time.Duration
+	longestStandstill time.Duration
+	stall             error
 
-// refusals describes the answers 503 and 429 among the attempts that match.
-func (r *report) refusals(match func(attempt) bool) (count, withoutRetryAfter int, slowest time.Duration) {
-	for _, a := range r.attempts {
-		if (a.status == http.StatusServiceUnavailable || a.status == http.StatusTooManyRequests) && match(a) {
-			count, slowest = count+1, max(slowest, a.to.Sub(a.from))
-			if a.retryAfter == 0 {
-				withoutRetryAfter++
-			}
-		}
-	}
-	return count, withoutRetryAfter, slowest
-}
+	acts actCounts
+	// deletions counts the requests. erased is the time from the end of the faults until all were, or were given up.
+	deletions int
+	erased    time.Duration
+	unerased  error
+	sightings []sighting
 
-// withoutClickHouse counts the attempts made while ClickHouse had a fault and nothing that the API needs had one.
-func (r *report) withoutClickHouse() (made, refused int) {
-	needed := append(residentsWith("api"), kafkaServer, s3Server)
-	for _, a := range r.attempts {
-		if r.during(a, 0, clickHouseServer) && !r.during(a, aftermath, needed...) {
-			if made++; !a.acknowledged() {
-				refused++
-			}
-		}
-	}
-	return made, refused
+	tables map[string]*tally
+	// The rest is unset after a stall.
+	deadLetters *tally
+	openGaps    string
+	secrets     map[string]*secretTally
 }
 
 // problems lists why the round has failed. It is empty if it has passed.
@@ -71,106 +52,106 @@ func (r *report) problems() []string {
 			problems = append(problems, fmt.Sprintf(format, args...))
 		}
 	}
-	for _, t := range tables {
+	for name, found := range r.tallies() {
 		for _, difference := range differences {
-			count := r.tables[t.name].counts[difference]
-			add(count > 0, "%d %s in %s", count, difference, t.name)
+			count := found.counts[difference]
+			add(count > 0, "%d %s in %s", count, difference, name)
 		}
 	}
-	add(r.deadLetters > 0, "%d dead letters", r.deadLetters)
+	for _, store := range stores {
+		if found := r.secrets[store]; found != nil {
+			add(found.leftovers > 0, "%d secrets left in %s", found.leftovers, store)
+			add(found.missed > 0, "%d secrets that must be in %s were not found", found.missed, store)
+			add(found.controls == 0, "the search of %s had no secret to find", store)
+		}
+	}
 	add(r.stall != nil, "%v", r.stall)
-	add(r.timed && r.settled > r.allowance(), "the pipeline took more than %v to settle", r.allowance())
-	_, bare, _ := r.refusals(func(attempt) bool { return true })
-	add(bare > 0, "%d refusals without Retry-After", bare)
+	add(r.unerased != nil, "%v", r.unerased)
+	add(r.openGaps != "", "gaps were open at the end: %s", r.openGaps)
+	sightings := r.unexplainedSightings()
+	add(len(sightings) > 0, "%d sightings of rows whose deletion was checked", len(sightings))
+	refused := r.refusals(func(attempt) bool { return true })
+	add(refused.withoutRetryAfter > 0, "%d refusals without Retry-After", refused.withoutRetryAfter)
 	if r.outage > 0 {
 		_, refused := r.withoutClickHouse()
 		add(refused > 0, "%d requests refused while only ClickHouse was down", refused)
 		for _, roles := range residents {
-			add(grows(r.memory[roles], r.outagePeriod()), "the memory of %s kept growing while ClickHouse was down", roles)
+			grew := grows(r.memory[roles], r.outagePeriod())
+			add(grew, "the memory of %s kept growing while ClickHouse was down", roles)
 		}
 	}
 	return problems
 }
 
+// tallies yields the tally of each table and that of the dead letters, with their names.
+func (r *report) tallies() iter.Seq2[string, *tally] {
+	return func(yield func(string, *tally) bool) {
+		for _, t := range tables {
+			if !yield(t.name, r.tables[t.name]) {
+				return
+			}
+		}
+		if r.deadLetters != nil {
+			yield(inDeadLetters, r.deadLetters)
+		}
+	}
+}
+
+// unexplainedSightings leaves out those during and just after a fault that rightly shows deleted rows for a while: a
+// restore brings them back, and a stage that has lost its partitions unawares can finish one insert.
+func (r *report) unexplainedSightings() []sighting {
+	return slices.DeleteFunc(slices.Clone(r.sightings), func(s sighting) bool {
+		return slices.ContainsFunc(r.incidents, func(in incident) bool {
+			return in.revivesRows && s.at.After(in.from) && s.at.Before(in.to.Add(removalTime))
+		})
+	})
+}
+
+// during reports whether a request overlapped a fault of one of the targets, or the grace after it.
+func (r *report) during(a attempt, grace time.Duration, targets ...string) bool {
+	return slices.ContainsFunc(r.incidents, func(in incident) bool {
+		hit := slices.ContainsFunc(in.targets, func(target string) bool { return slices.Contains(targets, target) })
+		return hit && a.to.After(in.from) && a.from.Before(in.to.Add(grace))
+	})
+}
+
+// refusals describes answers with the status 503 or 429.
+type refusals struct {
+	count, withoutRetryAfter int
+	slowest                  time.Duration
+}
+
+func (r *report) refusals(match func(attempt) bool) (found refusals) {
+	for _, a := range r.attempts {
+		refused := a.status == http.StatusServiceUnavailable || a.status == http.StatusTooManyRequests
+		if !refused || !match(a) {
+			continue
+		}
+		found.count++
+		found.slowest = max(found.slowest, a.to.Sub(a.from))
+		if a.retryAfter == 0 {
+			found.withoutRetryAfter++
+		}
+	}
+	return found
+}
+
+// withoutClickHouse counts the attempts made while ClickHouse had a fault and nothing that the API needs had one.
+func (r *report) withoutClickHouse() (made, refused int) {
+	needed := append(residentsWith("api"), kafkaServer, s3Server)
+	for _, a := range r.attempts {
+		if !r.during(a, 0, clickHouseServer) || r.during(a, aftermath, needed...) {
+			continue
+		}
+		made++
+		if !a.acknowledged() {
+			refused++
+		}
+	}
+	return made, refused
+}
+
 func (r *report) outagePeriod() period {
 	from := r.incidents[len(r.incidents)-1].from
 	return period{from, from.Add(r.outage)}
-}
-
-func (r *report) print(to io.Writer) {
-	w := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	defer w.Flush()
-	fmt.Fprintf(w, "\nSeed %d: %d events acknowledged, %d faults. Settled %.1f s after the last fault.\n", r.seed, r.events, len(r.incidents), r.settled.Seconds())
-	r.printFaults(w)
-	r.printAPI(w)
-	r.printMemory(w)
-	fmt.Fprintf(w, "\ntable\texpected\t%s\n", strings.Join(differences, "\t"))
-	for _, t := range tables {
-		fmt.Fprintf(w, "%s\t%d", t.name, r.tables[t.name].expected)
-		for _, difference := range differences {
-			fmt.Fprintf(w, "\t%d", r.tables[t.name].counts[difference])
-		}
-		fmt.Fprintln(w)
-	}
-	fmt.Fprintf(w, "Dead letters: %d\n\n", r.deadLetters)
-	for _, t := range tables {
-		for _, example := range r.tables[t.name].examples {
-			fmt.Fprintf(w, "%s, %s\n", t.name, example)
-		}
-	}
-	if problems := r.problems(); len(problems) > 0 {
-		fmt.Fprintf(w, "FAILED: %s\n", strings.Join(problems, "; "))
-	} else {
-		fmt.Fprintln(w, "PASSED")
-	}
-}
-
-func (r *report) printFaults(w io.Writer) {
-	counts, unnoticed := map[string]int{}, map[string]int{}
-	for _, in := range r.incidents {
-		if counts[in.kind]++; in.unnoticed {
-			unnoticed[in.kind]++
-		}
-	}
-	fmt.Fprintln(w, "\nfault\ttimes")
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(w, "%s\t%d", name, counts[name])
-		if unnoticed[name] > 0 {
-			fmt.Fprintf(w, ", of which %d met no write", unnoticed[name])
-		}
-		fmt.Fprintln(w)
-	}
-}
-
-func (r *report) printAPI(w io.Writer) {
-	statuses := map[int]int{}
-	for _, a := range r.attempts {
-		statuses[a.status]++
-	}
-	fmt.Fprintf(w, "\nRequests: %d cut", statuses[0])
-	delete(statuses, 0)
-	for _, status := range slices.Sorted(maps.Keys(statuses)) {
-		fmt.Fprintf(w, ", %d with status %d", statuses[status], status)
-	}
-	fmt.Fprintln(w)
-	for _, server := range []string{kafkaServer, s3Server} {
-		count, bare, slowest := r.refusals(func(a attempt) bool { return r.during(a, aftermath, server) })
-		fmt.Fprintf(w, "During faults of %s: %d refusals, the slowest after %.2f s, %d without Retry-After\n", server, count, slowest.Seconds(), bare)
-	}
-	made, refused := r.withoutClickHouse()
-	fmt.Fprintf(w, "During faults of ClickHouse alone: %d of %d requests refused\n", refused, made)
-}
-
-func (r *report) printMemory(w io.Writer) {
-	fmt.Fprint(w, "\nprocess\tpeak RSS, MiB")
-	if r.outage > 0 {
-		fmt.Fprint(w, "\tin each tenth of the outage")
-	}
-	for _, roles := range residents {
-		fmt.Fprintf(w, "\n%s\t%d", roles, peakOf(r.memory[roles]))
-		if r.outage > 0 {
-			fmt.Fprintf(w, "\t%4d", course(r.memory[roles], r.outagePeriod(), 10))
-		}
-	}
-	fmt.Fprintln(w)
 }

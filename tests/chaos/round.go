@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,178 +16,169 @@ import (
 
 const (
 	tenants = 4
-	// settleLimit is how soon after the last fault readers without FINAL must see each span once.
-	settleLimit = time.Minute
-	// stallLimit is how much longer a round waits, to tell a slow pipeline from a stalled one.
-	stallLimit = 2 * time.Minute
-	// unmergedFaults is how many of the last faults happen while the events tables do not merge.
-	unmergedFaults = 25
-	// The load runs for a gap before the first fault, and for these after the last one has started.
-	tailGaps = 2
+	// patience is how long a request, a statement or a command may keep failing before the round fails.
+	patience = 5 * time.Minute
 )
 
 // settings describe a round.
 type settings struct {
 	seed           uint64
 	events, faults int
-	kinds          []kind
-	// gap is the time from one fault to the next.
+	// unmerged is how many of the last faults happen while the events tables do not merge.
+	unmerged int
+	// besideLangfuse gives the installation Langfuse's Postgres, and the write mode dual.
+	besideLangfuse bool
+	// only, if set, chooses the kinds of fault by name.
+	only *regexp.Regexp
+	// gap is the least time from one fault to the next.
 	gap time.Duration
 	// outage, if set, replaces the faults with one outage of ClickHouse of that length.
-	outage   time.Duration
-	sabotage bool
-	// timed fails a round that settles late. It needs a machine that has nothing else to do.
-	timed  bool
-	logDir string
+	outage time.Duration
+	// stallLimit is how long a partition with a backlog may go without a commit, once the faults have ended.
+	stallLimit time.Duration
+	sabotage   sabotage
+	logDir     string
 }
 
-// schedule returns the faults, and the number of gaps over which the load is spread.
-func (s settings) schedule() (faults []fault, gaps int) {
-	if s.sabotage {
-		faults = append(faults, sabotage())
+func (s settings) mode() string {
+	if s.besideLangfuse {
+		return "beside Langfuse"
 	}
-	if s.outage > 0 {
-		faults = append(faults, longOutage(s.outage))
-	} else {
-		faults = append(faults, plan(s.kinds, s.seed, s.faults, s.gap)...)
-	}
-	return faults, 1 + len(faults) + int(s.outage/s.gap) + tailGaps
+	return "alone"
 }
 
-type period struct{ from, to time.Time }
+// kinds returns the kinds of fault that the round injects.
+func (s settings) kinds() []kind {
+	return slices.DeleteFunc(allKinds(), func(k kind) bool {
+		return (k.needsLangfuse && !s.besideLangfuse) || (s.only != nil && !s.only.MatchString(k.name))
+	})
+}
 
-// incident is a fault that has happened.
-type incident struct {
-	fault
-	period
-	unnoticed bool
+// eraseAfter lets several erasures meet the faults, and no more, because each rewrites the tables.
+func (s settings) eraseAfter() time.Duration {
+	return max(10*time.Second, time.Duration(s.faults)*s.gap/6).Round(time.Second)
 }
 
 // round is one run of load and faults against a new installation.
 type round struct {
 	settings
 	*cluster
-	t     testenv.TB
-	load  *load
+	t         testenv.TB
+	load      *load
+	targets   targets
+	deletions deletions
+	// abort ends the round when it cannot be finished.
 	abort context.CancelCauseFunc
-	// held has a lock for each target of faults.
-	held map[string]*sync.Mutex
 }
 
-// play runs a round. An error means that it could not be finished; what the checker found is in the report.
+// play runs a round. An error means that it could not be finished. What the checker found is in the report.
 func play(ctx context.Context, t testenv.TB, servers *servers, s settings) (*report, error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	r := &round{settings: s, cluster: deploy(t, servers, s.logDir), t: t, abort: abort, held: map[string]*sync.Mutex{}}
+	r := &round{settings: s, cluster: deploy(t, servers, s), t: t, abort: abort}
 	defer r.killNodes()
-	if err := r.addTenants(ctx); err != nil {
+	if err := errors.Join(r.prepareTables(ctx), r.addTenants(ctx)); err != nil {
 		return nil, err
 	}
-	out := &report{settings: s}
-	stopSampling := sampleMemory(r.nodes)
-	out.incidents = r.disturb(ctx)
-	r.load.wait()
-	if ctx.Err() != nil {
-		stopSampling()
-		return nil, context.Cause(ctx)
-	}
-	calm := time.Now()
-	if len(out.incidents) > 0 {
-		calm = slices.MaxFunc(out.incidents, func(a, b incident) int { return a.to.Compare(b.to) }).to
-	}
-	out.stall = r.drain(ctx, s.allowance()+stallLimit)
-	out.settled, out.memory = time.Since(calm), stopSampling()
-	// With the nodes gone and merges stopped, the checker sees the tables as they were at this moment.
-	out.crashes = r.killNodes()
+	outcome := &report{settings: s}
+	r.runAndSettle(ctx, outcome)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	out.events, out.attempts = r.load.events, r.load.attempts
-
-	t.Logf("checking %d events", out.events)
-	var badLetters, badTables error
-	out.deadLetters, badLetters = r.deadLetters(ctx)
-	out.tables, badTables = check(ctx, r.db, r.load.script, r.load.groups)
-	return out, errors.Join(badLetters, badTables)
+	return outcome, r.inspect(ctx, outcome)
 }
 
-// allowance is how long the pipeline may take to settle. After a long outage it has all that load to catch up on.
-func (s settings) allowance() time.Duration { return settleLimit + s.outage }
+// runAndSettle sends the load under the faults, and waits until the installation has nothing left to do.
+func (r *round) runAndSettle(ctx context.Context, outcome *report) {
+	watchCtx, stopWatching := context.WithCancel(ctx)
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer stopWatching()
+	watchers.Go(func() { outcome.memory = sampleMemory(watchCtx, r.nodes) })
+	watchers.Go(func() { outcome.sightings = r.watchDeletions(watchCtx) })
+
+	outcome.incidents = r.disturb(ctx)
+	faultsEnded := time.Now()
+	r.load.wait()
+	r.logf("waiting for the backlog")
+	outcome.longestStandstill, outcome.stall = r.drain(ctx, r.stallLimit)
+	outcome.settled = time.Since(faultsEnded)
+	if outcome.stall != nil {
+		return
+	}
+	r.logf("waiting for the erasures")
+	outcome.deletions, outcome.unerased = r.awaitErasure(ctx)
+	outcome.erased = time.Since(faultsEnded)
+	// An edit has its trace written again some seconds later, which may be after the backlog had gone.
+	_, outcome.stall = r.drain(ctx, r.stallLimit)
+}
+
+// inspect fills the report with what the stores hold.
+func (r *round) inspect(ctx context.Context, outcome *report) (err error) {
+	groups := r.load.releasedGroups()
+	outcome.events = r.load.events
+	outcome.attempts = slices.Clone(r.load.attempts)
+	outcome.acts = r.load.acts.count()
+	r.logf("checking %d events", outcome.events)
+
+	if err := r.sabotageTables(ctx); err != nil {
+		return fmt.Errorf("sabotage: %w", err)
+	}
+	if err := r.awaitMutations(ctx); err != nil {
+		return err
+	}
+	outcome.tables, err = checkTables(ctx, r.db, r.load.script, groups)
+	if err != nil {
+		return err
+	}
+	if outcome.stall != nil {
+		// A stalled pipeline has erased nothing, and cannot take the control.
+		outcome.crashes = r.killNodes()
+		return nil
+	}
+	outcome.deadLetters, err = r.checkDeadLetters(groups)
+	if err != nil {
+		return err
+	}
+	outcome.openGaps, err = r.openGaps(ctx)
+	if err != nil {
+		return err
+	}
+
+	r.logf("searching the stores")
+	control, err := r.plantControl(ctx, groups)
+	if err != nil {
+		return fmt.Errorf("plant the control: %w", err)
+	}
+	// With the nodes gone, nothing is trimmed or erased during the search.
+	outcome.crashes = r.killNodes()
+	if err := r.sabotageStores(ctx); err != nil {
+		return fmt.Errorf("sabotage: %w", err)
+	}
+	found, err := r.searchStores(ctx)
+	if err != nil {
+		return err
+	}
+	outcome.secrets = checkSecrets(r.load.script, groups, control, found)
+	return nil
+}
 
 func (r *round) addTenants(ctx context.Context) error {
 	var urls []string
 	for _, roles := range residentsWith("api") {
 		urls = append(urls, r.nodes[roles].process.URL)
 	}
-	r.load = newLoad(script{seed: r.seed}, urls, r.abort)
-	for i := range tenants {
-		project := r.deployment.Project
-		if i > 0 {
-			project = r.deployment.NewProject(r.t)
-		}
-		t := &tenant{projectID: project.ID, publicKey: project.PublicKey, secretKey: project.SecretKey, inputPrice: 1 + i, outputPrice: 7 + 2*i}
-		if err := r.load.createModel(ctx, t); err != nil {
+	r.load = newLoad(newScript(r.seed, r.besideLangfuse), urls, r.abort)
+	for i, project := range r.projects {
+		t := &tenant{Project: project, inputPrice: 1 + i, outputPrice: 7 + 2*i}
+		r.load.tenants = append(r.load.tenants, t)
+		if r.besideLangfuse {
+			r.createModelInLangfuse(t)
+		} else if err := r.load.createModel(ctx, t); err != nil {
 			return err
 		}
-		r.load.tenants = append(r.load.tenants, t)
 	}
 	return nil
-}
-
-// disturb starts one fault in each gap, and releases that gap's share of the load beside it. While a fault waits for
-// its targets the load waits too, so that none is left without traffic.
-func (r *round) disturb(ctx context.Context) []incident {
-	faults, gaps := r.schedule()
-	incidents := make([]incident, len(faults))
-	var running sync.WaitGroup
-	for gap := 0; gap < gaps && ctx.Err() == nil; gap++ {
-		if gap == max(0, len(faults)-unmergedFaults) {
-			release := r.hold(clickHouseServer)
-			if err := r.stopMerges(ctx); err != nil {
-				r.abort(err)
-			}
-			release()
-		}
-		if i := gap - 1; i >= 0 && i < len(faults) {
-			release := r.hold(faults[i].targets...)
-			running.Go(func() {
-				defer release()
-				// A fault starts at any point of the writers' and propagation's rhythm.
-				pace.Sleep(ctx, r.gap*time.Duration(faults[i].choice%100)/200)
-				r.t.Logf("%s fault %d of %d: %s [%s]", time.Now().Format("15:04:05.000"), gap, len(faults), faults[i].kind, strings.Join(faults[i].targets, " "))
-				incidents[i] = r.inject(ctx, faults[i])
-			})
-		}
-		r.load.release(ctx, r.events*(gap+1)/gaps, r.gap)
-	}
-	running.Wait()
-	return incidents
-}
-
-func (r *round) hold(targets ...string) (release func()) {
-	var locks []*sync.Mutex
-	for _, target := range targets {
-		if r.held[target] == nil {
-			r.held[target] = new(sync.Mutex)
-		}
-		r.held[target].Lock()
-		locks = append(locks, r.held[target])
-	}
-	return func() {
-		for _, lock := range locks {
-			lock.Unlock()
-		}
-	}
-}
-
-func (r *round) inject(ctx context.Context, f fault) incident {
-	began := time.Now()
-	err := f.run(ctx, r.cluster, f)
-	unnoticed := errors.Is(err, errNoWrite)
-	if err != nil && !unnoticed {
-		r.abort(fmt.Errorf("%s: %w", f.kind, err))
-	}
-	return incident{f, period{began, time.Now()}, unnoticed}
 }
 
 // killNodes ends all nodes, and returns their crashes.
@@ -196,4 +188,20 @@ func (r *round) killNodes() (crashes []string) {
 		crashes = append(crashes, n.crashes...)
 	}
 	return crashes
+}
+
+func (r *round) logf(format string, args ...any) {
+	r.t.Logf("%s %s", time.Now().Format("15:04:05.000"), strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+// retry calls try until it succeeds, because other faults may be in its way. It gives up after patience.
+func retry(ctx context.Context, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := try(ctx)
+		if err == nil || !pace.Sleep(ctx, 500*time.Millisecond) {
+			return err
+		}
+	}
 }
