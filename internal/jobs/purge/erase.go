@@ -48,7 +48,7 @@ func (r *round) eraseStep(ctx context.Context) error {
 	checked := 0
 	for _, t := range r.tasks {
 		t.erasedEarly = true
-		if t.Checked > 0 {
+		if t.Checked > 0 && t.failure == nil {
 			t.leftovers = left
 			checked++
 		}

@@ -2,6 +2,8 @@ package purge
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
@@ -50,16 +52,40 @@ func (r *round) matchTracesOfUsers(ctx context.Context) error {
 	return nil
 }
 
+var errGapOpen = errors.New("cannot tell whether other users share the user's sessions while a gap is open: " +
+	"run `tracefold recover`")
+
 // matchOwnSessions adds a deleted user's sessions once no trace with a user is left in them. The scores of a shared
 // session are the other users' data too, so they are deleted with the last of those users.
 func (r *round) matchOwnSessions(ctx context.Context) error {
 	sessions := r.ownersOf(deletion.KindUserSession)
-	shared, err := r.Matcher.SessionsWithUsers(ctx, sessions.keys())
-	if err != nil {
-		return err
+	for session, tasks := range sessions {
+		undecided := func(t *task) bool { return t.target(deletion.KindSession, session.ID) == nil }
+		if !slices.ContainsFunc(tasks, undecided) {
+			delete(sessions, session)
+		}
 	}
-	for _, match := range shared {
-		delete(sessions, match.From)
+	// An absent row proves nothing while a gap is open. A gap may close or open during a search, so the search that
+	// counts is the second, which has a look for gaps on either side.
+	for range 2 {
+		shared, err := r.Matcher.SessionsWithUsers(ctx, sessions.keys())
+		if err != nil {
+			return err
+		}
+		for _, match := range shared {
+			delete(sessions, match.From)
+		}
+		if len(sessions) == 0 {
+			return nil
+		}
+		open, err := r.anyGapOpen(ctx)
+		if err != nil {
+			return err
+		}
+		if open {
+			sessions.fail(errGapOpen)
+			return nil
+		}
 	}
 	for session, tasks := range sessions {
 		for _, t := range tasks {
@@ -67,6 +93,15 @@ func (r *round) matchOwnSessions(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (p *Purger) anyGapOpen(ctx context.Context) (bool, error) {
+	if p.FindGaps != nil {
+		if err := p.FindGaps(ctx); err != nil {
+			return false, fmt.Errorf("look for gaps: %w", err)
+		}
+	}
+	return len(p.Catalog.OpenGaps()) > 0, nil
 }
 
 func (r *round) matchScoresOfSessions(ctx context.Context) error {

@@ -48,6 +48,8 @@ type Config struct {
 	Stores
 	Media   Media
 	Monitor *stage.Monitor
+	// FindGaps, if set, files in the catalog whatever Kafka and ClickHouse have lost by now.
+	FindGaps func(context.Context) error
 	// EraseAfter is how long after a request its bytes are erased.
 	EraseAfter time.Duration
 }

@@ -24,6 +24,8 @@ type task struct {
 	indexes map[entity.Key]int
 	// unsaved says that the request has targets which its copy in the journal lacks.
 	unsaved bool
+	// failure is why the request has not finished the step.
+	failure error
 }
 
 func newTask(request *deletion.Request, known progress) *task {
@@ -103,6 +105,15 @@ func (r *round) ownersOf(kinds ...string) owners {
 }
 
 func (o owners) keys() []entity.Key { return slices.Collect(maps.Keys(o)) }
+
+// fail keeps all the tasks from finishing their step, without stopping the round.
+func (o owners) fail(cause error) {
+	for _, tasks := range o {
+		for _, t := range tasks {
+			t.failure = cause
+		}
+	}
+}
 
 // covering returns the tasks that delete what was created under a key at a given moment.
 func (o owners) covering(key entity.Key, created row.Time) []*task {

@@ -96,7 +96,7 @@ func (r *round) checkStep(ctx context.Context) error {
 		return err
 	}
 	for _, t := range r.tasks {
-		if t.barrier != nil {
+		if t.barrier != nil && t.failure == nil {
 			t.Checked = deletion.Now()
 		}
 	}
@@ -128,12 +128,8 @@ func (l *leader) advance(ctx context.Context, s step, retrying bool) error {
 	tasks = slices.DeleteFunc(tasks, func(t *task) bool { return t == nil })
 
 	// A round that fails is halved until each request that is to blame stands alone.
-	failures := map[*task]error{}
 	blame := func(t *task, failure error) error {
-		failures[t] = failure
-		if ctx.Err() == nil {
-			l.Monitor.Failed(s.action, fmt.Errorf("request %s: %s", t.ID, clickhouse.Redact(failure)))
-		}
+		t.failure = failure
 		return nil
 	}
 	try := func(some []*task) (refusal, err error) {
@@ -142,13 +138,18 @@ func (l *leader) advance(ctx context.Context, s step, retrying bool) error {
 			return failure, nil
 		}
 		for _, t := range some {
-			_ = blame(t, failure)
+			t.failure = failure
 		}
 		return nil, nil
 	}
 	_ = bisect.Run(tasks, try, blame) // Neither function ends the run with an error.
 
-	finishErr := inParallel(tasks, func(t *task) error { return l.finish(ctx, t, failures[t]) })
+	for _, t := range tasks {
+		if t.failure != nil && ctx.Err() == nil {
+			l.Monitor.Failed(s.action, fmt.Errorf("request %s: %s", t.ID, clickhouse.Redact(t.failure)))
+		}
+	}
+	finishErr := inParallel(tasks, func(t *task) error { return l.finish(ctx, t) })
 	return errors.Join(readErr, finishErr)
 }
 
@@ -185,18 +186,18 @@ func (l *leader) failsForAll(ctx context.Context, err error) bool {
 }
 
 // finish records the outcome of a step, and gives the request back to the queue.
-func (l *leader) finish(ctx context.Context, t *task, failure error) error {
+func (l *leader) finish(ctx context.Context, t *task) error {
 	if t.Erased > 0 {
 		l.queue.remove(t.ID)
 		return nil
 	}
-	if failure == nil {
+	if t.failure == nil {
 		t.Failures = 0
 		t.Error = ""
 	} else {
 		t.retryAt = time.Now().Add(min(firstRetry<<min(t.Failures, 10), lastRetry))
 		t.Failures++
-		t.Error = fmt.Sprintf("%.*s", maxErrorRunes, clickhouse.Redact(failure))
+		t.Error = fmt.Sprintf("%.*s", maxErrorRunes, clickhouse.Redact(t.failure))
 	}
 	// The next step reads the request from the bucket, so the queue must not get ahead of that.
 	err := l.Monitor.Retry(ctx, "record a deletion's progress", func() error {
