@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/media"
 )
 
 func TestASessionIsNotTakenForOneUsersOwnWhileAGapIsOpen(t *testing.T) {
@@ -39,4 +41,31 @@ func TestASessionIsNotTakenForOneUsersOwnWhileAGapIsOpen(t *testing.T) {
 	recovered.Store(true)
 	f.awaitState("p", id, deletion.StateChecked)
 	f.want("SELECT id FROM scores", "of-shared")
+}
+
+func (f *fixture) insertObservation(id, traceID string, start, lastEvent time.Duration) {
+	observation := &row.Observation{ProjectID: "p", ID: id, TraceID: traceID, Stamps: stamps(start)}
+	observation.StartTime = observation.CreatedAt
+	observation.EventTS = stamps(lastEvent).EventTS
+	f.check(clickhouse.Insert(f.t.Context(), f.admin, row.Observations, []*row.Observation{observation}))
+}
+
+func TestFieldsThatOverflowedBeforeTheirTraceWasKnownGoWithIt(t *testing.T) {
+	f := newFixture(t)
+	f.insertTraces(trace{project: "p", id: "namesake"})
+	tokens := map[string]string{}
+	for _, id := range []string{"early", "namesake"} {
+		f.insertObservation(id, "deleted", 0, 0)
+		link := media.Link{ProjectID: "p", TraceID: id, ObservationID: id, Field: "output"}
+		tokens[id] = must(f.media.Overflow(t.Context(), link, "the text of "+id))
+	}
+	id := must(f.DeleteTraces(t.Context(), "p", "deleted"))
+	f.start()
+	f.awaitState("p", id, deletion.StateChecked)
+	for id, stays := range map[string]bool{"early": false, "namesake": true} {
+		text, _ := f.media.Inflate(t.Context(), "p", tokens[id])
+		if (text == "the text of "+id) != stays {
+			t.Errorf("the field that is linked to %s reads %q", id, text)
+		}
+	}
 }

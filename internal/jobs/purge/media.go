@@ -12,10 +12,10 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// unlinkMediaOfTraces removes the links of deleted traces, and with them each medium that nothing else uses.
-func (r *round) unlinkMediaOfTraces(ctx context.Context) error {
+// unlinkTraces removes the links of traces, and with them each medium that nothing else uses.
+func (r *round) unlinkTraces(ctx context.Context, traces []entity.Key) error {
 	traceIDs := map[string][]string{}
-	for trace := range r.ownersOf(avro.KindTrace) {
+	for _, trace := range traces {
 		traceIDs[trace.ProjectID] = append(traceIDs[trace.ProjectID], trace.ID)
 	}
 	return r.eachProject(func(projectID string) error {
@@ -24,7 +24,23 @@ func (r *round) unlinkMediaOfTraces(ctx context.Context) error {
 	})
 }
 
-// unlinkExpiredMedia does the same for what a retention has expired, and removes all media of a deleted project.
+// unlinkOwnTraces serves the deleted observations. Until an observation names its trace, its overflowed fields are
+// linked to a trace with the observation's own id. If a trace of that id has rows, it is another's and keeps its links.
+//
+// This takes a listing for each observation, which is too slow for the first removal.
+func (r *round) unlinkOwnTraces(ctx context.Context) error {
+	observations := r.ownersOf(avro.KindObservation)
+	live, err := r.Matcher.LastTimes(ctx, withKinds(observations.keys(), avro.KindTrace))
+	if err != nil {
+		return err
+	}
+	for _, match := range live {
+		delete(observations, entity.Key{ProjectID: match.From.ProjectID, Kind: avro.KindObservation, ID: match.From.ID})
+	}
+	return r.unlinkTraces(ctx, observations.keys())
+}
+
+// unlinkExpiredMedia unlinks the traces that a retention has expired, and removes all media of a deleted project.
 func (r *round) unlinkExpiredMedia(ctx context.Context) error {
 	cuts := r.cuts()
 	return r.eachProject(func(projectID string) error {

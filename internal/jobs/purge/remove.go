@@ -45,7 +45,8 @@ func (r *round) removeAll(ctx context.Context) error {
 	if err := r.removeRows(ctx); err != nil {
 		return err
 	}
-	if err := errors.Join(mediaErr, r.unlinkMediaOfTraces(ctx), r.discardLetters(ctx)); err != nil {
+	mediaErr = errors.Join(mediaErr, r.unlinkTraces(ctx, r.ownersOf(avro.KindTrace).keys()))
+	if err := errors.Join(mediaErr, r.discardLetters(ctx)); err != nil {
 		return err
 	}
 	// A higher checkpoint reveals a later restore of a backup that still has the rows.

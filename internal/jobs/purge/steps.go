@@ -95,6 +95,9 @@ func (r *round) checkStep(ctx context.Context) error {
 	if err := r.removeAll(ctx); err != nil {
 		return err
 	}
+	if err := r.unlinkOwnTraces(ctx); err != nil {
+		return err
+	}
 	for _, t := range r.tasks {
 		if t.barrier != nil && t.failure == nil {
 			t.Checked = deletion.Now()
