@@ -1,6 +1,7 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/chunk"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // pointersAtOnce bounds the pointers that are checked together.
@@ -44,15 +47,16 @@ type eventsPass struct {
 	seed    maphash.Seed
 	covered map[uint64]raw.Coverage
 
-	gathered []*avro.Pointer
+	gathered []candidate
 	// unsearched counts each project's objects that have neither an index nor a pointer.
 	unsearched map[string]int64
 }
 
 func (e *eventsPass) run(ctx context.Context) error {
 	// Held pointers move to the overflow lane, so that is read after them.
-	for _, topic := range []string{e.Names.Pointers(), e.Names.Held(), e.Names.Overflow()} {
-		if err := e.readTopic(ctx, topic); err != nil {
+	lanes := e.Names.Stage(kafka.Processor).Lanes()
+	for _, reader := range []kafka.Stage{lanes[0], e.Names.Release(), lanes[1]} {
+		if err := e.readTopic(ctx, reader); err != nil {
 			return err
 		}
 	}
@@ -73,14 +77,17 @@ func (e *eventsPass) run(ctx context.Context) error {
 	return e.flush(ctx)
 }
 
-func (e *eventsPass) readTopic(ctx context.Context, topic string) error {
-	// The group has no commits in this topic, so all of it counts as uncommitted.
-	positions, err := e.Topics.Positions(ctx, kafka.Stage{Group: e.Names.Deletion().Group, Topic: topic})
+// readTopic gathers the projects' pointers from all that a reader's topic still has.
+func (e *eventsPass) readTopic(ctx context.Context, reader kafka.Stage) error {
+	positions, err := e.Topics.Positions(ctx, reader)
 	if err != nil {
 		return err
 	}
-	return e.Topics.Scan(ctx, topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
-		var pointers []*avro.Pointer
+	whole := map[int32]kafka.Range{}
+	for partition, at := range positions {
+		whole[partition] = kafka.Range{From: at.Start, To: at.End}
+	}
+	return e.Topics.Scan(ctx, reader.Topic, whole, func(records []*kgo.Record) error {
 		for _, record := range records {
 			var seen avro.Pointer
 			err := avro.Pointers.Decode(record.Value, &seen)
@@ -90,14 +97,18 @@ func (e *eventsPass) readTopic(ctx context.Context, topic string) error {
 			if err != nil || e.byProject[seen.ProjectID] == nil || seen.Object == "" {
 				continue
 			}
-			// A copy, which does not keep the other projects' records alive.
+			// A copy does not keep the other projects' records in memory.
 			pointer := new(avro.Pointer)
 			_ = avro.Pointers.Decode(slices.Clone(record.Value), pointer)
-			pointers = append(pointers, pointer)
 			hash := maphash.String(e.seed, pointer.Object)
 			e.covered[hash] = e.covered[hash].With(pointer)
+			// A pointer that was only passed on is met again in the next topic.
+			applied := record.Offset < positions[record.Partition].Committed
+			if err := e.gather(ctx, candidate{pointer, applied}); err != nil {
+				return err
+			}
 		}
-		return e.gather(ctx, pointers)
+		return nil
 	})
 }
 
@@ -124,8 +135,10 @@ func (e *eventsPass) readIndexes(ctx context.Context, keys []string) error {
 				e.unsearched[folderOf(some[i])]++
 			}
 		}
-		if err := e.gather(ctx, slices.Concat(indexes...)); err != nil {
-			return err
+		for _, pointer := range slices.Concat(indexes...) {
+			if err := e.gather(ctx, candidate{Pointer: pointer}); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -148,12 +161,11 @@ func (e *eventsPass) readLetterCopies(ctx context.Context) error {
 	return e.Letters.DeleteOrphans(ctx, unindexed)
 }
 
-func (e *eventsPass) gather(ctx context.Context, pointers []*avro.Pointer) error {
-	for _, pointer := range pointers {
-		if e.byProject[pointer.ProjectID] != nil && pointer.Object != "" && !e.wentWithItsHour(pointer) {
-			e.gathered = append(e.gathered, pointer)
-		}
+func (e *eventsPass) gather(ctx context.Context, pointer candidate) error {
+	if e.byProject[pointer.ProjectID] == nil || pointer.Object == "" || e.wentWithItsHour(pointer.Pointer) {
+		return nil
 	}
+	e.gathered = append(e.gathered, pointer)
 	if len(e.gathered) < pointersAtOnce {
 		return nil
 	}
@@ -178,20 +190,33 @@ func (e *eventsPass) flush(ctx context.Context) error {
 	for pointer := range deleted {
 		pointers = append(pointers, pointer)
 	}
-	sortByPlace(pointers)
-	pointers = slices.CompactFunc(pointers, func(a, b *avro.Pointer) bool {
-		return a.Object == b.Object && a.Offset == b.Offset
-	})
+	slices.SortFunc(pointers, compareRanges)
+	pointers = slices.CompactFunc(pointers, func(a, b *avro.Pointer) bool { return compareRanges(a, b) == 0 })
 	for some := range chunk.ByWeight(pointers, readBytes, (*avro.Pointer).Weight) {
 		blanked, err := e.blank(ctx, some)
 		if err != nil {
 			return err
 		}
 		for _, pointer := range blanked {
-			deleted[pointer].countErased(pointer)
+			if owner := deleted[pointer]; owner != nil {
+				owner.countErased(pointer)
+			}
 		}
 	}
 	return nil
+}
+
+func compareRanges(a, b *avro.Pointer) int {
+	return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Offset, b.Offset))
+}
+
+func (t *task) countErased(pointer *avro.Pointer) {
+	t.RawBytes += pointer.Length
+	subject := deletion.Subject{Key: entity.KeyOf(pointer)}
+	own := subject.OwnKey()
+	if target := t.target(own.Kind, own.ID); target != nil {
+		target.Found = true
+	}
 }
 
 // blank returns the pointers whose ranges it has overwritten, once it has read them back as empty.

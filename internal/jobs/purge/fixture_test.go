@@ -30,6 +30,7 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/media"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -283,6 +284,20 @@ func (f *fixture) putObject(area string, traces ...trace) []*avro.Pointer {
 
 func (f *fixture) produce(topic string, value []byte) {
 	f.check(kafka.Send(f.Client, &kgo.Record{Topic: topic, Value: value})(f.t.Context()))
+}
+
+// commitPointers does what the processor would once it has applied all pointers.
+func (f *fixture) commitPointers() {
+	processor := f.Names.Stage(kafka.Processor)
+	commits := kadm.Offsets{}
+	commits.AddOffset(processor.Topic, 0, must(f.Topics.Positions(f.t.Context(), processor))[0].End, -1)
+	f.check(kadm.NewClient(f.Client).CommitAllOffsets(f.t.Context(), processor.Group, commits))
+}
+
+// insertSummary makes a pointer's entity look stored.
+func (f *fixture) insertSummary(p *avro.Pointer) {
+	summary := &row.Summary{Key: entity.KeyOf(p).Hash(), ProjectID: p.ProjectID, Kind: p.Kind, ID: p.EntityID}
+	f.check(clickhouse.Insert(f.t.Context(), f.admin, row.Summaries, []*row.Summary{summary}))
 }
 
 func (f *fixture) producePointers(pointers ...*avro.Pointer) {

@@ -9,11 +9,17 @@ import (
 	"testing"
 	"time"
 
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/media"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 func TestASessionIsNotTakenForOneUsersOwnWhileAGapIsOpen(t *testing.T) {
@@ -66,6 +72,54 @@ func TestFieldsThatOverflowedBeforeTheirTraceWasKnownGoWithIt(t *testing.T) {
 		text, _ := f.media.Inflate(t.Context(), "p", tokens[id])
 		if (text == "the text of "+id) != stays {
 			t.Errorf("the field that is linked to %s reads %q", id, text)
+		}
+	}
+}
+
+func TestAUserIsFoundInEventsThatTheRowsDoNotShow(t *testing.T) {
+	f := newFixture(t)
+	f.eraseAtOnce()
+	ctx := t.Context()
+	f.insertTraces(
+		trace{project: "p", id: "logged-in", user: "erin"},
+		trace{project: "p", id: "held"},
+		trace{project: "p", id: "stays", user: "erin"},
+	)
+	overwritten := f.putObject(raw.Events,
+		trace{project: "p", id: "logged-in", user: "anon"},
+		trace{project: "p", id: "stays", user: "erin"},
+	)
+	f.producePointers(overwritten...)
+	f.commitPointers()
+
+	// The root span, which alone names the user, waits for a paused tenant.
+	user := &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: "anon"}}
+	root := &tracepb.Span{
+		TraceId:    []byte("0123456789abcdef"),
+		SpanId:     []byte("01234567"),
+		Attributes: []*commonpb.KeyValue{{Key: "user.id", Value: user}},
+	}
+	scopes := []*tracepb.ScopeSpans{{Spans: []*tracepb.Span{root}}}
+	payload := must(proto.Marshal(&tracepb.TracesData{ResourceSpans: []*tracepb.ResourceSpans{{ScopeSpans: scopes}}}))
+	held := &avro.Pointer{ProjectID: "p", Kind: avro.KindSpans, EntityID: "held", Arrival: deletion.Now()}
+	object := f.Raw.NewObject(raw.Events, "p", time.Now())
+	object.Add(held, payload)
+	f.check(f.Raw.Put(ctx, object, []*avro.Pointer{held}))
+	f.produce(f.Names.Held(), avro.Pointers.Append(nil, held))
+
+	pointers := append(overwritten, held)
+	for _, pointer := range pointers {
+		f.insertSummary(pointer)
+	}
+	id := must(f.DeleteUsers(ctx, "p", "anon"))
+	f.start()
+	if status := f.awaitState("p", id, deletion.StateErased); status.Matched.Traces != 2 {
+		t.Errorf("the deletion has matched %+v", status.Matched)
+	}
+	f.want(allTraces+showHidden, "stays")
+	for i, frame := range must(f.Raw.Read(ctx, pointers)) {
+		if frame.Blanked() == (pointers[i].EntityID == "stays") {
+			t.Errorf("for the trace %s, blanked is %v", pointers[i].EntityID, frame.Blanked())
 		}
 	}
 }

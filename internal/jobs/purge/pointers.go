@@ -10,38 +10,54 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // readBytes bounds the events that are in memory while they are checked.
 const readBytes = 32 << 20
 
+// candidate is a pointer whose events may be deleted.
+type candidate struct {
+	*avro.Pointer
+	// applied says that the processor is known to have committed the pointer.
+	applied bool
+}
+
 // checker finds out which pointers lead to deleted events. It goes by all markers of the round's projects.
 type checker struct {
 	*round
 	byProject map[string][]*task
 	targets   owners
-	// matchedMore says that it has given a request a new target.
+	// deletesUsers holds the projects in which the round deletes a user or a session.
+	deletesUsers map[string]bool
+	// matchedMore says that the checker has given a request a new target.
 	matchedMore bool
 }
 
 func (r *round) newChecker() *checker {
-	targets := r.ownersOf(append([]string{avro.KindProject}, allKinds...)...)
-	return &checker{round: r, byProject: r.tasksByProject(), targets: targets}
+	c := &checker{
+		round:        r,
+		byProject:    r.tasksByProject(),
+		targets:      r.ownersOf(append([]string{avro.KindProject}, allKinds...)...),
+		deletesUsers: map[string]bool{},
+	}
+	for key := range r.ownersOf(avro.KindUser, deletion.KindSession) {
+		c.deletesUsers[key.ProjectID] = true
+	}
+	return c
 }
 
 // deletedPointers gives the request that deletes each pointer's events, or nil if that is not in the round.
 type deletedPointers map[*avro.Pointer]*task
 
-// deletedOf returns those of the pointers whose events are deleted. What it has matched is durable by then.
-//
-// An entity that has been stored is checked by its summary. The events of any other may be waiting, or may have been
-// refused or lost, and only they can say which trace or user they are of, and of which day.
-func (c *checker) deletedOf(ctx context.Context, pointers []*avro.Pointer) (deletedPointers, error) {
+// deletedOf returns the candidates whose events are deleted. What it has matched is durable by then.
+// It checks each entity by its id and summary, and reads only the events that may say more.
+func (c *checker) deletedOf(ctx context.Context, candidates []candidate) (deletedPointers, error) {
 	var keys []entity.Key
-	byKey := map[entity.Key][]*avro.Pointer{}
-	for _, pointer := range pointers {
-		key := entity.KeyOf(pointer)
+	byKey := map[entity.Key][]candidate{}
+	for _, pointer := range candidates {
+		key := entity.KeyOf(pointer.Pointer)
 		if byKey[key] == nil {
 			keys = append(keys, key)
 		}
@@ -60,46 +76,55 @@ func (c *checker) deletedOf(ctx context.Context, pointers []*avro.Pointer) (dele
 		return nil, err
 	}
 	deleted := deletedPointers{}
-	var unstored []*avro.Pointer
+	var toRead []*avro.Pointer
 	for i, key := range keys {
 		owner := c.adopt(&subjects[i], &results[i])
-		_, stored := states[key]
 		for _, pointer := range byKey[key] {
-			switch {
-			case results[i].Drops(entity.Delivery{Arrival: pointer.Arrival}):
-				deleted[pointer] = owner
-			case !stored || key.Kind == avro.KindRunItems:
-				unstored = append(unstored, pointer)
+			if results[i].Drops(entity.Delivery{Arrival: pointer.Arrival}) {
+				deleted[pointer.Pointer] = owner
+			} else if c.mustRead(&subjects[i], pointer) {
+				toRead = append(toRead, pointer.Pointer)
 			}
 		}
 	}
-	for some := range chunk.ByWeight(unstored, readBytes, (*avro.Pointer).Weight) {
-		if err := c.checkEvents(ctx, some, deleted); err != nil {
+	for some := range chunk.ByWeight(toRead, readBytes, (*avro.Pointer).Weight) {
+		if err := c.checkEvents(ctx, some, states, deleted); err != nil {
 			return nil, err
 		}
 	}
 	return deleted, c.saveAndMark(ctx)
 }
 
-// checkEvents reads events, and adds the pointers of the deleted ones. An entity's pointers must stand together.
-func (c *checker) checkEvents(ctx context.Context, pointers []*avro.Pointer, deleted deletedPointers) error {
+// hasSummary reports whether a subject's state speaks for its events. Run items have no state in common.
+func hasSummary(subject *deletion.Subject) bool {
+	return subject.State.Newest > 0 && subject.Kind != avro.KindRunItems
+}
+
+// mustRead reports whether a pointer's events may name a trace, a user, a session or a day that the tables do not show.
+func (c *checker) mustRead(subject *deletion.Subject, pointer candidate) bool {
+	if !hasSummary(subject) {
+		return true
+	}
+	// A trace's row keeps only its last user id once ClickHouse has merged its versions.
+	return c.deletesUsers[subject.ProjectID] && (!pointer.applied || subject.Kind == avro.KindTrace)
+}
+
+// checkEvents reads events, and adds the pointers of the deleted ones. An entity's pointers must be adjacent.
+func (c *checker) checkEvents(
+	ctx context.Context, pointers []*avro.Pointer, states map[entity.Key]entity.DeletionInfo, deleted deletedPointers,
+) error {
 	frames, err := c.Raw.Read(ctx, pointers)
 	if err != nil {
 		return err
 	}
 	var subjects []deletion.Subject
 	for i, pointer := range pointers {
-		if key := entity.KeyOf(pointer); i == 0 || key != subjects[len(subjects)-1].Key {
-			subjects = append(subjects, deletion.Subject{Key: key})
-		}
-		// Events that cannot be read name nothing.
-		input := entity.Input{Pointer: pointer}
-		if payload, err := frames[i].Payload(pointer); err == nil {
-			input, _ = entity.Read(pointer, payload, func(row.Adjustments) {})
-			input.Pointer = pointer
+		key := entity.KeyOf(pointer)
+		if i == 0 || key != subjects[len(subjects)-1].Key {
+			subjects = append(subjects, deletion.Subject{Key: key, State: states[key]})
 		}
 		subject := &subjects[len(subjects)-1]
-		subject.Deliveries = append(subject.Deliveries, input.Delivery())
+		subject.Deliveries = append(subject.Deliveries, deliveryOf(pointer, frames[i]))
 	}
 	results, err := c.Check(ctx, subjects)
 	if err != nil {
@@ -108,7 +133,7 @@ func (c *checker) checkEvents(ctx context.Context, pointers []*avro.Pointer, del
 	for i, subject := range subjects {
 		owner := c.adopt(&subject, &results[i])
 		for j, delivery := range subject.Deliveries {
-			expired := delivery.Dated > 0 && delivery.Dated <= results[i].Expired
+			expired := !hasSummary(&subject) && delivery.Dated > 0 && delivery.Dated <= results[i].Expired
 			if expired || results[i].Drops(delivery) {
 				deleted[pointers[j]] = owner
 			}
@@ -118,17 +143,27 @@ func (c *checker) checkEvents(ctx context.Context, pointers []*avro.Pointer, del
 	return nil
 }
 
+// deliveryOf describes a pointer's events. Events that cannot be read name nothing.
+func deliveryOf(pointer *avro.Pointer, frame raw.Frame) entity.Delivery {
+	var input entity.Input
+	if payload, err := frame.Payload(pointer); err == nil {
+		input, _ = entity.Read(pointer, payload, func(row.Adjustments) {})
+	}
+	input.Pointer = pointer
+	return input.Delivery()
+}
+
 // adopt returns the request of the round that deletes something of a subject, if there is one. A subject that lacks
-// its own marker becomes a target of that request, or else of any in its project.
+// its own marker becomes a target of that request, or else of the oldest request in its project.
 func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *task {
 	if result.Through == 0 && result.Expired < 0 && len(result.Targets) == 0 {
 		return nil
 	}
 	var owner *task
-	project := projectKey(subject.ProjectID)
-	for _, key := range append(subject.AppendKeys(nil), project) {
-		if jobs := c.targets[key]; owner == nil && jobs != nil {
-			owner = jobs[0]
+	for _, key := range append(subject.AppendKeys(nil), projectKey(subject.ProjectID)) {
+		if tasks := c.targets[key]; tasks != nil {
+			owner = tasks[0]
+			break
 		}
 	}
 	if !result.Unmarked {
@@ -142,25 +177,6 @@ func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *tas
 	return owner
 }
 
-// countErased does nothing for a nil task.
-func (t *task) countErased(pointer *avro.Pointer) {
-	if t == nil {
-		return
-	}
-	t.RawBytes += pointer.Length
-	subject := deletion.Subject{Key: entity.KeyOf(pointer)}
-	own := subject.OwnKey()
-	if target := t.target(own.Kind, own.ID); target != nil {
-		target.Found = true
-	}
-}
-
-func sortByPlace(pointers []*avro.Pointer) {
-	slices.SortFunc(pointers, func(a, b *avro.Pointer) int {
-		return cmp.Or(cmp.Compare(a.Object, b.Object), cmp.Compare(a.Offset, b.Offset))
-	})
-}
-
 // discardLetters closes the projects' dead letters that hold deleted events, which deletes their copies.
 func (r *round) discardLetters(ctx context.Context) error {
 	letters, err := r.Letters.List(ctx, deadletter.Filter{})
@@ -168,35 +184,37 @@ func (r *round) discardLetters(ctx context.Context) error {
 		return err
 	}
 	projects := r.tasksByProject()
-	var sources []*avro.Pointer
+	var candidates []candidate
 	letterOf := map[*avro.Pointer]int64{}
 	for _, letter := range letters {
 		if projects[letter.ProjectID] == nil {
 			continue
 		}
-		if len(letter.Sources) == 0 {
-			letter.Sources = []avro.Pointer{{
-				ProjectID: letter.ProjectID, Kind: letter.Kind, EntityID: letter.EntityID,
-				Arrival: row.TimeOf(letter.At),
+		sources := letter.Sources
+		if len(sources) == 0 {
+			sources = []avro.Pointer{{
+				ProjectID: letter.ProjectID,
+				Kind:      letter.Kind,
+				EntityID:  letter.EntityID,
+				Arrival:   row.TimeOf(letter.At),
 			}}
 		}
-		for i := range letter.Sources {
-			sources = append(sources, &letter.Sources[i])
-			letterOf[&letter.Sources[i]] = letter.ID
+		for i := range sources {
+			candidates = append(candidates, candidate{Pointer: &sources[i]})
+			letterOf[&sources[i]] = letter.ID
 		}
 	}
-	if len(sources) == 0 {
+	if len(candidates) == 0 {
 		return nil
 	}
-	deleted, err := r.newChecker().deletedOf(ctx, sources)
+	deleted, err := r.newChecker().deletedOf(ctx, candidates)
 	if err != nil || len(deleted) == 0 {
 		return err
 	}
-	var chosen deadletter.Filter
+	var ids []int64
 	for pointer := range deleted {
-		chosen.IDs = append(chosen.IDs, letterOf[pointer])
+		ids = append(ids, letterOf[pointer])
 	}
-	slices.Sort(chosen.IDs)
-	_, err = r.Letters.Discard(ctx, chosen)
-	return err
+	slices.Sort(ids)
+	return r.Letters.Erase(ctx, slices.Compact(ids))
 }

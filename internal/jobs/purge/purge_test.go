@@ -91,10 +91,10 @@ func TestErasureFindsRangesThatNoPointerLeadsTo(t *testing.T) {
 	unacknowledged := f.putObject(raw.Events, ann("unacknowledged"), bob("b3"))
 	orphan := f.putObject(raw.Dead, ann("orphan"))
 	unrelated := f.putObject(raw.Events, bob("stored"))
+	unrelated[0].Kind = avro.KindSpans
 	f.producePointers(whole[0], whole[1], lostTail[0], unrelated[0])
-	f.check(clickhouse.Insert(t.Context(), f.admin, row.Summaries, []*row.Summary{{
-		Key: entity.KeyOf(unrelated[0]).Hash(), ProjectID: "p", Kind: avro.KindTrace, ID: "stored",
-	}}))
+	f.commitPointers()
+	f.insertSummary(unrelated[0])
 	hour := time.Now().UTC().Format(raw.HourLayout)
 	oldOrphan := f.Raw.Folder(raw.Dead) + hour + "/p/format-1"
 	f.check(f.bucket.Put(t.Context(), oldOrphan, []byte("x")))

@@ -45,8 +45,16 @@ func (r *round) removeAll(ctx context.Context) error {
 	if err := r.removeRows(ctx); err != nil {
 		return err
 	}
+	// A dead letter may be all that ties a stored trace to its user.
+	before := r.targetCount()
+	lettersErr := r.discardLetters(ctx)
+	if r.targetCount() > before {
+		if err := r.removeRows(ctx); err != nil {
+			return err
+		}
+	}
 	mediaErr = errors.Join(mediaErr, r.unlinkTraces(ctx, r.ownersOf(avro.KindTrace).keys()))
-	if err := errors.Join(mediaErr, r.discardLetters(ctx)); err != nil {
+	if err := errors.Join(mediaErr, lettersErr); err != nil {
 		return err
 	}
 	// A higher checkpoint reveals a later restore of a backup that still has the rows.

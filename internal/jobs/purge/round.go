@@ -68,13 +68,15 @@ func (t *task) addMarked(kind, id string, through row.Time) bool {
 	return true
 }
 
-// add adds a target that may have no marker yet, or extends one. A new marker needs a new barrier.
+// add adds a target that may have no marker yet, or extends one. A stage may be storing the target at this
+// moment, so the request needs another last check.
 func (t *task) add(kind, id string, through row.Time) {
 	if t.addMarked(kind, id, through) {
 		t.Repeat = false
 		t.unsaved = true
 		t.marked = false
 		t.barrier = nil
+		t.Checked = 0
 	}
 }
 

@@ -40,7 +40,7 @@ func StoresOn(
 
 // Topics is Kafka.
 type Topics interface {
-	// Positions is as kafka.Positions. A group that has no commit in a partition is at its start.
+	// Positions is as kafka.Positions.
 	Positions(ctx context.Context, stage kafka.Stage) (map[int32]kafka.Position, error)
 	// Scan is as kafka.Cluster.Scan.
 	Scan(ctx context.Context, topic string, ranges map[int32]kafka.Range, f func([]*kgo.Record) error) error
@@ -51,7 +51,7 @@ type Topics interface {
 // Letters is the dead letters. Its methods are as those of deadletter.Queue.
 type Letters interface {
 	List(ctx context.Context, filter deadletter.Filter) ([]deadletter.Entry, error)
-	Discard(ctx context.Context, filter deadletter.Filter) (deadletter.Outcome, error)
+	Erase(ctx context.Context, ids []int64) error
 	DeleteOrphans(ctx context.Context, copies []string) error
 }
 

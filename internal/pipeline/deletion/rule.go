@@ -120,14 +120,7 @@ func check(s *Subject, found deletedThrough, expired row.Time) Result {
 }
 
 // deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0.
-//
-// A batch event that is older than the subject's state does not count, because a later one may have said whose the
-// subject is. If none has, the finished row names the user and the writer drops it. A span always counts: it keeps its
-// own user, whatever other spans say.
 func deletedBy(s *Subject, found deletedThrough, delivery entity.Delivery, kind string, ids []string) row.Time {
-	if s.Kind != avro.KindSpans && delivery.Arrival < s.State.Newest {
-		return 0
-	}
 	var latest row.Time
 	for _, id := range ids {
 		through := found[s.key(kind, id)]
@@ -138,7 +131,7 @@ func deletedBy(s *Subject, found deletedThrough, delivery entity.Delivery, kind 
 	return latest
 }
 
-// traceThrough also finds the traces of a deleted user that were still queued.
+// traceThrough also finds a trace that was sent with a deleted user's id, whatever its rows say.
 func traceThrough(s *Subject, found deletedThrough) row.Time {
 	for _, delivery := range s.Deliveries {
 		if deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs) > 0 {
@@ -163,7 +156,10 @@ func userSessions(s *Subject, found deletedThrough) []Target {
 func memberThrough(s *Subject, found deletedThrough) row.Time {
 	through := found[s.Key]
 	for _, delivery := range s.Deliveries {
-		through = max(through, deletedBy(s, found, delivery, KindSession, delivery.SessionIDs))
+		// A delivery that is older than the state does not count, because the score may have left that session since.
+		if delivery.Arrival >= s.State.Newest {
+			through = max(through, deletedBy(s, found, delivery, KindSession, delivery.SessionIDs))
+		}
 	}
 	traceDeleted := func(traceID string) bool { return found[s.key(avro.KindTrace, traceID)] > 0 }
 	state := s.State

@@ -51,6 +51,14 @@ func TestCheck(t *testing.T) {
 				State:      entity.DeletionInfo{Created: before, Newest: before + 1},
 				Deliveries: deliveries{{Arrival: before, UserIDs: ann}},
 			},
+			gone: true, unmarked: true, targets: []string{avro.KindTrace},
+		},
+		"a replayed event of a score that has left a deleted session since": {
+			subject: Subject{
+				Key:        key(avro.KindScore, "s"),
+				State:      entity.DeletionInfo{Created: before, Newest: before + 1},
+				Deliveries: deliveries{{Arrival: before, SessionIDs: anns}},
+			},
 		},
 		"a deleted user's span that a later span has overtaken": {
 			subject: Subject{
