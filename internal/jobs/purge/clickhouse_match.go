@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
@@ -73,6 +74,25 @@ func (c clickHouse) MembersOfTraces(ctx context.Context, kind string, traces []e
 				toUnixTimestamp64Micro(greatest(created_at, event_ts)) AS match_time
 			FROM %s FINAL WHERE %s`, t.name, isWanted("trace_id"))
 	})
+}
+
+func (c clickHouse) ExpiredMembers(ctx context.Context, kind string, cuts map[string]row.Time) ([]Match, error) {
+	t := tableNamed(entity.Key{Kind: kind}.Table())
+	var matches []Match
+	for projectID, cut := range cuts {
+		query := fmt.Sprintf(`
+			SELECT id AS match_id, toUnixTimestamp64Micro(event_ts) AS match_time FROM %[1]s FINAL
+			WHERE project_id = %[2]s AND %[3]s <= %[4]s AND event_ts > %[4]s AND event_ts > created_at`,
+			t.name, clickhouse.Quote(projectID), t.time, clickhouse.Time(cut))
+		found, err := selectCurrent[matchRow](ctx, c, t.name, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range found {
+			matches = append(matches, Match{From: projectKey(projectID), ID: m.ID, Time: row.Time(m.Micros)})
+		}
+	}
+	return matches, nil
 }
 
 func (c clickHouse) LastTimes(ctx context.Context, traces []entity.Key) ([]Match, error) {

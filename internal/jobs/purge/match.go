@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
@@ -166,6 +167,24 @@ func (r *round) matchMembersWithoutRows(ctx context.Context) error {
 		trace := entity.Key{ProjectID: key.ProjectID, Kind: avro.KindTrace, ID: state.TraceID}
 		for _, t := range traces[trace] {
 			t.addMember(key.Kind, key.ID, state.Newest)
+		}
+	}
+	return nil
+}
+
+// matchExpiredMembers adds the observations and scores that a retention is about to remove, and that have events which
+// arrived after the cut. An update need not carry a date, so without a marker a replay would make a new row of it.
+func (r *round) matchExpiredMembers(ctx context.Context) error {
+	cuts := r.cuts()
+	maps.DeleteFunc(cuts, func(_ string, cut row.Time) bool { return cut == deletion.Forever })
+	projects := r.ownersOf(avro.KindProject)
+	for _, kind := range memberKinds {
+		matches, err := r.Matcher.ExpiredMembers(ctx, kind, cuts)
+		if err != nil {
+			return err
+		}
+		for _, match := range matches {
+			projects[match.From][0].add(kind, match.ID, deletion.EndOf(match.Time))
 		}
 	}
 	return nil

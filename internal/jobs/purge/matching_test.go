@@ -20,6 +20,7 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/media"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 func TestASessionIsNotTakenForOneUsersOwnWhileAGapIsOpen(t *testing.T) {
@@ -122,4 +123,28 @@ func TestAUserIsFoundInEventsThatTheRowsDoNotShow(t *testing.T) {
 			t.Errorf("for the trace %s, blanked is %v", pointers[i].EntityID, frame.Blanked())
 		}
 	}
+}
+
+// dropsUpdate reports whether a processor would drop an observation's update that arrived so long ago.
+func (f *fixture) dropsUpdate(id string, age time.Duration) bool {
+	subject := deletion.Subject{
+		Key:        entity.Key{ProjectID: "p", Kind: avro.KindObservation, ID: id},
+		Deliveries: []entity.Delivery{{Arrival: stamps(age).EventTS, TraceID: "t"}},
+	}
+	return must(f.Check(f.t.Context(), []deletion.Subject{subject}))[0].Gone
+}
+
+func TestAReplayDoesNotUndoARetention(t *testing.T) {
+	f := newFixture(t)
+	const old, recent = 100 * time.Hour, time.Hour
+	f.insertObservation("updated-lately", "t", old, recent)
+	f.insertObservation("untouched", "t", old, old)
+	f.insertObservation("stays", "t", recent, 0)
+	f.check(f.SetRetention(t.Context(), "p", 2))
+	f.start()
+	f.await("SELECT id FROM observations", "stays")
+	if !f.dropsUpdate("updated-lately", recent) || f.dropsUpdate("stays", recent) {
+		t.Error("a replay must lose the expired observation's update, and only that")
+	}
+	f.want("SELECT count() FROM tracefold_deletions FINAL WHERE project_id = 'p'", "1")
 }

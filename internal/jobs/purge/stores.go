@@ -74,6 +74,9 @@ type Matcher interface {
 	// MembersOfTraces reads the live versions of observations or of scores, as kind says.
 	// Time is the later of a row's created_at and event_ts.
 	MembersOfTraces(ctx context.Context, kind string, traces []entity.Key) ([]Match, error)
+	// ExpiredMembers is MembersOfTraces for the rows that have expired, as Tables.SearchExpired says, and have been
+	// updated after their cut: event_ts is later than both the cut and created_at. From is the project's key.
+	ExpiredMembers(ctx context.Context, kind string, cuts map[string]row.Time) ([]Match, error)
 	// ObservationsInSummaries returns the observations that the traces' summaries name: the SubKey of those of
 	// entity.KindMembers, and what follows "observation/" in the SubKey of those of entity.KindLogRecords.
 	ObservationsInSummaries(ctx context.Context, traces []entity.Key) ([]entity.Key, error)

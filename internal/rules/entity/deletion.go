@@ -1,6 +1,8 @@
 package entity
 
 import (
+	"cmp"
+
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/batch"
@@ -74,9 +76,11 @@ func (in Input) Delivery() Delivery {
 		delivery.TraceID = in.logs[0].TraceID
 		delivery.Dated = max(delivery.Dated, spanlogs.Date(in.logs[i].Time, delivery.Arrival))
 	}
+	var lastSent row.Time
 	for i := range in.events {
 		event := &in.events[i]
 		delivery.Dated = max(delivery.Dated, dateOf(event))
+		lastSent = max(lastSent, event.Time)
 		if event.Score != nil {
 			delivery.SessionIDs = appendID(delivery.SessionIDs, event.Score.SessionID.Str())
 		}
@@ -87,6 +91,7 @@ func (in Input) Delivery() Delivery {
 			delivery.TraceID = traceNamed(event, in.Pointer.EntityID)
 		}
 	}
+	delivery.Dated = cmp.Or(delivery.Dated, lastSent)
 	return delivery
 }
 
@@ -112,6 +117,7 @@ func traceNamed(event *batch.Event, id string) string {
 	}
 }
 
+// dateOf returns the time that an event gives its row, or 0.
 func dateOf(event *batch.Event) row.Time {
 	switch {
 	case event.Trace != nil && event.Trace.Timestamp != nil:
@@ -119,6 +125,6 @@ func dateOf(event *batch.Event) row.Time {
 	case event.Observation != nil && event.Observation.StartTime != nil:
 		return *event.Observation.StartTime
 	default:
-		return event.Time
+		return 0
 	}
 }
