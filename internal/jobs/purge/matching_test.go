@@ -4,6 +4,7 @@ package purge
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -147,4 +148,16 @@ func TestAReplayDoesNotUndoARetention(t *testing.T) {
 		t.Error("a replay must lose the expired observation's update, and only that")
 	}
 	f.want("SELECT count() FROM tracefold_deletions FINAL WHERE project_id = 'p'", "1")
+
+	// Once the retention is lifted, old rows may be sent anew, but a replay still cannot bring back the removed ones.
+	f.check(f.SetRetention(t.Context(), "p", 0))
+	write := func(dated, created time.Duration) deletion.Write {
+		summary := row.Summary{ProjectID: "p", Kind: avro.KindSpans, ID: "t", Time: stamps(dated).CreatedAt}
+		owner := deletion.Owner{Created: stamps(created).CreatedAt}
+		return deletion.Write{Write: &avro.Write{Summaries: []row.Summary{summary}}, Owner: owner}
+	}
+	writes := []deletion.Write{write(old, recent), write(recent, recent), write(old, -recent)}
+	if got := must(f.DeletedWrites(t.Context(), writes)); !slices.Equal(got, []bool{true, false, false}) {
+		t.Errorf("of an expired, a recent and a newly imported row, a writer would drop %v", got)
+	}
 }

@@ -37,6 +37,9 @@ func (r *round) removeAll(ctx context.Context) error {
 	if err := r.matchMarkers(ctx); err != nil {
 		return err
 	}
+	if err := r.RecordCuts(ctx, r.cuts()); err != nil {
+		return err
+	}
 	if err := r.matchExpiredMembers(ctx); err != nil {
 		return err
 	}

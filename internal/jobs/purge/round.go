@@ -142,7 +142,7 @@ func (r *round) eachProject(f func(projectID string) error) error {
 }
 
 // cuts returns the last expired moment of each project that a request deletes or applies a retention to.
-// If a retention has been lengthened since its request, the longer one counts.
+// If a retention has been lengthened since its request, the longer one counts, unless the removal had begun.
 func (r *round) cuts() map[string]row.Time {
 	cuts := map[string]row.Time{}
 	for _, t := range r.tasks {
@@ -150,7 +150,11 @@ func (r *round) cuts() map[string]row.Time {
 		if target == nil {
 			continue
 		}
-		through := min(target.Through, r.Expired(t.ProjectID))
+		expired := r.Expired(t.ProjectID)
+		if t.Removed == 0 && target.Through == r.RemovedThrough(t.ProjectID) && t.Origin == deletion.OriginRetention {
+			expired = target.Through
+		}
+		through := min(target.Through, expired)
 		if through > 0 {
 			cuts[t.ProjectID] = max(cuts[t.ProjectID], through)
 		}

@@ -15,6 +15,9 @@ type Deletions struct {
 	// Projects holds when each deleted project was deleted.
 	Projects *Table[time.Time]
 
+	// Expiries holds the most that a retention has removed. That stays removed when the retention is lengthened.
+	Expiries *Table[Expiry]
+
 	failures *Table[DeletionFailures]
 }
 
@@ -23,8 +26,15 @@ func newDeletions(c *Catalog) Deletions {
 		Marked:    newTable[bool](c, "marked"),
 		Retention: newTable[int](c, "retention"),
 		Projects:  newTable[time.Time](c, "deleted_project"),
+		Expiries:  newTable[Expiry](c, "expiry"),
 		failures:  newTable[DeletionFailures](c, "deletion_failures"),
 	}
+}
+
+// Expiry says that the rows which were dated up to Cut, and had been created by At, were removed.
+type Expiry struct {
+	Cut time.Time `json:"cut"`
+	At  time.Time `json:"at"`
 }
 
 // DeletionFailures are the requests to delete whose last attempt has failed.

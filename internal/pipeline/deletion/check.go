@@ -1,6 +1,7 @@
 package deletion
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tracefold/tracefold/avro"
@@ -117,7 +118,8 @@ func OwnerOf(anyRow any) Owner {
 func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, error) {
 	deleted := make([]bool, len(writes))
 	var subjects []Subject
-	var places []int
+	// writeOf gives the index of each subject's write.
+	var writeOf []int
 	for i, write := range writes {
 		for j := range write.Summaries {
 			summary := &write.Summaries[j]
@@ -125,17 +127,20 @@ func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, er
 			if key.Table() == "" || !s.Concerns(key.ProjectID) {
 				continue
 			}
-			deleted[i] = summary.Time <= s.Expired(key.ProjectID)
-			subjects = append(subjects, subjectOfWrite(key, summary, write.Owner))
-			places = append(places, i)
+			subject := subjectOfWrite(key, summary, write.Owner)
+			deleted[i] = s.rowExpired(key.ProjectID, summary.Time, cmp.Or(write.Created, subject.State.Created))
+			subjects = append(subjects, subject)
+			writeOf = append(writeOf, i)
 		}
 	}
 	results, err := s.CheckAndRequeue(ctx, subjects)
 	if err != nil {
 		return nil, err
 	}
-	for n, result := range results {
-		deleted[places[n]] = deleted[places[n]] || result.Gone
+	for i, result := range results {
+		if result.Gone {
+			deleted[writeOf[i]] = true
+		}
 	}
 	return deleted, nil
 }
