@@ -108,15 +108,32 @@ func (c clickHouse) OldParts(ctx context.Context) ([]string, error) {
 		Table string `col:"table"`
 		Name  string `col:"name"`
 	}
-	quoted := make([]string, len(tables))
-	for i, t := range tables {
-		quoted[i] = clickhouse.Quote(t.name)
-	}
 	parts, err := clickhouse.Select[part](ctx, c.db, `SELECT table, name FROM system.parts
-		WHERE database = currentDatabase() AND NOT active AND table IN `+setOf(quoted))
+		WHERE database = currentDatabase() AND NOT active AND table IN `+tableNamesSQL())
 	names := make([]string, len(parts))
 	for i, p := range parts {
 		names[i] = p.Table + "/" + p.Name
 	}
 	return names, err
+}
+
+func (c clickHouse) IDs(ctx context.Context) ([]string, error) {
+	type identity struct {
+		ID string `col:"id"`
+	}
+	found, err := clickhouse.Select[identity](ctx, c.db, `SELECT toString(uuid) AS id FROM system.tables
+		WHERE database = currentDatabase() AND name IN `+tableNamesSQL())
+	ids := make([]string, len(found))
+	for i, table := range found {
+		ids[i] = table.ID
+	}
+	return ids, err
+}
+
+func tableNamesSQL() string {
+	quoted := make([]string, len(tables))
+	for i, t := range tables {
+		quoted[i] = clickhouse.Quote(t.name)
+	}
+	return setOf(quoted)
 }

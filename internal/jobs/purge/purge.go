@@ -170,7 +170,39 @@ func (l *leader) compareWithBucket(ctx context.Context) error {
 	if err := l.Sync(ctx); err != nil {
 		return err
 	}
-	return l.CatchUp(ctx)
+	if err := l.CatchUp(ctx); err != nil {
+		return err
+	}
+	if err := l.resubmitRestores(ctx); err != nil {
+		return err
+	}
+	ids, err := l.Tables.IDs(ctx)
+	if err != nil {
+		return err
+	}
+	return l.NoteTables(ctx, ids)
+}
+
+// resubmitRestores makes up for a process that has held a project's reads, and has died before it could submit the
+// request that lets them go on.
+func (l *leader) resubmitRestores(ctx context.Context) error {
+	underWay := map[string]bool{}
+	l.queue.each(func(e *entry) {
+		if e.Origin == deletion.OriginRestore && e.Removed == 0 {
+			underWay[e.ProjectID] = true
+		}
+	})
+	restored := l.Catalog.Deletions.Restored
+	for _, projectID := range restored.IDs() {
+		since, held := restored.Get(projectID)
+		if !held || underWay[projectID] || time.Since(since) < restoreInterval {
+			continue
+		}
+		if _, err := l.SubmitRestore(ctx, projectID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // submitRetentions has each project's old data deleted, whenever another day of it has expired.
@@ -206,5 +238,5 @@ func Restore(ctx context.Context, config Config) error {
 		tasks[i] = newTask(own, progress{})
 	}
 	r := &round{Purger: &Purger{Config: config}, tasks: tasks, retrying: true, save: config.Submit}
-	return r.removeAll(ctx)
+	return r.removeStep(ctx)
 }

@@ -73,6 +73,9 @@ func TestDeletionsOutliveClickHouseAndKafka(t *testing.T) {
 		deletion.Trace{ProjectID: "p", ID: "by-user"},
 		deletion.Trace{ProjectID: "doomed", ID: "by-project"},
 	)
+	if f.CheckReadable(ctx, "p") == nil || f.CheckReadable(ctx, "brief") != nil {
+		t.Error("reads must wait in the project whose deleted rows are back, and only there")
+	}
 	if days, _ := f.Catalog.Deletions.Retention.Get("brief"); days != 2 {
 		t.Errorf("the retention is %d days", days)
 	}
@@ -80,9 +83,16 @@ func TestDeletionsOutliveClickHouseAndKafka(t *testing.T) {
 	stop = f.start()
 	f.await(allTraces, "returned stays")
 	f.await("SELECT id FROM scores", "stays")
+	f.eventually(func() error { return f.CheckReadable(ctx, "p") })
+
+	// One table is restored by itself.
+	f.exec("CREATE TABLE restored AS traces")
+	f.exec("INSERT INTO restored SELECT * FROM backup_traces UNION ALL SELECT * FROM traces")
+	f.exec("EXCHANGE TABLES restored AND traces")
+	f.await(allTraces, "returned stays")
 	stop()
 
-	// Rows that come back without the markers' table are found when an operator says so.
+	// Rows that are put back into a table are found when an operator says so.
 	f.exec("INSERT INTO events_full SELECT * FROM backup_events_full")
 	f.check(Restore(ctx, f.Config))
 	f.want(allTraces, "returned stays")

@@ -84,6 +84,9 @@ func (r *round) removeStep(ctx context.Context) error {
 		return err
 	}
 	for _, t := range r.tasks {
+		if err := r.ResumeReads(ctx, t.Request); err != nil {
+			return err
+		}
 		t.Removed = deletion.Now()
 	}
 	return nil

@@ -125,6 +125,8 @@ type Tables interface {
 	Rewrite(ctx context.Context, table string, partitions []string) error
 	// OldParts returns the names of the parts that have been replaced, and whose files are still there.
 	OldParts(ctx context.Context) ([]string, error)
+	// IDs returns an id for each table. A table that is dropped and restored gets a new one.
+	IDs(ctx context.Context) ([]string, error)
 	// Unavailable reports whether the server is down or overloaded, so that no one request is to blame for an error.
 	Unavailable(ctx context.Context, err error) bool
 }

@@ -14,9 +14,12 @@ type Deletions struct {
 	Retention *Table[int]
 	// Projects holds when each deleted project was deleted.
 	Projects *Table[time.Time]
-
 	// Expiries holds the most that a retention has removed. That stays removed when the retention is lengthened.
 	Expiries *Table[Expiry]
+	// Restored holds when ClickHouse was found to have gone back in time, until the deleted rows are removed again.
+	Restored *Table[time.Time]
+	// TableIDs is not filed by project. It holds every id that one of ClickHouse's tables has been seen to have.
+	TableIDs *Table[bool]
 
 	failures *Table[DeletionFailures]
 }
@@ -27,6 +30,8 @@ func newDeletions(c *Catalog) Deletions {
 		Retention: newTable[int](c, "retention"),
 		Projects:  newTable[time.Time](c, "deleted_project"),
 		Expiries:  newTable[Expiry](c, "expiry"),
+		Restored:  newTable[time.Time](c, "restored"),
+		TableIDs:  newTable[bool](c, "table_id"),
 		failures:  newTable[DeletionFailures](c, "deletion_failures"),
 	}
 }

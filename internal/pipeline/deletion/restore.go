@@ -34,7 +34,7 @@ func (s *Service) catchUp(ctx context.Context) (row.Time, error) {
 	case inBucket == 0:
 		err = s.copyMarkersToBucket(ctx)
 	case inTable < inBucket:
-		_, err = s.restore(ctx)
+		err = s.holdReadsAndRestore(ctx)
 	default:
 		return inTable, nil
 	}
@@ -53,6 +53,34 @@ func (s *Service) Restore(ctx context.Context) ([]*Request, error) {
 	return s.restore(ctx)
 }
 
+// NoteTables takes the ids of the tables that hold tenants' rows. A table that is restored by itself, without the
+// markers and their checkpoint, shows only by its new id.
+func (s *Service) NoteTables(ctx context.Context, ids []string) error {
+	known := s.Catalog.Deletions.TableIDs
+	added := map[string]bool{}
+	for _, id := range ids {
+		if _, seen := known.Get(id); !seen {
+			added[id] = true
+		}
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	if known.Len() > 0 {
+		if err := s.holdReadsAndRestore(ctx); err != nil {
+			return err
+		}
+	}
+	return known.PutAll(ctx, added)
+}
+
+func (s *Service) concernedProjects() []string {
+	deletions := s.Catalog.Deletions
+	projectIDs := slices.Concat(deletions.Marked.IDs(), deletions.Projects.IDs(), deletions.Retention.IDs())
+	slices.Sort(projectIDs)
+	return slices.Compact(projectIDs)
+}
+
 // restore writes every marker of the journal again. It then submits a request for each project that deletion
 // concerns, which removes and erases whatever rows the markers name.
 func (s *Service) restore(ctx context.Context) ([]*Request, error) {
@@ -62,22 +90,25 @@ func (s *Service) restore(ctx context.Context) ([]*Request, error) {
 	if err := s.copyMarkersToTable(ctx); err != nil {
 		return nil, fmt.Errorf("restore the markers of deletions: %w", err)
 	}
-	deletions := s.Catalog.Deletions
-	projectIDs := slices.Concat(deletions.Marked.IDs(), deletions.Projects.IDs(), deletions.Retention.IDs())
-	slices.Sort(projectIDs)
 	var submitted []*Request
-	for _, projectID := range slices.Compact(projectIDs) {
-		r := NewRequest(projectID, OriginRestore)
-		r.Repeat = true
-		if through := s.Expired(projectID); through > 0 {
-			r.Targets = []Target{NewTarget(avro.KindProject, "", through)}
-		}
-		if err := s.Submit(ctx, r); err != nil {
+	for _, projectID := range s.concernedProjects() {
+		request, err := s.SubmitRestore(ctx, projectID)
+		if err != nil {
 			return nil, err
 		}
-		submitted = append(submitted, r)
+		submitted = append(submitted, request)
 	}
 	return submitted, nil
+}
+
+// SubmitRestore submits a request that stands for all that has been deleted in a project.
+func (s *Service) SubmitRestore(ctx context.Context, projectID string) (*Request, error) {
+	request := NewRequest(projectID, OriginRestore)
+	request.Repeat = true
+	if through := s.Expired(projectID); through > 0 {
+		request.Targets = []Target{NewTarget(avro.KindProject, "", through)}
+	}
+	return request, s.Submit(ctx, request)
 }
 
 func (s *Service) copyMarkersToTable(ctx context.Context) error {

@@ -49,6 +49,11 @@ type Service struct {
 	readingCheckpoint *semaphore.Weighted
 	checkpoint        row.Time
 	checkpointReadAt  time.Time
+
+	// checkingReads guards whether the table was found behind the bucket, and when to look again.
+	checkingReads *semaphore.Weighted
+	behind        bool
+	nextReadCheck time.Time
 }
 
 // New returns a service. The stores stay the caller's.
@@ -59,6 +64,7 @@ func New(current *catalog.Catalog, store raw.Store, markers MarkerTable) *Servic
 		markers:           markers,
 		repairing:         semaphore.NewWeighted(1),
 		catchingUp:        semaphore.NewWeighted(1),
+		checkingReads:     semaphore.NewWeighted(1),
 		readingCheckpoint: semaphore.NewWeighted(1),
 	}
 }
