@@ -40,13 +40,14 @@ func (c clickHouse) selectMatches(
 	return matches, nil
 }
 
-func (c clickHouse) TracesOfUsers(ctx context.Context, users []entity.Key) ([]Match, error) {
+func (c clickHouse) TracesOfUsers(ctx context.Context, users []entity.Key, limit int) ([]Match, error) {
 	return c.selectMatches(ctx, users, []string{row.Traces, row.EventsFull, row.EventsCore}, func(t table) string {
 		return fmt.Sprintf(`
 			SELECT toString(project_id) AS match_project, ifNull(user_id, '') AS match_from, %s AS match_id,
 				ifNull(session_id, '') AS match_session, toUnixTimestamp64Micro(min(created_at)) AS match_time
-			FROM %s WHERE %s GROUP BY match_project, match_from, match_id, match_session`,
-			t.traceColumn(), t.name, isWanted("user_id"))
+			FROM %s WHERE %s GROUP BY match_project, match_from, match_id, match_session
+			ORDER BY match_time, match_id, match_session LIMIT %d BY match_project, match_from`,
+			t.traceColumn(), t.name, isWanted("user_id"), limit)
 	})
 }
 

@@ -1,6 +1,7 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -83,6 +84,7 @@ type fixture struct {
 	Client *kgo.Client
 	// admin has all rights in the fixture's database, and limited only Langfuse's.
 	admin, limited *clickhouse.Client
+	pageSize       int
 	// writersPaused keeps the stages' offsets where they are.
 	writersPaused atomic.Bool
 }
@@ -149,6 +151,7 @@ func (f *fixture) start() (stop func()) {
 	ctx, cancel := context.WithCancel(f.t.Context())
 	var running sync.WaitGroup
 	purger := New(f.Config)
+	purger.pageSize = cmp.Or(f.pageSize, defaultPageSize)
 	running.Go(func() { purger.Run(ctx) })
 	running.Go(func() { f.commitAsWriters(ctx, purger) })
 	stop = func() {

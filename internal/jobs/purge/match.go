@@ -37,10 +37,17 @@ func (r *round) matchAll(ctx context.Context) error {
 	}
 }
 
-// matchTracesOfUsers adds every trace of which any version has the user, and notes the trace's sessions.
+// matchTracesOfUsers adds a page of the traces of which any version has the user, and notes their sessions.
+// The next page shows once the rows of this one are removed.
 func (r *round) matchTracesOfUsers(ctx context.Context) error {
 	users := r.ownersOf(avro.KindUser)
-	matches, err := r.Matcher.TracesOfUsers(ctx, users.keys())
+	for user, tasks := range users {
+		users[user] = slices.DeleteFunc(tasks, r.hasFullPage)
+		if len(users[user]) == 0 {
+			delete(users, user)
+		}
+	}
+	matches, err := r.Matcher.TracesOfUsers(ctx, users.keys(), r.pageSize)
 	if err != nil {
 		return err
 	}

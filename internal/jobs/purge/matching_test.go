@@ -4,6 +4,7 @@ package purge
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -159,5 +160,38 @@ func TestAReplayDoesNotUndoARetention(t *testing.T) {
 	writes := []deletion.Write{write(old, recent), write(recent, recent), write(old, -recent)}
 	if got := must(f.DeletedWrites(t.Context(), writes)); !slices.Equal(got, []bool{true, false, false}) {
 		t.Errorf("of an expired, a recent and a newly imported row, a writer would drop %v", got)
+	}
+}
+
+func TestAUsersTracesAreDeletedAPageAtATime(t *testing.T) {
+	f := newFixture(t)
+	f.eraseAtOnce()
+	f.pageSize = 4
+	const count = 10
+	traces := []trace{{project: "p", id: "later", user: "ann", age: -time.Hour}}
+	for n := range count {
+		traces = append(traces, trace{project: "p", id: fmt.Sprint("t", n), user: "ann", session: "anns"})
+	}
+	f.insertTraces(traces...)
+	f.insertScore(row.Score{ID: "of-first", TraceID: new("t0")})
+	id := must(f.DeleteUsers(t.Context(), "p", "ann"))
+	f.start()
+
+	status := f.awaitState("p", id, deletion.StateErased)
+	if want := (deletion.Matched{Traces: count, Scores: 1, Sessions: 1}); status.Matched != want {
+		t.Errorf("the deletion has matched %+v", status.Matched)
+	}
+	f.want(allTraces+showHidden, "later")
+	children := 0
+	must(f.Journal().EachPage(t.Context(), deletion.Done, func(page []*deletion.Request) error {
+		for _, request := range page {
+			if request.Parent == id {
+				children++
+			}
+		}
+		return nil
+	}))
+	if children != count/f.pageSize {
+		t.Errorf("%d children were done when their parent was", children)
 	}
 }

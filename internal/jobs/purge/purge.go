@@ -57,14 +57,20 @@ type Config struct {
 // Purger carries out the requests. Only one should lead at a time.
 type Purger struct {
 	Config
-	metrics metrics
+	metrics  metrics
+	pageSize int
 	// rewriting lets one erasure at a time read, change and write back an object.
 	rewriting *semaphore.Weighted
 }
 
 // New registers the purger's metrics.
 func New(config Config) *Purger {
-	return &Purger{Config: config, metrics: newMetrics(config.Monitor), rewriting: semaphore.NewWeighted(1)}
+	return &Purger{
+		Config:    config,
+		metrics:   newMetrics(config.Monitor),
+		pageSize:  defaultPageSize,
+		rewriting: semaphore.NewWeighted(1),
+	}
 }
 
 // SubmitRecords handles the topic in which the first release has left the deletions that it had not erased.
@@ -237,6 +243,7 @@ func Restore(ctx context.Context, config Config) error {
 		own.Repeat = true
 		tasks[i] = newTask(own, progress{})
 	}
-	r := &round{Purger: &Purger{Config: config}, tasks: tasks, retrying: true, save: config.Submit}
+	purger := &Purger{Config: config, pageSize: defaultPageSize}
+	r := &round{Purger: purger, tasks: tasks, retrying: true, save: config.Submit}
 	return r.removeStep(ctx)
 }

@@ -36,6 +36,7 @@ func newEntry(r *deletion.Request, p progress) *entry {
 	e.ID = strings.Clone(r.ID)
 	e.ProjectID = strings.Clone(r.ProjectID)
 	e.Origin = deletion.Origin(strings.Clone(string(r.Origin)))
+	e.Parent = strings.Clone(r.Parent)
 	e.Error = strings.Clone(r.Error)
 	return e
 }
@@ -86,26 +87,18 @@ func (q *queue) each(f func(*entry)) {
 	}
 }
 
-// claim marks the oldest entries that are ready for a step as busy, and returns copies of them. It takes either
-// those whose retry has come, or those that have not failed. No project can fill a round by itself.
+// claim marks the oldest entries that are ready for a step as busy, and returns copies of them.
+// No project can fill a round by itself.
 func (q *queue) claim(s step, retrying bool, now time.Time) []*entry {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var ready []*entry
-	due := false
-	for _, e := range q.entries {
-		if e.busy || (e.Failures > 0) != retrying || now.Before(e.retryAt) || !s.ready(e, now) {
-			continue
-		}
-		ready = append(ready, e)
-		due = due || retrying || s.delay == 0 || now.Sub(e.Received.Std()) >= s.delay
-	}
-	if !due {
+	ready := q.readyFor(s, retrying, now)
+	if len(ready) == 0 {
 		return nil
 	}
-	slices.SortFunc(ready, func(a, b *entry) int {
-		return cmp.Or(cmp.Compare(a.Received, b.Received), cmp.Compare(a.ProjectID, b.ProjectID), cmp.Compare(a.ID, b.ID))
-	})
+	if s.delay > 0 && !retrying && now.Sub(ready[0].Received.Std()) < s.delay {
+		return nil
+	}
 	var claimed []*entry
 	total := 0
 	byProject := map[string]int{}
@@ -120,6 +113,27 @@ func (q *queue) claim(s step, retrying bool, now time.Time) []*entry {
 		claimed = append(claimed, new(*e))
 	}
 	return claimed
+}
+
+// readyFor returns the entries that can take a step, the oldest first: with retrying those whose retry is due, and
+// otherwise those that have not failed. The caller holds the lock.
+func (q *queue) readyFor(s step, retrying bool, now time.Time) []*entry {
+	var ready []*entry
+	waiting := map[string]bool{}
+	for _, e := range q.entries {
+		if e.Parent != "" && s.waitsFor != nil && s.waitsFor(e) {
+			waiting[e.Parent] = true
+		}
+		hasFailed := e.Failures > 0
+		if !e.busy && hasFailed == retrying && !now.Before(e.retryAt) && s.ready(e, now) {
+			ready = append(ready, e)
+		}
+	}
+	ready = slices.DeleteFunc(ready, func(e *entry) bool { return waiting[e.ID] })
+	slices.SortFunc(ready, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.Received, b.Received), cmp.Compare(a.ID, b.ID))
+	})
+	return ready
 }
 
 // minWeight is how many targets a request counts as at least, for the reading and writing of its object.

@@ -32,6 +32,8 @@ type step struct {
 	action string
 	// ready reports whether a request can take the step.
 	ready func(*entry, time.Time) bool
+	// waitsFor, if set, reports whether a request must leave the step until this child of it has come further.
+	waitsFor func(child *entry) bool
 	// delay holds all ready requests back until one of them is that old.
 	delay      time.Duration
 	maxTargets int
@@ -42,7 +44,13 @@ func (p *Purger) steps() []step {
 	return []step{
 		{action: "mark a deletion", ready: readyForMarkers, maxTargets: removalTargets, run: (*round).matchAll},
 		{action: "finish a deletion", ready: readyForRemoval, maxTargets: removalTargets, run: (*round).removeStep},
-		{action: "finish a recheck", ready: readyForCheck, maxTargets: removalTargets, run: (*round).checkStep},
+		{
+			action:     "finish a recheck",
+			ready:      readyForCheck,
+			waitsFor:   func(child *entry) bool { return child.Checked == 0 },
+			maxTargets: removalTargets,
+			run:        (*round).checkStep,
+		},
 		{
 			action:     "finish an erasure",
 			ready:      readyForErasure,
@@ -50,7 +58,13 @@ func (p *Purger) steps() []step {
 			maxTargets: erasureTargets,
 			run:        (*round).eraseStep,
 		},
-		{action: "close a deletion", ready: readyForClosing, maxTargets: erasureTargets, run: (*round).closeStep},
+		{
+			action:     "close a deletion",
+			ready:      readyForClosing,
+			waitsFor:   func(*entry) bool { return true },
+			maxTargets: erasureTargets,
+			run:        (*round).closeStep,
+		},
 	}
 }
 
@@ -84,6 +98,13 @@ func (r *round) removeStep(ctx context.Context) error {
 		return err
 	}
 	for _, t := range r.tasks {
+		if r.hasFullPage(t) {
+			// The request comes back for its next page, along with whatever has arrived meanwhile.
+			if err := r.splitOff(ctx, t); err != nil {
+				return err
+			}
+			continue
+		}
 		if err := r.ResumeReads(ctx, t.Request); err != nil {
 			return err
 		}
@@ -182,7 +203,10 @@ func (l *leader) attempt(ctx context.Context, s step, tasks []*task, retrying bo
 	return s.run(&round{Purger: l.Purger, tasks: tasks, retrying: retrying, save: l.saveOpen}, ctx)
 }
 
+// saveOpen writes a request to the journal, and queues it if it is new.
 func (l *leader) saveOpen(ctx context.Context, request *deletion.Request) error {
+	// A write that fails may have been carried out. If it has not, the next step drops the entry.
+	defer l.queue.add(request)
 	return l.Journal().Put(ctx, deletion.Open, request)
 }
 

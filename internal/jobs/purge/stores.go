@@ -66,7 +66,8 @@ type Media interface {
 // reads every stored version of the rows that are not deleted.
 type Matcher interface {
 	// TracesOfUsers reads the table of traces and the events tables. Time is a row's created_at.
-	TracesOfUsers(ctx context.Context, users []entity.Key) ([]Match, error)
+	// Of each user's matches in a table, it may return only the oldest so many as limit says.
+	TracesOfUsers(ctx context.Context, users []entity.Key, limit int) ([]Match, error)
 	// SessionsWithUsers returns a match for each session that has a trace or a span with any user. Only From is set.
 	SessionsWithUsers(ctx context.Context, sessions []entity.Key) ([]Match, error)
 	// ScoresOfSessions reads the table of scores. Time is a row's created_at.

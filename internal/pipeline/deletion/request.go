@@ -58,6 +58,12 @@ type Request struct {
 	// Repeat says that other requests hold all of its markers, so it need not be kept once it is erased.
 	Repeat bool `col:"repeat"`
 
+	// Parent is the id of the request that has matched the targets and has handed them over, if any.
+	Parent string `col:"parent"`
+	// ChildTraces and ChildScores count what this request has found and has handed to its children.
+	ChildTraces int64 `col:"child_traces"`
+	ChildScores int64 `col:"child_scores"`
+
 	Received row.Time `col:"received"`
 	// NotBefore delays the removal of rows, but not the markers.
 	NotBefore row.Time `col:"not_before"`

@@ -77,7 +77,7 @@ func (r *Request) state() string {
 }
 
 func (r *Request) matched() Matched {
-	var matched Matched
+	matched := Matched{Traces: int(r.ChildTraces), Scores: int(r.ChildScores)}
 	userSessions := 0
 	for _, t := range r.Targets {
 		switch {
