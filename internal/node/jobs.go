@@ -73,8 +73,10 @@ func (n *node) isCandidate() bool {
 func (n *node) startElectedJobs() (leads func() bool) {
 	sweeperMonitor := n.newMonitor("sweeper")
 	deletionMonitor := n.newMonitor(jobs.ElectionStage)
+	n.gaps.CheckAtStart()
 	purger := purge.New(purge.Config{
 		Service:    n.deletions,
+		FindGaps:   n.gaps.Check,
 		Stores:     purge.StoresOn(n.kafka, n.client, n.clickhouse, n.raw, n.Log),
 		Media:      n.media,
 		Monitor:    deletionMonitor,
@@ -86,7 +88,7 @@ func (n *node) startElectedJobs() (leads func() bool) {
 	n.reporter.Unpriced = surveyor.Latest
 	all := []jobs.Job{
 		purger,
-		jobs.Func(n.gaps.Start(func() bool { return true })),
+		n.gaps,
 		surveyor,
 		sweeper.New(sweeper.Config{
 			Kafka: n.kafka, Raw: n.raw, Monitor: sweeperMonitor, Retention: n.RawRetention,

@@ -61,7 +61,8 @@ func compare(topic string, mark topicMark, now topicView) (found []catalog.Gap, 
 	next = topicMark{ID: now.id, Numbering: mark.Numbering, Partitions: map[int32]partitionMark{}}
 	kept := map[int32]partitionMark{}
 	for partition, was := range mark.Partitions {
-		switch end := now.partitions[partition].end; {
+		end := now.partitions[partition].end
+		switch {
 		case mark.ID != now.id:
 			lose(catalog.GapRemade, partition, was.Handled, was.End)
 		case end < was.End:
@@ -84,9 +85,9 @@ func compare(topic string, mark topicMark, now topicView) (found []catalog.Gap, 
 	return found, next
 }
 
-// news returns the entry to write for a gap that was found, unless the known ones already say as much.
+// entryFor returns the catalog's entry for a gap that was found, and whether that differs from the known entries.
 // A partition that keeps losing records has one open gap, which grows.
-func news(known []catalog.Gap, found catalog.Gap) (entry catalog.Gap, isNew bool) {
+func entryFor(known []catalog.Gap, found catalog.Gap) (entry catalog.Gap, changed bool) {
 	for _, gap := range known {
 		if gap.ID == found.ID && found.ToOffset <= gap.ToOffset {
 			return gap, false

@@ -57,7 +57,7 @@ func TestEveryLostRecordIsInAGap(t *testing.T) {
 		check := func(writesMark bool) {
 			found, next := compare("t", mark, view("a", at))
 			for _, gap := range found {
-				if entry, isNew := news(known, gap); isNew {
+				if entry, isNew := entryFor(known, gap); isNew {
 					known = []catalog.Gap{entry}
 				}
 			}
@@ -100,11 +100,11 @@ func TestAFilledGapIsNotReportedAgain(t *testing.T) {
 	found, _ := compare("t", topicMark{}, view("a", position{40, 30, 80}))
 	filled := found[0]
 	filled.ClosedAt = time.Now()
-	if _, isNew := news([]catalog.Gap{filled}, found[0]); isNew {
+	if _, isNew := entryFor([]catalog.Gap{filled}, found[0]); isNew {
 		t.Error("the same loss is new")
 	}
 	found, _ = compare("t", topicMark{}, view("a", position{45, 30, 80}))
-	if entry, isNew := news([]catalog.Gap{filled}, found[0]); !isNew || !entry.ClosedAt.IsZero() {
+	if entry, isNew := entryFor([]catalog.Gap{filled}, found[0]); !isNew || !entry.ClosedAt.IsZero() {
 		t.Errorf("a further loss gives %+v", entry)
 	}
 }

@@ -43,7 +43,8 @@ func (r *round) advance(names kafka.Names, now map[string]topicView) (done bool)
 				}
 			}
 		}
-		r.steps, r.targets = r.steps[1:], nil
+		r.steps = r.steps[1:]
+		r.targets = nil
 	}
 	return true
 }

@@ -36,12 +36,13 @@ func (w *Watcher) readers() []kafka.Stage {
 	return readers
 }
 
-// look returns the last checkpoint and what Kafka says now, and brings the catalog up to date.
+// readState returns the last checkpoint and what Kafka says now, and brings the catalog up to date.
 //
-// The order of the questions matters. Each answer can only have grown since the one before it, so a pipeline that
-// moves meanwhile never looks like a loss.
-func (w *Watcher) look(ctx context.Context) (last checkpoint, now map[string]topicView, err error) {
-	if last, err = w.readCheckpoint(ctx); err != nil {
+// The order of the reads matters: the checkpoint, the starts, the commits, the ends. Each can only have grown since
+// the one before it was read, so a pipeline that moves meanwhile never looks like a loss.
+func (w *Watcher) readState(ctx context.Context) (last checkpoint, now map[string]topicView, err error) {
+	last, err = w.readCheckpoint(ctx)
+	if err != nil {
 		return last, nil, err
 	}
 	var topics []string
@@ -63,7 +64,8 @@ func (w *Watcher) look(ctx context.Context) (last checkpoint, now map[string]top
 	}
 	commits := map[string]map[int32]kafka.Commit{}
 	for _, reader := range w.readers() {
-		if commits[reader.Topic], err = kafka.Commits(ctx, w.Admin, reader); err != nil {
+		commits[reader.Topic], err = kafka.Commits(ctx, w.Admin, reader)
+		if err != nil {
 			return last, nil, err
 		}
 	}
@@ -86,14 +88,14 @@ func (w *Watcher) look(ctx context.Context) (last checkpoint, now map[string]top
 }
 
 func listed(offsets kadm.ListedOffsets, err error) (kadm.ListedOffsets, error) {
-	if err = errors.Join(err, offsets.Error()); err != nil {
+	if err := errors.Join(err, offsets.Error()); err != nil {
 		return nil, fmt.Errorf("list offsets: %w", err)
 	}
 	return offsets, nil
 }
 
-// noteOffsets deals with a group's offsets that are lost or make no sense.
-func (w *Watcher) noteOffsets(ctx context.Context, reader kafka.Stage, mark topicMark, now topicView) {
+// checkCommits warns of a group's commits that are lost, and resets those that lie past their partition's end.
+func (w *Watcher) checkCommits(ctx context.Context, reader kafka.Stage, mark topicMark, now topicView) {
 	for partition, at := range now.partitions {
 		was := mark.Partitions[partition]
 		if at.commit == noCommit && was.Commit > at.start && mark.ID == now.id {
@@ -162,7 +164,7 @@ func (w *Watcher) checkClickHouse(ctx context.Context, last checkpoint) error {
 	}
 	gap := catalog.Gap{ID: fmt.Sprintf("clickhouse/%d", last.Sequence), Cause: catalog.GapRestored}
 	// The next checkpoint is due at once, so that the loss is not found again.
-	w.written = time.Time{}
+	w.writtenAt = time.Time{}
 	return w.file(ctx, []catalog.Gap{gap}, from)
 }
 

@@ -33,7 +33,7 @@ const (
 	idleInterval = time.Minute
 )
 
-// Watcher is safe for concurrent use, also by several processes. Its parts stay the caller's.
+// Watcher is safe for concurrent use, also by several processes. Its clients stay the caller's.
 type Watcher struct {
 	Kafka      *kafka.Cluster
 	Admin      *kadm.Client
@@ -44,47 +44,53 @@ type Watcher struct {
 	// Retention is how long raw events are kept, or zero if that is not known.
 	Retention time.Duration
 
-	// mu is held during a check.
-	mu      sync.Mutex
-	round   *round
-	written time.Time
+	// mu is held during a check, and guards the rest.
+	mu    sync.Mutex
+	round *round
+	// writtenAt is when this process last wrote a checkpoint.
+	writtenAt time.Time
 }
 
-// Start makes a first check, before the stages move anything, and returns the loop that makes the others whenever
-// leads says that it is this process's turn.
-func (w *Watcher) Start(leads func() bool) (run func(context.Context)) {
-	failing := false
-	check := func(ctx context.Context, timeout time.Duration) {
-		limited, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		err := w.Check(limited)
-		if err != nil && !failing && ctx.Err() == nil {
-			w.Log.Warn("cannot look for gaps, will try again", "error", err)
-		}
-		failing = err != nil
-	}
+// CheckAtStart logs the open gaps and looks for new ones. It is called before the stages move any offset.
+func (w *Watcher) CheckAtStart() {
 	for _, gap := range w.Catalog.OpenGaps() {
 		w.report(gap)
 	}
-	check(context.Background(), briefTimeout)
-	return func(ctx context.Context) {
-		for range pace.Every(ctx, checkInterval) {
-			if leads() {
-				check(ctx, checkTimeout)
-			}
-		}
-		if !failing {
-			check(context.WithoutCancel(ctx), briefTimeout)
-		}
+	if err := w.checkWithin(context.Background(), briefTimeout); err != nil {
+		w.warn(err)
 	}
 }
+
+// Run checks until ctx ends, and then once more, so that the checkpoint is current after a stop.
+func (w *Watcher) Run(ctx context.Context) {
+	failing := false
+	for range pace.Every(ctx, checkInterval) {
+		err := w.checkWithin(ctx, checkTimeout)
+		if err != nil && !failing && ctx.Err() == nil {
+			w.warn(err)
+		}
+		failing = err != nil
+	}
+	if !failing {
+		// The next leader's first check makes up for a failure.
+		_ = w.checkWithin(context.WithoutCancel(ctx), briefTimeout)
+	}
+}
+
+func (w *Watcher) checkWithin(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return w.Check(ctx)
+}
+
+func (w *Watcher) warn(err error) { w.Log.Warn("cannot look for gaps, will try again", "error", err) }
 
 // Check files the gaps that Kafka and ClickHouse have now, and writes the next checkpoint.
 func (w *Watcher) Check(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	began := time.Now().UTC()
-	last, now, err := w.look(ctx)
+	last, now, err := w.readState(ctx)
 	if err != nil {
 		return err
 	}
@@ -96,27 +102,28 @@ func (w *Watcher) Check(ctx context.Context) error {
 		lost, mark := compare(reader.Topic, last.Topics[name], now[reader.Topic])
 		found = append(found, lost...)
 		next.Topics[name] = mark
-		w.noteOffsets(ctx, reader, last.Topics[name], now[reader.Topic])
+		w.checkCommits(ctx, reader, last.Topics[name], now[reader.Topic])
 	}
 	if err := w.file(ctx, found, last.StoredThrough); err != nil {
 		return err
 	}
-	withoutClickHouse := w.checkClickHouse(ctx, last)
+	// While ClickHouse is down, the checkpoint of Kafka must still advance.
+	clickHouseErr := w.checkClickHouse(ctx, last)
 	next.StoredThrough = w.storedThrough(last.StoredThrough, began, now)
 
 	moved := !reflect.DeepEqual(last.Topics, next.Topics) || next.StoredThrough.Before(last.StoredThrough)
-	if !moved && time.Since(w.written) < idleInterval {
-		return withoutClickHouse
+	if !moved && time.Since(w.writtenAt) < idleInterval {
+		return clickHouseErr
 	}
-	// ClickHouse gets the checkpoint first, so that its copy is never the older one by our doing.
-	if withoutClickHouse == nil {
-		withoutClickHouse = w.writeClickHouse(ctx, &next)
+	// ClickHouse gets the checkpoint first, so that only a loss can make its copy the older one.
+	if clickHouseErr == nil {
+		clickHouseErr = w.writeClickHouse(ctx, &next)
 	}
 	if err := w.writeCheckpoint(ctx, next); err != nil {
 		return err
 	}
-	w.written = time.Now()
-	return withoutClickHouse
+	w.writtenAt = time.Now()
+	return clickHouseErr
 }
 
 // markName leaves out the topic's prefix, so that a move to another prefix is seen as the loss that it is.
@@ -124,8 +131,8 @@ func (w *Watcher) markName(topic string) string {
 	return strings.TrimPrefix(topic, string(w.Kafka.Names))
 }
 
-// storedThrough returns the next checkpoint's time. That stays before every open gap, so that a second loss, or a
-// backup that is made meanwhile, is not taken to have what the first one lost.
+// storedThrough returns the next checkpoint's time. That time stays before every open gap, because a backup that is
+// made while a gap is open lacks the gap's events too.
 func (w *Watcher) storedThrough(through, began time.Time, now map[string]topicView) time.Time {
 	open := w.Catalog.OpenGaps()
 	for _, gap := range open {
@@ -141,7 +148,8 @@ func (w *Watcher) storedThrough(through, began time.Time, now map[string]topicVi
 		w.round = newRound(w.Kafka.Names, began)
 	}
 	if w.round.advance(w.Kafka.Names, now) {
-		through, w.round = w.round.began, nil
+		through = w.round.began
+		w.round = nil
 	}
 	return through
 }
@@ -151,7 +159,7 @@ func (w *Watcher) storedThrough(through, began time.Time, now map[string]topicVi
 func (w *Watcher) Skipped(ctx context.Context, topic string, partition int32, resumesAt int64) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	last, now, err := w.look(ctx)
+	last, now, err := w.readState(ctx)
 	if err != nil {
 		return err
 	}
@@ -173,18 +181,23 @@ func (w *Watcher) OpenSince(ctx context.Context) (since []time.Time, err error) 
 	return since, nil
 }
 
-// file writes to the catalog, and logs, what it does not know of the gaps. All events before from were stored.
+// file logs the gaps that are new or have grown, and writes them to the catalog. All events before from were stored.
 func (w *Watcher) file(ctx context.Context, found []catalog.Gap, from time.Time) error {
 	if len(found) == 0 {
 		return nil
 	}
-	known, entries := w.Catalog.Gaps.All(), map[string]catalog.Gap{}
+	known := w.Catalog.Gaps.All()
+	rawExpiredBefore := time.Now().Add(-w.Retention).UTC()
+	entries := map[string]catalog.Gap{}
 	for _, gap := range found {
 		gap.From = from
-		if expired := time.Now().Add(-w.Retention).UTC(); w.Retention > 0 && !from.IsZero() && from.Before(expired) {
-			gap.ExpiredBefore = expired
+		// A ClickHouse without any checkpoint has lost rows of every age.
+		mayBeOld := !from.IsZero() || gap.Cause == catalog.GapRestored
+		if w.Retention > 0 && mayBeOld && from.Before(rawExpiredBefore) {
+			gap.ExpiredBefore = rawExpiredBefore
 		}
-		if entry, isNew := news(known, gap); isNew {
+		entry, changed := entryFor(known, gap)
+		if changed {
 			entry.To = w.endOf(ctx, entry)
 			entries[entry.ID] = entry
 		}
@@ -203,7 +216,7 @@ func (w *Watcher) report(gap catalog.Gap) {
 	w.Log.Error("there is a gap: run `tracefold recover`", "gap", gap.String())
 }
 
-// endOf returns a time by which all that a gap has lost had arrived: that of the first record after it, or else now.
+// endOf returns a time by which all of a gap's events had arrived: that of the first record after the gap, or else now.
 func (w *Watcher) endOf(ctx context.Context, gap catalog.Gap) time.Time {
 	now := time.Now().UTC()
 	if gap.Cause != catalog.GapTrimmed {
