@@ -1,4 +1,4 @@
-// Package catalog holds projects, keys, prices and what operators have ordered, and a copy of them in memory.
+// Package catalog holds projects, keys, prices and operators' settings, and a copy of them in memory.
 //
 // A Kafka topic orders the changes and spreads them. The bucket has every change before it is acknowledged, and a
 // copy is the merge of both, so the topic may be trimmed or lost.
@@ -45,7 +45,7 @@ type Catalog struct {
 	// Projects are filed by id, and Keys by public key.
 	Projects *Table[Project]
 	Keys     *Table[Key]
-	// Models are the projects' own, and Imported those of a price list, both by id.
+	// Models are the projects' own, and Imported are those of a price list, both by id.
 	Models, Imported *Table[pricing.Model]
 	ScoreConfigs     *Table[scoreconfig.Config]
 	// Connectors are filed by the stage's name, and Tenants by project id. Both are absent until an operator acts.
@@ -56,8 +56,8 @@ type Catalog struct {
 	// Exports are filed by their id.
 	Exports *Table[Export]
 	// Gaps are filed by their id.
-	Gaps    *Table[Gap]
-	layouts *Table[int32]
+	Gaps            *Table[Gap]
+	partitionCounts *Table[int32]
 	// pseudonymKeys are secret, and are filed by ids that sort by age.
 	pseudonymKeys *Table[string]
 	// Deletions says which projects have had something deleted, or have a retention.
@@ -68,10 +68,11 @@ type Catalog struct {
 	source Source
 	syncs  singleflight.Group
 
-	topic   Topic
-	store   raw.Store
-	log     *slog.Logger
-	tables  map[string]func(avro.CatalogEntry) error
+	topic  Topic
+	store  raw.Store
+	log    *slog.Logger
+	tables map[string]func(avro.CatalogEntry) error
+	// stop ends the goroutines that running waits for.
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
@@ -82,7 +83,7 @@ type Catalog struct {
 	// mu also guards the tables' items.
 	mu       sync.RWMutex
 	versions versions
-	// changes counts those that the bucket must have.
+	// changes counts the changes that the bucket must have.
 	changes int
 	// next is the offset of the first entry that is not applied yet.
 	next int64
@@ -90,7 +91,7 @@ type Catalog struct {
 	partial bool
 	// startOver makes the copy read the topic anew.
 	startOver context.CancelFunc
-	// stuck is why the copy is not whole.
+	// stuck is why the copy is not whole, or nil.
 	stuck error
 	// advanced is closed and replaced when next or stuck changes.
 	advanced chan struct{}
@@ -123,7 +124,7 @@ func OpenTopic(ctx context.Context, topic Topic, store raw.Store, log *slog.Logg
 	c.Replays = newTable[Replay](c, replayKind)
 	c.Exports = newTable[Export](c, "export")
 	c.Gaps = newTable[Gap](c, "gap")
-	c.layouts = newTable[int32](c, "layout")
+	c.partitionCounts = newTable[int32](c, "layout")
 	c.pseudonymKeys = newTable[string](c, "pseudonym_key")
 	c.Deletions = newDeletions(c)
 	c.langfuse = newTable[Langfuse](c, "langfuse")
@@ -134,7 +135,7 @@ func OpenTopic(ctx context.Context, topic Topic, store raw.Store, log *slog.Logg
 		c.Close()
 		return nil, err
 	}
-	c.trySave(ctx, bucketPatience)
+	c.trySave(ctx, bucketTimeout)
 	c.running.Go(func() { c.keepSaved(background) })
 	return c, nil
 }
@@ -148,11 +149,11 @@ func (c *Catalog) Close() {
 
 // write appends entries of one kind, and returns once this copy and the bucket have them.
 func (c *Catalog) write(ctx context.Context, entries ...avro.CatalogEntry) error {
-	lasting := len(entries) == 0 || entries[0].Kind != replayKind
-	if lasting && c.store.Objects == nil {
+	needsBucket := len(entries) == 0 || entries[0].Kind != replayKind
+	if needsBucket && c.store.Objects == nil {
 		return ErrNoBucket
 	}
-	if err := c.append(ctx, entries); err != nil || !lasting {
+	if err := c.append(ctx, entries); err != nil || !needsBucket {
 		return err
 	}
 	if err := c.Save(ctx); err != nil {
@@ -186,19 +187,21 @@ func (c *Catalog) append(ctx context.Context, entries []avro.CatalogEntry) error
 	return c.Sync(ctx)
 }
 
-// Prices returns the models as they stand.
+// Prices returns the current models.
 func (c *Catalog) Prices() *pricing.Book {
 	c.bookMu.Lock()
 	defer c.bookMu.Unlock()
 	c.mu.RLock()
 	changes := c.Models.changes + c.Imported.changes
 	c.mu.RUnlock()
-	switch {
-	case c.book != nil && c.bookAt == changes:
-	case c.source != nil:
-		c.book, c.bookAt = pricing.BookOf(c.Models.All()), changes
-	default:
-		c.book, c.bookAt = pricing.NewBook(c.Imported.All(), c.Models.All()), changes
+	if c.book != nil && c.bookAt == changes {
+		return c.book
 	}
+	if c.source != nil {
+		c.book = pricing.BookOf(c.Models.All())
+	} else {
+		c.book = pricing.NewBook(c.Imported.All(), c.Models.All())
+	}
+	c.bookAt = changes
 	return c.book
 }

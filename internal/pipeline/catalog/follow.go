@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// partialKind is that of a record which says that the topic has lost records, so that it must not be used without
-	// the bucket. It comes before the first change that is written after the loss.
+	// partialKind marks a record which says that the topic has lost records, and must not be used without the
+	// bucket. That record comes before the first change that is written after the loss.
 	partialKind = "partial"
-	// bucketPatience is how long a topic that looks whole waits for the bucket.
-	bucketPatience = 3 * time.Second
+	// bucketTimeout is how long a topic that looks whole waits for the bucket.
+	bucketTimeout = 3 * time.Second
 	// notReading is the value of Catalog.next until the topic's start is known.
 	notReading = -1
 )
@@ -27,7 +27,9 @@ func (c *Catalog) follow(ctx context.Context) {
 	for ctx.Err() == nil {
 		reading, startOver := c.topic.UntilRemade(ctx)
 		c.update(func() {
-			c.next, c.startOver, c.partial = notReading, startOver, false
+			c.next = notReading
+			c.startOver = startOver
+			c.partial = false
 			clear(c.versions.inTopic)
 		})
 		err := c.read(reading)
@@ -88,11 +90,13 @@ func (c *Catalog) applyAll(records []*kgo.Record, end int64, bucketErr error) er
 	return nil
 }
 
-// readBucket merges the bucket into the copy. If that fails for a topic that looks whole, it only returns why.
+// readBucket merges the bucket into the copy. A topic that looks whole can be used without the bucket, so the
+// failure is then returned as bucketErr.
 func (c *Catalog) readBucket(ctx context.Context, start, end int64) (bucketErr, err error) {
-	looksWhole, timeout := start == 0 && end > 0, writeTimeout
+	looksWhole := start == 0 && end > 0
+	timeout := writeTimeout
 	if looksWhole {
-		timeout = bucketPatience
+		timeout = bucketTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -122,7 +126,7 @@ func (c *Catalog) halt(ctx context.Context, err error) error {
 	return err
 }
 
-// update changes the copy, and wakes those who wait for it.
+// update changes the copy, and wakes the callers of Sync.
 func (c *Catalog) update(change func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -179,7 +183,8 @@ func (c *Catalog) Err() error {
 // Sync returns once the copy has every change that was complete when Sync was called.
 func (c *Catalog) Sync(ctx context.Context) error {
 	c.mu.RLock()
-	before, startOver := c.next, c.startOver
+	before := c.next
+	startOver := c.startOver
 	c.mu.RUnlock()
 	end, err := c.topic.End(ctx)
 	if err != nil {
@@ -192,7 +197,9 @@ func (c *Catalog) Sync(ctx context.Context) error {
 	}
 	for {
 		c.mu.RLock()
-		next, stuck, advanced := c.next, c.stuck, c.advanced
+		next := c.next
+		stuck := c.stuck
+		advanced := c.advanced
 		c.mu.RUnlock()
 		stale := lost && next == before
 		if stuck != nil || (next >= end && !stale) {

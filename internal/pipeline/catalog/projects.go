@@ -61,27 +61,33 @@ func checkName(name string) error {
 	return nil
 }
 
-// ValidID reports whether a project's id is safe in an object key. The folder "_" is that of no project.
+// ValidID reports whether a project's id is safe in an object key. The folder "_" belongs to no project.
 var ValidID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`).MatchString
+
+var errInvalidID = errors.New("an id must be 1 to 100 letters, digits, '-' and '_', and start with a letter or digit")
 
 // CreateProject adds a project to the organisation of that name, which is created with its first project.
 func (c *Catalog) CreateProject(ctx context.Context, id, name, organization string) (Project, error) {
 	_, exists := c.Projects.Get(id)
-	if _, deleted := c.Deletions.Projects.Get(id); exists || deleted {
+	_, deleted := c.Deletions.Projects.Get(id)
+	if exists || deleted {
 		return Project{}, fmt.Errorf("a project has, or had, the id %s", id)
 	}
 	if !ValidID(id) {
-		return Project{}, errors.New("an id must be 1 to 100 letters, digits, '-' and '_', and start with a letter or digit")
+		return Project{}, errInvalidID
 	}
-	name, organization = strings.TrimSpace(name), strings.TrimSpace(organization)
+	name = strings.TrimSpace(name)
+	organization = strings.TrimSpace(organization)
 	if err := errors.Join(checkName(name), checkName(organization)); err != nil {
 		return Project{}, err
 	}
 	now := time.Now().UTC()
 	project := Project{ID: id, Name: name, CreatedAt: now, Organization: Organization{NewID(), organization, now}}
-	for _, sibling := range c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Organization.Name, organization) }) {
+	siblings := c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Organization.Name, organization) })
+	for _, sibling := range siblings {
 		if strings.EqualFold(sibling.Name, name) {
-			return Project{}, fmt.Errorf("the organisation %q already has a project %q, with the id %s", organization, sibling.Name, sibling.ID)
+			return Project{}, fmt.Errorf("the organisation %q already has a project %q, with the id %s",
+				organization, sibling.Name, sibling.ID)
 		}
 		project.Organization = sibling.Organization
 	}
@@ -96,7 +102,9 @@ func (c *Catalog) FindProject(idOrName string) (Project, error) {
 	if project, found := c.Projects.Get(idOrName); found {
 		return project, nil
 	}
-	switch named := c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Name, strings.TrimSpace(idOrName)) }); len(named) {
+	name := strings.TrimSpace(idOrName)
+	named := c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Name, name) })
+	switch len(named) {
 	case 0:
 		return Project{}, fmt.Errorf("no project has the id or name %q", idOrName)
 	case 1:
@@ -109,7 +117,12 @@ func (c *Catalog) FindProject(idOrName string) (Project, error) {
 // CreateKey adds a key pair to a project. The secret that it returns is stored nowhere.
 func (c *Catalog) CreateKey(ctx context.Context, projectID string) (key Key, secret string, err error) {
 	secret = "sk-lf-" + uuid.NewString()
-	key = Key{PublicKey: "pk-lf-" + uuid.NewString(), ProjectID: projectID, SecretHash: hashSecret(secret), CreatedAt: time.Now().UTC()}
+	key = Key{
+		PublicKey:  "pk-lf-" + uuid.NewString(),
+		ProjectID:  projectID,
+		SecretHash: hashSecret(secret),
+		CreatedAt:  time.Now().UTC(),
+	}
 	return key, secret, c.Keys.Put(ctx, key.PublicKey, key)
 }
 

@@ -15,7 +15,7 @@ import (
 // pseudonymPrefix starts every pseudonym. Pseudonyms are stored, so their definition must not change.
 const pseudonymPrefix = "masked-"
 
-// Pseudonyms returns the function that gives what stands for a project's user or session id once it is masked.
+// Pseudonyms returns the function that gives the pseudonym of a project's masked user or session id.
 // It makes the secret key, unless there is one.
 //
 // Two processes that start together may each make a key. Both are kept: the older serves for new rows as soon as a

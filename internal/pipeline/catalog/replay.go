@@ -19,16 +19,17 @@ type Replay struct {
 	To   time.Time `json:"to"`
 	// Rebuild is passed on to its pointers.
 	Rebuild bool `json:"rebuild,omitempty"`
-	// StartedAt is when it was planned, and UpdatedAt when it was last saved. FinishedAt is zero until its rows are stored.
+	// StartedAt is when the replay was planned, and UpdatedAt when it was last saved.
+	// FinishedAt is zero until its rows are stored.
 	StartedAt  time.Time `json:"startedAt"`
 	UpdatedAt  time.Time `json:"updatedAt"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	// Records counts those of all projects that it has to look through, and Left holds the rest of them, by topic.
+	// Records counts the records of all projects that the replay has to read. Left holds the unread ones, by topic.
 	Records int64                            `json:"records"`
 	Left    map[string]map[int32]kafka.Range `json:"left,omitempty"`
-	// Events counts those that have been sent again.
+	// Events counts the events that have been sent again.
 	Events int64 `json:"events"`
 }
 
 // Layouts returns each number of partitions that keys have been spread over, which is where to look for old pointers.
-func (c *Catalog) Layouts() []int32 { return c.layouts.All() }
+func (c *Catalog) Layouts() []int32 { return c.partitionCounts.All() }

@@ -15,7 +15,8 @@ var (
 	// ErrBlocked refuses a valid key whose organisation may not ingest.
 	ErrBlocked = errors.New("the organisation is blocked")
 	// ErrLangfuseOwns refuses a change to what is read from Langfuse.
-	ErrLangfuseOwns = errors.New("this installation runs beside Langfuse, which keeps projects, keys, retentions, models, score configs and uploaded media")
+	ErrLangfuseOwns = errors.New("this installation runs beside Langfuse, which keeps " +
+		"projects, keys, retentions, models, score configs and uploaded media")
 )
 
 // Credentials are what a request came with.
@@ -79,7 +80,7 @@ func (c *Catalog) SyncSource(ctx context.Context) error {
 }
 
 // SyncProjects is Sync for projects, keys, models and score configs, wherever they come from. Concurrent callers share
-// one question, so that requests cannot load the server that is asked.
+// one call, so that requests with unknown keys cannot overload Kafka or Postgres.
 func (c *Catalog) SyncProjects() error {
 	ctx, cancel := context.WithTimeout(context.Background(), keyTimeout)
 	defer cancel()

@@ -46,7 +46,8 @@ func (t *Table[T]) apply(entry avro.CatalogEntry) error {
 func (t *Table[T]) Replace(items map[string]T) {
 	t.catalog.mu.Lock()
 	defer t.catalog.mu.Unlock()
-	t.items, t.replaced = items, true
+	t.items = items
+	t.replaced = true
 	t.changes++
 }
 

@@ -24,7 +24,7 @@ func (v versioned) outranks(other versioned) bool {
 	return v.value > other.value
 }
 
-// versions merges what the topic and the bucket say of each item. The highest version stands.
+// versions merges what the topic and the bucket say of each item. The highest version wins.
 type versions struct {
 	items map[itemKey]versioned
 	// inTopic holds the version of each item's last record, among those that have been read since the topic's start.
@@ -43,7 +43,7 @@ func (v *versions) ofRecord(entry avro.CatalogEntry, at time.Time) versioned {
 	return versioned{entry.Value, v.inTopic[key]}
 }
 
-// merge reports whether the value is now the one that stands.
+// merge keeps a value if it outranks the known one, and reports whether it does.
 func (v *versions) merge(key itemKey, value versioned) bool {
 	if !value.outranks(v.items[key]) {
 		return false
