@@ -90,7 +90,8 @@ func TestEveryLostRecordIsInAGap(t *testing.T) {
 		if len(lost) == 0 && len(known) == 0 {
 			continue
 		}
-		if len(lost) == 0 || len(known) != 1 || known[0].FromOffset != lost[0] || known[0].ToOffset != lost[len(lost)-1]+1 {
+		oneGap := len(lost) > 0 && len(known) == 1
+		if !oneGap || known[0].FromOffset != lost[0] || known[0].ToOffset != lost[len(lost)-1]+1 {
 			t.Fatalf("seed %d: %v are lost, and the gaps are %+v", seed, lost, known)
 		}
 	}

@@ -10,18 +10,19 @@ import (
 // positions gives how far each of some stages has come in each partition.
 type positions map[string]map[int32]kafka.Position
 
-// barrier is passed when no stage is left that can have begun to store a row before a request's markers were written.
+// barrier is passed once every row that a stage had begun to store before a request's markers were written is stored.
 //
 // A writer looks up markers for each batch, so only the records that its topic held at that moment can slip past
 // them. Propagation and the evaluators copy what the writers have stored, so they are waited for next. The processor
 // is not: all that it sends goes through a writer.
 type barrier struct {
-	// writers and followers hold the ends of their topics. followers is set once the writers have reached theirs.
+	// writers and followers hold the ends that their topics had. The followers are propagation and the evaluators, and
+	// their ends are taken once the writers have reached theirs.
 	writers, followers positions
 	passed             atomic.Bool
 }
 
-// advance takes the stages' positions. Those of the followers must have been read after those of the writers.
+// advance takes the stages' positions. The followers' positions must have been read after the writers'.
 func (b *barrier) advance(writers, followers positions) {
 	if b.writers == nil {
 		b.writers = writers
@@ -35,7 +36,7 @@ func (b *barrier) advance(writers, followers positions) {
 }
 
 // haveReached reports whether the commits are at the ends that the topics had earlier. A topic that is shorter now
-// has been made anew, and its records with it.
+// has been recreated, and its records are gone.
 func (now positions) haveReached(earlier positions) bool {
 	for stage, partitions := range earlier {
 		for partition, then := range partitions {

@@ -39,14 +39,15 @@ func (r *round) blankEvents(ctx context.Context) error {
 	return errors.New("the raw objects keep showing more events to erase")
 }
 
-// eventsPass finds every range of the projects' raw objects once. Kafka has the pointers to nearly all, and an
-// object's index is read only where those do not cover it: its request was never acknowledged, or they are lost.
+// eventsPass finds every range of the projects' raw objects once. Kafka has the pointers to nearly all of them.
+// An object's index is read only if the pointers do not cover the object, because its request was never acknowledged
+// or because they have been lost.
 type eventsPass struct {
 	*checker
-	// covered is filed by a hash of the object's key, and does not change once Kafka has been read.
-	seed    maphash.Seed
+	// covered is filed by a hash of the object's key, which is made with seed.
 	covered map[uint64]raw.Coverage
-
+	seed    maphash.Seed
+	// gathered are the pointers that wait for the next flush.
 	gathered []candidate
 	// unsearched counts each project's objects that have neither an index nor a pointer.
 	unsearched map[string]int64
@@ -61,7 +62,7 @@ func (e *eventsPass) run(ctx context.Context) error {
 		}
 	}
 	for _, projectID := range slices.Sorted(maps.Keys(e.byProject)) {
-		err := e.eachHour(ctx, raw.Events, projectID, latest(), func(keys []string) error {
+		err := e.eachHour(ctx, raw.Events, projectID, afterAllObjects(), func(keys []string) error {
 			return e.readIndexes(ctx, slices.DeleteFunc(keys, e.coveredByPointers))
 		})
 		if err != nil {

@@ -6,9 +6,10 @@ import (
 	"sync/atomic"
 )
 
-// leftovers are what may still hold erased rows, cannot be searched, and is deleted by itself within minutes.
+// leftovers are the files that may still hold erased rows. They cannot be searched, and the servers delete them by
+// themselves within minutes.
 type leftovers struct {
-	// parts are those that ClickHouse had replaced when its active parts were found clean.
+	// parts are the parts that ClickHouse had replaced when its active parts were found clean.
 	parts map[string]bool
 	// writers says which row records had been stored by then. The sweeper trims them.
 	writers positions
@@ -32,8 +33,9 @@ func (p *Purger) noteLeftovers(ctx context.Context) (*leftovers, error) {
 	return left, p.Topics.FreeHandled(ctx)
 }
 
-func (l *leftovers) anyIn(oldParts []string, writers positions) bool {
-	for stage, partitions := range l.writers {
+// anyIn reports whether the servers still have any of the leftovers. A topic's last record is never trimmed.
+func (left *leftovers) anyIn(oldParts []string, writers positions) bool {
+	for stage, partitions := range left.writers {
 		for partition, then := range partitions {
 			at := writers[stage][partition]
 			if at.Start < min(then.Committed, at.End-1) {
@@ -41,9 +43,10 @@ func (l *leftovers) anyIn(oldParts []string, writers positions) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(oldParts, func(part string) bool { return l.parts[part] })
+	return slices.ContainsFunc(oldParts, func(part string) bool { return left.parts[part] })
 }
 
+// watchLeftovers notes which requests' leftovers have gone.
 func (l *leader) watchLeftovers(ctx context.Context) error {
 	waiting := map[*leftovers]bool{}
 	l.queue.each(func(e *entry) {

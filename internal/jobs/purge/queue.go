@@ -10,12 +10,16 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 )
 
-// progress is what a leader knows of a request beyond the journal. The next leader does without it.
+// progress is what a leader knows of a request beyond the journal. The next leader starts without it, and
+// repeats some work.
 type progress struct {
-	// marked says that the markers are written, and erasedEarly that erasure has not waited for the last check.
-	marked, erasedEarly bool
-	// barrier is what the last check waits for, and leftovers what closing does.
-	barrier   *barrier
+	// marked says that the markers are written.
+	marked bool
+	// erasedEarly says that erasure has run, perhaps without waiting for the last check.
+	erasedEarly bool
+	// barrier is what the last check waits for.
+	barrier *barrier
+	// leftovers are what closing waits for.
 	leftovers *leftovers
 	retryAt   time.Time
 }

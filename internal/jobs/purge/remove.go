@@ -88,7 +88,9 @@ func (r *round) removeRows(ctx context.Context) error {
 		}
 		targets := r.ownersOf(append([]string{avro.KindProject}, rowKinds...)...)
 		// The tables are served side by side, so that one which is slow or refuses deletes keeps no rows in the others.
-		byTable, err := mapInParallel(tables, func(t table) ([]Hit, error) { return r.removeFrom(ctx, t.name, targets) })
+		byTable, err := mapInParallel(tables, func(t table) ([]Hit, error) {
+			return r.removeFrom(ctx, t.name, targets)
+		})
 		removed := slices.Concat(byTable...)
 		for _, hit := range removed {
 			for _, t := range targets.covering(hit.Key, hit.Created) {

@@ -2,10 +2,14 @@ package purge
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 func TestABarrierWaitsForTheWritersAndThenForWhatTheyHaveSent(t *testing.T) {
@@ -40,5 +44,119 @@ func TestOneProjectCannotFillARound(t *testing.T) {
 	claimed := q.claim(step{ready: readyForRemoval, maxTargets: removalTargets}, false, time.Now())
 	if !slices.ContainsFunc(claimed, func(e *entry) bool { return e.ProjectID == "quiet" }) || len(claimed) > 20 {
 		t.Errorf("the round has %d requests, and should have few, with the quiet project's among them", len(claimed))
+	}
+}
+
+func TestWhichStepsARequestIsReadyFor(t *testing.T) {
+	now := time.Now()
+	ago := func(d time.Duration) row.Time { return row.TimeOf(now.Add(-d)) }
+	passed := new(barrier)
+	passed.passed.Store(true)
+	gone := new(leftovers)
+	gone.gone.Store(true)
+	type request = deletion.Request
+	removed := request{Removed: ago(time.Second)}
+	heldUp := request{Removed: ago(time.Hour)}
+	checked := request{Removed: ago(time.Second), Checked: ago(0)}
+	for name, test := range map[string]struct {
+		request  request
+		progress progress
+		want     string
+	}{
+		"new":                      {want: "finish a deletion"},
+		"left to Langfuse":         {request: request{NotBefore: ago(-time.Hour)}, want: "mark a deletion"},
+		"left to Langfuse, marked": {request{NotBefore: ago(-time.Hour)}, progress{marked: true}, ""},
+		"before its barrier":       {removed, progress{barrier: new(barrier)}, ""},
+		"past its barrier":         {removed, progress{barrier: passed}, "finish a recheck"},
+		"held up by a writer":      {heldUp, progress{}, "finish an erasure"},
+		"held up, and erased once": {heldUp, progress{erasedEarly: true}, ""},
+		"checked after that":       {checked, progress{erasedEarly: true}, "finish an erasure"},
+		"with old parts":           {checked, progress{leftovers: new(leftovers)}, ""},
+		"without old parts":        {checked, progress{leftovers: gone}, "close a deletion"},
+	} {
+		var ready []string
+		for _, s := range new(Purger).steps() {
+			if s.ready(newEntry(&test.request, test.progress), now) {
+				ready = append(ready, s.action)
+			}
+		}
+		if got := strings.Join(ready, ", "); got != test.want {
+			t.Errorf("%s: ready for %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestAParentTakesAStepAfterItsChildren(t *testing.T) {
+	q := newQueue()
+	q.add(&deletion.Request{ID: "parent"})
+	q.add(&deletion.Request{ID: "child", Parent: "parent"})
+	always := step{
+		ready:      func(*entry, time.Time) bool { return true },
+		waitsFor:   func(*entry) bool { return true },
+		maxTargets: removalTargets,
+	}
+	for _, want := range []string{"child", "parent"} {
+		claimed := q.claim(always, false, time.Now())
+		if len(claimed) != 1 || claimed[0].ID != want {
+			t.Fatalf("%d requests were claimed, and it should be only the %s", len(claimed), want)
+		}
+		q.remove(want)
+	}
+}
+
+func TestErasureWaitsForItsOldestRequestAndThenTakesAll(t *testing.T) {
+	now := time.Now()
+	q := newQueue()
+	q.add(&deletion.Request{ID: "new", Received: row.TimeOf(now), Checked: 1})
+	q.add(&deletion.Request{ID: "old", Received: row.TimeOf(now.Add(-time.Hour)), Checked: 1})
+	erasure := step{ready: readyForErasure, delay: 2 * time.Hour, maxTargets: erasureTargets}
+	early := q.claim(erasure, false, now)
+	due := q.claim(erasure, false, now.Add(time.Hour))
+	if len(early) != 0 || len(due) != 2 {
+		t.Errorf("%d requests were claimed early, and %d when one was due", len(early), len(due))
+	}
+}
+
+func TestWhichEventsErasureReads(t *testing.T) {
+	for name, test := range map[string]struct {
+		kind                               string
+		stored, applied, deletesUser, want bool
+	}{
+		"an entity that was never stored":       {kind: avro.KindSpans, applied: true, want: true},
+		"run items":                             {kind: avro.KindRunItems, stored: true, applied: true, want: true},
+		"queued spans, when no user is deleted": {kind: avro.KindSpans, stored: true},
+		"queued spans":                          {kind: avro.KindSpans, stored: true, deletesUser: true, want: true},
+		"stored spans":                          {avro.KindSpans, true, true, true, false},
+		"a stored trace's events":               {avro.KindTrace, true, true, true, true},
+	} {
+		c := checker{deletesUsers: map[string]bool{"p": test.deletesUser}}
+		subject := deletion.Subject{Key: entity.Key{ProjectID: "p", Kind: test.kind}}
+		if test.stored {
+			subject.State.Newest = 1
+		}
+		if c.mustRead(&subject, candidate{applied: test.applied}) != test.want {
+			t.Errorf("%s: mustRead is not %v", name, test.want)
+		}
+	}
+}
+
+func TestLeftovers(t *testing.T) {
+	at := func(start, committed, end int64) positions {
+		return positions{"writer": {0: {Start: start, Committed: committed, End: end}}}
+	}
+	left := leftovers{parts: map[string]bool{"old": true}, writers: at(0, 5, 5)}
+	for name, test := range map[string]struct {
+		parts   []string
+		writers positions
+		want    bool
+	}{
+		"an old part is left":          {[]string{"old", "newer"}, at(5, 9, 9), true},
+		"a stored record is left":      {nil, at(4, 9, 9), true},
+		"only later things are left":   {[]string{"newer"}, at(5, 9, 9), false},
+		"the topic has been recreated": {nil, at(0, 0, 0), false},
+	} {
+		if left.anyIn(test.parts, test.writers) != test.want {
+			t.Errorf("%s: anyIn is not %v", name, test.want)
+		}
 	}
 }

@@ -103,7 +103,8 @@ func (c *Catalog) readBucket(ctx context.Context, start, end int64) (bucketErr, 
 	keys, _, err := c.load(ctx, "")
 	if err == nil && len(keys) == 0 && end > 0 {
 		err = fmt.Errorf("the bucket has no copy under %s: check its settings, or restore that folder. "+
-			"To start with an empty catalog, delete the topic and run `tracefold migrate`", c.store.Folder(snapshotArea))
+			"To start with an empty catalog, delete the topic and run `tracefold migrate`",
+			c.store.Folder(snapshotArea))
 	}
 	switch {
 	case err == nil:

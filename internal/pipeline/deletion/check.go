@@ -38,14 +38,14 @@ func (s *Service) CheckAndRequeue(ctx context.Context, subjects []Subject) ([]Re
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range lateRequests(subjects, results) {
-		if err := s.Submit(ctx, r); err != nil {
+	for _, request := range lateRequests(subjects, results) {
+		if err := s.Submit(ctx, request); err != nil {
 			return nil, err
 		}
-		if r.Repeat {
+		if request.Repeat {
 			continue
 		}
-		if err := s.mark(ctx, r); err != nil {
+		if err := s.mark(ctx, request); err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +81,7 @@ func lateRequests(subjects []Subject, results []Result) []*Request {
 	return late
 }
 
-// Write is a finished write, with the ids in its row that a user's deletion goes by.
+// Write is a finished write, with the user and the session of its row.
 type Write struct {
 	*avro.Write
 	Owner
@@ -94,7 +94,7 @@ type Owner struct {
 	Created row.Time
 }
 
-// OwnerOf takes a pointer to a row of any table.
+// OwnerOf returns the owner of a row of any table, which is given by pointer.
 func OwnerOf(anyRow any) Owner {
 	text := func(nullable *string) string {
 		if nullable == nil {
@@ -102,13 +102,13 @@ func OwnerOf(anyRow any) Owner {
 		}
 		return *nullable
 	}
-	switch r := anyRow.(type) {
+	switch typed := anyRow.(type) {
 	case *row.Event:
-		return Owner{UserID: r.UserID, SessionID: r.SessionID, Created: r.CreatedAt}
+		return Owner{UserID: typed.UserID, SessionID: typed.SessionID, Created: typed.CreatedAt}
 	case *row.Trace:
-		return Owner{UserID: text(r.UserID), SessionID: text(r.SessionID), Created: r.CreatedAt}
+		return Owner{UserID: text(typed.UserID), SessionID: text(typed.SessionID), Created: typed.CreatedAt}
 	case *row.Score:
-		return Owner{SessionID: text(r.SessionID), Created: r.CreatedAt}
+		return Owner{SessionID: text(typed.SessionID), Created: typed.CreatedAt}
 	default:
 		return Owner{}
 	}
@@ -172,7 +172,7 @@ func subjectOfWrite(key entity.Key, summary *row.Summary, owner Owner) Subject {
 // Trace names a trace.
 type Trace struct{ ProjectID, ID string }
 
-// Deleted returns those of the traces that are deleted, by themselves or with their project, in one query.
+// Deleted says of each trace whether it is deleted, by itself or with its project, with one query.
 func (s *Service) Deleted(ctx context.Context, traces []Trace) (map[Trace]bool, error) {
 	if err := s.Sync(ctx); err != nil {
 		return nil, err
@@ -188,7 +188,7 @@ func (s *Service) Deleted(ctx context.Context, traces []Trace) (map[Trace]bool, 
 	return deleted, nil
 }
 
-// RequeueDeleted submits a new request for those of the traces that are deleted. It is for a stage that has lost its
+// RequeueDeleted submits a new request for the deleted ones among the traces. It is for a stage that has lost its
 // partition while it wrote them: its offsets no longer tell purge that it was at work.
 func (s *Service) RequeueDeleted(ctx context.Context, traces []Trace) error {
 	if err := s.Sync(ctx); err != nil {

@@ -57,7 +57,7 @@ func (s *Service) recentCheckpoint(ctx context.Context) (row.Time, error) {
 	return s.checkpoint, nil
 }
 
-// checkpoints reads the bucket's number first. The table's is raised first, so it is lower only after a loss.
+// checkpoints reads the bucket's number first. Since the table's is raised first, it is lower only after a loss.
 func (s *Service) checkpoints(ctx context.Context) (inBucket, inTable row.Time, err error) {
 	inBucket, err = s.readCheckpoint(ctx)
 	if err != nil {
@@ -67,8 +67,8 @@ func (s *Service) checkpoints(ctx context.Context) (inBucket, inTable row.Time, 
 	return inBucket, inTable, err
 }
 
-// CheckBucket refuses a bucket or prefix that is evidently not the installation's, where nobody would see a request.
-// It finds nothing wrong while ClickHouse is away, which must not stop a deletion.
+// CheckBucket refuses a bucket or prefix that is not the installation's, because nobody would see a request there.
+// It finds nothing wrong while ClickHouse is down, because that must not stop a deletion.
 func (s *Service) CheckBucket(ctx context.Context) error {
 	inBucket, inTable, _ := s.checkpoints(ctx)
 	if inBucket == 0 && inTable > 0 {
@@ -80,8 +80,8 @@ func (s *Service) CheckBucket(ctx context.Context) error {
 // Commit writes the markers of requests that are in the journal, and raises the checkpoint. From then on, a
 // ClickHouse that lacks them, or anything else that was done to it before the call, is noticed.
 func (s *Service) Commit(ctx context.Context, requests ...*Request) error {
-	for _, r := range requests {
-		if err := s.flagMarked(ctx, r); err != nil {
+	for _, request := range requests {
+		if err := s.flagMarked(ctx, request); err != nil {
 			return err
 		}
 	}
@@ -97,8 +97,8 @@ func (s *Service) Commit(ctx context.Context, requests ...*Request) error {
 	return err
 }
 
-// raiseCheckpoint writes markers and a checkpoint above the given one, provided that the table's is still at least
-// required. That is one statement, so no restore can come between the test and the write.
+// raiseCheckpoint writes markers and a checkpoint above the given one, provided that the table's checkpoint is
+// still at least required. No restore can come between that test and the write.
 func (s *Service) raiseCheckpoint(ctx context.Context, required, above row.Time, markers []Marker) (row.Time, error) {
 	next := max(Now(), above+1)
 	markers = append(markers, Marker{Digest: checkpointDigest, Through: next})

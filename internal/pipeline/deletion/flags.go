@@ -22,7 +22,7 @@ const (
 const (
 	// repairInterval is how often a running process compares the catalog with the bucket.
 	repairInterval = time.Minute
-	// repairTimeout bounds how long a bucket that is away holds up a process that has compared them before.
+	// repairTimeout bounds how long an unreachable bucket holds up a process that has compared the two before.
 	repairTimeout = 5 * time.Second
 )
 
@@ -40,19 +40,19 @@ func (s *Service) putFlag(ctx context.Context, projectID, name, value string) er
 	return s.Raw.Objects.Put(ctx, s.flagsFolder()+projectID+"/"+name, []byte(value))
 }
 
-// flagMarked comes before a project's first marker, or nobody would look for that.
-func (s *Service) flagMarked(ctx context.Context, r *Request) error {
-	if s.marked(r.ProjectID) || !slices.ContainsFunc(r.Targets, func(t Target) bool { return t.hasMarker() }) {
+// flagMarked must come before a project's first marker, because lookups skip the projects without the flag.
+func (s *Service) flagMarked(ctx context.Context, request *Request) error {
+	if s.marked(request.ProjectID) || !slices.ContainsFunc(request.Targets, Target.hasMarker) {
 		return nil
 	}
-	if err := s.putFlag(ctx, r.ProjectID, flagMarked, ""); err != nil {
+	if err := s.putFlag(ctx, request.ProjectID, flagMarked, ""); err != nil {
 		return err
 	}
-	return s.Catalog.Deletions.Marked.Put(ctx, r.ProjectID, true)
+	return s.Catalog.Deletions.Marked.Put(ctx, request.ProjectID, true)
 }
 
 // Sync returns once Concerns and Expired know of every deletion that was acknowledged before the call, even if the
-// catalog has lost it. A stage calls it for each batch, which costs one question to Kafka.
+// catalog has lost it. A stage calls it for each batch, which costs one request to Kafka.
 func (s *Service) Sync(ctx context.Context) error {
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err
@@ -73,14 +73,14 @@ func (s *Service) Sync(ctx context.Context) error {
 	if time.Since(s.repairedAt) > repairInterval {
 		ctx, cancel := context.WithTimeout(ctx, repairTimeout)
 		defer cancel()
-		// The copy in memory has all that it had, so a failure can wait for the next time.
+		// The catalog in memory loses nothing when Kafka does, so a failed repair can wait for the next interval.
 		_ = s.repairCatalog(ctx)
 		s.repairedAt = time.Now()
 	}
 	return nil
 }
 
-// repairCatalog gives the catalog the flags that it has lost, and the bucket those that an earlier release has set.
+// repairCatalog gives the catalog the flags that it has lost, and the bucket the flags that an earlier release has set.
 func (s *Service) repairCatalog(ctx context.Context) error {
 	inBucket := map[flag]bool{}
 	for key, err := range s.Raw.Objects.List(ctx, s.flagsFolder()) {

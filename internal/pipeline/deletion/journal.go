@@ -53,8 +53,8 @@ func (j Journal) key(folder Folder, projectID, id string) string {
 }
 
 // Put writes a request to a folder.
-func (j Journal) Put(ctx context.Context, folder Folder, r *Request) error {
-	return j.store.Objects.Put(ctx, j.key(folder, r.ProjectID, r.ID), requests.Append(nil, r))
+func (j Journal) Put(ctx context.Context, folder Folder, request *Request) error {
+	return j.store.Objects.Put(ctx, j.key(folder, request.ProjectID, request.ID), requestCodec.Append(nil, request))
 }
 
 // Get reads a request from a folder, or returns ErrNotFound.
@@ -70,11 +70,11 @@ func (j Journal) read(ctx context.Context, key string) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := new(Request)
-	if err := requests.Decode(data, r); err != nil {
+	request := new(Request)
+	if err := requestCodec.Decode(data, request); err != nil {
 		return nil, fmt.Errorf("read %s: %w", key, err)
 	}
-	return r, nil
+	return request, nil
 }
 
 // Find returns a project's request wherever it is, or ErrNotFound. The id may be any text.
@@ -84,9 +84,9 @@ func (j Journal) Find(ctx context.Context, projectID, id string) (*Request, erro
 		return nil, ErrNotFound
 	}
 	for _, folder := range folders {
-		r, err := j.Get(ctx, folder, projectID, parsed.String())
+		request, err := j.Get(ctx, folder, projectID, parsed.String())
 		if !errors.Is(err, ErrNotFound) {
-			return r, err
+			return request, err
 		}
 	}
 	return nil, ErrNotFound
@@ -151,10 +151,10 @@ func (j Journal) Remove(ctx context.Context, folder Folder, request *Request) er
 }
 
 // Close moves an erased request to those that are done, without its ids.
-func (j Journal) Close(ctx context.Context, r *Request) error {
-	if !r.Repeat {
-		kept := *r
-		kept.Targets = slices.Clone(r.Targets)
+func (j Journal) Close(ctx context.Context, request *Request) error {
+	if !request.Repeat {
+		kept := *request
+		kept.Targets = slices.Clone(request.Targets)
 		for i := range kept.Targets {
 			kept.Targets[i].ID = ""
 		}
@@ -162,5 +162,5 @@ func (j Journal) Close(ctx context.Context, r *Request) error {
 			return err
 		}
 	}
-	return j.Remove(ctx, Open, r)
+	return j.Remove(ctx, Open, request)
 }

@@ -16,14 +16,14 @@ func (s *Service) DeleteProject(ctx context.Context, projectID string) (string, 
 	if _, live := s.Catalog.Projects.Get(projectID); live && s.Catalog.Attached() {
 		return "", catalog.ErrLangfuseOwns
 	}
-	r := NewRequest(projectID, OriginSender, NewTarget(avro.KindProject, "", Forever))
-	if err := s.Submit(ctx, r); err != nil {
+	request := NewRequest(projectID, OriginSender, NewTarget(avro.KindProject, "", Forever))
+	if err := s.Submit(ctx, request); err != nil {
 		return "", err
 	}
-	return r.ID, s.RemoveProject(ctx, projectID)
+	return request.ID, s.RemoveProject(ctx, projectID)
 }
 
-// RemoveProject is the part of a project's deletion that lies in the catalog.
+// RemoveProject marks a project as deleted in the catalog, and removes all else that the catalog has of it.
 func (s *Service) RemoveProject(ctx context.Context, projectID string) error {
 	c := s.Catalog
 	if err := c.Sync(ctx); err != nil {
@@ -39,9 +39,9 @@ func (s *Service) RemoveProject(ctx context.Context, projectID string) error {
 	}
 	// Without its tenant a project is not paused, so the events that were held for it go on and are dropped.
 	errs := []error{
-		remove(ctx, c.Tenants, projectID),
-		remove(ctx, c.Deletions.Retention, projectID),
-		remove(ctx, c.Deletions.Expiries, projectID),
+		deleteIfPresent(ctx, c.Tenants, projectID),
+		deleteIfPresent(ctx, c.Deletions.Retention, projectID),
+		deleteIfPresent(ctx, c.Deletions.Expiries, projectID),
 	}
 	for _, key := range c.Keys.All() {
 		if key.ProjectID == projectID {
@@ -63,12 +63,12 @@ func (s *Service) RemoveProject(ctx context.Context, projectID string) error {
 			errs = append(errs, c.Replays.Delete(ctx, replay.ID))
 		}
 	}
-	errs = append(errs, remove(ctx, c.Projects, projectID))
-	isLangfuses := func(err error) bool { return errors.Is(err, catalog.ErrLangfuseOwns) }
-	return errors.Join(slices.DeleteFunc(errs, isLangfuses)...)
+	errs = append(errs, deleteIfPresent(ctx, c.Projects, projectID))
+	belongsToLangfuse := func(err error) bool { return errors.Is(err, catalog.ErrLangfuseOwns) }
+	return errors.Join(slices.DeleteFunc(errs, belongsToLangfuse)...)
 }
 
-func remove[T any](ctx context.Context, table *catalog.Table[T], id string) error {
+func deleteIfPresent[T any](ctx context.Context, table *catalog.Table[T], id string) error {
 	if _, found := table.Get(id); !found {
 		return nil
 	}

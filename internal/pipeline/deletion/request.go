@@ -44,7 +44,7 @@ const (
 	OriginRetention Origin = "retention"
 	// OriginRestore is a ClickHouse that has gone back in time. The request stands for all the project's markers.
 	OriginRestore Origin = "restore"
-	// OriginUpgrade is a deletion that a release made which kept none in the bucket.
+	// OriginUpgrade is a deletion of the first release, which kept none in the bucket.
 	OriginUpgrade Origin = "upgrade"
 )
 
@@ -53,7 +53,7 @@ type Request struct {
 	ID        string `col:"id"`
 	ProjectID string `col:"project_id"`
 	Origin    Origin `col:"origin"`
-	// Targets are what the request named, and then all that those have matched.
+	// Targets are what the request named, followed by all that it has matched.
 	Targets []Target `col:"targets"`
 	// Repeat says that other requests hold all of its markers, so it need not be kept once it is erased.
 	Repeat bool `col:"repeat"`
@@ -78,7 +78,7 @@ type Request struct {
 	// UnsearchedObjects counts the project's raw objects that had neither an index nor a pointer.
 	UnsearchedObjects int64 `col:"unsearched_objects"`
 
-	// Failures counts the attempts that have failed since the last that did not, and Error is the last one's cause.
+	// Failures counts the attempts that have failed in a row, and Error is the last cause.
 	Failures int64  `col:"failures"`
 	Error    string `col:"error"`
 }
@@ -98,7 +98,7 @@ type Target struct {
 //go:embed request.avsc
 var requestSchema string
 
-var requests = avro.MustCodec[Request](requestSchema)
+var requestCodec = avro.MustCodec[Request](requestSchema)
 
 // NewTarget returns a target with its digest.
 func NewTarget(kind, id string, through row.Time) Target {
@@ -137,7 +137,7 @@ func Now() row.Time { return row.TimeOf(time.Now()) }
 func EndOf(t row.Time) row.Time { return min(t.Floor(row.Millisecond)+row.Millisecond-1, Forever) }
 
 // hasMarker reports whether a target is written to the table of markers. Projects are in the catalog instead.
-func (t *Target) hasMarker() bool { return t.Kind != avro.KindProject && t.Kind != KindUserSession }
+func (t Target) hasMarker() bool { return t.Kind != avro.KindProject && t.Kind != KindUserSession }
 
 func (r *Request) validate() error {
 	for _, t := range r.Targets {

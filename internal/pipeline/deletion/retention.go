@@ -27,7 +27,7 @@ func (s *Service) SetRetention(ctx context.Context, projectID string, days int) 
 		return err
 	}
 	if days == 0 {
-		return remove(ctx, s.Catalog.Deletions.Retention, projectID)
+		return deleteIfPresent(ctx, s.Catalog.Deletions.Retention, projectID)
 	}
 	return s.Catalog.Deletions.Retention.Put(ctx, projectID, days)
 }

@@ -19,9 +19,9 @@ type Subject struct {
 
 // Result says how much of a subject is deleted.
 type Result struct {
-	// Through is the arrival up to which its events are deleted, or 0. State that began by then goes whole.
+	// Through is the arrival up to which its events are deleted, or 0. State that began by then is deleted too.
 	Through row.Time
-	// Expired is as Service.Expired. It takes events, and leaves the state.
+	// Expired is as Service.Expired. It drops the events that arrived by then, and leaves the state alone.
 	Expired row.Time
 	// Gone says that neither its state nor any of its deliveries is left.
 	Gone bool
@@ -30,7 +30,7 @@ type Result struct {
 	// Unmarked says that the subject is deleted through its trace, user or session, and still lacks its own marker.
 	Unmarked bool
 
-	// runItems holds the ids of those among its deliveries that are deleted.
+	// runItems holds the ids of the subject's run items that are deleted.
 	runItems []string
 }
 
@@ -78,7 +78,8 @@ func (s *Subject) AppendKeys(keys []entity.Key) []entity.Key {
 	return keys
 }
 
-func check(s *Subject, found deletedThrough, expired row.Time) Result {
+// check is the rule that says how much of a subject the markers and a retention delete.
+func check(subject *Subject, found deletedThrough, expired row.Time) Result {
 	result := Result{Expired: expired}
 	if expired == Forever {
 		result.Gone = true
@@ -88,20 +89,20 @@ func check(s *Subject, found deletedThrough, expired row.Time) Result {
 	if len(found) == 0 {
 		return result
 	}
-	own := s.OwnKey()
-	if s.isTrace() {
-		result.Through = traceThrough(s, found)
+	own := subject.OwnKey()
+	if subject.isTrace() {
+		result.Through = traceThrough(subject, found)
 	} else {
-		result.Through = memberThrough(s, found)
+		result.Through = memberThrough(subject, found)
 	}
 	result.Unmarked = result.Through > found[own]
 
-	hasState := s.State.Newest > 0
-	stateLeft := hasState && s.State.Created > result.Through
+	hasState := subject.State.Newest > 0
+	stateLeft := hasState && subject.State.Created > result.Through
 	lost := result.Through > 0 && hasState && !stateLeft
-	for _, delivery := range s.Deliveries {
+	for _, delivery := range subject.Deliveries {
 		lost = lost || (result.Through > 0 && delivery.Arrival <= result.Through)
-		if delivery.RunItemID != "" && found[s.key(KindRunItem, delivery.RunItemID)] > 0 {
+		if delivery.RunItemID != "" && found[subject.key(KindRunItem, delivery.RunItemID)] > 0 {
 			result.runItems = append(result.runItems, delivery.RunItemID)
 		}
 	}
@@ -109,22 +110,22 @@ func check(s *Subject, found deletedThrough, expired row.Time) Result {
 	if lost {
 		result.Targets = append(result.Targets, NewTarget(own.Kind, own.ID, result.Through))
 	}
-	if result.Unmarked && s.isTrace() {
-		result.Targets = append(result.Targets, userSessions(s, found)...)
+	if result.Unmarked && subject.isTrace() {
+		result.Targets = append(result.Targets, userSessions(subject, found)...)
 	}
 
 	isLeft := func(delivery entity.Delivery) bool { return !result.Drops(delivery) }
 	anyDeleted := result.Through > 0 || len(result.runItems) > 0
-	result.Gone = anyDeleted && !stateLeft && !slices.ContainsFunc(s.Deliveries, isLeft)
+	result.Gone = anyDeleted && !stateLeft && !slices.ContainsFunc(subject.Deliveries, isLeft)
 	return result
 }
 
-// deletedBy returns the moment of the latest deletion of one of the ids that covers a delivery, or 0.
-func deletedBy(s *Subject, found deletedThrough, delivery entity.Delivery, kind string, ids []string) row.Time {
+// covering returns the moment of the latest deletion of one of the ids that covers an arrival, or 0.
+func (found deletedThrough) covering(projectID, kind string, ids []string, arrival row.Time) row.Time {
 	var latest row.Time
 	for _, id := range ids {
-		through := found[s.key(kind, id)]
-		if delivery.Arrival <= through {
+		through := found[entity.Key{ProjectID: projectID, Kind: kind, ID: id}]
+		if arrival <= through {
 			latest = max(latest, through)
 		}
 	}
@@ -132,53 +133,57 @@ func deletedBy(s *Subject, found deletedThrough, delivery entity.Delivery, kind 
 }
 
 // traceThrough also finds a trace that was sent with a deleted user's id, whatever its rows say.
-func traceThrough(s *Subject, found deletedThrough) row.Time {
-	for _, delivery := range s.Deliveries {
-		if deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs) > 0 {
+func traceThrough(subject *Subject, found deletedThrough) row.Time {
+	for _, delivery := range subject.Deliveries {
+		if found.covering(subject.ProjectID, avro.KindUser, delivery.UserIDs, delivery.Arrival) > 0 {
 			return Forever
 		}
 	}
-	return found[s.OwnKey()]
+	return found[subject.OwnKey()]
 }
 
-// userSessions returns the sessions that such a trace names. It leaves no row in which purge could find them.
-func userSessions(s *Subject, found deletedThrough) []Target {
+// userSessions returns the sessions of a deleted user's trace. The trace may leave no row in which purge finds them.
+func userSessions(subject *Subject, found deletedThrough) []Target {
 	var targets []Target
-	for _, delivery := range s.Deliveries {
-		if through := deletedBy(s, found, delivery, avro.KindUser, delivery.UserIDs); through > 0 {
+	for _, delivery := range subject.Deliveries {
+		through := found.covering(subject.ProjectID, avro.KindUser, delivery.UserIDs, delivery.Arrival)
+		if through > 0 {
 			targets = append(targets, newTargets(KindUserSession, delivery.SessionIDs, through)...)
 		}
 	}
 	return targets
 }
 
-// memberThrough checks what belongs to a trace or a session and has an id of its own. That id may be used again.
-func memberThrough(s *Subject, found deletedThrough) row.Time {
-	through := found[s.Key]
-	for _, delivery := range s.Deliveries {
+// memberThrough returns the last deleted moment of an observation or a score. Either is deleted by its own id, with its
+// trace, or with its session. Its id may be used again afterwards.
+func memberThrough(subject *Subject, found deletedThrough) row.Time {
+	through := found[subject.Key]
+	for _, delivery := range subject.Deliveries {
 		// A delivery that is older than the state does not count, because the score may have left that session since.
-		if delivery.Arrival >= s.State.Newest {
-			through = max(through, deletedBy(s, found, delivery, KindSession, delivery.SessionIDs))
+		if delivery.Arrival >= subject.State.Newest {
+			bySession := found.covering(subject.ProjectID, KindSession, delivery.SessionIDs, delivery.Arrival)
+			through = max(through, bySession)
 		}
 	}
-	traceDeleted := func(traceID string) bool { return found[s.key(avro.KindTrace, traceID)] > 0 }
-	state := s.State
+	traceDeleted := func(traceID string) bool { return found[subject.key(avro.KindTrace, traceID)] > 0 }
+	state := subject.State
 	live := state.Newest > 0 && state.Created > through
 	// An entity stays in the first trace that it names. Until it names one, an observation's own id serves.
-	anchored := live && state.TraceID != "" && state.TraceID != s.ID
+	inLiveTrace := live && state.TraceID != "" && state.TraceID != subject.ID
 	if live && traceDeleted(state.TraceID) {
 		through = EndOf(state.Newest)
-		anchored = false
+		inLiveTrace = false
 	}
 	byArrival := func(a, b entity.Delivery) int { return cmp.Compare(a.Arrival, b.Arrival) }
-	for _, delivery := range slices.SortedFunc(slices.Values(s.Deliveries), byArrival) {
+	for _, delivery := range slices.SortedFunc(slices.Values(subject.Deliveries), byArrival) {
 		switch {
-		case anchored || delivery.Arrival <= through:
+		case inLiveTrace || delivery.Arrival <= through:
+			// The delivery changes nothing.
 		case traceDeleted(delivery.TraceID):
 			through = EndOf(max(delivery.Arrival, state.Newest))
 		case delivery.TraceID != "":
-			anchored = true
-		case s.Kind == avro.KindObservation && through > 0 && (!live || state.Created <= through):
+			inLiveTrace = true
+		case subject.Kind == avro.KindObservation && through > 0 && (!live || state.Created <= through):
 			// An update need not name its trace. It follows the observation that was deleted.
 			through = EndOf(delivery.Arrival)
 		}

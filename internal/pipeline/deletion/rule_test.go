@@ -119,13 +119,13 @@ func TestCheck(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// A lookup returns only the markers that the subject asks for.
-			asked := deletedThrough{}
+			returned := deletedThrough{}
 			for _, k := range test.subject.AppendKeys(nil) {
 				if found[k] > 0 {
-					asked[k] = found[k]
+					returned[k] = found[k]
 				}
 			}
-			result := check(&test.subject, asked, -1)
+			result := check(&test.subject, returned, -1)
 			var kinds []string
 			for _, target := range result.Targets {
 				kinds = append(kinds, target.Kind)

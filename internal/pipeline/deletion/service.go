@@ -2,7 +2,7 @@
 // requests out.
 //
 // The bucket is the record: a request is in its Journal before it is acknowledged. Two copies make checks cheap, and
-// both are mended from the bucket when they have lost something. The catalog knows which projects deletion concerns,
+// both are repaired from the bucket when they have lost something. The catalog knows which projects deletion concerns,
 // so that no other project pays for a lookup. ClickHouse has a marker for each thing that is deleted, so that no
 // memory grows with their number.
 package deletion
@@ -71,8 +71,8 @@ func New(current *catalog.Catalog, store raw.Store, markers MarkerTable) *Servic
 
 // DeleteTraces deletes traces, with their spans, observations and scores. Their ids are never stored again.
 func (s *Service) DeleteTraces(ctx context.Context, projectID string, ids ...string) (string, error) {
-	r := NewRequest(projectID, OriginSender, traceTargets(ids)...)
-	return r.ID, s.submitAndTryToMark(ctx, r)
+	request := NewRequest(projectID, OriginSender, traceTargets(ids)...)
+	return request.ID, s.submitAndTryToMark(ctx, request)
 }
 
 func traceTargets(ids []string) []Target {
@@ -92,11 +92,11 @@ func traceTargets(ids []string) []Target {
 func (s *Service) DeleteScores(ctx context.Context, projectID string, ids ...string) (string, error) {
 	through := EndOf(Now())
 	defer sleepPast(through)
-	r := NewRequest(projectID, OriginSender, newTargets(avro.KindScore, ids, through)...)
-	if err := s.Submit(ctx, r); err != nil {
+	request := NewRequest(projectID, OriginSender, newTargets(avro.KindScore, ids, through)...)
+	if err := s.Submit(ctx, request); err != nil {
 		return "", err
 	}
-	return r.ID, s.mark(ctx, r)
+	return request.ID, s.mark(ctx, request)
 }
 
 // DeleteUsers deletes all traces that have been sent so far with one of the user ids, and the scores of the sessions
@@ -106,8 +106,8 @@ func (s *Service) DeleteUsers(ctx context.Context, projectID string, ids ...stri
 	defer sleepPast(through)
 	// Masking may have stored the user under a pseudonym.
 	ids = s.Catalog.StoredIDs(projectID, ids...)
-	r := NewRequest(projectID, OriginSender, newTargets(avro.KindUser, ids, through)...)
-	return r.ID, s.submitAndTryToMark(ctx, r)
+	request := NewRequest(projectID, OriginSender, newTargets(avro.KindUser, ids, through)...)
+	return request.ID, s.submitAndTryToMark(ctx, request)
 }
 
 // sleepPast makes sure that what a caller sends next arrives after its deletion.
@@ -118,7 +118,7 @@ type Observed struct {
 	Traces, Observations, Scores, RunItems []string
 	// At is when it did so, or zero for now. Later events for an observation or a score make a new one.
 	At time.Time
-	// LeaveRowsFor gives that program time to remove the rows itself, because it finds its own files through them.
+	// LeaveRowsFor gives that program time to remove the rows itself, because they lead it to its own files.
 	LeaveRowsFor time.Duration
 }
 
@@ -137,32 +137,32 @@ func (s *Service) Observe(ctx context.Context, projectID string, observed Observ
 	if len(targets) == 0 {
 		return nil
 	}
-	r := NewRequest(projectID, OriginObserved, targets...)
-	r.NotBefore = row.TimeOf(time.Now().Add(observed.LeaveRowsFor))
-	if err := s.Submit(ctx, r); err != nil {
+	request := NewRequest(projectID, OriginObserved, targets...)
+	request.NotBefore = row.TimeOf(time.Now().Add(observed.LeaveRowsFor))
+	if err := s.Submit(ctx, request); err != nil {
 		return err
 	}
-	return s.mark(ctx, r)
+	return s.mark(ctx, request)
 }
 
 // Submit makes a request durable.
-func (s *Service) Submit(ctx context.Context, r *Request) error {
-	if err := r.validate(); err != nil {
+func (s *Service) Submit(ctx context.Context, request *Request) error {
+	if err := request.validate(); err != nil {
 		return err
 	}
-	if err := s.flagMarked(ctx, r); err != nil {
+	if err := s.flagMarked(ctx, request); err != nil {
 		return err
 	}
-	return s.Journal().Put(ctx, Inbox, r)
+	return s.Journal().Put(ctx, Inbox, request)
 }
 
-// submitAndTryToMark works while ClickHouse is away: purge writes every request's markers in any case.
-func (s *Service) submitAndTryToMark(ctx context.Context, r *Request) error {
-	if err := s.Submit(ctx, r); err != nil {
+// submitAndTryToMark works while ClickHouse is down: purge writes every request's markers in any case.
+func (s *Service) submitAndTryToMark(ctx context.Context, request *Request) error {
+	if err := s.Submit(ctx, request); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
-	_ = s.mark(ctx, r)
+	_ = s.mark(ctx, request)
 	return nil
 }

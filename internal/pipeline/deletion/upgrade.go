@@ -44,12 +44,12 @@ func (s *Service) copyMarkersToBucket(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) fileAsDone(ctx context.Context, r *Request) error {
-	r.ID = idFromContent(requests.Append(nil, r))
-	if err := s.flagMarked(ctx, r); err != nil {
+func (s *Service) fileAsDone(ctx context.Context, request *Request) error {
+	request.ID = idFromContent(requestCodec.Append(nil, request))
+	if err := s.flagMarked(ctx, request); err != nil {
 		return err
 	}
-	return s.Journal().Put(ctx, Done, r)
+	return s.Journal().Put(ctx, Done, request)
 }
 
 // SubmitRecord submits the deletion in a record of the topic. Its error is avro.ErrCorrupt if there is none.
@@ -58,12 +58,12 @@ func (s *Service) SubmitRecord(ctx context.Context, record *kgo.Record) error {
 	if err := avro.Deletions.Decode(record.Value, &old); err != nil {
 		return err
 	}
-	r := &Request{ProjectID: old.ProjectID, Origin: OriginUpgrade, Received: row.TimeOf(record.Timestamp)}
+	request := &Request{ProjectID: old.ProjectID, Origin: OriginUpgrade, Received: row.TimeOf(record.Timestamp)}
 	for _, t := range old.Targets {
-		r.Targets = append(r.Targets, NewTarget(t.Kind, t.ID, t.Through))
+		request.Targets = append(request.Targets, NewTarget(t.Kind, t.ID, t.Through))
 	}
-	r.ID = idFromContent(requests.Append(nil, r))
-	return s.Submit(ctx, r)
+	request.ID = idFromContent(requestCodec.Append(nil, request))
+	return s.Submit(ctx, request)
 }
 
 func idFromContent(content []byte) string { return uuid.NewSHA1(uuid.Nil, content).String() }
