@@ -34,7 +34,7 @@ func query[T any](ctx context.Context, db clickHouse, name string, keys int, get
 }
 
 // insert stores the rows that values returns at the moment when the insert takes effect.
-func (db clickHouse) insert(ctx context.Context, name, into string, values func() []any) error {
+func (db clickHouse) insert(ctx context.Context, name, into string, trace rowID, values func() []any) error {
 	w := db.world
 	sortedRows := func() (rows table) {
 		for _, value := range values() {
@@ -70,7 +70,14 @@ func (db clickHouse) insert(ctx context.Context, name, into string, values func(
 		}
 		w.store(db.process, into, rows)
 	}
-	return db.call(ctx, &call{store: clickHouseStore, name: name, write: true, apply: apply, applyPartly: applyPartly})
+	return db.call(ctx, &call{
+		store:       clickHouseStore,
+		name:        name,
+		write:       true,
+		apply:       apply,
+		applyPartly: applyPartly,
+		inserts:     trace,
+	})
 }
 
 // store adds rows to a table as one block. by is nil for a row that Langfuse writes.
@@ -102,7 +109,7 @@ func insertRows[R any](ctx context.Context, db clickHouse, into string, rows []*
 	for i, r := range rows {
 		values[i] = new(*r)
 	}
-	return db.insert(ctx, "insert into "+into, into, func() []any { return values })
+	return db.insert(ctx, "insert into "+into, into, newStoredRow(values[0]).traceID(), func() []any { return values })
 }
 
 func (db clickHouse) InsertTraces(ctx context.Context, rows []*row.Trace) error {
@@ -217,7 +224,11 @@ func (db clickHouse) CopySpans(
 	if len(spans) == 0 {
 		return nil
 	}
-	return db.insert(ctx, "copy from staging", row.EventsFull, func() (events []any) {
+	first := slices.MinFunc(spans, func(a, b propagation.StagedSpan) int {
+		return cmp.Or(cmp.Compare(a.ProjectID, b.ProjectID), cmp.Compare(a.TraceID, b.TraceID))
+	})
+	trace := rowID{project: first.ProjectID, id: first.TraceID}
+	return db.insert(ctx, "copy from staging", row.EventsFull, trace, func() (events []any) {
 		for _, span := range spans {
 			id := propagation.SpanID{ProjectID: span.ProjectID, TraceID: span.TraceID, SpanID: span.SpanID}
 			staged := db.world.stagedIn(stamps, id).where(func(s *storedRow) bool { return s.version == span.Version })

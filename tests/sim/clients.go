@@ -97,10 +97,7 @@ func (w *world) deleteSomething() {
 	if len(w.deliveries) > 0 && w.chance(0.7) {
 		t = w.deliveries[len(w.deliveries)-1].trace
 	}
-	if w.deleting[t.project] {
-		return
-	}
-	d := &deleted{project: t.project, at: row.TimeOf(time.Now())}
+	d := &deleted{project: t.project}
 	switch draw := w.random.IntN(20); {
 	case draw < 10:
 		d.kind, d.id = avro.KindTrace, t.id
@@ -111,11 +108,26 @@ func (w *world) deleteSomething() {
 	default:
 		d.kind = avro.KindProject
 	}
+	w.requestDeletion(d)
+}
+
+func (w *world) deleteTrace(id rowID) {
+	isIt := func(t *trace) bool { return t.project == id.project && t.id == id.id && w.fateOf(t) != gone }
+	if slices.ContainsFunc(w.traces, isIt) {
+		w.requestDeletion(&deleted{project: id.project, kind: avro.KindTrace, id: id.id})
+	}
+}
+
+func (w *world) requestDeletion(d *deleted) {
+	if w.deleting[d.project] {
+		return
+	}
+	d.at = row.TimeOf(time.Now())
 	w.note("client", fmt.Sprint("DELETES ", d))
 	w.deletions = append(w.deletions, d)
 	// A trace or a project is deleted for ever, so events for it may go on while that is being requested.
-	w.deleting[t.project] = d.kind == avro.KindScore || d.kind == avro.KindUser
-	holdsEvents := w.deleting[t.project]
+	holdsEvents := d.kind == avro.KindScore || d.kind == avro.KindUser
+	w.deleting[d.project] = holdsEvents
 
 	var requestID string
 	request := func(ctx context.Context, deletions *deletion.Service) (err error) {
@@ -134,7 +146,7 @@ func (w *world) deleteSomething() {
 	w.command("delete", request, func() {
 		d.requestID = requestID
 		if holdsEvents {
-			delete(w.deleting, t.project)
+			delete(w.deleting, d.project)
 		}
 	})
 }

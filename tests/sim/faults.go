@@ -18,6 +18,8 @@ type faultRates struct {
 	failure, outage float64
 	// A crash comes right after a write. A freeze comes right before one, and costs the process its partitions.
 	crash, freeze float64
+	// overtake is the chance that a trace is deleted while an insert of its rows is held up.
+	overtake float64
 	// sluggish is a role of which many writes are slow, so that the other roles overtake it.
 	sluggish string
 }
@@ -31,6 +33,7 @@ func (w *world) drawFaultRates() faultRates {
 		outage:   rate(0.004),
 		crash:    rate(0.04),
 		freeze:   rate(0.06),
+		overtake: rate(1),
 		sluggish: pick(w.scheduler, "", clientRole, kafka.Processor, kafka.Processor, kafka.Writer(""), kafka.Propagation),
 	}
 }
@@ -51,11 +54,17 @@ func (w *world) latency(role string, isWrite bool) time.Duration {
 
 // scheduleCalls draws the time at which some identical calls of one process reach their store.
 func (w *world) scheduleCalls(calls []*call) {
-	p := calls[0].process
-	if calls[0].write && w.chance(w.rates.freeze) {
+	first := calls[0]
+	p := first.process
+	if first.write && w.chance(w.rates.freeze) {
 		w.freeze(p)
 	}
-	p.after(w.latency(p.name, calls[0].write), func() {
+	latency := w.latency(p.name, first.write)
+	isHeldUp := max(latency, time.Until(p.frozenUntil)) > 2*time.Second
+	if isHeldUp && len(calls) == 1 && w.chance(w.rates.overtake) {
+		w.asClient(w.upTo(time.Millisecond), func() { w.deleteTrace(first.inserts) })
+	}
+	p.after(latency, func() {
 		calls = slices.DeleteFunc(calls, (*call).abandoned)
 		if len(calls) > 0 {
 			w.answer(calls)

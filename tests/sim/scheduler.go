@@ -72,6 +72,8 @@ type call struct {
 	// apply reads or changes the store. applyPartly, if set, is what a write that fails halfway leaves.
 	apply       func() error
 	applyPartly func()
+	// inserts names a trace of which the call inserts a row, if it does.
+	inserts rowID
 
 	process *process
 	ctx     context.Context

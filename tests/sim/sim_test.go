@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -133,14 +134,23 @@ func TestASeedRepeatsItsSchedule(t *testing.T) {
 }
 
 func TestPlantedFaultsAreFound(t *testing.T) {
-	for _, planted := range []plant{
-		deletionCheckedOnce, lastCheckTooEarly, fenceIgnored, commitBeforeStore, lossUnreported,
-	} {
+	tests := []struct {
+		planted plant
+		breaks  []invariant
+	}{
+		{deletionCheckedOnce, []invariant{deletedStaysGone}},
+		{lastCheckTooEarly, []invariant{deletedStaysGone}},
+		{fenceIgnored, []invariant{rowsFollowEvents, oneLiveRow}},
+		{commitBeforeStore, []invariant{commitLast}},
+		{lossUnreported, []invariant{deletedStaysGone, oneLiveRow}},
+	}
+	for _, test := range tests {
+		planted := test.planted
 		t.Run(string(planted), func(t *testing.T) {
-			for i := range countOf(2000, 2000) {
+			for i := range 2000 {
 				seed := *firstSeed + uint64(i)
 				found := runSchedule(t, seed, planted).violation
-				if found == nil {
+				if found == nil || !slices.Contains(test.breaks, found.invariant) {
 					continue
 				}
 				t.Logf("found in schedule %d, with seed %d: %s", i+1, seed, found)
