@@ -190,7 +190,7 @@ func (db clickHouse) Search(
 		})
 		found := map[entity.Key]entity.Found{}
 		for _, s := range newestBy(rows, byID).withoutTombstones() {
-			position := entity.Position{Time: s.dated, Label: s.typeOrName, TraceID: s.trace}
+			position := entity.Position{Time: s.dated, TypeOrName: s.typeOrName, TraceID: s.trace}
 			found[keyOf(s)] = entity.Found{Position: position}
 		}
 		return found

@@ -59,7 +59,7 @@ func (r Reader) Search(ctx context.Context, keys []entity.Key, since row.Time) (
 	for _, h := range hits {
 		if h.IsDeleted == 0 {
 			key := entity.Key{ProjectID: h.ProjectID, Kind: kind, ID: h.ID}
-			position := entity.Position{Time: h.Time, Label: h.TypeOrName, TraceID: h.TraceID}
+			position := entity.Position{Time: h.Time, TypeOrName: h.TypeOrName, TraceID: h.TraceID}
 			found[key] = entity.Found{Position: position, Bytes: h.Bytes}
 		}
 	}

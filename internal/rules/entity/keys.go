@@ -114,9 +114,9 @@ func SummaryKeyOf(summary *row.Summary) SummaryKey {
 // Position holds the columns of a merged row that are part of a sort key, in its own table or in events_full.
 type Position struct {
 	Time row.Time `col:"time"`
-	// Label is an observation's type or a score's name. It is empty for a trace.
-	Label   string `col:"label"`
-	TraceID string `col:"trace_id"`
+	// TypeOrName is an observation's type or a score's name. It is empty for a trace.
+	TypeOrName string `col:"label"`
+	TraceID    string `col:"trace_id"`
 }
 
 // TraceKey returns the sort key of a trace whose row is at a position.
@@ -126,12 +126,12 @@ func (k Key) TraceKey(at Position) row.TraceKey {
 
 // ObservationKey returns the sort key of an observation whose row is at a position.
 func (k Key) ObservationKey(at Position) row.ObservationKey {
-	return row.ObservationKey{ProjectID: k.ProjectID, ID: k.ID, Type: at.Label, StartTime: at.Time}
+	return row.ObservationKey{ProjectID: k.ProjectID, ID: k.ID, Type: at.TypeOrName, StartTime: at.Time}
 }
 
 // ScoreKey returns the sort key of a score whose row is at a position.
 func (k Key) ScoreKey(at Position) row.ScoreKey {
-	return row.ScoreKey{ProjectID: k.ProjectID, ID: k.ID, Name: at.Label, Timestamp: at.Time}
+	return row.ScoreKey{ProjectID: k.ProjectID, ID: k.ID, Name: at.TypeOrName, Timestamp: at.Time}
 }
 
 // SpanKey returns the sort key of a span of the trace that k names.

@@ -47,7 +47,7 @@ var observations = &kind[row.Observation]{
 			ProjectID: key.ProjectID,
 			ID:        key.ID,
 			TraceID:   at.TraceID,
-			Type:      at.Label,
+			Type:      at.TypeOrName,
 			StartTime: at.Time,
 		}
 	},
@@ -62,7 +62,7 @@ var scores = &kind[row.Score]{
 	stamps:   func(r *row.Score) *row.Stamps { return &r.Stamps },
 	position: func(r *row.Score) Position { return Position{r.Timestamp, r.Name, *cmp.Or(r.TraceID, new(""))} },
 	emptyRow: func(key Key, at Position) *row.Score {
-		return &row.Score{ProjectID: key.ProjectID, ID: key.ID, Name: at.Label, Timestamp: at.Time}
+		return &row.Score{ProjectID: key.ProjectID, ID: key.ID, Name: at.TypeOrName, Timestamp: at.Time}
 	},
 	needRow:   func(n *Needs, key Key, at Position) { n.Scores = append(n.Scores, key.ScoreKey(at)) },
 	storedRow: func(stored *Stored, key Key) *row.Score { return stored.scores[key] },

@@ -84,7 +84,7 @@ func (m *merged[R]) draftRow(draft *Draft, next *R) (changed bool) {
 
 	// The position's text is cloned, so that the summary does not keep a request alive.
 	at := m.kind.position(next)
-	m.moveTo(&draft.write, Position{at.Time, strings.Clone(at.Label), strings.Clone(at.TraceID)})
+	m.moveTo(&draft.write, Position{at.Time, strings.Clone(at.TypeOrName), strings.Clone(at.TraceID)})
 	m.Live = true
 
 	stamps := m.kind.stamps(next)
@@ -143,7 +143,9 @@ func (m *merged[R]) moveTo(write *avro.Write, next Position) {
 	m.FormerPositions = formerKeys(m.FormerPositions, m.Position, next)
 	m.Position = next
 
-	sortKey := func(at Position) Position { return Position{Time: at.Time.Floor(quarterHour), Label: at.Label} }
+	sortKey := func(at Position) Position {
+		return Position{Time: at.Time.Floor(quarterHour), TypeOrName: at.TypeOrName}
+	}
 	done := []Position{sortKey(next)}
 	for _, former := range m.FormerPositions {
 		if !slices.Contains(done, sortKey(former)) {
@@ -169,7 +171,7 @@ func (m *merged[R]) spanNotice(action string, at Position) avro.Notice {
 		key.SpanID = RootPrefix + m.key.ID
 	}
 	notice := avro.SpanNotice(action, key)
-	notice.Type = at.Label
+	notice.Type = at.TypeOrName
 	notice.Version = m.Version
 	return notice
 }
