@@ -13,35 +13,37 @@ var batchScenario = scenario{
 	name: "batch", about: "the batch API at full rate, with creates and updates in separate requests", runs: 3,
 	marks: []mark{atLeast(shareOfDirect, 15)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		return onSite(nil, func(s *site) error { return b.batch(ctx, s, f) })
+		return onInstallation(nil, func(inst *installation) error { return b.batch(ctx, inst, f) })
 	},
 }
 
 // batch counts a span as stored once its row in observations has both events.
-func (b *bench) batch(ctx context.Context, s *site, f *figures) error {
+func (b *bench) batch(ctx context.Context, inst *installation, f *figures) error {
 	var sent burst
-	whole, err := s.measure(func() (err error) {
-		sent, err = s.burst(ctx, b.scaled(batchGroups), row.Observations+" WHERE end_time IS NOT NULL", func(ctx context.Context, n int) error {
-			return s.first.ingest(ctx, b.wholeGroup(n))
+	whole, err := inst.measure(func() (err error) {
+		ended := row.Observations + " WHERE end_time IS NOT NULL"
+		sent, err = inst.burst(ctx, b.scaled(batchGroups), ended, func(ctx context.Context, n int) error {
+			return inst.first.ingest(ctx, b.wholeGroup(n))
 		})
 		if err != nil {
 			return err
 		}
-		return s.await(ctx, row.EventsFull+" WHERE "+complete+" AND "+sentSpan, s.first.spans())
+		return inst.await(ctx, row.EventsFull+" WHERE "+complete+" AND "+sentSpan, inst.first.spans())
 	})
 	if err != nil {
 		return err
 	}
-	if err := s.verify(ctx, s.first); err != nil {
+	if err := inst.verify(ctx, inst.first); err != nil {
 		return err
 	}
 	// Readers of this table use FINAL.
-	if err := s.audit(ctx, s.first, row.Observations+" FINAL", "id", "input IS NOT NULL AND output IS NOT NULL"); err != nil {
+	const hasBothEvents = "input IS NOT NULL AND output IS NOT NULL"
+	if err := inst.audit(ctx, inst.first, row.Observations+" FINAL", "id", hasBothEvents); err != nil {
 		return err
 	}
 	sent.report(f)
 	f.add("all in events_full, from the first request", "s", whole.took.Seconds())
 	f.add("all in events_full, from when all were stored", "s", (whole.took - sent.took).Seconds())
-	f.add("ClickHouse CPU until then", "µs/span", microsEach(whole.database.cpu, s.first.spans()))
-	return sent.compare(ctx, s, f)
+	f.add("ClickHouse CPU until then", "µs/span", microsEach(whole.database.cpu, inst.first.spans()))
+	return sent.compare(ctx, inst, f)
 }

@@ -20,15 +20,17 @@ type burst struct {
 }
 
 // burst calls send for each request, and waits until stored has a row for each span.
-func (s *site) burst(ctx context.Context, requests int, stored string, send func(ctx context.Context, n int) error) (b burst, err error) {
-	b.sender = s.first
-	b.usage, err = s.measure(func() error {
+func (inst *installation) burst(
+	ctx context.Context, requests int, stored string, send func(ctx context.Context, n int) error,
+) (b burst, err error) {
+	b.sender = inst.first
+	b.usage, err = inst.measure(func() error {
 		began := time.Now()
 		if err := each(ctx, requests, burstSenders, send); err != nil {
 			return err
 		}
 		b.accepted = time.Since(began)
-		return s.await(ctx, stored, s.first.spans())
+		return inst.await(ctx, stored, inst.first.spans())
 	})
 	return b, err
 }
@@ -51,13 +53,14 @@ func (b burst) report(f *figures) {
 
 // compare inserts the burst's rows again directly, and reports the ratios: against a plain insert, and against one
 // that leaves the text indexes to a part's first merge, as the writers do.
-func (b burst) compare(ctx context.Context, s *site, f *figures) error {
-	blocks, err := s.storedBlocks(ctx)
+func (b burst) compare(ctx context.Context, inst *installation, f *figures) error {
+	blocks, err := inst.storedBlocks(ctx)
 	if err != nil {
 		return err
 	}
-	for _, way := range []struct{ label, deferred string }{{"", ""}, {"indexes deferred: ", clickhouse.DeferredIndexes}} {
-		direct, err := s.insertDirectly(ctx, blocks, way.deferred)
+	ways := []struct{ label, deferred string }{{"", ""}, {"indexes deferred: ", clickhouse.DeferredIndexes}}
+	for _, way := range ways {
+		direct, err := inst.insertDirectly(ctx, blocks, way.deferred)
 		if err != nil {
 			return err
 		}

@@ -15,11 +15,13 @@ import (
 const blockRows = 12_000
 
 // storedBlocks reads the stored spans in the Native format.
-func (s *site) storedBlocks(ctx context.Context) (blocks [][]byte, err error) {
-	blocks = make([][]byte, (s.first.spans()+blockRows-1)/blockRows)
+func (inst *installation) storedBlocks(ctx context.Context) (blocks [][]byte, err error) {
+	blocks = make([][]byte, (inst.first.spans()+blockRows-1)/blockRows)
 	for i := range blocks {
-		blocks[i], err = s.overHTTP(ctx, fmt.Sprintf("SELECT * FROM %s WHERE %s AND cityHash64(trace_id) %% %d = %d ORDER BY event_ts FORMAT Native",
-			row.EventsFull, sentSpan, len(blocks), i), "", nil)
+		query := fmt.Sprintf(`SELECT * FROM %s WHERE %s AND cityHash64(trace_id) %% %d = %d
+			ORDER BY event_ts FORMAT Native`,
+			row.EventsFull, sentSpan, len(blocks), i)
+		blocks[i], err = inst.overHTTP(ctx, query, "", nil)
 		if err != nil {
 			return nil, fmt.Errorf("read blocks: %w", err)
 		}
@@ -29,21 +31,22 @@ func (s *site) storedBlocks(ctx context.Context) (blocks [][]byte, err error) {
 
 // insertDirectly empties the tables, and times nothing but the insert of blocks, one for each core at a time.
 // It leaves the indexes that deferred names to the merges.
-func (s *site) insertDirectly(ctx context.Context, blocks [][]byte, deferred string) (usage, error) {
+func (inst *installation) insertDirectly(ctx context.Context, blocks [][]byte, deferred string) (usage, error) {
 	// This also ends the merges that are under way.
-	for _, table := range []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, row.Staging, row.Summaries} {
-		if err := s.DB.Exec(ctx, "TRUNCATE TABLE "+table); err != nil {
+	tables := []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, row.Staging, row.Summaries}
+	for _, table := range tables {
+		if err := inst.DB.Exec(ctx, "TRUNCATE TABLE "+table); err != nil {
 			return usage{}, err
 		}
 	}
-	u, err := s.measure(func() error {
+	u, err := inst.measure(func() error {
 		return each(ctx, len(blocks), runtime.NumCPU(), func(ctx context.Context, i int) error {
-			_, err := s.overHTTP(ctx, "INSERT INTO "+row.EventsFull+" FORMAT Native", deferred, blocks[i])
+			_, err := inst.overHTTP(ctx, "INSERT INTO "+row.EventsFull+" FORMAT Native", deferred, blocks[i])
 			return err
 		})
 	})
 	if err == nil {
-		err = s.verify(ctx, s.first)
+		err = inst.verify(ctx, inst.first)
 	}
 	if err != nil {
 		return u, fmt.Errorf("direct insert: %w", err)
@@ -52,13 +55,14 @@ func (s *site) insertDirectly(ctx context.Context, blocks [][]byte, deferred str
 }
 
 // overHTTP runs a statement with no driver between, so that blocks pass as they are.
-func (s *site) overHTTP(ctx context.Context, statement, deferred string, data []byte) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.clickHouseURL, bytes.NewReader(data))
+func (inst *installation) overHTTP(ctx context.Context, statement, deferred string, data []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, inst.clickHouseURL, bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
-	request.URL.Path, request.URL.RawQuery = "/", url.Values{
-		"query": {statement}, "database": {s.DB.Database()}, "async_insert": {"0"}, "wait_end_of_query": {"1"},
+	request.URL.Path = "/"
+	request.URL.RawQuery = url.Values{
+		"query": {statement}, "database": {inst.DB.Database()}, "async_insert": {"0"}, "wait_end_of_query": {"1"},
 		"exclude_materialize_skip_indexes_on_insert": {deferred},
 	}.Encode()
 	return exchange(request, http.StatusOK)

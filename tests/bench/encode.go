@@ -13,9 +13,9 @@ import (
 // body is a request in the making. It is written by hand, because marshalling would take CPU from the pipeline.
 type body struct{ bytes []byte }
 
-func (b *body) text(parts ...string) {
-	for _, part := range parts {
-		b.bytes = append(b.bytes, part...)
+func (b *body) text(pieces ...string) {
+	for _, piece := range pieces {
+		b.bytes = append(b.bytes, piece...)
 	}
 }
 
@@ -35,7 +35,8 @@ func (b *body) time(t time.Time) { b.bytes = t.UTC().AppendFormat(b.bytes, time.
 func (b *body) input(s *span) {
 	if s.kind == generation {
 		half := len(s.prompt) / 2
-		b.text(`[{"role":"system","content":"`, s.prompt[:half], `"},{"role":"user","content":"`, s.prompt[half:], `"}]`)
+		b.text(`[{"role":"system","content":"`, s.prompt[:half],
+			`"},{"role":"user","content":"`, s.prompt[half:], `"}]`)
 	} else {
 		b.text(`{"query":"`, s.prompt, `"}`)
 	}

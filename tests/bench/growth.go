@@ -14,19 +14,28 @@ const (
 	growthFactor   = 10
 	growthTenants  = 10
 
-	timeRise, memoryRise = ": time per span rises", ": peak RSS rises"
+	timeRise   = ": time per span rises"
+	memoryRise = ": peak RSS rises"
 )
 
 var growthScenario = scenario{
-	name: "growth", about: "OTLP at full rate, and again with ten times the events, stored rows, tenants or spans per trace", runs: 1,
+	name:  "growth",
+	about: "OTLP at full rate, and again with ten times the events, stored rows, tenants or spans per trace",
+	runs:  1,
 	marks: []mark{
-		under("events"+timeRise, 1.5), under("stored rows"+timeRise, 1.5), under("tenants"+timeRise, 1.5), under("spans per trace"+timeRise, 1.5),
-		under("events"+memoryRise, 1.25), under("stored rows"+memoryRise, 1.25), under("tenants"+memoryRise, 1.25), under("spans per trace"+memoryRise, 1.25),
+		under("events"+timeRise, 1.5),
+		under("stored rows"+timeRise, 1.5),
+		under("tenants"+timeRise, 1.5),
+		under("spans per trace"+timeRise, 1.5),
+		under("events"+memoryRise, 1.25),
+		under("stored rows"+memoryRise, 1.25),
+		under("tenants"+memoryRise, 1.25),
+		under("spans per trace"+memoryRise, 1.25),
 	},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		requests := b.scaled(growthRequests)
 		plain := load{requests: requests, tenants: growthTenants, joined: 1}
-		// The second load of a site meets the rows of the first.
+		// The second load of an installation meets the rows of the first.
 		base, err := b.loads(ctx, plain, plain)
 		if err != nil {
 			return err
@@ -51,7 +60,8 @@ var growthScenario = scenario{
 	},
 }
 
-// load is a burst whose requests go to its tenants in turn. Each of its traces is joined from so many of the workload's.
+// load is a burst whose requests go to its tenants in turn.
+// Each of its traces is joined from so many of the workload's.
 type load struct{ requests, tenants, joined int }
 
 type loaded struct {
@@ -60,51 +70,56 @@ type loaded struct {
 }
 
 func (f *figures) rise(label string, base, grown loaded) {
-	before, after := microsEach(base.took, base.spans), microsEach(grown.took, grown.spans)
+	before := microsEach(base.took, base.spans)
+	after := microsEach(grown.took, grown.spans)
 	f.add(label+": time per span", "µs", before)
 	f.add(label+": at ten times", "µs", after)
 	f.add(label+timeRise, "times", ratio(after, before))
-	f.add(label+": pipeline CPU per span rises", "times", ratio(microsEach(grown.pipeline.cpu, grown.spans), microsEach(base.pipeline.cpu, base.spans)))
-	f.add(label+": ClickHouse CPU per span rises", "times", ratio(microsEach(grown.database.cpu, grown.spans), microsEach(base.database.cpu, base.spans)))
+	f.add(label+": pipeline CPU per span rises", "times",
+		ratio(microsEach(grown.pipeline.cpu, grown.spans), microsEach(base.pipeline.cpu, base.spans)))
+	f.add(label+": ClickHouse CPU per span rises", "times",
+		ratio(microsEach(grown.database.cpu, grown.spans), microsEach(base.database.cpu, base.spans)))
 	f.add(label+": peak RSS", "MB", base.pipeline.peakMB)
 	f.add(label+memoryRise, "times", ratio(grown.pipeline.peakMB, base.pipeline.peakMB))
 }
 
-// loads sends one load after another to a fresh site, each once ClickHouse has merged what came before.
+// loads sends one load after another to a fresh installation, each once ClickHouse has merged what came before.
 func (b *bench) loads(ctx context.Context, loads ...load) (results []loaded, err error) {
-	err = onSite(nil, func(s *site) error {
+	err = onInstallation(nil, func(inst *installation) error {
 		var tenants []*tenant
 		sent := 0
 		for _, l := range loads {
 			for len(tenants) < l.tenants {
-				tenants = append(tenants, s.newTenant())
+				tenants = append(tenants, inst.newTenant())
 			}
-			if err := s.awaitMerges(ctx); err != nil {
+			if err := inst.awaitMerges(ctx); err != nil {
 				return err
 			}
-			u, err := s.measure(func() error {
+			u, err := inst.measure(func() error {
 				if err := each(ctx, l.requests, burstSenders, func(ctx context.Context, n int) error {
 					// A trace may reach over the requests of one run of groups, so those are one tenant's.
 					group := sent + n
-					return tenants[group/l.joined%l.tenants].export(ctx, b.joinedGroup(group, l.joined), false, time.Now())
+					sender := tenants[group/l.joined%l.tenants]
+					return sender.export(ctx, b.joinedGroup(group, l.joined), false, time.Now())
 				}); err != nil {
 					return err
 				}
-				return s.await(ctx, row.EventsFull, (sent+l.requests)*spansPerRequest)
+				return inst.await(ctx, row.EventsFull, (sent+l.requests)*spansPerRequest)
 			})
 			if err != nil {
 				return err
 			}
-			sent, results = sent+l.requests, append(results, loaded{u, l.requests * spansPerRequest})
+			sent = sent + l.requests
+			results = append(results, loaded{u, l.requests * spansPerRequest})
 		}
-		return s.verify(ctx, tenants[0], tenants[len(tenants)-1])
+		return inst.verify(ctx, tenants[0], tenants[len(tenants)-1])
 	})
 	return results, err
 }
 
-func (s *site) awaitMerges(ctx context.Context) error {
+func (inst *installation) awaitMerges(ctx context.Context) error {
 	for {
-		if merges, err := s.count(ctx, "count()", "system.merges"); err != nil || merges == 0 {
+		if merges, err := inst.count(ctx, "count()", "system.merges"); err != nil || merges == 0 {
 			return err
 		}
 		if !pace.Sleep(ctx, 5*pollInterval) {

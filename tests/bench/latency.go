@@ -25,53 +25,54 @@ var latencyScenario = scenario{
 	name: "latency", about: "a lone span on an idle pipeline, then OTLP at half the highest rate", runs: 3,
 	marks: []mark{under(loneDelay, 500), under(halfRateAck, 100), under(halfRateRSS, 500)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		// The highest rate is found on another site, whose memory does not count here.
+		// The highest rate is found on another installation, whose memory does not count here.
 		if len(b.otlpRates) == 0 {
-			if err := onSite(nil, func(s *site) error {
-				_, err := b.otlpBurst(ctx, s)
+			if err := onInstallation(nil, func(inst *installation) error {
+				_, err := b.otlpBurst(ctx, inst)
 				return err
 			}); err != nil {
 				return err
 			}
 		}
-		return onSite(nil, func(s *site) error {
-			if err := b.loneSpans(ctx, s, f); err != nil {
+		return onInstallation(nil, func(inst *installation) error {
+			if err := b.loneSpans(ctx, inst, f); err != nil {
 				return err
 			}
-			if err := b.steady(ctx, s, median(b.otlpRates)/2, f); err != nil {
+			if err := b.steady(ctx, inst, median(b.otlpRates)/2, f); err != nil {
 				return err
 			}
-			return s.verify(ctx, s.first)
+			return inst.verify(ctx, inst.first)
 		})
 	},
 }
 
-func (b *bench) loneSpans(ctx context.Context, s *site, f *figures) error {
-	w := s.newWatcher(loneInterval)
+func (b *bench) loneSpans(ctx context.Context, inst *installation, f *figures) error {
+	w := inst.newWatcher(loneInterval)
 	for n := range b.scaled(loneSpans) {
 		if !pace.Sleep(ctx, idleFor) {
 			return ctx.Err()
 		}
-		if err := w.during(ctx, func(ctx context.Context) error { return w.send(ctx, s.first, b.lone(n), time.Now()) }); err != nil {
+		err := w.during(ctx, func(ctx context.Context) error { return w.send(ctx, inst.first, b.lone(n), time.Now()) })
+		if err != nil {
 			return err
 		}
 	}
-	f.add("lone span: acknowledgement p50", "ms", s.first.acks.millis(50))
+	f.add("lone span: acknowledgement p50", "ms", inst.first.acks.millis(50))
 	f.add(loneDelay, "ms", w.delays.millis(50))
 	f.add("lone span: to queryable at most", "ms", w.delays.millis(100))
-	s.first.acks = timings{}
+	inst.first.acks = timings{}
 	return nil
 }
 
 // steady sends so many spans a second, and watches one of each request.
-func (b *bench) steady(ctx context.Context, s *site, rate float64, f *figures) error {
+func (b *bench) steady(ctx context.Context, inst *installation, rate float64, f *figures) error {
 	requests := b.scaled(int(halfRateSeconds * rate / spansPerRequest))
 	gap := time.Duration(spansPerRequest / rate * float64(time.Second))
-	w := s.newWatcher(pollInterval)
-	u, err := s.measure(func() error {
+	w := inst.newWatcher(pollInterval)
+	u, err := inst.measure(func() error {
 		return w.during(ctx, func(ctx context.Context) error {
 			return paced(ctx, requests, gap, func(ctx context.Context, n int, due time.Time) error {
-				return w.send(ctx, s.first, b.wholeGroup(n), due)
+				return w.send(ctx, inst.first, b.wholeGroup(n), due)
 			})
 		})
 	})
@@ -79,10 +80,10 @@ func (b *bench) steady(ctx context.Context, s *site, rate float64, f *figures) e
 		return err
 	}
 	f.add("half rate", "spans/s", rate)
-	f.add("half rate: acknowledgement p50", "ms", s.first.acks.millis(50))
-	f.add(halfRateAck, "ms", s.first.acks.millis(99))
+	f.add("half rate: acknowledgement p50", "ms", inst.first.acks.millis(50))
+	f.add(halfRateAck, "ms", inst.first.acks.millis(99))
 	f.add("half rate: to queryable p50", "ms", w.delays.millis(50))
 	f.add("half rate: to queryable p99", "ms", w.delays.millis(99))
 	f.add(halfRateRSS, "MB", u.pipeline.peakMB)
-	return s.await(ctx, row.EventsFull, s.first.spans())
+	return inst.await(ctx, row.EventsFull, inst.first.spans())
 }

@@ -37,7 +37,8 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario, readsScenario, backfillScenario, growthScenario, rolesScenario, soakScenario,
+	otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario, readsScenario, backfillScenario,
+	growthScenario, rolesScenario, soakScenario,
 }
 
 // bench is what all runs share.

@@ -27,10 +27,11 @@ const (
 	quietTenants        = 10
 	quietSpansPerSecond = 3
 
-	lanesOn, lanesOff = "lanes on: ", "lanes off: "
-	quietRefusals     = "quiet tenants' refusals"
-	quietP99          = "quiet tenants to queryable p99"
-	backlogGrowth     = "flood's backlog, growth from the first third"
+	lanesOn       = "lanes on: "
+	lanesOff      = "lanes off: "
+	quietRefusals = "quiet tenants' refusals"
+	quietP99      = "quiet tenants to queryable p99"
+	backlogGrowth = "flood's backlog, growth from the first third"
 )
 
 var noisyScenario = scenario{
@@ -40,27 +41,32 @@ var noisyScenario = scenario{
 		atLeast(lanesOn+backlogGrowth, 1), atLeast(lanesOff+backlogGrowth, 1),
 	},
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		if err := onSite(nil, func(s *site) error { return b.noisy(ctx, s, lanesOn, f) }); err != nil {
+		err := onInstallation(nil, func(inst *installation) error { return b.noisy(ctx, inst, lanesOn, f) })
+		if err != nil {
 			return err
 		}
-		return onSite([]string{"--no-lanes"}, func(s *site) error { return b.noisy(ctx, s, lanesOff, f) })
+		return onInstallation([]string{"--no-lanes"}, func(inst *installation) error {
+			return b.noisy(ctx, inst, lanesOff, f)
+		})
 	},
 }
 
-func (b *bench) noisy(ctx context.Context, s *site, label string, f *figures) error {
+func (b *bench) noisy(ctx context.Context, inst *installation, label string, f *figures) error {
 	quiet := make([]*tenant, quietTenants)
 	for i := range quiet {
-		quiet[i] = s.newTenant()
+		quiet[i] = inst.newTenant()
 	}
 	seconds := b.scaled(floodSeconds)
-	w, loud := s.newWatcher(pollInterval), &flood{bench: b, site: s}
+	w := inst.newWatcher(pollInterval)
+	loud := &flood{bench: b, installation: inst}
 	var refusals atomic.Int64
 	err := w.during(ctx, func(ctx context.Context) error {
 		const requestsPerSecond = quietTenants * quietSpansPerSecond
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return loud.run(ctx, time.Duration(seconds)*time.Second) })
 		group.Go(func() error {
-			return paced(ctx, seconds*requestsPerSecond, time.Second/requestsPerSecond, func(ctx context.Context, n int, due time.Time) error {
+			const gap = time.Second / requestsPerSecond
+			return paced(ctx, seconds*requestsPerSecond, gap, func(ctx context.Context, n int, due time.Time) error {
 				err := w.send(ctx, quiet[n%quietTenants], b.lone(n), due)
 				if _, refused := errors.AsType[*refusal](err); refused {
 					refusals.Add(1)
@@ -74,10 +80,10 @@ func (b *bench) noisy(ctx context.Context, s *site, label string, f *figures) er
 	if err != nil {
 		return err
 	}
-	if err := s.await(ctx, loud.rows(), s.first.spans()); err != nil {
+	if err := inst.await(ctx, loud.rows(), inst.first.spans()); err != nil {
 		return err
 	}
-	if err := s.verify(ctx, append(quiet, s.first)...); err != nil {
+	if err := inst.verify(ctx, append(quiet, inst.first)...); err != nil {
 		return err
 	}
 	f.add(label+quietRefusals, "requests", float64(refusals.Load()))
@@ -88,10 +94,10 @@ func (b *bench) noisy(ctx context.Context, s *site, label string, f *figures) er
 	return nil
 }
 
-// flood is the load of the site's first tenant.
+// flood is the load of the installation's first tenant.
 type flood struct {
 	*bench
-	*site
+	*installation
 
 	groups, stored, refusals atomic.Int64
 	// backlog is the course of the spans that are acknowledged and not stored.
@@ -109,7 +115,8 @@ func (l *flood) run(ctx context.Context, duration time.Duration) error {
 	sample := func(ctx context.Context) error {
 		stored, err := l.count(ctx, "count()", l.rows())
 		l.stored.Store(int64(stored))
-		l.backlog, l.sampled = append(l.backlog, l.first.spans()-stored), time.Since(began)
+		l.backlog = append(l.backlog, l.first.spans()-stored)
+		l.sampled = time.Since(began)
 		return err
 	}
 	return sampling(ctx, 3*pollInterval, sample, func(ctx context.Context) error {

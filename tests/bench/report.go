@@ -69,8 +69,11 @@ func summarize(s scenario, runs []figures, failure error) result {
 	}
 	for _, m := range s.marks {
 		f := &r.Figures[slices.IndexFunc(r.Figures, func(f figure) bool { return f.Name == m.figure })]
-		if f.Mark, f.Missed = m.text, !m.holds(f.Median); f.Missed {
-			r.Problems = append(r.Problems, fmt.Sprintf("%s: %s %s, and the mark is %s", f.Name, number(f.Median), f.Unit, m.text))
+		f.Mark = m.text
+		f.Missed = !m.holds(f.Median)
+		if f.Missed {
+			r.Problems = append(r.Problems,
+				fmt.Sprintf("%s: %s %s, and the mark is %s", f.Name, number(f.Median), f.Unit, m.text))
 		}
 	}
 	return r
@@ -103,13 +106,14 @@ func (r report) print(w io.Writer) error {
 			for _, value := range f.Runs {
 				runs = append(runs, number(value))
 			}
-			verdict := ""
+			outcome := ""
 			if f.Missed {
-				verdict = ": MISSED"
+				outcome = ": MISSED"
 			} else if f.Mark != "" {
-				verdict = ": met"
+				outcome = ": met"
 			}
-			fmt.Fprintf(table, "  %s\t%s %s\t%s\t%s%s\n", f.Name, number(f.Median), f.Unit, strings.Join(runs, ", "), f.Mark, verdict)
+			fmt.Fprintf(table, "  %s\t%s %s\t%s\t%s%s\n",
+				f.Name, number(f.Median), f.Unit, strings.Join(runs, ", "), f.Mark, outcome)
 		}
 		if len(s.Figures) == 0 {
 			fmt.Fprintln(table, "  no run finished")

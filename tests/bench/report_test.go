@@ -33,7 +33,7 @@ func TestPeaks(t *testing.T) {
 	}
 }
 
-func TestMarksJudgeTheMedian(t *testing.T) {
+func TestMarksApplyToTheMedian(t *testing.T) {
 	for _, c := range []struct {
 		mark    mark
 		values  []float64

@@ -42,7 +42,7 @@ var rolesScenario = scenario{
 
 // cluster is an installation on real servers, with a process for each role.
 type cluster struct {
-	*site
+	*installation
 	bucket    objstore.S3Config
 	calls     *testenv.WriteProxy
 	processes []process
@@ -54,14 +54,22 @@ type process struct {
 }
 
 func startCluster(scope *testenv.Scope) *cluster {
-	servers := testenv.Servers{Kafka: testenv.Kafka(scope), ClickHouse: testenv.ClickHouse(scope), S3: testenv.S3(scope)}
+	servers := testenv.Servers{
+		Kafka: testenv.Kafka(scope), ClickHouse: testenv.ClickHouse(scope), S3: testenv.S3(scope),
+	}
 	c := &cluster{bucket: servers.S3.Config, calls: testenv.S3Proxy(scope, servers.S3)}
 	d := testenv.Deploy(scope, servers, "LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT=http://"+c.calls.Addr)
 	for _, role := range []string{"api", "processor", "writer", "propagation"} {
 		c.processes = append(c.processes, process{role, d.Serve(scope, role).PID()})
 	}
-	c.processes = append(c.processes, process{"Kafka", servers.Kafka.Node(0).PID()}, process{"ClickHouse", servers.ClickHouse.PID()})
-	c.site = &site{Embedded: &testenv.Embedded{Installation: d.Installation}, scope: scope, first: &tenant{Project: d.Project, url: d.URL}}
+	c.processes = append(c.processes,
+		process{"Kafka", servers.Kafka.Node(0).PID()},
+		process{"ClickHouse", servers.ClickHouse.PID()})
+	c.installation = &installation{
+		Embedded: &testenv.Embedded{Installation: d.Installation},
+		scope:    scope,
+		first:    &tenant{Project: d.Project, url: d.URL},
+	}
 	return c
 }
 
@@ -83,7 +91,8 @@ func (c *cluster) read(ctx context.Context) (readings []reading, err error) {
 			return nil, err
 		}
 		readings = append(readings,
-			reading{p.name + " CPU", "µs/span", float64(used.cpu.Microseconds())}, reading{p.name + " writes", "bytes/span", float64(io.WChar)})
+			reading{p.name + " CPU", "µs/span", float64(used.cpu.Microseconds())},
+			reading{p.name + " writes", "bytes/span", float64(io.WChar)})
 	}
 	writes, reads := c.calls.Calls()
 	inBucket, err := c.bucketBytes(ctx)
@@ -92,8 +101,10 @@ func (c *cluster) read(ctx context.Context) (readings []reading, err error) {
 	}
 	inTables, err := c.count(ctx, "sum(bytes_on_disk)", "system.parts WHERE active")
 	return append(readings,
-		reading{"S3 writes", "calls/1000 spans", 1000 * float64(writes)}, reading{"S3 reads", "calls/1000 spans", 1000 * float64(reads)},
-		reading{"stored in S3", "bytes/span", float64(inBucket)}, reading{"stored in ClickHouse", "bytes/span", float64(inTables)}), err
+		reading{"S3 writes", "calls/1000 spans", 1000 * float64(writes)},
+		reading{"S3 reads", "calls/1000 spans", 1000 * float64(reads)},
+		reading{"stored in S3", "bytes/span", float64(inBucket)},
+		reading{"stored in ClickHouse", "bytes/span", float64(inTables)}), err
 }
 
 func (c *cluster) bucketBytes(ctx context.Context) (size int64, err error) {

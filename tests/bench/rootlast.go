@@ -17,28 +17,31 @@ const (
 )
 
 var rootLastScenario = scenario{
-	name: "root-last", about: "traces over OTLP whose root alone has the trace's fields, and comes in a later request", runs: 1,
+	name:  "root-last",
+	about: "traces over OTLP whose root alone has the trace's fields, and comes in a later request",
+	runs:  1,
 	marks: []mark{under(backlogRise, 1.5)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		return onSite(nil, func(s *site) error { return b.rootLast(ctx, s, f) })
+		return onInstallation(nil, func(inst *installation) error { return b.rootLast(ctx, inst, f) })
 	},
 }
 
 // rootLast counts a span as stored once it has a row with its trace's fields.
-func (b *bench) rootLast(ctx context.Context, s *site, f *figures) error {
-	groups, delay := b.scaled(rootLastGroups), min(rootDelay, b.scaled(rootDelay))
+func (b *bench) rootLast(ctx context.Context, inst *installation, f *figures) error {
+	groups := b.scaled(rootLastGroups)
+	delay := min(rootDelay, b.scaled(rootDelay))
 	send := func(ctx context.Context, n int) error {
-		return s.first.export(ctx, b.lateRoots(n, groups, delay, func(n int) int { return n }), true, time.Now())
+		return inst.first.export(ctx, b.lateRoots(n, groups, delay, func(n int) int { return n }), true, time.Now())
 	}
 	var sent burst
 	var superseded []int
 	sample := func(ctx context.Context) error {
-		rows, err := s.count(ctx, "count() - uniqExact(cityHash64(span_id))", row.EventsFull)
+		rows, err := inst.count(ctx, "count() - uniqExact(cityHash64(span_id))", row.EventsFull)
 		superseded = append(superseded, rows)
 		return err
 	}
 	err := sampling(ctx, time.Second, sample, func(ctx context.Context) (err error) {
-		sent, err = s.burst(ctx, groups+delay, row.EventsFull+" WHERE "+complete, send)
+		sent, err = inst.burst(ctx, groups+delay, row.EventsFull+" WHERE "+complete, send)
 		return err
 	})
 	if err != nil {
@@ -48,7 +51,7 @@ func (b *bench) rootLast(ctx context.Context, s *site, f *figures) error {
 	if err := sample(ctx); err != nil {
 		return err
 	}
-	if err := s.verify(ctx, s.first); err != nil {
+	if err := inst.verify(ctx, inst.first); err != nil {
 		return err
 	}
 	sent.report(f)

@@ -23,7 +23,10 @@ const (
 )
 
 var (
-	client = &http.Client{Timeout: stallTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: pacedSenders, IdleConnTimeout: 2 * time.Second}}
+	client = &http.Client{
+		Timeout:   stallTimeout,
+		Transport: &http.Transport{MaxIdleConnsPerHost: pacedSenders, IdleConnTimeout: 2 * time.Second},
+	}
 	bodies = sync.Pool{New: func() any { return new(body) }}
 )
 
@@ -102,7 +105,9 @@ func (t *tenant) post(ctx context.Context, path, contentType string, want int, w
 
 // export sends spans over OTLP. The acknowledgement is timed from due, so that a late start counts too.
 func (t *tenant) export(ctx context.Context, spans []span, rootOnly bool, due time.Time) error {
-	_, err := t.post(ctx, "/api/public/otel/v1/traces", "application/x-protobuf", http.StatusOK, func(b *body) { b.export(spans, rootOnly) })
+	_, err := t.post(ctx, "/api/public/otel/v1/traces", "application/x-protobuf", http.StatusOK, func(b *body) {
+		b.export(spans, rootOnly)
+	})
 	if err == nil {
 		t.acks.add(time.Since(due))
 		t.record(spans)
@@ -114,7 +119,9 @@ func (t *tenant) export(ctx context.Context, spans []span, rootOnly bool, due ti
 func (t *tenant) ingest(ctx context.Context, spans []span) error {
 	for _, write := range []func(*body, *span){(*body).create, (*body).update} {
 		began := time.Now()
-		answer, err := t.post(ctx, "/api/public/ingestion", "application/json", http.StatusMultiStatus, func(b *body) { b.events(spans, write) })
+		answer, err := t.post(ctx, "/api/public/ingestion", "application/json", http.StatusMultiStatus, func(b *body) {
+			b.events(spans, write)
+		})
 		if err != nil {
 			return err
 		}
@@ -141,7 +148,9 @@ func each(ctx context.Context, count, atOnce int, do func(ctx context.Context, n
 }
 
 // paced calls send count times, one every gap, whether or not the earlier calls have returned.
-func paced(ctx context.Context, count int, gap time.Duration, send func(ctx context.Context, n int, due time.Time) error) error {
+func paced(
+	ctx context.Context, count int, gap time.Duration, send func(ctx context.Context, n int, due time.Time) error,
+) error {
 	began := time.Now()
 	return each(ctx, count, pacedSenders, func(ctx context.Context, n int) error {
 		due := began.Add(time.Duration(n) * gap)

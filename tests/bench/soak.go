@@ -18,66 +18,72 @@ import (
 
 const (
 	soakSeconds = 1800
-	// Each second has so many requests of whole traces, of traces whose root comes ten seconds late, and of the batch API.
-	soakWhole, soakRootLast, soakBatch = 8, 1, 1
-	soakRootDelay                      = 10 * soakRootLast
-	soakSamples                        = 180
-	soakParts                          = 4
+	// Each second has so many requests of whole traces, of traces whose root comes ten seconds late,
+	// and of the batch API.
+	soakWhole     = 8
+	soakRootLast  = 1
+	soakBatch     = 1
+	soakRootDelay = 10 * soakRootLast
+	soakSamples   = 180
+	soakPeriods   = 4
 )
 
 // gauge is something that must not grow while the load stays the same.
 type gauge struct {
 	name, unit string
-	read       func(context.Context, *site) (int, error)
+	read       func(context.Context, *installation) (int, error)
 }
 
 var gauges = []gauge{
-	{"pipeline RSS", "MB", func(_ context.Context, s *site) (int, error) {
-		stat, err := s.pipeline.Stat()
+	{"pipeline RSS", "MB", func(_ context.Context, inst *installation) (int, error) {
+		stat, err := inst.pipeline.Stat()
 		return stat.ResidentMemory() / 1e6, err
 	}},
-	{"ClickHouse RSS", "MB", func(_ context.Context, s *site) (int, error) {
-		stat, err := s.database.Stat()
+	{"ClickHouse RSS", "MB", func(_ context.Context, inst *installation) (int, error) {
+		stat, err := inst.database.Stat()
 		return stat.ResidentMemory() / 1e6, err
 	}},
 	{"goroutines", "", goroutines},
-	{"active parts but staging's", "", func(ctx context.Context, s *site) (int, error) {
-		return s.count(ctx, "count()", "system.parts WHERE active AND table != '"+row.Staging+"'")
+	{"active parts but staging's", "", func(ctx context.Context, inst *installation) (int, error) {
+		return inst.count(ctx, "count()", "system.parts WHERE active AND table != '"+row.Staging+"'")
 	}},
 	// Staging begins a partition every three minutes, and keeps it for longer than a soak lasts.
-	{"active parts of staging", "", func(ctx context.Context, s *site) (int, error) {
-		return s.count(ctx, "count()", "system.parts WHERE active AND table = '"+row.Staging+"'")
+	{"active parts of staging", "", func(ctx context.Context, inst *installation) (int, error) {
+		return inst.count(ctx, "count()", "system.parts WHERE active AND table = '"+row.Staging+"'")
 	}},
-	{"superseded rows", "", func(ctx context.Context, s *site) (int, error) {
-		return s.count(ctx, "count() - uniqExact(cityHash64(span_id))", "events_core")
+	{"superseded rows", "", func(ctx context.Context, inst *installation) (int, error) {
+		return inst.count(ctx, "count() - uniqExact(cityHash64(span_id))", "events_core")
 	}},
-	{"Kafka on disk", "MB", func(_ context.Context, s *site) (int, error) {
-		size, err := sizeOf(s.Dir.Kafka())
+	{"Kafka on disk", "MB", func(_ context.Context, inst *installation) (int, error) {
+		size, err := sizeOf(inst.Dir.Kafka())
 		return size / 1e6, err
 	}},
 	// Rows and raw events are kept for longer than a soak lasts, so the whole can only be steady for each span.
-	{"all on disk", "bytes/span", func(_ context.Context, s *site) (int, error) {
-		size, err := sizeOf(string(s.Dir))
-		return size / max(s.first.spans(), 1), err
+	{"all on disk", "bytes/span", func(_ context.Context, inst *installation) (int, error) {
+		size, err := sizeOf(string(inst.Dir))
+		return size / max(inst.first.spans(), 1), err
 	}},
 }
 
 var soakScenario = scenario{
-	name: "soak", about: "half an hour of both protocols at a steady rate; it runs only when it is named", runs: 1, long: true,
+	name:  "soak",
+	about: "half an hour of both protocols at a steady rate; it runs only when it is named",
+	runs:  1,
+	long:  true,
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		return onSite(nil, func(s *site) error { return b.soak(ctx, s, f) })
+		return onInstallation(nil, func(inst *installation) error { return b.soak(ctx, inst, f) })
 	},
 }
 
-func (b *bench) soak(ctx context.Context, s *site, f *figures) error {
+func (b *bench) soak(ctx context.Context, inst *installation, f *figures) error {
 	seconds := b.scaled(soakSeconds)
 	series := make([][]int, len(gauges))
 	sample := func(ctx context.Context) error {
-		if s.first.spans() == 0 {
+		if inst.first.spans() == 0 {
 			return nil
 		}
 		for i, g := range gauges {
-			value, err := g.read(ctx, s)
+			value, err := g.read(ctx, inst)
 			if err != nil {
 				return fmt.Errorf("%s: %w", g.name, err)
 			}
@@ -89,19 +95,23 @@ func (b *bench) soak(ctx context.Context, s *site, f *figures) error {
 		group, ctx := errgroup.WithContext(ctx)
 		// The three streams take every third group.
 		group.Go(func() error {
-			return paced(ctx, seconds*soakWhole, time.Second/soakWhole, func(ctx context.Context, n int, due time.Time) error {
-				return s.first.export(ctx, b.wholeGroup(3*n), false, due)
+			const gap = time.Second / soakWhole
+			return paced(ctx, seconds*soakWhole, gap, func(ctx context.Context, n int, due time.Time) error {
+				return inst.first.export(ctx, b.wholeGroup(3*n), false, due)
 			})
 		})
 		group.Go(func() error {
 			groups := seconds * soakRootLast
-			return paced(ctx, groups+soakRootDelay, time.Second/soakRootLast, func(ctx context.Context, n int, due time.Time) error {
-				return s.first.export(ctx, b.lateRoots(n, groups, soakRootDelay, func(n int) int { return 3*n + 1 }), true, due)
+			const gap = time.Second / soakRootLast
+			return paced(ctx, groups+soakRootDelay, gap, func(ctx context.Context, n int, due time.Time) error {
+				spans := b.lateRoots(n, groups, soakRootDelay, func(n int) int { return 3*n + 1 })
+				return inst.first.export(ctx, spans, true, due)
 			})
 		})
 		group.Go(func() error {
-			return paced(ctx, seconds*soakBatch, time.Second/soakBatch, func(ctx context.Context, n int, _ time.Time) error {
-				return s.first.ingest(ctx, b.wholeGroup(3*n+2))
+			const gap = time.Second / soakBatch
+			return paced(ctx, seconds*soakBatch, gap, func(ctx context.Context, n int, _ time.Time) error {
+				return inst.first.ingest(ctx, b.wholeGroup(3*n+2))
 			})
 		})
 		return group.Wait()
@@ -109,19 +119,19 @@ func (b *bench) soak(ctx context.Context, s *site, f *figures) error {
 	if err != nil {
 		return err
 	}
-	f.add("sent", "spans", float64(s.first.spans()))
+	f.add("sent", "spans", float64(inst.first.spans()))
 	for i, g := range gauges {
-		for part, most := range peaks(series[i], soakParts) {
-			f.add(fmt.Sprintf("%s, most in quarter %d", g.name, part+1), g.unit, float64(most))
+		for period, most := range peaks(series[i], soakPeriods) {
+			f.add(fmt.Sprintf("%s, most in quarter %d", g.name, period+1), g.unit, float64(most))
 		}
 	}
-	return s.verify(ctx, s.first)
+	return inst.verify(ctx, inst.first)
 }
 
 var goroutineMetric = regexp.MustCompile(`(?m)^go_goroutines (\d+)$`)
 
-func goroutines(ctx context.Context, s *site) (int, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.AdminURL+"/metrics", nil)
+func goroutines(ctx context.Context, inst *installation) (int, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, inst.AdminURL+"/metrics", nil)
 	if err != nil {
 		return 0, err
 	}

@@ -48,12 +48,13 @@ func (t *timings) millis(percent int) float64 {
 	return float64(t.all[(len(t.all)*percent+99)/100-1]) / float64(time.Millisecond)
 }
 
-// peaks returns the largest sample in each of some equal parts of a series. Parts share samples if there are too few.
-func peaks(series []int, parts int) []int {
-	largest := make([]int, parts)
-	for i := range min(parts, parts*len(series)) {
-		from := i * len(series) / parts
-		largest[i] = slices.Max(series[from:max(from+1, (i+1)*len(series)/parts)])
+// peaks returns the largest sample in each of some equal periods of a series.
+// Periods share samples if there are too few.
+func peaks(series []int, periods int) []int {
+	largest := make([]int, periods)
+	for i := range min(periods, periods*len(series)) {
+		from := i * len(series) / periods
+		largest[i] = slices.Max(series[from:max(from+1, (i+1)*len(series)/periods)])
 	}
 	return largest
 }

@@ -22,11 +22,11 @@ const (
 )
 
 // count runs a query for one number.
-func (s *site) count(ctx context.Context, expression, from string) (int, error) {
+func (inst *installation) count(ctx context.Context, expression, from string) (int, error) {
 	type number struct {
 		N uint64 `col:"n"`
 	}
-	rows, err := clickhouse.Select[number](ctx, s.DB, "SELECT toUInt64("+expression+") AS n FROM "+from)
+	rows, err := clickhouse.Select[number](ctx, inst.DB, "SELECT toUInt64("+expression+") AS n FROM "+from)
 	if err != nil {
 		return 0, err
 	}
@@ -35,19 +35,22 @@ func (s *site) count(ctx context.Context, expression, from string) (int, error) 
 
 // await waits until from has want rows. To take little from the inserts, from should name a table alone, which
 // ClickHouse counts without reading it, or filter by narrow columns.
-func (s *site) await(ctx context.Context, from string, want int) error {
-	for most, progressed := 0, time.Now(); ; {
-		asked := time.Now()
-		got, err := s.count(ctx, "count()", from)
+func (inst *installation) await(ctx context.Context, from string, want int) error {
+	most := 0
+	progressed := time.Now()
+	for {
+		started := time.Now()
+		got, err := inst.count(ctx, "count()", from)
 		switch {
 		case err != nil || got >= want:
 			return err
 		case got > most:
-			most, progressed = got, time.Now()
+			most = got
+			progressed = time.Now()
 		case time.Since(progressed) > stallTimeout:
 			return fmt.Errorf("only %d of %d rows have reached %s", got, want, from)
 		}
-		if !pace.Sleep(ctx, max(pollInterval, 5*time.Since(asked))) {
+		if !pace.Sleep(ctx, max(pollInterval, 5*time.Since(started))) {
 			return ctx.Err()
 		}
 	}
@@ -64,14 +67,17 @@ func (a audit) against(acked ledger) error {
 	if a == (audit{acked, acked.Spans, acked.Spans}) {
 		return nil
 	}
-	return fmt.Errorf("%d spans were acknowledged, but there are %d rows, %d of them complete, with %d different ids, whose sum is off by %d",
+	return fmt.Errorf("%d spans were acknowledged, but there are %d rows, %d of them complete, "+
+		"with %d different ids, whose sum is off by %d",
 		acked.Spans, a.Spans, a.Complete, a.Distinct, int64(a.IDSum-acked.IDSum))
 }
 
-func (s *site) audit(ctx context.Context, t *tenant, from, id, isComplete string) error {
-	rows, err := clickhouse.Select[audit](ctx, s.DB, fmt.Sprintf(`
-		SELECT count() AS spans, sum(reinterpretAsUInt64(reverse(unhex(%[1]s)))) AS id_sum, uniqExact(%[1]s) AS different, countIf(%[2]s) AS complete
-		FROM %[3]s WHERE project_id = %[4]s AND NOT startsWith(%[1]s, 't-')`, id, isComplete, from, clickhouse.Quote(t.ID)))
+func (inst *installation) audit(ctx context.Context, t *tenant, from, id, isComplete string) error {
+	rows, err := clickhouse.Select[audit](ctx, inst.DB, fmt.Sprintf(`
+		SELECT count() AS spans, sum(reinterpretAsUInt64(reverse(unhex(%[1]s)))) AS id_sum,
+			uniqExact(%[1]s) AS different, countIf(%[2]s) AS complete
+		FROM %[3]s WHERE project_id = %[4]s AND NOT startsWith(%[1]s, 't-')`,
+		id, isComplete, from, clickhouse.Quote(t.ID)))
 	if err == nil {
 		err = rows[0].against(t.ledger())
 	}
@@ -83,12 +89,12 @@ func (s *site) audit(ctx context.Context, t *tenant, from, id, isComplete string
 
 // verify checks, without FINAL, that both events tables hold one complete row for each acknowledged span and no other.
 // It allows time for superseded rows to be deleted, and for an insert to pass from one table to the other.
-func (s *site) verify(ctx context.Context, tenants ...*tenant) error {
+func (inst *installation) verify(ctx context.Context, tenants ...*tenant) error {
 	deadline := time.Now().Add(stallTimeout)
 	for _, t := range tenants {
 		for _, table := range []string{row.EventsFull, row.EventsCore} {
 			for {
-				err := s.audit(ctx, t, table, "span_id", complete)
+				err := inst.audit(ctx, t, table, "span_id", complete)
 				if err == nil {
 					break
 				}

@@ -18,7 +18,7 @@ import (
 // watcher times spans from their acknowledgement until a query has returned them. One query serves all that wait,
 // so a time is too long by up to one interval and one query.
 type watcher struct {
-	*site
+	*installation
 	interval time.Duration
 	delays   timings
 
@@ -31,8 +31,8 @@ type awaited struct {
 	acked     time.Time
 }
 
-func (s *site) newWatcher(interval time.Duration) *watcher {
-	return &watcher{site: s, interval: interval, waiting: map[string]awaited{}}
+func (inst *installation) newWatcher(interval time.Duration) *watcher {
+	return &watcher{installation: inst, interval: interval, waiting: map[string]awaited{}}
 }
 
 // send exports spans, and watches for the first of them.
@@ -72,13 +72,14 @@ func (w *watcher) during(ctx context.Context, send func(context.Context) error) 
 	return group.Wait()
 }
 
-// look asks for the spans that wait, and returns how many still do.
+// look queries for the spans that wait, and returns how many still do.
 func (w *watcher) look(ctx context.Context) (left int, err error) {
 	var projects, ids []string
 	var longest time.Duration
 	w.mu.Lock()
 	for id, a := range w.waiting {
-		projects, ids = append(projects, clickhouse.Quote(a.projectID)), append(ids, clickhouse.Quote(id))
+		projects = append(projects, clickhouse.Quote(a.projectID))
+		ids = append(ids, clickhouse.Quote(id))
 		longest = max(longest, time.Since(a.acked))
 	}
 	w.mu.Unlock()
@@ -92,8 +93,9 @@ func (w *watcher) look(ctx context.Context) (left int, err error) {
 	type found struct {
 		ID string `col:"span_id"`
 	}
-	rows, err := clickhouse.Select[found](ctx, w.DB, fmt.Sprintf("SELECT DISTINCT span_id FROM %s WHERE project_id IN (%s) AND span_id IN (%s)",
-		row.EventsFull, strings.Join(slices.Compact(projects), ","), strings.Join(ids, ",")))
+	query := fmt.Sprintf("SELECT DISTINCT span_id FROM %s WHERE project_id IN (%s) AND span_id IN (%s)",
+		row.EventsFull, strings.Join(slices.Compact(projects), ","), strings.Join(ids, ","))
+	rows, err := clickhouse.Select[found](ctx, w.DB, query)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range rows {

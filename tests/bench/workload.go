@@ -109,10 +109,12 @@ func (w *workload) span(trace, i int, now time.Time) span {
 		start: now.Add(-spansPerTrace * time.Second), end: now,
 	}
 	if i > 0 {
-		s.parent, s.start = root, s.start.Add(time.Duration(i)*time.Second)
+		s.parent = root
+		s.start = s.start.Add(time.Duration(i) * time.Second)
 		s.end = s.start.Add(time.Duration(s.id % uint64(time.Second)))
 	}
-	s.prompt, s.reply = w.passage(s.id, s.input), w.passage(scramble(s.id), s.output)
+	s.prompt = w.passage(s.id, s.input)
+	s.reply = w.passage(scramble(s.id), s.output)
 	return s
 }
 
@@ -143,7 +145,10 @@ func (w *workload) joinedGroup(n, traces int) []span {
 		trace := n*tracesPerRequest + i/spansPerTrace
 		if s := &spans[i]; trace%traces > 0 {
 			root := w.span(trace-trace%traces, 0, s.end)
-			s.traceID, s.user, s.session, s.parent = root.traceID, root.user, root.session, cmp.Or(s.parent, root.id)
+			s.traceID = root.traceID
+			s.user = root.user
+			s.session = root.session
+			s.parent = cmp.Or(s.parent, root.id)
 		}
 	}
 	return spans

@@ -19,10 +19,13 @@ import (
 var shared = sync.OnceValue(func() *workload { return newWorkload(1) })
 
 func TestIDsAndTextAreFresh(t *testing.T) {
-	ids, prompts, total := map[uint64]bool{}, map[string]bool{}, 0
+	ids := map[uint64]bool{}
+	prompts := map[string]bool{}
+	total := 0
 	for n := range 100 {
 		for _, s := range append(shared().wholeGroup(n), shared().lone(n)...) {
-			ids[s.id], prompts[s.prompt] = true, true
+			ids[s.id] = true
+			prompts[s.prompt] = true
 			total++
 		}
 	}
@@ -76,7 +79,8 @@ func TestExport(t *testing.T) {
 			}
 			root := decoded[i-i%spansPerTrace]
 			if binary.BigEndian.Uint64(got.SpanId) != spans[i].id || !bytes.Equal(got.TraceId, root.TraceId) ||
-				(got != root && !bytes.Equal(got.ParentSpanId, root.SpanId)) || !json.Valid([]byte(values["langfuse.observation.input"])) ||
+				(got != root && !bytes.Equal(got.ParentSpanId, root.SpanId)) ||
+				!json.Valid([]byte(values["langfuse.observation.input"])) ||
 				(values["user.id"] != "") != (!rootOnly || got == root) {
 				t.Fatalf("rootOnly %v, span %d: %v", rootOnly, i, got)
 			}
@@ -95,7 +99,8 @@ func TestEvents(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, event := range request.Batch {
-			types, ids[event.ID] = append(types, event.Type), true
+			types = append(types, event.Type)
+			ids[event.ID] = true
 		}
 	}
 	want := []string{"trace-create", "span-create", "generation-create", "span-update", "generation-update"}
@@ -106,7 +111,8 @@ func TestEvents(t *testing.T) {
 
 func BenchmarkExport(b *testing.B) {
 	var out body
-	w, n := shared(), 0
+	w := shared()
+	n := 0
 	for b.Loop() {
 		out.bytes = out.bytes[:0]
 		out.export(w.wholeGroup(n), false)

@@ -10,8 +10,8 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
-// site is a fresh `tracefold up`.
-type site struct {
+// installation is a fresh `tracefold up`.
+type installation struct {
 	*testenv.Embedded
 	scope         *testenv.Scope
 	clickHouseURL string
@@ -20,34 +20,37 @@ type site struct {
 	pipeline, database, generator procfs.Proc
 }
 
-// onSite starts `up` with flags, calls use, and removes everything again.
-func onSite(flags []string, use func(*site) error) (err error) {
-	s := &site{scope: new(testenv.Scope)}
+// onInstallation starts `up` with flags, calls use, and removes everything again.
+func onInstallation(flags []string, use func(*installation) error) (err error) {
+	inst := &installation{scope: new(testenv.Scope)}
 	defer func() {
 		if err != nil && !errors.Is(err, context.Canceled) {
-			s.scope.Fail()
+			inst.scope.Fail()
 		}
-		s.scope.Close()
+		inst.scope.Close()
 	}()
-	s.Embedded = testenv.Up(s.scope, flags...)
-	_, connection, err := s.Dir.Running()
+	inst.Embedded = testenv.Up(inst.scope, flags...)
+	_, connection, err := inst.Dir.Running()
 	if err != nil {
 		return err
 	}
-	s.clickHouseURL, s.first = connection.ClickHouseURL, &tenant{Project: s.Project, url: s.URL}
-	if s.pipeline, err = procfs.NewProc(connection.PID); err != nil {
+	inst.clickHouseURL = connection.ClickHouseURL
+	inst.first = &tenant{Project: inst.Project, url: inst.URL}
+	if inst.pipeline, err = procfs.NewProc(connection.PID); err != nil {
 		return err
 	}
-	if s.database, err = procfs.NewProc(connection.ClickHousePID); err != nil {
+	if inst.database, err = procfs.NewProc(connection.ClickHousePID); err != nil {
 		return err
 	}
-	if s.generator, err = procfs.Self(); err != nil {
+	if inst.generator, err = procfs.Self(); err != nil {
 		return err
 	}
-	return use(s)
+	return use(inst)
 }
 
-func (s *site) newTenant() *tenant { return &tenant{Project: s.NewProject(s.scope), url: s.URL} }
+func (inst *installation) newTenant() *tenant {
+	return &tenant{Project: inst.NewProject(inst.scope), url: inst.URL}
+}
 
 // cost is what one process has used.
 type cost struct {
@@ -59,7 +62,8 @@ type cost struct {
 func costOf(p procfs.Proc) (cost, error) {
 	stat, statErr := p.Stat()
 	status, statusErr := p.NewStatus()
-	return cost{time.Duration(stat.CPUTime() * float64(time.Second)), float64(status.VmHWM) / 1e6}, errors.Join(statErr, statusErr)
+	cpu := time.Duration(stat.CPUTime() * float64(time.Second))
+	return cost{cpu, float64(status.VmHWM) / 1e6}, errors.Join(statErr, statusErr)
 }
 
 // usage is what a piece of work took.
@@ -69,8 +73,8 @@ type usage struct {
 }
 
 // measure fails if a process has ended, as when `up` has had to restart ClickHouse.
-func (s *site) measure(work func() error) (u usage, err error) {
-	costs := map[*cost]procfs.Proc{&u.pipeline: s.pipeline, &u.database: s.database, &u.generator: s.generator}
+func (inst *installation) measure(work func() error) (u usage, err error) {
+	costs := map[*cost]procfs.Proc{&u.pipeline: inst.pipeline, &u.database: inst.database, &u.generator: inst.generator}
 	for c, p := range costs {
 		if *c, err = costOf(p); err != nil {
 			return u, err
