@@ -24,10 +24,13 @@ func TestTheAdminPortNeedsItsToken(t *testing.T) {
 			for _, path := range []string{"/metrics", "/health", "/ready"} {
 				fetch(t, http.MethodGet, node.AdminURL+path, nil).expect(http.StatusOK)
 			}
-			for _, header := range []string{"", "Bearer ", "Bearer " + c.AdminToken + "0", c.AdminToken, c.authorization} {
-				fetch(t, http.MethodGet, node.AdminURL+profile, nil, "Authorization", header).expect(http.StatusUnauthorized, "admin token")
+			headers := []string{"", "Bearer ", "Bearer " + c.AdminToken + "0", c.AdminToken, c.authorization}
+			for _, header := range headers {
+				fetch(t, http.MethodGet, node.AdminURL+profile, nil, "Authorization", header).
+					expect(http.StatusUnauthorized, "admin token")
 			}
-			fetch(t, http.MethodGet, node.AdminURL+profile, nil, "Authorization", "Bearer "+c.AdminToken).expect(http.StatusOK, "goroutine profile")
+			fetch(t, http.MethodGet, node.AdminURL+profile, nil, "Authorization", "Bearer "+c.AdminToken).
+				expect(http.StatusOK, "goroutine profile")
 		}
 		for _, path := range []string{profile, "/metrics"} {
 			c.authorized("Bearer "+c.AdminToken).do(http.MethodGet, path, nil).expect(http.StatusNotFound)
@@ -40,7 +43,8 @@ func TestHealthAndReady(t *testing.T) {
 		for _, node := range c.apis {
 			fetch(t, http.MethodGet, node.URL+"/api/public/ready", nil).expect(http.StatusOK, `"status":"OK"`)
 			var report healthReport
-			fetch(t, http.MethodGet, node.URL+healthPath+"?failIfEventPropagationStuck=true&failIfDatabaseUnavailable=true", nil).expect(http.StatusOK).decode(&report)
+			const strict = "?failIfEventPropagationStuck=true&failIfDatabaseUnavailable=true"
+			fetch(t, http.MethodGet, node.URL+healthPath+strict, nil).expect(http.StatusOK).decode(&report)
 			if report.Status != "OK" || report.Version == "" || report.Unstored == nil || report.Unpropagated == nil {
 				t.Errorf("the report is %+v", report)
 			}
@@ -52,8 +56,10 @@ func TestEveryStageHasMetrics(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		c.sendSpans(span{trace: traceID(1), id: spanID(1)}, span{trace: traceID(1), id: spanID(2)})
 		c.postBatch(
-			event("trace-create", 0, obj{"id": "t"}), event("span-create", 0, obj{"id": "s", "traceId": "t"}),
-			event("score-create", 0, obj{"traceId": "t", "name": "n", "value": 1}), event("span-create", 0, obj{"traceId": "t"}),
+			event("trace-create", 0, obj{"id": "t"}),
+			event("span-create", 0, obj{"id": "s", "traceId": "t"}),
+			event("score-create", 0, obj{"traceId": "t", "name": "n", "value": 1}),
+			event("span-create", 0, obj{"traceId": "t"}),
 		)
 		c.settle(t)
 		want := func(value float64, name string, labels ...string) {
@@ -77,7 +83,10 @@ func TestEveryStageHasMetrics(t *testing.T) {
 			if stage.Name != kafka.Evaluators {
 				c.awaitMetric(t, 1, "tracefold_stage_records_total", label)
 			}
-			for _, name := range []string{"stage_lag_records", "stage_lag_seconds", "stage_errors_total", "stage_retrying", "dead_letters_total"} {
+			names := []string{
+				"stage_lag_records", "stage_lag_seconds", "stage_errors_total", "stage_retrying", "dead_letters_total",
+			}
+			for _, name := range names {
 				want(0, "tracefold_"+name, label)
 			}
 		}

@@ -22,34 +22,46 @@ const projectsPath = "/api/public/projects"
 func (c *tenant) publicOnly() *tenant { return c.authorized("Bearer " + c.project.PublicKey) }
 
 // newKey acts with another key of a project.
-func (s *site) newKey(t *testing.T, projectID string) *tenant {
+func (inst *installation) newKey(t *testing.T, projectID string) *tenant {
 	t.Helper()
 	var key testenv.Project
-	noError(t, json.Unmarshal([]byte(s.Run(t, "keys", "create", "--json", "--project", projectID)), &key))
-	return s.as(t, key)
+	noError(t, json.Unmarshal([]byte(inst.Run(t, "keys", "create", "--json", "--project", projectID)), &key))
+	return inst.as(t, key)
 }
 
-func (s *site) tenantWithID(t *testing.T, id string) *tenant {
+func (inst *installation) tenantWithID(t *testing.T, id string) *tenant {
 	t.Helper()
-	s.Run(t, "projects", "create", id, "--id", id)
-	return s.newKey(t, id)
+	inst.Run(t, "projects", "create", id, "--id", id)
+	return inst.newKey(t, id)
 }
 
 func TestBothHalvesOfAKeyAreChecked(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
-		own, other, sibling := c.project, c.Project, c.newKey(t, c.project.ID).project
+		own := c.project
+		other := c.Project
+		sibling := c.newKey(t, c.project.ID).project
 		spans := export{spans: []span{{trace: traceID(1), id: spanID(1)}}}
 		for _, header := range []string{
-			"", "Basic !", "Digest " + own.PublicKey, "Bearer " + own.SecretKey,
-			basicAuth(own.PublicKey, ""), basicAuth("", own.SecretKey), basicAuth(own.SecretKey, own.PublicKey),
-			basicAuth(own.PublicKey, own.SecretKey+"0"), basicAuth("pk-lf-unknown", own.SecretKey),
-			basicAuth(own.PublicKey, other.SecretKey), basicAuth(other.PublicKey, own.SecretKey), basicAuth(own.PublicKey, sibling.SecretKey),
+			"",
+			"Basic !",
+			"Digest " + own.PublicKey,
+			"Bearer " + own.SecretKey,
+			basicAuth(own.PublicKey, ""),
+			basicAuth("", own.SecretKey),
+			basicAuth(own.SecretKey, own.PublicKey),
+			basicAuth(own.PublicKey, own.SecretKey+"0"),
+			basicAuth("pk-lf-unknown", own.SecretKey),
+			basicAuth(own.PublicKey, other.SecretKey),
+			basicAuth(other.PublicKey, own.SecretKey),
+			basicAuth(own.PublicKey, sibling.SecretKey),
 		} {
 			stranger := c.authorized(header)
 			stranger.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
 			stranger.postExport(spans).expect(http.StatusUnauthorized)
-			stranger.do(http.MethodPost, ingestionPath, obj{"batch": []obj{event("trace-create", 0, obj{"id": "t"})}}).expect(http.StatusUnauthorized)
-			stranger.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "n", "value": 1}).expect(http.StatusUnauthorized)
+			stranger.do(http.MethodPost, ingestionPath, obj{"batch": []obj{event("trace-create", 0, obj{"id": "t"})}}).
+				expect(http.StatusUnauthorized)
+			stranger.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "n", "value": 1}).
+				expect(http.StatusUnauthorized)
 			_, err := stranger.exportGRPC(spans)
 			wantCode(t, err, codes.Unauthenticated)
 		}
@@ -67,7 +79,8 @@ func TestBothHalvesOfAKeyAreChecked(t *testing.T) {
 
 func TestAPublicKeyOnlySendsScores(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
-		browser, spans := c.publicOnly(), export{spans: []span{{trace: traceID(1), id: spanID(1)}}}
+		browser := c.publicOnly()
+		spans := export{spans: []span{{trace: traceID(1), id: spanID(1)}}}
 		browser.postExport(spans).expect(http.StatusForbidden, "only send scores")
 		_, err := browser.exportGRPC(spans)
 		wantCode(t, err, codes.PermissionDenied)
@@ -81,11 +94,16 @@ func TestAPublicKeyOnlySendsScores(t *testing.T) {
 		if len(reply.Successes) != 1 || reply.Successes[0].ID != allowed["id"] || len(reply.Errors) != 3 {
 			t.Errorf("got %+v, want only the plain score accepted", reply)
 		}
-		browser.do(http.MethodPost, scoresPath, obj{"id": "by-route", "traceId": "t", "name": "thumbs", "value": 0}).expect(http.StatusOK, "by-route")
-		browser.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "judge", "value": 1, "source": "EVAL"}).expect(http.StatusBadRequest, "source")
-		c.sendEvents(event("score-create", 0, obj{"id": "real-judge", "traceId": "t", "name": "judge", "value": 0.5, "source": "EVAL"}))
+		browser.do(http.MethodPost, scoresPath, obj{"id": "by-route", "traceId": "t", "name": "thumbs", "value": 0}).
+			expect(http.StatusOK, "by-route")
+		browser.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "judge", "value": 1, "source": "EVAL"}).
+			expect(http.StatusBadRequest, "source")
+		c.sendEvents(event("score-create", 0, obj{
+			"id": "real-judge", "traceId": "t", "name": "judge", "value": 0.5, "source": "EVAL",
+		}))
 		c.settle(t)
-		c.wantRows("SELECT id, value, source FROM scores FINAL WHERE $mine", "by-batch|1|API", "by-route|0|API", "real-judge|0.5|EVAL")
+		c.wantRows("SELECT id, value, source FROM scores FINAL WHERE $mine",
+			"by-batch|1|API", "by-route|0|API", "real-judge|0.5|EVAL")
 		c.wantRows("SELECT span_id FROM events_full WHERE $mine")
 	})
 }
@@ -109,11 +127,13 @@ func TestAPublicKeyCannotOverwriteASecretKeysScore(t *testing.T) {
 		want := []string{`public-first|genuine|1|\N`, `secret-first|genuine|1|\N`}
 		c.wantRows(stored, want...)
 
-		// The API tells the sender if ClickHouse answers in half a second, which on a busy machine may take several tries.
+		// The API tells the sender if ClickHouse answers in half a second,
+		// which on a busy machine may take several tries.
 		testenv.Eventually(t, patience, func() error {
 			reply := browser.postBatch(event("score-create", time.Hour, forged("public-first")))
 			single := browser.do(http.MethodPost, scoresPath, forged("secret-first"))
-			if len(reply.Errors) != 1 || !strings.Contains(reply.Errors[0].Error, "secret key wrote") || single.status != http.StatusForbidden {
+			if len(reply.Errors) != 1 || !strings.Contains(reply.Errors[0].Error, "secret key wrote") ||
+				single.status != http.StatusForbidden {
 				return fmt.Errorf("the sender was not told: %+v, and %d", reply, single.status)
 			}
 			return nil
@@ -132,7 +152,8 @@ func TestARevokedKeyStopsOnEveryNode(t *testing.T) {
 		c.Run(t, "keys", "revoke", c.project.PublicKey)
 		for _, node := range c.apis {
 			awaitRefusal(c.via(node))
-			c.via(node).publicOnly().do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "n", "value": 1}).expect(http.StatusUnauthorized)
+			c.via(node).publicOnly().do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "n", "value": 1}).
+				expect(http.StatusUnauthorized)
 			spare.via(node).do(http.MethodGet, projectsPath, nil).expect(http.StatusOK)
 		}
 		_, err := c.exportGRPC(export{})
@@ -157,23 +178,31 @@ func TestEqualIDsNeverMix(t *testing.T) {
 		for name, each := range tenants {
 			for _, id := range []string{"c", "b-c"} {
 				each.sendEvents(
-					event("trace-create", 0, obj{"id": id, "name": name + " trace " + id, "userId": name, "tags": []string{name}}),
+					event("trace-create", 0, obj{
+						"id": id, "name": name + " trace " + id, "userId": name, "tags": []string{name},
+					}),
 					event("span-create", 0, obj{"id": id, "traceId": id, "name": name + " span " + id}),
 					event("score-create", 0, obj{"id": id, "traceId": id, "name": name + " score " + id, "value": 1}),
 				)
 			}
-			each.sendSpans(span{trace: traceID(1), id: spanID(1), name: name, attributes: obj{"user.id": name}}, span{trace: traceID(1), id: spanID(2), name: name})
+			each.sendSpans(
+				span{trace: traceID(1), id: spanID(1), name: name, attributes: obj{"user.id": name}},
+				span{trace: traceID(1), id: spanID(2), name: name},
+			)
 		}
 		c.settle(t)
 		for name, each := range tenants {
 			named := func(rows ...string) []string {
 				return strings.Split(strings.ReplaceAll(strings.Join(rows, "\n"), "@", name), "\n")
 			}
-			each.wantRows("SELECT id, name, tags FROM traces FINAL WHERE $mine", named("c|@ trace c|['@']", "b-c|@ trace b-c|['@']")...)
-			each.wantRows("SELECT id, name FROM observations FINAL WHERE $mine", named("c|@ span c", "b-c|@ span b-c")...)
+			each.wantRows("SELECT id, name, tags FROM traces FINAL WHERE $mine",
+				named("c|@ trace c|['@']", "b-c|@ trace b-c|['@']")...)
+			each.wantRows("SELECT id, name FROM observations FINAL WHERE $mine",
+				named("c|@ span c", "b-c|@ span b-c")...)
 			each.wantRows("SELECT id, name FROM scores FINAL WHERE $mine", named("c|@ score c", "b-c|@ score b-c")...)
 			each.wantRows("SELECT span_id, name, user_id FROM events_full WHERE $mine",
-				named("t-c|@ trace c|@", "t-b-c|@ trace b-c|@", "c|@ span c|@", "b-c|@ span b-c|@", spanID(1)+"|@|@", spanID(2)+"|@|@")...)
+				named("t-c|@ trace c|@", "t-b-c|@ trace b-c|@", "c|@ span c|@", "b-c|@ span b-c|@",
+					spanID(1)+"|@|@", spanID(2)+"|@|@")...)
 		}
 	})
 }

@@ -93,14 +93,16 @@ func TestWhatIsDeletedInLangfusesUIIsErased(t *testing.T) {
 // With these grants the statements cannot be read, so the traces that have gone stand in for them.
 func TestLangfusesDocumentedGrantsAreEnough(t *testing.T) {
 	t.Parallel()
-	servers, postgres := sharedServers(), sharedPostgres().Database(t)
+	servers := sharedServers()
+	postgres := sharedPostgres().Database(t)
 	server, limited := testenv.ClickHouseWithLangfuseGrants(t)
-	servers.ClickHouse, limited.Database = server, "test_limited"
-	s := deploy(t, servers, append(postgres.Env(), "CLICKHOUSE_DB="+limited.Database)...)
-	s.Env = append(s.Env, "CLICKHOUSE_USER="+limited.User)
-	s.DB = testenv.OpenClickHouse(t, limited)
-	s.serve(t, allRoles, append([]string{"--erase-after", "1s"}, brisk...)...)
-	n := neighbour{tenant: s.as(t, postgres.NewProject(t)), postgres: postgres}
+	servers.ClickHouse = server
+	limited.Database = "test_limited"
+	inst := deploy(t, servers, append(postgres.Env(), "CLICKHOUSE_DB="+limited.Database)...)
+	inst.Env = append(inst.Env, "CLICKHOUSE_USER="+limited.User)
+	inst.DB = testenv.OpenClickHouse(t, limited)
+	inst.serve(t, allRoles, append([]string{"--erase-after", "1s"}, brisk...)...)
+	n := neighbour{tenant: inst.as(t, postgres.NewProject(t)), postgres: postgres}
 	n.addCatalog()
 	printed := n.wantFindings(nil,
 		"warning Kafka replication", "warning ClickHouse parts", "warning Langfuse's deletions", "failure Redis")

@@ -28,8 +28,10 @@ type neighbour struct {
 func langfuseTables(t *testing.T) testenv.Servers {
 	t.Helper()
 	servers := withOwnClickHouse(t)
-	c := &tenant{t: t, site: &site{Installation: &testenv.Installation{DB: servers.ClickHouse.Open(t)}}}
-	for _, table := range c.sql("SELECT name FROM system.tables WHERE database = currentDatabase() AND name LIKE 'tracefold%'") {
+	c := &tenant{t: t, installation: &installation{Installation: &testenv.Installation{DB: servers.ClickHouse.Open(t)}}}
+	tables := c.sql(`SELECT name FROM system.tables
+		WHERE database = currentDatabase() AND name LIKE 'tracefold%'`)
+	for _, table := range tables {
 		c.exec("DROP TABLE " + table)
 	}
 	for _, table := range []string{"traces", "observations", "events_full"} {
@@ -43,9 +45,9 @@ func besideLangfuse(t *testing.T, env []string, flags ...string) neighbour {
 	t.Parallel()
 	postgres := sharedPostgres().Database(t)
 	proxy, through := postgres.Via(t)
-	s := deploy(t, langfuseTables(t), slices.Concat(through, env)...)
-	s.serve(t, allRoles, slices.Concat(brisk, flags)...)
-	return neighbour{s.as(t, postgres.NewProject(t)), postgres, proxy}
+	inst := deploy(t, langfuseTables(t), slices.Concat(through, env)...)
+	inst.serve(t, allRoles, slices.Concat(brisk, flags)...)
+	return neighbour{inst.as(t, postgres.NewProject(t)), postgres, proxy}
 }
 
 // exec runs a statement in ClickHouse. In it, $project is the tenant's id as a literal.
@@ -71,35 +73,55 @@ func (n neighbour) awaitPostgres(query string, want ...string) {
 }
 
 func (n neighbour) addCatalog() {
-	n.write(`INSERT INTO models (id, project_id, model_name, match_pattern, unit) VALUES ('m', $project, 'house', '(?i)^house$', 'TOKENS');
+	n.write(`INSERT INTO models (id, project_id, model_name, match_pattern, unit)
+		VALUES ('m', $project, 'house', '(?i)^house$', 'TOKENS');
 		INSERT INTO pricing_tiers VALUES ('tier', 'm', 'Standard', true, 0, '[]');
 		INSERT INTO prices VALUES ('price', 'm', $project, 'tier', 'input', 0.25);
 		INSERT INTO prompts VALUES ('prompt-3', $project, 'greeting', 3);
-		INSERT INTO score_configs (id, project_id, name, data_type, min_value, max_value) VALUES ('stars', $project, 'stars', 'NUMERIC', 1, 5)`)
+		INSERT INTO score_configs (id, project_id, name, data_type, min_value, max_value)
+		VALUES ('stars', $project, 'stars', 'NUMERIC', 1, 5)`)
 }
 
 // sendCalls sends a call of the model house through each protocol.
 func (n neighbour) sendCalls(i int) {
 	n.t.Helper()
 	n.sendSpans(span{trace: traceID(i), id: spanID(i), attributes: obj{
-		"langfuse.observation.type": "generation", "langfuse.observation.model.name": "House", "langfuse.observation.usage_details": `{"input":4}`,
-		"langfuse.observation.prompt.name": "greeting", "langfuse.observation.prompt.version": 3, "session.id": fmt.Sprint("otlp's ", i),
+		"langfuse.observation.type":           "generation",
+		"langfuse.observation.model.name":     "House",
+		"langfuse.observation.usage_details":  `{"input":4}`,
+		"langfuse.observation.prompt.name":    "greeting",
+		"langfuse.observation.prompt.version": 3,
+		"session.id":                          fmt.Sprint("otlp's ", i),
 	}})
-	n.sendEvents(event("trace-create", 0, obj{"id": fmt.Sprint("trace-", i), "sessionId": fmt.Sprint("batch's ", i), "environment": "staging"}),
-		event("generation-create", 0, obj{"id": fmt.Sprint("call-", i), "traceId": fmt.Sprint("trace-", i), "startTime": iso(0),
-			"model": "house", "usageDetails": obj{"input": 4}, "promptName": "greeting", "promptVersion": 3}))
+	n.sendEvents(
+		event("trace-create", 0, obj{
+			"id": fmt.Sprint("trace-", i), "sessionId": fmt.Sprint("batch's ", i), "environment": "staging",
+		}),
+		event("generation-create", 0, obj{
+			"id":            fmt.Sprint("call-", i),
+			"traceId":       fmt.Sprint("trace-", i),
+			"startTime":     iso(0),
+			"model":         "house",
+			"usageDetails":  obj{"input": 4},
+			"promptName":    "greeting",
+			"promptVersion": 3,
+		}),
+	)
 }
 
 func TestLangfusesPostgresIsTheCatalog(t *testing.T) {
 	n := besideLangfuse(t, nil)
 	n.addCatalog()
-	const calls = "SELECT count(), groupUniqArray((model_id, prompt_id, toFloat64(total_cost))) FROM events_full WHERE type = 'GENERATION'"
+	const calls = `SELECT count(), groupUniqArray((model_id, prompt_id, toFloat64(total_cost)))
+		FROM events_full WHERE type = 'GENERATION'`
 	n.sendCalls(1)
 	n.awaitRows(calls, "2|[('m','prompt-3',1)]")
 	n.awaitPostgres("SELECT id, environment FROM trace_sessions", "batch's 1|staging", "otlp's 1|default")
 	n.wantRows("SELECT count() FROM observations_batch_staging", "0")
-	n.do(http.MethodPost, scoresPath, obj{"traceId": "trace-1", "name": "stars", "value": 6, "configId": "stars"}).expect(http.StatusBadRequest)
-	n.do(http.MethodPost, scoresPath, obj{"traceId": "trace-1", "name": "stars", "value": 5, "configId": "stars"}).expect(http.StatusOK)
+	n.do(http.MethodPost, scoresPath, obj{"traceId": "trace-1", "name": "stars", "value": 6, "configId": "stars"}).
+		expect(http.StatusBadRequest)
+	n.do(http.MethodPost, scoresPath, obj{"traceId": "trace-1", "name": "stars", "value": 5, "configId": "stars"}).
+		expect(http.StatusOK)
 	n.wantCommandError("beside Langfuse", "projects", "create", "other")
 
 	// Known keys go on working, an unknown one is told to come again, and rows wait for their prices and prompts.
@@ -112,13 +134,15 @@ func TestLangfusesPostgresIsTheCatalog(t *testing.T) {
 	unknown.do(http.MethodPost, ingestionPath, obj{"batch": []obj{}}).expect(http.StatusServiceUnavailable)
 	n.wantRows(calls, "2|[('m','prompt-3',1)]")
 	n.toPostgres.Resume()
-	n.awaitRows("SELECT prompt_id, total_cost FROM events_full WHERE type = 'GENERATION' AND total_cost != 1", "prompt-3|2", "prompt-3|2")
+	n.awaitRows("SELECT prompt_id, total_cost FROM events_full WHERE type = 'GENERATION' AND total_cost != 1",
+		"prompt-3|2", "prompt-3|2")
 
 	n.write("DELETE FROM api_keys WHERE project_id = $project")
 	awaitRefusal(n.tenant)
 
 	env := n.Env
-	wantPhrases(t, refusedStart(t, append(slices.Clone(env), "LANGFUSE_MIGRATION_V4_WRITE_MODE="), "serve"), "LANGFUSE_MIGRATION_V4_WRITE_MODE")
+	wantPhrases(t, refusedStart(t, append(slices.Clone(env), "LANGFUSE_MIGRATION_V4_WRITE_MODE="), "serve"),
+		"LANGFUSE_MIGRATION_V4_WRITE_MODE")
 	wantPhrases(t, refusedStart(t, append(slices.Clone(env), "DATABASE_URL="), "serve"), "set DATABASE_URL and SALT")
 	wantPhrases(t, refusedStart(t, slices.Concat(env, sharedPostgres().Database(t).Env()), "serve"), "another Langfuse")
 }
@@ -128,16 +152,23 @@ func TestUpdatesMergeWithLangfusesRows(t *testing.T) {
 	n.exec(`INSERT INTO traces (project_id, id, timestamp, name, user_id, bookmarked, input, event_ts)
 		SELECT $project, 'old', '` + millis(-48*time.Hour) + `', 'checkout', 'ann', true, 'asked', now() + 60`)
 	n.exec(`INSERT INTO observations (project_id, trace_id, id, type, start_time, name, level, input, event_ts)
-		SELECT $project, 'old', 'step', 'SPAN', '` + millis(-48*time.Hour) + `', 'look-up', 'WARNING', 'asked', now() + 60`)
-	n.sendEvents(event("trace-create", 0, obj{"id": "old", "output": "told"}), event("span-update", 0, obj{"id": "step", "traceId": "old", "output": "told"}),
-		event("trace-create", 0, obj{"id": "new", "name": "first"}), event("score-create", 0, obj{"id": "s", "traceId": "new", "name": "n", "value": 1}))
+		SELECT $project, 'old', 'step', 'SPAN', '` + millis(-48*time.Hour) + `',
+			'look-up', 'WARNING', 'asked', now() + 60`)
+	n.sendEvents(
+		event("trace-create", 0, obj{"id": "old", "output": "told"}),
+		event("span-update", 0, obj{"id": "step", "traceId": "old", "output": "told"}),
+		event("trace-create", 0, obj{"id": "new", "name": "first"}),
+		event("score-create", 0, obj{"id": "s", "traceId": "new", "name": "n", "value": 1}),
+	)
 	n.settle(t)
-	n.wantRows("SELECT timestamp, name, bookmarked, input, output, later FROM traces FINAL WHERE id = 'old'", millis(-48*time.Hour)+"|checkout|true|asked|told|unset")
+	n.wantRows("SELECT timestamp, name, bookmarked, input, output, later FROM traces FINAL WHERE id = 'old'",
+		millis(-48*time.Hour)+"|checkout|true|asked|told|unset")
 	n.wantRows("SELECT name, level, input, output FROM observations FINAL", "look-up|WARNING|asked|told")
 	n.wantRows("SELECT user_id, input, output FROM events_core WHERE span_id = 'step'", "ann|asked|told")
 
 	// The UI edits a row by writing it again.
-	n.exec("INSERT INTO traces SELECT * REPLACE (true AS bookmarked, now64(3) AS event_ts) FROM traces FINAL WHERE id = 'new'")
+	n.exec(`INSERT INTO traces SELECT * REPLACE (true AS bookmarked, now64(3) AS event_ts)
+		FROM traces FINAL WHERE id = 'new'`)
 	n.exec("INSERT INTO scores SELECT * REPLACE ('by hand' AS comment, now64(3) AS event_ts) FROM scores FINAL")
 	n.sendEvents(event("trace-create", time.Second, obj{"id": "new", "output": "told"}),
 		event("score-create", time.Second, obj{"id": "s", "traceId": "new", "name": "n", "value": 2}))
@@ -152,7 +183,8 @@ func TestLangfusesDeletionsHold(t *testing.T) {
 			n.awaitRows("SELECT DISTINCT "+from, traceID(3), "batch-3")
 		}
 	}
-	doomed, missed := n.as(t, n.postgres.NewProject(t)), n.as(t, n.postgres.NewProject(t))
+	doomed := n.as(t, n.postgres.NewProject(t))
+	missed := n.as(t, n.postgres.NewProject(t))
 	missed.sendSecret(3, "ann", "secret-of-the-missed", 0)
 	n.sendSecret(1, "ann", "secret-of-trace", 0)
 	n.sendSecret(2, "ann", "secret-of-the-old", -96*time.Hour)
@@ -182,18 +214,25 @@ func TestLangfusesDeletionsHold(t *testing.T) {
 }
 
 func TestLangfusesUIFindsOurMedia(t *testing.T) {
-	n := besideLangfuse(t, mediaBucketEnv(sharedS3().Config.Endpoint, "media-"+rand.Text()+"/"), "--media-extraction", "--field-overflow", "--field-size-limit", "1000")
+	n := besideLangfuse(t, mediaBucketEnv(sharedS3().Config.Endpoint, "media-"+rand.Text()+"/"),
+		"--media-extraction", "--field-overflow", "--field-size-limit", "1000")
 	long := strings.Repeat("long ", 400)
 	n.sendSpans(span{trace: traceID(1), id: spanID(1), attributes: obj{
-		"langfuse.observation.input": "data:image/png;base64," + base64.StdEncoding.EncodeToString([]byte(long+"picture")), "langfuse.observation.output": long,
+		"langfuse.observation.input": "data:image/png;base64," +
+			base64.StdEncoding.EncodeToString([]byte(long+"picture")),
+		"langfuse.observation.output": long,
 	}})
-	n.awaitPostgres("SELECT content_type, content_length, upload_http_status FROM media", "image/png|2007|200", "text/plain|2000|200")
+	n.awaitPostgres("SELECT content_type, content_length, upload_http_status FROM media",
+		"image/png|2007|200", "text/plain|2000|200")
 	// A root's output is also that of its trace's row.
 	n.settle(t)
-	n.awaitPostgres("SELECT trace_id, field, origin FROM trace_media UNION ALL SELECT observation_id, field, origin FROM observation_media",
-		spanID(1)+"|output|INGESTION_FIELD_OVERFLOW", traceID(1)+"|input|INGESTION_MEDIA_EXTRACTION", traceID(1)+"|output|INGESTION_FIELD_OVERFLOW")
+	n.awaitPostgres(`SELECT trace_id, field, origin FROM trace_media
+		UNION ALL SELECT observation_id, field, origin FROM observation_media`,
+		spanID(1)+"|output|INGESTION_FIELD_OVERFLOW", traceID(1)+"|input|INGESTION_MEDIA_EXTRACTION",
+		traceID(1)+"|output|INGESTION_FIELD_OVERFLOW")
 	store, _ := n.objects(t)
-	stored, err := store.Get(t.Context(), n.postgres.Rows(t, "SELECT bucket_path FROM media WHERE content_type = 'text/plain'")[0], 0, -1)
+	key := n.postgres.Rows(t, "SELECT bucket_path FROM media WHERE content_type = 'text/plain'")[0]
+	stored, err := store.Get(t.Context(), key, 0, -1)
 	if err != nil || string(stored) != long {
 		t.Errorf("the row's path holds %.40q: %v", stored, err)
 	}

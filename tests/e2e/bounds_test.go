@@ -13,10 +13,16 @@ import (
 func TestWhatIsTooLargeToRepeatStaysOnTheTrace(t *testing.T) {
 	onBoth(t, func(_ *testing.T, c *tenant) {
 		c.sendEvents(
-			event("trace-create", 0, obj{"id": "t", "userId": strings.Repeat("u", 5000), "sessionId": "s", "metadata": obj{"m": strings.Repeat("m", 70_000)}}),
+			event("trace-create", 0, obj{
+				"id":        "t",
+				"userId":    strings.Repeat("u", 5000),
+				"sessionId": "s",
+				"metadata":  obj{"m": strings.Repeat("m", 70_000)},
+			}),
 			event("span-create", 0, obj{"id": "o", "traceId": "t"}),
 		)
-		c.awaitRows("SELECT span_id, length(user_id), session_id, arrayMap(length, metadata_values) FROM events_full WHERE $mine", "t-t|0|s|[70000]", "o|0|s|[]")
+		c.awaitRows(`SELECT span_id, length(user_id), session_id, arrayMap(length, metadata_values)
+			FROM events_full WHERE $mine`, "t-t|0|s|[70000]", "o|0|s|[]")
 		c.wantRows("SELECT length(user_id) FROM traces FINAL WHERE $mine", "5000")
 	})
 }
@@ -35,10 +41,12 @@ func TestAPublicKeyAloneHasTighterLimits(t *testing.T) {
 
 func TestAProjectCannotFillTheCatalog(t *testing.T) {
 	t.Parallel()
-	s := startUp(t)
-	c := s.as(t, s.Project)
+	inst := startUp(t)
+	c := inst.as(t, inst.Project)
 	create := func(i, size int) answer {
-		return c.do(http.MethodPost, "/api/public/score-configs", obj{"name": fmt.Sprint("n", i), "dataType": "NUMERIC", "description": strings.Repeat("d", size)})
+		return c.do(http.MethodPost, "/api/public/score-configs", obj{
+			"name": fmt.Sprint("n", i), "dataType": "NUMERIC", "description": strings.Repeat("d", size),
+		})
 	}
 	create(0, 70_000).expect(http.StatusRequestEntityTooLarge, "65536")
 	for i := range 34 {
@@ -50,8 +58,8 @@ func TestAProjectCannotFillTheCatalog(t *testing.T) {
 
 func TestARefusedTombstoneDoesNotStopPropagation(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, brisk...)
-	c := s.as(t, s.Project)
+	inst := startUp(t, brisk...)
+	c := inst.as(t, inst.Project)
 	c.sql("ALTER TABLE events_full ADD CONSTRAINT named CHECK name != ''")
 	c.sendEvents(event("span-update", time.Minute, obj{"id": "o", "name": "n"}))
 	c.awaitRows("SELECT trace_id FROM events_full WHERE $mine", "o")

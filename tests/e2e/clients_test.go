@@ -32,7 +32,8 @@ func TestLangfuseSDKs(t *testing.T) {
 // checkScenario compares a table with what the programs in clients/ send.
 func checkScenario(c *tenant, client, table, id string) {
 	c.t.Helper()
-	source, sdk := "otel", "javascript"
+	source := "otel"
+	sdk := "javascript"
 	tree := []string{"handle-order|SPAN|", "draft-reply|GENERATION|handle-order", "look-up-stock|SPAN|handle-order"}
 	if strings.HasPrefix(client, "python") {
 		sdk = "python"
@@ -40,16 +41,20 @@ func checkScenario(c *tenant, client, table, id string) {
 	if client == "python-v2" || client == "js-v3" {
 		source = "ingestion-api-dual-write"
 		tree = append(tree[1:], "checkout|SPAN|", "handle-order|SPAN|checkout")
-		c.wantRows("SELECT id, name, user_id, session_id, tags FROM traces FINAL WHERE $mine", id+"|checkout|user-7|session-7|['beta','web']")
-		c.wantRows("SELECT name, total_cost FROM observations FINAL WHERE $mine", `handle-order|\N`, "draft-reply|0.000036", `look-up-stock|\N`)
+		c.wantRows("SELECT id, name, user_id, session_id, tags FROM traces FINAL WHERE $mine",
+			id+"|checkout|user-7|session-7|['beta','web']")
+		c.wantRows("SELECT name, total_cost FROM observations FINAL WHERE $mine",
+			`handle-order|\N`, "draft-reply|0.000036", `look-up-stock|\N`)
 	}
 	if client == "js-v3" {
 		sdk = "langfuse-js"
 	}
 	spans := "(SELECT * FROM " + table + " WHERE $mine)"
-	c.wantRows("SELECT c.name, c.type, p.name FROM "+spans+" AS c LEFT JOIN "+spans+" AS p ON c.parent_span_id = p.span_id", tree...)
+	c.wantRows(`SELECT c.name, c.type, p.name
+		FROM `+spans+" AS c LEFT JOIN "+spans+" AS p ON c.parent_span_id = p.span_id", tree...)
 	c.wantRows(`SELECT DISTINCT trace_id, trace_name, user_id, session_id, arraySort(tags), environment, level, source,
-			ingestion_api_key, ingestion_sdk_name, startsWith(span_id, 't-') OR end_time >= start_time, abs(now() - toDateTime(start_time)) < 600
+			ingestion_api_key, ingestion_sdk_name, startsWith(span_id, 't-') OR end_time >= start_time,
+				abs(now() - toDateTime(start_time)) < 600
 		FROM `+spans,
 		id+"|checkout|user-7|session-7|['beta','web']|default|DEFAULT|"+source+"|"+c.project.PublicKey+"|"+sdk+"|1|1")
 	c.awaitRow(table+" WHERE $mine AND name = 'draft-reply'", columns{

@@ -19,7 +19,8 @@ func TestProjectsAndKeys(t *testing.T) {
 		name := "Zoë's café " + c.project.ID
 		var first testenv.Project
 		noError(t, json.Unmarshal([]byte(c.Run(t, "projects", "create", name, "--org", "bakers", "--json")), &first))
-		c.as(t, first).do(http.MethodGet, projectsPath, nil).expect(http.StatusOK, first.ID, c.project.ID, `"name":"bakers"`)
+		c.as(t, first).do(http.MethodGet, projectsPath, nil).
+			expect(http.StatusOK, first.ID, c.project.ID, `"name":"bakers"`)
 		wantPhrases(t, c.Run(t, "projects", "list"), first.ID, name, "bakers")
 
 		second := c.newKey(t, name).project
@@ -57,18 +58,24 @@ func TestDemoAndSQL(t *testing.T) {
 		if c.embedded != nil {
 			c = c.as(t, c.Project)
 		}
-		installation := *c.Installation
-		installation.Env = slices.Concat(c.Env, c.sdkEnv())
-		shown := installation.Run(t, "demo")
+		withSDKEnv := *c.Installation
+		withSDKEnv.Env = slices.Concat(c.Env, c.sdkEnv())
+		shown := withSDKEnv.Run(t, "demo")
 		c.settle(t)
-		stored := c.sql("SELECT DISTINCT arrayJoin([name, trace_name, user_id, toString(total_cost)]) FROM events_full WHERE $mine AND total_cost > 0")
+		stored := c.sql(`SELECT DISTINCT arrayJoin([name, trace_name, user_id, toString(total_cost)])
+			FROM events_full WHERE $mine AND total_cost > 0`)
 		if len(stored) < 4 {
 			t.Fatalf("the demo stored no priced call: %q", stored)
 		}
 		wantPhrases(t, shown, append(stored, c.sql("SELECT name FROM scores WHERE $mine")...)...)
 
 		const query = "SELECT 'é' AS word, count() > 0 AS found FROM events_core"
-		for format, want := range map[string]string{"": "é\t1\n", "JSONEachRow": `{"word":"é","found":1}` + "\n", "CSVWithNames": "\"word\",\"found\"\n\"é\",1\n"} {
+		outputs := map[string]string{
+			"":             "é\t1\n",
+			"JSONEachRow":  `{"word":"é","found":1}` + "\n",
+			"CSVWithNames": "\"word\",\"found\"\n\"é\",1\n",
+		}
+		for format, want := range outputs {
 			if got := c.Run(t, "sql", query, "--format", format); got != want {
 				t.Errorf("in the format %q, got %q, want %q", format, got, want)
 			}
@@ -80,9 +87,18 @@ func TestDemoAndSQL(t *testing.T) {
 
 func TestMissingSettingsAreNamed(t *testing.T) {
 	t.Parallel()
-	wantPhrases(t, refusedStart(t, nil, "serve"), "TRACEFOLD_KAFKA_BROKERS", "CLICKHOUSE_URL", "LANGFUSE_S3_EVENT_UPLOAD_BUCKET")
+	wantPhrases(t, refusedStart(t, nil, "serve"),
+		"TRACEFOLD_KAFKA_BROKERS", "CLICKHOUSE_URL", "LANGFUSE_S3_EVENT_UPLOAD_BUCKET")
 	nowhere := testenv.Installation{Env: []string{"TRACEFOLD_DATA_DIR=" + t.TempDir()}}
-	for _, args := range [][]string{{"migrate"}, {"projects", "list"}, {"keys", "list"}, {"prices", "export"}, {"sql", "SELECT 1"}, {"demo"}} {
+	commands := [][]string{
+		{"migrate"},
+		{"projects", "list"},
+		{"keys", "list"},
+		{"prices", "export"},
+		{"sql", "SELECT 1"},
+		{"demo"},
+	}
+	for _, args := range commands {
 		_, err := nowhere.Try(t, args...)
 		wantError(t, err, "no `tracefold up` is running", "--data-dir")
 	}
@@ -90,41 +106,44 @@ func TestMissingSettingsAreNamed(t *testing.T) {
 
 func TestMigrate(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, withOwnClickHouse(t))
-	with := func(env ...string) []string { return slices.Concat(s.Env, env) }
+	inst := deploy(t, withOwnClickHouse(t))
+	with := func(env ...string) []string { return slices.Concat(inst.Env, env) }
 	const newTables = "CLICKHOUSE_DB=fresh"
-	newTopics := "TRACEFOLD_KAFKA_PREFIX=" + s.deployment.Prefix + "fresh."
+	newTopics := "TRACEFOLD_KAFKA_PREFIX=" + inst.deployment.Prefix + "fresh."
 	wantPhrases(t, refusedStart(t, with(newTables), "serve"), "ClickHouse", "run `tracefold migrate`")
 	wantPhrases(t, refusedStart(t, with(newTopics), "serve"), "topic", "run `tracefold migrate`")
 	wantPhrases(t, refusedStart(t, with("CLICKHOUSE_PASSWORD=mistyped"), "serve"), "ClickHouse", "password")
 	wantPhrases(t, refusedStart(t, with("LANGFUSE_S3_EVENT_UPLOAD_SECRET_ACCESS_KEY=mistyped"), "serve"), "bucket")
 
-	s.Env, s.deployment.Prefix = with(newTables, newTopics), s.deployment.Prefix+"fresh."
+	inst.Env = with(newTables, newTopics)
+	inst.deployment.Prefix = inst.deployment.Prefix + "fresh."
 	both := []*testenv.Process{
-		testenv.StartProcess(t, "migrate", testenv.Command(t, s.Env, "migrate")), testenv.StartProcess(t, "migrate", testenv.Command(t, s.Env, "migrate")),
+		testenv.StartProcess(t, "migrate", testenv.Command(t, inst.Env, "migrate")),
+		testenv.StartProcess(t, "migrate", testenv.Command(t, inst.Env, "migrate")),
 	}
 	for _, process := range both {
 		noError(t, process.Wait(patience))
 	}
-	s.serve(t, allRoles, brisk...)
-	c := s.tenant(t)
+	inst.serve(t, allRoles, brisk...)
+	c := inst.tenant(t)
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "kept"})
 	c.settle(t)
-	wantPhrases(t, s.Run(t, "migrate"), "up to date")
+	wantPhrases(t, inst.Run(t, "migrate"), "up to date")
 	c.wantRows("SELECT name FROM fresh.events_core WHERE $mine", "kept")
 	c.wantRows("SELECT name FROM events_core WHERE $mine")
-	s.wantReplicas(t, 1, "1")
+	inst.wantReplicas(t, 1, "1")
 
-	_, client := s.kafka(t)
+	_, client := inst.kafka(t)
 	groups, err := kadm.NewClient(client).ListGroups(t.Context())
 	noError(t, err)
-	wantPhrases(t, strings.Join(groups.Groups(), " "), s.deployment.Prefix+"processor", s.deployment.Prefix+"writer-scores", s.deployment.Prefix+"propagation")
+	wantPhrases(t, strings.Join(groups.Groups(), " "), inst.deployment.Prefix+"processor",
+		inst.deployment.Prefix+"writer-scores", inst.deployment.Prefix+"propagation")
 }
 
 // wantReplicas checks every topic under the deployment's prefix.
-func (s *site) wantReplicas(t *testing.T, replicas int, inSync string) {
+func (inst *installation) wantReplicas(t *testing.T, replicas int, inSync string) {
 	t.Helper()
-	names, client := s.kafka(t)
+	names, client := inst.kafka(t)
 	defer client.Close()
 	topics := []string{names.Catalog(), names.DeadLetters()}
 	for _, stage := range names.Stages() {
@@ -141,8 +160,10 @@ func (s *site) wantReplicas(t *testing.T, replicas int, inSync string) {
 		for _, entry := range config.Configs {
 			values[entry.Key] = entry.MaybeValue()
 		}
-		if got := details[topic].Partitions.NumReplicas(); got != replicas || values["min.insync.replicas"] != inSync || values["retention.ms"] != "-1" {
-			t.Errorf("%s has %d replicas, min.insync.replicas=%s and retention.ms=%s", topic, got, values["min.insync.replicas"], values["retention.ms"])
+		got := details[topic].Partitions.NumReplicas()
+		if got != replicas || values["min.insync.replicas"] != inSync || values["retention.ms"] != "-1" {
+			t.Errorf("%s has %d replicas, min.insync.replicas=%s and retention.ms=%s",
+				topic, got, values["min.insync.replicas"], values["retention.ms"])
 		}
 	}
 }

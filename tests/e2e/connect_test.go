@@ -38,7 +38,8 @@ func (c *tenant) awaitBalanced() {
 	c.t.Helper()
 	c.awaitOverview(func(o *overview) error {
 		for _, s := range o.Stages {
-			if len(s.Members) != len(c.nodes) || slices.ContainsFunc(s.Members, func(m member) bool { return len(m.Partitions) == 0 }) {
+			if len(s.Members) != len(c.nodes) ||
+				slices.ContainsFunc(s.Members, func(m member) bool { return len(m.Partitions) == 0 }) {
 				return fmt.Errorf("%s has the members %+v", s.Name, s.Members)
 			}
 		}
@@ -49,7 +50,8 @@ func (c *tenant) awaitBalanced() {
 // rest calls the Connect API of the last node, as Connect's clients sign in.
 func (c *tenant) rest(method, path string, body any, headers ...string) answer {
 	c.t.Helper()
-	return fetch(c.t, method, c.nodes[len(c.nodes)-1].AdminURL+path, body, append([]string{"Authorization", basicAuth("ada", c.AdminToken)}, headers...)...)
+	return fetch(c.t, method, c.nodes[len(c.nodes)-1].AdminURL+path, body,
+		append([]string{"Authorization", basicAuth("ada", c.AdminToken)}, headers...)...)
 }
 
 // awaitTasks waits until a connector is in a state, with so many tasks in the same.
@@ -96,7 +98,9 @@ func (c *tenant) awaitRejoined(name string, want int, act func()) {
 	testenv.Eventually(c.t, patience, func() error {
 		now := c.group(name).Members
 		fresh := slices.DeleteFunc(slices.Clone(now), func(m kadm.DescribedGroupMember) bool {
-			return slices.ContainsFunc(before, func(old kadm.DescribedGroupMember) bool { return old.MemberID == m.MemberID })
+			return slices.ContainsFunc(before, func(old kadm.DescribedGroupMember) bool {
+				return old.MemberID == m.MemberID
+			})
 		})
 		if len(now) != len(before) || len(fresh) != want {
 			return fmt.Errorf("%d of %d members are new, want %d of %d", len(fresh), len(now), want, len(before))
@@ -116,9 +120,15 @@ func combinedOutput(t *testing.T, cmd *exec.Cmd) string {
 
 func TestConnectAnswersAndRefusesAsConnectDoes(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
-		const processor, validate = "/connectors/processor", "/connector-plugins/WriterConnector/config/validate"
+		const processor = "/connectors/processor"
+		const validate = "/connector-plugins/WriterConnector/config/validate"
 		offset := func(partition, offset any) obj {
-			return obj{"offsets": []obj{{"partition": obj{"kafka_topic": "t", "kafka_partition": partition}, "offset": obj{"kafka_offset": offset}}}}
+			return obj{
+				"offsets": []obj{{
+					"partition": obj{"kafka_topic": "t", "kafka_partition": partition},
+					"offset":    obj{"kafka_offset": offset},
+				}},
+			}
 		}
 		for _, call := range []struct {
 			method, path string
@@ -130,10 +140,12 @@ func TestConnectAnswersAndRefusesAsConnectDoes(t *testing.T) {
 			{"GET", "/health", nil, 200, `"message":`},
 			{"GET", "/health", nil, 200, `"status":"OK"`},
 			{"GET", "/connectors/", nil, 200, `["processor","writer-events_full",`},
-			{"GET", "/connectors?expand=info&expand=status&expand=other", nil, 200, `"propagation":{"info":{"name":"propagation"`},
+			{"GET", "/connectors?expand=info&expand=status&expand=other", nil, 200,
+				`"propagation":{"info":{"name":"propagation"`},
 			{"GET", processor + "/config", nil, 200, `"consumer.override.group.id":`},
 			{"GET", processor + "/topics", nil, 200, `pointers.overflow"]}}`},
-			{"GET", processor + "/offsets", nil, 200, `pointers.overflow","kafka_partition":1},"offset":{"kafka_offset":`},
+			{"GET", processor + "/offsets", nil, 200,
+				`pointers.overflow","kafka_partition":1},"offset":{"kafka_offset":`},
 			{"GET", processor + "/tasks/9/status", nil, 404, "no task 9"},
 			{"POST", processor + "/tasks/first/restart", nil, 404, "number"},
 			{"PUT", "/connectors/writer/pause", nil, 404, "writer-scores"},
@@ -152,20 +164,26 @@ func TestConnectAnswersAndRefusesAsConnectDoes(t *testing.T) {
 			{"PATCH", processor + "/offsets", offset(0, 1.5), 400, "whole"},
 			{"PATCH", processor + "/offsets", offset("0", "1"), 400, "must be STOPPED"},
 			{"DELETE", processor + "/offsets", nil, 400, "must be STOPPED"},
-			{"PUT", validate, obj{"connector.class": "tracefold.WriterConnector", "topics": "made-up"}, 200, `"error_count":0`},
-			{"PUT", validate, obj{"name": eventsWriter, "topics": "made-up", "batch.rows": "-1"}, 200, `"error_count":2`},
+			{"PUT", validate, obj{"connector.class": "tracefold.WriterConnector", "topics": "made-up"}, 200,
+				`"error_count":0`},
+			{"PUT", validate, obj{"name": eventsWriter, "topics": "made-up", "batch.rows": "-1"}, 200,
+				`"error_count":2`},
 			{"GET", "/connector-plugins/tracefold.WriterConnector/config", nil, 200, `"batch.interval.ms"`},
 		} {
-			if got := c.rest(call.method, call.path, call.body); got.status != call.status || !strings.Contains(string(got.body), call.phrase) {
-				t.Errorf("%s %s: %d %.500s, want %d with %s", call.method, call.path, got.status, got.body, call.status, call.phrase)
+			got := c.rest(call.method, call.path, call.body)
+			if got.status != call.status || !strings.Contains(string(got.body), call.phrase) {
+				t.Errorf("%s %s: %d %.500s, want %d with %s",
+					call.method, call.path, got.status, got.body, call.status, call.phrase)
 			}
 		}
-		if config := c.rest("GET", processor+"/config", nil).body; strings.Contains(string(config), `"batch.rows":"50"`) {
+		config := c.rest("GET", processor+"/config", nil).body
+		if strings.Contains(string(config), `"batch.rows":"50"`) {
 			t.Errorf("a part of a refused change was kept: %s", config)
 		}
 
 		c.rest("GET", "/connectors", nil, "Authorization", "Bearer "+c.AdminToken).expect(http.StatusOK)
-		c.rest("GET", "/connectors", nil, "Authorization", basicAuth("ada", "wrong")).expect(http.StatusUnauthorized, `"message":`)
+		c.rest("GET", "/connectors", nil, "Authorization", basicAuth("ada", "wrong")).
+			expect(http.StatusUnauthorized, `"message":`)
 		fetch(t, "GET", c.AdminURL+"/connectors", nil).expect(http.StatusUnauthorized)
 		c.rest("POST", processor+"/restart", nil, "Sec-Fetch-Site", "cross-site").expect(http.StatusForbidden)
 		c.rest("POST", processor+"/restart", nil, "Origin", "https://shop.example").expect(http.StatusForbidden)
@@ -205,8 +223,10 @@ func operateWithClient(t *testing.T, c *tenant) {
 	wantPhrases(t, client("update", eventsWriter, "--config-data", config), `"batch.rows": "777"`)
 	c.awaitRejoined(eventsWriter, 1, func() { client("restart-task", eventsWriter, "0") })
 	c.awaitRejoined(kafka.Processor, len(c.nodes), func() { client("restart", kafka.Processor, "--include-tasks") })
-	c.rest(http.MethodPost, "/connectors/propagation/restart?includeTasks=true", nil).expect(http.StatusAccepted, "RESTARTING")
-	wantPhrases(t, c.nodes[0].Log(), `action="pause connector" operator=operator@127.0.0.1:`, `action="restart task"`, "batch.rows=777")
+	c.rest(http.MethodPost, "/connectors/propagation/restart?includeTasks=true", nil).
+		expect(http.StatusAccepted, "RESTARTING")
+	wantPhrases(t, c.nodes[0].Log(), `action="pause connector" operator=operator@127.0.0.1:`, `action="restart task"`,
+		"batch.rows=777")
 	if strings.Contains(c.nodes[0].Log(), "operator="+c.AdminToken) {
 		t.Error("the token is in the log")
 	}
@@ -215,7 +235,8 @@ func operateWithClient(t *testing.T, c *tenant) {
 func operateConfig(t *testing.T, c *tenant) {
 	awaitInterval := func(want time.Duration) {
 		c.awaitOverview(func(o *overview) error {
-			if members := stageIn(o, kafka.Propagation).Members; slices.ContainsFunc(members, func(m member) bool { return m.Tuning.Interval != want }) {
+			members := stageIn(o, kafka.Propagation).Members
+			if slices.ContainsFunc(members, func(m member) bool { return m.Tuning.Interval != want }) {
 				return fmt.Errorf("the members are %+v", members)
 			}
 			return nil
@@ -231,7 +252,8 @@ func operateConfig(t *testing.T, c *tenant) {
 		return nil
 	})
 	c.wantRows("SELECT span_id FROM events_full WHERE $mine")
-	c.rest(http.MethodPatch, "/connectors/propagation/config", obj{"batch.rows": 1}).expect(http.StatusOK, `"batch.interval.ms":"600000"`)
+	c.rest(http.MethodPatch, "/connectors/propagation/config", obj{"batch.rows": 1}).
+		expect(http.StatusOK, `"batch.interval.ms":"600000"`)
 	c.awaitRows("SELECT span_id FROM events_full WHERE $mine", "t-slow")
 	c.rest(http.MethodPut, "/connectors/propagation/config", obj{}).expect(http.StatusOK)
 	awaitInterval(200 * time.Millisecond)
@@ -245,11 +267,15 @@ func operateAtOnce(t *testing.T, c *tenant) {
 		method, path string
 		body         any
 	}{
-		{"PUT", "/pause", nil}, {"PATCH", "/config", obj{"batch.rows": 11}}, {"PATCH", "/config", obj{"batch.bytes": 222222}},
-		{"PATCH", "/config", obj{"batch.interval.ms": 33}}, {"POST", "/restart", nil},
+		{"PUT", "/pause", nil},
+		{"PATCH", "/config", obj{"batch.rows": 11}},
+		{"PATCH", "/config", obj{"batch.bytes": 222222}},
+		{"PATCH", "/config", obj{"batch.interval.ms": 33}},
+		{"POST", "/restart", nil},
 	} {
 		operators.Go(func() {
-			got, err := tryFetch(t, call.method, c.nodes[i%len(c.nodes)].AdminURL+path+call.path, call.body, "Authorization", "Bearer "+c.AdminToken)
+			got, err := tryFetch(t, call.method, c.nodes[i%len(c.nodes)].AdminURL+path+call.path, call.body,
+				"Authorization", "Bearer "+c.AdminToken)
 			if err != nil || got.status >= 300 {
 				t.Errorf("%+v: %v %s", call, err, got.body)
 			}
@@ -257,7 +283,8 @@ func operateAtOnce(t *testing.T, c *tenant) {
 	}
 	operators.Wait()
 	c.awaitTasks("writer-scores", "PAUSED", len(c.nodes))
-	c.rest("GET", path+"/config", nil).expect(http.StatusOK, `"batch.rows":"11"`, `"batch.bytes":"222222"`, `"batch.interval.ms":"33"`)
+	c.rest("GET", path+"/config", nil).
+		expect(http.StatusOK, `"batch.rows":"11"`, `"batch.bytes":"222222"`, `"batch.interval.ms":"33"`)
 	c.Run(t, "connectors", "resume", "writer-scores")
 }
 

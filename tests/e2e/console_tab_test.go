@@ -29,7 +29,7 @@ type tab struct {
 	page *rod.Page
 }
 
-func openTab(t *testing.T, s *site, address string) *tab {
+func openTab(t *testing.T, inst *installation, address string) *tab {
 	t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	browser := rod.New().Context(ctx).ControlURL(sharedChromium()).NoDefaultDevice()
@@ -48,7 +48,8 @@ func openTab(t *testing.T, s *site, address string) *tab {
 			}
 		},
 		func(e *proto.NetworkRequestWillBeSent) {
-			if url := strings.TrimPrefix(e.Request.URL, "blob:"); !strings.HasPrefix(url, s.AdminURL+"/") || strings.Contains(url, s.AdminToken) {
+			url := strings.TrimPrefix(e.Request.URL, "blob:")
+			if !strings.HasPrefix(url, inst.AdminURL+"/") || strings.Contains(url, inst.AdminToken) {
 				t.Errorf("the page asked for %s", url)
 			}
 		},
@@ -67,7 +68,9 @@ func openTab(t *testing.T, s *site, address string) *tab {
 }
 
 func (b *tab) resize(width int) {
-	noError(b.t, b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: width, Height: 860, DeviceScaleFactor: 1}))
+	noError(b.t, b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{
+		Width: width, Height: 860, DeviceScaleFactor: 1,
+	}))
 }
 
 // eval returns the result of a function as text.
@@ -79,7 +82,8 @@ func (b *tab) eval(function string, args ...any) string {
 }
 
 // findElement gives the first element of a selector whose text holds all the phrases.
-const findElement = `(selector, phrases) => [...document.querySelectorAll(selector)].find(e => (phrases ?? []).every(p => e.textContent.includes(p))) ?? null`
+const findElement = `(selector, phrases) => [...document.querySelectorAll(selector)]
+	.find(e => (phrases ?? []).every(p => e.textContent.includes(p))) ?? null`
 
 // find waits for an element of a selector whose text holds all the phrases.
 func (b *tab) find(selector string, phrases ...string) *rod.Element {
@@ -98,7 +102,8 @@ func (b *tab) awaitNone(selector string, phrases ...string) {
 	b.t.Helper()
 	testenv.Eventually(b.t, patience, func() error {
 		if b.eval(`(...args) => (`+findElement+`)(...args) !== null`, selector, phrases) == "true" {
-			return fmt.Errorf("there is still %s with %q in:\n%s", selector, phrases, b.eval(`() => document.body.innerText`))
+			return fmt.Errorf("there is still %s with %q in:\n%s",
+				selector, phrases, b.eval(`() => document.body.innerText`))
 		}
 		return nil
 	})
@@ -157,7 +162,10 @@ func (b *tab) look(name string) {
 		b.t.Errorf("%s: text has become %s elements", name, found)
 	}
 	b.resize(390)
-	if spill := b.eval(`() => Math.max(...[...document.querySelectorAll("html, dialog")].map(e => e.scrollWidth - e.clientWidth))`); spill != "0" {
+	spill := b.eval(
+		`() => Math.max(...[...document.querySelectorAll("html, dialog")].map(e => e.scrollWidth - e.clientWidth))`,
+	)
+	if spill != "0" {
 		b.t.Errorf("%s is %s px too wide for a phone", name, spill)
 	}
 	b.screenshot(name+"-phone", "light")
@@ -171,7 +179,10 @@ func (b *tab) screenshot(name, scheme string) {
 	if folder == "" {
 		return
 	}
-	noError(b.t, proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(b.page))
+	media := proto.EmulationSetEmulatedMedia{
+		Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	}
+	noError(b.t, media.Call(b.page))
 	picture, err := b.page.Timeout(patience).Screenshot(true, nil)
 	noError(b.t, err)
 	testenv.WriteFile(b.t, filepath.Join(folder, name+".png"), string(picture))

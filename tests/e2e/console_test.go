@@ -29,15 +29,15 @@ type operator struct {
 	c *tenant
 }
 
-func signIn(t *testing.T, s *site) operator {
+func signIn(t *testing.T, inst *installation) operator {
 	t.Helper()
 	var project testenv.Project
-	noError(t, json.Unmarshal([]byte(s.Run(t, "projects", "create", "--json", markup)), &project))
-	link := regexp.MustCompile(`Console: +(\S+)`).FindStringSubmatch(s.nodes[0].Log())
+	noError(t, json.Unmarshal([]byte(inst.Run(t, "projects", "create", "--json", markup)), &project))
+	link := regexp.MustCompile(`Console: +(\S+)`).FindStringSubmatch(inst.nodes[0].Log())
 	if link == nil {
-		t.Fatalf("up printed no link: %s", s.nodes[0].Log())
+		t.Fatalf("up printed no link: %s", inst.nodes[0].Log())
 	}
-	return operator{openTab(t, s, link[1]), s.as(t, project)}
+	return operator{openTab(t, inst, link[1]), inst.as(t, project)}
 }
 
 // wantAudited fails unless each action is in the log exactly once, as one that came over HTTP.
@@ -78,7 +78,8 @@ func TestConsoleOperatesStages(t *testing.T) {
 	o.find(".notice", "No events have arrived yet", "tracefold demo")
 	o.find(".note", "All stages run")
 	o.look("empty")
-	if got := o.eval(`() => [location.href, ...navigation.entries().map(e => e.url)].join()`); strings.Contains(got, "token") {
+	got := o.eval(`() => [location.href, ...navigation.entries().map(e => e.url)].join()`)
+	if strings.Contains(got, "token") {
 		t.Errorf("the token stays in the address or the history: %s", got)
 	}
 	o.sendTrace("a")
@@ -246,7 +247,8 @@ func (o operator) replayProject() {
 	o.confirm("Replay", "Started")
 	o.find("main tr", markup, "Running", "storing")
 	o.wantAudited("replay")
-	o.consoleAPI("replays", obj{"project": markup, "from": "1h", "to": "now"}).expect(http.StatusConflict, "running already")
+	o.consoleAPI("replays", obj{"project": markup, "from": "1h", "to": "now"}).
+		expect(http.StatusConflict, "running already")
 	o.pressIn(markup, "Stop")
 	o.confirm("Stop", "Stopped")
 	o.find("main tr", markup, "Stopped")
@@ -259,9 +261,13 @@ func (o operator) replayProject() {
 
 func (o operator) repriceModel() {
 	const cost = "SELECT ifNull(total_cost, 0) FROM observations FINAL WHERE $mine"
-	o.c.sendEvents(event("generation-create", 0, obj{"id": "g", "traceId": "a", "startTime": iso(0), "model": "house", "usageDetails": obj{"input": 10}}))
+	o.c.sendEvents(event("generation-create", 0, obj{
+		"id": "g", "traceId": "a", "startTime": iso(0), "model": "house", "usageDetails": obj{"input": 10},
+	}))
 	o.c.awaitRows(cost, "0")
-	o.c.do(http.MethodPost, "/api/public/models", obj{"modelName": "house", "matchPattern": "^house$", "unit": "TOKENS", "inputPrice": 0.5}).expect(http.StatusOK)
+	o.c.do(http.MethodPost, "/api/public/models", obj{
+		"modelName": "house", "matchPattern": "^house$", "unit": "TOKENS", "inputPrice": 0.5,
+	}).expect(http.StatusOK)
 	o.press("button", "Reprice a model")
 	o.fill("model", "house")
 	o.fill("from", "<marquee>")
@@ -311,38 +317,51 @@ func (o operator) resolveLetters() {
 func (o operator) loseObject(key string) {
 	names, client := o.c.kafka(o.t)
 	pointer := avro.Pointer{
-		ProjectID: o.c.project.ID, Kind: avro.KindTrace, EntityID: key, Object: key, Length: 10, Size: 10, Events: 1, Arrival: row.TimeOf(time.Now()),
+		ProjectID: o.c.project.ID,
+		Kind:      avro.KindTrace,
+		EntityID:  key,
+		Object:    key,
+		Length:    10,
+		Size:      10,
+		Events:    1,
+		Arrival:   row.TimeOf(time.Now()),
 	}
 	noError(o.t, client.ProduceSync(o.t.Context(), &kgo.Record{
-		Topic: names.Pointers(), Partition: kafka.ByKey, Key: kafka.RecordKey(pointer.ProjectID, key), Value: avro.Pointers.Append(nil, &pointer),
+		Topic:     names.Pointers(),
+		Partition: kafka.ByKey,
+		Key:       kafka.RecordKey(pointer.ProjectID, key),
+		Value:     avro.Pointers.Append(nil, &pointer),
 	}).FirstErr())
 }
 
 func (o operator) consoleAPI(path string, body any) answer {
 	o.t.Helper()
-	return fetch(o.t, http.MethodPost, o.c.AdminURL+"/console/api/"+path, body, "Authorization", "Bearer "+o.c.AdminToken)
+	return fetch(o.t, http.MethodPost, o.c.AdminURL+"/console/api/"+path, body,
+		"Authorization", "Bearer "+o.c.AdminToken)
 }
 
 func TestConsoleNeedsTheToken(t *testing.T) {
 	t.Parallel()
-	s := sharedUp()
-	fetch(t, http.MethodGet, s.AdminURL+"/", nil, "Accept", "text/html").expect(http.StatusUnauthorized)
-	fetch(t, http.MethodGet, s.AdminURL+"/console/api/overview?token="+s.AdminToken, nil).expect(http.StatusUnauthorized)
-	fetch(t, http.MethodPost, s.AdminURL+"/console/api/connectors/processor/stop", obj{}).expect(http.StatusUnauthorized)
-	page := fetch(t, http.MethodGet, s.AdminURL+"/console", nil).expect(http.StatusOK, "<title>Tracefold")
+	inst := sharedUp()
+	fetch(t, http.MethodGet, inst.AdminURL+"/", nil, "Accept", "text/html").expect(http.StatusUnauthorized)
+	fetch(t, http.MethodGet, inst.AdminURL+"/console/api/overview?token="+inst.AdminToken, nil).
+		expect(http.StatusUnauthorized)
+	fetch(t, http.MethodPost, inst.AdminURL+"/console/api/connectors/processor/stop", obj{}).
+		expect(http.StatusUnauthorized)
+	page := fetch(t, http.MethodGet, inst.AdminURL+"/console", nil).expect(http.StatusOK, "<title>Tracefold")
 	wantPhrases(t, page.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
 
-	o := operator{openTab(t, s, s.AdminURL), s.as(t, s.Project)}
+	o := operator{openTab(t, inst, inst.AdminURL), inst.as(t, inst.Project)}
 	o.fill("token", "wröng ✓")
 	o.press("button", "Sign in")
 	o.find(".failure", "not this installation")
 	o.look("sign-in")
-	o.fill("token", " "+s.AdminToken+" ")
+	o.fill("token", " "+inst.AdminToken+" ")
 	o.press("button", "Sign in")
 	o.find("h1", "Pipeline")
 	o.press("button", "Sign out")
 	o.find("[name=token]")
-	o.eval(`link => { location.href = link }`, console.Link(s.AdminURL, s.AdminToken))
+	o.eval(`link => { location.href = link }`, console.Link(inst.AdminURL, inst.AdminToken))
 	o.find("h1", "Pipeline")
 	if got := o.eval(`() => location.hash`); got != "" {
 		t.Errorf("the address still ends in %s", got)
@@ -356,16 +375,16 @@ func TestConsoleNeedsTheToken(t *testing.T) {
 	o.consoleAPI("partitions", obj{"count": 1}).expect(http.StatusBadRequest, "only grow")
 }
 
-func TestConsoleSaysWhenKafkaIsAway(t *testing.T) {
+func TestConsoleSaysWhenKafkaIsUnavailable(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, testenv.Servers{Kafka: testenv.Kafka(t), S3: sharedS3(), ClickHouse: sharedClickHouse()})
-	s.serve(t, "api")
-	s.as(t, s.Project).sendEvents(event("trace-create", 0, obj{"id": "a"}))
-	b := openTab(t, s, console.Link(s.AdminURL, s.AdminToken))
+	inst := deploy(t, testenv.Servers{Kafka: testenv.Kafka(t), S3: sharedS3(), ClickHouse: sharedClickHouse()})
+	inst.serve(t, "api")
+	inst.as(t, inst.Project).sendEvents(event("trace-create", 0, obj{"id": "a"}))
+	b := openTab(t, inst, console.Link(inst.AdminURL, inst.AdminToken))
 	b.find(".notice", "Stuck at processor", "runs in no process")
-	s.deployment.Kafka.Node(0).Freeze()
+	inst.deployment.Kafka.Node(0).Freeze()
 	b.find(".notice", "Not live", "ask Kafka", "What you see is from")
-	b.look("kafka-away")
-	s.deployment.Kafka.Node(0).Thaw()
+	b.look("kafka-unavailable")
+	inst.deployment.Kafka.Node(0).Thaw()
 	b.awaitNone(".stale")
 }

@@ -12,14 +12,16 @@ import (
 func awaitWork(t *testing.T, node *testenv.Node, stage string) {
 	t.Helper()
 	const name = "tracefold_stage_records_total"
-	alone, label := &site{nodes: []*testenv.Node{node}}, `stage="`+stage+`"`
+	alone := &installation{nodes: []*testenv.Node{node}}
+	label := `stage="` + stage + `"`
 	alone.awaitMetric(t, alone.metric(t, name, label)+20, name, label)
 }
 
 func TestKillingUpUnderLoad(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, brisk...)
-	node, traffic := s.nodes[0], startLoad(s.as(t, s.Project))
+	inst := startUp(t, brisk...)
+	node := inst.nodes[0]
+	traffic := startLoad(inst.as(t, inst.Project))
 	for _, kill := range []func(){func() { node.Kill() }, func() { killAlone(t, node) }, func() { node.Kill() }} {
 		traffic.awaitMore(20)
 		awaitWork(t, node, "propagation")
@@ -32,11 +34,12 @@ func TestKillingUpUnderLoad(t *testing.T) {
 
 func TestKillingAProcessorAndAWriterUnderLoad(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, sharedServers())
-	s.serve(t, "api,propagation", brisk...)
-	s.serve(t, "processor,writer", brisk...)
-	processor, writer := s.serve(t, "processor", brisk...), s.serve(t, "writer", brisk...)
-	traffic := startLoad(s.as(t, s.Project))
+	inst := deploy(t, sharedServers())
+	inst.serve(t, "api,propagation", brisk...)
+	inst.serve(t, "processor,writer", brisk...)
+	processor := inst.serve(t, "processor", brisk...)
+	writer := inst.serve(t, "writer", brisk...)
+	traffic := startLoad(inst.as(t, inst.Project))
 
 	awaitWork(t, processor, "processor")
 	processor.Kill()

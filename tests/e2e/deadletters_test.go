@@ -16,10 +16,11 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
-// wantDeadLetters returns the site's dead letters by stage, and fails unless there are count of them.
+// wantDeadLetters returns the installation's dead letters by stage, and fails unless there are count of them.
 func (c *tenant) wantDeadLetters(count int) map[string]avro.DeadLetter {
 	c.t.Helper()
-	records, letters := c.records(c.t, kafka.Names.DeadLetters), map[string]avro.DeadLetter{}
+	records := c.records(c.t, kafka.Names.DeadLetters)
+	letters := map[string]avro.DeadLetter{}
 	for _, record := range records {
 		var letter avro.DeadLetter
 		noError(c.t, avro.DeadLetters.Decode(record.Value, &letter))
@@ -59,19 +60,26 @@ func TestARefusedRowGoesAlone(t *testing.T) {
 		var spans []span
 		var events []obj
 		for n := range 20 {
-			name, input := "fresh", "good loaf"
+			name := "fresh"
+			input := "good loaf"
 			if n == 13 {
-				name, input = "mouldy", "private recipe"
+				name = "mouldy"
+				input = "private recipe"
 			}
-			spans = append(spans, span{trace: traceID(n / 2), id: spanID(n), name: name, attributes: obj{"langfuse.observation.input": input}})
-			events = append(events, event("span-create", 0, obj{"id": fmt.Sprint("s", n), "traceId": "t", "name": name, "input": input}))
+			spans = append(spans, span{
+				trace: traceID(n / 2), id: spanID(n), name: name, attributes: obj{"langfuse.observation.input": input},
+			})
+			events = append(events, event("span-create", 0, obj{
+				"id": fmt.Sprint("s", n), "traceId": "t", "name": name, "input": input,
+			}))
 		}
 		c.sendSpans(spans...)
 		c.sendEvents(events...)
 		c.settle(t)
 		c.wantRows("SELECT name, count() FROM observations FINAL WHERE $mine GROUP BY name", "fresh|19")
 		for _, table := range eventTables {
-			c.wantRows("SELECT name, count(), uniqExact(span_id) FROM "+table+" WHERE $mine GROUP BY name", "fresh|38|38")
+			c.wantRows("SELECT name, count(), uniqExact(span_id) FROM "+table+" WHERE $mine GROUP BY name",
+				"fresh|38|38")
 		}
 
 		letters := c.wantDeadLetters(2)
@@ -84,7 +92,8 @@ func TestARefusedRowGoesAlone(t *testing.T) {
 			if letter.Topic != c.cluster(t).Rows(table) || letter.Offset < 1 {
 				t.Errorf("the letter does not name its origin: %+v", letter)
 			}
-			if len(letter.Sources) != 1 || letter.Sources[0].EntityID != entity || letter.Sources[0].ProjectID != c.project.ID {
+			if len(letter.Sources) != 1 || letter.Sources[0].EntityID != entity ||
+				letter.Sources[0].ProjectID != c.project.ID {
 				t.Fatalf("the sources are %+v, want one of %s", letter.Sources, entity)
 			}
 			frames, err := raw.Store{Objects: objects}.Read(t.Context(), []*avro.Pointer{&letter.Sources[0]})
@@ -92,7 +101,8 @@ func TestARefusedRowGoesAlone(t *testing.T) {
 			payload, err := frames[0].Payload(&letter.Sources[0])
 			noError(t, err)
 			wantPhrases(t, string(payload), "private recipe")
-			if log := c.nodes[0].Log() + letter.Cause; strings.Contains(log, "private recipe") || strings.Contains(log, "mouldy") {
+			log := c.nodes[0].Log() + letter.Cause
+			if strings.Contains(log, "private recipe") || strings.Contains(log, "mouldy") {
 				t.Errorf("the log or the cause quotes the row: %s", log)
 			}
 			c.awaitMetric(t, 1, "tracefold_dead_letters_total", kafka.Writer(table))
@@ -102,22 +112,26 @@ func TestARefusedRowGoesAlone(t *testing.T) {
 
 func TestUnreadableRecordsAreSetAside(t *testing.T) {
 	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
-		stages, produced := c.cluster(t).Stages(), map[string]*kgo.Record{}
+		stages := c.cluster(t).Stages()
+		produced := map[string]*kgo.Record{}
 		for _, stage := range stages {
-			produced[stage.Name] = c.produce(stage.Topic, kafka.RecordKey(c.project.ID, "t"), []byte("a stray line for "+stage.Name))
+			produced[stage.Name] = c.produce(stage.Topic, kafka.RecordKey(c.project.ID, "t"),
+				[]byte("a stray line for "+stage.Name))
 		}
 		c.sendEvents(
 			event("trace-create", 0, obj{"id": "t"}), event("span-create", 0, obj{"id": "s", "traceId": "t"}),
 			event("score-create", 0, obj{"id": "g", "traceId": "t", "name": "n", "value": 1}),
 		)
 		c.settle(t)
-		c.wantRows("SELECT span_id FROM events_full WHERE $mine UNION ALL SELECT id FROM scores WHERE $mine", "t-t", "s", "g")
+		c.wantRows("SELECT span_id FROM events_full WHERE $mine UNION ALL SELECT id FROM scores WHERE $mine",
+			"t-t", "s", "g")
 		letters := c.wantDeadLetters(len(stages))
 		objects, _ := c.objects(t)
 		for stage, record := range produced {
 			letter := letters[stage]
 			if letter.Topic != record.Topic || letter.Partition != record.Partition || letter.Offset != record.Offset {
-				t.Errorf("the letter of %s is %+v, want partition %d and offset %d", stage, letter, record.Partition, record.Offset)
+				t.Errorf("the letter of %s is %+v, want partition %d and offset %d",
+					stage, letter, record.Partition, record.Offset)
 			}
 			wantPhrases(t, letter.Cause, "not valid Avro")
 			kept, err := objects.Get(t.Context(), letter.Record, 0, -1)
@@ -129,13 +143,16 @@ func TestUnreadableRecordsAreSetAside(t *testing.T) {
 
 func TestAMissingRawObjectIsADeadLetter(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, sharedServers())
-	s.serve(t, "api")
-	c := s.as(t, s.Project)
+	inst := deploy(t, sharedServers())
+	inst.serve(t, "api")
+	c := inst.as(t, inst.Project)
 	c.sendEvents(event("trace-create", 0, obj{"id": "t", "name": "lost"}))
 	c.deleteRawEvents()
-	c.sendEvents(event("trace-create", 0, obj{"id": "t", "userId": "ada"}), event("trace-create", 0, obj{"id": "other", "name": "whole"}))
-	worker := s.serve(t, "processor,writer,propagation", brisk...)
+	c.sendEvents(
+		event("trace-create", 0, obj{"id": "t", "userId": "ada"}),
+		event("trace-create", 0, obj{"id": "other", "name": "whole"}),
+	)
+	worker := inst.serve(t, "processor,writer,propagation", brisk...)
 	c.settle(t)
 	c.wantRows("SELECT id, name, user_id FROM traces FINAL WHERE $mine", "t||ada", `other|whole|\N`)
 	letter := c.wantDeadLetters(1)[kafka.Processor]
@@ -149,7 +166,8 @@ func TestAMissingRawObjectIsADeadLetter(t *testing.T) {
 
 func TestATableWideErrorStopsItsWriter(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
-		// A processor waits for every writer before the first record of a partition, so both keys are used once beforehand.
+		// A processor waits for every writer before the first record of a partition,
+		// so both keys are used once beforehand.
 		c.sendEvents(event("score-create", 0, obj{"id": "grade", "traceId": "t", "name": "n", "value": 1}))
 		c.sendSpans(span{trace: traceID(1), id: spanID(2), name: "before"})
 		c.settle(t)
@@ -176,11 +194,13 @@ func TestATableWideErrorStopsItsWriter(t *testing.T) {
 
 func TestARecordOfANewerReleaseWaits(t *testing.T) {
 	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
-		names, produced := c.cluster(t).Names, map[kafka.Stage]*kgo.Record{}
+		names := c.cluster(t).Names
+		produced := map[kafka.Stage]*kgo.Record{}
 		for _, name := range []string{kafka.Processor, kafka.Writer(row.Scores), kafka.Propagation} {
 			// Avro's marker, a fingerprint that no schema has, and a body.
 			stage := names.Stage(name)
-			produced[stage] = c.produce(stage.Topic, kafka.RecordKey(c.project.ID, "t"), []byte("\xc3\x01"+"NEWER-01"+"\x02a"))
+			produced[stage] = c.produce(stage.Topic, kafka.RecordKey(c.project.ID, "t"),
+				[]byte("\xc3\x01"+"NEWER-01"+"\x02a"))
 			c.awaitMetric(t, 2, "tracefold_stage_errors_total", `stage="`+name+`"`)
 		}
 		c.sendEvents(event("trace-create", 0, obj{"id": "t"}))

@@ -65,7 +65,7 @@ func TestADeletionOutlastsWhatIsInFlight(t *testing.T) {
 		c.read("/deletions/not-an-id").expect(http.StatusNotFound)
 
 		// A request that fails is shown everywhere, and only operators are told the cause.
-		noError(t, c.DB.Exec(t.Context(), "RENAME TABLE dataset_run_items_rmt TO away"))
+		noError(t, c.DB.Exec(t.Context(), "RENAME TABLE dataset_run_items_rmt TO hidden"))
 		var started struct{ DeletionID string }
 		printed := c.Run(t, "delete", "traces", "any", "--json", "--project", c.project.ID)
 		noError(t, json.Unmarshal([]byte(printed), &started))
@@ -76,7 +76,7 @@ func TestADeletionOutlastsWhatIsInFlight(t *testing.T) {
 		wantPhrases(t, printed, "failing", "dataset_run_items_rmt")
 		c.awaitMetric(t, 1, "tracefold_deletions_failing")
 		wantPhrases(t, c.Run(t, "status"), "Deletions that are failing")
-		noError(t, c.DB.Exec(t.Context(), "RENAME TABLE away TO dataset_run_items_rmt"))
+		noError(t, c.DB.Exec(t.Context(), "RENAME TABLE hidden TO dataset_run_items_rmt"))
 		c.awaitDeletion(started.DeletionID, deletion.StateChecked)
 	})
 }
@@ -97,7 +97,7 @@ func TestARestoreAndARewindBringNothingBack(t *testing.T) {
 		c.deletePlanted(1)
 		c.awaitDeletion(c.deleteVia("/users/bob/traces", nil, http.StatusAccepted), deletion.StateChecked)
 
-		// The markers go back last, as they would if the server were away until all is restored.
+		// The markers go back last, as they would if the server were unavailable until all is restored.
 		for _, table := range slices.Backward(backedUp) {
 			noError(t, c.DB.Exec(t.Context(), "TRUNCATE TABLE "+table))
 			noError(t, c.DB.Exec(t.Context(), "INSERT INTO "+table+" SELECT * FROM backup_"+table))

@@ -27,15 +27,22 @@ func (c *tenant) sendSecret(n int, user, secret string, start time.Duration) {
 		"langfuse.observation.output": strings.Repeat(secret+" ", 200),
 	}})
 	c.sendEvents(
-		event("trace-create", start, obj{"id": batch, "name": secret, "userId": user, "input": secret, "tags": []string{secret}}),
-		event("span-create", start, obj{"id": batch + "-span", "traceId": batch, "name": secret, "startTime": iso(start)}),
-		event("score-create", start, obj{"id": batch + "-score", "traceId": batch, "name": secret, "value": 1, "comment": secret}))
+		event("trace-create", start, obj{
+			"id": batch, "name": secret, "userId": user, "input": secret, "tags": []string{secret},
+		}),
+		event("span-create", start, obj{
+			"id": batch + "-span", "traceId": batch, "name": secret, "startTime": iso(start),
+		}),
+		event("score-create", start, obj{
+			"id": batch + "-score", "traceId": batch, "name": secret, "value": 1, "comment": secret,
+		}))
 	c.sendEvents(event("span-update", start, obj{"id": batch + "-span", "output": secret}))
 }
 
 func (c *tenant) deletePlanted(n int) {
 	c.t.Helper()
-	c.do(http.MethodDelete, "/api/public/traces", obj{"traceIds": []string{traceID(n), fmt.Sprint("batch-", n)}}).expect(http.StatusOK)
+	c.do(http.MethodDelete, "/api/public/traces", obj{"traceIds": []string{traceID(n), fmt.Sprint("batch-", n)}}).
+		expect(http.StatusOK)
 }
 
 // wantOnly waits until the tables hold nothing but what was planted under n.
@@ -49,7 +56,8 @@ func (c *tenant) wantOnly(n int) {
 		c.awaitRows("SELECT DISTINCT trace_id FROM "+table+" WHERE $mine", batch)
 	}
 	c.awaitRows("SELECT DISTINCT id FROM traces WHERE $mine", batch)
-	c.awaitRows("SELECT DISTINCT id FROM tracefold_summaries WHERE $mine", traceID(n), batch, batch+"-span", batch+"-score")
+	c.awaitRows("SELECT DISTINCT id FROM tracefold_summaries WHERE $mine",
+		traceID(n), batch, batch+"-span", batch+"-score")
 }
 
 func (c *tenant) awaitNowhere(secrets ...string) {
@@ -64,11 +72,15 @@ func (c *tenant) awaitNowhere(secrets ...string) {
 	}
 }
 
-// unpackParts has ClickHouse store new parts so that a search of its files finds what they hold, and drop old ones soon.
+// unpackParts has ClickHouse store new parts so that a search of its files finds what they hold,
+// and drop old ones soon.
 func (c *tenant) unpackParts() {
-	for _, table := range c.sql("SELECT name FROM system.tables WHERE database = currentDatabase() AND engine = 'ReplacingMergeTree'") {
-		noError(c.t, c.DB.Exec(c.t.Context(), "ALTER TABLE "+table+" MODIFY SETTING default_compression_codec = 'NONE', "+
-			"old_parts_lifetime = 0, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0"))
+	tables := c.sql(`SELECT name FROM system.tables
+		WHERE database = currentDatabase() AND engine = 'ReplacingMergeTree'`)
+	for _, table := range tables {
+		noError(c.t, c.DB.Exec(c.t.Context(), "ALTER TABLE "+table+` MODIFY SETTING default_compression_codec = 'NONE',
+			old_parts_lifetime = 0, cleanup_delay_period = 1, max_cleanup_delay_period = 1,
+			cleanup_delay_period_random_add = 0`))
 	}
 }
 
@@ -84,17 +96,28 @@ func TestDeletedMeansGone(t *testing.T) {
 		c.sendSecret(3, "ann", "secret-of-the-old", -72*time.Hour)
 		c.sendSecret(4, "ann", "what-stays", 0)
 		doomed.sendSecret(4, "ann", "secret-of-project", 0)
-		c.sendEvents(event("score-create", 0, obj{"id": "gone", "traceId": "batch-4", "name": "n", "value": 1, "comment": "secret-of-score"}))
+		c.sendEvents(event("score-create", 0, obj{
+			"id": "gone", "traceId": "batch-4", "name": "n", "value": 1, "comment": "secret-of-score",
+		}))
 		// One request holds a span that stays, a dead letter, and a row that is too large for Kafka.
 		wide := obj{}
 		for i := range 1200 {
 			wide[fmt.Sprint("key", i)] = strings.Repeat("secret-of-trace ", 50)
 		}
-		c.sendSpans(span{trace: traceID(4), id: spanID(2), name: "neighbour"}, span{trace: traceID(1), id: spanID(3), attributes: wide},
-			span{trace: traceID(5), id: spanID(1), name: "refused", attributes: obj{"user.id": "secret-user", "note": "secret-of-letter"}})
+		c.sendSpans(
+			span{trace: traceID(4), id: spanID(2), name: "neighbour"},
+			span{trace: traceID(1), id: spanID(3), attributes: wide},
+			span{
+				trace:      traceID(5),
+				id:         spanID(1),
+				name:       "refused",
+				attributes: obj{"user.id": "secret-user", "note": "secret-of-letter"},
+			},
+		)
 		c.settle(t)
 		wantPhrases(t, c.Run(t, "dlq", "list"), traceID(5))
-		wantPlaces(t, c.placesWith("secret-of-trace"), "objects", "table events_full", "table observations", "table scores")
+		wantPlaces(t, c.placesWith("secret-of-trace"),
+			"objects", "table events_full", "table observations", "table scores")
 		if c.embedded != nil {
 			wantPlaces(t, c.placesWith("secret-of-score"), "files")
 		}
@@ -111,7 +134,8 @@ func TestDeletedMeansGone(t *testing.T) {
 		c.read("/projects").want("2", "data.*.retentionDays")
 		doomed.read("/projects").expect(http.StatusUnauthorized)
 
-		c.awaitNowhere("secret-of-trace", "secret-of-user", "secret-user", "secret-of-the-old", "secret-of-score", "secret-of-letter")
+		c.awaitNowhere("secret-of-trace", "secret-of-user", "secret-user", "secret-of-the-old", "secret-of-score",
+			"secret-of-letter")
 		doomed.awaitNowhere("secret-of-project")
 		wantPhrases(t, c.Run(t, "dlq", "list"), "no open dead letters")
 		wantPhrases(t, c.Run(t, "raw", "--project", c.project.ID, spanID(2)), "neighbour")
@@ -131,26 +155,30 @@ func TestNothingBringsBackWhatIsDeleted(t *testing.T) {
 		c.sendSecret(1, "ann", "stored", 0)
 		c.settle(t)
 		c.deletePlanted(1)
-		c.awaitMetric(t, float64(time.Now().Add(23*time.Hour).Unix()), "tracefold_deletion_due_timestamp_seconds", `step="erasure"`)
+		c.awaitMetric(t, float64(time.Now().Add(23*time.Hour).Unix()), "tracefold_deletion_due_timestamp_seconds",
+			`step="erasure"`)
 		for n, stages := range map[int][]string{
-			2: {"processor"}, 3: {"writer-events_full", "writer-traces", "writer-observations", "writer-scores"}, 4: {"propagation"},
+			2: {"processor"},
+			3: {"writer-events_full", "writer-traces", "writer-observations", "writer-scores"},
+			4: {"propagation"},
 		} {
-			order := func(verb string) {
+			control := func(verb string) {
 				for _, stage := range stages {
 					c.Run(t, "connectors", verb, stage)
 				}
 			}
-			order("pause")
+			control("pause")
 			c.sendSecret(n, "ann", "queued", 0)
 			c.deletePlanted(n)
-			order("resume")
+			control("resume")
 			c.settle(t)
 		}
 		c.Run(t, "tenants", "pause", c.project.ID)
 		c.sendSecret(5, "bob", "held", 0)
 		c.Run(t, "delete", "user", "bob")
 		c.Run(t, "tenants", "resume", c.project.ID)
-		c.awaitRows("SELECT count() > 0 FROM tracefold_deletions WHERE digest = substring(SHA256('trace\\0batch-5'), 1, 16)", "1")
+		c.awaitRows(`SELECT count() > 0 FROM tracefold_deletions
+			WHERE digest = substring(SHA256('trace\0batch-5'), 1, 16)`, "1")
 		c.settle(t)
 		c.wantOnly(9)
 
@@ -163,8 +191,12 @@ func TestNothingBringsBackWhatIsDeleted(t *testing.T) {
 
 		// A user and a score's id can be used again.
 		c.do(http.MethodDelete, "/api/public/scores/batch-9-score", nil).expect(http.StatusAccepted)
-		c.sendEvents(event("score-create", -time.Hour, obj{"id": "batch-9-score", "traceId": "batch-9", "name": "again", "value": 2}),
-			event("trace-create", 0, obj{"id": "returned", "userId": "bob"}))
+		c.sendEvents(
+			event("score-create", -time.Hour, obj{
+				"id": "batch-9-score", "traceId": "batch-9", "name": "again", "value": 2,
+			}),
+			event("trace-create", 0, obj{"id": "returned", "userId": "bob"}),
+		)
 		c.awaitRows("SELECT name, comment FROM scores WHERE $mine", `again|\N`)
 		c.awaitRows("SELECT id FROM traces FINAL WHERE user_id = 'bob'", "returned")
 	})
@@ -172,7 +204,8 @@ func TestNothingBringsBackWhatIsDeleted(t *testing.T) {
 
 func TestDeletionKeepsSharedMedia(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
-		shared, own := c.uploadImage("shared", "one", "two"), c.uploadImage("own", "one")
+		shared := c.uploadImage("shared", "one", "two")
+		own := c.uploadImage("own", "one")
 		c.do(http.MethodDelete, "/api/public/traces/one", nil).expect(http.StatusOK, "deleted")
 		awaitGone := func(id string) {
 			testenv.Eventually(t, patience, func() error {
@@ -187,10 +220,17 @@ func TestDeletionKeepsSharedMedia(t *testing.T) {
 		c.Run(t, "delete", "traces", "two", "--project", c.project.ID)
 		awaitGone(shared)
 
-		for _, body := range []obj{{}, {"traceIds": []string{}}, {"traceIds": []any{1}}, {"traceIds": []string{"a"}, "before": "2020"}} {
+		bodies := []obj{
+			{},
+			{"traceIds": []string{}},
+			{"traceIds": []any{1}},
+			{"traceIds": []string{"a"}, "before": "2020"},
+		}
+		for _, body := range bodies {
 			c.do(http.MethodDelete, "/api/public/traces", body).expect(http.StatusBadRequest, "traceIds")
 		}
-		c.authorized("Bearer "+c.project.PublicKey).do(http.MethodDelete, "/api/public/scores/x", nil).expect(http.StatusForbidden)
+		c.authorized("Bearer "+c.project.PublicKey).do(http.MethodDelete, "/api/public/scores/x", nil).
+			expect(http.StatusForbidden)
 	})
 }
 
@@ -218,10 +258,16 @@ func (c *tenant) uploadImage(name string, traceIDs ...string) (id string) {
 	for _, traceID := range traceIDs {
 		var reply struct{ MediaID, UploadURL string }
 		c.do(http.MethodPost, "/api/public/media", obj{
-			"traceId": traceID, "field": "input", "contentType": "image/png", "contentLength": picture.Len(), "sha256Hash": hash,
+			"traceId":       traceID,
+			"field":         "input",
+			"contentType":   "image/png",
+			"contentLength": picture.Len(),
+			"sha256Hash":    hash,
 		}).expect(http.StatusCreated).decode(&reply)
-		if id = reply.MediaID; reply.UploadURL != "" {
-			fetch(c.t, http.MethodPut, reply.UploadURL, picture.Bytes(), "Content-Type", "image/png", "x-amz-checksum-sha256", hash).expect(http.StatusOK)
+		id = reply.MediaID
+		if reply.UploadURL != "" {
+			fetch(c.t, http.MethodPut, reply.UploadURL, picture.Bytes(),
+				"Content-Type", "image/png", "x-amz-checksum-sha256", hash).expect(http.StatusOK)
 		}
 	}
 	return id

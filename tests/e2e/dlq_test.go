@@ -67,7 +67,9 @@ func lettersAreListedAndResolved(t *testing.T, c *tenant) {
 	}
 	mend := c.refuseRows("name != 'bad'", row.Scores)
 	for _, sender := range []*tenant{c, other} {
-		sender.sendEvents(event("score-create", 0, obj{"id": "s\x1b[2J", "traceId": "t", "name": "bad", "value": 1, "comment": "keep me"}))
+		sender.sendEvents(event("score-create", 0, obj{
+			"id": "s\x1b[2J", "traceId": "t", "name": "bad", "value": 1, "comment": "keep me",
+		}))
 		c.settle(t)
 	}
 	// A stage that crashes before its commit writes its letter twice.
@@ -112,9 +114,12 @@ func lettersAreListedAndResolved(t *testing.T, c *tenant) {
 	}
 
 	// A letter whose events were missing stays until they are back.
-	lost := avro.Pointer{ProjectID: c.project.ID, Kind: avro.KindTrace, EntityID: "lost", Events: 1, Arrival: row.TimeOf(time.Now())}
+	lost := avro.Pointer{
+		ProjectID: c.project.ID, Kind: avro.KindTrace, EntityID: "lost", Events: 1, Arrival: row.TimeOf(time.Now()),
+	}
 	object := raw.Object{Key: raw.Store{Prefix: prefix}.NewKey(raw.Events, c.project.ID, time.Now())}
-	object.Add(&lost, fmt.Appendf(nil, `[{"id": "e", "type": "trace-create", "timestamp": %q, "body": {"id": "lost", "name": "found"}}]`, iso(0)))
+	object.Add(&lost, fmt.Appendf(nil,
+		`[{"id": "e", "type": "trace-create", "timestamp": %q, "body": {"id": "lost", "name": "found"}}]`, iso(0)))
 	c.produce(c.cluster(t).Pointers(), kafka.RecordKey(c.project.ID, "lost"), avro.Pointers.Append(nil, &lost))
 	c.wantOpenLetters(1)
 	c.wantComplaint("restore it", "dlq", "replay", "--all")
@@ -128,7 +133,9 @@ func lettersAreListedAndResolved(t *testing.T, c *tenant) {
 // but the first, each at another point of their way, and in the end all must have the same rows.
 func refusedRowsAreStoredWhole(t *testing.T, c *tenant, cold bool) {
 	t.Helper()
-	control, victims, checks := c.tenant(t), map[string]*tenant{}, map[string][]string{}
+	control := c.tenant(t)
+	victims := map[string]*tenant{}
+	checks := map[string][]string{}
 	all := []*tenant{control}
 	for name, tables := range map[string][]string{
 		"by the writers": {row.Traces, row.Observations, row.Scores, row.EventsFull},
@@ -159,15 +166,24 @@ func refusedRowsAreStoredWhole(t *testing.T, c *tenant, cold bool) {
 		created = append(created,
 			event("trace-create", 0, obj{"id": id, "name": "first", "timestamp": iso(0)}),
 			event("span-create", 0, obj{"id": id + "-still", "traceId": id, "startTime": iso(0)}),
-			event("generation-create", 0, obj{"id": id + "-moves", "traceId": id, "startTime": iso(0), "input": "question"}),
+			event("generation-create", 0, obj{
+				"id": id + "-moves", "traceId": id, "startTime": iso(0), "input": "question",
+			}),
 			event("score-create", 0, obj{"id": id, "traceId": id, "name": "taste", "value": 1}))
 		refused = append(refused,
 			event("trace-create", time.Second, obj{"id": id, "userId": "ada", "metadata": obj{"a": 1}}),
-			event("generation-update", time.Second, obj{"id": id + "-moves", "startTime": iso(-24 * time.Hour), "output": "answer"}),
-			event("span-create", time.Second, obj{"id": id + "-new", "traceId": id, "startTime": iso(0), "input": "new"}),
-			event("score-create", time.Second, obj{"id": id, "traceId": id, "name": "smell", "value": 2, "comment": "why"}))
+			event("generation-update", time.Second, obj{
+				"id": id + "-moves", "startTime": iso(-24 * time.Hour), "output": "answer",
+			}),
+			event("span-create", time.Second, obj{
+				"id": id + "-new", "traceId": id, "startTime": iso(0), "input": "new",
+			}),
+			event("score-create", time.Second, obj{
+				"id": id, "traceId": id, "name": "smell", "value": 2, "comment": "why",
+			}))
 		createdSpans = append(createdSpans,
-			span{trace: traceID(n), id: spanID(2), parent: spanID(1), name: "still"}, span{trace: traceID(n), id: spanID(3), parent: spanID(1), name: "moves"})
+			span{trace: traceID(n), id: spanID(2), parent: spanID(1), name: "still"},
+			span{trace: traceID(n), id: spanID(3), parent: spanID(1), name: "moves"})
 		refusedSpans = append(refusedSpans,
 			span{trace: traceID(n), id: spanID(1), name: "root", attributes: obj{"user.id": "bo"}},
 			span{trace: traceID(n), id: spanID(3), parent: spanID(1), name: "moved", start: time.Hour})
@@ -200,7 +216,8 @@ func refusedRowsAreStoredWhole(t *testing.T, c *tenant, cold bool) {
 	c.deleteRawEvents()
 	c.Run(t, "dlq", "replay", "--all")
 	c.wantOpenLetters(0)
-	for query, want := range control.snapshot("project_id, created_at, updated_at, event_ts, blob_storage_file_path, ingestion_api_key") {
+	const differing = "project_id, created_at, updated_at, event_ts, blob_storage_file_path, ingestion_api_key"
+	for query, want := range control.snapshot(differing) {
 		for name, victim := range victims {
 			if err := victim.compareRows(query, want); err != nil {
 				t.Errorf("refused %s, cold %v: %v", name, cold, err)

@@ -1,2 +1,3 @@
-// Package e2e tests the built tracefold command from outside: on `up`, and on `serve` with real Kafka, ClickHouse and S3.
+// Package e2e tests the built tracefold command from outside: on `up`, and on `serve` with real Kafka,
+// ClickHouse and S3.
 package e2e

@@ -48,19 +48,24 @@ func TestDoctorNamesWhatIsWrong(t *testing.T) {
 	n.wantFindings(nil, oneBroker)
 
 	names, client := n.kafka(t)
-	_, err := kadm.NewClient(client).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "retention.ms", Value: new("3600000")}}, names.Pointers())
+	oneHour := []kadm.AlterConfig{{Name: "retention.ms", Value: new("3600000")}}
+	_, err := kadm.NewClient(client).AlterTopicConfigs(t.Context(), oneHour, names.Pointers())
 	noError(t, err)
 	noError(t, redis.Client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
 	n.addRule("odd", "CODE", where("string", "phaseOfMoon", "=", "full"))
 	n.exec("ALTER TABLE scores DROP COLUMN queue_id")
-	printed := n.wantFindings([]string{"LANGFUSE_S3_EVENT_UPLOAD_SECRET_ACCESS_KEY=wrong-secret", "LANGFUSE_MIGRATION_V4_WRITE_MODE="},
-		"failure Kafka retention", oneBroker, "failure ClickHouse tables", "failure Write mode", "failure Bucket", "failure Evaluation rules", "warning Redis memory")
+	printed := n.wantFindings(
+		[]string{"LANGFUSE_S3_EVENT_UPLOAD_SECRET_ACCESS_KEY=wrong-secret", "LANGFUSE_MIGRATION_V4_WRITE_MODE="},
+		"failure Kafka retention", oneBroker, "failure ClickHouse tables", "failure Write mode", "failure Bucket",
+		"failure Evaluation rules", "warning Redis memory",
+	)
 	wantPhrases(t, printed, names.Pointers(), "queue_id", "the rule odd", "phaseOfMoon")
 
 	n.write("REVOKE INSERT ON trace_sessions FROM tracefold")
 	printed = n.wantFindings([]string{"REDIS_CONNECTION_STRING=redis://:wrong-secret@" + redis.Addr},
 		"failure Kafka retention", oneBroker, "failure ClickHouse tables", "failure Postgres rights", "failure Redis")
-	if wantPhrases(t, printed, "GRANT INSERT ON trace_sessions TO tracefold"); strings.Contains(printed, "wrong-secret") {
+	wantPhrases(t, printed, "GRANT INSERT ON trace_sessions TO tracefold")
+	if strings.Contains(printed, "wrong-secret") {
 		t.Errorf("a password is printed: %s", printed)
 	}
 }

@@ -14,13 +14,16 @@ import (
 )
 
 const (
-	traceQueue, runItemQueue = "trace-upsert", "dataset-run-item-upsert-queue"
-	judgeQueue, codeQueue    = "llm-as-a-judge-execution-queue", "code-eval-execution-queue"
+	traceQueue   = "trace-upsert"
+	runItemQueue = "dataset-run-item-upsert-queue"
+	judgeQueue   = "llm-as-a-judge-execution-queue"
+	codeQueue    = "code-eval-execution-queue"
 )
 
 func (n neighbour) addRule(id, kind, filter string) {
 	n.write(fmt.Sprintf(`INSERT INTO evaluators VALUES ('by-%[1]s', $project, '%[2]s');
-		INSERT INTO evaluation_rules (id, project_id, target_object, filter) VALUES ('%[1]s', $project, 'event', '%[3]s');
+		INSERT INTO evaluation_rules (id, project_id, target_object, filter)
+		VALUES ('%[1]s', $project, 'event', '%[3]s');
 		INSERT INTO evaluation_rule_evaluator_assignments VALUES ('for-%[1]s', '%[1]s', 'by-%[1]s')`, id, kind, filter))
 }
 
@@ -36,9 +39,16 @@ func TestEvaluatorsGetEachJobOnce(t *testing.T) {
 	n.write("UPDATE evaluation_rules SET status = 'INACTIVE' WHERE id = 'off'")
 
 	toRedis.Refuse()
-	answer := span{trace: traceID(1), id: spanID(1), name: "answer", attributes: obj{"langfuse.observation.output": "four"}}
+	answer := span{
+		trace: traceID(1), id: spanID(1), name: "answer", attributes: obj{"langfuse.observation.output": "four"},
+	}
 	n.sendSpans(answer, span{trace: traceID(1), id: spanID(2), name: "look-up"},
-		span{trace: traceID(2), id: spanID(3), name: "answer", attributes: obj{"langfuse.environment": "langfuse-llm-as-a-judge"}})
+		span{
+			trace:      traceID(2),
+			id:         spanID(3),
+			name:       "answer",
+			attributes: obj{"langfuse.environment": "langfuse-llm-as-a-judge"},
+		})
 	n.sendEvents(event("trace-create", 0, obj{"id": "batch", "timestamp": iso(0), "environment": "staging"}))
 	n.postRunItem(obj{"traceId": "batch"})
 	n.awaitRows("SELECT count() FROM events_core", "4")
@@ -57,9 +67,10 @@ func TestEvaluatorsGetEachJobOnce(t *testing.T) {
 	if now := n.metric(t, "tracefold_evaluators_jobs_total"); now != queued {
 		t.Errorf("%v jobs have become %v", queued, now)
 	}
-	// Nor is a span judged again when its client sends it again.
+	// Nor is a span evaluated again when its client sends it again.
 	n.write("UPDATE job_executions SET status = 'COMPLETED'")
-	noError(t, redis.Client.Set(t.Context(), "lf:langfuse:eval:no-trace-and-dataset-job-configs:"+n.project.ID, 1, 0).Err())
+	noRulesKey := "lf:langfuse:eval:no-trace-and-dataset-job-configs:" + n.project.ID
+	noError(t, redis.Client.Set(t.Context(), noRulesKey, 1, 0).Err())
 	n.sendSpans(answer)
 	n.settle(t)
 
@@ -70,26 +81,40 @@ func TestEvaluatorsGetEachJobOnce(t *testing.T) {
 		for _, job := range done() {
 			byQueue[job.Queue] = append(byQueue[job.Queue], job)
 		}
-		if got := []int{len(byQueue[traceQueue]), len(byQueue[runItemQueue]), len(byQueue[judgeQueue]), len(byQueue[codeQueue])}; !slices.Equal(got, []int{3, 1, 1, 2}) {
+		got := []int{
+			len(byQueue[traceQueue]), len(byQueue[runItemQueue]), len(byQueue[judgeQueue]), len(byQueue[codeQueue]),
+		}
+		if !slices.Equal(got, []int{3, 1, 1, 2}) {
 			return fmt.Errorf("the worker has done %v jobs", got)
 		}
 		return nil
 	})
-	judged := byQueue[judgeQueue][0]
-	execution := fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, `["observation-eval","answers","for-answers",%q,%q]`, traceID(1), spanID(1))))
-	snapshot := fmt.Sprint(judged.Data.Payload["observationS3Path"])
+	judgeJob := byQueue[judgeQueue][0]
+	identity := fmt.Appendf(nil, `["observation-eval","answers","for-answers",%q,%q]`, traceID(1), spanID(1))
+	execution := fmt.Sprintf("%.16x", sha256.Sum256(identity))
+	snapshot := fmt.Sprint(judgeJob.Data.Payload["observationS3Path"])
 	for queue, want := range map[string]obj{
 		traceQueue:   {"traceId": "batch", "exactTimestamp": iso(0), "traceEnvironment": "staging"},
 		runItemQueue: {"traceId": "batch", "datasetItemId": "item", "datasetItemValidFrom": "2025-01-01T00:00:00.000Z"},
-		judgeQueue:   {"jobExecutionId": execution, "evaluatorId": "by-answers", "evaluationRuleId": "answers", "observationS3Path": snapshot},
+		judgeQueue: {
+			"jobExecutionId":    execution,
+			"evaluatorId":       "by-answers",
+			"evaluationRuleId":  "answers",
+			"observationS3Path": snapshot,
+		},
 	} {
 		want["projectId"] = n.project.ID
-		job := byQueue[queue][max(0, slices.IndexFunc(byQueue[queue], func(job testenv.BullJob) bool { return job.Data.Payload["traceId"] == "batch" }))]
-		if diff := cmp.Diff(want, job.Data.Payload); diff != "" || job.Attempts < 2 || (queue != judgeQueue && job.Delay < 30_000) {
+		ofBatch := slices.IndexFunc(byQueue[queue], func(job testenv.BullJob) bool {
+			return job.Data.Payload["traceId"] == "batch"
+		})
+		job := byQueue[queue][max(0, ofBatch)]
+		diff := cmp.Diff(want, job.Data.Payload)
+		if diff != "" || job.Attempts < 2 || (queue != judgeQueue && job.Delay < 30_000) {
 			t.Errorf("%+v (-want +got):\n%s", job, diff)
 		}
 	}
-	n.awaitPostgres("SELECT id, job_input_observation_id FROM job_executions WHERE job_configuration_id = 'answers'", execution+"|"+spanID(1))
+	n.awaitPostgres("SELECT id, job_input_observation_id FROM job_executions WHERE job_configuration_id = 'answers'",
+		execution+"|"+spanID(1))
 	store, _ := n.objects(t)
 	stored, err := store.Get(t.Context(), snapshot, 0, -1)
 	noError(t, err)

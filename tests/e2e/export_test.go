@@ -26,7 +26,8 @@ type exported map[string][]string
 // collect reads every manifest under root, checks its files against it, and copies them to a folder.
 func collect(t *testing.T, store objstore.Store, root string) exported {
 	t.Helper()
-	files, folder := exported{}, t.TempDir()
+	files := exported{}
+	folder := t.TempDir()
 	for key, err := range store.List(t.Context(), root+"manifests/") {
 		noError(t, err)
 		data, err := store.Get(t.Context(), key, 0, -1)
@@ -44,7 +45,8 @@ func collect(t *testing.T, store objstore.Store, root string) exported {
 				t.Errorf("%s has %d bytes, and its manifest says %d", file.Key, len(content), file.SizeBytes)
 			}
 			if file.RowCount > 0 {
-				files[file.Table] = append(files[file.Table], testenv.WriteFile(t, filepath.Join(folder, file.Table+path.Base(file.Key)), string(content)))
+				files[file.Table] = append(files[file.Table],
+					testenv.WriteFile(t, filepath.Join(folder, file.Table+path.Base(file.Key)), string(content)))
 			}
 		}
 	}
@@ -64,13 +66,16 @@ func (e exported) want(t *testing.T, directory, expression string, want ...strin
 	if len(e[directory]) == 0 {
 		t.Fatalf("no file of %s has rows: %v", directory, e)
 	}
-	reader, options := "read_json", ""
+	reader := "read_json"
+	options := ""
 	if strings.Contains(e[directory][0], ".csv") {
-		reader, options = "read_csv", ", all_varchar = true, max_line_size = 10000000"
+		reader = "read_csv"
+		options = ", all_varchar = true, max_line_size = 10000000"
 	} else if strings.HasSuffix(e[directory][0], ".parquet") {
 		reader = "read_parquet"
 	}
-	got := testenv.DuckDB(t, fmt.Sprintf("SELECT concat_ws('|', %s) FROM %s(['%s']%s)", expression, reader, strings.Join(e[directory], "','"), options))
+	got := testenv.DuckDB(t, fmt.Sprintf("SELECT concat_ws('|', %s) FROM %s(['%s']%s)",
+		expression, reader, strings.Join(e[directory], "','"), options))
 	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
 		t.Errorf("%s of %s (-want +got):\n%.3000s", expression, e[directory], diff)
 	}
@@ -78,35 +83,50 @@ func (e exported) want(t *testing.T, directory, expression string, want ...strin
 
 func TestExportFormats(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, slices.Concat(brisk, []string{"--field-overflow", "--field-size-limit", "1000"})...)
-	c := s.as(t, s.Project)
+	inst := startUp(t, slices.Concat(brisk, []string{"--field-overflow", "--field-size-limit", "1000"})...)
+	c := inst.as(t, inst.Project)
 	c.sendShop()
 	const odd = `{"a":"\u0041 \"q\""},` + "\nline"
 	long := strings.Repeat("long ", 1000)
 	// The first shares its span id with one of another trace, and the last lies on the range's end.
-	c.sendSpans(span{trace: traceID(2), id: spanID(1), name: "=cmd|'/c calc'!A1", attributes: obj{"langfuse.observation.input": odd, "langfuse.observation.output": long}},
-		span{trace: traceID(3), id: spanID(1), name: "too late", start: time.Hour})
+	c.sendSpans(
+		span{
+			trace:      traceID(2),
+			id:         spanID(1),
+			name:       "=cmd|'/c calc'!A1",
+			attributes: obj{"langfuse.observation.input": odd, "langfuse.observation.output": long},
+		},
+		span{trace: traceID(3), id: spanID(1), name: "too late", start: time.Hour},
+	)
 	c.tenant(t).sendShop()
 
 	for _, format := range []string{"json", "JSONL", "csv", "parquet"} {
 		t.Run(format, func(t *testing.T) {
 			folder := t.TempDir()
-			c.Run(t, "export", folder, "--project", c.project.ID, "--format", format, "--source", "both", "--from", iso(0), "--to", iso(time.Hour))
-			files, formula := collectFolder(t, folder, c.project.ID), "=cmd|'/c calc'!A1"
+			c.Run(t, "export", folder, "--project", c.project.ID, "--format", format, "--source", "both",
+				"--from", iso(0), "--to", iso(time.Hour))
+			files := collectFolder(t, folder, c.project.ID)
+			formula := "=cmd|'/c calc'!A1"
 			if format == "csv" {
 				formula = "'" + formula
 			}
-			files.want(t, "observations_v2", `name, latency::DOUBLE, input_price::DECIMAL(18, 9), contains(metadata::VARCHAR, repeat('é', 300)), nullif(input, ''), nullif(output, '')`,
-				`checkout|1.0|false|{"cart":12345678901234567890}`, "draft|1.0|0.000000150|true|Your Parcel is late", "refund|false|done", "look-up|0.0|false",
+			files.want(t, "observations_v2",
+				`name, latency::DOUBLE, input_price::DECIMAL(18, 9), contains(metadata::VARCHAR, repeat('é', 300)),
+					nullif(input, ''), nullif(output, '')`,
+				`checkout|1.0|false|{"cart":12345678901234567890}`, "draft|1.0|0.000000150|true|Your Parcel is late",
+				"refund|false|done", "look-up|0.0|false",
 				formula+"|1.0|false|"+odd+"|"+long)
-			files.want(t, "scores", "name, value::DOUBLE, string_value", "helpful|0.5", "solved|1.0|True", "tone|0.0|warm", "remark|0.0|Quick.")
+			files.want(t, "scores", "name, value::DOUBLE, string_value",
+				"helpful|0.5", "solved|1.0|True", "tone|0.0|warm", "remark|0.0|Quick.")
 			files.want(t, "traces", "id, user_id", awkward+"|bob")
 			files.want(t, "observations", "id, latency::DOUBLE", "look-up|0.0")
 		})
 	}
 
 	folder := t.TempDir()
-	narrow := []string{"export", folder, "--project", c.project.ID, "--fields", "metadata", "--no-gzip", "--to", iso(time.Second)}
+	narrow := []string{
+		"export", folder, "--project", c.project.ID, "--fields", "metadata", "--no-gzip", "--to", iso(time.Second),
+	}
 	c.Run(t, narrow...)
 	collectFolder(t, folder, c.project.ID).want(t, "observations_v2", "length(metadata->>'essay')", "300", "", "")
 	if _, err := c.Try(t, narrow...); err == nil || !strings.Contains(err.Error(), "never replaces") {
@@ -117,16 +137,19 @@ func TestExportFormats(t *testing.T) {
 // toBucket returns the arguments that name a prefix of the test's bucket, reached through endpoint, and that prefix.
 func toBucket(config objstore.S3Config, endpoint string) (args []string, prefix string) {
 	prefix = strings.ToLower(rand.Text()) + "/"
-	return []string{"s3://" + config.Bucket + "/" + prefix, "--endpoint", endpoint, "--region", config.Region, "--force-path-style",
-		"--access-key-id", config.AccessKeyID, "--secret-access-key", config.SecretAccessKey}, prefix
+	return []string{
+		"s3://" + config.Bucket + "/" + prefix, "--endpoint", endpoint, "--region", config.Region, "--force-path-style",
+		"--access-key-id", config.AccessKeyID, "--secret-access-key", config.SecretAccessKey,
+	}, prefix
 }
 
 func TestScheduledExportMissesNothing(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, withOwnClickHouse(t), "ENCRYPTION_KEY="+rand.Text())
-	node := s.serve(t, allRoles, brisk...)
-	c, config := s.as(t, s.Project), s.deployment.S3.Config
-	proxy := testenv.S3Proxy(t, s.deployment.S3)
+	inst := deploy(t, withOwnClickHouse(t), "ENCRYPTION_KEY="+rand.Text())
+	node := inst.serve(t, allRoles, brisk...)
+	c := inst.as(t, inst.Project)
+	config := inst.deployment.S3.Config
+	proxy := testenv.S3Proxy(t, inst.deployment.S3)
 	bucket, err := objstore.OpenS3(t.Context(), config)
 	noError(t, err)
 	destination, prefix := toBucket(config, "http://"+proxy.Addr)
@@ -139,9 +162,13 @@ func TestScheduledExportMissesNothing(t *testing.T) {
 
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "first"})
 	c.settle(t)
-	c.Run(t, append([]string{"exports", "create", "nightly", "--every", "daily", "--format", "parquet"}, destination...)...)
+	create := []string{"exports", "create", "nightly", "--every", "daily", "--format", "parquet"}
+	c.Run(t, append(create, destination...)...)
 	check("first")
-	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "changed"}, span{trace: traceID(2), id: spanID(1), name: "late", start: -2000 * time.Hour})
+	c.sendSpans(
+		span{trace: traceID(1), id: spanID(1), name: "changed"},
+		span{trace: traceID(2), id: spanID(1), name: "late", start: -2000 * time.Hour},
+	)
 	check("first", "changed", "late")
 	noError(t, c.DB.Exec(t.Context(), "OPTIMIZE TABLE events_full FINAL"))
 	check("first", "changed", "late")
@@ -170,9 +197,11 @@ func TestExportResumes(t *testing.T) {
 	t.Parallel()
 	c := sharedServe().tenant(t)
 	// The text does not compress, so the files are uploaded in several parts.
-	noError(t, c.DB.Exec(t.Context(), fmt.Sprintf(`INSERT INTO events_full (project_id, trace_id, span_id, start_time, input)
-		SELECT '%s', 't', toString(number), toDateTime('%s', 'UTC') + intDiv(number, 1000) * 60, randomPrintableASCII(9000) FROM numbers(4000)`,
-		c.project.ID, noon.Format(time.DateTime))))
+	insert := fmt.Sprintf(`INSERT INTO events_full (project_id, trace_id, span_id, start_time, input)
+		SELECT '%s', 't', toString(number), toDateTime('%s', 'UTC') + intDiv(number, 1000) * 60,
+			randomPrintableASCII(9000) FROM numbers(4000)`,
+		c.project.ID, noon.Format(time.DateTime))
+	noError(t, c.DB.Exec(t.Context(), insert))
 	config := c.deployment.S3.Config
 	bucket, err := objstore.OpenS3(t.Context(), config)
 	noError(t, err)
@@ -188,5 +217,6 @@ func TestExportResumes(t *testing.T) {
 	})
 	first.Kill()
 	wantPhrases(t, c.Run(t, args...), "Exported 4000 rows")
-	collect(t, bucket, prefix+c.project.ID+"/").want(t, "observations_v2", "count(*), count(DISTINCT id), min(length(input))", "4000|4000|9000")
+	collect(t, bucket, prefix+c.project.ID+"/").
+		want(t, "observations_v2", "count(*), count(DISTINCT id), min(length(input))", "4000|4000|9000")
 }

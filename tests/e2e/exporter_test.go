@@ -34,8 +34,15 @@ func goExporterAndClient(c *tenant, transport string, gzip bool) (*otlptrace.Exp
 	var client otlptrace.Client
 	if transport == "grpc" {
 		options := []otlptracegrpc.Option{
-			otlptracegrpc.WithEndpointURL("http://" + c.grpcAddr), otlptracegrpc.WithHeaders(headers), otlptracegrpc.WithTimeout(patience),
-			otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{Enabled: true, InitialInterval: 200 * time.Millisecond, MaxInterval: time.Second, MaxElapsedTime: patience}),
+			otlptracegrpc.WithEndpointURL("http://" + c.grpcAddr),
+			otlptracegrpc.WithHeaders(headers),
+			otlptracegrpc.WithTimeout(patience),
+			otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{
+				Enabled:         true,
+				InitialInterval: 200 * time.Millisecond,
+				MaxInterval:     time.Second,
+				MaxElapsedTime:  patience,
+			}),
 		}
 		if gzip {
 			options = append(options, otlptracegrpc.WithCompressor("gzip"))
@@ -43,8 +50,15 @@ func goExporterAndClient(c *tenant, transport string, gzip bool) (*otlptrace.Exp
 		client = otlptracegrpc.NewClient(options...)
 	} else {
 		options := []otlptracehttp.Option{
-			otlptracehttp.WithEndpointURL(c.baseURL + tracesPath), otlptracehttp.WithHeaders(headers), otlptracehttp.WithTimeout(patience),
-			otlptracehttp.WithRetry(otlptracehttp.RetryConfig{Enabled: true, InitialInterval: 200 * time.Millisecond, MaxInterval: time.Second, MaxElapsedTime: patience}),
+			otlptracehttp.WithEndpointURL(c.baseURL + tracesPath),
+			otlptracehttp.WithHeaders(headers),
+			otlptracehttp.WithTimeout(patience),
+			otlptracehttp.WithRetry(otlptracehttp.RetryConfig{
+				Enabled:         true,
+				InitialInterval: 200 * time.Millisecond,
+				MaxInterval:     time.Second,
+				MaxElapsedTime:  patience,
+			}),
 		}
 		if gzip {
 			options = append(options, otlptracehttp.WithCompression(otlptracehttp.GzipCompression))
@@ -60,9 +74,10 @@ func goExporterAndClient(c *tenant, transport string, gzip bool) (*otlptrace.Exp
 // recordTrace makes a root of that name and a failed model call with OpenTelemetry's SDK.
 func recordTrace(t *testing.T, name string) tracetest.SpanStubs {
 	recorder := tracetest.NewInMemoryExporter()
-	tracer := sdk.NewTracerProvider(sdk.WithSyncer(recorder), sdk.WithSampler(sdk.AlwaysSample()), sdk.WithResource(resource.NewSchemaless(
-		attribute.String("service.name", "bakery"), attribute.String("deployment.environment.name", "staging"),
-	))).Tracer("oven", trace.WithInstrumentationVersion("2.1"))
+	tracer := sdk.NewTracerProvider(sdk.WithSyncer(recorder), sdk.WithSampler(sdk.AlwaysSample()),
+		sdk.WithResource(resource.NewSchemaless(
+			attribute.String("service.name", "bakery"), attribute.String("deployment.environment.name", "staging"),
+		))).Tracer("oven", trace.WithInstrumentationVersion("2.1"))
 	ctx, root := tracer.Start(t.Context(), name, trace.WithAttributes(attribute.String("user.id", name+"-user")))
 	_, call := tracer.Start(ctx, "chat", trace.WithTimestamp(noon), trace.WithAttributes(
 		attribute.String("gen_ai.operation.name", "chat"), attribute.String("gen_ai.request.model", "gpt-4o-mini"),
@@ -84,22 +99,41 @@ func TestGoExporter(t *testing.T) {
 			}
 
 			stranger := c.authorized(basicAuth(c.project.PublicKey, "sk-lf-wrong"))
-			err := goExporter(stranger, transport, false).ExportSpans(t.Context(), recordTrace(t, "stranger").Snapshots())
-			wantError(t, err, map[string]string{"http": "401", "grpc": "Unauthenticated"}[transport], "Invalid credentials")
+			err := goExporter(stranger, transport, false).
+				ExportSpans(t.Context(), recordTrace(t, "stranger").Snapshots())
+			code := map[string]string{"http": "401", "grpc": "Unauthenticated"}[transport]
+			wantError(t, err, code, "Invalid credentials")
 
-			partial := export{spans: []span{{trace: traceID(1), id: spanID(len(sent)), name: transport + "-partial"}, {trace: traceID(1), name: "no id"}}}
+			partial := export{
+				spans: []span{
+					{trace: traceID(1), id: spanID(len(sent)), name: transport + "-partial"},
+					{trace: traceID(1), name: "no id"},
+				},
+			}
 			_, client := goExporterAndClient(c, transport, false)
-			wantError(t, client.UploadTraces(t.Context(), partial.message().ResourceSpans), "partial success", "1 spans rejected")
+			wantError(t, client.UploadTraces(t.Context(), partial.message().ResourceSpans),
+				"partial success", "1 spans rejected")
 		}
 		c.settle(t)
-		c.wantRows("SELECT name FROM events_full WHERE $mine AND parent_span_id = ''", "http", "http-gzip", "http-partial", "grpc", "grpc-gzip", "grpc-partial")
+		c.wantRows("SELECT name FROM events_full WHERE $mine AND parent_span_id = ''",
+			"http", "http-gzip", "http-partial", "grpc", "grpc-gzip", "grpc-partial")
 		for name, spans := range sent {
 			call := spans[0]
 			c.awaitRow("events_full WHERE $mine AND name = 'chat' AND user_id = '"+name+"-user'", columns{
-				"trace_id": call.SpanContext.TraceID().String(), "span_id": call.SpanContext.SpanID().String(), "parent_span_id": call.Parent.SpanID().String(),
-				"type": "GENERATION", "start_time": micros(0), "end_time": micros(1500 * time.Millisecond), "level": "ERROR", "status_message": "too hot",
-				"service_name": "bakery", "environment": "staging", "scope_name": "oven", "scope_version": "2.1",
-				"mapSort(usage_details)": "{'input':1000,'output':50,'total':1050}", "total_cost": "0.00018",
+				"trace_id":               call.SpanContext.TraceID().String(),
+				"span_id":                call.SpanContext.SpanID().String(),
+				"parent_span_id":         call.Parent.SpanID().String(),
+				"type":                   "GENERATION",
+				"start_time":             micros(0),
+				"end_time":               micros(1500 * time.Millisecond),
+				"level":                  "ERROR",
+				"status_message":         "too hot",
+				"service_name":           "bakery",
+				"environment":            "staging",
+				"scope_name":             "oven",
+				"scope_version":          "2.1",
+				"mapSort(usage_details)": "{'input':1000,'output':50,'total':1050}",
+				"total_cost":             "0.00018",
 			})
 		}
 	})
@@ -111,7 +145,8 @@ func TestGoExporterSendsAgainAfterARefusal(t *testing.T) {
 	s3.Refuse()
 	done := make(chan error, 2)
 	for _, transport := range []string{"http", "grpc"} {
-		exporter, spans := goExporter(c, transport, false), recordTrace(t, transport).Snapshots()
+		exporter := goExporter(c, transport, false)
+		spans := recordTrace(t, transport).Snapshots()
 		go func() { done <- exporter.ExportSpans(t.Context(), spans) }()
 	}
 	c.awaitMetric(t, 1, "tracefold_api_requests_total", tracesPath, `status="503"`)
@@ -132,12 +167,12 @@ func wantError(t *testing.T, err error, phrases ...string) {
 	wantPhrases(t, err.Error(), phrases...)
 }
 
-// behindS3Proxy starts a site that reaches the shared S3 through a proxy of its own.
+// behindS3Proxy starts an installation that reaches the shared S3 through a proxy of its own.
 func behindS3Proxy(t *testing.T) (*tenant, *testenv.Proxy) {
 	t.Helper()
 	servers := sharedServers()
 	proxy := testenv.NewProxy(t, servers.S3.Config.Endpoint[len("http://"):], nil)
-	s := deploy(t, servers, "LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT=http://"+proxy.Addr)
-	s.serve(t, allRoles, brisk...)
-	return s.as(t, s.Project), proxy
+	inst := deploy(t, servers, "LANGFUSE_S3_EVENT_UPLOAD_ENDPOINT=http://"+proxy.Addr)
+	inst.serve(t, allRoles, brisk...)
+	return inst.as(t, inst.Project), proxy
 }

@@ -28,13 +28,13 @@ func (c *tenant) awaitJobsLeader(node *testenv.Node) {
 
 func TestJobsMoveOnlyToAProcessWithTheProcessorsSettings(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, sharedServers(), "ENCRYPTION_KEY="+rand.Text())
-	s.serve(t, "api,writer,propagation", brisk...)
-	c := s.as(t, s.Project)
+	inst := deploy(t, sharedServers(), "ENCRYPTION_KEY="+rand.Text())
+	inst.serve(t, "api,writer,propagation", brisk...)
+	c := inst.as(t, inst.Project)
 	wantPhrases(t, c.Run(t, "status"), "NO LEADER")
 
-	processor := s.serve(t, "processor", "--raw-retention", "30d")
-	s.serve(t, "jobs")
+	processor := inst.serve(t, "processor", "--raw-retention", "30d")
+	inst.serve(t, "jobs")
 	c.awaitOverview(func(o *overview) error {
 		if !strings.Contains(strings.Join(o.Jobs.Excluded, " "), "--raw-retention") {
 			return fmt.Errorf("the jobs are %+v", o.Jobs)
@@ -44,12 +44,12 @@ func TestJobsMoveOnlyToAProcessWithTheProcessorsSettings(t *testing.T) {
 	c.awaitJobsLeader(processor)
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "by the stand-in"})
 	c.settle(t)
-	config := s.deployment.S3.Config
+	config := inst.deployment.S3.Config
 	destination, prefix := toBucket(config, config.Endpoint)
 	c.Run(t, append([]string{"exports", "create", "nightly", "--every", "daily"}, destination...)...)
 	c.Run(t, "exports", "run", "nightly")
 
-	dedicated := s.serve(t, "jobs", "--raw-retention", "720h")
+	dedicated := inst.serve(t, "jobs", "--raw-retention", "720h")
 	c.awaitJobsLeader(dedicated)
 	c.sendSpans(span{trace: traceID(2), id: spanID(1), name: "by the role"})
 	c.settle(t)

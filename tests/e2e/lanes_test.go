@@ -51,9 +51,11 @@ func aLoneTenantStaysInTheMainLane(t *testing.T, c *tenant) {
 
 func aGiantTraceHoldsUpNoOtherKey(t *testing.T, c *tenant) {
 	t.Helper()
-	giant, neighbour := traceID(1), 1000
-	// 12 is a multiple of the partitions of both kinds of site.
-	for kafka.Home(kafka.RecordKey(c.project.ID, traceID(neighbour)), 12) != kafka.Home(kafka.RecordKey(c.project.ID, giant), 12) {
+	giant := traceID(1)
+	neighbour := 1000
+	// 12 is a multiple of the partitions of both kinds of installation.
+	home := func(trace string) int32 { return kafka.Home(kafka.RecordKey(c.project.ID, trace), 12) }
+	for home(traceID(neighbour)) != home(giant) {
 		neighbour++
 	}
 	release := c.stall()
@@ -62,9 +64,11 @@ func aGiantTraceHoldsUpNoOtherKey(t *testing.T, c *tenant) {
 	release()
 	c.settle(t)
 	// Block numbers count inserts. Most of the giant was sent before the small trace and must be stored after it.
-	c.wantRows(fmt.Sprintf(`SELECT count(), countIf(_block_number > (SELECT _block_number FROM events_full WHERE $mine AND name = 'small')) > 40
+	c.wantRows(fmt.Sprintf(`SELECT count(),
+			countIf(_block_number > (SELECT _block_number FROM events_full WHERE $mine AND name = 'small')) > 40
 		FROM events_full WHERE $mine AND trace_id = '%s'`, giant), "128|1")
-	if slices.ContainsFunc(c.pointersIn(kafka.Names.Overflow), func(p avro.Pointer) bool { return p.EntityID != giant }) {
+	notOfGiant := func(p avro.Pointer) bool { return p.EntityID != giant }
+	if slices.ContainsFunc(c.pointersIn(kafka.Names.Overflow), notOfGiant) {
 		t.Error("more than the giant trace was moved")
 	}
 }
@@ -87,26 +91,29 @@ func aFloodMovesAndComesBack(t *testing.T, quiet *tenant) {
 
 func TestSettingsAndThrottlingMoveATenant(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, sharedServers())
-	batch, otlp, throttled := s.Project, s.NewProject(t), s.NewProject(t)
-	proxy := testenv.S3Proxy(t, s.deployment.S3)
-	s.Env = append(s.Env, "LANGFUSE_SECONDARY_INGESTION_QUEUE_ENABLED_PROJECT_IDS=other, "+batch.ID,
+	inst := deploy(t, sharedServers())
+	batch := inst.Project
+	otlp := inst.NewProject(t)
+	throttled := inst.NewProject(t)
+	proxy := testenv.S3Proxy(t, inst.deployment.S3)
+	inst.Env = append(inst.Env, "LANGFUSE_SECONDARY_INGESTION_QUEUE_ENABLED_PROJECT_IDS=other, "+batch.ID,
 		"LANGFUSE_SECONDARY_OTEL_INGESTION_QUEUE_ENABLED_PROJECT_IDS="+otlp.ID)
-	s.serve(t, "api", "--s3-endpoint", "http://"+proxy.Addr)
-	s.as(t, batch).awaitLane("overflow", "main")
-	s.as(t, otlp).awaitLane("main", "overflow")
-	s.Run(t, "tenants", "pin", batch.ID, "main")
-	s.as(t, batch).awaitLane("main", "main")
+	inst.serve(t, "api", "--s3-endpoint", "http://"+proxy.Addr)
+	inst.as(t, batch).awaitLane("overflow", "main")
+	inst.as(t, otlp).awaitLane("main", "overflow")
+	inst.Run(t, "tenants", "pin", batch.ID, "main")
+	inst.as(t, batch).awaitLane("main", "main")
 
-	c := s.as(t, throttled)
+	c := inst.as(t, throttled)
 	c.awaitLane("main", "main")
 	proxy.Set(testenv.SlowDown)
-	refused := c.postExport(export{spans: []span{{trace: traceID(1), id: spanID(1)}}}).expect(http.StatusServiceUnavailable)
+	refused := c.postExport(export{spans: []span{{trace: traceID(1), id: spanID(1)}}}).
+		expect(http.StatusServiceUnavailable)
 	if refused.header.Get("Retry-After") == "" || bytes.Contains(refused.body, []byte(proxy.Addr)) {
 		t.Errorf("the refusal is %v %q", refused.header, refused.body)
 	}
 	proxy.Set(testenv.NoFault)
-	if got := c.laneOf(false) + " " + s.as(t, otlp).laneOf(false); got != "overflow main" {
+	if got := c.laneOf(false) + " " + inst.as(t, otlp).laneOf(false); got != "overflow main" {
 		t.Errorf("the throttled tenant and another take the lanes %s", got)
 	}
 	c.awaitListed("overflow throttled")

@@ -27,9 +27,12 @@ func (n neighbour) rewrite(table, condition, replaced string) {
 // setFlag publishes, unpublishes or bookmarks. The log has no value for false, and the spans get no new version.
 func (n neighbour) setFlag(action, trace string, value bool) {
 	n.t.Helper()
-	column, spans, after := "public", "", ""
+	column := "public"
+	spans := ""
+	after := ""
 	if action == "bookmark" {
-		column, spans = "bookmarked", " AND parent_span_id = ''"
+		column = "bookmarked"
+		spans = " AND parent_span_id = ''"
 	}
 	if value {
 		after = "true"
@@ -79,7 +82,8 @@ func (n neighbour) requestDeletion(trace string) {
 	n.t.Helper()
 	cuid := "c" + strconv.FormatInt(time.Now().UnixMilli(), 36) + trace
 	n.audit("trace", "delete", trace, "")
-	n.postgres.Exec(n.t, "INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ($1, $2, 'trace', $3)",
+	n.postgres.Exec(n.t,
+		"INSERT INTO pending_deletions (id, project_id, object, object_id) VALUES ($1, $2, 'trace', $3)",
 		cuid, n.project.ID, trace)
 }
 
@@ -99,7 +103,8 @@ func (n neighbour) deleteSelectedTraces(statement string, ids ...string) {
 		action, n.project.ID)
 	n.audit("batchAction", "delete", action, "")
 	n.removeTraces(statement, ids...)
-	n.postgres.Exec(n.t, "UPDATE batch_actions SET status = 'COMPLETED', processed_count = $2, finished_at = now() WHERE id = $1",
+	n.postgres.Exec(n.t,
+		"UPDATE batch_actions SET status = 'COMPLETED', processed_count = $2, finished_at = now() WHERE id = $1",
 		action, len(ids))
 }
 

@@ -29,7 +29,8 @@ const mebibyte = 1 << 20
 // bound. The Go runtime reserves far more addresses than it uses, so a limit on those would say nothing.
 func capMemory(t *testing.T, node *testenv.Node, mebibytes uint64) {
 	t.Helper()
-	noError(t, unix.Prlimit(node.PID(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: 2 * mebibytes * mebibyte, Max: 2 * mebibytes * mebibyte}, nil))
+	limit := unix.Rlimit{Cur: 2 * mebibytes * mebibyte, Max: 2 * mebibytes * mebibyte}
+	noError(t, unix.Prlimit(node.PID(), unix.RLIMIT_DATA, &limit, nil))
 	t.Cleanup(func() {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", node.PID()))
 		noError(t, err)
@@ -61,7 +62,8 @@ func (c *tenant) dial() upload {
 func (c *tenant) beginUpload(path string, length int) upload {
 	c.t.Helper()
 	u := c.dial()
-	u.send(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: tracefold\r\nAuthorization: %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", path, c.authorization, length))
+	u.send(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: tracefold\r\nAuthorization: %s\r\n"+
+		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n", path, c.authorization, length))
 	return u
 }
 
@@ -107,28 +109,35 @@ func TestTheDefaultLimitOnSize(t *testing.T) {
 
 func TestLimitsOnSizeNestingAndBytesInFlight(t *testing.T) {
 	const size = 200_000
-	onOwn(t, []string{"--max-request-bytes", "200000", "--max-in-flight-bytes", "600000"}, func(t *testing.T, c *tenant) {
+	flags := []string{"--max-request-bytes", "200000", "--max-in-flight-bytes", "600000"}
+	onOwn(t, flags, func(t *testing.T, c *tenant) {
 		capMemory(t, c.nodes[0], 256)
 		checkSize(c, size)
 		checkNesting(c)
 		checkBytesInFlight(c, size)
 		c.settle(t)
-		c.wantRows("SELECT id FROM traces FINAL WHERE $mine", "at the limit", "compressed", "nested", "held-0", "held-1", "after the flood")
+		c.wantRows("SELECT id FROM traces FINAL WHERE $mine",
+			"at the limit", "compressed", "nested", "held-0", "held-1", "after the flood")
 		c.wantRows("SELECT name FROM events_full WHERE $mine AND source = 'otel'", "nested")
 	})
 }
 
 func checkSize(c *tenant, size int) {
-	limit, over := fmt.Sprint(size, " bytes"), paddedBatch("over", size+1)
+	limit := fmt.Sprint(size, " bytes")
+	over := paddedBatch("over", size+1)
 	c.do(http.MethodPost, ingestionPath, []byte(paddedBatch("at the limit", size))).expect(http.StatusMultiStatus)
 	c.do(http.MethodPost, ingestionPath, []byte(over)).expect(http.StatusRequestEntityTooLarge, limit)
-	c.do(http.MethodPost, ingestionPath, io.MultiReader(strings.NewReader(over))).expect(http.StatusRequestEntityTooLarge, limit)
+	c.do(http.MethodPost, ingestionPath, io.MultiReader(strings.NewReader(over))).
+		expect(http.StatusRequestEntityTooLarge, limit)
 	for name := range compressors {
-		c.do(http.MethodPost, ingestionPath, compress(c.t, name, []byte(paddedBatch("compressed", size))), "Content-Encoding", name).expect(http.StatusMultiStatus)
-		c.do(http.MethodPost, ingestionPath, compress(c.t, name, []byte(over)), "Content-Encoding", name).expect(http.StatusRequestEntityTooLarge, limit, "decompressed")
+		atLimit := compress(c.t, name, []byte(paddedBatch("compressed", size)))
+		c.do(http.MethodPost, ingestionPath, atLimit, "Content-Encoding", name).expect(http.StatusMultiStatus)
+		c.do(http.MethodPost, ingestionPath, compress(c.t, name, []byte(over)), "Content-Encoding", name).
+			expect(http.StatusRequestEntityTooLarge, limit, "decompressed")
 	}
 	for _, name := range []string{"identity", "gzip"} {
-		_, err := c.exportGRPC(export{spans: []span{{trace: traceID(1), id: spanID(9), name: over}}}, grpc.UseCompressor(name))
+		_, err := c.exportGRPC(export{spans: []span{{trace: traceID(1), id: spanID(9), name: over}}},
+			grpc.UseCompressor(name))
 		wantCode(c.t, err, codes.ResourceExhausted, limit)
 	}
 }
@@ -142,12 +151,15 @@ func checkNesting(c *tenant) {
 		return value
 	}
 	c.sendEvents(event("trace-create", 0, obj{"id": "nested", "input": nest(490)}))
-	c.do(http.MethodPost, ingestionPath, obj{"batch": []obj{event("trace-create", 0, obj{"id": "deep", "input": nest(501)})}}).expect(http.StatusBadRequest, "500")
+	c.do(http.MethodPost, ingestionPath, obj{
+		"batch": []obj{event("trace-create", 0, obj{"id": "deep", "input": nest(501)})},
+	}).expect(http.StatusBadRequest, "500")
 	for _, path := range []string{ingestionPath, scoresPath} {
 		c.do(http.MethodPost, path, bytes.Repeat([]byte("["), 150_000)).expect(http.StatusBadRequest, "500")
 	}
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "nested", attributes: obj{"doll": nest(100)}})
-	c.postExport(export{spans: []span{{trace: traceID(1), id: spanID(2), attributes: obj{"doll": nest(101)}}}}).expect(http.StatusBadRequest, "100")
+	c.postExport(export{spans: []span{{trace: traceID(1), id: spanID(2), attributes: obj{"doll": nest(101)}}}}).
+		expect(http.StatusBadRequest, "100")
 }
 
 func checkBytesInFlight(c *tenant, size int) {
@@ -158,9 +170,11 @@ func checkBytesInFlight(c *tenant, size int) {
 		held = append(held, u)
 	}
 	c.awaitMetric(c.t, float64(2*size), "tracefold_api_bytes_in_flight")
-	c.do(http.MethodPost, ingestionPath, []byte(paddedBatch("flood", size/2))).wantRetry(http.StatusTooManyRequests, fmt.Sprint(3*size, " bytes in flight"))
+	c.do(http.MethodPost, ingestionPath, []byte(paddedBatch("flood", size/2))).
+		wantRetry(http.StatusTooManyRequests, fmt.Sprint(3*size, " bytes in flight"))
 	neighbour := c.tenant(c.t)
-	neighbour.do(http.MethodPost, ingestionPath, []byte(paddedBatch("neighbour", size/2))).expect(http.StatusMultiStatus)
+	neighbour.do(http.MethodPost, ingestionPath, []byte(paddedBatch("neighbour", size/2))).
+		expect(http.StatusMultiStatus)
 	for _, u := range held {
 		u.send(" ")
 		u.answer().expect(http.StatusMultiStatus)
@@ -210,7 +224,9 @@ func TestLargeDataIsStoredWhole(t *testing.T) {
 	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
 		capMemory(t, c.nodes[0], 1536)
 		huge := noise(0, 12_000_000)
-		c.insist(span{trace: traceID(1), id: spanID(0), name: "huge", attributes: obj{"langfuse.observation.input": huge}})
+		c.insist(span{
+			trace: traceID(1), id: spanID(0), name: "huge", attributes: obj{"langfuse.observation.input": huge},
+		})
 		c.sendEvents(event("span-create", 0, obj{"id": "huge", "traceId": "t", "name": "huge", "input": huge}))
 
 		const spans, perRequest = 10_000, 500
@@ -219,18 +235,29 @@ func TestLargeDataIsStoredWhole(t *testing.T) {
 			var request []span
 			for n := first; n < first+perRequest; n++ {
 				input := noise(n, 10_000)
-				s := span{trace: traceID(2), id: spanID(n), parent: spanID(spans), name: "step", attributes: obj{"langfuse.observation.input": input}}
-				if n == spans {
-					s.parent, s.attributes["user.id"] = "", "ada"
+				s := span{
+					trace:      traceID(2),
+					id:         spanID(n),
+					parent:     spanID(spans),
+					name:       "step",
+					attributes: obj{"langfuse.observation.input": input},
 				}
-				request, want = append(request, s), append(want, s.id+"|ada|"+digest(input))
+				if n == spans {
+					s.parent = ""
+					s.attributes["user.id"] = "ada"
+				}
+				request = append(request, s)
+				want = append(want, s.id+"|ada|"+digest(input))
 			}
 			c.insist(request...)
 		}
 		c.settle(t)
-		c.wantRows("SELECT hex(SHA256(input)) FROM events_full WHERE $mine AND name = 'huge'", digest(huge), digest(huge))
-		c.wantRows("SELECT span_id, user_id, hex(SHA256(input)) FROM events_full WHERE $mine AND name = 'step'", want...)
-		c.wantRows("SELECT name, count(), max(length(input)) FROM events_core WHERE $mine GROUP BY name", "huge|2|200", "step|10000|200")
+		c.wantRows("SELECT hex(SHA256(input)) FROM events_full WHERE $mine AND name = 'huge'",
+			digest(huge), digest(huge))
+		c.wantRows("SELECT span_id, user_id, hex(SHA256(input)) FROM events_full WHERE $mine AND name = 'step'",
+			want...)
+		c.wantRows("SELECT name, count(), max(length(input)) FROM events_core WHERE $mine GROUP BY name",
+			"huge|2|200", "step|10000|200")
 		c.wantDeadLetters(0)
 	})
 }

@@ -59,9 +59,12 @@ func startLoadAt(c *tenant, gap time.Duration) *load {
 
 // round sends two traces in four requests, and stops at the first that fails.
 func (l *load) round(n int) {
-	user, input := fmt.Sprint("user-", n), fmt.Sprint("question ", n)
-	root, child := spanID(2*n), spanID(2*n+1)
-	if !l.trySpans(span{trace: traceID(n), id: child, parent: root, attributes: obj{"langfuse.observation.input": input}}) {
+	user := fmt.Sprint("user-", n)
+	input := fmt.Sprint("question ", n)
+	root := spanID(2 * n)
+	child := spanID(2*n + 1)
+	childSpan := span{trace: traceID(n), id: child, parent: root, attributes: obj{"langfuse.observation.input": input}}
+	if !l.trySpans(childSpan) {
 		return
 	}
 	l.promiseSpan(child, "")
@@ -71,10 +74,13 @@ func (l *load) round(n int) {
 	l.promiseSpan(root, user+"|||0")
 	l.promiseSpan(child, user+"|"+input+"||0")
 
-	trace, call := fmt.Sprint("trace-", n), fmt.Sprint("call-", n)
+	trace := fmt.Sprint("trace-", n)
+	call := fmt.Sprint("call-", n)
 	if !l.tryEvents(
 		event("trace-create", 0, obj{"id": trace, "userId": user}),
-		event("generation-create", 0, obj{"id": call, "traceId": trace, "input": input, "model": "gpt-4o-mini", "usageDetails": obj{"input": 1}}),
+		event("generation-create", 0, obj{
+			"id": call, "traceId": trace, "input": input, "model": "gpt-4o-mini", "usageDetails": obj{"input": 1},
+		}),
 	) {
 		return
 	}
@@ -83,7 +89,12 @@ func (l *load) round(n int) {
 	l.promiseSpan("t-"+trace, user+"|||0")
 	l.promiseSpan(call, user+"|"+input+"|")
 	if !l.tryEvents(
-		event("generation-update", time.Second, obj{"id": call, "output": "answer", "startTime": iso(-time.Minute), "usageDetails": obj{"input": 100, "output": 10}}),
+		event("generation-update", time.Second, obj{
+			"id":           call,
+			"output":       "answer",
+			"startTime":    iso(-time.Minute),
+			"usageDetails": obj{"input": 100, "output": 10},
+		}),
 		event("score-create", time.Second, obj{"id": call, "traceId": trace, "name": "n", "value": n}),
 	) {
 		return
@@ -95,14 +106,17 @@ func (l *load) round(n int) {
 }
 
 func (l *load) trySpans(spans ...span) bool {
-	got, err := tryFetch(l.t, http.MethodPost, l.baseURL+tracesPath, export{spans: spans}.protobuf(), "Authorization", l.authorization, "Content-Type", protobufType)
+	got, err := tryFetch(l.t, http.MethodPost, l.baseURL+tracesPath, export{spans: spans}.protobuf(),
+		"Authorization", l.authorization, "Content-Type", protobufType)
 	return l.acknowledged(got, err, http.StatusOK)
 }
 
 func (l *load) tryEvents(events ...obj) bool {
-	got, err := tryFetch(l.t, http.MethodPost, l.baseURL+ingestionPath, obj{"batch": events}, "Authorization", l.authorization)
+	got, err := tryFetch(l.t, http.MethodPost, l.baseURL+ingestionPath, obj{"batch": events},
+		"Authorization", l.authorization)
 	var reply batchReply
-	return l.acknowledged(got, err, http.StatusMultiStatus) && json.Unmarshal(got.body, &reply) == nil && len(reply.Successes) == len(events)
+	return l.acknowledged(got, err, http.StatusMultiStatus) && json.Unmarshal(got.body, &reply) == nil &&
+		len(reply.Successes) == len(events)
 }
 
 // acknowledged fails the test on an answer after which an SDK would give up its events.

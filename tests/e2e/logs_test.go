@@ -32,16 +32,19 @@ func logExport(records ...*logs.LogRecord) *logsservice.ExportLogsServiceRequest
 
 func (c *tenant) postLogs(path string, asJSON bool, records ...*logs.LogRecord) answer {
 	c.t.Helper()
-	marshal, contentType := proto.Marshal, protobufType
+	marshal := proto.Marshal
+	contentType := protobufType
 	if asJSON {
-		marshal, contentType = protojson.Marshal, "application/json"
+		marshal = protojson.Marshal
+		contentType = "application/json"
 	}
 	body, err := marshal(logExport(records...))
 	noError(c.t, err)
 	return c.postMasked(path, body, "Content-Type", contentType)
 }
 
-// The dual mode writes each span both directly and as an observation, so one site shows both ways of filling it.
+// The dual mode writes each span both directly and as an observation,
+// so one installation shows both ways of filling it.
 func TestLogEventsFillTheirSpans(t *testing.T) {
 	own := []string{"--write-mode", "dual", "--media-extraction"}
 	flags := slices.Concat(own, erasing, rulesFlags(t), startMaskingService(t).flags)
@@ -55,7 +58,9 @@ func TestLogEventsFillTheirSpans(t *testing.T) {
 			body := obj{"content": "write to " + plantedSecret, "password": plantedWord}
 			return logRecord(n, "gen_ai.user.message", body)
 		}
-		choice := func(n int, text string) *logs.LogRecord { return logRecord(n, "gen_ai.choice", obj{"content": text}) }
+		choice := func(n int, text string) *logs.LogRecord {
+			return logRecord(n, "gen_ai.choice", obj{"content": text})
+		}
 
 		c.postLogs(tracesPath, true, question(1)).expect(http.StatusBadRequest, logsPath)
 		c.postLogs("/api/public/otel/v1/metrics", false, question(1)).expect(http.StatusBadRequest, logsPath)

@@ -12,7 +12,7 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
-// scope owns what the tests share. Each shared part starts when a test first asks for it, and no test may break one.
+// scope owns what the tests share. Each shared server starts when a test first needs it, and no test may break one.
 var scope testenv.Scope
 
 func TestMain(m *testing.M) {
@@ -30,7 +30,7 @@ var (
 	sharedPostgres   = sync.OnceValue(func() *testenv.PostgresServer { return testenv.Postgres(&scope) })
 
 	// sharedUp and sharedServe run with the default settings, and take gRPC.
-	sharedUp    = sync.OnceValue(func() *site { return startUp(&scope) })
+	sharedUp    = sync.OnceValue(func() *installation { return startUp(&scope) })
 	sharedServe = sync.OnceValue(startSharedServe)
 )
 
@@ -45,21 +45,24 @@ func sharedServers() (servers testenv.Servers) {
 }
 
 // startSharedServe runs two APIs, two processors and two writers, on nodes that each reach the servers in another way.
-func startSharedServe() *site {
-	s := deploy(&scope, sharedServers())
-	broker, database := s.deployment.Kafka, s.deployment.ClickHouse
+func startSharedServe() *installation {
+	inst := deploy(&scope, sharedServers())
+	broker := inst.deployment.Kafka
+	database := inst.deployment.ClickHouse
 	https, _ := database.TLS(&scope)
-	s.serve(&scope, "api,propagation,query", "--kafka-brokers", broker.SASLBrokers[0], "--kafka-ca-file", broker.CAFile,
+	inst.serve(&scope, "api,propagation,query", "--kafka-brokers", broker.SASLBrokers[0],
+		"--kafka-ca-file", broker.CAFile,
 		"--kafka-sasl-mechanism", "SCRAM-SHA-512", "--kafka-user", broker.User, "--kafka-password", broker.Password)
-	s.serve(&scope, "processor,writer", "--clickhouse-url", database.Native.URL)
-	s.serve(&scope, "api,processor,writer,query", "--clickhouse-url", https.URL, "--clickhouse-ca-file", https.CAFile)
-	return s
+	inst.serve(&scope, "processor,writer", "--clickhouse-url", database.Native.URL)
+	inst.serve(&scope, "api,processor,writer,query", "--clickhouse-url", https.URL,
+		"--clickhouse-ca-file", https.CAFile)
+	return inst
 }
 
 // onBoth runs a test on the shared `up` and on the shared `serve`, in parallel and each time in a new project.
 func onBoth(t *testing.T, test func(t *testing.T, c *tenant)) {
 	t.Parallel()
-	for name, shared := range map[string]func() *site{"up": sharedUp, "serve": sharedServe} {
+	for name, shared := range map[string]func() *installation{"up": sharedUp, "serve": sharedServe} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, shared().tenant(t))
@@ -67,29 +70,30 @@ func onBoth(t *testing.T, test func(t *testing.T, c *tenant)) {
 	}
 }
 
-// brisk shortens the waits of a site whose schedule is not under test.
+// brisk shortens the waits of an installation whose schedule is not under test.
 var brisk = []string{"--flush-interval", "100ms", "--propagation-interval", "200ms"}
 
-// onOwn is onBoth for a test that stops, breaks or sets up its site in its own way. Each site is one brisk process
-// with a ClickHouse of its own.
+// onOwn is onBoth for a test that stops, breaks or sets up its installation in its own way. Each installation is one
+// brisk process with a ClickHouse of its own.
 func onOwn(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
 	t.Parallel()
 	t.Run("up", func(t *testing.T) { onOwnUp(t, flags, test) })
 	t.Run("serve", func(t *testing.T) { onOwnServe(t, flags, test) })
 }
 
-// onOwnUp and onOwnServe are each half of onOwn. Both run the same code, so one is enough where the servers do not matter.
+// onOwnUp and onOwnServe are each half of onOwn.
+// Both run the same code, so one is enough where the servers do not matter.
 func onOwnUp(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
 	t.Parallel()
-	s := startUp(t, slices.Concat(brisk, flags)...)
-	test(t, s.as(t, s.Project))
+	inst := startUp(t, slices.Concat(brisk, flags)...)
+	test(t, inst.as(t, inst.Project))
 }
 
 func onOwnServe(t *testing.T, flags []string, test func(t *testing.T, c *tenant)) {
 	t.Parallel()
-	s := deploy(t, withOwnClickHouse(t))
-	s.serve(t, allRoles, slices.Concat(brisk, flags)...)
-	test(t, s.as(t, s.Project))
+	inst := deploy(t, withOwnClickHouse(t))
+	inst.serve(t, allRoles, slices.Concat(brisk, flags)...)
+	test(t, inst.as(t, inst.Project))
 }
 
 const allRoles = "api,processor,writer,propagation,query,jobs"

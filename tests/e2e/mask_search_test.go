@@ -20,11 +20,13 @@ import (
 	"github.com/tracefold/tracefold/internal/client/objstore"
 )
 
-// placesWith searches all that the site keeps for a word, and returns the places that have it: "objects", "log",
-// "metrics", "files", and "topic NAME" and "table NAME". It looks only at the tenant's rows, since tables are shared.
+// placesWith searches all that the installation keeps for a word, and returns the places that have it:
+// "objects", "log", "metrics", "files", "topic NAME" and "table NAME".
+// It looks only at the tenant's rows, since tables are shared.
 func (c *tenant) placesWith(word string) []string {
 	c.t.Helper()
-	t, found := c.t, map[string]bool{}
+	t := c.t
+	found := map[string]bool{}
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 	noError(t, err)
 	defer decoder.Close()
@@ -74,8 +76,10 @@ func (c *tenant) placesWith(word string) []string {
 		}
 	}
 
-	for _, table := range c.sql(`SELECT name FROM system.tables WHERE database = currentDatabase() AND engine LIKE '%MergeTree'
-		AND name IN (SELECT table FROM system.columns WHERE database = currentDatabase() AND name = 'project_id')`) {
+	tables := c.sql(`SELECT name FROM system.tables
+		WHERE database = currentDatabase() AND engine LIKE '%MergeTree'
+		AND name IN (SELECT table FROM system.columns WHERE database = currentDatabase() AND name = 'project_id')`)
+	for _, table := range tables {
 		search("table "+table, []byte(strings.Join(c.sql("SELECT * FROM "+table+" WHERE $mine"), "\n")))
 	}
 

@@ -55,7 +55,8 @@ func startMaskingService(t *testing.T) *maskingService {
 	}))
 	t.Cleanup(server.Close)
 	s.flags = []string{
-		"--masking-callback-url", strings.Replace(server.URL, "//", "//ops:"+plantedWord+"@", 1) + "/?key=" + plantedWord,
+		"--masking-callback-url",
+		strings.Replace(server.URL, "//", "//ops:"+plantedWord+"@", 1) + "/?key=" + plantedWord,
 		"--masking-headers", " x-tenant , x-other", "--masking-timeout-ms", "3000",
 	}
 	return s
@@ -63,10 +64,17 @@ func startMaskingService(t *testing.T) *maskingService {
 
 func plantedSpan(n int) *trace.TracesData {
 	attributes := obj{"note": plantedSecret, plantedSecret: 1, "nested": obj{"list": []string{plantedSecret}}}
-	data := export{resource: attributes, scope: plantedSecret, spans: []span{{trace: traceID(n), id: spanID(n), name: plantedSecret, attributes: obj{
-		"langfuse.observation.input": "write to " + plantedSecret, "langfuse.observation.output": `{"to":"\n` + plantedWord + `\u0040shop.example"}`,
-		"user.id": plantedSecret, "langfuse.trace.tags": []string{plantedSecret}, "langfuse.observation.metadata.to": plantedSecret,
-	}}}}.message()
+	data := export{
+		resource: attributes,
+		scope:    plantedSecret,
+		spans: []span{{trace: traceID(n), id: spanID(n), name: plantedSecret, attributes: obj{
+			"langfuse.observation.input":       "write to " + plantedSecret,
+			"langfuse.observation.output":      `{"to":"\n` + plantedWord + `\u0040shop.example"}`,
+			"user.id":                          plantedSecret,
+			"langfuse.trace.tags":              []string{plantedSecret},
+			"langfuse.observation.metadata.to": plantedSecret,
+		}}},
+	}.message()
 	s := data.GetResourceSpans()[0].GetScopeSpans()[0].GetSpans()[0]
 	s.Status = &trace.Status{Code: trace.Status_STATUS_CODE_ERROR, Message: plantedSecret}
 	s.Events = []*trace.Span_Event{{Name: plantedSecret, Attributes: keyValues(attributes)}}
@@ -84,10 +92,13 @@ func (c *tenant) postMasked(path string, body any, headers ...string) answer {
 func (c *tenant) callMasked(data *trace.TracesData) string {
 	message, err := proto.Marshal(data)
 	noError(c.t, err)
-	request, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost, "http://"+c.grpcAddr+"/opentelemetry.proto.collector.trace.v1.TraceService/Export",
+	request, err := http.NewRequestWithContext(c.t.Context(), http.MethodPost,
+		"http://"+c.grpcAddr+"/opentelemetry.proto.collector.trace.v1.TraceService/Export",
 		bytes.NewReader(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)))
 	noError(c.t, err)
-	request.Header = http.Header{"Authorization": {c.authorization}, "Content-Type": {"application/grpc"}, "X-Tenant": {plantedWord}}
+	request.Header = http.Header{
+		"Authorization": {c.authorization}, "Content-Type": {"application/grpc"}, "X-Tenant": {plantedWord},
+	}
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	defer transport.CloseIdleConnections()
@@ -125,15 +136,27 @@ func (c *tenant) plant(stored string) {
 		c.t.Fatalf("gRPC status %s", status)
 	}
 	order := event("trace-create", 0, obj{
-		"id": "order", "name": plantedSecret, "userId": plantedSecret, "tags": []string{plantedSecret}, "externalId": plantedSecret,
-		"input": obj{plantedSecret: json.RawMessage(`"` + plantedWord + `\u0040shop.example"`)}, "metadata": obj{plantedSecret: 1},
+		"id":         "order",
+		"name":       plantedSecret,
+		"userId":     plantedSecret,
+		"tags":       []string{plantedSecret},
+		"externalId": plantedSecret,
+		"input":      obj{plantedSecret: json.RawMessage(`"` + plantedWord + `\u0040shop.example"`)},
+		"metadata":   obj{plantedSecret: 1},
 	})
 	order["metadata"] = plantedSecret
 	c.postMasked(ingestionPath, obj{"metadata": plantedSecret, "batch": []obj{
 		order,
 		event("generation-create", 0, obj{
-			"id": "chat", "traceId": "order", "name": plantedSecret, "input": "write to " + plantedSecret, "statusMessage": plantedSecret,
-			"model": plantedSecret, "modelParameters": obj{"user": plantedSecret}, "usageDetails": obj{plantedSecret: 3}, "unknown": plantedSecret,
+			"id":              "chat",
+			"traceId":         "order",
+			"name":            plantedSecret,
+			"input":           "write to " + plantedSecret,
+			"statusMessage":   plantedSecret,
+			"model":           plantedSecret,
+			"modelParameters": obj{"user": plantedSecret},
+			"usageDetails":    obj{plantedSecret: 3},
+			"unknown":         plantedSecret,
 		}),
 		event("score-create", 0, plantedScore("in batch")),
 		event("sdk-log", 0, obj{"log": plantedSecret}),
@@ -146,7 +169,8 @@ func (c *tenant) plant(stored string) {
 	for _, id := range []string{spanID(0), spanID(1), spanID(2), spanID(3), "chat"} {
 		spans = append(spans, id+"|"+stored+"|write to "+stored+"|"+stored)
 	}
-	c.awaitRows("SELECT span_id, name, input, status_message FROM events_full FINAL WHERE $mine AND span_id NOT LIKE 't-%'", spans...)
+	c.awaitRows(`SELECT span_id, name, input, status_message
+		FROM events_full FINAL WHERE $mine AND span_id NOT LIKE 't-%'`, spans...)
 	c.awaitRows("SELECT count(), any(comment), any(string_value) FROM scores FINAL WHERE $mine", "3|"+stored+"|"+stored)
 }
 
@@ -159,17 +183,18 @@ func (c *tenant) wantNoSecret() {
 
 func TestWithoutMaskingTheSearchFindsTheSecret(t *testing.T) {
 	t.Parallel()
-	s := startUp(t)
-	c := s.as(t, s.Project)
+	inst := startUp(t)
+	c := inst.as(t, inst.Project)
 	c.plant(plantedSecret)
-	wantPlaces(t, c.placesWith(plantedWord), "objects", "files", "topic rows.events_full", "topic rows.scores", "topic rows.traces",
+	wantPlaces(t, c.placesWith(plantedWord), "objects", "files", "topic rows.events_full", "topic rows.scores",
+		"topic rows.traces",
 		"table events_full", "table events_core", "table traces", "table observations", "table scores")
 }
 
 func TestRulesLeaveNoSecret(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, append(rulesFlags(t), dualWrites...)...)
-	c := s.as(t, s.Project)
+	inst := startUp(t, append(rulesFlags(t), dualWrites...)...)
+	c := inst.as(t, inst.Project)
 	c.plant("[REDACTED]")
 	c.sendEvents(event("trace-create", 0, obj{"id": "login", "input": obj{"password": plantedWord}}))
 	c.settle(t)
@@ -180,15 +205,17 @@ func TestRulesLeaveNoSecret(t *testing.T) {
 
 func TestAMaskedUserIsFoundAndDeletedByTheOriginalID(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, rulesFlags(t)...)
-	c := s.as(t, s.Project)
-	const ann, bob = "ann@shop.example", "bob@shop.example"
+	inst := startUp(t, rulesFlags(t)...)
+	c := inst.as(t, inst.Project)
+	const ann = "ann@shop.example"
+	const bob = "bob@shop.example"
 	for n, user := range []string{ann, bob} {
 		attributes := obj{"user.id": user, "session.id": "chat of " + user}
 		c.sendSpans(span{trace: traceID(n), id: spanID(n), name: "ask", attributes: attributes})
 	}
 	c.sendEvents(event("trace-create", 0, obj{"id": "order", "userId": ann, "sessionId": "chat of " + ann}))
-	c.awaitRows("SELECT count(), uniq(user_id), uniq(session_id) FROM events_core WHERE user_id LIKE 'masked-%'", "3|2|2")
+	c.awaitRows("SELECT count(), uniq(user_id), uniq(session_id) FROM events_core WHERE user_id LIKE 'masked-%'",
+		"3|2|2")
 
 	c.read("/traces", "userId", ann).expect(http.StatusOK, traceID(0), `"order"`, `"totalItems":2`)
 	c.read("/sessions/chat%20of%20"+bob).expect(http.StatusOK, traceID(1))
@@ -202,14 +229,16 @@ func TestAMaskedUserIsFoundAndDeletedByTheOriginalID(t *testing.T) {
 func TestCallbackLeavesNoSecret(t *testing.T) {
 	t.Parallel()
 	service := startMaskingService(t)
-	s := startUp(t, service.flags...)
-	c := s.as(t, s.Project)
+	inst := startUp(t, service.flags...)
+	c := inst.as(t, inst.Project)
 	c.plant("[REDACTED]")
 	if calls := service.calls.Load(); calls != 7 {
 		t.Errorf("%d calls for 7 requests", calls)
 	}
 	requests := map[string]any{
-		tracesPath: plantedJSON(t, 9), scoresPath: plantedScore("late"), ingestionPath: obj{"batch": []obj{event("score-create", 0, plantedScore("late"))}},
+		tracesPath:    plantedJSON(t, 9),
+		scoresPath:    plantedScore("late"),
+		ingestionPath: obj{"batch": []obj{event("score-create", 0, plantedScore("late"))}},
 	}
 
 	// A reply of the wrong shape, which still has the secret.
@@ -223,35 +252,39 @@ func TestCallbackLeavesNoSecret(t *testing.T) {
 		t.Errorf("gRPC status %s, want UNAVAILABLE", status)
 	}
 	c.awaitMetric(t, 4, "tracefold_masking_failures_total", `action="refused"`)
-	wantPhrases(t, s.embedded.Node.Log(), "wrong shape")
+	wantPhrases(t, inst.embedded.Node.Log(), "wrong shape")
 
 	// Every span is dropped on purpose.
 	service.edit.Store(strings.NewReplacer(`"spans":[`, `"spans":[],"dropped":[`))
-	c.postMasked(tracesPath, requests[tracesPath]).expect(http.StatusOK, `"rejectedSpans":"1"`, "masking dropped 1 of 1")
-	c.postMasked(ingestionPath, requests[ingestionPath]).expect(http.StatusMultiStatus, `"successes":[]`, "dropped by masking")
+	c.postMasked(tracesPath, requests[tracesPath]).
+		expect(http.StatusOK, `"rejectedSpans":"1"`, "masking dropped 1 of 1")
+	c.postMasked(ingestionPath, requests[ingestionPath]).
+		expect(http.StatusMultiStatus, `"successes":[]`, "dropped by masking")
 	c.postMasked(scoresPath, requests[scoresPath]).expect(http.StatusBadRequest, "dropped by masking")
 	c.awaitMetric(t, 3, "tracefold_masking_dropped_total")
 
 	// The score loses its name.
 	service.edit.Store(strings.NewReplacer(plantedSecret, ""))
-	c.postMasked(scoresPath, []obj{plantedScore("late")}).expect(http.StatusMultiStatus, `"accepted":0`, "after masking, body.name is required")
+	c.postMasked(scoresPath, []obj{plantedScore("late")}).
+		expect(http.StatusMultiStatus, `"accepted":0`, "after masking, body.name is required")
 
 	c.settle(t)
-	c.wantRows("SELECT id FROM scores WHERE $mine AND id = 'late' UNION ALL SELECT span_id FROM events_full WHERE $mine AND span_id = '" + spanID(9) + "'")
+	c.wantRows("SELECT id FROM scores WHERE $mine AND id = 'late' " +
+		"UNION ALL SELECT span_id FROM events_full WHERE $mine AND span_id = '" + spanID(9) + "'")
 	c.wantNoSecret()
 }
 
 func TestMaskingOnRealServers(t *testing.T) {
 	t.Parallel()
 	service := startMaskingService(t)
-	s := deploy(t, sharedServers())
-	s.serve(t, "api,processor,writer,propagation", append(service.flags, dualWrites...)...)
-	c := s.as(t, s.Project)
+	inst := deploy(t, sharedServers())
+	inst.serve(t, "api,processor,writer,propagation", append(service.flags, dualWrites...)...)
+	c := inst.as(t, inst.Project)
 	c.plant("[REDACTED]")
 
 	// The rules hold on a node that fails open.
 	service.edit.Store(strings.NewReplacer("[", "("))
-	open := s.serve(t, "api", append(append(rulesFlags(t), service.flags...), "--no-masking-fail-closed")...)
+	open := inst.serve(t, "api", append(append(rulesFlags(t), service.flags...), "--no-masking-fail-closed")...)
 	c.via(open).postMasked(tracesPath, plantedJSON(t, 9)).expect(http.StatusOK)
 	c.awaitRows("SELECT name FROM events_full WHERE $mine AND span_id = '"+spanID(9)+"'", "[REDACTED]")
 	c.awaitMetric(t, 1, "tracefold_masking_failures_total", `action="let_through"`)
@@ -259,17 +292,20 @@ func TestMaskingOnRealServers(t *testing.T) {
 
 	c.settle(t)
 	c.wantNoSecret()
-	wantPlaces(t, c.placesWith("[REDACTED]"), "objects", "topic rows.events_full", "topic rows.observations", "table events_core", "table tracefold_staging")
+	wantPlaces(t, c.placesWith("[REDACTED]"), "objects", "topic rows.events_full", "topic rows.observations",
+		"table events_core", "table tracefold_staging")
 }
 
 func TestWrongMaskingSettingsStopTheStart(t *testing.T) {
 	t.Parallel()
+	brokenRules := testenv.WriteFile(t, filepath.Join(t.TempDir(), "rules"), "name a\r\npattern (")
 	for variable, want := range map[string]string{
-		"TRACEFOLD_MASKING_RULES=" + testenv.WriteFile(t, filepath.Join(t.TempDir(), "rules"), "name a\r\npattern ("): "line 2",
-		"LANGFUSE_INGESTION_MASKING_CALLBACK_URL=ops:" + plantedWord + "@masker":                                      "http://",
-		"LANGFUSE_INGESTION_MASKING_CALLBACK_FAIL_CLOSED=flase":                                                       "masking-fail-closed",
+		"TRACEFOLD_MASKING_RULES=" + brokenRules:                                 "line 2",
+		"LANGFUSE_INGESTION_MASKING_CALLBACK_URL=ops:" + plantedWord + "@masker": "http://",
+		"LANGFUSE_INGESTION_MASKING_CALLBACK_FAIL_CLOSED=flase":                  "masking-fail-closed",
 	} {
-		out, err := testenv.Command(t, []string{variable}, "up", "--data-dir", t.TempDir(), "--listen", testenv.FreeAddr(t), "--admin-listen", testenv.FreeAddr(t)).CombinedOutput()
+		out, err := testenv.Command(t, []string{variable}, "up", "--data-dir", t.TempDir(),
+			"--listen", testenv.FreeAddr(t), "--admin-listen", testenv.FreeAddr(t)).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), want) || strings.Contains(string(out), plantedWord) {
 			t.Errorf("%s: %v: %s", variable, err, out)
 		}

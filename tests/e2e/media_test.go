@@ -38,7 +38,13 @@ func (m medium) token(source string) string {
 }
 
 func (m medium) request() obj {
-	return obj{"contentType": m.contentType, "contentLength": len(m.data), "sha256Hash": m.hash(), "traceId": "../a trace", "field": "input"}
+	return obj{
+		"contentType":   m.contentType,
+		"contentLength": len(m.data),
+		"sha256Hash":    m.hash(),
+		"traceId":       "../a trace",
+		"field":         "input",
+	}
 }
 
 // announce returns the upload URL, or "".
@@ -55,7 +61,8 @@ func (c *tenant) announce(m medium, headers ...string) string {
 // putMedium sends body with the headers that SDKs send for m.
 func (c *tenant) putMedium(to string, m medium, body any) answer {
 	c.t.Helper()
-	return fetch(c.t, http.MethodPut, to, body, "Content-Type", m.contentType, "x-amz-checksum-sha256", m.hash(), "x-ms-blob-type", "BlockBlob")
+	return fetch(c.t, http.MethodPut, to, body, "Content-Type", m.contentType, "x-amz-checksum-sha256", m.hash(),
+		"x-ms-blob-type", "BlockBlob")
 }
 
 func (c *tenant) uploadMedium(m medium) {
@@ -76,7 +83,8 @@ func (c *tenant) downloadURL(m medium) string {
 		ContentLength                                    int
 	}
 	c.do(http.MethodGet, mediaPath+"/"+m.id(), nil).expect(http.StatusOK).decode(&got)
-	if got.MediaID != m.id() || got.ContentType != m.contentType || got.ContentLength != len(m.data) || got.UploadedAt >= got.URLExpiry {
+	if got.MediaID != m.id() || got.ContentType != m.contentType || got.ContentLength != len(m.data) ||
+		got.UploadedAt >= got.URLExpiry {
 		c.t.Fatalf("got %+v, want %d bytes of %s", got, len(m.data), m.contentType)
 	}
 	return got.URL
@@ -104,7 +112,9 @@ func (c *tenant) sdkMedia(client string) {
 	sound := medium{"audio/wav", bytes.Repeat([]byte("RIFF"), 1000)}
 	c.wantMedium(sound)
 	c.awaitRow("events_full WHERE $mine", columns{
-		"trace_id": id, "JSONExtractString(output, 'sound')": sound.token("base64_data_uri"), "length(input) < 200": "1",
+		"trace_id":                           id,
+		"JSONExtractString(output, 'sound')": sound.token("base64_data_uri"),
+		"length(input) < 200":                "1",
 	})
 }
 
@@ -128,7 +138,8 @@ func takesOnlyWhatWasAnnounced(t *testing.T, c *tenant) {
 		"another type":      {"text/html", m.data},
 		"longer, in chunks": {m.contentType, io.MultiReader(bytes.NewReader(m.data), strings.NewReader("!"))},
 	} {
-		got, err := tryFetch(t, http.MethodPut, to, sent.body, "Content-Type", sent.contentType, "x-amz-checksum-sha256", m.hash())
+		got, err := tryFetch(t, http.MethodPut, to, sent.body, "Content-Type", sent.contentType,
+			"x-amz-checksum-sha256", m.hash())
 		// A server that refuses before it has read the body may close the connection under the client.
 		if err == nil && got.status/100 != 4 {
 			t.Errorf("%s: status %d", name, got.status)
@@ -171,14 +182,16 @@ func TestMediaUnderASecondType(t *testing.T) {
 
 func TestMediaStaysInItsProject(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
-		m, other := medium{"image/gif", []byte("private")}, c.tenant(t)
+		m := medium{"image/gif", []byte("private")}
+		other := c.tenant(t)
 		c.uploadMedium(m)
 		other.wantNoMedium(m)
 		other.reportUpload(m, http.StatusOK).expect(http.StatusNotFound)
 		other.putMedium(other.announce(m), m, []byte("PRIVATE"))
 		other.wantNoMedium(m)
 		c.wantMedium(m)
-		c.authorized("Bearer "+c.project.PublicKey).do(http.MethodGet, mediaPath+"/"+m.id(), nil).expect(http.StatusForbidden)
+		c.authorized("Bearer "+c.project.PublicKey).do(http.MethodGet, mediaPath+"/"+m.id(), nil).
+			expect(http.StatusForbidden)
 		c.do(http.MethodGet, mediaPath+"/not.an.id", nil).expect(http.StatusNotFound)
 	})
 }
@@ -186,18 +199,24 @@ func TestMediaStaysInItsProject(t *testing.T) {
 func TestMediaIsNeverServedAsAPage(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
 		for sent, want := range map[string]string{
-			"text/html": "application/octet-stream attachment", "image/svg+xml": "application/octet-stream attachment",
-			"application/xml": "application/octet-stream attachment", "application/javascript": "application/octet-stream attachment",
-			"application/pdf": "application/pdf attachment", "image/png": "image/png inline", "text/plain": "text/plain; charset=utf-8 inline",
+			"text/html":              "application/octet-stream attachment",
+			"image/svg+xml":          "application/octet-stream attachment",
+			"application/xml":        "application/octet-stream attachment",
+			"application/javascript": "application/octet-stream attachment",
+			"application/pdf":        "application/pdf attachment",
+			"image/png":              "image/png inline",
+			"text/plain":             "text/plain; charset=utf-8 inline",
 		} {
 			m := medium{sent, []byte("<html><script>// " + sent + "</script>")}
 			c.uploadMedium(m)
 			header := c.wantMedium(m)
-			if got := header.Get("Content-Type") + " " + header.Get("Content-Disposition"); !strings.HasPrefix(got, want) {
+			got := header.Get("Content-Type") + " " + header.Get("Content-Disposition")
+			if !strings.HasPrefix(got, want) {
 				t.Errorf("%s is served as %s, want %s", sent, got, want)
 			}
 			if c.embedded != nil {
-				wantPhrases(t, header.Get("Content-Security-Policy")+header.Get("X-Content-Type-Options"), "sandbox", "nosniff")
+				wantPhrases(t, header.Get("Content-Security-Policy")+header.Get("X-Content-Type-Options"),
+					"sandbox", "nosniff")
 			}
 		}
 	})
@@ -205,31 +224,43 @@ func TestMediaIsNeverServedAsAPage(t *testing.T) {
 
 func TestMediaRequestsAreChecked(t *testing.T) {
 	t.Parallel()
-	c, m := sharedUp().tenant(t), medium{"image/png", []byte("x")}
+	c := sharedUp().tenant(t)
+	m := medium{"image/png", []byte("x")}
 	with := func(change obj) answer {
 		request := m.request()
 		maps.Copy(request, change)
 		return c.do(http.MethodPost, mediaPath, request)
 	}
 	for phrase, change := range map[string]obj{
-		"contentType": {"contentType": "image/unknown"}, "positive": {"contentLength": 0}, "limit of 1000000000": {"contentLength": 1_000_000_001},
-		"sha256Hash": {"sha256Hash": m.id()}, "field": {"field": "expectedOutput"}, "either": {"datasetId": "d", "datasetItemId": "i"},
-		"traceId": {"traceId": nil}, "observationId must": {"observationId": 7},
+		"contentType":         {"contentType": "image/unknown"},
+		"positive":            {"contentLength": 0},
+		"limit of 1000000000": {"contentLength": 1_000_000_001},
+		"sha256Hash":          {"sha256Hash": m.id()},
+		"field":               {"field": "expectedOutput"},
+		"either":              {"datasetId": "d", "datasetItemId": "i"},
+		"traceId":             {"traceId": nil},
+		"observationId must":  {"observationId": 7},
 	} {
 		with(change).expect(http.StatusBadRequest, phrase)
 	}
-	with(obj{"traceId": nil, "datasetId": "d", "datasetItemId": "i", "field": "expectedOutput"}).expect(http.StatusCreated)
+	with(obj{"traceId": nil, "datasetId": "d", "datasetItemId": "i", "field": "expectedOutput"}).
+		expect(http.StatusCreated)
 	c.reportUpload(m, 0).expect(http.StatusBadRequest, "uploadHttpStatus")
 }
 
 func TestMediaURLsOfOurOwn(t *testing.T) {
 	t.Parallel()
-	c, m := sharedUp().tenant(t), medium{"audio/mpeg", []byte("0123456789")}
+	c := sharedUp().tenant(t)
+	m := medium{"audio/mpeg", []byte("0123456789")}
 	for want, headers := range map[string][]string{
-		c.URL:                         nil,
-		"https://traces.example":      {"X-Forwarded-Proto", "https", "X-Forwarded-Host", "traces.example, inner", "X-Forwarded-Port", "443"},
-		"http://traces.example:81/tf": {"X-Forwarded-Host", "traces.example", "X-Forwarded-Port", "81", "X-Forwarded-Prefix", "/tf/"},
-		"https://[::1]:8443":          {"Forwarded", `for=client; Proto=https;host="[::1]:8443", host=inner`},
+		c.URL: nil,
+		"https://traces.example": {
+			"X-Forwarded-Proto", "https", "X-Forwarded-Host", "traces.example, inner", "X-Forwarded-Port", "443",
+		},
+		"http://traces.example:81/tf": {
+			"X-Forwarded-Host", "traces.example", "X-Forwarded-Port", "81", "X-Forwarded-Prefix", "/tf/",
+		},
+		"https://[::1]:8443": {"Forwarded", `for=client; Proto=https;host="[::1]:8443", host=inner`},
 	} {
 		if got := c.announce(m, headers...); !strings.HasPrefix(got, want+mediaPath+"/") {
 			t.Errorf("the URL is %s, want it at %s", got, want)

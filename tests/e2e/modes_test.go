@@ -19,12 +19,21 @@ var otlpClients = []struct {
 	name, scope, environment string
 	headers                  []string
 }{
-	{"current-sdk", "langfuse-sdk", "", []string{"X-Langfuse-Sdk-Name", "javascript", "X-Langfuse-Sdk-Version", "5.1.0"}},
+	{
+		"current-sdk", "langfuse-sdk", "",
+		[]string{"X-Langfuse-Sdk-Name", "javascript", "X-Langfuse-Sdk-Version", "5.1.0"},
+	},
 	{"older-sdk", "langfuse-sdk", "", []string{"X-Langfuse-Sdk-Name", "python", "X-Langfuse-Sdk-Version", "3.10.2"}},
-	{"experiment", "langfuse-sdk", "sdk-experiment", []string{"X-Langfuse-Sdk-Name", "python", "X-Langfuse-Sdk-Version", "3.10.2"}},
+	{
+		"experiment", "langfuse-sdk", "sdk-experiment",
+		[]string{"X-Langfuse-Sdk-Name", "python", "X-Langfuse-Sdk-Version", "3.10.2"},
+	},
 	{"exporter-v4", "", "", []string{"X-Langfuse-Ingestion-Version", "4"}},
 	{"exporter", "", "", nil},
-	{"collector", "langfuse-sdk", "", []string{"x_langfuse_ingestion_version", "4", "User-Agent", "OpenTelemetry Collector"}},
+	{
+		"collector", "langfuse-sdk", "",
+		[]string{"x_langfuse_ingestion_version", "4", "User-Agent", "OpenTelemetry Collector"},
+	},
 }
 
 func TestWriteModes(t *testing.T) {
@@ -36,10 +45,16 @@ func TestWriteModes(t *testing.T) {
 		legacy, direct, propagated string
 		paths                      map[string]float64
 	}{
-		"default":     {nil, "batch", otlp, "batch", map[string]float64{"direct_header": 3, "direct_env": 3}},
-		"events_only": {[]string{"--write-mode", "events_only"}, "", otlp, "", map[string]float64{"direct_header": 3, "direct_env": 3}},
-		"legacy":      {[]string{"--write-mode", "legacy"}, otlp + " batch", "", "", map[string]float64{"dual": 2}},
-		"dual":        {[]string{"--write-mode", "dual"}, otlp + " batch", otlp, "batch", map[string]float64{"direct_header": 3, "direct_env": 3}},
+		"default": {nil, "batch", otlp, "batch", map[string]float64{"direct_header": 3, "direct_env": 3}},
+		"events_only": {
+			[]string{"--write-mode", "events_only"}, "", otlp, "",
+			map[string]float64{"direct_header": 3, "direct_env": 3},
+		},
+		"legacy": {[]string{"--write-mode", "legacy"}, otlp + " batch", "", "", map[string]float64{"dual": 2}},
+		"dual": {
+			[]string{"--write-mode", "dual"}, otlp + " batch", otlp, "batch",
+			map[string]float64{"direct_header": 3, "direct_env": 3},
+		},
 		"dual_write": {
 			[]string{"--write-mode", "dual", "--otel-behaviour", "dual_write"},
 			otlp + " batch", "current-sdk experiment exporter-v4 collector", "older-sdk exporter batch",
@@ -54,15 +69,25 @@ func TestWriteModes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onOwn(t, mode.flags, func(t *testing.T, c *tenant) {
 				for i, client := range otlpClients {
-					c.postExport(export{resource: obj{"telemetry.sdk.language": "python"}, scope: client.scope, scopeVersion: "3.10.2", spans: []span{{
-						trace: traceID(i), id: spanID(i), name: client.name, attributes: obj{"user.id": client.name, "langfuse.environment": client.environment},
-					}}}, client.headers...).expect(http.StatusOK)
+					c.postExport(export{
+						resource:     obj{"telemetry.sdk.language": "python"},
+						scope:        client.scope,
+						scopeVersion: "3.10.2",
+						spans: []span{{
+							trace:      traceID(i),
+							id:         spanID(i),
+							name:       client.name,
+							attributes: obj{"user.id": client.name, "langfuse.environment": client.environment},
+						}},
+					}, client.headers...).expect(http.StatusOK)
 				}
 				reply := c.postBatch(
-					event("trace-create", 0, obj{"id": "t", "userId": "batch"}), event("span-create", 0, obj{"id": "s", "traceId": "t", "name": "batch"}),
+					event("trace-create", 0, obj{"id": "t", "userId": "batch"}),
+					event("span-create", 0, obj{"id": "s", "traceId": "t", "name": "batch"}),
 					event("score-create", 0, obj{"traceId": "t", "name": "always", "value": 1}),
 				)
-				if refused := len(reply.Errors); (name == "events_only" && refused != 2) || (name != "events_only" && refused != 0) {
+				refused := len(reply.Errors)
+				if (name == "events_only" && refused != 2) || (name != "events_only" && refused != 0) {
 					t.Errorf("the batch got %+v", reply)
 				}
 				c.settle(t)
@@ -72,7 +97,8 @@ func TestWriteModes(t *testing.T) {
 				const users = "SELECT user_id FROM events_full WHERE $mine AND "
 				c.wantRows(users+"source = 'otel'", strings.Fields(mode.direct)...)
 				c.wantRows(users+"startsWith(span_id, 't-')", strings.Fields(mode.propagated)...)
-				c.wantRows(users+"name = user_id AND NOT startsWith(span_id, 't-') AND source = if(user_id = 'batch', 'ingestion-api-dual-write', 'otel-dual-write')",
+				c.wantRows(users+`name = user_id AND NOT startsWith(span_id, 't-')
+					AND source = if(user_id = 'batch', 'ingestion-api-dual-write', 'otel-dual-write')`,
 					strings.Fields(mode.propagated)...)
 				for path, want := range mode.paths {
 					if got := c.metric(t, "tracefold_api_otlp_paths_total", `path="`+path+`"`); got != want {
@@ -86,7 +112,8 @@ func TestWriteModes(t *testing.T) {
 
 func TestRefusedSettingsStopTheStart(t *testing.T) {
 	t.Parallel()
-	const mode, behaviour = "LANGFUSE_MIGRATION_V4_WRITE_MODE=", "LANGFUSE_MIGRATION_V4_NATIVE_OTEL_BEHAVIOUR="
+	const mode = "LANGFUSE_MIGRATION_V4_WRITE_MODE="
+	const behaviour = "LANGFUSE_MIGRATION_V4_NATIVE_OTEL_BEHAVIOUR="
 	for _, command := range []string{"up", "serve"} {
 		start := func(env ...string) string {
 			return refusedStart(t, slices.Concat(env, []string{"TRACEFOLD_DATA_DIR=" + t.TempDir()}), command)
@@ -114,7 +141,9 @@ func refusedStart(t *testing.T, env []string, args ...string) string {
 }
 
 func TestSamplingKeepsOrDropsWholeTraces(t *testing.T) {
-	onOwnUp(t, []string{"--sampling", "half:0.5"}, func(t *testing.T, c *tenant) { checkSampling(c.tenantWithID(t, "half"), c) })
+	onOwnUp(t, []string{"--sampling", "half:0.5"}, func(t *testing.T, c *tenant) {
+		checkSampling(c.tenantWithID(t, "half"), c)
+	})
 }
 
 func checkSampling(half, all *tenant) {
@@ -127,11 +156,14 @@ func checkSampling(half, all *tenant) {
 		if sha256.Sum256([]byte(id))[0] < 128 {
 			kept = append(kept, id)
 		}
-		before, after := fmt.Sprint("before-", n), fmt.Sprint("after-", n)
+		before := fmt.Sprint("before-", n)
+		after := fmt.Sprint("after-", n)
 		early = append(early, event("span-update", time.Second, obj{"id": before, "output": "done"}))
 		creates = append(creates,
-			event("trace-create", 0, obj{"id": id}), event("score-create", 0, obj{"traceId": id, "name": "n", "value": 1}),
-			event("span-create", 0, obj{"id": before, "traceId": id}), event("span-create", 0, obj{"id": after, "traceId": id}))
+			event("trace-create", 0, obj{"id": id}),
+			event("score-create", 0, obj{"traceId": id, "name": "n", "value": 1}),
+			event("span-create", 0, obj{"id": before, "traceId": id}),
+			event("span-create", 0, obj{"id": after, "traceId": id}))
 		late = append(late, event("span-update", time.Second, obj{"id": after, "output": "done"}))
 		spans = append(spans, span{trace: id, id: spanID(n), attributes: obj{"langfuse.observation.output": "done"}})
 	}
@@ -151,5 +183,6 @@ func checkSampling(half, all *tenant) {
 	half.wantRows("SELECT trace_id FROM scores FINAL WHERE $mine", kept...)
 	half.wantRows("SELECT trace_id FROM observations FINAL WHERE $mine AND output = 'done'", slices.Repeat(kept, 2)...)
 	half.wantRows("SELECT trace_id FROM events_full WHERE $mine", slices.Repeat(kept, 4)...)
-	all.wantRows("SELECT count(), countIf(output = 'done') FROM events_core WHERE $mine", fmt.Sprint(4*traces, "|", 3*traces))
+	all.wantRows("SELECT count(), countIf(output = 'done') FROM events_core WHERE $mine",
+		fmt.Sprint(4*traces, "|", 3*traces))
 }

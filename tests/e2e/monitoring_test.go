@@ -52,18 +52,23 @@ func TestMonitoringRulesPassPromtool(t *testing.T) {
 	var rules []obj
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			rules = append(rules, obj{"record": "panel" + spanID(len(rules)), "expr": strings.ReplaceAll(target.Expr, "$__rate_interval", "1m")})
+			rules = append(rules, obj{
+				"record": "panel" + spanID(len(rules)),
+				"expr":   strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"),
+			})
 		}
 	}
 	queries, err := json.Marshal(obj{"groups": []obj{{"name": "dashboard", "rules": rules}}})
 	noError(t, err)
-	testenv.Run(t, testenv.Promtool(t, "check", "rules", alertsFile, testenv.WriteFile(t, filepath.Join(t.TempDir(), "queries.yml"), string(queries))))
+	testenv.Run(t, testenv.Promtool(t, "check", "rules", alertsFile,
+		testenv.WriteFile(t, filepath.Join(t.TempDir(), "queries.yml"), string(queries))))
 	testenv.Run(t, testenv.Promtool(t, "test", "rules", alertTestsFile))
 }
 
 func TestMonitoringRunbookCoversEveryAlert(t *testing.T) {
 	t.Parallel()
-	rules, runbook := textOf(t, alertsFile), textOf(t, runbookFile)
+	rules := textOf(t, alertsFile)
+	runbook := textOf(t, runbookFile)
 	alerts := captured(`- alert: (\w+)`, rules)
 	if diff := cmp.Diff(alerts, captured(`(?m)^### (\w+)`, runbook)); diff != "" {
 		t.Errorf("-alerts +entries:\n%s", diff)
@@ -90,14 +95,15 @@ func TestMonitoringNamesOnlyMetricsThatAreServed(t *testing.T) {
 	t.Parallel()
 	callback := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(callback.Close)
-	s := startUp(t, slices.Concat(brisk, []string{"--masking-callback-url", callback.URL, "--no-masking-fail-closed"})...)
-	c := s.as(t, s.Project)
+	flags := []string{"--masking-callback-url", callback.URL, "--no-masking-fail-closed"}
+	inst := startUp(t, slices.Concat(brisk, flags)...)
+	c := inst.as(t, inst.Project)
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "sent"})
 	// The time is too early for its column, which counts as an adjustment.
 	c.sendEvents(event("generation-create", 0, obj{"id": "g", "traceId": "t", "startTime": "1800-01-01T00:00:00Z"}))
-	s.settle(t)
+	inst.settle(t)
 
-	exposition := string(fetch(t, http.MethodGet, s.AdminURL+"/metrics", nil).expect(http.StatusOK).body)
+	exposition := string(fetch(t, http.MethodGet, inst.AdminURL+"/metrics", nil).expect(http.StatusOK).body)
 	// Other tests see these, which appear only beside a Langfuse or after a deletion, a read or an unpriced call.
 	exposition += `
 # TYPE tracefold_evaluators_jobs_total
@@ -110,7 +116,8 @@ func TestMonitoringNamesOnlyMetricsThatAreServed(t *testing.T) {
 		t.Errorf("-served +listed in the manual:\n%s", diff)
 	}
 	served := slices.Concat(families, captured(`(?m)^(tracefold_\w+)`, exposition))
-	tables := c.sql("SELECT name FROM system.tables UNION ALL SELECT name FROM system.columns WHERE database = currentDatabase()")
+	tables := c.sql(`SELECT name FROM system.tables
+		UNION ALL SELECT name FROM system.columns WHERE database = currentDatabase()`)
 	docs, err := filepath.Glob("../../docs/*/*.md")
 	noError(t, err)
 	for _, file := range append(docs, alertsFile, alertTestsFile, dashboardFile) {

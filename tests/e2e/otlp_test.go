@@ -80,7 +80,8 @@ func (c *tenant) dialGRPC() (context.Context, *grpc.ClientConn) {
 func (c *tenant) exportGRPC(e export, options ...grpc.CallOption) (*traceservice.ExportTraceServiceResponse, error) {
 	c.t.Helper()
 	ctx, conn := c.dialGRPC()
-	return traceservice.NewTraceServiceClient(conn).Export(ctx, &traceservice.ExportTraceServiceRequest{ResourceSpans: e.message().ResourceSpans}, options...)
+	return traceservice.NewTraceServiceClient(conn).
+		Export(ctx, &traceservice.ExportTraceServiceRequest{ResourceSpans: e.message().ResourceSpans}, options...)
 }
 
 func wantCode(t *testing.T, err error, code codes.Code, phrases ...string) {
@@ -96,9 +97,12 @@ func jsonExport(spans ...[2]string) obj {
 	var list []obj
 	for _, s := range spans {
 		list = append(list, obj{
-			"traceId": traceID(1), "spanId": s[0], "name": s[1],
-			"startTimeUnixNano": strconv.FormatInt(noon.UnixNano(), 10), "endTimeUnixNano": noon.Add(time.Second).UnixNano(),
-			"attributes": []obj{{"key": "session.id", "value": obj{"stringValue": "séance"}}},
+			"traceId":           traceID(1),
+			"spanId":            s[0],
+			"name":              s[1],
+			"startTimeUnixNano": strconv.FormatInt(noon.UnixNano(), 10),
+			"endTimeUnixNano":   noon.Add(time.Second).UnixNano(),
+			"attributes":        []obj{{"key": "session.id", "value": obj{"stringValue": "séance"}}},
 		})
 	}
 	return obj{"resourceSpans": []obj{{"scopeSpans": []obj{{"spans": list}}}}}
@@ -109,14 +113,23 @@ func TestEveryEncodingOfTheCollector(t *testing.T) {
 		var want []string
 		next := func(name string) export {
 			want = append(want, name+"|crème brûlée")
-			return export{spans: []span{{trace: traceID(1), id: spanID(len(want)), name: name, attributes: obj{"langfuse.observation.input": "crème brûlée"}}}}
+			return export{
+				spans: []span{{
+					trace:      traceID(1),
+					id:         spanID(len(want)),
+					name:       name,
+					attributes: obj{"langfuse.observation.input": "crème brûlée"},
+				}},
+			}
 		}
 		post := func(name string, body []byte) {
-			c.do(http.MethodPost, tracesPath, body, "Content-Type", protobufType, "Content-Encoding", name).expect(http.StatusOK)
+			c.do(http.MethodPost, tracesPath, body, "Content-Type", protobufType, "Content-Encoding", name).
+				expect(http.StatusOK)
 		}
 		for name := range compressors {
 			post(name, compress(t, name, next("http "+name).protobuf()))
-			c.do(http.MethodPost, tracesPath, []byte("not compressed at all"), "Content-Type", protobufType, "Content-Encoding", name).
+			c.do(http.MethodPost, tracesPath, []byte("not compressed at all"),
+				"Content-Type", protobufType, "Content-Encoding", name).
 				expect(http.StatusBadRequest, "decompress")
 		}
 		post("snappy", snappy.Encode(nil, next("http snappy block").protobuf()))
@@ -146,13 +159,20 @@ func TestOTLPRepliesInJSON(t *testing.T) {
 		if reply := post(http.StatusOK, jsonExport([2]string{spanID(1), "whole"})); reply.PartialSuccess != nil {
 			t.Errorf("a good request got %+v", reply.PartialSuccess)
 		}
-		partial := post(http.StatusOK, jsonExport([2]string{"", "no id"}, [2]string{spanID(2), "beside bad ones"}, [2]string{"", "no id either"})).PartialSuccess
-		if partial == nil || (partial.RejectedSpans != "2" && partial.RejectedSpans != 2.0) || partial.ErrorMessage == "" {
+		mixed := jsonExport(
+			[2]string{"", "no id"},
+			[2]string{spanID(2), "beside bad ones"},
+			[2]string{"", "no id either"},
+		)
+		partial := post(http.StatusOK, mixed).PartialSuccess
+		if partial == nil || (partial.RejectedSpans != "2" && partial.RejectedSpans != 2.0) ||
+			partial.ErrorMessage == "" {
 			t.Errorf("partialSuccess is %+v, want two spans and a reason", partial)
 		}
 		wantPhrases(t, post(http.StatusBadRequest, jsonExport([2]string{"", "no id"})).Message, "span")
 		wantPhrases(t, post(http.StatusBadRequest, []byte(`{"resourceSpans": [`)).Message, "JSON")
-		c.do(http.MethodPost, tracesPath, []byte("hello"), "Content-Type", "text/plain").expect(http.StatusBadRequest, protobufType)
+		c.do(http.MethodPost, tracesPath, []byte("hello"), "Content-Type", "text/plain").
+			expect(http.StatusBadRequest, protobufType)
 		c.settle(t)
 		c.wantRows("SELECT span_id, name, session_id, end_time FROM events_full WHERE $mine",
 			spanID(1)+"|whole|séance|"+micros(time.Second), spanID(2)+"|beside bad ones|séance|"+micros(time.Second))
@@ -167,10 +187,12 @@ func TestOTLPRepliesInProtobuf(t *testing.T) {
 		}
 		bad := span{id: spanID(9), name: "no trace"}
 		var overHTTP traceservice.ExportTraceServiceResponse
-		decode(c.postExport(export{spans: []span{bad, {trace: traceID(1), id: spanID(1), name: "http"}}}).expect(http.StatusOK), &overHTTP)
+		withBad := export{spans: []span{bad, {trace: traceID(1), id: spanID(1), name: "http"}}}
+		decode(c.postExport(withBad).expect(http.StatusOK), &overHTTP)
 		overGRPC, err := c.exportGRPC(export{spans: []span{bad, {trace: traceID(1), id: spanID(2), name: "grpc"}}})
 		noError(t, err)
-		for _, partial := range []*traceservice.ExportTracePartialSuccess{overHTTP.PartialSuccess, overGRPC.PartialSuccess} {
+		partials := []*traceservice.ExportTracePartialSuccess{overHTTP.PartialSuccess, overGRPC.PartialSuccess}
+		for _, partial := range partials {
 			if partial.GetRejectedSpans() != 1 {
 				t.Errorf("partial_success is %v, want one span", partial)
 			}
@@ -196,7 +218,8 @@ func TestMetricsAreAcceptedAndDiscarded(t *testing.T) {
 		}}}
 		body, err := proto.Marshal(request)
 		noError(t, err)
-		noError(t, proto.Unmarshal(c.do(http.MethodPost, path, body, "Content-Type", protobufType).expect(http.StatusOK).body, &metricsservice.ExportMetricsServiceResponse{}))
+		reply := c.do(http.MethodPost, path, body, "Content-Type", protobufType).expect(http.StatusOK)
+		noError(t, proto.Unmarshal(reply.body, &metricsservice.ExportMetricsServiceResponse{}))
 		c.do(http.MethodPost, path, obj{"resourceMetrics": []obj{}}).expect(http.StatusOK, "{}")
 		c.authorized("").do(http.MethodPost, path, obj{}).expect(http.StatusUnauthorized)
 		ctx, conn := c.dialGRPC()

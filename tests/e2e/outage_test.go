@@ -31,12 +31,13 @@ func (c *tenant) awaitHealth(path string, status int, seconds float64) (report h
 
 func TestClickHouseOutage(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, withOwnClickHouse(t), "LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES=0.05")
-	s.serve(t, allRoles, brisk...)
-	c, database := s.as(t, s.Project), s.deployment.ClickHouse
+	inst := deploy(t, withOwnClickHouse(t), "LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES=0.05")
+	inst.serve(t, allRoles, brisk...)
+	c := inst.as(t, inst.Project)
+	database := inst.deployment.ClickHouse
 	traffic := startLoad(c)
 	traffic.awaitMore(10)
-	awaitWork(t, s.nodes[0], "processor")
+	awaitWork(t, inst.nodes[0], "processor")
 
 	database.Kill()
 	traffic.awaitMore(30)
@@ -45,11 +46,12 @@ func TestClickHouseOutage(t *testing.T) {
 	if later.Status != "Event propagation stuck" || *later.Unstored <= 3 {
 		t.Errorf("the report says %q, with an age of %v", later.Status, *later.Unstored)
 	}
-	fetch(t, http.MethodGet, c.URL+healthPath+"?failIfDatabaseUnavailable=true", nil).expect(http.StatusServiceUnavailable, "Database")
+	fetch(t, http.MethodGet, c.URL+healthPath+"?failIfDatabaseUnavailable=true", nil).
+		expect(http.StatusServiceUnavailable, "Database")
 	c.awaitMetric(t, 3, "tracefold_stage_lag_seconds", `stage="processor"`)
 	c.awaitMetric(t, 30, "tracefold_stage_lag_records", `stage="processor"`)
 	c.awaitMetric(t, 1, "tracefold_stage_errors_total")
-	c.via(s.serve(t, "api")).sendEvents(event("trace-create", 0, obj{"id": "by a node that started meanwhile"}))
+	c.via(inst.serve(t, "api")).sendEvents(event("trace-create", 0, obj{"id": "by a node that started meanwhile"}))
 	if refused := c.metric(t, "tracefold_api_requests_total", `status="503"`, "ingestion"); refused > 0 {
 		t.Errorf("%v requests were refused", refused)
 	}
@@ -62,14 +64,14 @@ func TestClickHouseOutage(t *testing.T) {
 
 func TestHealthSeesThatOnlyPropagationIsStuck(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, sharedServers(), "LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES=0.02")
-	s.serve(t, "api,processor,writer", brisk...)
-	c := s.as(t, s.Project)
+	inst := deploy(t, sharedServers(), "LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES=0.02")
+	inst.serve(t, "api,processor,writer", brisk...)
+	c := inst.as(t, inst.Project)
 	c.sendEvents(event("span-create", 0, obj{"id": "s", "traceId": "t"}))
 	c.awaitRows("SELECT id FROM observations WHERE $mine", "s")
 	c.awaitHealth(healthPath+"?failIfQueueConsumptionStuck=true", http.StatusOK, 2)
 	c.awaitHealth(stuckCheck, http.StatusServiceUnavailable, 2)
-	s.serve(t, "propagation", brisk...)
+	inst.serve(t, "propagation", brisk...)
 	c.awaitHealth(stuckCheck, http.StatusOK, 0)
 	c.wantRows("SELECT span_id FROM events_full WHERE $mine", "s")
 }
@@ -87,8 +89,10 @@ func (c *tenant) wantUnavailable() {
 	c.t.Helper()
 	spans := export{spans: []span{{trace: traceID(9), id: spanID(9), name: "refused"}}}
 	c.postExport(spans).wantRetry(http.StatusServiceUnavailable)
-	c.do(http.MethodPost, ingestionPath, obj{"batch": []obj{event("trace-create", 0, obj{"name": "refused"})}}).wantRetry(http.StatusServiceUnavailable)
-	c.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "refused", "value": 1}).wantRetry(http.StatusServiceUnavailable)
+	c.do(http.MethodPost, ingestionPath, obj{"batch": []obj{event("trace-create", 0, obj{"name": "refused"})}}).
+		wantRetry(http.StatusServiceUnavailable)
+	c.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "refused", "value": 1}).
+		wantRetry(http.StatusServiceUnavailable)
 	_, err := c.exportGRPC(spans)
 	wantCode(c.t, err, codes.Unavailable)
 }
@@ -124,12 +128,14 @@ func TestThreeBrokersAndTheirOutage(t *testing.T) {
 	servers := sharedServers()
 	// Neither a busy machine nor the freeze should make the brokers give each other up.
 	servers.Kafka = testenv.Kafka(t, testenv.ThreeBrokers(),
-		testenv.KafkaProperty("broker.session.timeout.ms", "120000"), testenv.KafkaProperty("broker.heartbeat.interval.ms", "2000"),
-		testenv.KafkaProperty("controller.quorum.request.timeout.ms", "30000"), testenv.KafkaProperty("controller.quorum.fetch.timeout.ms", "10000"))
-	s := deploy(t, servers, "TRACEFOLD_PARTITIONS=1")
-	s.wantReplicas(t, 3, "2")
-	s.serve(t, allRoles, brisk...)
-	c := s.as(t, s.Project)
+		testenv.KafkaProperty("broker.session.timeout.ms", "120000"),
+		testenv.KafkaProperty("broker.heartbeat.interval.ms", "2000"),
+		testenv.KafkaProperty("controller.quorum.request.timeout.ms", "30000"),
+		testenv.KafkaProperty("controller.quorum.fetch.timeout.ms", "10000"))
+	inst := deploy(t, servers, "TRACEFOLD_PARTITIONS=1")
+	inst.wantReplicas(t, 3, "2")
+	inst.serve(t, allRoles, brisk...)
+	c := inst.as(t, inst.Project)
 	c.insist(span{trace: traceID(1), id: spanID(1), name: "before"})
 
 	for i := range servers.Kafka.Brokers {

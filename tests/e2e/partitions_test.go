@@ -19,15 +19,15 @@ func TestPartitionsGrowUnderLoad(t *testing.T) {
 	t.Parallel()
 	t.Run("up", func(t *testing.T) {
 		t.Parallel()
-		s := startUp(t, brisk...)
-		growUnderLoad(t, s.as(t, s.Project))
+		inst := startUp(t, brisk...)
+		growUnderLoad(t, inst.as(t, inst.Project))
 	})
 	t.Run("serve", func(t *testing.T) {
 		t.Parallel()
-		s := deploy(t, sharedServers())
-		s.serve(t, allRoles, brisk...)
-		s.serve(t, "processor,writer", brisk...)
-		growUnderLoad(t, s.as(t, s.Project))
+		inst := deploy(t, sharedServers())
+		inst.serve(t, allRoles, brisk...)
+		inst.serve(t, "processor,writer", brisk...)
+		growUnderLoad(t, inst.as(t, inst.Project))
 	})
 }
 
@@ -39,13 +39,16 @@ func growUnderLoad(t *testing.T, c *tenant) {
 	step := func() {
 		var events []obj
 		for n := range keys {
-			events = append(events, event("trace-create", time.Duration(steps)*time.Millisecond, obj{"id": fmt.Sprint("t", n), "tags": []string{fmt.Sprint("step ", steps)}}))
+			events = append(events, event("trace-create", time.Duration(steps)*time.Millisecond, obj{
+				"id": fmt.Sprint("t", n), "tags": []string{fmt.Sprint("step ", steps)},
+			}))
 		}
 		long.sendEvents(events...)
 		steps++
 	}
 	names, client := c.kafka(t)
-	admin, l := kadm.NewClient(client), startLoad(c)
+	admin := kadm.NewClient(client)
+	l := startLoad(c)
 	for _, count := range []int32{5, 7} {
 		step()
 		l.awaitMore(10)
@@ -54,8 +57,9 @@ func growUnderLoad(t *testing.T, c *tenant) {
 			_, err := admin.UpdatePartitions(t.Context(), int(count), names.Rows(row.EventsFull))
 			noError(t, err)
 			testenv.Eventually(t, patience, func() error {
-				if got := printed[connect.PartitionCounts](c, "partitions"); got != (connect.PartitionCounts{InUse: 5, Created: 7}) {
-					return fmt.Errorf("the layout is %+v", got)
+				got := printed[connect.PartitionCounts](c, "partitions")
+				if got != (connect.PartitionCounts{InUse: 5, Created: 7}) {
+					return fmt.Errorf("the partition counts are %+v", got)
 				}
 				return nil
 			})
@@ -76,7 +80,8 @@ func growUnderLoad(t *testing.T, c *tenant) {
 		})
 	}
 	l.stopAndCheck()
-	long.wantRows("SELECT length(tags), count() FROM traces FINAL WHERE $mine GROUP BY 1", fmt.Sprintf("%d|%d", steps, keys))
+	long.wantRows("SELECT length(tags), count() FROM traces FINAL WHERE $mine GROUP BY 1",
+		fmt.Sprintf("%d|%d", steps, keys))
 	for n := range 4 {
 		if found := long.rawEvents(fmt.Sprint("t", n)); len(found.Events) != steps {
 			t.Errorf("raw finds %d of %d events", len(found.Events), steps)

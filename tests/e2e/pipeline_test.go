@@ -14,15 +14,22 @@ func TestEachProtocolTakesItsOwnWay(t *testing.T) {
 		c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "by OTLP"})
 		c.sendEvents(
 			event("trace-create", 0, obj{"id": "order", "name": "by batch", "timestamp": iso(0)}),
-			event("span-create", 0, obj{"id": "pack", "traceId": "order", "name": "pack", "startTime": iso(time.Second)}),
+			event("span-create", 0, obj{
+				"id": "pack", "traceId": "order", "name": "pack", "startTime": iso(time.Second),
+			}),
 		)
 		c.settle(t)
 		for _, table := range eventTables {
-			c.wantRows("SELECT span_id, name FROM "+table+" WHERE $mine", spanID(1)+"|by OTLP", "t-order|by batch", "pack|pack")
+			c.wantRows("SELECT span_id, name FROM "+table+" WHERE $mine",
+				spanID(1)+"|by OTLP", "t-order|by batch", "pack|pack")
 		}
 		c.wantRows("SELECT id FROM traces WHERE $mine", "order")
-		c.awaitRow("observations WHERE $mine", columns{"id": "pack", "start_time": millis(time.Second), "end_time": "NULL"})
-		c.awaitRow("events_full WHERE $mine AND source = 'otel'", columns{"start_time": micros(0), "end_time": micros(time.Second)})
+		c.awaitRow("observations WHERE $mine", columns{
+			"id": "pack", "start_time": millis(time.Second), "end_time": "NULL",
+		})
+		c.awaitRow("events_full WHERE $mine AND source = 'otel'", columns{
+			"start_time": micros(0), "end_time": micros(time.Second),
+		})
 
 		keys := map[string]int{}
 		for _, record := range c.records(t, kafka.Names.Pointers) {

@@ -55,11 +55,13 @@ func TestRawPrintsOnlyAnEntitysOwnEvents(t *testing.T) {
 		if text := string(found.Events[1].JSON); strings.Contains(text, "root") {
 			t.Errorf("a span comes with its sibling: %s", text)
 		}
-		c.wantRows("SELECT blob_storage_file_path FROM events_full WHERE $mine AND name = 'second copy'", found.Events[1].Object)
+		c.wantRows("SELECT blob_storage_file_path FROM events_full WHERE $mine AND name = 'second copy'",
+			found.Events[1].Object)
 		if implied := c.wantRaw("stray --kind trace", "trace-create"); !implied.Events[0].Implied {
 			t.Error("the trace that the API made is not marked")
 		}
-		wantPhrases(t, c.Run(t, "raw", "--project", c.project.ID, "ask"), "# 20", "tracefold/events/", `"input": "question"`)
+		wantPhrases(t, c.Run(t, "raw", "--project", c.project.ID, "ask"),
+			"# 20", "tracefold/events/", `"input": "question"`)
 
 		c.wantComplaint("give the kind", "raw", "--project", c.project.ID, "stray")
 		c.wantComplaint("give the trace id", "raw", "--project", c.project.ID, spanID(1))
@@ -72,13 +74,18 @@ func TestRawPrintsOnlyAnEntitysOwnEvents(t *testing.T) {
 func TestRawPrintsASpanAsItWasSent(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
 		request := func(spans string) []byte {
-			return fmt.Appendf(nil, `{"resourceSpans": [{"resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]},
-				"scopeSpans": [{"scope": {"name": "till", "version": "2"}, "schemaUrl": "urn:schema", "spans": [%s]}]}]}`, spans)
+			return fmt.Appendf(nil, `{"resourceSpans": [{
+				"resource": {"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]},
+				"scopeSpans": [{"scope": {"name": "till", "version": "2"}, "schemaUrl": "urn:schema", "spans": [%s]}]
+			}]}`, spans)
 		}
-		own := fmt.Sprintf(`{"traceId": %q, "spanId": "Not-Hex", "name": "é<>", "kind": 3, "startTimeUnixNano": "%d", "endTimeUnixNano": %q,
-			"attributes": [{"key": "n", "value": {"intValue": "-9007199254740993"}}, {"key": "d", "value": {"doubleValue": 0.5}},
+		own := fmt.Sprintf(`{"traceId": %q, "spanId": "Not-Hex", "name": "é<>", "kind": 3,
+			"startTimeUnixNano": "%d", "endTimeUnixNano": %q,
+			"attributes": [{"key": "n", "value": {"intValue": "-9007199254740993"}},
+				{"key": "d", "value": {"doubleValue": 0.5}},
 				{"key": "l", "value": {"arrayValue": {"values": [{"boolValue": true}, {"bytesValue": "AQI="}]}}}],
-			"events": [{"name": "retry", "timeUnixNano": "5"}], "links": [{"traceId": %q, "spanId": %q}], "status": {"code": 2, "message": "no"}}`,
+			"events": [{"name": "retry", "timeUnixNano": "5"}], "links": [{"traceId": %q, "spanId": %q}],
+			"status": {"code": 2, "message": "no"}}`,
 			traceID(1), noon.UnixNano(), iso(0), traceID(2), spanID(2))
 		sibling := fmt.Sprintf(`{"traceId": %q, "spanId": %q}`, traceID(1), spanID(1))
 		c.do(http.MethodPost, tracesPath, request(sibling+","+own)).expect(http.StatusOK)

@@ -43,10 +43,10 @@ func (c *tenant) deleteNamed(n int, name string) {
 }
 
 // awaitStatus waits until `tracefold status` has the phrase.
-func (s *site) awaitStatus(t *testing.T, phrase string) {
+func (inst *installation) awaitStatus(t *testing.T, phrase string) {
 	t.Helper()
 	testenv.Eventually(t, patience, func() error {
-		out, err := s.Try(t, "status")
+		out, err := inst.Try(t, "status")
 		if err == nil && !strings.Contains(out, phrase) {
 			err = fmt.Errorf("the status lacks %q:\n%s", phrase, out)
 		}
@@ -54,17 +54,17 @@ func (s *site) awaitStatus(t *testing.T, phrase string) {
 	})
 }
 
-func (s *site) wantNoGap(t *testing.T) {
+func (inst *installation) wantNoGap(t *testing.T) {
 	t.Helper()
-	wantPhrases(t, s.Run(t, "recover"), "There is no gap")
+	wantPhrases(t, inst.Run(t, "recover"), "There is no gap")
 }
 
 // stopStage returns once the stage's members have left their group.
-func (s *site) stopStage(t *testing.T, name string) {
+func (inst *installation) stopStage(t *testing.T, name string) {
 	t.Helper()
-	s.Run(t, "connectors", "stop", name)
+	inst.Run(t, "connectors", "stop", name)
 	testenv.Eventually(t, patience, func() error {
-		if s.metric(t, "tracefold_stage_partitions", `stage="`+name+`"`) > 0 {
+		if inst.metric(t, "tracefold_stage_partitions", `stage="`+name+`"`) > 0 {
 			return errors.New(name + " still has partitions")
 		}
 		return nil
@@ -72,9 +72,9 @@ func (s *site) stopStage(t *testing.T, name string) {
 }
 
 // expire deletes all records of a topic, as a retention does.
-func (s *site) expire(t *testing.T, topic func(kafka.Names) string) {
+func (inst *installation) expire(t *testing.T, topic func(kafka.Names) string) {
 	t.Helper()
-	names, client := s.kafka(t)
+	names, client := inst.kafka(t)
 	admin := kadm.NewClient(client)
 	ends, err := admin.ListEndOffsets(t.Context(), topic(names))
 	noError(t, err)
@@ -86,9 +86,14 @@ func (s *site) expire(t *testing.T, topic func(kafka.Names) string) {
 func (c *tenant) putUnindexed(name string) avro.Pointer {
 	c.t.Helper()
 	store := c.store(c.t)
-	p := avro.Pointer{ProjectID: c.project.ID, Kind: avro.KindTrace, EntityID: name, Events: 1, Arrival: row.TimeOf(time.Now())}
-	object := raw.Object{Key: store.Folder(raw.Events) + time.Now().UTC().Format(raw.HourLayout) + "/" + c.project.ID + "/" + name}
-	object.Add(&p, fmt.Appendf(nil, `[{"id": "e", "type": "trace-create", "timestamp": %q, "body": {"id": %q}}]`, iso(0), name))
+	p := avro.Pointer{
+		ProjectID: c.project.ID, Kind: avro.KindTrace, EntityID: name, Events: 1, Arrival: row.TimeOf(time.Now()),
+	}
+	object := raw.Object{
+		Key: store.Folder(raw.Events) + time.Now().UTC().Format(raw.HourLayout) + "/" + c.project.ID + "/" + name,
+	}
+	object.Add(&p, fmt.Appendf(nil, `[{"id": "e", "type": "trace-create", "timestamp": %q, "body": {"id": %q}}]`,
+		iso(0), name))
 	noError(c.t, store.Objects.Put(c.t.Context(), object.Key, object.Data))
 	return p
 }
@@ -131,7 +136,8 @@ func TestRecoverFillsWhatARetentionHasTaken(t *testing.T) {
 
 func TestRecoverAfterUpHasLostAFolder(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
-		up, backup := c.embedded, t.TempDir()
+		up := c.embedded
+		backup := t.TempDir()
 		c.sendNamed(1, "backed-up")
 		c.wantNamed("backed-up")
 		noError(t, up.Node.Stop())
@@ -174,10 +180,12 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	servers := sharedServers()
 	database, operator := testenv.ClickHouseWithBackups(t)
 	servers.ClickHouse = database
-	s := deploy(t, servers)
-	s.serve(t, "api", brisk...)
-	stages := s.serve(t, "processor,writer,propagation", brisk...)
-	c, revoked, deleted := s.as(t, s.Project), s.tenant(t), s.tenant(t)
+	inst := deploy(t, servers)
+	inst.serve(t, "api", brisk...)
+	stages := inst.serve(t, "processor,writer,propagation", brisk...)
+	c := inst.as(t, inst.Project)
+	revoked := inst.tenant(t)
+	deleted := inst.tenant(t)
 	operated := testenv.OpenClickHouse(t, operator)
 	exec := func(statement string) { noError(t, operated.Exec(t.Context(), statement)) }
 
@@ -190,15 +198,15 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	c.sendNamed(3, "newer")
 	c.sendEvents(event("trace-create", time.Second, obj{"id": "kept", "userId": "updated"}))
 	c.deleteNamed(2, "deleted")
-	s.Run(t, "keys", "revoke", revoked.project.PublicKey)
-	s.Run(t, "projects", "delete", deleted.project.ID, "--yes")
+	inst.Run(t, "keys", "revoke", revoked.project.PublicKey)
+	inst.Run(t, "projects", "delete", deleted.project.ID, "--yes")
 	c.wantNamed("kept", "newer")
 	wantAll := func(names ...string) {
 		t.Helper()
 		c.wantNamed(names...)
 		c.wantRows("SELECT user_id FROM traces FINAL WHERE $mine AND id = 'kept'", "updated")
 		deleted.awaitRows(spanNames)
-		s.wantNoGap(t)
+		inst.wantNoGap(t)
 	}
 
 	// ClickHouse is restored, while the API goes on.
@@ -206,10 +214,10 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	exec("DROP DATABASE tracefold SYNC")
 	c.sendNamed(4, "meanwhile")
 	exec("RESTORE DATABASE tracefold FROM File('nightly')")
-	s.Run(t, "migrate")
+	inst.Run(t, "migrate")
 	stages.Start()
-	s.awaitStatus(t, "GAP: ClickHouse has gone back in time")
-	s.Run(t, "recover")
+	inst.awaitStatus(t, "GAP: ClickHouse has gone back in time")
+	inst.Run(t, "recover")
 	wantAll("kept", "newer", "meanwhile")
 
 	// Kafka is lost under the running processes, with queued events and a dead letter.
@@ -217,15 +225,15 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	c.sendEvents(event("score-create", 0, obj{"id": "s", "traceId": "kept", "name": "refused", "value": 1}))
 	c.wantOpenLetters(1)
 	exec("ALTER TABLE tracefold.scores DROP CONSTRAINT refused")
-	s.stopStage(t, kafka.Processor)
+	inst.stopStage(t, kafka.Processor)
 	c.sendNamed(5, "queued")
-	names, client := s.kafka(t)
+	names, client := inst.kafka(t)
 	answers, err := kadm.NewClient(client).DeleteTopics(t.Context(), names.Topics()...)
 	noError(t, errors.Join(err, answers.Error()))
 	c.wantComplaint("tracefold recover", "projects", "list")
-	s.Run(t, "migrate")
-	s.Run(t, "connectors", "resume", kafka.Processor)
-	wantPhrases(t, s.Run(t, "recover"), "1 dead letters")
+	inst.Run(t, "migrate")
+	inst.Run(t, "connectors", "resume", kafka.Processor)
+	wantPhrases(t, inst.Run(t, "recover"), "1 dead letters")
 	c.sendNamed(6, "after")
 	wantAll("kept", "newer", "meanwhile", "queued", "after")
 	c.wantRows("SELECT name FROM scores FINAL WHERE $mine", "refused")

@@ -16,24 +16,27 @@ func TestWhatFormatVersion1StoredOpensWhole(t *testing.T) {
 		t.Parallel()
 		up := testenv.UpWith(t, []string{released}, brisk...)
 		nodes := []*testenv.Node{up.Node}
-		checkUpgrade(t, &site{Installation: &up.Installation, embedded: up, nodes: nodes, apis: nodes})
+		checkUpgrade(t, &installation{Installation: &up.Installation, embedded: up, nodes: nodes, apis: nodes})
 	})
 	t.Run("serve", func(t *testing.T) {
 		t.Parallel()
-		s := deploy(t, withOwnClickHouse(t), released)
-		s.serve(t, allRoles, brisk...)
-		checkUpgrade(t, s)
+		inst := deploy(t, withOwnClickHouse(t), released)
+		inst.serve(t, allRoles, brisk...)
+		checkUpgrade(t, inst)
 	})
 }
 
-// checkUpgrade leaves rows, deletions and a queue before each stage with the released program, and goes on with today's.
-func checkUpgrade(t *testing.T, s *site) {
-	c, held := s.as(t, s.Project), s.tenant(t)
+// checkUpgrade leaves rows, deletions and a queue before each stage with the released program,
+// and goes on with today's.
+func checkUpgrade(t *testing.T, inst *installation) {
+	c := inst.as(t, inst.Project)
+	held := inst.tenant(t)
 	call := func(trace, id int) span {
 		attributes := obj{"gen_ai.request.model": "house", "gen_ai.usage.input_tokens": 4}
 		return span{trace: traceID(trace), id: spanID(id), parent: spanID(9), name: "call", attributes: attributes}
 	}
-	const spans = "SELECT span_id, user_id, total_cost FROM events_full WHERE $mine AND span_id LIKE '5a%' ORDER BY span_id"
+	const spans = `SELECT span_id, user_id, total_cost
+		FROM events_full WHERE $mine AND span_id LIKE '5a%' ORDER BY span_id`
 
 	c.create(modelsPath, obj{"modelName": "house", "matchPattern": "^house$", "unit": "TOKENS", "inputPrice": 0.5})
 	c.sendSpans(call(1, 1), call(2, 2))
@@ -42,39 +45,40 @@ func checkUpgrade(t *testing.T, s *site) {
 	c.do(http.MethodDelete, "/api/public/traces/"+traceID(2), nil).expect(http.StatusOK)
 	c.awaitRows(spans, spanID(1)+"||2")
 
-	s.Run(t, "tenants", "pause", held.project.ID)
+	inst.Run(t, "tenants", "pause", held.project.ID)
 	held.sendSpans(call(3, 3))
-	s.Run(t, "connectors", "pause", "propagation")
+	inst.Run(t, "connectors", "pause", "propagation")
 	c.sendEvents(event("trace-create", 0, obj{"id": "order", "userId": "bo"}))
 	c.awaitRows("SELECT user_id FROM traces WHERE $mine", "bo")
-	s.Run(t, "connectors", "pause", "writer-events_full")
+	inst.Run(t, "connectors", "pause", "writer-events_full")
 	c.awaitTasks("writer-events_full", "PAUSED", 1)
 	c.sendSpans(call(1, 4))
-	s.Run(t, "connectors", "pause", "processor")
+	inst.Run(t, "connectors", "pause", "processor")
 	c.awaitTasks("processor", "PAUSED", 1)
 	c.sendSpans(call(1, 5), call(2, 6))
 	c.sendEvents(event("span-update", 0, obj{"id": "step", "output": "answered"}))
 
-	node := s.nodes[0]
+	node := inst.nodes[0]
 	noError(t, node.Stop())
-	s.Upgrade(t, node)
-	if s.deployment != nil {
-		s.Run(t, "migrate")
+	inst.Upgrade(t, node)
+	if inst.deployment != nil {
+		inst.Run(t, "migrate")
 	}
 	node.Start()
 	for _, stage := range []string{"processor", "writer-events_full", "propagation"} {
-		s.Run(t, "connectors", "resume", stage)
+		inst.Run(t, "connectors", "resume", stage)
 	}
-	s.Run(t, "tenants", "resume", held.project.ID)
+	inst.Run(t, "tenants", "resume", held.project.ID)
 	c.sendSpans(span{trace: traceID(1), id: spanID(9), name: "root", attributes: obj{"user.id": "ann"}})
 
 	check := func() {
 		t.Helper()
 		c.awaitRows(spans, spanID(1)+"|ann|2", spanID(4)+"|ann|2", spanID(5)+"|ann|2", spanID(9)+"|ann|0")
-		c.awaitRows("SELECT input, output, user_id FROM events_full WHERE $mine AND span_id = 'step'", "asked|answered|bo")
+		c.awaitRows("SELECT input, output, user_id FROM events_full WHERE $mine AND span_id = 'step'",
+			"asked|answered|bo")
 		held.awaitRows("SELECT span_id FROM events_full WHERE $mine", spanID(3))
 	}
 	check()
-	s.Run(t, "replay", "--project", c.project.ID, "--from", "2h", "--to", "now")
+	inst.Run(t, "replay", "--project", c.project.ID, "--from", "2h", "--to", "now")
 	check()
 }

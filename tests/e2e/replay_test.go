@@ -54,7 +54,7 @@ func (c *tenant) pointersIn(topic func(kafka.Names) string) (pointers []avro.Poi
 	return pointers
 }
 
-// stall keeps the processors of a site with its own ClickHouse from looking up any new key.
+// stall keeps the processors of an installation with its own ClickHouse from looking up any new key.
 func (c *tenant) stall() (release func()) {
 	c.sql("RENAME TABLE " + row.Summaries + " TO summaries_aside")
 	return func() { c.sql("RENAME TABLE summaries_aside TO " + row.Summaries) }
@@ -66,7 +66,13 @@ func (c *tenant) setPrice(name, old string, input float64) (id string) {
 	if old != "" {
 		c.do(http.MethodDelete, modelsPath+"/"+old, nil).expect(http.StatusOK)
 	}
-	return c.create(modelsPath, obj{"modelName": name, "matchPattern": "(?i)^" + name + "-[12]$", "unit": "TOKENS", "inputPrice": input, "outputPrice": 0})
+	return c.create(modelsPath, obj{
+		"modelName":    name,
+		"matchPattern": "(?i)^" + name + "-[12]$",
+		"unit":         "TOKENS",
+		"inputPrice":   input,
+		"outputPrice":  0,
+	})
 }
 
 // wantCosts checks the calls of callModel, each of which is one observation and two spans, given as "name|cost".
@@ -100,15 +106,27 @@ func (c *tenant) wantSnapshot(rows map[string][]string) {
 func (c *tenant) sendHistory() (events int64) {
 	c.t.Helper()
 	c.sendEvents(
-		event("trace-create", 0, obj{"id": "order", "name": "order", "timestamp": iso(0), "metadata": obj{"a": obj{"b": 1}}, "tags": []string{"x"}}),
-		event("generation-create", 0, obj{"id": "ask", "traceId": "order", "startTime": iso(0), "input": "question", "model": "gpt-4o-mini"}),
+		event("trace-create", 0, obj{
+			"id":        "order",
+			"name":      "order",
+			"timestamp": iso(0),
+			"metadata":  obj{"a": obj{"b": 1}},
+			"tags":      []string{"x"},
+		}),
+		event("generation-create", 0, obj{
+			"id": "ask", "traceId": "order", "startTime": iso(0), "input": "question", "model": "gpt-4o-mini",
+		}),
 		event("score-create", 0, obj{"id": "grade", "traceId": "order", "name": "taste", "value": 1}),
 	)
 	c.sendSpans(span{trace: traceID(1), id: spanID(2), parent: spanID(1), name: "first copy"})
 	c.settle(c.t)
 	c.sendEvents(
-		event("trace-create", time.Second, obj{"id": "order", "userId": "ada", "metadata": obj{"a": obj{"c": 2}}, "tags": []string{"y"}}),
-		event("generation-update", time.Second, obj{"id": "ask", "startTime": iso(-24 * time.Hour), "output": "answer"}),
+		event("trace-create", time.Second, obj{
+			"id": "order", "userId": "ada", "metadata": obj{"a": obj{"c": 2}}, "tags": []string{"y"},
+		}),
+		event("generation-update", time.Second, obj{
+			"id": "ask", "startTime": iso(-24 * time.Hour), "output": "answer",
+		}),
 		event("score-create", time.Second, obj{"id": "grade", "traceId": "order", "name": "taste", "value": 2}),
 	)
 	c.sendSpans(
@@ -139,7 +157,8 @@ func TestAReplayAppliesACorrectedPrice(t *testing.T) {
 		theirs := other.snapshot("is_deleted")
 
 		model = c.setPrice("house", model, 0.002)
-		if done := printed[replay.Plan](c, c.replayArgs(from, to)...); done.Events != 2 || done.Resumed || done.FinishedAt.IsZero() {
+		done := printed[replay.Plan](c, c.replayArgs(from, to)...)
+		if done.Events != 2 || done.Resumed || done.FinishedAt.IsZero() {
 			t.Errorf("the replay reports %+v", done)
 		}
 		c.wantCosts("before|1", "within|2", "after|1")
@@ -155,7 +174,7 @@ func TestAReplayAppliesACorrectedPrice(t *testing.T) {
 	})
 }
 
-func TestReplaysOnASiteOfTheirOwn(t *testing.T) {
+func TestReplaysOnAnInstallationOfTheirOwn(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		replayRebuildsTruncatedTables(t, c)
 		replayGoesOnAfterAKill(t, c.tenant(t))
@@ -165,7 +184,8 @@ func TestReplaysOnASiteOfTheirOwn(t *testing.T) {
 
 func replayRebuildsTruncatedTables(t *testing.T, c *tenant) {
 	t.Helper()
-	events, other := c.sendHistory(), c.tenant(t)
+	events := c.sendHistory()
+	other := c.tenant(t)
 	other.sendHistory()
 	before := c.snapshot("event_ts")
 	tables := []string{row.Traces, row.Observations, row.Scores, "events_full", "events_core"}
@@ -202,7 +222,8 @@ func replayGoesOnAfterAKill(t *testing.T, c *tenant) {
 	noError(t, err)
 	defer current.Close()
 	forced := func() int64 {
-		return int64(len(slices.DeleteFunc(c.pointersIn(kafka.Names.Overflow), func(p avro.Pointer) bool { return !p.Force })))
+		unforced := func(p avro.Pointer) bool { return !p.Force }
+		return int64(len(slices.DeleteFunc(c.pointersIn(kafka.Names.Overflow), unforced)))
 	}
 
 	args := c.replayArgs("1h", "now")
@@ -253,7 +274,8 @@ func replayWarnsOfWhatHasExpired(t *testing.T, c *tenant) {
 	wantPhrases(t, string(out), "Warning: Events that arrived before", "have expired", "Replayed 1 events")
 	c.wantRows("SELECT name, user_id, release FROM traces FINAL WHERE $mine", "order|ada|late")
 
-	if found := c.rawEvents("order"); len(found.Events) != 1 || !strings.Contains(fmt.Sprint(found.Warnings), "expired") {
+	found := c.rawEvents("order")
+	if len(found.Events) != 1 || !strings.Contains(fmt.Sprint(found.Warnings), "expired") {
 		t.Errorf("raw finds %+v", found)
 	}
 	c.wantComplaint("have expired", "raw", "--project", c.project.ID, "ask")

@@ -25,10 +25,18 @@ func (c *tenant) deleteOwnEvents() {
 func TestRepriceNeedsNoRawEvents(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *tenant) {
 		call := func(c *tenant, n int, name, model string, start time.Duration, cost obj) {
-			body := obj{"id": name + "'\\", "traceId": "t", "name": name, "model": model, "startTime": iso(start), "usageDetails": obj{"input": 1000}}
+			body := obj{
+				"id":           name + "'\\",
+				"traceId":      "t",
+				"name":         name,
+				"model":        model,
+				"startTime":    iso(start),
+				"usageDetails": obj{"input": 1000},
+			}
 			attributes := obj{"gen_ai.request.model": model, "gen_ai.usage.input_tokens": 1000}
 			if cost != nil {
-				body["costDetails"], attributes["langfuse.observation.cost_details"] = cost, `{"total": 7}`
+				body["costDetails"] = cost
+				attributes["langfuse.observation.cost_details"] = `{"total": 7}`
 			}
 			c.sendEvents(event("generation-create", 0, body))
 			c.sendSpans(span{trace: traceID(n / 2), id: spanID(n), name: name, start: start, attributes: attributes})
@@ -44,10 +52,12 @@ func TestRepriceNeedsNoRawEvents(t *testing.T) {
 		c.deleteOwnEvents()
 		other.setPrice("cellar", "", 0.005)
 		theirs := other.snapshot("is_deleted")
-		rest := c.snapshot("event_ts, updated_at, model_id, internal_model_id, cost_details, total_cost, usage_pricing_tier_id, usage_pricing_tier_name")
+		rest := c.snapshot("event_ts, updated_at, model_id, internal_model_id, cost_details, total_cost, " +
+			"usage_pricing_tier_id, usage_pricing_tier_name")
 		reprice := func(model string, want int64) {
 			t.Helper()
-			done := printed[replay.Repriced](c, "reprice", "--project", c.project.ID, "--model", model, "--from", iso(0), "--to", iso(time.Hour))
+			done := printed[replay.Repriced](c, "reprice", "--project", c.project.ID, "--model", model,
+				"--from", iso(0), "--to", iso(time.Hour))
 			if done.Spans != want || done.Observations != want {
 				t.Errorf("repricing %s reports %+v, want %d of each", model, done, want)
 			}

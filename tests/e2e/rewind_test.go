@@ -24,14 +24,15 @@ var storedRows = map[string]string{
 	"events_full": "events_full", "events_core": "events_core",
 }
 
-// rewinder holds a site whose tables are full, and what they hold.
+// rewinder holds an installation whose tables are full, and what they hold.
 type rewinder struct {
 	*tenant
 	rows map[string][]string
 }
 
 func rowsQuery(table string) string {
-	return "SELECT toJSONString(tuple(* EXCEPT (event_ts, updated_at))) FROM " + storedRows[table] + " WHERE $mine AND is_deleted = 0"
+	return "SELECT toJSONString(tuple(* EXCEPT (event_ts, updated_at))) FROM " + storedRows[table] +
+		" WHERE $mine AND is_deleted = 0"
 }
 
 // drain is settle for both lanes.
@@ -106,27 +107,54 @@ func (c *tenant) processorOffsets() (offsets []connect.Offset) {
 func (c *tenant) priceHouseModel(dollars float64) (id string) {
 	c.t.Helper()
 	var model struct{ ID string }
-	c.do(http.MethodPost, "/api/public/models", obj{"modelName": "house", "matchPattern": "^house$", "unit": "TOKENS", "inputPrice": dollars, "outputPrice": 0}).
-		expect(http.StatusOK).decode(&model)
+	c.do(http.MethodPost, "/api/public/models", obj{
+		"modelName": "house", "matchPattern": "^house$", "unit": "TOKENS", "inputPrice": dollars, "outputPrice": 0,
+	}).expect(http.StatusOK).decode(&model)
 	return model.ID
 }
 
-// sendHistories gives each kind of entity a history in which rows are superseded and move. The second part takes
-// the overflow lane. It returns a time between the parts.
+// sendHistories gives each kind of entity a history in which rows are superseded and move. The second half takes
+// the overflow lane. It returns a time between the halves.
 func sendHistories(c *tenant) (middle time.Time) {
-	generation := obj{"langfuse.observation.type": "generation", "langfuse.observation.model.name": "house", "langfuse.observation.usage_details": `{"input":10}`}
+	generation := obj{
+		"langfuse.observation.type":          "generation",
+		"langfuse.observation.model.name":    "house",
+		"langfuse.observation.usage_details": `{"input":10}`,
+	}
 	c.sendEvents(
-		event("trace-create", 0, obj{"id": "order", "name": "first", "timestamp": iso(0), "input": "pizza", "tags": []string{"a"}}),
-		event("generation-create", 0, obj{"id": "ask", "traceId": "order", "startTime": iso(time.Hour), "input": "which?", "model": "house", "metadata": obj{"a": "1"}}),
-		event("score-create", 0, obj{"id": "stars", "traceId": "order", "name": "stars", "value": 1, "comment": "cold"}),
+		event("trace-create", 0, obj{
+			"id": "order", "name": "first", "timestamp": iso(0), "input": "pizza", "tags": []string{"a"},
+		}),
+		event("generation-create", 0, obj{
+			"id":        "ask",
+			"traceId":   "order",
+			"startTime": iso(time.Hour),
+			"input":     "which?",
+			"model":     "house",
+			"metadata":  obj{"a": "1"},
+		}),
+		event("score-create", 0, obj{
+			"id": "stars", "traceId": "order", "name": "stars", "value": 1, "comment": "cold",
+		}),
 	)
-	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "draft", start: time.Hour}, span{trace: traceID(1), id: spanID(2), parent: spanID(1), attributes: generation})
+	c.sendSpans(
+		span{trace: traceID(1), id: spanID(1), name: "draft", start: time.Hour},
+		span{trace: traceID(1), id: spanID(2), parent: spanID(1), attributes: generation},
+	)
 	c.drain()
 	middle = time.Now()
 	c.Run(c.t, "tenants", "pin", c.project.ID, "overflow")
 	c.sendEvents(
-		event("trace-create", time.Second, obj{"id": "order", "name": "second", "userId": "ada", "tags": []string{"b"}}),
-		event("generation-update", time.Second, obj{"id": "ask", "traceId": "order", "output": "that", "usageDetails": obj{"input": 10}, "metadata": obj{"b": "2"}}),
+		event("trace-create", time.Second, obj{
+			"id": "order", "name": "second", "userId": "ada", "tags": []string{"b"},
+		}),
+		event("generation-update", time.Second, obj{
+			"id":           "ask",
+			"traceId":      "order",
+			"output":       "that",
+			"usageDetails": obj{"input": 10},
+			"metadata":     obj{"b": "2"},
+		}),
 		event("score-create", time.Second, obj{"id": "stars", "traceId": "order", "name": "stars", "value": 5}),
 	)
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "final"})
@@ -134,10 +162,12 @@ func sendHistories(c *tenant) (middle time.Time) {
 }
 
 func startRewinder(c *tenant) (r *rewinder, middle time.Time) {
-	r, middle = &rewinder{tenant: c}, sendHistories(c)
+	r = &rewinder{tenant: c}
+	middle = sendHistories(c)
 	r.remember()
 	for _, table := range eventTables {
-		c.wantRows("SELECT span_id, name FROM "+table+" WHERE $mine AND is_deleted = 0 AND parent_span_id = ''", "t-order|second", spanID(1)+"|final")
+		c.wantRows("SELECT span_id, name FROM "+table+" WHERE $mine AND is_deleted = 0 AND parent_span_id = ''",
+			"t-order|second", spanID(1)+"|final")
 	}
 	c.wantRows("SELECT input, output FROM observations FINAL WHERE $mine", "which?|that")
 	return r, middle
@@ -149,7 +179,8 @@ func TestRewinding(t *testing.T) {
 		r, middle := startRewinder(c)
 
 		before := c.processorOffsets()
-		wantPhrases(t, c.Run(t, "offsets", "reset", "--connector", kafka.Processor, "--shift-by", "-1"), "only the plan", "pointers.overflow", " -1\n")
+		wantPhrases(t, c.Run(t, "offsets", "reset", "--connector", kafka.Processor, "--shift-by", "-1"),
+			"only the plan", "pointers.overflow", " -1\n")
 		if !slices.Equal(before, c.processorOffsets()) {
 			t.Error("a plan moved the offsets")
 		}
@@ -167,7 +198,8 @@ func TestRewinding(t *testing.T) {
 				c.Run(t, "connectors", "stop", kafka.Processor)
 				c.awaitTasks(kafka.Processor, "STOPPED", 0)
 				group := c.deployment.Prefix + kafka.Processor
-				tool := c.deployment.Kafka.ConsumerGroups(t, "--group", group, "--all-topics", "--reset-offsets", "--to-earliest", "--execute")
+				tool := c.deployment.Kafka.ConsumerGroups(t, "--group", group, "--all-topics", "--reset-offsets",
+					"--to-earliest", "--execute")
 				wantPhrases(t, combinedOutput(t, tool), "NEW-OFFSET")
 				c.Run(t, "connectors", "resume", kafka.Processor)
 			})
@@ -191,7 +223,8 @@ func TestRewinding(t *testing.T) {
 		c.drain()
 		c.wantRows("SELECT total_cost FROM observations FINAL WHERE $mine", "30")
 		for _, table := range eventTables {
-			c.wantRows("SELECT span_id, total_cost FROM "+table+" WHERE $mine AND type = 'GENERATION'", "ask|30", spanID(2)+"|30")
+			c.wantRows("SELECT span_id, total_cost FROM "+table+" WHERE $mine AND type = 'GENERATION'",
+				"ask|30", spanID(2)+"|30")
 		}
 	})
 }
@@ -200,11 +233,15 @@ func TestRebuildingTables(t *testing.T) {
 	onOwnCluster(t, func(_ *testing.T, c *tenant) {
 		c.priceHouseModel(1)
 		r, _ := startRewinder(c)
-		// A rewind stops the processors, which forget all. Unless the summaries go too, they get their state back from those.
+		// A rewind stops the processors, which forget all.
+		// Unless the summaries go too, the processors read their state back from the summaries.
 		for _, tables := range [][]string{
 			{"traces"}, {"observations"}, {"scores"}, {"events_core"}, {"events_full"}, {"tracefold_summaries"},
 			{"traces", "observations", "scores", "events_core", "events_full", "tracefold_staging"},
-			{"traces", "observations", "scores", "events_core", "events_full", "tracefold_staging", "tracefold_summaries"},
+			{
+				"traces", "observations", "scores", "events_core", "events_full", "tracefold_staging",
+				"tracefold_summaries",
+			},
 		} {
 			for _, table := range tables {
 				c.sql("TRUNCATE TABLE " + table)
@@ -293,7 +330,8 @@ func skipEvents(t *testing.T, c *tenant) {
 	at := offsets[slices.IndexFunc(offsets, func(at connect.Offset) bool { return at.Offset < at.End })]
 	patch := func(offset any) answer {
 		return c.rest(http.MethodPatch, "/connectors/processor/offsets", obj{"offsets": []obj{{
-			"partition": obj{"kafka_topic": at.Topic, "kafka_partition": at.Partition.Partition}, "offset": obj{"kafka_offset": offset},
+			"partition": obj{"kafka_topic": at.Topic, "kafka_partition": at.Partition.Partition},
+			"offset":    obj{"kafka_offset": offset},
 		}}})
 	}
 	patch(at.End+1).expect(http.StatusBadRequest, "ends at")

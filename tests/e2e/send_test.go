@@ -50,12 +50,19 @@ type export struct {
 
 // message has the same form on the wire as an ExportTraceServiceRequest.
 func (e export) message() *trace.TracesData {
-	scoped := &trace.ScopeSpans{Scope: &common.InstrumentationScope{Name: cmp.Or(e.scope, "shop"), Version: e.scopeVersion}}
+	scoped := &trace.ScopeSpans{
+		Scope: &common.InstrumentationScope{Name: cmp.Or(e.scope, "shop"), Version: e.scopeVersion},
+	}
 	for _, s := range e.spans {
 		start := noon.Add(s.start)
 		scoped.Spans = append(scoped.Spans, &trace.Span{
-			TraceId: fromHex(s.trace), SpanId: fromHex(s.id), ParentSpanId: fromHex(s.parent), Name: s.name, Attributes: keyValues(s.attributes),
-			StartTimeUnixNano: uint64(start.UnixNano()), EndTimeUnixNano: uint64(start.Add(time.Second).UnixNano()),
+			TraceId:           fromHex(s.trace),
+			SpanId:            fromHex(s.id),
+			ParentSpanId:      fromHex(s.parent),
+			Name:              s.name,
+			Attributes:        keyValues(s.attributes),
+			StartTimeUnixNano: uint64(start.UnixNano()),
+			EndTimeUnixNano:   uint64(start.Add(time.Second).UnixNano()),
 		})
 	}
 	return &trace.TracesData{ResourceSpans: []*trace.ResourceSpans{{
@@ -97,7 +104,9 @@ func anyValue(value any) *common.AnyValue {
 	case bool:
 		return &common.AnyValue{Value: &common.AnyValue_BoolValue{BoolValue: value}}
 	case obj:
-		return &common.AnyValue{Value: &common.AnyValue_KvlistValue{KvlistValue: &common.KeyValueList{Values: keyValues(value)}}}
+		return &common.AnyValue{
+			Value: &common.AnyValue_KvlistValue{KvlistValue: &common.KeyValueList{Values: keyValues(value)}},
+		}
 	case []string:
 		array := &common.ArrayValue{}
 		for _, item := range value {
@@ -111,7 +120,8 @@ func anyValue(value any) *common.AnyValue {
 // postExport sends an OTLP request as protobuf.
 func (c *tenant) postExport(e export, headers ...string) answer {
 	c.t.Helper()
-	return c.do(http.MethodPost, tracesPath, e.protobuf(), append([]string{"Content-Type", protobufType}, headers...)...)
+	return c.do(http.MethodPost, tracesPath, e.protobuf(),
+		append([]string{"Content-Type", protobufType}, headers...)...)
 }
 
 // sendSpans sends spans that must all be accepted.

@@ -48,7 +48,8 @@ func stageIn(o *overview, name string) status.Stage {
 func (c *tenant) awaitDiagnosis(stage, cause string) {
 	c.t.Helper()
 	c.awaitOverview(func(o *overview) error {
-		if d := o.Diagnosis; d == nil || d.Stage != stage || d.Cause != cause || stageIn(o, kafka.Processor).LagRecords == 0 {
+		d := o.Diagnosis
+		if d == nil || d.Stage != stage || d.Cause != cause || stageIn(o, kafka.Processor).LagRecords == 0 {
 			return fmt.Errorf("the diagnosis is %+v, want %s %s", d, stage, cause)
 		}
 		return nil
@@ -57,25 +58,28 @@ func (c *tenant) awaitDiagnosis(stage, cause string) {
 
 func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, withOwnClickHouse(t))
-	first := s.serve(t, "api,processor,propagation", brisk...)
-	second := s.serve(t, "api", brisk...)
-	c := s.as(t, s.Project)
+	inst := deploy(t, withOwnClickHouse(t))
+	first := inst.serve(t, "api,processor,propagation", brisk...)
+	second := inst.serve(t, "api", brisk...)
+	c := inst.as(t, inst.Project)
 
 	c.awaitOverview(func(o *overview) error {
 		c.via(first).sendSpans(span{trace: traceID(1), id: spanID(1)})
 		c.via(second).sendSpans(span{trace: traceID(1), id: spanID(2)})
-		if o.API.Workers != 2 || o.API.Accepted == 0 || len(o.Tenants) != 1 || !strings.HasPrefix(o.Tenants[0].Name, "test-") || o.Tenants[0].BacklogBytes == 0 {
+		if o.API.Workers != 2 || o.API.Accepted == 0 || len(o.Tenants) != 1 ||
+			!strings.HasPrefix(o.Tenants[0].Name, "test-") || o.Tenants[0].BacklogBytes == 0 {
 			return fmt.Errorf("the API is %+v with the tenants %+v", o.API, o.Tenants)
 		}
-		if p := o.Partitions[0]; p.Partition != kafka.Home(kafka.RecordKey(c.project.ID, traceID(1)), 4) || p.LagRecords == 0 || p.RecordsPerSecond == 0 || p.Owner == "" {
+		p := o.Partitions[0]
+		if p.Partition != kafka.Home(kafka.RecordKey(c.project.ID, traceID(1)), 4) || p.LagRecords == 0 ||
+			p.RecordsPerSecond == 0 || p.Owner == "" {
 			return fmt.Errorf("the first partition is %+v", p)
 		}
 		return nil
 	})
 	c.awaitDiagnosis(eventsWriter, "absent")
 
-	writers := s.serve(t, "writer", brisk...)
+	writers := inst.serve(t, "writer", brisk...)
 	c.settle(t)
 	c.Run(t, "connectors", "pause", eventsWriter)
 	c.awaitTasks(eventsWriter, "PAUSED", 1)
@@ -89,16 +93,17 @@ func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 	}
 	c.sendEvents(score(1))
 	c.settle(t)
-	c.sql("RENAME TABLE scores TO scores_away")
+	c.sql("RENAME TABLE scores TO scores_hidden")
 	c.sendEvents(score(2))
 	c.awaitDiagnosis("writer-scores", "failing")
-	wantPhrases(t, c.Run(t, "status"), "STUCK: writer-scores keeps failing", "The processor waits for it", "Its last error: cannot", "FAILED")
+	wantPhrases(t, c.Run(t, "status"),
+		"STUCK: writer-scores keeps failing", "The processor waits for it", "Its last error: cannot", "FAILED")
 	var failing connect.Status
 	c.rest(http.MethodGet, "/connectors/writer-scores/status", nil).expect(http.StatusOK).decode(&failing)
 	if task := failing.Tasks[0]; task.State.State != status.Failed || !strings.Contains(task.Trace, "scores") {
 		t.Errorf("the writer's task is %+v", task)
 	}
-	c.sql("RENAME TABLE scores_away TO scores")
+	c.sql("RENAME TABLE scores_hidden TO scores")
 	c.awaitRows("SELECT value FROM scores FINAL WHERE $mine", "2")
 
 	noError(t, writers.Stop())
@@ -109,21 +114,29 @@ func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 		}
 		return nil
 	})
-	wantHistoryOfLag(t, s)
+	wantHistoryOfLag(t, inst)
 }
 
 // wantHistoryOfLag checks that a process that starts now knows of the lag that has come and gone.
-func wantHistoryOfLag(t *testing.T, s *site) {
-	cluster, log := s.cluster(t), slog.New(slog.DiscardHandler)
-	_, client := s.kafka(t)
-	current, err := catalog.Open(t.Context(), cluster, s.store(t), log)
+func wantHistoryOfLag(t *testing.T, inst *installation) {
+	cluster := inst.cluster(t)
+	log := slog.New(slog.DiscardHandler)
+	_, client := inst.kafka(t)
+	current, err := catalog.Open(t.Context(), cluster, inst.store(t), log)
 	noError(t, err)
 	defer current.Close()
-	tracker := status.NewTracker(status.Config{Kafka: cluster, Client: client, Catalog: current, Lag: health.NewMeter(cluster, kadm.NewClient(client)), Log: log})
+	tracker := status.NewTracker(status.Config{
+		Kafka:   cluster,
+		Client:  client,
+		Catalog: current,
+		Lag:     health.NewMeter(cluster, kadm.NewClient(client)),
+		Log:     log,
+	})
 	go tracker.Run(t.Context())
 	points, err := tracker.History(t.Context())
 	noError(t, err)
-	if len(points) < 3 || !slices.ContainsFunc(points, func(p status.Point) bool { return p.Stages[0].LagRecords > 0 }) {
+	lags := func(p status.Point) bool { return p.Stages[0].LagRecords > 0 }
+	if len(points) < 3 || !slices.ContainsFunc(points, lags) {
 		t.Errorf("the history lacks the lag of the processor: %+v", points)
 	}
 }

@@ -30,9 +30,9 @@ const (
 // obj is a JSON object, or a set of attributes.
 type obj = map[string]any
 
-// tenant is one project's view of a site.
+// tenant is one project's view of an installation.
 type tenant struct {
-	*site
+	*installation
 	t       *testing.T
 	project testenv.Project
 	// baseURL and authorization go into every request.
@@ -40,14 +40,14 @@ type tenant struct {
 }
 
 // tenant creates a project.
-func (s *site) tenant(t *testing.T) *tenant {
+func (inst *installation) tenant(t *testing.T) *tenant {
 	t.Helper()
-	return s.as(t, s.NewProject(t))
+	return inst.as(t, inst.NewProject(t))
 }
 
 // as acts with the keys of a project that exists.
-func (s *site) as(t *testing.T, project testenv.Project) *tenant {
-	return &tenant{s, t, project, s.URL, basicAuth(project.PublicKey, project.SecretKey)}
+func (inst *installation) as(t *testing.T, project testenv.Project) *tenant {
+	return &tenant{inst, t, project, inst.URL, basicAuth(project.PublicKey, project.SecretKey)}
 }
 
 func basicAuth(public, secret string) string {
@@ -68,7 +68,11 @@ func (c tenant) authorized(header string) *tenant {
 
 // sdkEnv is what testenv.RunClient needs.
 func (c *tenant) sdkEnv() []string {
-	return []string{"LANGFUSE_BASE_URL=" + c.baseURL, "LANGFUSE_PUBLIC_KEY=" + c.project.PublicKey, "LANGFUSE_SECRET_KEY=" + c.project.SecretKey}
+	return []string{
+		"LANGFUSE_BASE_URL=" + c.baseURL,
+		"LANGFUSE_PUBLIC_KEY=" + c.project.PublicKey,
+		"LANGFUSE_SECRET_KEY=" + c.project.SecretKey,
+	}
 }
 
 // do sends a request with the tenant's keys. Its arguments are as for fetch.
@@ -87,7 +91,8 @@ type answer struct {
 
 var httpClient = &http.Client{Timeout: patience}
 
-// fetch sends a request. A body is sent as it is if it is bytes or a reader, else as JSON. Headers are names and values in turn.
+// fetch sends a request. A body of bytes or a reader is sent unchanged, and any other body as JSON.
+// Headers are names and values in turn.
 func fetch(t *testing.T, method, url string, body any, headers ...string) answer {
 	t.Helper()
 	got, err := tryFetch(t, method, url, body, headers...)
@@ -177,7 +182,8 @@ func (c *tenant) sql(query string) []string {
 
 func (c *tenant) compareRows(query string, want []string) error {
 	got, err := c.trySQL(query)
-	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); err == nil && diff != "" {
+	diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+	if err == nil && diff != "" {
 		return fmt.Errorf("%s (-want +got):\n%.6000s", query, diff)
 	}
 	return err
@@ -205,7 +211,8 @@ func (c *tenant) awaitRow(from string, want columns) {
 	c.t.Helper()
 	var cells, lines []string
 	for _, expression := range slices.Sorted(maps.Keys(want)) {
-		cells = append(cells, fmt.Sprintf("concat(%s, ifNull(toString(%s), 'NULL'))", clickhouse.Quote(expression+" = "), expression))
+		cells = append(cells, fmt.Sprintf("concat(%s, ifNull(toString(%s), 'NULL'))",
+			clickhouse.Quote(expression+" = "), expression))
 		lines = append(lines, expression+" = "+want[expression])
 	}
 	c.awaitRows("SELECT arrayJoin(["+strings.Join(cells, ", ")+"]) FROM "+from, lines...)

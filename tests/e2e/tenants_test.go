@@ -52,7 +52,9 @@ func (c *tenant) laneOf(overOTLP bool) string {
 func (c *tenant) awaitLane(batch, otlp string) {
 	c.t.Helper()
 	testenv.Eventually(c.t, patience, func() error {
-		if gotBatch, gotOTLP := c.laneOf(false), c.laneOf(true); gotBatch != batch || gotOTLP != otlp {
+		gotBatch := c.laneOf(false)
+		gotOTLP := c.laneOf(true)
+		if gotBatch != batch || gotOTLP != otlp {
 			time.Sleep(500 * time.Millisecond)
 			return fmt.Errorf("events take the lane %s and spans %s, want %s and %s", gotBatch, gotOTLP, batch, otlp)
 		}
@@ -67,13 +69,14 @@ func TestAQuotaAnswers429(t *testing.T) {
 		c.wantComplaint("no project", "tenants", "quota", "absent", "5")
 		other := c.tenant(t)
 		if got := printed[tenants.Tenant](c, "tenants", "quota", c.project.ID, "0.1"); got.Quota != 0.1 {
-			t.Errorf("the orders are %+v", got)
+			t.Errorf("the settings are %+v", got)
 		}
 		accepted := 0
 		postUntil := func(status int) (got answer) {
 			t.Helper()
 			testenv.Eventually(t, patience, func() error {
-				if got = c.postExport(export{spans: []span{{trace: traceID(1), id: spanID(accepted)}}}); got.status == http.StatusOK {
+				got = c.postExport(export{spans: []span{{trace: traceID(1), id: spanID(accepted)}}})
+				if got.status == http.StatusOK {
 					accepted++
 				}
 				if got.status != status {
@@ -83,9 +86,13 @@ func TestAQuotaAnswers429(t *testing.T) {
 			})
 			return got
 		}
-		for _, refused := range []answer{postUntil(http.StatusTooManyRequests), c.do(http.MethodPost, ingestionPath, obj{"batch": []obj{}})} {
+		refusals := []answer{
+			postUntil(http.StatusTooManyRequests), c.do(http.MethodPost, ingestionPath, obj{"batch": []obj{}}),
+		}
+		for _, refused := range refusals {
 			refused.expect(http.StatusTooManyRequests, "quota")
-			if seconds, err := strconv.Atoi(refused.header.Get("Retry-After")); err != nil || seconds < 1 || seconds > 30 {
+			seconds, err := strconv.Atoi(refused.header.Get("Retry-After"))
+			if err != nil || seconds < 1 || seconds > 30 {
 				t.Errorf("Retry-After is %q", refused.header.Get("Retry-After"))
 			}
 		}
@@ -117,11 +124,14 @@ func TestAPinChoosesTheLane(t *testing.T) {
 
 func TestAPausedTenantLosesNothing(t *testing.T) {
 	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
-		stays, free := c.tenant(t), c.tenant(t)
+		stays := c.tenant(t)
+		free := c.tenant(t)
 		sendAll := func(n int, name string) {
 			for _, sender := range []*tenant{c, stays, free} {
 				sender.sendSpans(span{trace: traceID(1), id: spanID(n), name: name})
-				sender.sendEvents(event("trace-create", time.Duration(n)*time.Second, obj{"id": "order", "tags": []string{name}}))
+				sender.sendEvents(event("trace-create", time.Duration(n)*time.Second, obj{
+					"id": "order", "tags": []string{name},
+				}))
 			}
 		}
 		wantStored := func(c *tenant) {

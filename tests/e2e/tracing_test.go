@@ -33,24 +33,29 @@ func TestThePipelineTracesItsFailedSteps(t *testing.T) {
 		return "metadata_values[indexOf(metadata_names, 'attributes.tracefold." + name + "')]"
 	}
 	observer.awaitRow("events_full WHERE $mine AND level = 'ERROR'", columns{
-		"name": "insert", "service_name": "tracefold", attribute("project"): c.project.ID, attribute("entity"): traceID(1),
+		"name":               "insert",
+		"service_name":       "tracefold",
+		attribute("project"): c.project.ID,
+		attribute("entity"):  traceID(1),
 		"startsWith(" + attribute("object") + ", 'tracefold/events/')": "1",
 	})
-	observer.awaitRows("SELECT DISTINCT name FROM events_full WHERE $mine AND name IN ('POST "+tracesPath+"', 'processor', 'writer-events_full')",
+	observer.awaitRows(`SELECT DISTINCT name FROM events_full
+		WHERE $mine AND name IN ('POST `+tracesPath+`', 'processor', 'writer-events_full')`,
 		"POST "+tracesPath, "processor", "writer-events_full")
 	observer.wantRows("SELECT count() FROM events_full WHERE position(toString(tuple(*)), 'private words') > 0", "0")
 }
 
 func TestNestingIsASetting(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, "--max-nesting", "10")
-	c := s.as(t, s.Project)
+	inst := startUp(t, "--max-nesting", "10")
+	c := inst.as(t, inst.Project)
 	batch := func(levels int) []byte {
 		return []byte(`{"batch":[{"id":"1","type":"trace-create","timestamp":"` + iso(0) + `","body":{"input":` +
 			strings.Repeat("[", levels-4) + strings.Repeat("]", levels-4) + `}}]}`)
 	}
 	spans := func(levels int) []byte {
-		return []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"t","spanId":"s","attributes":[{"key":"k","value":` +
+		return []byte(`{"resourceSpans":[{"scopeSpans":[{"spans":[{"traceId":"t","spanId":"s",` +
+			`"attributes":[{"key":"k","value":` +
 			strings.Repeat(`{"arrayValue":{"values":[`, levels) + strings.Repeat(`]}}`, levels) + `}]}]}]}]}`)
 	}
 	c.do(http.MethodPost, ingestionPath, batch(10)).expect(http.StatusMultiStatus, `"errors":[]`)

@@ -74,7 +74,9 @@ func (c *tenant) mend(models []unpriced.Model) (output string) {
 }
 
 func generation(id, model string, used obj) obj {
-	body := obj{"id": id, "traceId": "t", "name": id, "startTime": iso(0), "endTime": iso(time.Second), "input": "hello"}
+	body := obj{
+		"id": id, "traceId": "t", "name": id, "startTime": iso(0), "endTime": iso(time.Second), "input": "hello",
+	}
 	if model != "" {
 		body["model"] = model
 	}
@@ -134,7 +136,8 @@ func TestUnpricedCallsAreShownUntilThePrintedCommandsPriceThem(t *testing.T) {
 	}
 	wantPhrases(t, c.mend(models), `"nameless"`)
 	c.wantRows("SELECT name, total_cost FROM events_core WHERE $mine AND type = 'GENERATION'",
-		"house|3", "late|1", "total|4", "priced|2.5", "speech|5", "uncounted|0.001", "free|0", "nameless|0", "awkward|1")
+		"house|3", "late|1", "total|4", "priced|2.5", "speech|5", "uncounted|0.001", "free|0",
+		"nameless|0", "awkward|1")
 	c.awaitUnpriced("|no_model|1")
 	o.awaitNone("main tr", "house-llm")
 	metrics := string(fetch(t, http.MethodGet, c.AdminURL+"/metrics", nil).body)
@@ -145,10 +148,10 @@ func TestUnpricedCallsAreShownUntilThePrintedCommandsPriceThem(t *testing.T) {
 
 func TestUnpricedCallsAreFoundInTheLegacyModeAndToldByEveryProcess(t *testing.T) {
 	t.Parallel()
-	s := deploy(t, sharedServers(), "LANGFUSE_MIGRATION_V4_WRITE_MODE=legacy")
-	front := s.serve(t, "api", brisk...)
-	s.serve(t, "processor,writer,propagation", brisk...)
-	c := s.as(t, s.Project)
+	inst := deploy(t, sharedServers(), "LANGFUSE_MIGRATION_V4_WRITE_MODE=legacy")
+	front := inst.serve(t, "api", brisk...)
+	inst.serve(t, "processor,writer,propagation", brisk...)
+	c := inst.as(t, inst.Project)
 	c.sendEvents(generation("house", "house-llm", obj{"input": 1000}))
 	models := c.awaitUnpriced("house-llm|no_price|1")
 	fetch(t, http.MethodGet, front.AdminURL+"/metrics", nil).expect(http.StatusOK, `model="house-llm"`)

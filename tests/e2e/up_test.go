@@ -19,17 +19,17 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
-func (s *site) connection(t *testing.T) datadir.Connection {
+func (inst *installation) connection(t *testing.T) datadir.Connection {
 	t.Helper()
-	_, connection, err := s.embedded.Dir.Running()
+	_, connection, err := inst.embedded.Dir.Running()
 	noError(t, err)
 	return connection
 }
 
 func TestUpWritesItsConnectionFile(t *testing.T) {
 	t.Parallel()
-	s := sharedUp()
-	path := filepath.Join(string(s.embedded.Dir), "connection.json")
+	inst := sharedUp()
+	path := filepath.Join(string(inst.embedded.Dir), "connection.json")
 	info, err := os.Stat(path)
 	noError(t, err)
 	if info.Mode() != 0o600 {
@@ -44,55 +44,64 @@ func TestUpWritesItsConnectionFile(t *testing.T) {
 		t.Fatalf("the keys are %q, want %q", got, keys)
 	}
 	text := func(key string) string { return file[key].(string) }
-	if node := s.nodes[0]; text("url") != node.URL || text("admin_url") != node.AdminURL || file["pid"] != float64(node.PID()) {
+	node := inst.nodes[0]
+	if text("url") != node.URL || text("admin_url") != node.AdminURL || file["pid"] != float64(node.PID()) {
 		t.Errorf("the file names another process: %v", file)
 	}
 	noError(t, syscall.Kill(int(file["clickhouse_pid"].(float64)), 0))
-	fetch(t, http.MethodGet, text("url")+projectsPath, nil, "Authorization", basicAuth(text("public_key"), text("secret_key"))).expect(http.StatusOK)
-	wantPhrases(t, s.nodes[0].Log(), "LANGFUSE_BASE_URL="+text("url"), "LANGFUSE_PUBLIC_KEY="+text("public_key"), "LANGFUSE_SECRET_KEY="+text("secret_key"))
+	fetch(t, http.MethodGet, text("url")+projectsPath, nil,
+		"Authorization", basicAuth(text("public_key"), text("secret_key"))).
+		expect(http.StatusOK)
+	wantPhrases(t, inst.nodes[0].Log(), "LANGFUSE_BASE_URL="+text("url"), "LANGFUSE_PUBLIC_KEY="+text("public_key"),
+		"LANGFUSE_SECRET_KEY="+text("secret_key"))
 
 	database, err := url.Parse(text("clickhouse_url"))
 	noError(t, err)
-	database.Path, database.RawQuery = "/", "database="+strings.Trim(database.Path, "/")
+	database.RawQuery = "database=" + strings.Trim(database.Path, "/")
+	database.Path = "/"
 	fetch(t, http.MethodPost, database.String(), []byte("EXISTS TABLE events_full")).expect(http.StatusOK, "1")
 }
 
 func TestASecondUpIsRefused(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, brisk...)
-	before := s.connection(t)
-	wantPhrases(t, refusedStart(t, s.Env, "up"), "already running", string(s.embedded.Dir))
-	wantPhrases(t, refusedStart(t, nil, "up", "--data-dir", t.TempDir(), "--listen", strings.TrimPrefix(s.URL, "http://")), "--listen")
-	if after := s.connection(t); after != before {
+	inst := startUp(t, brisk...)
+	before := inst.connection(t)
+	wantPhrases(t, refusedStart(t, inst.Env, "up"), "already running", string(inst.embedded.Dir))
+	takenAddr := strings.TrimPrefix(inst.URL, "http://")
+	wantPhrases(t, refusedStart(t, nil, "up", "--data-dir", t.TempDir(), "--listen", takenAddr), "--listen")
+	if after := inst.connection(t); after != before {
 		t.Errorf("the connection file changed from %+v to %+v", before, after)
 	}
-	c := s.as(t, s.Project)
+	c := inst.as(t, inst.Project)
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "undisturbed"})
 	c.awaitRows("SELECT name FROM events_full WHERE $mine", "undisturbed")
 }
 
 func TestUpKeepsItsDataAndKeys(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, brisk...)
-	node, c, revoked := s.nodes[0], s.tenant(t), s.tenant(t)
-	s.Run(t, "keys", "revoke", revoked.project.PublicKey)
+	inst := startUp(t, brisk...)
+	node := inst.nodes[0]
+	c := inst.tenant(t)
+	revoked := inst.tenant(t)
+	inst.Run(t, "keys", "revoke", revoked.project.PublicKey)
 	var names []string
 	for n, stop := range []func(){func() { noError(t, node.Stop()) }, func() { killAlone(t, node) }} {
-		before := s.connection(t)
+		before := inst.connection(t)
 		names = append(names, fmt.Sprint("life ", n))
 		c.sendSpans(span{trace: traceID(n), id: spanID(n), name: names[n]})
 		stop()
-		_, err := s.Try(t, "sql", "SELECT 1")
+		_, err := inst.Try(t, "sql", "SELECT 1")
 		wantError(t, err, "no `tracefold up` is running")
 		node.Start()
 
-		after := s.connection(t)
-		before.PID, before.ClickHousePID = node.PID(), after.ClickHousePID
+		after := inst.connection(t)
+		before.PID = node.PID()
+		before.ClickHousePID = after.ClickHousePID
 		if after != before {
 			t.Errorf("the connection file holds %+v, want %+v", after, before)
 		}
 		c.awaitRows("SELECT name FROM events_full WHERE $mine", names...)
-		s.as(t, s.Project).do(http.MethodGet, projectsPath, nil).expect(http.StatusOK)
+		inst.as(t, inst.Project).do(http.MethodGet, projectsPath, nil).expect(http.StatusOK)
 		revoked.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
 	}
 }
@@ -106,24 +115,25 @@ func killAlone(t *testing.T, node *testenv.Node) {
 
 func TestUpRestartsItsClickHouse(t *testing.T) {
 	t.Parallel()
-	s := startUp(t, brisk...)
-	c := s.as(t, s.Project)
+	inst := startUp(t, brisk...)
+	c := inst.as(t, inst.Project)
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "before"})
 	c.settle(t)
-	before := s.connection(t)
+	before := inst.connection(t)
 	noError(t, syscall.Kill(before.ClickHousePID, syscall.SIGKILL))
 	c.sendSpans(span{trace: traceID(2), id: spanID(2), name: "during"})
 	c.awaitRows("SELECT name FROM events_core WHERE $mine", "before", "during")
 	testenv.Eventually(t, patience, func() error {
-		after := s.connection(t)
-		if after.ClickHousePID == before.ClickHousePID || after.PID != before.PID || after.ClickHouseURL != before.ClickHouseURL {
+		after := inst.connection(t)
+		if after.ClickHousePID == before.ClickHousePID || after.PID != before.PID ||
+			after.ClickHouseURL != before.ClickHouseURL {
 			return fmt.Errorf("the connection file went from %+v to %+v", before, after)
 		}
 		return syscall.Kill(after.ClickHousePID, 0)
 	})
 
-	child := s.connection(t).ClickHousePID
-	noError(t, s.nodes[0].Stop())
+	child := inst.connection(t).ClickHousePID
+	noError(t, inst.nodes[0].Stop())
 	if err := syscall.Kill(child, 0); err == nil {
 		t.Errorf("ClickHouse outlived up")
 	}
@@ -142,7 +152,9 @@ func TestTheBinaryRunsOutsideTheCheckout(t *testing.T) {
 	noError(t, err)
 	start := func(args ...string) *testenv.Process {
 		cmd := testenv.Command(t, nil, append(args, "--data-dir", "data")...)
-		cmd.Path, cmd.Args[0], cmd.Dir = "./tracefold", "./tracefold", folder
+		cmd.Path = "./tracefold"
+		cmd.Args[0] = "./tracefold"
+		cmd.Dir = folder
 		return testenv.StartProcess(t, args[0], cmd)
 	}
 	up := start(append([]string{"up", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"}, brisk...)...)

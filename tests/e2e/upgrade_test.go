@@ -20,27 +20,34 @@ func nextRelease(t *testing.T) (program string) {
 	source, err := filepath.Abs("../../avro/records.go")
 	noError(t, err)
 	changes := []string{"type Pointer struct {", "type Pointer struct {\nRegion string `col:\"region\"`"}
-	for file, variable := range map[string]string{"pointer": "pointerSchema", "change": "changeSchema", "dead_letter": "deadLetterSchema"} {
+	variables := map[string]string{
+		"pointer": "pointerSchema", "change": "changeSchema", "dead_letter": "deadLetterSchema",
+	}
+	for file, variable := range variables {
 		const anchor = `{"name": "entity_id",`
-		schema := strings.Replace(textOf(t, "../../avro/"+file+".avsc"), anchor, `{"name": "region", "type": "string", "default": ""}, `+anchor, 1)
+		const newField = `{"name": "region", "type": "string", "default": ""}, `
+		schema := strings.Replace(textOf(t, "../../avro/"+file+".avsc"), anchor, newField+anchor, 1)
 		changes = append(changes, "("+variable+",", fmt.Sprintf("(%q, %s,", schema, variable))
 	}
 	changed := strings.NewReplacer(changes...).Replace(textOf(t, source))
 	dir := t.TempDir()
 	overlay := asJSON(obj{"Replace": obj{source: testenv.WriteFile(t, filepath.Join(dir, "records.go"), changed)}})
 	program = filepath.Join(dir, "tracefold")
-	testenv.Run(t, exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-overlay", testenv.WriteFile(t, filepath.Join(dir, "overlay.json"), overlay),
+	testenv.Run(t, exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s",
+		"-overlay", testenv.WriteFile(t, filepath.Join(dir, "overlay.json"), overlay),
 		"-o", program, "../../cmd/tracefold"))
 	return program
 }
 
 func TestRollingUpgradeAndRollback(t *testing.T) {
 	t.Parallel()
-	current, next := testenv.Binary(t), nextRelease(t)
-	s := deploy(t, sharedServers())
-	api := s.serve(t, "api")
-	processors, writer := []*testenv.Node{s.serve(t, "processor"), s.serve(t, "processor")}, s.serve(t, "writer,propagation", brisk...)
-	c := s.as(t, s.Project)
+	current := testenv.Binary(t)
+	next := nextRelease(t)
+	inst := deploy(t, sharedServers())
+	api := inst.serve(t, "api")
+	processors := []*testenv.Node{inst.serve(t, "processor"), inst.serve(t, "processor")}
+	writer := inst.serve(t, "writer,propagation", brisk...)
+	c := inst.as(t, inst.Project)
 	load := startLoadAt(c, 500*time.Millisecond)
 	roll := func(program string, nodes ...*testenv.Node) {
 		for _, node := range nodes {
@@ -66,7 +73,7 @@ func TestRollingUpgradeAndRollback(t *testing.T) {
 	load.stopAndCheck()
 
 	schemas := map[string]bool{}
-	for _, record := range s.records(t, kafka.Names.Pointers) {
+	for _, record := range inst.records(t, kafka.Names.Pointers) {
 		schemas[string(record.Value[:10])] = true
 	}
 	if len(schemas) != 2 {

@@ -14,12 +14,13 @@ import (
 // server's days and months.
 func TestAServerInAnotherTimeZone(t *testing.T) {
 	t.Parallel()
-	const june, july = "2025-07-01T02:29:59Z", "2025-07-01T02:30:00Z"
+	const june = "2025-07-01T02:29:59Z"
+	const july = "2025-07-01T02:30:00Z"
 	servers := sharedServers()
 	servers.ClickHouse = testenv.ClickHouseIn(t, "America/St_Johns")
-	s := deploy(t, servers)
-	s.serve(t, allRoles, brisk...)
-	c := s.as(t, s.Project)
+	inst := deploy(t, servers)
+	inst.serve(t, allRoles, brisk...)
+	c := inst.as(t, inst.Project)
 	c.wantRows("SELECT timezone()", "America/St_Johns")
 
 	send := func(at time.Duration, name, start string) {
@@ -29,15 +30,15 @@ func TestAServerInAnotherTimeZone(t *testing.T) {
 			event("trace-create", at, obj{"id": "t", "name": name, "timestamp": start}),
 			event("span-create", at, obj{"id": "o", "traceId": "t", "name": name, "startTime": start}),
 			score)
-		s.settle(t)
+		inst.settle(t)
 	}
 	send(time.Second, "first", july)
 	// After a restart the stored rows have to be looked up.
-	s.restart(t)
+	inst.restart(t)
 	send(0, "earlier", june)
-	s.restart(t)
+	inst.restart(t)
 	c.sendEvents(event("trace-create", 2*time.Second, obj{"id": "t", "userId": "ada", "timestamp": june}))
-	s.settle(t)
+	inst.settle(t)
 
 	for _, table := range []string{"traces", "observations", "scores"} {
 		c.wantRows("SELECT count() FROM "+table+" FINAL", "1")

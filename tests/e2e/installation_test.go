@@ -25,8 +25,8 @@ import (
 // patience is how long a test waits for something that must happen. It allows for a busy machine.
 const patience = 90 * time.Second
 
-// site is one installation under test.
-type site struct {
+// installation is one installation under test.
+type installation struct {
 	*testenv.Installation
 	// Exactly one of embedded and deployment is set.
 	embedded   *testenv.Embedded
@@ -38,55 +38,64 @@ type site struct {
 }
 
 // startUp starts an `up` of the test's own.
-func startUp(t testenv.TB, flags ...string) *site {
+func startUp(t testenv.TB, flags ...string) *installation {
 	t.Helper()
 	grpcAddr := testenv.FreeAddr(t)
 	up := testenv.Up(t, append([]string{"--grpc-listen", grpcAddr}, flags...)...)
-	return &site{Installation: &up.Installation, embedded: up, nodes: []*testenv.Node{up.Node}, apis: []*testenv.Node{up.Node}, grpcAddr: grpcAddr}
+	return &installation{
+		Installation: &up.Installation,
+		embedded:     up,
+		nodes:        []*testenv.Node{up.Node},
+		apis:         []*testenv.Node{up.Node},
+		grpcAddr:     grpcAddr,
+	}
 }
 
 // deploy migrates an installation of the test's own, which has no node yet.
-func deploy(t testenv.TB, servers testenv.Servers, env ...string) *site {
+func deploy(t testenv.TB, servers testenv.Servers, env ...string) *installation {
 	t.Helper()
 	d := testenv.Deploy(t, servers, env...)
-	return &site{Installation: &d.Installation, deployment: d}
+	return &installation{Installation: &d.Installation, deployment: d}
 }
 
 // serve adds a node to a deployment.
-func (s *site) serve(t testenv.TB, roles string, flags ...string) *testenv.Node {
+func (inst *installation) serve(t testenv.TB, roles string, flags ...string) *testenv.Node {
 	t.Helper()
 	isAPI := strings.Contains(roles, "api")
-	if isAPI && s.grpcAddr == "" {
-		s.grpcAddr = testenv.FreeAddr(t)
-		flags = append(flags, "--grpc-listen", s.grpcAddr)
+	if isAPI && inst.grpcAddr == "" {
+		inst.grpcAddr = testenv.FreeAddr(t)
+		flags = append(flags, "--grpc-listen", inst.grpcAddr)
 	}
-	node := s.deployment.Serve(t, roles, flags...)
-	if s.nodes = append(s.nodes, node); isAPI {
-		s.apis = append(s.apis, node)
+	node := inst.deployment.Serve(t, roles, flags...)
+	inst.nodes = append(inst.nodes, node)
+	if isAPI {
+		inst.apis = append(inst.apis, node)
 	}
 	return node
 }
 
-// cluster reaches the site's Kafka, until an `up` starts again.
-func (s *site) cluster(t *testing.T) *kafka.Cluster {
+// cluster reaches the installation's Kafka, until an `up` starts again.
+func (inst *installation) cluster(t *testing.T) *kafka.Cluster {
 	t.Helper()
 	var config kafka.Config
-	if s.embedded != nil {
-		state, _, err := s.embedded.Dir.Running()
+	if inst.embedded != nil {
+		state, _, err := inst.embedded.Dir.Running()
 		noError(t, err)
-		config = kafka.Config{Brokers: []string{state.KafkaAddress}, Prefix: "tracefold.", DialEmbedded: broker.Dialer(state.KafkaSecret)}
+		config = kafka.Config{
+			Brokers: []string{state.KafkaAddress}, Prefix: "tracefold.", DialEmbedded: broker.Dialer(state.KafkaSecret),
+		}
 	} else {
-		config = kafka.Config{Brokers: s.deployment.Kafka.Brokers, Prefix: s.deployment.Prefix}
+		config = kafka.Config{Brokers: inst.deployment.Kafka.Brokers, Prefix: inst.deployment.Prefix}
 	}
 	cluster, err := kafka.Open(config, slog.New(slog.DiscardHandler))
 	noError(t, err)
 	return cluster
 }
 
-// kafka returns the names of the site's topics and a client of its cluster.
-func (s *site) kafka(t *testing.T) (kafka.Names, *kgo.Client) {
+// kafka returns the names of the installation's topics and a client of its cluster.
+func (inst *installation) kafka(t *testing.T) (kafka.Names, *kgo.Client) {
 	t.Helper()
-	cluster := s.cluster(t)
+	cluster := inst.cluster(t)
 	client, err := cluster.Client()
 	noError(t, err)
 	t.Cleanup(client.Close)
@@ -94,11 +103,11 @@ func (s *site) kafka(t *testing.T) (kafka.Names, *kgo.Client) {
 }
 
 // records returns all that a topic holds now. The topic is named as in kafka.Names.Catalog.
-func (s *site) records(t *testing.T, topic func(kafka.Names) string) (records []*kgo.Record) {
+func (inst *installation) records(t *testing.T, topic func(kafka.Names) string) (records []*kgo.Record) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	names, client := s.kafka(t)
+	names, client := inst.kafka(t)
 	defer client.Close()
 	starts, err := kafka.Offsets(kadm.NewClient(client).ListStartOffsets(ctx, topic(names)))
 	noError(t, err)
@@ -108,7 +117,7 @@ func (s *site) records(t *testing.T, topic func(kafka.Names) string) (records []
 	for partition, end := range ends {
 		ranges[partition] = kafka.Range{From: starts[partition], To: end}
 	}
-	noError(t, s.cluster(t).Scan(ctx, topic(names), ranges, func(more []*kgo.Record) error {
+	noError(t, inst.cluster(t).Scan(ctx, topic(names), ranges, func(more []*kgo.Record) error {
 		records = append(records, more...)
 		return nil
 	}))
@@ -117,9 +126,9 @@ func (s *site) records(t *testing.T, topic func(kafka.Names) string) (records []
 
 // settle waits until every stage has committed all that was accepted before the call.
 // After it, a row that is absent will stay absent.
-func (s *site) settle(t *testing.T) {
+func (inst *installation) settle(t *testing.T) {
 	t.Helper()
-	names, client := s.kafka(t)
+	names, client := inst.kafka(t)
 	defer client.Close()
 	admin := kadm.NewClient(client)
 	var lanes []kafka.Stage
@@ -133,7 +142,8 @@ func (s *site) settle(t *testing.T) {
 			commits, err := kafka.Commits(t.Context(), admin, stage)
 			for partition, end := range ends {
 				if err == nil && max(commits[partition].Offset, 0) < end {
-					err = fmt.Errorf("%s is at %d of %d in partition %d", stage.Name, commits[partition].Offset, end, partition)
+					err = fmt.Errorf("%s is at %d of %d in partition %d",
+						stage.Name, commits[partition].Offset, end, partition)
 				}
 			}
 			return err
@@ -141,31 +151,32 @@ func (s *site) settle(t *testing.T) {
 	}
 }
 
-// objects returns the site's object store and the start of its keys.
-func (s *site) objects(t *testing.T) (store objstore.Store, prefix string) {
+// objects returns the installation's object store and the start of its keys.
+func (inst *installation) objects(t *testing.T) (store objstore.Store, prefix string) {
 	t.Helper()
 	var err error
-	if s.embedded != nil {
-		store, err = objstore.AttachDir(s.embedded.Dir.Objects())
+	if inst.embedded != nil {
+		store, err = objstore.AttachDir(inst.embedded.Dir.Objects())
 	} else {
-		store, err = objstore.OpenS3(t.Context(), s.deployment.S3.Config)
-		prefix = s.deployment.Prefix + "/"
+		store, err = objstore.OpenS3(t.Context(), inst.deployment.S3.Config)
+		prefix = inst.deployment.Prefix + "/"
 	}
 	noError(t, err)
 	return store, prefix
 }
 
-// store returns the site's corner of its bucket.
-func (s *site) store(t *testing.T) raw.Store {
+// store returns the installation's corner of its bucket.
+func (inst *installation) store(t *testing.T) raw.Store {
 	t.Helper()
-	objects, prefix := s.objects(t)
+	objects, prefix := inst.objects(t)
 	return raw.Store{Objects: objects, Prefix: prefix}
 }
 
-// metric sums, over the running nodes, the series of a name that have all the labels, each written as `stage="processor"`.
-func (s *site) metric(t *testing.T, name string, labels ...string) (sum float64) {
+// metric sums, over the running nodes, the series of a name that have all the labels,
+// each written as `stage="processor"`.
+func (inst *installation) metric(t *testing.T, name string, labels ...string) (sum float64) {
 	t.Helper()
-	for _, node := range s.nodes {
+	for _, node := range inst.nodes {
 		if !node.Exited() {
 			value, _ := nodeMetric(t, node, name, labels...)
 			sum += value
@@ -175,10 +186,10 @@ func (s *site) metric(t *testing.T, name string, labels ...string) (sum float64)
 }
 
 // awaitMetric waits until metric gives at least least.
-func (s *site) awaitMetric(t *testing.T, least float64, name string, labels ...string) {
+func (inst *installation) awaitMetric(t *testing.T, least float64, name string, labels ...string) {
 	t.Helper()
 	testenv.Eventually(t, patience, func() error {
-		if got := s.metric(t, name, labels...); got < least {
+		if got := inst.metric(t, name, labels...); got < least {
 			return fmt.Errorf("%s%s is %v, want at least %v", name, labels, got, least)
 		}
 		return nil
@@ -187,8 +198,9 @@ func (s *site) awaitMetric(t *testing.T, least float64, name string, labels ...s
 
 func nodeMetric(t *testing.T, node *testenv.Node, name string, labels ...string) (sum float64, found bool) {
 	t.Helper()
+	page := fetch(t, http.MethodGet, node.AdminURL+"/metrics", nil).expect(http.StatusOK).body
 lines:
-	for line := range strings.Lines(string(fetch(t, http.MethodGet, node.AdminURL+"/metrics", nil).expect(http.StatusOK).body)) {
+	for line := range strings.Lines(string(page)) {
 		if !strings.HasPrefix(line, name+"{") && !strings.HasPrefix(line, name+" ") {
 			continue
 		}
@@ -199,7 +211,8 @@ lines:
 		}
 		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
 		noError(t, err)
-		sum, found = sum+value, true
+		sum += value
+		found = true
 	}
 	return sum, found
 }
