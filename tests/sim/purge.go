@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,11 +146,14 @@ func (q letterQueue) List(ctx context.Context, _ deadletter.Filter) ([]deadlette
 	return read(ctx, q.process, kafkaStore, "list dead letters", q.world.letters)
 }
 
-func (q letterQueue) Discard(ctx context.Context, filter deadletter.Filter) (deadletter.Outcome, error) {
+func (q letterQueue) Erase(ctx context.Context, ids []int64) error {
+	if len(ids) == 0 {
+		return nil
+	}
 	w := q.world
-	return deadletter.Outcome{}, q.write(ctx, kafkaStore, "discard dead letters", func() {
+	return q.write(ctx, kafkaStore, "erase dead letters", func() {
 		for _, letter := range w.letters() {
-			if !slices.Contains(filter.IDs, letter.ID) {
+			if !slices.Contains(ids, letter.ID) {
 				continue
 			}
 			w.discarded[letter.ID] = true
@@ -215,8 +219,32 @@ func (db purgeTables) rowsOf(tables ...string) func() table {
 	}
 }
 
-func (db purgeTables) TracesOfUsers(ctx context.Context, users []entity.Key) ([]purge.Match, error) {
-	rows := db.rowsOf(row.Traces, row.EventsFull, row.EventsCore)
+// oldestOfEachUser returns, for each user, the oldest rows of up to limit different traces and sessions.
+func oldestOfEachUser(rows table, limit int) table {
+	slices.SortStableFunc(rows, func(a, b *storedRow) int {
+		return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.trace, b.trace))
+	})
+	seen := map[[4]string]bool{}
+	counts := map[[2]string]int{}
+	return rows.where(func(s *storedRow) bool {
+		user := [2]string{s.project, s.userID}
+		match := [4]string{s.project, s.userID, s.trace, s.sessionID}
+		if seen[match] || counts[user] == limit {
+			return false
+		}
+		seen[match] = true
+		counts[user]++
+		return true
+	})
+}
+
+func (db purgeTables) TracesOfUsers(ctx context.Context, users []entity.Key, limit int) ([]purge.Match, error) {
+	rows := func() (oldest table) {
+		for _, name := range []string{row.Traces, row.EventsFull, row.EventsCore} {
+			oldest = append(oldest, oldestOfEachUser(db.world.tables[name].visible(), limit)...)
+		}
+		return oldest
+	}
 	return db.matches(ctx, "match users", users, rows, func(s *storedRow) (string, purge.Match) {
 		return s.userID, purge.Match{ID: s.trace, SessionID: s.sessionID, Time: s.created}
 	})
@@ -241,6 +269,20 @@ func (db purgeTables) MembersOfTraces(ctx context.Context, kind string, traces [
 	rows := func() table { return db.world.tables[entity.Key{Kind: kind}.Table()].final() }
 	return db.matches(ctx, "match each "+kind, traces, rows, func(s *storedRow) (string, purge.Match) {
 		return s.trace, purge.Match{ID: s.id, Time: max(s.created, s.version)}
+	})
+}
+
+func (db purgeTables) ExpiredMembers(
+	ctx context.Context, kind string, cuts map[string]row.Time,
+) ([]purge.Match, error) {
+	return query(ctx, db.clickHouse, "match each expired "+kind, len(cuts), func() (found []purge.Match) {
+		for _, s := range db.world.tables[entity.Key{Kind: kind}.Table()].final() {
+			if isExpired(s, cuts) && s.version > max(cuts[s.project], s.created) {
+				project := entity.Key{ProjectID: s.project, Kind: avro.KindProject}
+				found = append(found, purge.Match{From: project, ID: s.id, Time: s.version})
+			}
+		}
+		return found
 	})
 }
 
@@ -347,6 +389,13 @@ func (db purgeTables) Rewrite(ctx context.Context, name string, _ []string) erro
 
 // OldParts finds none, because a rewrite in memory leaves no files.
 func (db purgeTables) OldParts(context.Context) ([]string, error) { return nil, nil }
+
+// IDs gives the tables' names, because no table is ever dropped.
+func (db purgeTables) IDs(ctx context.Context) ([]string, error) {
+	return read(ctx, db.process, clickHouseStore, "read the tables' ids", func() []string {
+		return slices.Clone(tableNames)
+	})
+}
 
 func (db purgeTables) Unavailable(_ context.Context, err error) bool {
 	return errors.Is(err, errInjected)
