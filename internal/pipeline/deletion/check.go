@@ -120,6 +120,9 @@ func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, er
 	var subjects []Subject
 	// writeOf gives the index of each subject's write.
 	var writeOf []int
+	// A write of an observation also leads to rows that only its trace's id finds: a span in the events tables, and a
+	// summary among the trace's members. So the new request must name that trace too, if it is deleted.
+	var traces []Trace
 	for i, write := range writes {
 		for j := range write.Summaries {
 			summary := &write.Summaries[j]
@@ -131,14 +134,17 @@ func (s *Service) DeletedWrites(ctx context.Context, writes []Write) ([]bool, er
 			deleted[i] = s.rowExpired(key.ProjectID, summary.Time, cmp.Or(write.Created, subject.State.Created))
 			subjects = append(subjects, subject)
 			writeOf = append(writeOf, i)
+			if key.Kind == avro.KindObservation && subject.State.TraceID != "" {
+				traces = append(traces, Trace{ProjectID: key.ProjectID, ID: subject.State.TraceID})
+			}
 		}
 	}
-	results, err := s.CheckAndRequeue(ctx, subjects)
+	results, err := s.CheckAndRequeue(ctx, append(subjects, subjectsOfTraces(traces)...))
 	if err != nil {
 		return nil, err
 	}
-	for i, result := range results {
-		if result.Gone {
+	for i := range subjects {
+		if results[i].Gone {
 			deleted[writeOf[i]] = true
 		}
 	}

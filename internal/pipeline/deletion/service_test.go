@@ -20,6 +20,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -248,5 +249,39 @@ func TestLateEventsMakeOneRequestForEachProject(t *testing.T) {
 	}
 	if want := []string{"b 1 false", "a 1 true"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestALateWriteOfAnObservationHasItsDeletedTraceRemovedAgain(t *testing.T) {
+	ctx := t.Context()
+	s := startService(t, new(objstore.Memory), memoryMarkers{})
+	_, err := s.DeleteTraces(ctx, "p", "gone")
+	mustSucceed(t, err)
+	writeIn := func(traceID string) Write {
+		var state entity.MergedSummary
+		state.TraceID = traceID
+		state.Created = Now()
+		state.Newest = state.Created
+		summary := row.Summary{ProjectID: "p", Kind: avro.KindObservation, ID: "in " + traceID}
+		summary.Data = entity.MergedSummaries.Append(nil, &state)
+		return Write{Write: &avro.Write{Summaries: []row.Summary{summary}}}
+	}
+	deleted, err := s.DeletedWrites(ctx, []Write{writeIn("stays"), writeIn("gone")})
+	mustSucceed(t, err)
+	if !slices.Equal(deleted, []bool{false, true}) {
+		t.Errorf("deleted is %v", deleted)
+	}
+
+	var got []string
+	inbox, _ := requestsIn(t, s.Journal(), Inbox)
+	for _, request := range inbox {
+		for _, target := range request.Targets {
+			if request.Origin == OriginLate {
+				got = append(got, target.Kind+" "+target.ID)
+			}
+		}
+	}
+	if want := []string{"observation in gone", "trace gone"}; !slices.Equal(got, want) {
+		t.Errorf("the new request names %q, want %q", got, want)
 	}
 }
