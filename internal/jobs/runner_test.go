@@ -115,7 +115,8 @@ func TestRepeatPausesAndReportsFailures(t *testing.T) {
 				return ctx.Err()
 			}
 			var failures failureLog
-			Repeat(ctx, &failures, Step{Action: "sweep", Interval: time.Second, FailurePause: c.failurePause, Do: attempt})
+			step := Step{Action: "sweep", Interval: time.Second, FailurePause: c.failurePause, Do: attempt}
+			Repeat(ctx, &failures, step)
 
 			if !slices.Equal(seconds, c.wantSeconds) {
 				t.Errorf("the attempts came after %v seconds, want %v", seconds, c.wantSeconds)

@@ -26,6 +26,7 @@ type faultRates struct {
 
 func (w *world) drawFaultRates() faultRates {
 	rate := func(high float64) float64 { return pick(w.scheduler, 0, high/4, high) }
+	sluggishRoles := []string{"", clientRole, kafka.Processor, kafka.Processor, kafka.Writer(""), kafka.Propagation}
 	return faultRates{
 		slow:     rate(0.2),
 		stall:    rate(0.02),
@@ -34,7 +35,7 @@ func (w *world) drawFaultRates() faultRates {
 		crash:    rate(0.04),
 		freeze:   rate(0.06),
 		overtake: rate(1),
-		sluggish: pick(w.scheduler, "", clientRole, kafka.Processor, kafka.Processor, kafka.Writer(""), kafka.Propagation),
+		sluggish: pick(w.scheduler, sluggishRoles...),
 	}
 }
 
@@ -128,7 +129,7 @@ func (w *world) answer(calls []*call) {
 // crash kills a process, and has another take its place. It reports whether it has.
 func (w *world) crash(p *process) bool {
 	// A writer or a propagator that stores rows after it has lost its partition must live to report that.
-	// docs/guarantees.md states this limit.
+	// docs/reference/guarantees.md states this limit.
 	if p.restart == nil || p.dead() || (p.member != nil && p.member.hasLateWork()) {
 		return false
 	}

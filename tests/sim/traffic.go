@@ -207,7 +207,9 @@ func (w *world) producePointer(topic string, pointer *avro.Pointer) {
 
 // produce has a record reach Kafka after a delay of its own, since each may come from another API process.
 func (w *world) produce(record *kgo.Record) {
-	w.asClient(w.latency(clientRole, true), func() { w.appendRecord(clientRole, w.broker.partitionFor(record), record) })
+	w.asClient(w.latency(clientRole, true), func() {
+		w.appendRecord(clientRole, w.broker.partitionFor(record), record)
+	})
 }
 
 type object = map[string]any

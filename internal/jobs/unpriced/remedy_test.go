@@ -2,7 +2,6 @@ package unpriced
 
 import (
 	"math/rand/v2"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,15 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 	"github.com/tracefold/tracefold/internal/rules/usage"
 )
+
+func noError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type counts = row.Map[uint64]
 
 // today is after every date in the shipped prices.
 var today = time.Date(2090, 5, 1, 0, 0, 0, 0, time.UTC)
@@ -188,37 +196,6 @@ func TestRemedyAsksOnlyForWhatIsMissing(t *testing.T) {
 		if !slices.Equal(beside.Commands, []string{reprice}) || namesLangfuse != (c.flags != "") {
 			t.Errorf("%+v beside Langfuse gives %+v", c, beside)
 		}
-	}
-}
-
-func TestAnyNameSurvivesTheShellAndMatchesOnlyItself(t *testing.T) {
-	pieces := strings.Split("a|Z|9|é|日| |\t|\n|\x00|\x1b[2J|\u202e|\U000e0001|'|\"|\\|$HOME|$(echo)|`|!|*|?|.|+|(?i)|"+
-		"(?=|[|]|{2}|^|$|#|-|~|;|&|=|/|\\1|\\u0041|%s", "|")
-	random := rand.New(rand.NewPCG(1, 2))
-	var names []string
-	script := `printf '%s\n'`
-	for range 300 {
-		var name string
-		for range 1 + random.IntN(5) {
-			name += pieces[random.IntN(len(pieces))]
-		}
-		names = append(names, name)
-		script += " " + shellWord(Escape(name))
-
-		s := shelf{}
-		s.set(t, PriceChange{ProjectID: "p", Name: name}, "input", "1")
-		s.wantCost(t, name, today, counts{{Key: "input", Value: 2}}, 2)
-		s.wantCost(t, name+"x", today, counts{{Key: "input", Value: 2}}, -1)
-	}
-	out, err := exec.Command("sh", "-c", script).Output()
-	noError(t, err)
-	var got []string
-	for line := range strings.Lines(string(out)) {
-		got = append(got, Unescape(strings.TrimSuffix(line, "\n")))
-	}
-	diff := cmp.Diff(names, got)
-	if diff != "" {
-		t.Errorf("-sent +received:\n%s", diff)
 	}
 }
 

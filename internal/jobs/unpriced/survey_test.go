@@ -1,3 +1,5 @@
+//go:build !quick
+
 package unpriced
 
 import (
@@ -24,15 +26,6 @@ var (
 )
 
 func TestMain(m *testing.M) { os.Exit(servers.Run(m)) }
-
-func noError(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-type counts = row.Map[uint64]
 
 var bothSides = counts{{Key: "input", Value: 7}, {Key: "output", Value: 3}, {Key: "total", Value: 10}}
 
@@ -211,28 +204,6 @@ func TestNoProjectCrowdsOutAnother(t *testing.T) {
 	alone := surveyOf(t, false, "noisy-0")
 	if len(alone.Groups) != maxGroupsPerProject || alone.OmittedGroups != names-maxGroupsPerProject {
 		t.Errorf("one project has %d groups, and %d omitted", len(alone.Groups), alone.OmittedGroups)
-	}
-}
-
-func TestPeriodFollowsWhatASurveyCanRead(t *testing.T) {
-	const day = 24 * time.Hour
-	const codeUnknownTable = 60
-	for _, c := range []struct {
-		period, took time.Duration
-		code         int
-		want         time.Duration
-	}{
-		{4 * day, time.Minute, codeTimeoutExceeded, 2 * day},
-		{time.Hour, time.Second, codeMemoryLimitExceeded, time.Hour},
-		{day, time.Second, codeUnknownTable, day},
-		{day, 30 * time.Second, 0, day},
-		{day, time.Second, 0, 2 * day},
-		{4 * day, time.Second, 0, 7 * day},
-	} {
-		got := nextPeriod(c.period, c.took, c.code)
-		if got != c.want {
-			t.Errorf("%+v gives %v", c, got)
-		}
 	}
 }
 

@@ -1,3 +1,5 @@
+//go:build !quick
+
 package postgres_test
 
 import (
@@ -122,12 +124,13 @@ func TestWhichKeysMayIngest(t *testing.T) {
 	f := attach(t, testenv.Salt)
 	for change, want := range map[string]error{
 		"UPDATE api_keys SET last_used_at = now(), expires_at = now() + '1 hour' WHERE project_id = $1": nil,
-		"UPDATE api_keys SET expires_at = 'yesterday' WHERE project_id = $1":                            catalog.ErrBadKey,
-		"UPDATE api_keys SET scope = 'ORGANIZATION' WHERE project_id = $1":                              catalog.ErrBadKey,
-		"UPDATE api_keys SET is_in_app_agent_key = true WHERE project_id = $1":                          catalog.ErrBadKey,
-		"DELETE FROM api_keys WHERE project_id = $1":                                                    catalog.ErrBadKey,
-		"UPDATE projects SET deleted_at = now() WHERE id = $1":                                          catalog.ErrBadKey,
-		"UPDATE organizations SET " + blocked + " WHERE id = $1":                                        catalog.ErrBlocked,
+
+		"UPDATE api_keys SET expires_at = 'yesterday' WHERE project_id = $1":   catalog.ErrBadKey,
+		"UPDATE api_keys SET scope = 'ORGANIZATION' WHERE project_id = $1":     catalog.ErrBadKey,
+		"UPDATE api_keys SET is_in_app_agent_key = true WHERE project_id = $1": catalog.ErrBadKey,
+		"DELETE FROM api_keys WHERE project_id = $1":                           catalog.ErrBadKey,
+		"UPDATE projects SET deleted_at = now() WHERE id = $1":                 catalog.ErrBadKey,
+		"UPDATE organizations SET " + blocked + " WHERE id = $1":               catalog.ErrBlocked,
 	} {
 		p := f.db.NewProject(t)
 		f.want("a key that was just made", pair(p), nil)
