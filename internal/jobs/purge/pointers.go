@@ -105,6 +105,9 @@ func (c *checker) mustRead(subject *deletion.Subject, pointer candidate) bool {
 	if !hasSummary(subject) {
 		return true
 	}
+	if !pointer.applied && subject.MayJoinTrace() {
+		return true
+	}
 	// A trace's row keeps only its last user id once ClickHouse has merged its versions.
 	return c.deletesUsers[subject.ProjectID] && (!pointer.applied || subject.Kind == avro.KindTrace)
 }

@@ -140,6 +140,26 @@ func TestWhichEventsErasureReads(t *testing.T) {
 	}
 }
 
+func TestErasureReadsQueuedEventsThatMayNameATraceForTheFirstTime(t *testing.T) {
+	for name, test := range map[string]struct {
+		kind, traceID string
+		applied, want bool
+	}{
+		"an observation without a trace": {kind: avro.KindObservation, traceID: "own", want: true},
+		"a score without a trace":        {kind: avro.KindScore, want: true},
+		"an observation in a trace":      {kind: avro.KindObservation, traceID: "trace"},
+		"an event that has been applied": {kind: avro.KindObservation, traceID: "own", applied: true},
+	} {
+		subject := deletion.Subject{
+			Key:   entity.Key{ProjectID: "p", Kind: test.kind, ID: "own"},
+			State: entity.DeletionInfo{TraceID: test.traceID, Newest: 1},
+		}
+		if new(checker).mustRead(&subject, candidate{applied: test.applied}) != test.want {
+			t.Errorf("%s: mustRead is not %v", name, test.want)
+		}
+	}
+}
+
 func TestLeftovers(t *testing.T) {
 	at := func(start, committed, end int64) positions {
 		return positions{"writer": {0: {Start: start, Committed: committed, End: end}}}

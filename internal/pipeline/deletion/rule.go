@@ -44,6 +44,12 @@ func (r *Result) Drops(delivery entity.Delivery) bool {
 
 func (s *Subject) isTrace() bool { return slices.Contains(entity.TraceKinds, s.Kind) }
 
+// MayJoinTrace reports whether the subject is an observation or a score whose state names no trace yet. Either stays in
+// the first trace that it names. Until it names one, an observation's own id serves.
+func (s *Subject) MayJoinTrace() bool {
+	return !s.isTrace() && (s.State.TraceID == "" || s.State.TraceID == s.ID)
+}
+
 func (s *Subject) key(kind, id string) entity.Key {
 	return entity.Key{ProjectID: s.ProjectID, Kind: kind, ID: id}
 }
@@ -168,8 +174,7 @@ func memberThrough(subject *Subject, found deletedThrough) row.Time {
 	traceDeleted := func(traceID string) bool { return found[subject.key(avro.KindTrace, traceID)] > 0 }
 	state := subject.State
 	live := state.Newest > 0 && state.Created > through
-	// An entity stays in the first trace that it names. Until it names one, an observation's own id serves.
-	inLiveTrace := live && state.TraceID != "" && state.TraceID != subject.ID
+	inLiveTrace := live && !subject.MayJoinTrace()
 	if live && traceDeleted(state.TraceID) {
 		through = EndOf(state.Newest)
 		inLiveTrace = false
