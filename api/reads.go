@@ -1,31 +1,22 @@
 package api
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/tracefold/tracefold/api/query"
-	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 )
 
 // reads serves the read API, whose answers package query makes.
 type reads struct {
 	service *query.Service
-	// checkReadable fails while a project's deleted rows may be back in the tables.
-	checkReadable func(ctx context.Context, projectID string) error
 	// answers is the budget of answers that wait for slow clients. They must take no room from requests with events.
 	answers *budget
 }
 
-func newReads(service *query.Service, deletions *deletion.Service) reads {
-	return reads{
-		service:       service,
-		checkReadable: deletions.CheckReadable,
-		answers:       newBudget(4 * service.Limits.AnswerBytes),
-	}
+func newReads(service *query.Service) reads {
+	return reads{service: service, answers: newBudget(4 * service.Limits.AnswerBytes)}
 }
 
 func (r reads) answer(route query.Route) handler {
@@ -34,9 +25,6 @@ func (r reads) answer(route query.Route) handler {
 		if err != nil {
 			// To skip a broken filter would widen the answer without a sign.
 			return refuse(http.StatusBadRequest, "The parameters are not percent-encoded: %v", err)
-		}
-		if err := r.checkReadable(c.ctx, c.project.ID); err != nil {
-			return refuse(http.StatusServiceUnavailable, "Try again soon: %v", err).retryIn(5 * time.Second)
 		}
 		question := query.Question{ProjectID: c.project.ID, ID: c.pathID(), Values: values}
 		answer, err := r.service.Answer(c.ctx, route, question)

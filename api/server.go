@@ -146,7 +146,7 @@ func (s *Server) addIngestionRoutes(public *gin.RouterGroup) {
 }
 
 func (s *Server) addReadRoutes(public *gin.RouterGroup) {
-	reads := newReads(s.config.Reads, s.config.Deletions)
+	reads := newReads(s.config.Reads)
 	for path, route := range query.Routes {
 		public.GET(path, s.gate.route(reads.answer(route)))
 	}

@@ -47,8 +47,10 @@ type Config struct {
 	Prices     func() *pricing.Book
 	// StoredIDs returns user or session ids together with the pseudonyms that masking gives them. It may be nil.
 	StoredIDs func(projectID string, ids ...string) []string
-	Metrics   prometheus.Registerer
-	Limits    Limits
+	// CheckReadable fails while a project's deleted rows may be back in the tables. It may be nil.
+	CheckReadable func(ctx context.Context, projectID string) error
+	Metrics       prometheus.Registerer
+	Limits        Limits
 	// NoEvents says that the write mode leaves the events tables empty.
 	NoEvents bool
 }
@@ -121,6 +123,11 @@ var errTooManyReads = refuse(http.StatusTooManyRequests,
 
 // Answer returns the JSON that answers a question.
 func (s *Service) Answer(ctx context.Context, route Route, q Question) ([]byte, error) {
+	if s.CheckReadable != nil {
+		if err := s.CheckReadable(ctx, q.ProjectID); err != nil {
+			return nil, refuse(http.StatusServiceUnavailable, "Try again soon: %v", err)
+		}
+	}
 	projectSlots, _ := s.projectSlots.LoadOrStore(q.ProjectID, semaphore.NewWeighted(maxProjectReads))
 	waiting, stopWaiting := context.WithTimeout(ctx, slotWait)
 	defer stopWaiting()

@@ -132,11 +132,11 @@ func (n *node) startShared() (err error) {
 		Kafka: n.kafka, Admin: kafkaAdmin, ClickHouse: n.clickhouse, Raw: n.raw, Catalog: n.catalog, Log: n.Log,
 		Retention: n.RawRetention,
 	}
+	n.deletions = deletion.New(n.catalog, n.raw, deletion.MarkersIn(n.clickhouse))
 	n.reads = query.New(query.Config{
 		ClickHouse: n.clickhouse, Prices: n.catalog.Prices, StoredIDs: n.catalog.StoredIDs,
-		Metrics: n.metrics, NoEvents: n.legacyMode(), Limits: n.ReadLimits,
+		Metrics: n.metrics, NoEvents: n.legacyMode(), Limits: n.ReadLimits, CheckReadable: n.deletions.CheckReadable,
 	})
-	n.deletions = deletion.New(n.catalog, n.raw, deletion.MarkersIn(n.clickhouse))
 
 	n.metrics.MustRegister(
 		meter,

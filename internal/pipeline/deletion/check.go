@@ -109,6 +109,8 @@ func OwnerOf(anyRow any) Owner {
 		return Owner{UserID: text(typed.UserID), SessionID: text(typed.SessionID), Created: typed.CreatedAt}
 	case *row.Score:
 		return Owner{SessionID: text(typed.SessionID), Created: typed.CreatedAt}
+	case *row.RunItem:
+		return Owner{Created: typed.CreatedAt}
 	default:
 		return Owner{}
 	}
