@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/chunk"
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
@@ -23,11 +24,13 @@ import (
 const pointersAtOnce = 20_000
 
 // blankEvents overwrites the deleted ranges of the projects' raw objects. A pass that has found more to delete is
-// followed by another, because it may have passed over that entity's other events.
-func (r *round) blankEvents(ctx context.Context) error {
+// followed by another, because it may have passed over that entity's other events. expired is what deleteHours
+// was given.
+func (r *round) blankEvents(ctx context.Context, expired map[string]row.Time) error {
 	for range maxPasses {
 		pass := &eventsPass{
 			checker:    r.newChecker(),
+			expired:    expired,
 			seed:       maphash.MakeSeed(),
 			covered:    map[uint64]raw.Coverage{},
 			unsearched: map[string]int64{},
@@ -44,6 +47,8 @@ func (r *round) blankEvents(ctx context.Context) error {
 // or because they have been lost.
 type eventsPass struct {
 	*checker
+	// expired is the moment through which each project's objects have been deleted by whole hours.
+	expired map[string]row.Time
 	// covered is filed by a hash of the object's key, which is made with seed.
 	covered map[uint64]raw.Coverage
 	seed    maphash.Seed
@@ -176,7 +181,7 @@ func (e *eventsPass) gather(ctx context.Context, pointer candidate) error {
 // wentWithItsHour reports whether deleteHours has deleted the pointer's object.
 func (e *eventsPass) wentWithItsHour(pointer *avro.Pointer) bool {
 	folder := e.Raw.Folder(raw.Events)
-	firstKept := folder + (e.Expired(pointer.ProjectID) + 1).Std().UTC().Format(raw.HourLayout)
+	firstKept := folder + (e.expired[pointer.ProjectID] + 1).Std().UTC().Format(raw.HourLayout)
 	return folderOf(pointer.Object) == pointer.ProjectID && pointer.Object > folder && pointer.Object < firstKept
 }
 

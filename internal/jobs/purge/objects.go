@@ -25,10 +25,16 @@ func (r *round) eraseObjects(ctx context.Context) error {
 	if err := r.removeProjects(ctx); err != nil {
 		return err
 	}
-	if err := r.deleteHours(ctx); err != nil {
+	// What has expired may change at any moment. Both steps must go by one value, or each would leave some objects to
+	// the other.
+	expired := map[string]row.Time{}
+	for _, t := range r.tasks {
+		expired[t.ProjectID] = r.Expired(t.ProjectID)
+	}
+	if err := r.deleteHours(ctx, expired); err != nil {
 		return err
 	}
-	if err := r.blankEvents(ctx); err != nil {
+	if err := r.blankEvents(ctx, expired); err != nil {
 		return err
 	}
 	return r.eachOwnKey(ctx, raw.Rows, func(key string) error { return r.blankChange(ctx, key) })
@@ -95,14 +101,13 @@ func folderOf(key string) string { return path.Base(path.Dir(key)) }
 func afterAllObjects() time.Time { return time.Now().Add(2 * time.Hour) }
 
 // deleteHours deletes the raw objects and snapshots of deleted projects, and those of the days that have expired.
-func (r *round) deleteHours(ctx context.Context) error {
+func (r *round) deleteHours(ctx context.Context, expired map[string]row.Time) error {
 	deleteAll := func(keys []string) error { return r.Raw.Objects.Delete(ctx, keys...) }
 	return r.eachProject(func(projectID string) error {
-		expired := r.Expired(projectID)
-		if expired < 0 {
+		if expired[projectID] < 0 {
 			return nil
 		}
-		through := min(expired, row.TimeOf(afterAllObjects())).Std()
+		through := min(expired[projectID], row.TimeOf(afterAllObjects())).Std()
 		return errors.Join(
 			r.eachHour(ctx, raw.Events, projectID, through, deleteAll),
 			r.eachHour(ctx, raw.Snapshots, projectID, through, deleteAll),

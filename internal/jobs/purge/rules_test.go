@@ -9,6 +9,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
@@ -156,6 +157,31 @@ func TestErasureReadsQueuedEventsThatMayNameATraceForTheFirstTime(t *testing.T) 
 		}
 		if new(checker).mustRead(&subject, candidate{applied: test.applied}) != test.want {
 			t.Errorf("%s: mustRead is not %v", name, test.want)
+		}
+	}
+}
+
+func TestErasurePassesOverOnlyTheHoursThatItHasDeleted(t *testing.T) {
+	arrival := time.Date(2030, 1, 2, 12, 30, 0, 0, time.UTC)
+	midnight := row.TimeOf(arrival.Truncate(24 * time.Hour))
+	var store raw.Store
+	pointer := &avro.Pointer{ProjectID: "p", Object: store.NewObject(raw.Events, "p", arrival).Key}
+	purger := &Purger{Config: Config{Service: deletion.New(nil, store, nil)}}
+	for name, test := range map[string]struct {
+		expired row.Time
+		want    bool
+	}{
+		"nothing had expired":        {-1, false},
+		"the day before had expired": {midnight - 1, false},
+		"its day had expired":        {row.TimeOf(midnight.Std().Add(24*time.Hour)) - 1, true},
+		"its project was deleted":    {deletion.Forever, true},
+	} {
+		pass := eventsPass{
+			checker: &checker{round: &round{Purger: purger}},
+			expired: map[string]row.Time{"p": test.expired},
+		}
+		if pass.wentWithItsHour(pointer) != test.want {
+			t.Errorf("%s: wentWithItsHour is not %v", name, test.want)
 		}
 	}
 }
