@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
@@ -51,8 +52,8 @@ func useCompressors() {
 	}
 }
 
-func runSchedule(t *testing.T, seed uint64, planted plant) (outcome result) {
-	synctest.Test(t, func(*testing.T) { outcome = simulate(seed, planted) })
+func runSchedule(t *testing.T, chosen setup) (outcome result) {
+	synctest.Test(t, func(*testing.T) { outcome = simulate(chosen) })
 	return outcome
 }
 
@@ -94,7 +95,7 @@ func TestSchedules(t *testing.T) {
 	var ran, steps atomic.Int64
 	began := time.Now()
 	eachSeed(t, countOf(1000, 100), func(t *testing.T, seed uint64) bool {
-		outcome := runSchedule(t, seed, noPlant)
+		outcome := runSchedule(t, setup{seed: seed})
 		ran.Add(1)
 		steps.Add(int64(outcome.steps))
 		if *schedules == 1 {
@@ -120,8 +121,8 @@ func lastLines(text string, count int) string {
 
 func TestASeedRepeatsItsSchedule(t *testing.T) {
 	eachSeed(t, countOf(50, 10), func(t *testing.T, seed uint64) bool {
-		first := strings.Split(runSchedule(t, seed, noPlant).trace(), "\n")
-		second := strings.Split(runSchedule(t, seed, noPlant).trace(), "\n")
+		first := strings.Split(runSchedule(t, setup{seed: seed}).trace(), "\n")
+		second := strings.Split(runSchedule(t, setup{seed: seed}).trace(), "\n")
 		for i := range min(len(first), len(second)) {
 			if first[i] != second[i] {
 				t.Errorf("seed %d: after\n%s\none run has\n%s\nand the other\n%s",
@@ -134,27 +135,36 @@ func TestASeedRepeatsItsSchedule(t *testing.T) {
 }
 
 func TestPlantedFaultsAreFound(t *testing.T) {
+	slowWriters := &faultRates{overtake: 1, sluggish: kafka.Writer("")}
+	slowProcessors := &faultRates{stall: 0.02, overtake: 1, sluggish: kafka.Processor}
+	zombies := &faultRates{freeze: 0.06, sluggish: kafka.Processor}
 	tests := []struct {
 		planted plant
 		breaks  []invariant
+		// revealing are rates under which the fault shows in few schedules. Only a short run is given them.
+		revealing *faultRates
 	}{
-		{deletionCheckedOnce, []invariant{deletedStaysGone}},
-		{lastCheckTooEarly, []invariant{deletedStaysGone}},
-		{fenceIgnored, []invariant{rowsFollowEvents, oneLiveRow}},
-		{commitBeforeStore, []invariant{commitLast}},
-		{lossUnreported, []invariant{deletedStaysGone, oneLiveRow}},
+		{deletionCheckedOnce, []invariant{deletedStaysGone}, slowProcessors},
+		{lastCheckTooEarly, []invariant{deletedStaysGone}, slowWriters},
+		{fenceIgnored, []invariant{rowsFollowEvents, oneLiveRow}, zombies},
+		{commitBeforeStore, []invariant{commitLast}, nil},
+		{lossUnreported, []invariant{deletedStaysGone, oneLiveRow}, nil},
 	}
 	for _, test := range tests {
-		planted := test.planted
-		t.Run(string(planted), func(t *testing.T) {
+		t.Run(string(test.planted), func(t *testing.T) {
+			chosen := setup{plant: test.planted}
+			if testing.Short() {
+				chosen.rates = test.revealing
+			}
 			for i := range 2000 {
-				seed := *firstSeed + uint64(i)
-				found := runSchedule(t, seed, planted).violation
+				chosen.seed = *firstSeed + uint64(i)
+				found := runSchedule(t, chosen).violation
 				if found == nil || !slices.Contains(test.breaks, found.invariant) {
 					continue
 				}
-				t.Logf("found in schedule %d, with seed %d: %s", i+1, seed, found)
-				if unplanted := runSchedule(t, seed, noPlant).violation; unplanted != nil {
+				t.Logf("found in schedule %d, with seed %d: %s", i+1, chosen.seed, found)
+				chosen.plant = noPlant
+				if unplanted := runSchedule(t, chosen).violation; unplanted != nil {
 					t.Errorf("that schedule fails without the fault too: %s", unplanted)
 				}
 				return

@@ -73,11 +73,19 @@ type result struct {
 	steps int
 }
 
+// setup is what a test chooses of a schedule.
+type setup struct {
+	seed  uint64
+	plant plant
+	// rates, if set, take the place of those that the schedule draws.
+	rates *faultRates
+}
+
 // simulate runs one schedule. It must be called in a synctest bubble.
-func simulate(seed uint64, planted plant) result {
+func simulate(chosen setup) result {
 	// The clock starts at midnight on the first of a month, and some events are dated a day earlier.
 	time.Sleep(14*24*time.Hour + 12*time.Hour)
-	w := newWorld(seed, planted)
+	w := newWorld(chosen)
 	w.startRoles()
 	w.startClients()
 	if !w.calm {
@@ -107,10 +115,10 @@ func simulate(seed uint64, planted plant) result {
 	return result{violation: w.violation, trace: w.formatTrace, steps: steps}
 }
 
-func newWorld(seed uint64, planted plant) *world {
+func newWorld(chosen setup) *world {
 	w := &world{
-		scheduler:  newScheduler(seed),
-		plant:      planted,
+		scheduler:  newScheduler(chosen.seed),
+		plant:      chosen.plant,
 		linger:     map[string]time.Duration{},
 		lives:      map[string]int{},
 		idNumbers:  map[string]int{},
@@ -127,10 +135,10 @@ func newWorld(seed uint64, planted plant) *world {
 	// An erasure removes rows too. It must not hide, in every schedule, the rows that the last check has left.
 	w.eraseAfter = pick(w.scheduler, 24*time.Hour, 24*time.Hour, w.upTo(trafficTime))
 	if !w.calm {
-		w.rates = w.drawFaultRates()
+		w.rates = *cmp.Or(chosen.rates, new(w.drawFaultRates()))
 	}
 	w.note("", fmt.Sprintf("seed %d, beside Langfuse %v, erase after %v, faults %+v",
-		seed, w.besideLangfuse, w.eraseAfter, w.rates))
+		chosen.seed, w.besideLangfuse, w.eraseAfter, w.rates))
 
 	for _, topic := range names.Topics() {
 		w.broker.grow(topic, 1)
