@@ -70,7 +70,7 @@ func (w *world) violate(broken invariant, format string, arguments ...any) {
 func (s *storedRow) traceID() rowID { return rowID{project: s.project, id: s.trace} }
 
 // covers reports whether a deletion takes a row, by what the row itself says.
-func (m *model) covers(d *deleted, s *storedRow) bool {
+func (w *world) covers(d *deleted, s *storedRow) bool {
 	switch {
 	case d.project != s.project || s.tombstone:
 		return false
@@ -82,10 +82,25 @@ func (m *model) covers(d *deleted, s *storedRow) bool {
 		namedUser := func(sent *delivery) bool {
 			return sent.trace.id == s.trace && sent.produced && sent.pointer.Arrival <= d.at && d.names(sent)
 		}
-		return s.userID == d.id && s.created <= d.at && slices.ContainsFunc(m.deliveries, namedUser)
+		isUsers := s.userID == d.id && s.created <= d.at && slices.ContainsFunc(w.deliveries, namedUser)
+		return isUsers && !w.waitsForItsTrace(d, s)
 	default:
 		return slices.Contains(keysOf(s), entity.Key{ProjectID: d.project, Kind: d.kind, ID: d.id}) && s.created <= d.at
 	}
+}
+
+// waitsForItsTrace reports whether a row is the copy of an observation whose trace still has a queued event from before
+// a deletion. Such a copy takes its user from the trace's row, which later events alone may have made. The manual says
+// that the trace is then found when the processor reaches the queued event.
+func (w *world) waitsForItsTrace(d *deleted, s *storedRow) bool {
+	_, isSpan := s.value.(*row.Event)
+	isOlder := func(record *kgo.Record) bool {
+		var pointer avro.Pointer
+		must(avro.Pointers.Decode(record.Value, &pointer))
+		return pointer.Arrival <= d.at
+	}
+	trace := entity.Key{ProjectID: s.project, Kind: avro.KindTrace, ID: s.trace}
+	return isSpan && s.id != entity.RootPrefix+s.trace && w.hasUncommittedPointer(trace, isOlder)
 }
 
 // checkInsert runs for each row as it is stored.

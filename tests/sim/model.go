@@ -95,8 +95,9 @@ func (d *delivery) String() string {
 	return text
 }
 
+// namesUser reports whether a delivery names the user of its trace, who is the only one that can be deleted.
 func (d *delivery) namesUser() bool {
-	return d.event.user != "" || slices.ContainsFunc(d.spans, func(s span) bool { return s.user != "" })
+	return d.event.user == d.trace.user || slices.ContainsFunc(d.spans, func(s span) bool { return s.user != "" })
 }
 
 func (d *delivery) hasRefusedRow() bool {

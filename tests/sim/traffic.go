@@ -113,6 +113,10 @@ func (w *world) drawDelivery(t *trace) *delivery {
 		d.key.Kind = avro.KindTrace
 		e.kind, e.name = "trace-create", pick(w.scheduler, "", e.name)
 		e.user = pick(w.scheduler, "", t.user)
+		// Another user may take the place of the first in every stored row. Then only an erasure finds the trace.
+		if w.erases() && w.chance(0.3) {
+			e.user = "somebody else"
+		}
 		e.public = t.public && w.chance(0.5)
 		e.start = pick(w.scheduler, 0, w.drawTime())
 	default:
