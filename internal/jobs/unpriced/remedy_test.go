@@ -25,6 +25,8 @@ func noError(t testing.TB, err error) {
 
 type counts = row.Map[uint64]
 
+var bothSides = counts{{Key: "input", Value: 7}, {Key: "output", Value: 3}, {Key: "total", Value: 10}}
+
 // today is after every date in the shipped prices.
 var today = time.Date(2090, 5, 1, 0, 0, 0, 0, time.UTC)
 

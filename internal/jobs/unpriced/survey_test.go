@@ -27,8 +27,6 @@ var (
 
 func TestMain(m *testing.M) { os.Exit(servers.Run(m)) }
 
-var bothSides = counts{{Key: "input", Value: 7}, {Key: "output", Value: 3}, {Key: "total", Value: 10}}
-
 // call is a stored row. By default it is a finished generation that started in 2020 and has just arrived.
 type call struct {
 	id, parent, kind, level, model, modelID, text string
