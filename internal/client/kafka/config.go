@@ -68,14 +68,12 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 		kgo.MetadataMinAge(250 * time.Millisecond),
 		kgo.RecordPartitioner(partitioner()),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
 		kgo.ProducerLinger(2 * time.Millisecond),
 		kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.UnknownTopicRetries(-1),
 	}
 	if config.DialEmbedded != nil {
-		// With no network in between, compression would only cost time.
-		options = append(options, kgo.Dialer(config.DialEmbedded), kgo.ProducerBatchCompression(kgo.NoCompression()))
+		options = append(options, kgo.Dialer(config.DialEmbedded))
 	}
 	if config.TLS || config.CAFile != "" || config.CertFile != "" {
 		secure, err := config.tls()
@@ -130,7 +128,14 @@ func (c *Cluster) Embedded() bool { return c.embedded }
 
 // Client returns a new client, which the caller closes.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(slices.Concat(c.options, options)...)
+	codec := kgo.Lz4Compression()
+	if c.embedded {
+		// With no network in between, compression would only cost time.
+		codec = kgo.NoCompression()
+	}
+	// A new client writes to this option's list of codecs, so no two clients may share one.
+	compression := []kgo.Opt{kgo.ProducerBatchCompression(codec)}
+	return kgo.NewClient(slices.Concat(c.options, compression, options)...)
 }
 
 // logger passes the client's warnings on.
