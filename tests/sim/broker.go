@@ -82,8 +82,10 @@ func (b broker) isDrained(topic string) bool {
 // scheduleRecords draws the times at which a process's new records reach their partitions. Those for one partition
 // keep their order, and travel in batches of any size.
 func (w *world) scheduleRecords(p *process) {
+	w.mu.Lock()
 	unsent := p.unsent
 	p.unsent = nil
+	w.mu.Unlock()
 	for _, out := range unsent {
 		out.record.Partition = w.broker.partitionFor(out.record).number
 	}

@@ -33,22 +33,24 @@ func query[T any](ctx context.Context, db clickHouse, name string, keys int, get
 	return read(ctx, db.process, clickHouseStore, name, get)
 }
 
-// insert stores the rows that values returns at the moment when the insert takes effect.
-func (db clickHouse) insert(ctx context.Context, name, into string, trace rowID, values func() []any) error {
+// compareRows sorts rows whose order may be that of a map. The versions at one sort key keep their order.
+func compareRows(a, b *storedRow) int {
+	return cmp.Or(cmp.Compare(a.project, b.project), cmp.Compare(a.owner, b.owner),
+		cmp.Compare(a.id, b.id), cmp.Compare(a.time, b.time))
+}
+
+// insert completes and makes a call that stores the rows which values returns when the call takes effect.
+func (db clickHouse) insert(ctx context.Context, c *call, into string, values func() []any) error {
 	w := db.world
 	sortedRows := func() (rows table) {
 		for _, value := range values() {
 			rows = append(rows, newStoredRow(value))
 		}
-		// The order of different keys may be that of a map.
-		slices.SortStableFunc(rows, func(a, b *storedRow) int {
-			return cmp.Or(cmp.Compare(a.project, b.project), cmp.Compare(a.owner, b.owner),
-				cmp.Compare(a.id, b.id), cmp.Compare(a.time, b.time))
-		})
+		slices.SortStableFunc(rows, compareRows)
 		return rows
 	}
 	isRefused := func(s *storedRow) bool { return s.name == refusedName }
-	apply := func() error {
+	c.apply = func() error {
 		rows := sortedRows()
 		if slices.ContainsFunc(rows, isRefused) {
 			w.note(db.name, "  refused")
@@ -61,7 +63,7 @@ func (db clickHouse) insert(ctx context.Context, name, into string, trace rowID,
 		return nil
 	}
 	// Rows of different months go to different parts, and a view is written after its table.
-	applyPartly := func() {
+	c.applyPartly = func() {
 		var rows table
 		for _, s := range sortedRows() {
 			if !isRefused(s) && w.chance(0.7) {
@@ -70,14 +72,9 @@ func (db clickHouse) insert(ctx context.Context, name, into string, trace rowID,
 		}
 		w.store(db.process, into, rows)
 	}
-	return db.call(ctx, &call{
-		store:       clickHouseStore,
-		name:        name,
-		write:       true,
-		apply:       apply,
-		applyPartly: applyPartly,
-		inserts:     trace,
-	})
+	c.store = clickHouseStore
+	c.write = true
+	return db.call(ctx, c)
 }
 
 // store adds rows to a table as one block. by is nil for a row that Langfuse writes.
@@ -106,10 +103,19 @@ func insertRows[R any](ctx context.Context, db clickHouse, into string, rows []*
 		return nil
 	}
 	values := make([]any, len(rows))
+	stored := make(table, len(rows))
 	for i, r := range rows {
 		values[i] = new(*r)
+		stored[i] = newStoredRow(values[i])
 	}
-	return db.insert(ctx, "insert into "+into, into, newStoredRow(values[0]).traceID(), func() []any { return values })
+	slices.SortStableFunc(stored, compareRows)
+	// A writer may insert two batches at once. Their rows tell the calls apart.
+	c := &call{name: "insert into " + into, inserts: stored[0].traceID()}
+	c.sortKey = c.name
+	for _, s := range stored {
+		c.sortKey += fmt.Sprint(" ", s.project, s.owner, s.id, int64(s.version))
+	}
+	return db.insert(ctx, c, into, func() []any { return values })
 }
 
 func (db clickHouse) InsertTraces(ctx context.Context, rows []*row.Trace) error {
@@ -227,8 +233,8 @@ func (db clickHouse) CopySpans(
 	first := slices.MinFunc(spans, func(a, b propagation.StagedSpan) int {
 		return cmp.Or(cmp.Compare(a.ProjectID, b.ProjectID), cmp.Compare(a.TraceID, b.TraceID))
 	})
-	trace := rowID{project: first.ProjectID, id: first.TraceID}
-	return db.insert(ctx, "copy from staging", row.EventsFull, trace, func() (events []any) {
+	c := &call{name: "copy from staging", inserts: rowID{project: first.ProjectID, id: first.TraceID}}
+	return db.insert(ctx, c, row.EventsFull, func() (events []any) {
 		for _, span := range spans {
 			id := propagation.SpanID{ProjectID: span.ProjectID, TraceID: span.TraceID, SpanID: span.SpanID}
 			staged := db.world.stagedIn(stamps, id).where(func(s *storedRow) bool { return s.version == span.Version })

@@ -77,7 +77,7 @@ type call struct {
 
 	process *process
 	ctx     context.Context
-	// sortKey is the name without its random ids.
+	// sortKey is the name without its random ids, and with whatever else tells the call from others of that name.
 	sortKey string
 	answer  chan error
 }

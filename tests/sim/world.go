@@ -166,12 +166,12 @@ func (w *world) admit() {
 		w.scheduleCalls(calls)
 	}
 	for _, p := range w.processes {
-		if len(p.unsent) > 0 {
-			w.scheduleRecords(p)
-		}
+		w.scheduleRecords(p)
 	}
+	w.mu.Lock()
 	reports := w.reports
 	w.reports = nil
+	w.mu.Unlock()
 	slices.SortStableFunc(reports, func(a, b report) int { return cmp.Compare(a.process.name, b.process.name) })
 	for _, r := range reports {
 		r.run()
