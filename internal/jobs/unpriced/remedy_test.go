@@ -141,7 +141,11 @@ func TestPricesByTheHourSurviveAChange(t *testing.T) {
 func TestAShippedModelTakesANewPrice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	shipped := pricing.Default().Models("")
-	for range 30 {
+	rounds := 30
+	if testing.Short() {
+		rounds = 2
+	}
+	for range rounds {
 		name := shipped[random.IntN(len(shipped))].Name
 		s := shelf{}
 		s.set(t, PriceChange{Name: name}, "input", "3", "output", "4")

@@ -85,8 +85,12 @@ func TestJSON(t *testing.T) {
 }
 
 func TestLongRun(t *testing.T) {
+	length := uint64(10 << 20)
+	if testing.Short() {
+		length = 256 << 10
+	}
 	// Eight a's are one token.
-	if got := openAI("gpt-4").Count(strings.Repeat("a", 10<<20)); got != 10<<20/8 {
+	if got := openAI("gpt-4").Count(strings.Repeat("a", int(length))); got != length/8 {
 		t.Errorf("got %d", got)
 	}
 }
