@@ -1,7 +1,8 @@
 package testenv
 
 import (
-	"errors"
+	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -120,12 +121,19 @@ func (p *Process) WaitReady(check func() error) {
 
 // Wait waits for the process to end and returns what exec.Cmd.Wait did. After timeout it kills the process.
 func (p *Process) Wait(timeout time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout, fmt.Errorf("%v had passed", timeout))
+	defer cancel()
+	return p.WaitUntil(ctx)
+}
+
+// WaitUntil is Wait with a context in place of the timeout.
+func (p *Process) WaitUntil(ctx context.Context) error {
 	select {
 	case <-p.done:
 		return p.err
-	case <-time.After(timeout):
+	case <-ctx.Done():
 		p.Kill()
-		return errors.New(p.name + " was still running after " + timeout.String())
+		return fmt.Errorf("%s was still running: %w", p.name, context.Cause(ctx))
 	}
 }
 

@@ -19,9 +19,9 @@ var (
 
 func playShort(t *testing.T, servers *servers, s settings) *report {
 	s.logDir = t.TempDir()
-	s.unmerged = 12
-	// Other tests may have the cores.
-	s.stallLimit = 3 * time.Minute
+	// Every statement on the events tables slows down with their parts, so only the end of a round is unmerged.
+	s.unmerged = 3
+	s.stallLimit = time.Minute
 	outcome, err := play(t.Context(), t, servers, s)
 	if err != nil {
 		t.Fatal(err)

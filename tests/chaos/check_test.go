@@ -182,7 +182,6 @@ func TestASearchThatFindsNothingFails(t *testing.T) {
 }
 
 func TestProgressTellsAStallFromASlowPipeline(t *testing.T) {
-	began := time.Now()
 	for name, c := range map[string]struct {
 		at   func(second int64) backlog
 		want time.Duration
@@ -203,7 +202,7 @@ func TestProgressTellsAStallFromASlowPipeline(t *testing.T) {
 		commits := progress{}
 		var longest time.Duration
 		for second := range int64(301) {
-			_, standstill := commits.observe(c.at(second), began.Add(time.Duration(second)*time.Second))
+			_, standstill := commits.observe(c.at(second), time.Duration(second)*time.Second)
 			longest = max(longest, standstill)
 		}
 		if longest != c.want {
@@ -249,6 +248,54 @@ func TestAFaultOvertakesOnlyThoseWithOtherTargets(t *testing.T) {
 	taken.release(running)
 	if taken.takeNext([]*fault{wide, behindWide}) != wide || taken.takeNext([]*fault{behindWide}) != nil {
 		t.Error("the fault with two targets does not get both")
+	}
+}
+
+func TestAFaultThatKeepsOrderIsNotOvertaken(t *testing.T) {
+	running := &fault{targets: []string{"a"}}
+	blocked := &fault{targets: []string{"a"}}
+	ordered := &fault{targets: []string{"b"}, keepsOrder: true}
+	free := &fault{targets: []string{"c"}}
+	var taken targets
+	taken.takeNext([]*fault{running})
+	if taken.takeNext([]*fault{blocked, ordered, free}) != nil || taken.takeNext([]*fault{ordered, free}) != ordered {
+		t.Error("it does not start in its place")
+	}
+}
+
+func TestWorkTimeSlowsDownWithTheMachine(t *testing.T) {
+	for figures, want := range map[string]time.Duration{
+		"9.50 9.00 8.00 1/900 77":  time.Second,
+		"0.10 0.10 0.10 20/900 77": time.Second / 10,
+		"":                         time.Second,
+	} {
+		if got := workIn(time.Second, figures, 2); got != want {
+			t.Errorf("%q: %v, want %v", figures, got, want)
+		}
+	}
+}
+
+func TestOnlyAFaultThatCanReviveTheRowExplainsASighting(t *testing.T) {
+	began := time.Now()
+	before := began.Add(-time.Second)
+	after := began.Add(time.Second)
+	for name, c := range map[string]struct {
+		revives   revival
+		seen      sighting
+		explained bool
+	}{
+		"a restore":                    {allRows, sighting{checked: before, at: after}, true},
+		"before a restore":             {allRows, sighting{checked: before, at: before}, false},
+		"long after a restore":         {allRows, sighting{checked: before, at: after, asked: time.Hour}, false},
+		"checked during a freeze":      {rowsInFlight, sighting{checked: after, at: after}, true},
+		"checked before a freeze":      {rowsInFlight, sighting{checked: before, at: after}, false},
+		"a fault that revives nothing": {noRows, sighting{checked: after, at: after}, false},
+	} {
+		in := incident{period: period{from: began}, ended: time.Minute}
+		in.revives = c.revives
+		if c.seen.isExplainedBy(in) != c.explained {
+			t.Errorf("%s: explained is not %v", name, c.explained)
+		}
 	}
 }
 

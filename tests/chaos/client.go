@@ -53,7 +53,7 @@ func (l *load) call(ctx context.Context, t *tenant, method, path string, body, a
 // deliver retries as an SDK does, on a failed connection, 429 and 5xx. It never gives up a single attempt, because
 // the API could then stamp that after a later copy of the same span.
 func (l *load) deliver(ctx context.Context, call apiCall) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := withPatience(ctx)
 	defer cancel()
 	for backoff := 100 * time.Millisecond; ; backoff = min(2*backoff, 2*time.Second) {
 		made, reply := l.try(ctx, call)

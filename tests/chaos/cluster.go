@@ -120,7 +120,7 @@ func (c *cluster) startNodes(t testenv.TB, logDir string) {
 	}
 }
 
-// folder returns the start of the keys in one of the folders of docs/formats/objects.md.
+// folder returns the start of the keys in one of the folders of docs/reference/formats/objects.md.
 func (c *cluster) folder(name string) string { return c.deployment.Prefix + "/tracefold/" + name + "/" }
 
 // exec runs statements in turn, each until it succeeds.

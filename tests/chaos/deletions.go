@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -30,7 +31,14 @@ type deletion struct {
 	// traceIDs and scoreID are what it names. A user's traces may get their user later, so they are not watched.
 	traceIDs []string
 	scoreID  string
-	state    string
+	// status has the last state that was told, and the first time of a check.
+	status deletionStatus
+}
+
+// deletionStatus is what the API tells of a request.
+type deletionStatus struct {
+	State     string
+	CheckedAt time.Time
 }
 
 // deletions holds all requests of a round.
@@ -45,11 +53,23 @@ func (d *deletions) unerased() map[int]deletion {
 	defer d.mu.Unlock()
 	open := map[int]deletion{}
 	for i, request := range d.all {
-		if request.state != "erased" {
+		if request.status.State != "erased" {
 			open[i] = *request
 		}
 	}
 	return open
+}
+
+// update notes the status of the request at a place in the list, and returns when that was first checked.
+func (d *deletions) update(place int, told deletionStatus) time.Time {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	known := &d.all[place].status
+	known.State = told.State
+	if known.CheckedAt.IsZero() {
+		known.CheckedAt = told.CheckedAt
+	}
+	return known.CheckedAt
 }
 
 func (r *round) requestDeletion(ctx context.Context, request deletion, path string, body any) error {
@@ -158,67 +178,72 @@ func (r *round) deleteDuringRetries(ctx context.Context, f *fault) error {
 
 // sighting is a row that was visible although its deletion had said "checked".
 type sighting struct {
-	at  time.Time
 	row string
+	// checked is when its deletion was first checked, and at is when ClickHouse answered with the row.
+	checked, at time.Time
+	// asked is the work time at which the query began.
+	asked time.Duration
 }
 
 // watchDeletions follows the state of each request until ctx ends. It also looks for the rows of those that are
 // checked, because an erasure removes rows once more, and would hide from the checker that one had come back.
 func (r *round) watchDeletions(ctx context.Context) (sightings []sighting) {
 	for pace.Sleep(ctx, watchInterval) {
-		var traceKeys, scoreKeys []rowKey
+		checkedTraces := map[rowKey]time.Time{}
+		checkedScores := map[rowKey]time.Time{}
 		for i, request := range r.deletions.unerased() {
-			state := r.stateOf(ctx, request)
-			if state == "" {
+			status := r.statusOf(ctx, request)
+			if status.State == "" {
 				continue
 			}
-			r.deletions.mu.Lock()
-			r.deletions.all[i].state = state
-			r.deletions.mu.Unlock()
-			if state != "checked" && state != "erased" {
+			checked := r.deletions.update(i, status)
+			if status.State != "checked" && status.State != "erased" {
 				continue
 			}
 			for _, id := range request.traceIDs {
-				traceKeys = append(traceKeys, rowKey{request.tenant.ID, id})
+				checkedTraces[rowKey{request.tenant.ID, id}] = checked
 			}
 			if request.scoreID != "" {
-				scoreKeys = append(scoreKeys, rowKey{request.tenant.ID, request.scoreID})
+				checkedScores[rowKey{request.tenant.ID, request.scoreID}] = checked
 			}
 		}
-		sightings = append(sightings, r.lookFor(ctx, scoresTable, "id", scoreKeys)...)
+		sightings = append(sightings, r.lookFor(ctx, scoresTable, "id", checkedScores)...)
 		for _, t := range tables {
-			sightings = append(sightings, r.lookFor(ctx, t.name, t.traceColumn, traceKeys)...)
+			sightings = append(sightings, r.lookFor(ctx, t.name, t.traceColumn, checkedTraces)...)
 		}
 	}
 	return sightings
 }
 
-// stateOf returns "" if no API can tell just now.
-func (r *round) stateOf(ctx context.Context, request deletion) string {
+// statusOf returns no state if no API can tell just now.
+func (r *round) statusOf(ctx context.Context, request deletion) (status deletionStatus) {
 	call := apiCall{tenant: request.tenant, method: http.MethodGet, path: "/api/public/deletions/" + request.id}
 	made, reply := r.load.try(ctx, call)
-	var status struct{ State string }
 	if !made.acknowledged() || json.Unmarshal(reply, &status) != nil {
-		return ""
+		return deletionStatus{}
 	}
-	return status.State
+	return status
 }
 
-// lookFor finds nothing while ClickHouse is down, when no reader sees a row either.
-func (r *round) lookFor(ctx context.Context, table, column string, keys []rowKey) (sightings []sighting) {
-	if len(keys) == 0 {
+// lookFor takes keys with the times at which their deletions were checked. It finds nothing while ClickHouse is down,
+// when no reader sees a row either.
+func (r *round) lookFor(ctx context.Context, table, column string, checked map[rowKey]time.Time) (found []sighting) {
+	if len(checked) == 0 {
 		return nil
 	}
 	query := fmt.Sprintf("SELECT DISTINCT concat(project_id, '/', %s) FROM %s WHERE NOT is_deleted AND %s",
-		column, table, among(column, keys))
+		column, table, among(column, slices.Collect(maps.Keys(checked))))
+	asked := workTime()
 	rows, err := r.selectWords(ctx, query)
 	if err != nil {
 		return nil
 	}
 	for _, row := range rows {
-		sightings = append(sightings, sighting{at: time.Now(), row: table + " " + row})
+		projectID, id, _ := strings.Cut(row, "/")
+		key := rowKey{projectID, id}
+		found = append(found, sighting{row: table + " " + row, checked: checked[key], at: time.Now(), asked: asked})
 	}
-	return sightings
+	return found
 }
 
 // awaitErasure waits until every request says "erased", and returns their number. It also waits for the requests
@@ -227,7 +252,7 @@ func (r *round) awaitErasure(ctx context.Context) (requests int, err error) {
 	err = retry(ctx, func(ctx context.Context) error {
 		var open []string
 		for _, request := range r.deletions.unerased() {
-			open = append(open, request.id+" is "+request.state)
+			open = append(open, request.id+" is "+request.status.State)
 		}
 		// A request is written to its next folder before it leaves the last, so none is missed in this order.
 		for _, folder := range []string{"deletions/new", "deletions/open"} {

@@ -41,11 +41,11 @@ type progress map[string]commit
 
 type commit struct {
 	offset int64
-	seen   time.Time
+	seen   time.Duration
 }
 
-// observe takes the backlog at a moment, and returns the partition that has stood still the longest.
-func (p progress) observe(waiting backlog, now time.Time) (partition string, standstill time.Duration) {
+// observe takes the backlog at a work time, and returns the partition that has stood still the longest.
+func (p progress) observe(waiting backlog, now time.Duration) (partition string, standstill time.Duration) {
 	for name := range p {
 		if _, waits := waiting[name]; !waits {
 			delete(p, name)
@@ -57,30 +57,30 @@ func (p progress) observe(waiting backlog, now time.Time) (partition string, sta
 			last = commit{offset: offset, seen: now}
 			p[name] = last
 		}
-		if now.Sub(last.seen) >= standstill {
+		if now-last.seen >= standstill {
 			partition = name
-			standstill = now.Sub(last.seen)
+			standstill = now - last.seen
 		}
 	}
 	return partition, standstill
 }
 
-// drain waits until every stage has committed all its records, and returns the longest time for which a partition
+// drain waits until every stage has committed all its records, and returns the longest work time for which a partition
 // with a backlog had no commit. How long the backlog takes depends on the machine, so only a standstill fails it.
 func (c *cluster) drain(ctx context.Context, stallLimit time.Duration) (longest time.Duration, err error) {
 	const consequence = "so rows that were only late count as differences"
-	began := time.Now()
+	began := workTime()
 	commits := progress{}
 	for {
 		waiting := c.readBacklog(ctx)
-		partition, standstill := commits.observe(waiting, time.Now())
+		partition, standstill := commits.observe(waiting, workTime())
 		longest = max(longest, standstill)
 		switch {
 		case len(waiting) == 0:
 			return longest, nil
 		case standstill > stallLimit:
 			return longest, fmt.Errorf("%s committed nothing for %v, %s", partition, stallLimit, consequence)
-		case time.Since(began) > drainLimit:
+		case workTime()-began > drainLimit:
 			return longest, fmt.Errorf("%s had not caught up after %v, %s", partition, drainLimit, consequence)
 		case !pace.Sleep(ctx, 500*time.Millisecond):
 			return longest, context.Cause(ctx)

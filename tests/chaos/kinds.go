@@ -40,16 +40,27 @@ type kind struct {
 	// A fault lasts from shortest to twice that.
 	shortest      time.Duration
 	needsLangfuse bool
-	// revivesRows says that it may bring back deleted rows, which the purger then removes again.
-	revivesRows bool
-	run         action
+	revives       revival
+	run           action
 }
+
+// revival says which deleted rows a fault may bring back, until the purger has removed them again.
+type revival int
+
+const (
+	noRows revival = iota
+	// rowsInFlight are those that a stage had in hand when it lost its partitions unawares.
+	rowsInFlight
+	allRows
+)
 
 // fault is one planned disturbance.
 type fault struct {
 	kind
 	// targets are what no other fault may touch meanwhile.
 	targets []string
+	// keepsOrder says that it neither overtakes another fault nor is overtaken.
+	keepsOrder bool
 	// duration is how long it lasts, without the time to recover.
 	duration time.Duration
 	// random makes whatever other choices there are.
@@ -85,7 +96,7 @@ func nodeKinds() []kind {
 		nodes = slices.DeleteFunc(slices.Clone(nodes), hasAPI)
 		if len(nodes) > 0 {
 			kinds = append(kinds, kind{
-				name: "freeze " + role, weight: 2, oneOf: nodes, shortest: pastSession, revivesRows: true,
+				name: "freeze " + role, weight: 2, oneOf: nodes, shortest: pastSession, revives: rowsInFlight,
 				run: (*round).freeze,
 			})
 		}
@@ -104,7 +115,7 @@ func serverKinds() []kind {
 	add("S3 throttles", 2, s3Server, 2*time.Second, spoilWrites(testenv.SlowDown))
 	add("S3 refuses writes", 2, s3Server, time.Second, spoilWrites(testenv.AccessDenied))
 	add("ClickHouse refuses writes", 2, clickHouseServer, 2*time.Second, (*round).refuseWrites)
-	// Only here does the engine fail a write that the disk has refused. See docs/formats/tables.md.
+	// Only here does the engine fail a write that the disk has refused. See docs/reference/formats/tables.md.
 	if runtime.GOOS == "linux" && runtime.GOARCH == "amd64" {
 		add("ClickHouse's disk fills", 2, clickHouseServer, 2*time.Second, (*round).fillDisk)
 	}
@@ -136,14 +147,14 @@ func operatorKinds() []kind {
 		{name: "rewind", weight: 1, allOf: []string{operator, editor}, run: afterEdits((*round).rewind)},
 		{name: "reprice", weight: 1, allOf: []string{operator, editor}, run: afterEdits((*round).reprice)},
 		{
-			name: "restore ClickHouse with the stages stopped", revivesRows: true, run: (*round).restoreWhileStopped,
+			name: "restore ClickHouse with the stages stopped", revives: allRows, run: (*round).restoreWhileStopped,
 			allOf: slices.Concat([]string{operator, editor, clickHouseServer, visitor}, stageResidents()),
 		},
 		{
-			name: "restore ClickHouse with the stages running", revivesRows: true, run: (*round).restoreWhileRunning,
+			name: "restore ClickHouse with the stages running", revives: allRows, run: (*round).restoreWhileRunning,
 			allOf: []string{operator, editor, clickHouseServer},
 		},
-		{name: "wipe Kafka", allOf: []string{operator, kafkaServer}, revivesRows: true, run: (*round).wipeKafka},
+		{name: "wipe Kafka", allOf: []string{operator, kafkaServer}, revives: rowsInFlight, run: (*round).wipeKafka},
 	}
 }
 

@@ -44,7 +44,7 @@ func main() {
 	flag.IntVar(&s.unmerged, "unmerged", 25, "last faults of a round during which the events tables do not merge")
 	flag.DurationVar(&s.gap, "gap", 2500*time.Millisecond, "least time from one fault to the next")
 	flag.DurationVar(&s.outage, "outage", 0, "in place of the faults, keep ClickHouse down for this long")
-	flag.DurationVar(&s.stallLimit, "stall", s.stallLimit, "time without a commit that counts as a stall")
+	flag.DurationVar(&s.stallLimit, "stall", s.stallLimit, "work time without a commit that counts as a stall")
 	flag.BoolVar(&s.sabotage.commit, "sabotage", false, "commit the processors' offsets early")
 	flag.BoolVar(&s.sabotage.trace, "sabotage-trace", false, "bring a deleted trace back")
 	flag.BoolVar(&s.sabotage.secret, "sabotage-secret", false, "leave a deleted trace's secret in every store")

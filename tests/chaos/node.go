@@ -45,7 +45,7 @@ type node struct {
 
 // start launches the process until it is ready, as a supervisor would: it may refuse to start beside a broken store.
 func (n *node) start(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := withPatience(ctx)
 	defer cancel()
 	for {
 		n.mu.Lock()

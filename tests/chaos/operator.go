@@ -28,8 +28,7 @@ const (
 func (r *round) command(ctx context.Context, args ...string) (output string, err error) {
 	err = retry(ctx, func(ctx context.Context) error {
 		process := testenv.StartProcess(r.t, "tracefold "+args[0], testenv.Command(r.t, r.deployment.Env, args...))
-		defer context.AfterFunc(ctx, process.Kill)()
-		err := process.Wait(patience)
+		err := process.WaitUntil(ctx)
 		output = process.Log()
 		keepLog(r.logDir, args[0], "ran", output)
 		if err != nil {
@@ -90,7 +89,7 @@ func (r *round) reprice(ctx context.Context, _ *fault) error {
 	return r.run(ctx, "reprice", "--all", "--from", from.Format(time.RFC3339), "--to", to.Format(time.RFC3339))
 }
 
-// restoreWhileStopped follows docs/backup.md.
+// restoreWhileStopped follows docs/operate/backup.md.
 func (r *round) restoreWhileStopped(ctx context.Context, f *fault) error {
 	backup, err := r.backUp(ctx, f)
 	if err != nil {
@@ -136,7 +135,7 @@ func (r *round) eachStageNode(do func(*node) error) error {
 }
 
 // backUp makes a backup and returns its name, once there are events, deletions and flags that the backup lacks.
-// No score is edited meanwhile, because docs/backup.md says that such an edit does not come back.
+// No score is edited meanwhile, because docs/operate/backup.md says that such an edit does not come back.
 func (r *round) backUp(ctx context.Context, f *fault) (name string, err error) {
 	err = retry(ctx, func(ctx context.Context) error {
 		name = strconv.FormatInt(time.Now().UnixMilli(), 10)

@@ -11,7 +11,7 @@ import (
 const (
 	// aftermath is how long after a fault the API may still refuse because of it, while its clients reconnect.
 	aftermath = 5 * time.Second
-	// removalTime is how soon docs/deletion.md has rows removed, here those that a fault has brought back.
+	// removalTime is the work time in which docs/use/deletion.md has rows removed, here those that a fault revived.
 	removalTime = 30 * time.Second
 )
 
@@ -97,14 +97,18 @@ func (r *report) tallies() iter.Seq2[string, *tally] {
 	}
 }
 
-// unexplainedSightings leaves out those during and just after a fault that rightly shows deleted rows for a while: a
-// restore brings them back, and a stage that has lost its partitions unawares can finish one insert.
 func (r *report) unexplainedSightings() []sighting {
 	return slices.DeleteFunc(slices.Clone(r.sightings), func(s sighting) bool {
-		return slices.ContainsFunc(r.incidents, func(in incident) bool {
-			return in.revivesRows && s.at.After(in.from) && s.at.Before(in.to.Add(removalTime))
-		})
+		return slices.ContainsFunc(r.incidents, s.isExplainedBy)
 	})
+}
+
+// isExplainedBy reports whether a fault may rightly have shown the row for a while. A restore brings back any deleted
+// row. A stage that has lost its partitions unawares can finish one insert, but that holds no row whose deletion was
+// checked before the fault began.
+func (s sighting) isExplainedBy(in incident) bool {
+	mayRevive := in.revives == allRows || (in.revives == rowsInFlight && s.checked.After(in.from))
+	return mayRevive && s.at.After(in.from) && s.asked < in.ended+removalTime
 }
 
 // during reports whether a request overlapped a fault of one of the targets, or the grace after it.

@@ -10,15 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/testenv"
 )
 
-const (
-	tenants = 4
-	// patience is how long a request, a statement or a command may keep failing before the round fails.
-	patience = 5 * time.Minute
-)
+const tenants = 4
 
 // settings describe a round.
 type settings struct {
@@ -34,7 +29,7 @@ type settings struct {
 	gap time.Duration
 	// outage, if set, replaces the faults with one outage of ClickHouse of that length.
 	outage time.Duration
-	// stallLimit is how long a partition with a backlog may go without a commit, once the faults have ended.
+	// stallLimit is the work time that a partition with a backlog may go without a commit, once the faults have ended.
 	stallLimit time.Duration
 	sabotage   sabotage
 	logDir     string
@@ -192,16 +187,4 @@ func (r *round) killNodes() (crashes []string) {
 
 func (r *round) logf(format string, args ...any) {
 	r.t.Logf("%s %s", time.Now().Format("15:04:05.000"), strings.TrimSpace(fmt.Sprintf(format, args...)))
-}
-
-// retry calls try until it succeeds, because other faults may be in its way. It gives up after patience.
-func retry(ctx context.Context, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		err := try(ctx)
-		if err == nil || !pace.Sleep(ctx, 500*time.Millisecond) {
-			return err
-		}
-	}
 }

@@ -67,8 +67,12 @@ func (t *targets) takeNext(waiting []*fault) *fault {
 	}
 	var awaited []string
 	isTaken := func(target string) bool { return t.busy[target] != nil || slices.Contains(awaited, target) }
-	for _, f := range waiting[:min(len(waiting), lookahead)] {
-		if slices.ContainsFunc(f.targets, isTaken) {
+	for place, f := range waiting[:min(len(waiting), lookahead)] {
+		mustWait := slices.ContainsFunc(f.targets, isTaken)
+		if f.keepsOrder && (mustWait || place > 0) {
+			return nil
+		}
+		if mustWait {
 			awaited = append(awaited, f.targets...)
 			continue
 		}
@@ -97,6 +101,8 @@ type period struct{ from, to time.Time }
 type incident struct {
 	fault
 	period
+	// ended is the work time at its end.
+	ended time.Duration
 	// unnoticed says that it was a fault of writes, and that no write came while it lasted.
 	unnoticed bool
 }
@@ -110,7 +116,8 @@ func (r *round) disturb(ctx context.Context) []incident {
 	for i := range faults {
 		waiting = append(waiting, &faults[i])
 	}
-	stopMerges := &fault{targets: []string{clickHouseServer}}
+	// Merges go on until the operator's earlier commands have ended, because those write thousands of parts.
+	stopMerges := &fault{targets: []string{clickHouseServer, operator}, keepsOrder: true}
 	waiting = slices.Insert(waiting, max(0, len(waiting)-r.unmerged), stopMerges)
 
 	gaps := 1 + len(faults) + int(r.outage/r.gap) + tailGaps
@@ -173,5 +180,5 @@ func (r *round) inject(ctx context.Context, f *fault, position string) incident 
 		r.abort(fmt.Errorf("%s: %w", f.name, err))
 	}
 	r.logf("fault %s has ended after %.1f s", position, time.Since(began).Seconds())
-	return incident{fault: *f, period: period{began, time.Now()}, unnoticed: unnoticed}
+	return incident{fault: *f, period: period{began, time.Now()}, ended: workTime(), unnoticed: unnoticed}
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -207,7 +206,7 @@ func (r *round) searchTopic(ctx context.Context, topic string, found *findings) 
 	defer client.Close()
 	for len(unread) > 0 {
 		// Records that are trimmed meanwhile never come.
-		pollCtx, cancel := context.WithTimeout(ctx, time.Minute)
+		pollCtx, cancel := withPatience(ctx)
 		fetches := client.PollFetches(pollCtx)
 		cancel()
 		if err := fetches.Err(); err != nil {
