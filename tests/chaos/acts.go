@@ -100,8 +100,8 @@ func (a acts) apply(table string, sent expectedRow) expectedRow {
 	row.deleted = a.deleted || (table == scoresTable && row.fields["id"] == a.deletedScore)
 	edits := fields{}
 	for column, value := range a.flags {
-		// A bookmark is on the trace's row and its root span. The flag public is on all spans.
-		onSpan := table == eventsFull && (column == "public" || row.fields["parent_span_id"] == "")
+		// The flag public is on all spans. A bookmark is on those that were sent without a parent.
+		onSpan := table == eventsFull && (column == "public" || wasSentWithoutParent(row.fields))
 		if table == traces || onSpan {
 			edits[column] = flagText(value)
 		}
@@ -115,4 +115,10 @@ func (a acts) apply(table string, sent expectedRow) expectedRow {
 		row.edited = slices.Sorted(maps.Keys(edits))
 	}
 	return row
+}
+
+// wasSentWithoutParent also holds for a batch observation whose parent in the events tables is its trace's own span.
+func wasSentWithoutParent(span fields) bool {
+	parent := span["parent_span_id"]
+	return parent == "" || parent == "t-"+span["trace_id"]
 }

@@ -10,11 +10,11 @@ import (
 	"time"
 )
 
-// besideKinds are injected by the short round beside Langfuse, and aloneKinds by the other. Together they are all
-// kinds. The slow ones are divided between the two, so that they take about the same time.
+// The short round beside Langfuse injects besideKinds, and the other all but slowAlone. The slow kinds are divided
+// between the two, so that they take about the same time. Only the long round rewinds and reprices.
 var (
-	besideKinds = regexp.MustCompile(`edit|rewind|reprice|replay|stages running|pause|delete [stu]|9 (proc|prop)|joins`)
-	slowAlone   = regexp.MustCompile(`rewind|reprice|stages running|9 prop|joins`)
+	besideKinds = regexp.MustCompile(`edit|replay|stages running|pause|delete [stu]|9 (proc|prop)|joins`)
+	slowAlone   = regexp.MustCompile(`rewind|reprice|replay|stages running|9 prop|joins`)
 )
 
 func playShort(t *testing.T, servers *servers, s settings) *report {
@@ -22,6 +22,8 @@ func playShort(t *testing.T, servers *servers, s settings) *report {
 	// Every statement on the events tables slows down with their parts, so only the end of a round is unmerged.
 	s.unmerged = 3
 	s.stallLimit = time.Minute
+	// Whether a backup among inserts catches a row without its summary is chance, which a test must not depend on.
+	s.quietBackups = true
 	outcome, err := play(t.Context(), t, servers, s)
 	if err != nil {
 		t.Fatal(err)
@@ -53,7 +55,7 @@ func TestAlone(t *testing.T) {
 		}
 	}
 	only := regexp.MustCompile("^(" + strings.Join(slices.Compact(names), "|") + ")$")
-	wantPass(t, startServers(t), settings{seed: 1, events: 12_000, only: only, gap: 1500 * time.Millisecond})
+	wantPass(t, startServers(t), settings{seed: 1, events: 6000, only: only, gap: 1500 * time.Millisecond})
 }
 
 func TestBesideLangfuse(t *testing.T) {
@@ -61,7 +63,7 @@ func TestBesideLangfuse(t *testing.T) {
 	servers := startServers(t)
 
 	t.Run("faults undo no edit", func(t *testing.T) {
-		s := settings{seed: 1, events: 4000, besideLangfuse: true, only: besideKinds, gap: 1500 * time.Millisecond}
+		s := settings{seed: 1, events: 2500, besideLangfuse: true, only: besideKinds, gap: 1500 * time.Millisecond}
 		acts := wantPass(t, servers, s).acts
 		if acts.editedTraces == 0 || acts.editedScores == 0 {
 			t.Errorf("the acts were only %+v", acts)

@@ -15,11 +15,11 @@ const drainLimit = 15 * time.Minute
 // backlog holds the committed offset of each partition that has records left, by a name for people.
 type backlog map[string]int64
 
-// readBacklog asks in the order of the pipeline, so that no record slips through from a stage that it has yet to ask
+// backlogOf asks in the order of the pipeline, so that no record slips through from a stage that it has yet to ask
 // to one that it has asked. A Kafka that does not answer counts as a backlog that does not move.
-func (c *cluster) readBacklog(ctx context.Context) backlog {
+func (c *cluster) backlogOf(ctx context.Context, stages []kafka.Stage) backlog {
 	waiting := backlog{}
-	for _, stage := range append([]kafka.Stage{c.names.Release()}, c.names.Stages()...) {
+	for _, stage := range stages {
 		for _, lane := range stage.Lanes() {
 			positions, err := kafka.Positions(ctx, c.admin, lane)
 			if err != nil {
@@ -70,9 +70,10 @@ func (p progress) observe(waiting backlog, now time.Duration) (partition string,
 func (c *cluster) drain(ctx context.Context, stallLimit time.Duration) (longest time.Duration, err error) {
 	const consequence = "so rows that were only late count as differences"
 	began := workTime()
+	stages := append([]kafka.Stage{c.names.Release()}, c.names.Stages()...)
 	commits := progress{}
 	for {
-		waiting := c.readBacklog(ctx)
+		waiting := c.backlogOf(ctx, stages)
 		partition, standstill := commits.observe(waiting, workTime())
 		longest = max(longest, standstill)
 		switch {

@@ -23,6 +23,8 @@ type settings struct {
 	unmerged int
 	// besideLangfuse gives the installation Langfuse's Postgres, and the write mode dual.
 	besideLangfuse bool
+	// quietBackups has no row on its way during a backup. Otherwise the backup may have a row without its summary.
+	quietBackups bool
 	// only, if set, chooses the kinds of fault by name.
 	only *regexp.Regexp
 	// gap is the least time from one fault to the next.
