@@ -93,9 +93,9 @@ func TestCompareFindsEachActThatIsUndone(t *testing.T) {
 			acts{flags: map[string]bool{"public": !sent.public}},
 			unedited, map[string]int{traces: 1, eventsFull: spans, eventsCore: spans},
 		},
-		"a bookmark": {
+		"a bookmark, on the trace's own span and its one observation without a parent": {
 			acts{flags: map[string]bool{"bookmarked": true}},
-			unedited, map[string]int{traces: 1, eventsFull: 1, eventsCore: 1},
+			unedited, map[string]int{traces: 1, eventsFull: 2, eventsCore: 2},
 		},
 		"an edited score": {
 			acts{scoreValues: map[string]int{sent.scores[1].id: maxScoreValue}},

@@ -13,7 +13,7 @@ func (r *report) print(to io.Writer) {
 	w := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	defer w.Flush()
 	fmt.Fprintf(w, "\nSeed %d, %s: %d events acknowledged, %d faults.\n", r.seed, r.mode(), r.events, len(r.incidents))
-	fmt.Fprintf(w, "The backlog was gone %.1f s after the last fault. No partition stood for over %.1f s of work time.\n",
+	fmt.Fprintf(w, "The backlog was gone %.1f s after the last fault. The longest standstill: %.1f s of work time.\n",
 		r.settled.Seconds(), r.longestStandstill.Seconds())
 	fmt.Fprintf(w, "%d requests deleted %d traces and %d scores. Erasure ended %.1f s after the last fault.\n",
 		r.deletions, r.acts.deletedTraces, r.acts.deletedScores, r.erased.Seconds())
