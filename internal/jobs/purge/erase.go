@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 // eraseStep removes the bytes of all that the requests name.
@@ -27,6 +31,7 @@ func (r *round) eraseStep(ctx context.Context) error {
 	for _, t := range tables {
 		errs = append(errs, r.rewriteParts(ctx, t.name))
 	}
+	errs = append(errs, r.rewriteOthersMembers(ctx))
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
@@ -83,4 +88,39 @@ func (r *round) rewriteParts(ctx context.Context, table string) error {
 		}
 	}
 	return fmt.Errorf("%s still holds deleted rows after its parts were rewritten", table)
+}
+
+// rewriteOthersMembers erases the summaries that the projects' other open requests have removed. Only an observation's
+// or a score's row leads from a trace to its summary. If another request has removed that row first, the trace's
+// request has never matched the summary.
+func (r *round) rewriteOthersMembers(ctx context.Context) error {
+	projects := r.tasksByProject()
+	inRound := map[string]bool{}
+	for _, t := range r.tasks {
+		inRound[t.ID] = true
+	}
+	partitions := map[string]bool{}
+	// A request that cannot be read is reported elsewhere, and must hold up no other.
+	_, err := r.Journal().EachPage(ctx, deletion.Open, func(page []*deletion.Request) error {
+		var members []entity.Key
+		for _, other := range page {
+			if projects[other.ProjectID] == nil || inRound[other.ID] {
+				continue
+			}
+			for _, target := range other.Targets {
+				if slices.Contains(memberKinds, target.Kind) {
+					members = append(members, entity.Key{ProjectID: other.ProjectID, Kind: target.Kind, ID: target.ID})
+				}
+			}
+		}
+		hits, err := r.Tables.Search(ctx, row.Summaries, members, true)
+		for _, hit := range hits {
+			partitions[hit.Partition] = true
+		}
+		return err
+	})
+	if err != nil || len(partitions) == 0 {
+		return err
+	}
+	return r.Tables.Rewrite(ctx, row.Summaries, slices.Sorted(maps.Keys(partitions)))
 }

@@ -1,6 +1,8 @@
 package purge
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
@@ -183,6 +186,45 @@ func TestErasurePassesOverOnlyTheHoursThatItHasDeleted(t *testing.T) {
 		if pass.wentWithItsHour(pointer) != test.want {
 			t.Errorf("%s: wentWithItsHour is not %v", name, test.want)
 		}
+	}
+}
+
+// partitionPerID is a Tables in which every key has a row, in a partition that is named by its id.
+type partitionPerID struct {
+	Tables
+	rewritten []string
+}
+
+func (*partitionPerID) Search(_ context.Context, _ string, keys []entity.Key, _ bool) (hits []Hit, err error) {
+	for _, key := range keys {
+		hits = append(hits, Hit{Key: key, Partition: key.ID})
+	}
+	return hits, nil
+}
+
+func (p *partitionPerID) Rewrite(_ context.Context, _ string, partitions []string) error {
+	p.rewritten = append(p.rewritten, partitions...)
+	return nil
+}
+
+func TestErasureCoversTheSummariesThatAnotherRequestHasRemoved(t *testing.T) {
+	fake := new(partitionPerID)
+	service := deletion.New(nil, raw.Store{Objects: new(objstore.Memory)}, nil)
+	open := func(projectID, scoreID string) *deletion.Request {
+		request := deletion.NewRequest(projectID, deletion.OriginLate, deletion.NewTarget(avro.KindScore, scoreID, 1))
+		if err := service.Journal().Put(t.Context(), deletion.Open, request); err != nil {
+			t.Fatal(err)
+		}
+		return request
+	}
+	open("p", "wanted")
+	open("another", "foreign")
+	r := round{
+		Purger: &Purger{Config: Config{Service: service, Stores: Stores{Tables: fake}}},
+		tasks:  []*task{newTask(open("p", "own"), progress{})},
+	}
+	if err := r.rewriteOthersMembers(t.Context()); err != nil || fmt.Sprint(fake.rewritten) != "[wanted]" {
+		t.Errorf("it has rewritten %q, with the error %v", fake.rewritten, err)
 	}
 }
 
