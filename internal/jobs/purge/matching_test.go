@@ -145,7 +145,7 @@ func TestAReplayDoesNotUndoARetention(t *testing.T) {
 	f.check(f.SetRetention(t.Context(), "p", 2))
 	f.start()
 	f.await("SELECT id FROM observations", "stays")
-	if !f.dropsUpdate("updated-lately", recent) || f.dropsUpdate("stays", recent) {
+	if !f.dropsUpdate("updated-lately", recent+time.Minute) || f.dropsUpdate("stays", recent) {
 		t.Error("a replay must lose the expired observation's update, and only that")
 	}
 	f.want("SELECT count() FROM tracefold_deletions FINAL WHERE project_id = 'p'", "1")

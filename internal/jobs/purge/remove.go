@@ -87,11 +87,7 @@ func (r *round) removeRows(ctx context.Context) error {
 			return err
 		}
 		targets := r.ownersOf(append([]string{avro.KindProject}, rowKinds...)...)
-		// The tables are served side by side, so that one which is slow or refuses deletes keeps no rows in the others.
-		byTable, err := mapInParallel(tables, func(t table) ([]Hit, error) {
-			return r.removeFrom(ctx, t.name, targets)
-		})
-		removed := slices.Concat(byTable...)
+		removed, err := r.removeFromAll(ctx, targets)
 		for _, hit := range removed {
 			for _, t := range targets.covering(hit.Key, hit.Created) {
 				t.countRemoved(hit)
@@ -102,6 +98,16 @@ func (r *round) removeRows(ctx context.Context) error {
 		}
 	}
 	return errors.New("deleted rows keep coming back: does another program write them?")
+}
+
+// removeFromAll removes the summaries first. Only a row leads from a trace to the summary of its score, so another
+// request for that trace would not find a summary that had outlasted its row.
+func (r *round) removeFromAll(ctx context.Context, targets owners) ([]Hit, error) {
+	summaries, summariesErr := r.removeFrom(ctx, row.Summaries, targets)
+	others := slices.DeleteFunc(slices.Clone(tables), func(t table) bool { return t.name == row.Summaries })
+	// The tables are served side by side, so that one which is slow or refuses deletes keeps no rows in the others.
+	byTable, err := mapInParallel(others, func(t table) ([]Hit, error) { return r.removeFrom(ctx, t.name, targets) })
+	return slices.Concat(append(byTable, summaries)...), errors.Join(summariesErr, err)
 }
 
 // removeFrom returns what it has deleted. It searches first, because even a delete of nothing costs a mutation.
