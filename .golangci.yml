@@ -12,6 +12,7 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -170,12 +171,19 @@ linters:
             - github.com/tracefold/tracefold/api/query
             - github.com/tracefold/tracefold/ddl
           deny: [*ours]
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A struct tag cannot be broken into lines, and a flag's tag holds its help.
+      - linters: [lll]
+        source: '`.*\b(help|embed):".*`$'
 
 issues:
   max-issues-per-linter: 0

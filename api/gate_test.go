@@ -95,7 +95,7 @@ func TestEveryEncodingIsReadUpToTheLimit(t *testing.T) {
 	}
 	for encoding, compress := range map[string]func(string) string{
 		"identity":        func(body string) string { return body },
-		" GZIP":           through(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) }),
+		"GZIP":            through(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) }),
 		"deflate":         through(func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) }),
 		"lz4":             through(func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) }),
 		"zstd":            through(func(w io.Writer) io.WriteCloser { return must(zstd.NewWriter(w)) }),

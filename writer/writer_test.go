@@ -28,8 +28,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	names                  kafka.Names = "test."
-	codeViolatedConstraint             = 469
+	names                  = kafka.Names("test.")
+	codeViolatedConstraint = 469
 )
 
 // world is the tables, the deletions and Kafka. It notes each write. ClickHouse refuses the row with the id "bad".

@@ -218,9 +218,9 @@ func TestOneProjectCannotTakeAllSlots(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serviceWithoutTables()
 		finish := make(chan struct{})
-		slow := func(context.Context, *request) (any, error) {
+		slow := func(ctx context.Context, _ *request) (any, error) {
 			<-finish
-			return "slow", nil
+			return "slow", ctx.Err()
 		}
 		quick := func(context.Context, *request) (any, error) { return "quick", nil }
 		for range maxProjectReads {

@@ -25,7 +25,7 @@ type pricesImport struct {
 	File kong.FileContentFlag `arg:"" help:"The price file."`
 }
 
-func (c *pricesImport) Run(ctx context.Context, target *node.Target, parent *pricesCommand) error {
+func (c *pricesImport) Run(ctx context.Context, target *node.Target) error {
 	file, err := lists.Read(c.File)
 	if err != nil {
 		return err
@@ -45,7 +45,7 @@ func (c *pricesImport) Run(ctx context.Context, target *node.Target, parent *pri
 
 type pricesExport struct{}
 
-func (pricesExport) Run(ctx context.Context, target *node.Target, parent *pricesCommand) error {
+func (pricesExport) Run(ctx context.Context, target *node.Target) error {
 	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
 		_, err := os.Stdout.Write(pricing.FormatList(current.Prices().Models("")))
 		return err

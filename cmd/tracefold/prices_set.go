@@ -26,7 +26,7 @@ type pricesSet struct {
 	Tokenizer string   `enum:",openai,claude" default:"" help:"Count the text of calls without usage: openai or claude."`
 }
 
-func (c *pricesSet) Run(ctx context.Context, target *node.Target, parent *pricesCommand) error {
+func (c *pricesSet) Run(ctx context.Context, target *node.Target) error {
 	prices, err := c.prices()
 	if err != nil {
 		return err

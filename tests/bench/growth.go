@@ -109,7 +109,7 @@ func (b *bench) loads(ctx context.Context, loads ...load) (results []loaded, err
 			if err != nil {
 				return err
 			}
-			sent = sent + l.requests
+			sent += l.requests
 			results = append(results, loaded{u, l.requests * spansPerRequest})
 		}
 		return inst.verify(ctx, tenants[0], tenants[len(tenants)-1])

@@ -116,7 +116,7 @@ func TestMigrate(t *testing.T) {
 	wantPhrases(t, refusedStart(t, with("LANGFUSE_S3_EVENT_UPLOAD_SECRET_ACCESS_KEY=mistyped"), "serve"), "bucket")
 
 	inst.Env = with(newTables, newTopics)
-	inst.deployment.Prefix = inst.deployment.Prefix + "fresh."
+	inst.deployment.Prefix += "fresh."
 	both := []*testenv.Process{
 		testenv.StartProcess(t, "migrate", testenv.Command(t, inst.Env, "migrate")),
 		testenv.StartProcess(t, "migrate", testenv.Command(t, inst.Env, "migrate")),

@@ -68,7 +68,7 @@ func (g *group) join(p *process) *member {
 
 func (m *member) leave() {
 	m.group.members = slices.DeleteFunc(m.group.members, func(other *member) bool { return other == m })
-	m.process.member = nil
+	m.member = nil
 	for _, o := range slices.Clone(m.owned) {
 		m.group.takeAway(o)
 		m.endClaims(o)

@@ -29,11 +29,11 @@ const (
 	lossUnreported    plant = "a stage does not report the rows that it stored after losing its partition"
 )
 
-func (f plant) writerDeletions(real writer.Deletions) writer.Deletions {
+func (f plant) writerDeletions(sound writer.Deletions) writer.Deletions {
 	if f == deletionCheckedOnce {
-		return nothingDeleted{real}
+		return nothingDeleted{sound}
 	}
-	return real
+	return sound
 }
 
 type nothingDeleted struct{ writer.Deletions }
@@ -42,11 +42,11 @@ func (nothingDeleted) DeletedWrites(_ context.Context, writes []deletion.Write) 
 	return make([]bool, len(writes)), nil
 }
 
-func (f plant) purgeTopics(real purge.Topics) purge.Topics {
+func (f plant) purgeTopics(sound purge.Topics) purge.Topics {
 	if f == lastCheckTooEarly {
-		return allCommitted{real}
+		return allCommitted{sound}
 	}
-	return real
+	return sound
 }
 
 // allCommitted shows each stage's topic as ending where the stage is.
@@ -62,12 +62,12 @@ func (t allCommitted) Positions(ctx context.Context, of kafka.Stage) (map[int32]
 	return positions, err
 }
 
-func (f plant) handler(stageName string, real stage.Handler) stage.Handler {
+func (f plant) handler(stageName string, sound stage.Handler) stage.Handler {
 	return func(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 		if f == fenceIgnored && strings.HasPrefix(stageName, kafka.Writer("")) {
 			removeOwners(batch)
 		}
-		pending, err := real(ctx, batch)
+		pending, err := sound(ctx, batch)
 		if f == commitBeforeStore && stageName == kafka.Processor {
 			pending.Wait = nil
 		}

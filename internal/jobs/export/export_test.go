@@ -37,7 +37,7 @@ func TestFormatsAreReadAsPeopleWriteThem(t *testing.T) {
 func TestLocate(t *testing.T) {
 	for address, want := range map[string]string{
 		"S3://bucket":          "s3://bucket/",
-		" s3://bucket/a/b/ ":   "s3://bucket/a/b/",
+		" s3://bucket/a/b/ ":   "s3://bucket/a/b/", //nolint:gocritic // People paste spaces along.
 		"/srv/../srv/exports/": "/srv/exports",
 		"":                     "",
 		"https://host/bucket":  "",

@@ -110,7 +110,7 @@ func TestAUserIsFoundInEventsThatTheRowsDoNotShow(t *testing.T) {
 	f.check(f.Raw.Put(ctx, object, []*avro.Pointer{held}))
 	f.produce(f.Names.Held(), avro.Pointers.Append(nil, held))
 
-	pointers := append(overwritten, held)
+	pointers := append(slices.Clone(overwritten), held)
 	for _, pointer := range pointers {
 		f.insertSummary(pointer)
 	}

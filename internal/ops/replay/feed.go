@@ -47,7 +47,7 @@ func (f *feed) setPhase(phase string) {
 
 // add queues a pointer that stands for count events or rows, and reports whether it is time to flush.
 func (f *feed) add(p avro.Pointer, count int) (full bool) {
-	f.next.records = append(f.next.records, f.Kafka.Names.ForcedRecord(p))
+	f.next.records = append(f.next.records, f.Kafka.ForcedRecord(p))
 	f.next.count += int64(count)
 	if p.Object == "" {
 		f.next.bytes += rowWeight * int64(max(count, 1))

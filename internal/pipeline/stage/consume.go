@@ -116,7 +116,7 @@ func (c *consumer) handleLane(taking, working context.Context, topic string, han
 	for {
 		batch, err := c.source.Next(taking, topic)
 		if err != nil || c.handlerSlot.Acquire(taking, 1) != nil {
-			return nil
+			return nil //nolint:nilerr // Both fail only because taking has ended.
 		}
 		traced, span := telemetry.Start(working, c.stage.Name,
 			attribute.String("tracefold.topic", topic), attribute.Int("tracefold.bytes", batch.bytes))

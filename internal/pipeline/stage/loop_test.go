@@ -47,6 +47,7 @@ func newTestGroup(t *testing.T) *testGroup {
 
 // start runs a member whose commits say which handler has made them.
 func (g *testGroup) start(name string, monitor *Monitor, handle func(*PartitionBatch) error) {
+	//nolint:unparam // The function is a Handler.
 	handler := func(_ context.Context, batch []*PartitionBatch) (Pending, error) {
 		for _, p := range batch {
 			p.Commit = name
