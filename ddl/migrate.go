@@ -3,7 +3,6 @@ package ddl
 
 import (
 	"context"
-
 	"fmt"
 	"strings"
 	"time"

@@ -40,6 +40,9 @@ func migrate(
 	if err := ddl.Migrate(ctx, db); err != nil {
 		return fmt.Errorf("migrate ClickHouse: %w", err)
 	}
+	if err := ddl.RepairRestored(ctx, db, log); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	client, err := cluster.Client()

@@ -1,0 +1,142 @@
+package ddl
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/base/pace"
+	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
+)
+
+// RESTORE numbers a table's blocks from 1 again, but leaves the old numbers in the parts' names and rows. A delete then
+// passes over each part whose name has a higher number, and reports no error. A delete by patch may even take a wrong
+// row, which has the same block number as the right one.
+
+const (
+	tableIDs = "tracefold_table_ids"
+	// optimizePause follows a rewrite that has not ended within the time of one statement.
+	optimizePause = 5 * time.Second
+)
+
+type tableID struct {
+	Name string `col:"name"`
+	ID   string `col:"id"`
+}
+
+type named struct {
+	Name string `col:"name"`
+}
+
+// RepairRestored makes deletes work again in the tables that have been restored from a backup since it last ran. That
+// rewrites the events tables. It costs nothing if no table has been restored, and continues after an interruption.
+func RepairRestored(ctx context.Context, c *clickhouse.Client, log *slog.Logger) error {
+	var known []tableID
+	err := c.Current(ctx, []string{tableIDs}, func(q clickhouse.Querier) (err error) {
+		known, err = clickhouse.Select[tableID](ctx, q, "SELECT name, id FROM "+tableIDs)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	current, err := clickhouse.Select[tableID](ctx, c, `SELECT name, toString(uuid) AS id FROM system.tables
+		WHERE database = currentDatabase() AND engine LIKE '%MergeTree' ORDER BY name`)
+	if err != nil {
+		return err
+	}
+	var sound []*tableID
+	for _, table := range current {
+		if !takesDeletes(table.Name) || slices.Contains(known, table) {
+			continue
+		}
+		if slices.ContainsFunc(known, func(earlier tableID) bool { return earlier.Name == table.Name }) {
+			log.Info("repairing a table that has been restored from a backup", "table", table.Name)
+			if err := repair(ctx, c, table.Name, log); err != nil {
+				return fmt.Errorf("repair the restored table %s: %w", table.Name, err)
+			}
+		}
+		sound = append(sound, &table)
+	}
+	return clickhouse.Insert(ctx, c, tableIDs, sound)
+}
+
+func takesDeletes(table string) bool {
+	return isPatched(table) || slices.Contains(
+		[]string{row.Traces, row.Observations, row.Scores, row.RunItems, row.Staging, row.Summaries}, table)
+}
+
+// isPatched reports whether rows are deleted from the table by patch parts, which name them by their block numbers.
+func isPatched(table string) bool { return table == row.EventsFull || table == row.EventsCore }
+
+func repair(ctx context.Context, c *clickhouse.Client, table string, log *slog.Logger) error {
+	// A replicated table takes its numbers from the keeper, and renames the parts that it restores.
+	if c.Cluster() == "" {
+		if err := reopen(ctx, c, table); err != nil {
+			return err
+		}
+	}
+	if !isPatched(table) {
+		return nil
+	}
+	if err := keepBlockNumbers(ctx, c, table, false); err != nil {
+		return err
+	}
+	if err := dropBlockNumbers(ctx, c, table, log); err != nil {
+		return err
+	}
+	if err := keepBlockNumbers(ctx, c, table, true); err != nil {
+		return err
+	}
+	// A backup has no patches. The rewrite has dropped the rows that they had deleted, but for the tombstones.
+	return c.Exec(ctx, "DELETE FROM "+table+
+		" WHERE is_deleted = 1 SETTINGS lightweight_delete_mode = 'lightweight_update_force'")
+}
+
+// reopen has a table go on from the highest number in the names of its parts.
+func reopen(ctx context.Context, c *clickhouse.Client, table string) error {
+	detachErr := c.Exec(ctx, "DETACH TABLE "+table+" SYNC")
+	// The table must come back even if the command is interrupted. Failing that, it does when ClickHouse restarts.
+	if err := c.Exec(context.WithoutCancel(ctx), "ATTACH TABLE IF NOT EXISTS "+table); err != nil {
+		return fmt.Errorf("it may be detached, so run ATTACH TABLE %s: %w", table, err)
+	}
+	return detachErr
+}
+
+// keepBlockNumbers sets whether a merge stores each row's block number. Rows without one go by their part's name.
+func keepBlockNumbers(ctx context.Context, c *clickhouse.Client, table string, keep bool) error {
+	return c.Exec(ctx, fmt.Sprintf(
+		"ALTER TABLE %s%s MODIFY SETTING enable_block_number_column = %[3]t, enable_block_offset_column = %[3]t",
+		table, c.OnCluster(), keep))
+}
+
+// dropBlockNumbers rewrites each partition in which a part still stores block numbers.
+func dropBlockNumbers(ctx context.Context, c *clickhouse.Client, table string, log *slog.Logger) error {
+	for {
+		partitions, err := clickhouse.Select[named](ctx, c, `
+			SELECT DISTINCT partition_id AS name FROM (
+				SELECT partition_id FROM system.parts_columns
+				WHERE database = currentDatabase() AND table = `+clickhouse.Quote(table)+`
+					AND active AND column = '_block_number' AND NOT startsWith(partition_id, 'patch-'))
+			ORDER BY name DESC`)
+		if err != nil || len(partitions) == 0 {
+			return err
+		}
+		next := partitions[0].Name
+		log.Info("rewriting a restored partition", "table", table, "partition", next, "left", len(partitions))
+		err = c.Exec(ctx, "OPTIMIZE TABLE "+table+" PARTITION ID "+clickhouse.Quote(next)+
+			" FINAL SETTINGS optimize_throw_if_noop = 1")
+		if err == nil {
+			continue
+		}
+		if clickhouse.Classify(err) != clickhouse.Transient {
+			return err
+		}
+		log.Warn("the rewrite has not ended, will look again", "table", table, "error", clickhouse.Redact(err))
+		if !pace.Sleep(ctx, optimizePause) {
+			return ctx.Err()
+		}
+	}
+}
