@@ -36,14 +36,17 @@ type search struct {
 	jobs  []*job
 }
 
-// findLangfuseRows looks for the rows that Langfuse has of the entities that we have never written.
-func (h *handler) findLangfuseRows(ctx context.Context, jobs []*job) error {
+// findUnknownRows looks for rows of the entities that have no summary. Langfuse may have written one, or a backup may
+// have caught one of ours without its summary.
+func (h *handler) findUnknownRows(ctx context.Context, jobs []*job) error {
 	if !h.Langfuse.Tables {
-		return nil
+		isRebuilt := func(d delivery) bool { return d.pointer.Rebuild }
+		isOrdinary := func(j *job) bool { return !slices.ContainsFunc(j.deliveries, isRebuilt) }
+		jobs = slices.DeleteFunc(slices.Clone(jobs), isOrdinary)
 	}
 	for _, s := range planSearches(jobs) {
 		var found map[entity.Key]entity.Found
-		err := h.Monitor.Retry(ctx, "look for Langfuse's rows", func() (err error) {
+		err := h.Monitor.Retry(ctx, "look for rows without a summary", func() (err error) {
 			found, err = h.Tables.Search(ctx, s.keys, s.since)
 			return err
 		})

@@ -26,7 +26,7 @@ func (h *handler) load(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
 		j.before = j.state.Info()
 	}
-	if err := h.findLangfuseRows(ctx, jobs); err != nil {
+	if err := h.findUnknownRows(ctx, jobs); err != nil {
 		return err
 	}
 	if err := h.loadDeletions(ctx, jobs); err != nil {

@@ -22,8 +22,6 @@ func playShort(t *testing.T, servers *servers, s settings) *report {
 	// Every statement on the events tables slows down with their parts, so only the end of a round is unmerged.
 	s.unmerged = 3
 	s.stallLimit = time.Minute
-	// Whether a backup among inserts catches a row without its summary is chance, which a test must not depend on.
-	s.quietBackups = true
 	outcome, err := play(t.Context(), t, servers, s)
 	if err != nil {
 		t.Fatal(err)

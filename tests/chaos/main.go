@@ -45,7 +45,6 @@ func main() {
 	flag.DurationVar(&s.gap, "gap", 2500*time.Millisecond, "least time from one fault to the next")
 	flag.DurationVar(&s.outage, "outage", 0, "in place of the faults, keep ClickHouse down for this long")
 	flag.DurationVar(&s.stallLimit, "stall", s.stallLimit, "work time without a commit that counts as a stall")
-	flag.BoolVar(&s.quietBackups, "quiet-backups", false, "stop the processor while ClickHouse is backed up")
 	flag.BoolVar(&s.sabotage.commit, "sabotage", false, "commit the processors' offsets early")
 	flag.BoolVar(&s.sabotage.trace, "sabotage-trace", false, "bring a deleted trace back")
 	flag.BoolVar(&s.sabotage.secret, "sabotage-secret", false, "leave a deleted trace's secret in every store")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/internal/base/pace"
-	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/testenv"
 )
 
@@ -139,15 +137,14 @@ func (r *round) eachStageNode(do func(*node) error) error {
 // backUp makes a backup and returns its name, once there are events, deletions and flags that the backup lacks.
 // No score is edited meanwhile, because docs/operate/backup.md says that such an edit does not come back.
 func (r *round) backUp(ctx context.Context, f *fault) (name string, err error) {
-	copyTables := func(ctx context.Context) error {
+	err = retry(ctx, func(ctx context.Context) error {
+		const applyPatches = " APPLY PATCHES SETTINGS mutations_sync = 2"
+		if err := r.exec(ctx, "ALTER TABLE "+eventsFull+applyPatches, "ALTER TABLE "+eventsCore+applyPatches); err != nil {
+			return err
+		}
 		name = strconv.FormatInt(time.Now().UnixMilli(), 10)
 		return r.operatorDB.Exec(ctx, fmt.Sprintf("BACKUP DATABASE %s TO File('%s')", r.db.Database(), name))
-	}
-	if r.quietBackups {
-		err = r.whileQuiet(ctx, copyTables)
-	} else {
-		err = retry(ctx, copyTables)
-	}
+	})
 	if err != nil {
 		return "", err
 	}
@@ -156,25 +153,6 @@ func (r *round) backUp(ctx context.Context, f *fault) (name string, err error) {
 		return "", err
 	}
 	return name, retry(ctx, func(ctx context.Context) error { return r.hasCheckpointAfter(ctx, backedUp) })
-}
-
-// whileQuiet stops the processor, and retries an action once the later stages have stored all that it had sent.
-func (r *round) whileQuiet(ctx context.Context, do func(context.Context) error) error {
-	stages := r.names.Stages()
-	later := stages[1+slices.IndexFunc(stages, func(s kafka.Stage) bool { return s.Name == kafka.Processor }):]
-	err := retry(ctx, func(ctx context.Context) error {
-		if err := r.stopStage(ctx, r.names.Stage(kafka.Processor), "operator"); err != nil {
-			return err
-		}
-		if waiting := r.backlogOf(ctx, later); len(waiting) > 0 {
-			return fmt.Errorf("rows are still on their way: %v", waiting)
-		}
-		return do(ctx)
-	})
-	if err != nil {
-		return err
-	}
-	return r.run(ctx, "connectors", "resume", kafka.Processor)
 }
 
 // hasCheckpointAfter fails until a restore to that moment would be noticed.

@@ -23,8 +23,6 @@ type settings struct {
 	unmerged int
 	// besideLangfuse gives the installation Langfuse's Postgres, and the write mode dual.
 	besideLangfuse bool
-	// quietBackups has no row on its way during a backup. Otherwise the backup may have a row without its summary.
-	quietBackups bool
 	// only, if set, chooses the kinds of fault by name.
 	only *regexp.Regexp
 	// gap is the least time from one fault to the next.
@@ -131,7 +129,7 @@ func (r *round) inspect(ctx context.Context, outcome *report) (err error) {
 	if outcome.stall != nil {
 		// A stalled pipeline has erased nothing, and cannot take the control.
 		outcome.crashes = r.killNodes()
-		return nil
+		return nil //nolint:nilerr // The report has the stall.
 	}
 	outcome.deadLetters, err = r.checkDeadLetters(groups)
 	if err != nil {

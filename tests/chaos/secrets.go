@@ -82,7 +82,7 @@ type scanner struct {
 }
 
 func (s *scanner) Write(data []byte) (int, error) {
-	joined := append(s.tail, data...)
+	joined := slices.Concat(s.tail, data)
 	s.found.scan(s.place, joined)
 	s.tail = joined[:copy(joined, joined[max(0, len(joined)-secretLength):])]
 	return len(data), nil

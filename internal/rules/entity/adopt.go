@@ -2,7 +2,7 @@ package entity
 
 import "github.com/tracefold/tracefold/internal/base/row"
 
-// Found is a row that Langfuse has written, which therefore has no summary.
+// Found is a row that has no summary, usually because Langfuse has written it.
 type Found struct {
 	Position
 	Bytes uint64 `col:"bytes"`

@@ -3,6 +3,7 @@ package entity
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -208,6 +209,8 @@ func (m *merged[R]) restoreMerge(base *R) {
 	switch {
 	case base == nil:
 		m.restoreWithoutRow()
+	case m.isHalfStored(base):
+		m.startOver(base)
 	case m.editable:
 		m.restoreEditable(base)
 	case m.kind.stamps(base).EventTS != m.Version:
@@ -216,6 +219,32 @@ func (m *merged[R]) restoreMerge(base *R) {
 		if err := m.merge.Restore(m.MergeSummary, base); err != nil {
 			m.adopt(base)
 		}
+	}
+}
+
+// isHalfStored reports whether a recovery has found a row of ours without its summary, and brings all its events again.
+// A backup can catch the one without the other, because they are inserted apart.
+func (m *merged[R]) isHalfStored(base *R) bool {
+	stamps := m.kind.stamps(base)
+	// Where people can edit, a row that differs from its summary is an edit, and so is a score with an author.
+	score, isScore := any(base).(*row.Score)
+	isEdit := m.editable && (m.started || (isScore && score.AuthorUserID != nil))
+	bringsFirstEvent := func(input Input) bool {
+		return input.Pointer.Rebuild && len(input.events) > 0 &&
+			input.Pointer.Arrival.Floor(row.Millisecond) <= stamps.CreatedAt
+	}
+	return stamps.EventTS != m.Version && !isEdit && slices.ContainsFunc(m.pending, bringsFirstEvent)
+}
+
+// startOver has the events alone make the row that replaces base. As a base, that row would pass off its fallbacks,
+// such as a trace's id, as what the first event had said.
+func (m *merged[R]) startOver(base *R) {
+	version := m.kind.stamps(base).EventTS
+	m.Version = max(m.Version, version)
+	m.Hash = 0
+	m.started = false
+	if m.editable {
+		m.ownRows = []ownRow{{version, m.merge.Digests(base)}}
 	}
 }
 

@@ -212,6 +212,9 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 		cmp.Compare(position, s.Position),
 		cmp.Compare(sent.digest, s.Digest),
 	)
+	if pointer.Force && s.Arrival != 0 && sent.Row.StartTime != s.StartTime {
+		t.retireLowerCopy(s, sent, rank)
+	}
 	if rank < 0 {
 		return
 	}
@@ -244,6 +247,18 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 	t.setCall(s, modelcall.Of(&sent.Row, s.Unpriced))
 	t.hasRoot = t.hasRoot || s.Depth == depthRoot
 	t.sources.consider(s)
+}
+
+// retireLowerCopy clears the sort key of the lower of two copies that start at different times. That copy may have a
+// row of which no summary knows, because a backup can catch a row without its summary.
+func (t *otlpTrace) retireLowerCopy(s *span, sent *spanCopy, rank int) {
+	lower, higher := s.StartTime, sent.Row.StartTime
+	if rank < 0 {
+		lower, higher = higher, lower
+	}
+	s.FormerStarts = formerKeys(s.FormerStarts, lower, higher)
+	s.forced = true
+	t.dirty[s.id] = s
 }
 
 // hold keeps a span's row in memory.
