@@ -4,6 +4,7 @@ package ddl
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -34,8 +35,9 @@ type langfuseApplied struct {
 }
 
 // Migrate creates the database if it is missing and brings its tables up to date. Tables that Langfuse made are
-// adopted as they are. It is safe to repeat, to interrupt, and to run in several processes at once.
-func Migrate(ctx context.Context, c *clickhouse.Client) error {
+// adopted as they are, and tables that have been restored from a backup are repaired. It is safe to repeat and to
+// interrupt. Unless there is a repair to make, several processes may run it at once.
+func Migrate(ctx context.Context, c *clickhouse.Client, log *slog.Logger) error {
 	d := dialectOf(c)
 	migrations, err := loadMigrations(d)
 	if err != nil {
@@ -61,6 +63,9 @@ func Migrate(ctx context.Context, c *clickhouse.Client) error {
 		if err := apply(ctx, c, d, m, s); err != nil {
 			return fmt.Errorf("apply migration %s: %w", m.name, err)
 		}
+	}
+	if err := repairRestored(ctx, c, log); err != nil {
+		return err
 	}
 	return Check(ctx, c)
 }

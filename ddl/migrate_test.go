@@ -4,6 +4,7 @@ package ddl_test
 
 import (
 	"errors"
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -53,13 +54,13 @@ func TestMigrateAtOnceAndAgain(t *testing.T) {
 		var runs sync.WaitGroup
 		for range 3 {
 			runs.Go(func() {
-				if err := ddl.Migrate(t.Context(), c); err != nil {
+				if err := ddl.Migrate(t.Context(), c, slog.Default()); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		runs.Wait()
-		must(t, ddl.Migrate(t.Context(), c))
+		must(t, ddl.Migrate(t.Context(), c, slog.Default()))
 		wantAnswer(t, overHTTP, "SELECT DISTINCT version, dirty FROM schema_migrations", "46\t0")
 	}
 }
@@ -75,7 +76,7 @@ func TestMigrateResumes(t *testing.T) {
 		must(t, c.Exec(t.Context(), statement))
 	}
 	wantError(t, ddl.Check(t.Context(), c), ddl.ErrMigrationNeeded, "version 0")
-	must(t, ddl.Migrate(t.Context(), c))
+	must(t, ddl.Migrate(t.Context(), c, slog.Default()))
 }
 
 func TestLangfuseTablesAreAdopted(t *testing.T) {
@@ -86,13 +87,13 @@ func TestLangfuseTablesAreAdopted(t *testing.T) {
 	} {
 		must(t, c.Exec(t.Context(), statement))
 	}
-	wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, "what made it")
+	wantError(t, ddl.Migrate(t.Context(), c, slog.Default()), ddl.ErrIncompatible, "what made it")
 	must(t, c.Exec(t.Context(), "INSERT INTO schema_migrations SELECT 45, 0, 1"))
-	wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, "upgrade Langfuse")
+	wantError(t, ddl.Migrate(t.Context(), c, slog.Default()), ddl.ErrIncompatible, "upgrade Langfuse")
 	must(t, c.Exec(t.Context(), "INSERT INTO schema_migrations SELECT 49, 1, 2"))
-	wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, "49 is unfinished")
+	wantError(t, ddl.Migrate(t.Context(), c, slog.Default()), ddl.ErrIncompatible, "49 is unfinished")
 	must(t, c.Exec(t.Context(), "INSERT INTO schema_migrations SELECT 49, 0, 3"))
-	must(t, ddl.Migrate(t.Context(), c))
+	must(t, ddl.Migrate(t.Context(), c, slog.Default()))
 	wantAnswer(t, c, "SELECT count(), argMax(version, sequence) FROM schema_migrations", "3\t49")
 	wantAnswer(t, c, "EXISTS blob_storage_file_log", "0")
 }
@@ -106,7 +107,7 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	// What a later release of either program adds does no harm.
 	must(t, c.Exec(t.Context(), "INSERT INTO tracefold_migrations (version) SELECT 1000"))
 	must(t, c.Exec(t.Context(), "ALTER TABLE scores ADD COLUMN later String DEFAULT 'x'"))
-	must(t, ddl.Migrate(t.Context(), c))
+	must(t, ddl.Migrate(t.Context(), c, slog.Default()))
 	for _, step := range [][2]string{
 		{"DROP VIEW events_core_mv", "events_core_mv is missing"},
 		{"ALTER TABLE scores DROP COLUMN queue_id", "scores has no column queue_id"},
@@ -122,7 +123,7 @@ func TestCheckNamesWhatIsWrong(t *testing.T) {
 	} {
 		must(t, c.Exec(t.Context(), step[0]))
 		wantError(t, ddl.Check(t.Context(), c), ddl.ErrIncompatible, step[1])
-		wantError(t, ddl.Migrate(t.Context(), c), ddl.ErrIncompatible, step[1])
+		wantError(t, ddl.Migrate(t.Context(), c, slog.Default()), ddl.ErrIncompatible, step[1])
 	}
 }
 

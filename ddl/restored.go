@@ -31,9 +31,9 @@ type named struct {
 	Name string `col:"name"`
 }
 
-// RepairRestored makes deletes work again in the tables that have been restored from a backup since it last ran. That
+// repairRestored makes deletes work again in the tables that have been restored from a backup since it last ran. That
 // rewrites the events tables. It costs nothing if no table has been restored, and continues after an interruption.
-func RepairRestored(ctx context.Context, c *clickhouse.Client, log *slog.Logger) error {
+func repairRestored(ctx context.Context, c *clickhouse.Client, log *slog.Logger) error {
 	var known []tableID
 	err := c.Current(ctx, []string{tableIDs}, func(q clickhouse.Querier) (err error) {
 		known, err = clickhouse.Select[tableID](ctx, q, "SELECT name, id FROM "+tableIDs)
@@ -81,13 +81,13 @@ func repair(ctx context.Context, c *clickhouse.Client, table string, log *slog.L
 	if !isPatched(table) {
 		return nil
 	}
-	if err := keepBlockNumbers(ctx, c, table, false); err != nil {
+	if err := keepBlockNumbers(ctx, c, table, 0); err != nil {
 		return err
 	}
 	if err := dropBlockNumbers(ctx, c, table, log); err != nil {
 		return err
 	}
-	if err := keepBlockNumbers(ctx, c, table, true); err != nil {
+	if err := keepBlockNumbers(ctx, c, table, 1); err != nil {
 		return err
 	}
 	// A backup has no patches. The rewrite has dropped the rows that they had deleted, but for the tombstones.
@@ -105,10 +105,11 @@ func reopen(ctx context.Context, c *clickhouse.Client, table string) error {
 	return detachErr
 }
 
-// keepBlockNumbers sets whether a merge stores each row's block number. Rows without one go by their part's name.
-func keepBlockNumbers(ctx context.Context, c *clickhouse.Client, table string, keep bool) error {
+// keepBlockNumbers sets, with 1 or 0, whether a merge stores each row's block number. Rows without one go by their
+// part's name. While it is 0, Check keeps processes from starting.
+func keepBlockNumbers(ctx context.Context, c *clickhouse.Client, table string, keep int) error {
 	return c.Exec(ctx, fmt.Sprintf(
-		"ALTER TABLE %s%s MODIFY SETTING enable_block_number_column = %[3]t, enable_block_offset_column = %[3]t",
+		"ALTER TABLE %s%s MODIFY SETTING enable_block_number_column = %[3]d, enable_block_offset_column = %[3]d",
 		table, c.OnCluster(), keep))
 }
 

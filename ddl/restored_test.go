@@ -30,7 +30,7 @@ func TestDeletesWorkAgainInARestoredDatabase(t *testing.T) {
 	}
 	repair := func() string {
 		var log strings.Builder
-		must(t, ddl.RepairRestored(t.Context(), db, slog.New(slog.NewTextHandler(&log, nil))))
+		must(t, ddl.Migrate(t.Context(), db, slog.New(slog.NewTextHandler(&log, nil))))
 		return log.String()
 	}
 	const (
@@ -61,6 +61,8 @@ func TestDeletesWorkAgainInARestoredDatabase(t *testing.T) {
 	} {
 		must(t, operator.Exec(t.Context(), fmt.Sprintf(statement, db.Database())))
 	}
+	// An earlier repair was interrupted.
+	exec("ALTER TABLE events_core MODIFY SETTING enable_block_number_column = 0")
 	repair()
 	want(spans, "acdefg")
 	want("SELECT countIf(_block_number > toUInt64(splitByChar('_', _part)[3])) FROM events_full", "0")

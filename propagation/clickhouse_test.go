@@ -149,7 +149,7 @@ func wantStored(t *testing.T, db *clickhouse.Client, want map[row.SpanKey]row.Ev
 
 func TestTheSQLMakesTheSameSpansAsGo(t *testing.T) {
 	db := testenv.OpenClickHouse(t, testenv.ClickHouse(t).Config)
-	must(t, ddl.Migrate(t.Context(), db))
+	must(t, ddl.Migrate(t.Context(), db, slog.Default()))
 
 	t.Run("propagation", func(t *testing.T) {
 		const revision = 7

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -114,7 +115,7 @@ func (s *ClickHouseServer) BackupDir() string { return filepath.Join(s.launch.Di
 func (s *ClickHouseServer) Open(t TB) *clickhouse.Client {
 	t.Helper()
 	client := OpenClickHouse(t, s.Config)
-	if err := ddl.Migrate(context.Background(), client); err != nil {
+	if err := ddl.Migrate(context.Background(), client, slog.Default()); err != nil {
 		t.Fatalf("migrate: %v", err)
 	}
 	return client

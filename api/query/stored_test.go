@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"net/url"
@@ -95,7 +96,8 @@ func (w world) condition() object {
 func emptyService(t *testing.T) *Service {
 	t.Helper()
 	db := testenv.OpenClickHouse(t, testenv.ClickHouse(t).Config)
-	if err := errors.Join(ddl.Migrate(t.Context(), db), db.Exec(t.Context(), "SYSTEM STOP MERGES")); err != nil {
+	migrateErr := ddl.Migrate(t.Context(), db, slog.Default())
+	if err := errors.Join(migrateErr, db.Exec(t.Context(), "SYSTEM STOP MERGES")); err != nil {
 		t.Fatal(err)
 	}
 	return New(Config{

@@ -37,11 +37,8 @@ func migrate(
 	ctx context.Context, cluster *kafka.Cluster, db *clickhouse.Client, store raw.Store, partitions int32,
 	log *slog.Logger,
 ) error {
-	if err := ddl.Migrate(ctx, db); err != nil {
+	if err := ddl.Migrate(ctx, db, log); err != nil {
 		return fmt.Errorf("migrate ClickHouse: %w", err)
-	}
-	if err := ddl.RepairRestored(ctx, db, log); err != nil {
-		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

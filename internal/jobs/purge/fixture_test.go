@@ -103,7 +103,7 @@ func newFixture(t *testing.T) *fixture {
 		admin:   testenv.OpenClickHouse(t, full),
 		limited: testenv.OpenClickHouse(t, limited),
 	}
-	f.check(ddl.Migrate(t.Context(), f.admin))
+	f.check(ddl.Migrate(t.Context(), f.admin, slog.Default()))
 	f.newKafka()
 	return f
 }
