@@ -144,5 +144,10 @@ func answerRename(from, to string) uint64 {
 		return answerTry
 	}
 	fmt.Fprintf(os.Stderr, "%s is discarded, because a write to it failed\n", filepath.Base(from))
+	// The engine would keep the files for a day, where no erasure finds their rows.
+	files, _ := os.ReadDir(from)
+	for _, file := range files {
+		_ = os.RemoveAll(filepath.Join(from, file.Name()))
+	}
 	return answerFail
 }

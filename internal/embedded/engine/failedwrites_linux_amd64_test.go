@@ -4,6 +4,7 @@ package engine
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,11 @@ func TestFailedWritesLoseNoRows(t *testing.T) {
 	} {
 		ask(t, s.URL(), statement, "No space left on device")
 		ask(t, s.URL(), whole, "4000\t800000\n")
+	}
+
+	left, err := filepath.Glob(filepath.Join(cfg.Dir, "data", "store", "*", "*", "tmp_insert_*", "*"))
+	if len(left) > 0 || err != nil {
+		t.Errorf("the failed insert has left %v, %v", left, err)
 	}
 
 	must(t, s.Kill())
