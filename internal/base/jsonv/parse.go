@@ -217,10 +217,7 @@ func (p *parser) quoted() (string, error) {
 	text := p.text
 	start := p.offset + 1
 	escaped := false
-	for i := start; i < len(text); i++ {
-		if !special[text[i]] {
-			continue
-		}
+	for i := nextSpecial(text, start); i < len(text); i = nextSpecial(text, i+1) {
 		switch text[i] {
 		case '\\':
 			escaped = true

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
 // Text returns a string's content, "" for Absent, and any other value as JSON.
@@ -29,7 +31,26 @@ func (v Value) JSON() string {
 	if v.kind == Bool || v.kind == Number {
 		return v.text
 	}
-	return string(v.AppendJSON(make([]byte, 0, len(v.text)+16)))
+	return nocopy.String(v.AppendJSON(make([]byte, 0, v.likelySize())))
+}
+
+// likelySize is enough for most values once they are printed.
+func (v Value) likelySize() int {
+	size := len("null") + len(v.text)
+	if v.kind == String {
+		// Some of its bytes will be escaped.
+		return size + len(v.text)/16
+	}
+	if v.text != "" {
+		return size
+	}
+	for i := range v.items {
+		size += v.items[i].likelySize()
+	}
+	for i := range v.members {
+		size += len(v.members[i].Key) + v.members[i].Value.likelySize()
+	}
+	return size
 }
 
 // AppendJSON appends what JSON returns.
@@ -84,15 +105,6 @@ func arrayIndex(key string) uint64 {
 	return n
 }
 
-// special marks the bytes that a JSON string cannot hold as they are.
-var special = func() (table [256]bool) {
-	for c := range 0x20 {
-		table[c] = true
-	}
-	table['"'], table['\\'] = true, true
-	return table
-}()
-
 const (
 	escapeLetters = `"\bfnrt/`
 	escapedBytes  = "\"\\\b\f\n\r\t/"
@@ -103,11 +115,8 @@ func AppendQuoted(b []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	b = append(b, '"')
 	start := 0
-	for i := range len(s) {
+	for i := nextSpecial(s, 0); i < len(s); i = nextSpecial(s, start) {
 		c := s[i]
-		if !special[c] {
-			continue
-		}
 		b = append(b, s[start:i]...)
 		start = i + 1
 		if at := strings.IndexByte(escapedBytes, c); at >= 0 {

@@ -62,7 +62,7 @@ func (s *span) completeRow(m *Mapped, call modelCall, io sides) {
 	metadata.all = withoutTools
 	r.Input = text(input)
 	r.Output = text(io.output)
-	r.Tools = s.findTools(r)
+	r.Tools = s.findTools(r, input)
 	if call.aggregate {
 		r.ToolCalls, r.ToolCallNames = nil, nil
 	}

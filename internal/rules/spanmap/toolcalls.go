@@ -10,8 +10,9 @@ import (
 
 // findTools returns the tools in a row's input and output. A framework may report a model's reply twice, and the
 // calls may show only in the copy that did not become the output.
-func (s *span) findTools(r *row.Event) row.Tools {
-	found := tools.ExtractFromSpan(r.Input, r.Output)
+func (s *span) findTools(r *row.Event, input jsonv.Value) row.Tools {
+	found := row.Tools{ToolDefinitions: tools.Definitions(input)}
+	found.ToolCalls, found.ToolCallNames = tools.Calls(jsonv.NewString(r.Output))
 	if found.ToolCalls != nil || r.Type != typeGeneration {
 		return found
 	}

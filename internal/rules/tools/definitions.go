@@ -2,6 +2,7 @@ package tools
 
 import (
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
@@ -47,5 +48,5 @@ func storedDefinition(entry jsonv.Value) string {
 	b := make([]byte, 0, 64+len(description)+len(parameters)*5/4)
 	b = jsonv.AppendQuoted(append(b, `{"description":`...), description)
 	b = jsonv.AppendQuoted(append(b, `,"parameters":`...), parameters)
-	return string(append(b, '}'))
+	return nocopy.String(append(b, '}'))
 }

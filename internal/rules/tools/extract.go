@@ -11,25 +11,23 @@ import (
 // Extract reads the definitions in a stored input and the calls in a stored output.
 // It parses a text only if a quick scan shows that it might hold some.
 func Extract(input, output string) row.Tools {
-	var tools row.Tools
-	if mayDefine(input) {
-		tools.ToolDefinitions = definitions(jsonv.NewString(input).Parsed())
-	}
+	tools := row.Tools{ToolDefinitions: Definitions(jsonv.NewString(input))}
 	if mayCall(output) {
 		tools.ToolCalls, tools.ToolCallNames = calls(jsonv.NewString(output).Parsed())
 	}
 	return tools
 }
 
-// ExtractFromSpan is Extract for the row of a span, which also gets the calls in a whole reply of OpenAI's Responses
-// API. An event of the batch API does not, as in Langfuse.
-func ExtractFromSpan(input, output string) row.Tools {
-	tools := Extract(input, "")
-	tools.ToolCalls, tools.ToolCallNames = Calls(jsonv.NewString(output))
-	return tools
+// Definitions reads the definitions in an input, which may be JSON text.
+func Definitions(input jsonv.Value) row.Map[string] {
+	if input.Kind() == jsonv.String && !mayDefine(input.Str()) {
+		return nil
+	}
+	return definitions(input.Parsed())
 }
 
-// Calls reads the calls in one of a span's values, which may be JSON text.
+// Calls reads the calls in one of a span's values, which may be JSON text. Unlike Extract, it also reads those in a
+// whole reply of OpenAI's Responses API. An event of the batch API does not get them, as in Langfuse.
 func Calls(output jsonv.Value) (stored, names []string) {
 	if output.Kind() == jsonv.String && !mayCall(output.Str()) {
 		return nil, nil

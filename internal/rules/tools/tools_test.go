@@ -177,7 +177,7 @@ func TestASpanHasTheCallsOfAWholeResponse(t *testing.T) {
 	const response = `{"object":"response","tools":[{"type":"function","name":"offered"}],"output":[
 		{"type":"reasoning","id":"r"},{"type":"function_call","call_id":"1","name":"a","arguments":"{}"},
 		{"type":"shell_call","call_id":"2","action":{"commands":["ls"]}}]}`
-	if got := ExtractFromSpan("", response).ToolCallNames; !reflect.DeepEqual(got, []string{"a", "shell"}) {
+	if _, got := Calls(jsonv.NewString(response)); !reflect.DeepEqual(got, []string{"a", "shell"}) {
 		t.Errorf("got %v", got)
 	}
 }
