@@ -42,7 +42,8 @@ func (r *round) blankEvents(ctx context.Context, expired map[string]row.Time) er
 	return errors.New("the raw objects keep showing more events to erase")
 }
 
-// eventsPass finds every range of the projects' raw objects once. Kafka has the pointers to nearly all of them.
+// eventsPass finds each of the projects' ranges once, in their own raw objects and in those that they share.
+// Kafka has the pointers to nearly all of them.
 // An object's index is read only if the pointers do not cover the object, because its request was never acknowledged
 // or because they have been lost.
 type eventsPass struct {
@@ -66,8 +67,8 @@ func (e *eventsPass) run(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, projectID := range slices.Sorted(maps.Keys(e.byProject)) {
-		err := e.eachHour(ctx, raw.Events, projectID, afterAllObjects(), func(keys []string) error {
+	for _, folder := range append(slices.Sorted(maps.Keys(e.byProject)), raw.NoProject) {
+		err := e.eachHour(ctx, raw.Events, folder, afterAllObjects(), func(keys []string) error {
 			return e.readIndexes(ctx, slices.DeleteFunc(keys, e.coveredByPointers))
 		})
 		if err != nil {
@@ -78,7 +79,7 @@ func (e *eventsPass) run(ctx context.Context) error {
 		return err
 	}
 	for _, t := range e.tasks {
-		t.UnsearchedObjects = e.unsearched[t.ProjectID]
+		t.UnsearchedObjects = e.unsearched[t.ProjectID] + e.unsearched[raw.NoProject]
 	}
 	return e.flush(ctx)
 }
@@ -100,14 +101,20 @@ func (e *eventsPass) readTopic(ctx context.Context, reader kafka.Stage) error {
 			if errors.Is(err, avro.ErrUnknownSchema) {
 				return err
 			}
-			if err != nil || e.byProject[seen.ProjectID] == nil || seen.Object == "" {
+			if err != nil || seen.Object == "" {
+				continue
+			}
+			isOurs := e.byProject[seen.ProjectID] != nil
+			if isOurs || raw.ProjectOf(seen.Object) == raw.NoProject {
+				hash := maphash.String(e.seed, seen.Object)
+				e.covered[hash] = e.covered[hash].With(&seen)
+			}
+			if !isOurs {
 				continue
 			}
 			// A copy does not keep the other projects' records in memory.
 			pointer := new(avro.Pointer)
 			_ = avro.Pointers.Decode(slices.Clone(record.Value), pointer)
-			hash := maphash.String(e.seed, pointer.Object)
-			e.covered[hash] = e.covered[hash].With(pointer)
 			// A pointer that was only passed on is met again in the next topic.
 			applied := record.Offset < positions[record.Partition].Committed
 			if err := e.gather(ctx, candidate{pointer, applied}); err != nil {
@@ -138,7 +145,7 @@ func (e *eventsPass) readIndexes(ctx context.Context, keys []string) error {
 		}
 		for i, pointers := range indexes {
 			if pointers == nil {
-				e.unsearched[folderOf(some[i])]++
+				e.unsearched[raw.ProjectOf(some[i])]++
 			}
 		}
 		for _, pointer := range slices.Concat(indexes...) {
@@ -182,7 +189,8 @@ func (e *eventsPass) gather(ctx context.Context, pointer candidate) error {
 func (e *eventsPass) wentWithItsHour(pointer *avro.Pointer) bool {
 	folder := e.Raw.Folder(raw.Events)
 	firstKept := folder + (e.expired[pointer.ProjectID] + 1).Std().UTC().Format(raw.HourLayout)
-	return folderOf(pointer.Object) == pointer.ProjectID && pointer.Object > folder && pointer.Object < firstKept
+	isOwn := raw.ProjectOf(pointer.Object) == pointer.ProjectID
+	return isOwn && pointer.Object > folder && pointer.Object < firstKept
 }
 
 // flush blanks those of the gathered pointers' ranges that are deleted and still hold events.

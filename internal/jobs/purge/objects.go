@@ -84,7 +84,7 @@ func (p *Purger) firstHour(ctx context.Context, area string) (hour time.Time, fo
 func (r *round) eachOwnKey(ctx context.Context, area string, f func(key string) error) error {
 	projects := r.tasksByProject()
 	for key, err := range r.Raw.Objects.List(ctx, r.Raw.Folder(area)) {
-		if err == nil && projects[folderOf(key)] != nil {
+		if err == nil && projects[raw.ProjectOf(key)] != nil {
 			err = f(key)
 		}
 		if err != nil {
@@ -94,13 +94,11 @@ func (r *round) eachOwnKey(ctx context.Context, area string, f func(key string) 
 	return nil
 }
 
-// folderOf returns the last folder of a key: the project of a raw object, and the trace of a snapshot.
-func folderOf(key string) string { return path.Base(path.Dir(key)) }
-
 // afterAllObjects is later than the hour of any object, also of one from a machine whose clock is ahead.
 func afterAllObjects() time.Time { return time.Now().Add(2 * time.Hour) }
 
 // deleteHours deletes the raw objects and snapshots of deleted projects, and those of the days that have expired.
+// It leaves their ranges in shared objects to blankEvents.
 func (r *round) deleteHours(ctx context.Context, expired map[string]row.Time) error {
 	deleteAll := func(keys []string) error { return r.Raw.Objects.Delete(ctx, keys...) }
 	return r.eachProject(func(projectID string) error {
@@ -122,7 +120,10 @@ func (r *round) deleteSnapshots(ctx context.Context) error {
 		deleted[entity.Key{ProjectID: trace.ProjectID, ID: raw.IDSegment(trace.ID)}] = true
 	}
 	return r.eachProject(func(projectID string) error {
-		stays := func(key string) bool { return !deleted[entity.Key{ProjectID: projectID, ID: folderOf(key)}] }
+		stays := func(key string) bool {
+			traceFolder := path.Base(path.Dir(key))
+			return !deleted[entity.Key{ProjectID: projectID, ID: traceFolder}]
+		}
 		return r.eachHour(ctx, raw.Snapshots, projectID, afterAllObjects(), func(keys []string) error {
 			return r.Raw.Objects.Delete(ctx, slices.DeleteFunc(keys, stays)...)
 		})

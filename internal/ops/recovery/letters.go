@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"time"
 
@@ -58,7 +57,7 @@ func (r *run) sendDeadLetters(ctx context.Context) error {
 func (r *run) sendCopy(ctx context.Context, key string) error {
 	pointers, err := r.Raw.Index(ctx, key)
 	switch {
-	case errors.Is(err, objstore.ErrNotFound), path.Base(path.Dir(key)) == raw.NoProject:
+	case errors.Is(err, objstore.ErrNotFound), raw.ProjectOf(key) == raw.NoProject:
 		// The copy has been erased since it was listed, or holds a record that no release can decode.
 		return nil
 	case errors.Is(err, raw.ErrNoIndex), errors.Is(err, raw.ErrGone):

@@ -26,7 +26,8 @@ const (
 	Dead   = "dead"   // what dead letters keep
 )
 
-// NoProject stands in a key for the project of a record that could not be decoded.
+// NoProject stands for the project in the key of an object that is not one project's: raw events of several projects,
+// or a record that could not be decoded.
 const NoProject = "_"
 
 // HourLayout names the folder of an hour. Its text order is its time order.
@@ -67,6 +68,9 @@ func (s Store) NewKey(area, projectID string, at time.Time) string {
 	binary.BigEndian.PutUint64(id[:8], uint64(at.UnixMilli())<<16|0x7000|uint64(id[7]))
 	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + id.String()
 }
+
+// ProjectOf returns the project in a key that NewKey has made, which may be NoProject.
+func ProjectOf(key string) string { return path.Base(path.Dir(key)) }
 
 // KeyTime returns the time for which NewKey made a key. The key of an object of format 1 holds no time.
 func KeyTime(key string) (at time.Time, known bool) {
