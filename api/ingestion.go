@@ -93,7 +93,7 @@ func newIngestion(config Config, stores stores) *ingestion {
 		sampling:     config.Sampling,
 		writes:       config.Writes,
 		raw:          config.Raw,
-		objects:      raw.Writer{Objects: config.Raw.Objects},
+		objects:      raw.Writer{Objects: config.Raw.Objects, Apart: config.ObjectsApart},
 		markers:      raw.MarkerWriter{Store: config.Raw, Log: config.Log},
 		lanes:        config.Lanes,
 		producer:     stores.producer,

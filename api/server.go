@@ -46,6 +46,8 @@ type Config struct {
 	Limits   Limits
 	Writes   writemode.Settings
 	Sampling sampling.Rates
+	// ObjectsApart keeps the raw events of different projects in different objects.
+	ObjectsApart bool
 	// DiskFull, if set, reports whether too little space is left to take new events.
 	DiskFull func() bool
 	// Mask is nil unless masking is set up.

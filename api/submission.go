@@ -3,6 +3,8 @@ package api
 import (
 	"fmt"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
@@ -124,6 +126,10 @@ func (s *submission) addPieces(kind, entityID string, trace otlp.Trace) {
 		pointer := s.addPointer(kind, entityID, piece.Spans, false)
 		pointer.Arrival = arrival
 		pointer.Expanded = int64(weight)
+		if kind == avro.KindSpans && !piece.HasRoot() {
+			pointer.Rootless = true
+			pointer.Service = xxhash.Sum64String(piece.Service())
+		}
 		s.object.Add(pointer, piece.Payload)
 		arrival++
 	}

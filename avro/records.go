@@ -50,6 +50,10 @@ type Pointer struct {
 	// Evaluated says that the evaluators have had the events. A recovery sets it, because the state that would know
 	// the events as repeats may have been lost.
 	Evaluated bool `col:"evaluated"`
+	// Rootless says that the events are spans which all have a parent.
+	Rootless bool `col:"rootless"`
+	// Service is a hash of the service.name of those spans.
+	Service uint64 `col:"service"`
 	// Reprice names the spans of a trace that are to be priced and written again as they are stored.
 	// For any other entity Force alone does that.
 	Reprice []string `col:"reprice"`

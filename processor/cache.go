@@ -20,13 +20,15 @@ type cacheKey struct {
 	entity.Key
 }
 
-// entry is a cached entity. While it is pinned, only the batch that is being handled uses state and finishing.
+// entry is a cached entity. While it is pinned, only the batch that is being handled uses state, finishing and early.
 type entry struct {
 	key cacheKey
 	// state is nil until it has been looked up.
 	state entity.State
 	// finishing, if set, is closed once the last drafts that went to the background have been queued for Kafka.
 	finishing chan struct{}
+	// early are the last pointers that came before a trace's root.
+	early []earlyPointer
 
 	// The cache's mutex guards the rest.
 	pins, bytes int

@@ -28,7 +28,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const names = kafka.Names("test.")
+const (
+	names        = kafka.Names("test.")
+	waitingBytes = 64 << 10
+)
 
 // world is all that a processor talks to. Its tables are empty, nothing is deleted, and its writers commit at once.
 // The simulation in tests/sim covers the processor together with the other stages.
@@ -37,14 +40,15 @@ type world struct {
 	Tables
 	Deletions
 
-	t      *testing.T
-	store  raw.Store
-	handle stage.Handler
-	claim  *stage.Claim
-	offset int64
+	t       *testing.T
+	store   raw.Store
+	handle  stage.Handler
+	claim   *stage.Claim
+	offset  int64
+	leaving bool
 
 	partitionCount int32
-	paused         bool
+	tenant         catalog.Tenant
 	fieldLimit     int
 	// overflowGate, if set, holds up every overflow until it is closed.
 	overflowGate chan struct{}
@@ -63,15 +67,18 @@ func newWorld(t *testing.T) *world {
 		topics:         map[string][]*kgo.Record{},
 	}
 	w.handle = New(Config{
-		Kafka:      &kafka.Cluster{Names: names},
-		Tables:     w,
-		Raw:        w.store,
-		Catalog:    w,
-		Media:      w,
-		Deletions:  w,
-		Monitor:    stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
-		CacheBytes: DefaultCacheBytes,
-		Retention:  time.Hour,
+		Kafka:        &kafka.Cluster{Names: names},
+		Tables:       w,
+		Raw:          w.store,
+		Catalog:      w,
+		Media:        w,
+		Deletions:    w,
+		Monitor:      stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
+		CacheBytes:   DefaultCacheBytes,
+		Sources:      NewSources(),
+		RootWait:     DefaultRootWait,
+		WaitingBytes: waitingBytes,
+		Retention:    time.Hour,
 	}).NewHandler(w, w.commits)
 	return w
 }
@@ -84,7 +91,7 @@ func (w *world) Sync(context.Context) error       { return nil }
 func (w *world) Concerns(string) bool             { return false }
 func (w *world) SyncSource(context.Context) error { return nil }
 func (w *world) PartitionCount() int32            { return w.partitionCount }
-func (w *world) Tenant(string) catalog.Tenant     { return catalog.Tenant{Paused: w.paused} }
+func (w *world) Tenant(string) catalog.Tenant     { return w.tenant }
 func (w *world) Prices() *pricing.Book            { return pricing.Default() }
 func (w *world) FieldLimit() int                  { return w.fieldLimit }
 
@@ -136,7 +143,13 @@ func decoded[T any](t *testing.T, codec *avro.Codec[T], data []byte) *T {
 
 // pointer stores a payload, and returns the encoded pointer to it.
 func (w *world) pointer(kind, id string, payload []byte) []byte {
-	pointer := avro.Pointer{ProjectID: "p", Kind: kind, EntityID: id, Events: 1, Arrival: row.TimeOf(time.Now())}
+	return w.pointerLike(avro.Pointer{Kind: kind, EntityID: id}, payload)
+}
+
+func (w *world) pointerLike(pointer avro.Pointer, payload []byte) []byte {
+	pointer.ProjectID = "p"
+	pointer.Events = 1
+	pointer.Arrival = row.TimeOf(time.Now())
 	object := w.store.NewObject(raw.Events, "p", time.Now())
 	object.Add(&pointer, payload)
 	if err := w.store.Put(w.t.Context(), object, []*avro.Pointer{&pointer}); err != nil {
@@ -158,7 +171,7 @@ func (w *world) span(traceID, spanID, input string) []byte {
 
 // start hands one batch of records to the processor.
 func (w *world) start(values ...[]byte) (*stage.PartitionBatch, stage.Pending, error) {
-	batch := &stage.PartitionBatch{Claim: w.claim}
+	batch := &stage.PartitionBatch{Claim: w.claim, Leaving: w.leaving}
 	for _, value := range values {
 		batch.Records = append(batch.Records, &kgo.Record{Topic: w.claim.Topic, Offset: w.offset, Value: value})
 		w.offset++

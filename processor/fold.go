@@ -20,6 +20,7 @@ const waveBytes = 32 << 20
 func (h *handler) apply(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
 		j.applyInputs()
+		h.learnFromRoot(j)
 		for i := range j.deliveries {
 			d := &j.deliveries[i]
 			if d.failure == nil {
@@ -73,7 +74,7 @@ func (h *handler) hasExpired(j *job, pointer *avro.Pointer) bool {
 }
 
 // nextWave splits off the first jobs, as many as one read has room for.
-func nextWave(jobs []*job) (wave, waiting []*job) {
+func nextWave(jobs []*job) (wave, later []*job) {
 	bytes := 0
 	for i, j := range jobs {
 		if j.needs == nil || j.needs.Bytes == 0 {

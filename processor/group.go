@@ -3,7 +3,6 @@ package processor
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -13,44 +12,69 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// commitFormat is the metadata of a processor's commit: its own offset, and the end of the rewind that is under way.
-const commitFormat = "next=%d rewound=%d"
+// grouping is a batch, sorted by entity.
+type grouping struct {
+	// jobs has one job for each entity, which is pinned in the cache.
+	jobs  []*job
+	byKey map[cacheKey]*job
+	// forwards are the pointers that must be handled elsewhere, addressed to that place.
+	forwards []*kgo.Record
+	// released are the waiters whose pointers have joined the batch.
+	released []*waiter
+}
 
-// group sorts the batch's pointers into one job for each entity, and pins each entity in the cache.
-// It also returns the pointers that must be handled elsewhere, addressed to that place.
-func (h *handler) group(
-	ctx context.Context, batch []*stage.PartitionBatch,
-) (jobs []*job, forwards []*kgo.Record, err error) {
-	byKey := map[cacheKey]*job{}
+// group sorts a batch's pointers by entity, together with the earlier pointers whose wait for a root is over.
+func (h *handler) group(ctx context.Context, batch []*stage.PartitionBatch) (*grouping, error) {
+	g := &grouping{byKey: map[cacheKey]*job{}}
+	h.rejoin(g, h.endDueWaits(batch))
 	for _, partition := range batch {
 		rewoundUntil := h.rewindEnd(partition.Claim)
-		partition.Commit = fmt.Sprintf(commitFormat, partition.Next, rewoundUntil)
 		for _, record := range partition.Records {
 			pointer := new(avro.Pointer)
 			decode := func(value []byte) error { return decodePointer(value, pointer) }
 			ok, err := h.deadLetters.Decode(ctx, h.producer, record, decode)
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			if !ok {
 				continue
 			}
 			pointer.Force = pointer.Force || record.Offset < rewoundUntil
-			if forward := h.forward(pointer, record); forward != nil {
-				forwards = append(forwards, forward)
-				continue
+			j := h.assign(g, delivery{claim: partition.Claim, record: record, pointer: pointer})
+			if j != nil && endsWaits(pointer) {
+				h.rejoin(g, h.endWaitsOf(j))
 			}
-			key := cacheKey{h.owned[partition.Partition], entity.StateKey(pointer)}
-			j := byKey[key]
-			if j == nil {
-				j = &job{entry: h.cache.pin(key)}
-				byKey[key] = j
-				jobs = append(jobs, j)
-			}
-			j.deliveries = append(j.deliveries, delivery{record: record, pointer: pointer})
 		}
 	}
-	return jobs, forwards, nil
+	return g, nil
+}
+
+// rejoin puts the pointers of released waiters in the batch.
+func (h *handler) rejoin(g *grouping, released []*waiter) {
+	g.released = append(g.released, released...)
+	for _, w := range released {
+		pointer := new(avro.Pointer)
+		_ = avro.Pointers.Decode(w.record.Value, pointer) // It was decoded before it began to wait.
+		h.assign(g, delivery{claim: w.claim, record: w.record, pointer: pointer, hasWaited: true, frame: w.frame})
+		w.frame = nil
+	}
+}
+
+// assign gives a delivery to its entity's job, and returns that job. It returns nil for a pointer that is forwarded.
+func (h *handler) assign(g *grouping, d delivery) *job {
+	if forward := h.forward(d.pointer, d.record); forward != nil {
+		g.forwards = append(g.forwards, forward)
+		return nil
+	}
+	key := cacheKey{h.owned[d.claim.Partition], entity.StateKey(d.pointer)}
+	j := g.byKey[key]
+	if j == nil {
+		j = &job{entry: h.cache.pin(key)}
+		g.byKey[key] = j
+		g.jobs = append(g.jobs, j)
+	}
+	j.deliveries = append(j.deliveries, d)
+	return j
 }
 
 // decodePointer treats an unknown kind like an unknown schema, so that the pointer waits for an upgrade.
@@ -77,24 +101,4 @@ func (h *handler) forward(pointer *avro.Pointer, record *kgo.Record) *kgo.Record
 		return nil
 	}
 	return &kgo.Record{Topic: topic, Partition: partition, Key: key, Value: avro.Pointers.Append(nil, pointer)}
-}
-
-// rewindEnd returns the offset up to which a partition's pointers are being handled again at someone's wish, or 0.
-//
-// A processor's commit repeats its offset in its metadata. If the two differ, someone else has moved the offset, with
-// whichever tool, and the whole backlog counts as rewound. The metadata also carries a rewind on to the next owner.
-func (h *handler) rewindEnd(claim *stage.Claim) int64 {
-	if until, known := h.rewoundUntil[claim]; known {
-		return until
-	}
-	var next, until int64
-	_, err := fmt.Sscanf(claim.Began.Metadata, commitFormat, &next, &until)
-	if err != nil || next != claim.Began.Offset {
-		until = claim.Backlog
-	}
-	maps.DeleteFunc(h.rewoundUntil, func(earlier *stage.Claim, _ int64) bool {
-		return earlier.Topic == claim.Topic && earlier.Partition == claim.Partition
-	})
-	h.rewoundUntil[claim] = until
-	return until
 }

@@ -11,13 +11,20 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/chunk"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// maxPinnedBytes is how far state that cannot be evicted may take the cache past its limit before the processor waits.
-const maxPinnedBytes = 192 << 20
+const (
+	// maxPinnedBytes is how far state that cannot be evicted may take the cache past its limit before the processor
+	// waits for the writers.
+	maxPinnedBytes = 192 << 20
+	// decodeBytes bounds the events that are decoded at once. Waits that end can make a batch far larger.
+	decodeBytes = 24 << 20
+)
 
 // handler is the state of one unbroken membership of the group. It takes one batch at a time.
 type handler struct {
@@ -25,6 +32,7 @@ type handler struct {
 	producer kafka.Producer
 	commits  Commits
 	cache    *cache
+	waiting  *waitingRoom
 	// slowSlots bounds the goroutines that count tokens or store fields, so that they leave half the cores to other
 	// work.
 	slowSlots *semaphore.Weighted
@@ -42,6 +50,7 @@ func (p *Processor) NewHandler(producer kafka.Producer, commits Commits) stage.H
 		producer:     producer,
 		commits:      commits,
 		cache:        newCache(p.CacheBytes, p.metrics.cacheBytes),
+		waiting:      newWaitingRoom(p.WaitingBytes, p.metrics.waitingBytes),
 		slowSlots:    semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
 		owned:        map[int32]*ownership{},
 		rewoundUntil: map[*stage.Claim]int64{},
@@ -53,6 +62,8 @@ func (p *Processor) NewHandler(producer kafka.Producer, commits Commits) stage.H
 type job struct {
 	*entry
 	deliveries []delivery
+	// waitsEnded says that the batch has the root of the job's trace, so that none of its spans need wait.
+	waitsEnded bool
 	// before describes the state as the batch found it.
 	before entity.Info
 	// batch is what the state is given. Load fills in all but the inputs.
@@ -63,15 +74,39 @@ type job struct {
 	drafts, evaluations []entity.Draft
 }
 
-// delivery is one pointer of a batch. Once it is loaded, it has either its input or a failure.
-type delivery struct {
-	record  *kgo.Record
-	pointer *avro.Pointer
-	input   entity.Input
-	failure error
+func (j *job) weight() (bytes int) {
+	for _, d := range j.deliveries {
+		bytes += d.pointer.Weight()
+	}
+	return bytes
 }
 
-// handle takes a batch from pointers to rows that are on their way: fence, group, load, fold, finish, send.
+// delivery is one pointer of a batch. Once it is loaded, it has either its input or a failure.
+type delivery struct {
+	claim   *stage.Claim
+	record  *kgo.Record
+	pointer *avro.Pointer
+	// hasWaited says that the pointer comes from the waiting room, and has its frame already.
+	hasWaited bool
+	frame     raw.Frame
+	input     entity.Input
+	failure   error
+}
+
+// output is what a batch has sent and does not know to be durable yet. Each function waits for some of it.
+type output []func(context.Context) error
+
+func (o *output) await(ctx context.Context) error {
+	for _, wait := range *o {
+		if err := wait(ctx); err != nil {
+			return err
+		}
+	}
+	*o = nil
+	return nil
+}
+
+// handle takes a batch from pointers to rows that are on their way: fence, group, read, wait, load, fold, finish, send.
 func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	// Prices, settings and deletions that came before an event was sent must apply to it.
 	err := h.Monitor.Retry(ctx, "read the catalog", func() error {
@@ -83,46 +118,69 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 	if err := h.fence(ctx, batch); err != nil {
 		return stage.Pending{}, err
 	}
-	jobs, forwards, err := h.group(ctx, batch)
+	grouped, err := h.group(ctx, batch)
 	if err != nil {
 		return stage.Pending{}, err
 	}
-	awaitForwarded := kafka.Send(h.producer, forwards...)
-	if err := h.load(ctx, jobs); err != nil {
+	sent := output{kafka.Send(h.producer, grouped.forwards...)}
+	if err := h.read(ctx, grouped.jobs); err != nil {
 		return stage.Pending{}, err
+	}
+	for jobs := range chunk.ByWeight(h.wait(grouped.jobs), decodeBytes, (*job).weight) {
+		if err := h.process(ctx, jobs, &sent); err != nil {
+			return stage.Pending{}, err
+		}
+	}
+
+	released := grouped.released
+	prepareCommit := h.commitOf(batch)
+	wait := func(ctx context.Context) error {
+		if err := sent.await(ctx); err != nil {
+			return err
+		}
+		h.waiting.finish(released)
+		prepareCommit()
+		return nil
+	}
+	return stage.Pending{Wait: wait}, nil
+}
+
+// process loads, folds, finishes and sends some of a batch's jobs.
+func (h *handler) process(ctx context.Context, jobs []*job, sent *output) error {
+	if err := h.load(ctx, jobs); err != nil {
+		return err
 	}
 	if err := h.apply(ctx, jobs); err != nil {
-		return stage.Pending{}, err
+		return err
 	}
 	// Usually one wave takes all jobs. If too many rows must be read back, each wave is stored before the next begins.
-	for {
-		wave, waiting := nextWave(jobs)
+	for len(jobs) > 0 {
+		wave, later := nextWave(jobs)
 		if err := h.fold(ctx, wave); err != nil {
-			return stage.Pending{}, err
+			return err
 		}
 		done, unfinished := splitDone(wave)
-		jobs = slices.Concat(waiting, unfinished)
+		jobs = slices.Concat(later, unfinished)
 		cacheBytes := h.cache.resize(wave)
 
-		sent, err := h.finishAndSend(ctx, wave)
+		shipped, err := h.finishAndSend(ctx, wave)
 		if err != nil {
-			return stage.Pending{}, err
+			return err
 		}
-		awaitStored := func(ctx context.Context) error {
-			if err := h.awaitStored(ctx, sent); err != nil {
+		*sent = append(*sent, func(ctx context.Context) error {
+			if err := h.awaitStored(ctx, shipped); err != nil {
 				return err
 			}
 			h.cache.release(done)
 			return nil
-		}
-		if len(jobs) == 0 && cacheBytes <= h.CacheBytes+maxPinnedBytes {
-			wait := func(ctx context.Context) error { return errors.Join(awaitForwarded(ctx), awaitStored(ctx)) }
-			return stage.Pending{Wait: wait}, nil
-		}
-		if err := awaitStored(ctx); err != nil || len(jobs) == 0 {
-			return stage.Pending{Wait: awaitForwarded}, err
+		})
+		if len(jobs) > 0 || cacheBytes > h.CacheBytes+maxPinnedBytes {
+			if err := sent.await(ctx); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
 }
 
 // splitDone returns the cache entries of the jobs that need no further fold, and the other jobs.

@@ -45,7 +45,7 @@ func TestAPointerOfAnUnknownKindWaitsForAnUpgrade(t *testing.T) {
 
 func TestAPausedTenantsPointersAreHeld(t *testing.T) {
 	w := newWorld(t)
-	w.paused = true
+	w.tenant.Paused = true
 	w.process(w.span("t", "a", "1"))
 	if held := w.records(names.Held()); len(held) != 1 || w.spanInputs() != "" {
 		t.Errorf("%d pointers are held, and the spans are %q", len(held), w.spanInputs())
@@ -87,7 +87,7 @@ func TestARewindIsToldFromTheCommit(t *testing.T) {
 	} {
 		w := newWorld(t)
 		w.claim.Began, w.claim.Backlog, w.offset = c.began, 9, 5
-		if got := w.process(w.span("t", "a", "1")).Commit; got != c.want {
+		if got := w.process(w.span("t", "a", "1")).Metadata; got != c.want {
 			t.Errorf("%s: the commit says %q, want %q", name, got, c.want)
 		}
 		forced := w.changes(row.EventsFull)[0].Origins[0].Force

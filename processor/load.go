@@ -5,22 +5,15 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// load gives each job its events, its state, and what has happened to its entity outside the pipeline.
+// load gives each job its events, and what has happened to its entity outside the pipeline.
 func (h *handler) load(ctx context.Context, jobs []*job) error {
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.Go(func() error { return h.loadEvents(readCtx, jobs) })
-	reads.Go(func() error { return h.loadStates(readCtx, jobs) })
-	if err := reads.Wait(); err != nil {
+	if err := h.decodeEvents(jobs); err != nil {
 		return err
 	}
 	for _, j := range jobs {
@@ -35,27 +28,11 @@ func (h *handler) load(ctx context.Context, jobs []*job) error {
 	return h.loadEdits(ctx, jobs)
 }
 
-// loadEvents fetches and decodes what the pointers point to.
-func (h *handler) loadEvents(ctx context.Context, jobs []*job) error {
-	var deliveries []*delivery
-	var pointers []*avro.Pointer
-	for _, j := range jobs {
-		for i := range j.deliveries {
-			deliveries = append(deliveries, &j.deliveries[i])
-			pointers = append(pointers, j.deliveries[i].pointer)
-		}
-	}
-	var frames []raw.Frame
-	err := h.Monitor.Retry(ctx, "read raw events", func() (err error) {
-		frames, err = h.Raw.Read(ctx, pointers)
-		return err
-	})
-	if err != nil {
-		return err
-	}
+func (h *handler) decodeEvents(jobs []*job) error {
+	deliveries := deliveriesOf(jobs)
 	return inParallel(len(deliveries), func(i int) error {
 		d := deliveries[i]
-		d.input, d.failure = h.decode(d.pointer, frames[i])
+		d.input, d.failure = h.decode(d.pointer, d.frame)
 		d.input.Pointer = d.pointer
 		if d.failure == nil {
 			h.metrics.events.WithLabelValues(d.pointer.Kind).Add(float64(max(d.pointer.Events, 0)))
@@ -79,37 +56,6 @@ func (h *handler) decode(pointer *avro.Pointer, frame raw.Frame) (input entity.I
 		}
 	}
 	return entity.Read(pointer, payload, h.metrics.countAdjustments)
-}
-
-// loadStates restores the entities that are not cached, with one lookup for them all.
-func (h *handler) loadStates(ctx context.Context, jobs []*job) error {
-	var uncached []*job
-	var keys []entity.Key
-	for _, j := range jobs {
-		if j.state == nil {
-			uncached = append(uncached, j)
-			keys = append(keys, j.key.Key)
-		}
-	}
-	if len(keys) == 0 {
-		return nil
-	}
-	h.metrics.lookups.Add(float64(len(keys)))
-	var summaries map[entity.Key][]row.Summary
-	err := h.Monitor.Retry(ctx, "look up state", func() (err error) {
-		summaries, err = h.Tables.Summaries(ctx, keys)
-		return telemetry.At(err, uncached[0].deliveries[0].pointer)
-	})
-	if err != nil {
-		return err
-	}
-	for _, j := range uncached {
-		j.state, err = entity.Restore(j.key.Key, summaries)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // loadDeletions finds out which of the jobs' events and states have been deleted.

@@ -8,9 +8,9 @@ import (
 )
 
 type metrics struct {
-	events, adjusted                *prometheus.CounterVec
+	events, adjusted, waits         *prometheus.CounterVec
 	lookups, expired, deleted, gone prometheus.Counter
-	cacheBytes                      prometheus.Gauge
+	cacheBytes, waitingBytes        prometheus.Gauge
 }
 
 func newMetrics(factory promauto.Factory) metrics {
@@ -25,6 +25,8 @@ func newMetrics(factory promauto.Factory) metrics {
 			"Events and spans that were folded."),
 		adjusted: counterBy("reason", "tracefold_values_adjusted_total",
 			"Events in which a value was clamped, left out or replaced by its default."),
+		waits: counterBy("end", "tracefold_processor_waits_total",
+			"Pointers that have waited for their trace's root, by whether it came."),
 		lookups: counter("tracefold_processor_lookups_total",
 			"Keys that were not in the cache and were looked up in ClickHouse."),
 		expired: counter("tracefold_processor_expired_total",
@@ -33,6 +35,10 @@ func newMetrics(factory promauto.Factory) metrics {
 			"Pointers that were dropped because their events are deleted."),
 		gone: counter("tracefold_processor_gone_total",
 			"Rows that were not written again because they have gone from Langfuse."),
+		waitingBytes: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "tracefold_processor_waiting_bytes",
+			Help: "Memory of the spans that wait for their trace's root.",
+		}),
 		cacheBytes: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "tracefold_processor_cache_bytes",
 			Help: "Estimated size of the cached state.",

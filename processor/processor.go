@@ -40,6 +40,11 @@ type Config struct {
 	Deletions  Deletions
 	Monitor    *stage.Monitor
 	CacheBytes int
+	Sources    Sources
+	// RootWait is the longest that spans wait for their root, unless their tenant has a setting of its own.
+	RootWait time.Duration
+	// WaitingBytes bounds the memory of each lane's waiting spans.
+	WaitingBytes int
 	// Retention is how long raw events are kept.
 	Retention time.Duration
 	Langfuse  Langfuse
@@ -82,12 +87,17 @@ func (p *Processor) Run(ctx context.Context) {
 	}.Run(ctx)
 }
 
+// batching sets the pace of the whole pipeline: a writer gets the rows of a batch together, and inserts them as one
+// block. By default a steady stream is gathered for up to 3 seconds, because small blocks cost ClickHouse far more.
+// The pause is longer than the time between two of the API's raw objects.
 func batching(tuning stage.Tuning) stage.Batching {
 	return stage.Batching{
-		Full:     tuning.Full(),
-		Linger:   min(5*time.Millisecond, tuning.Interval),
-		Pace:     tuning.Interval,
-		InFlight: max(minInFlightBytes, 2*tuning.Bytes),
+		Full:      tuning.Full(),
+		MinLinger: min(5*time.Millisecond, tuning.Interval),
+		MaxLinger: 20 * tuning.Interval,
+		Pause:     4 * tuning.Interval / 3,
+		Pace:      tuning.Interval,
+		InFlight:  max(minInFlightBytes, 2*tuning.Bytes),
 	}
 }
 

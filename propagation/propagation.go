@@ -81,7 +81,7 @@ func (p *Propagator) Run(ctx context.Context) {
 		Tuning:  stage.Tuning{Bytes: 16 << 20, Items: maxStatementKeys, Interval: p.Interval},
 		Weigh:   func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
 		Batching: func(tuning stage.Tuning) stage.Batching {
-			return stage.Batching{Full: tuning.Full(), Linger: tuning.Interval, InFlight: tuning.Bytes}
+			return stage.Batching{Full: tuning.Full(), MinLinger: tuning.Interval, InFlight: tuning.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return p.NewHandler(client), nil

@@ -101,7 +101,7 @@ func (h *handler[R]) decodeBatch(ctx context.Context, batch []*stage.PartitionBa
 				return nil, err
 			}
 		}
-		partition.Commit = partitionFence.String()
+		partition.Metadata = partitionFence.String()
 	}
 	return items, nil
 }

@@ -85,13 +85,16 @@ func (w *Writer) Run(ctx context.Context) {
 }
 
 // batching starts a second insert beside the first only when its batch is full, so blocks grow with the load.
+// The pause is long enough for all rows of one of the processor's batches to go into one block.
 func batching(flush stage.Tuning) stage.Batching {
 	return stage.Batching{
-		Full:     flush.Full(),
-		Linger:   min(10*time.Millisecond, flush.Interval),
-		Pace:     flush.Interval,
-		Patient:  true,
-		InFlight: 2 * flush.Bytes,
+		Full:      flush.Full(),
+		MinLinger: min(10*time.Millisecond, flush.Interval),
+		MaxLinger: flush.Interval,
+		Pause:     40 * time.Millisecond,
+		Pace:      flush.Interval,
+		Patient:   true,
+		InFlight:  2 * flush.Bytes,
 	}
 }
 

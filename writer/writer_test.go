@@ -260,8 +260,8 @@ func TestWhatABatchWrites(t *testing.T) {
 				if diff := cmp.Diff(test.want, w.writes); diff != "" || !errors.Is(err, test.err) {
 					t.Errorf("the error is %v, and the writes are (-want +got):\n%s", err, diff)
 				}
-				if test.commit != "" && batch.Commit != test.commit {
-					t.Errorf("the commit has the metadata %q", batch.Commit)
+				if test.commit != "" && batch.Metadata != test.commit {
+					t.Errorf("the commit has the metadata %q", batch.Metadata)
 				}
 			})
 		})

@@ -73,13 +73,14 @@ func (r *Router) Sent(projectID string, pointers []*avro.Pointer, records []*kgo
 	}
 }
 
-// committed drops the slices of a lane that the processors have passed.
+// committed drops the slices of a lane that the processors have passed. Spans that wait for their root delay no
+// other tenant, and do not count.
 func (r *Router) committed(lane int, commits map[int32]kafka.Commit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for b := &r.backlogs[lane]; len(b.slices) > 0; b.slices = b.slices[1:] {
 		for partition, offset := range b.slices[0].last {
-			if commits[partition].Offset <= offset {
+			if commits[partition].Untaken() <= offset {
 				return
 			}
 		}

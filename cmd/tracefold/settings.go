@@ -23,6 +23,7 @@ import (
 	"github.com/tracefold/tracefold/internal/jobs/sweeper"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/node"
+	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/health"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
@@ -42,6 +43,7 @@ func defaults() kong.Vars {
 		"nesting":              strconv.Itoa(api.DefaultLimits.Nesting),
 		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
 		"cache_bytes":          size(processor.DefaultCacheBytes).String(),
+		"root_wait":            processor.DefaultRootWait.String(),
 		"flush_bytes":          size(writer.DefaultFlush.Bytes).String(),
 		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Items),
 		"flush_interval":       writer.DefaultFlush.Interval.String(),
@@ -79,6 +81,7 @@ type pipelineFlags struct {
 	Sampling      string    `group:"What is stored" env:"LANGFUSE_INGESTION_PROCESSING_SAMPLED_PROJECTS" placeholder:"PROJECT:RATE,…" help:"Share of traces to keep, by project id."`
 
 	CacheBytes          size          `group:"Stages" env:"TRACEFOLD_CACHE_BYTES" default:"${cache_bytes}" help:"State that a processor keeps in memory."`
+	RootWait            time.Duration `group:"Stages" env:"TRACEFOLD_ROOT_WAIT" default:"${root_wait}" help:"Longest that spans wait for a root that is likely to bring their user or session. 0 for no wait, and at most 5m."`
 	FlushBytes          size          `group:"Stages" env:"TRACEFOLD_FLUSH_BYTES" default:"${flush_bytes}" help:"A writer inserts once it has this many bytes."`
 	FlushRows           int           `group:"Stages" env:"TRACEFOLD_FLUSH_ROWS" default:"${flush_rows}" help:"A writer inserts once it has this many rows."`
 	FlushInterval       time.Duration `group:"Stages" env:"TRACEFOLD_FLUSH_INTERVAL" default:"${flush_interval}" help:"Least time between a writer's inserts that are not full."`
@@ -88,6 +91,7 @@ type pipelineFlags struct {
 	StuckMinutes        float64       `group:"Stages" env:"LANGFUSE_EVENT_PROPAGATION_STUCK_THRESHOLD_MINUTES" default:"${stuck_minutes}" help:"Age of a waiting event at which the health check calls the pipeline stuck."`
 
 	Lanes          bool     `group:"Tenants" env:"TRACEFOLD_LANES" default:"true" negatable:"" help:"Move a tenant that floods the pipeline to the overflow lane."`
+	SharedObjects  bool     `group:"Tenants" env:"TRACEFOLD_SHARED_OBJECTS" default:"true" negatable:"" help:"Let small requests of different projects share a raw object."`
 	SecondaryBatch []string `group:"Tenants" env:"LANGFUSE_SECONDARY_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose batch events always take the overflow lane."`
 	SecondaryOTLP  []string `group:"Tenants" name:"secondary-otlp" env:"LANGFUSE_SECONDARY_OTEL_INGESTION_QUEUE_ENABLED_PROJECT_IDS" placeholder:"PROJECT" help:"Project ids whose spans always take the overflow lane."`
 
@@ -138,6 +142,8 @@ func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
 		Lanes: lanes.Config{
 			Manual: !f.Lanes, SecondaryBatch: trimmed(f.SecondaryBatch), SecondaryOTLP: trimmed(f.SecondaryOTLP),
 		},
+		ObjectsApart:        !f.SharedObjects,
+		RootWait:            f.RootWait,
 		CacheBytes:          int(f.CacheBytes),
 		Flush:               stage.Tuning{Bytes: int(f.FlushBytes), Items: f.FlushRows, Interval: f.FlushInterval},
 		PropagationInterval: f.PropagationInterval,
@@ -170,6 +176,9 @@ func (f *pipelineFlags) checkRanges() error {
 		"max-answer-bytes":     f.MaxAnswerBytes > 0,
 	}
 	var errs []error
+	if f.RootWait < 0 || f.RootWait > catalog.MaxRootWait {
+		errs = append(errs, fmt.Errorf("--root-wait must be from 0 to %v", catalog.MaxRootWait))
+	}
 	for _, name := range slices.Sorted(maps.Keys(isPositive)) {
 		if !isPositive[name] {
 			errs = append(errs, fmt.Errorf("--%s must be above zero", name))

@@ -15,12 +15,13 @@ import (
 )
 
 type tenantsCommand struct {
-	List   tenantsList   `cmd:"" default:"withargs" help:"List the projects with their lanes, rates and settings."`
-	Pin    tenantsPin    `cmd:"" help:"Keep a project in one lane."`
-	Unpin  tenantsUnpin  `cmd:"" help:"Let the API choose a project's lane again."`
-	Pause  tenantsPause  `cmd:"" help:"Keep accepting a project's events, and store none until it is resumed."`
-	Resume tenantsResume `cmd:"" help:"Store a paused project's events again, and all that was held."`
-	Quota  tenantsQuota  `cmd:"" help:"Answer 429 once a project sends more than so many events a second."`
+	List     tenantsList     `cmd:"" default:"withargs" help:"List the projects with their lanes, rates and settings."`
+	Pin      tenantsPin      `cmd:"" help:"Keep a project in one lane."`
+	Unpin    tenantsUnpin    `cmd:"" help:"Let the API choose a project's lane again."`
+	Pause    tenantsPause    `cmd:"" help:"Keep accepting a project's events, and store none until it is resumed."`
+	Resume   tenantsResume   `cmd:"" help:"Store a paused project's events again, and all that was held."`
+	Quota    tenantsQuota    `cmd:"" help:"Answer 429 once a project sends more than so many events a second."`
+	RootWait tenantsRootWait `cmd:"" help:"Set how long a project's spans may wait for their trace's root."`
 	outputFlags
 	targetFlags
 }
@@ -60,6 +61,9 @@ func settingsInWords(t tenants.Tenant) string {
 	}
 	if t.Quota > 0 {
 		words = append(words, fmt.Sprintf("at most %v events a second", t.Quota))
+	}
+	if t.RootWaitSeconds != nil {
+		words = append(words, fmt.Sprintf("spans wait at most %v s for their root", *t.RootWaitSeconds))
 	}
 	return cmp.Or(strings.Join(words, ", "), "none")
 }
@@ -116,5 +120,16 @@ func (c *tenantsQuota) Run(ctx context.Context, target *node.Target, parent *ten
 	}
 	return target.WithTenants(ctx, func(s tenants.Service) error {
 		return parent.show(s.SetQuota(ctx, c.Project, limit))
+	})
+}
+
+type tenantsRootWait struct {
+	tenantArgument
+	Wait string `arg:"" help:"A time such as 10s, none, or default for the processors' --root-wait."`
+}
+
+func (c *tenantsRootWait) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	return target.WithTenants(ctx, func(s tenants.Service) error {
+		return parent.show(s.SetRootWait(ctx, c.Project, c.Wait))
 	})
 }

@@ -41,7 +41,7 @@ func (e *Election) Run(ctx context.Context) {
 		Tuning:  stage.Tuning{Bytes: 1 << 20, Items: 1000, Interval: leadInterval},
 		Weigh:   func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
 		Batching: func(tuning stage.Tuning) stage.Batching {
-			return stage.Batching{Full: tuning.Full(), Linger: tuning.Interval, InFlight: tuning.Bytes}
+			return stage.Batching{Full: tuning.Full(), MinLinger: tuning.Interval, InFlight: tuning.Bytes}
 		},
 		NewHandler: func(context.Context, *kgo.Client) (stage.Handler, error) { return e.Handler, nil },
 	}.Run(ctx)

@@ -31,6 +31,8 @@ type Config struct {
 	MaskRules    *mask.Rules
 	Media        Media
 
+	ObjectsApart        bool
+	RootWait            time.Duration
 	CacheBytes          int
 	Flush               stage.Tuning
 	PropagationInterval time.Duration

@@ -86,15 +86,18 @@ func (n *node) startWriters() {
 
 func (n *node) startProcessor() {
 	n.start(processor.New(processor.Config{
-		Kafka:      n.kafka,
-		Tables:     state.NewReader(n.clickhouse),
-		Raw:        n.raw,
-		Catalog:    n.catalog,
-		Media:      n.media,
-		Deletions:  n.deletions,
-		Monitor:    n.newMonitor(kafka.Processor),
-		CacheBytes: n.CacheBytes,
-		Retention:  n.RawRetention,
+		Kafka:        n.kafka,
+		Tables:       state.NewReader(n.clickhouse),
+		Raw:          n.raw,
+		Catalog:      n.catalog,
+		Media:        n.media,
+		Deletions:    n.deletions,
+		Monitor:      n.newMonitor(kafka.Processor),
+		CacheBytes:   n.CacheBytes,
+		Sources:      processor.NewSources(),
+		RootWait:     n.RootWait,
+		WaitingBytes: processor.DefaultWaitingBytes,
+		Retention:    n.RawRetention,
 		Langfuse: processor.Langfuse{
 			Tables: n.sharesTables(), Postgres: processor.NewPostgres(n.postgres), LegacyMode: n.legacyMode(),
 		},
@@ -106,19 +109,20 @@ func (n *node) startAPI(ctx context.Context) (err error) {
 	// The API's metrics have a registry of their own, so that a report can read them without measuring any lag.
 	metrics := prometheus.NewRegistry()
 	config := api.Config{
-		Kafka:      n.kafka,
-		ClickHouse: n.clickhouse,
-		Raw:        n.raw,
-		Catalog:    n.catalog,
-		Media:      n.media,
-		Postgres:   n.postgres,
-		Deletions:  n.deletions,
-		Health:     n.probes,
-		Log:        n.Log.With("stage", role.API),
-		Metrics:    metrics,
-		Limits:     n.Limits,
-		Writes:     n.Writes,
-		Sampling:   n.Sampling,
+		Kafka:        n.kafka,
+		ClickHouse:   n.clickhouse,
+		Raw:          n.raw,
+		Catalog:      n.catalog,
+		Media:        n.media,
+		Postgres:     n.postgres,
+		Deletions:    n.deletions,
+		Health:       n.probes,
+		Log:          n.Log.With("stage", role.API),
+		Metrics:      metrics,
+		Limits:       n.Limits,
+		Writes:       n.Writes,
+		Sampling:     n.Sampling,
+		ObjectsApart: n.ObjectsApart,
 	}
 	if n.reserve != nil {
 		config.DiskFull = n.reserve.Reached

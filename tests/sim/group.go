@@ -36,6 +36,8 @@ type claim struct {
 	log   *partition
 	// next is the offset of the first record that is in no batch yet.
 	next int64
+	// isDue says that records of the claim are waiting, and that it must be in a batch again.
+	isDue bool
 }
 
 // member is the stage.Source of one run of a process. The scheduler picks each batch, in place of the timers and
@@ -176,11 +178,11 @@ func (m *member) Next(ctx context.Context, topic string) (*stage.Batch, error) {
 	}
 }
 
-// claimsWithRecords returns the member's claims in a lane that have records to take.
+// claimsWithRecords returns the member's claims in a lane that have records to take, or are due.
 func (m *member) claimsWithRecords(topic string) []*claim {
 	var claims []*claim
 	for _, o := range m.owned {
-		if c := o.claims[topic]; c.next < c.log.end() {
+		if c := o.claims[topic]; c.next < c.log.end() || c.isDue {
 			claims = append(claims, c)
 		}
 	}
@@ -218,10 +220,11 @@ func (m *member) takeBatch(topic string, claims []*claim) *stage.Batch {
 	description := "take"
 	for _, c := range claims {
 		end := c.log.end()
-		if !takesAll {
+		if !takesAll && end > c.next {
 			end -= w.random.Int64N(end - c.next)
 		}
-		taken := &stage.PartitionBatch{Claim: c.Claim, Next: end}
+		taken := &stage.PartitionBatch{Claim: c.Claim, Next: end, Leaving: c.isDue && w.chance(0.1)}
+		c.isDue = false
 		for _, record := range c.log.records[c.next:end] {
 			if len(record.Value) > 0 {
 				taken.Records = append(taken.Records, record)
@@ -243,14 +246,14 @@ func (m *member) Commit(
 ) ([]*stage.PartitionBatch, error) {
 	name := "commit"
 	for _, p := range partitions {
-		name += fmt.Sprint(" ", topic, "/", p.Partition, "@", p.Next)
+		name += fmt.Sprint(" ", topic, "/", p.Partition, "@", p.Commit().Offset)
 	}
 	var uncommitted []*stage.PartitionBatch
 	apply := func() (err error) {
 		for _, p := range partitions {
 			owner := m.group.owners[p.Partition]
 			if owner != nil && owner.claims[topic].Claim == p.Claim {
-				m.world.commit(owner.claims[topic].log, kafka.Commit{Offset: p.Next, Metadata: p.Commit})
+				m.world.commit(owner.claims[topic].log, p.Commit())
 				continue
 			}
 			m.world.note(m.name, fmt.Sprint("  refused for partition ", p.Partition))
@@ -270,5 +273,15 @@ func (m *member) Commit(
 
 // Finished implements stage.Source.
 func (m *member) Finished(batch *stage.Batch) {
-	m.report(func() { delete(m.unfinished, batch) })
+	m.report(func() {
+		for i, c := range m.unfinished[batch] {
+			if waiting := batch.Partitions[i].Waiting; waiting.Records > 0 {
+				m.after(max(time.Until(waiting.Until), 0), func() {
+					c.isDue = true
+					m.world.logsChanged = true
+				})
+			}
+		}
+		delete(m.unfinished, batch)
+	})
 }

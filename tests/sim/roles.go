@@ -20,8 +20,12 @@ import (
 // startRoles starts two processes for each stage, so that a partition has somewhere to move, and one purger.
 func (w *world) startRoles() {
 	cacheBytes := pick(w.scheduler, 1, processor.DefaultCacheBytes)
+	waits := waits{
+		limit: pick(w.scheduler, 0, 200*time.Millisecond, 2*time.Second, 10*time.Second),
+		bytes: pick(w.scheduler, 2000, processor.DefaultWaitingBytes),
+	}
 	w.startGroup(kafka.Processor, 2, func(p *process, deletions *deletion.Service) stage.Handler {
-		return p.newProcessor(deletions, cacheBytes)
+		return p.newProcessor(deletions, cacheBytes, waits)
 	})
 	for _, table := range kafka.Tables {
 		members := 2
@@ -89,17 +93,29 @@ func (p *process) exit(err error) {
 	}
 }
 
-func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int) stage.Handler {
+// waits says how spans wait for their root. They all do, because a schedule is too short to learn from.
+type waits struct {
+	limit time.Duration
+	bytes int
+}
+
+func (waits) ShouldWait(processor.Source, time.Time) bool { return true }
+func (waits) Learn(processor.Source, bool, time.Time)     {}
+
+func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, waits waits) stage.Handler {
 	config := processor.Config{
-		Kafka:      &kafka.Cluster{Names: names},
-		Tables:     clickHouse{p},
-		Raw:        p.rawStore(),
-		Catalog:    deletions.Catalog,
-		Monitor:    p.monitor,
-		Media:      noMedia{},
-		Deletions:  deletions,
-		CacheBytes: cacheBytes,
-		Retention:  24 * time.Hour,
+		Kafka:        &kafka.Cluster{Names: names},
+		Tables:       clickHouse{p},
+		Raw:          p.rawStore(),
+		Catalog:      deletions.Catalog,
+		Monitor:      p.monitor,
+		Media:        noMedia{},
+		Deletions:    deletions,
+		CacheBytes:   cacheBytes,
+		Sources:      waits,
+		RootWait:     waits.limit,
+		WaitingBytes: waits.bytes,
+		Retention:    24 * time.Hour,
 	}
 	if p.world.besideLangfuse {
 		config.Langfuse = processor.Langfuse{Tables: true, Postgres: &auditLog{process: p}}

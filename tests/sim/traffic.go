@@ -136,13 +136,14 @@ func (w *world) drawDelivery(t *trace) *delivery {
 	return d
 }
 
-// sendRequest sends the events of one to three entities of a tenant.
+// sendRequest sends the events of one to three entities. Those of several tenants stand for requests that share an
+// object.
 func (w *world) sendRequest() {
 	project := pick(w.scheduler, w.traces...).project
 	var request []*delivery
 	for range 1 + w.random.IntN(3) {
 		t := pick(w.scheduler, w.traces...)
-		if t.project != project {
+		if t.project != project && w.chance(0.7) {
 			continue
 		}
 		d := w.drawDelivery(t)
@@ -163,7 +164,11 @@ func (w *world) submit(request []*delivery) {
 	}
 	arrival := row.TimeOf(time.Now())
 	store := raw.Store{Objects: w.objects, Quick: true}
-	object := store.NewObject(raw.Events, request[0].key.ProjectID, time.Now())
+	folder := pick(w.scheduler, request[0].key.ProjectID, raw.NoProject)
+	if slices.ContainsFunc(request, func(d *delivery) bool { return d.key.ProjectID != folder }) {
+		folder = raw.NoProject
+	}
+	object := store.NewObject(raw.Events, folder, time.Now())
 	w.texts++
 	object.Key = object.Key[:len(object.Key)-len(randomIDIn(object.Key))] + fmt.Sprint("request", w.texts)
 	var pointers []*avro.Pointer
@@ -171,7 +176,9 @@ func (w *world) submit(request []*delivery) {
 		d.pointer = avro.Pointer{ProjectID: d.key.ProjectID, Kind: d.key.Kind, EntityID: d.key.ID, Arrival: arrival}
 		d.pointer.Events = max(len(d.spans), 1)
 		d.pointer.Staged = d.key.Kind != avro.KindSpans
-		object.Add(&d.pointer, d.payload())
+		payload := d.payload()
+		d.pointer.Rootless = d.key.Kind == avro.KindSpans && !otlp.Trace{Payload: payload}.HasRoot()
+		object.Add(&d.pointer, payload)
 		pointers = append(pointers, &d.pointer)
 	}
 	must(store.Put(context.Background(), object, pointers))

@@ -61,7 +61,17 @@ func Bounds(ctx context.Context, admin *kadm.Client, topic string) (starts, ends
 }
 
 // Position is how far a stage has come in one partition: Start <= Committed <= End.
-type Position struct{ Start, Committed, End int64 }
+type Position struct {
+	Start, Committed, End int64
+	// Waiting is zero unless the stage lets the record at Committed wait.
+	Waiting Waiting
+}
+
+// Untaken returns the offset from which on the stage has neither finished a record nor chosen to let it wait.
+func (p Position) Untaken() int64 { return min(max(p.Committed, p.Waiting.Next), p.End) }
+
+// Unfinished counts the records that the stage has yet to finish.
+func (p Position) Unfinished() int64 { return p.End - p.Untaken() + p.Waiting.Records }
 
 // Positions returns a stage's position in each partition of its topic.
 func Positions(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]Position, error) {
@@ -76,7 +86,11 @@ func Positions(ctx context.Context, admin *kadm.Client, stage Stage) (map[int32]
 	positions := map[int32]Position{}
 	for partition, end := range ends {
 		start := starts[partition]
-		positions[partition] = Position{start, min(max(commits[partition].Offset, start), end), end}
+		at := Position{Start: start, Committed: min(max(commits[partition].Offset, start), end), End: end}
+		if at.Committed == commits[partition].Offset {
+			at.Waiting = commits[partition].Waiting()
+		}
+		positions[partition] = at
 	}
 	return positions, nil
 }
@@ -97,10 +111,11 @@ func (c *Cluster) Oldest(ctx context.Context, topic string, offsets map[int32]in
 	return oldest, err
 }
 
-// Lag is what a stage has yet to commit.
+// Lag is what a stage has yet to finish.
 type Lag struct {
 	Records int64
-	// Oldest is when the earliest of those records was produced.
+	// Oldest is when the earliest of those records was produced. A record that waits on purpose counts only from the
+	// end of its wait.
 	Oldest time.Time
 }
 
@@ -128,19 +143,18 @@ func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (tot
 		if err != nil {
 			return total, err
 		}
-		var lag Lag
 		behind := map[int32]int64{}
 		for partition, at := range positions {
-			if at.Committed < at.End {
-				lag.Records += at.End - at.Committed
-				behind[partition] = at.Committed
+			total = total.Plus(Lag{Records: at.Unfinished(), Oldest: at.Waiting.Until})
+			if at.Untaken() < at.End {
+				behind[partition] = at.Untaken()
 			}
 		}
-		lag.Oldest, err = c.Oldest(ctx, lane.Topic, behind)
+		oldest, err := c.Oldest(ctx, lane.Topic, behind)
 		if err != nil {
 			return total, err
 		}
-		total = total.Plus(lag)
+		total = total.Plus(Lag{Oldest: oldest})
 	}
 	return total, nil
 }

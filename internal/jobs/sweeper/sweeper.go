@@ -129,11 +129,11 @@ func (s *Sweeper) sweepEvents(ctx context.Context, limit time.Time, main, overfl
 	return s.deleteObjects(ctx, raw.Events, limit, func() (map[string]bool, error) {
 		consumers := []kafka.Stage{main, s.Kafka.Release(), overflow, s.Kafka.Release()}
 		// The main lane is in order of time, so a recent backlog need not be read.
-		lag, err := s.Kafka.Lag(ctx, s.admin, main)
+		oldest, err := s.oldestUncommitted(ctx, main)
 		if err != nil {
 			return nil, err
 		}
-		if lag.Oldest.IsZero() || lag.Oldest.After(limit) {
+		if oldest.IsZero() || oldest.After(limit) {
 			consumers = consumers[1:]
 		}
 		needed := map[string]bool{}
@@ -144,6 +144,21 @@ func (s *Sweeper) sweepEvents(ctx context.Context, limit time.Time, main, overfl
 		}
 		return needed, nil
 	})
+}
+
+// oldestUncommitted returns when the earliest record that a consumer has yet to commit was produced, or the zero time.
+func (s *Sweeper) oldestUncommitted(ctx context.Context, consumer kafka.Stage) (time.Time, error) {
+	positions, err := kafka.Positions(ctx, s.admin, consumer)
+	if err != nil {
+		return time.Time{}, err
+	}
+	firsts := map[int32]int64{}
+	for partition, at := range positions {
+		if at.Committed < at.End {
+			firsts[partition] = at.Committed
+		}
+	}
+	return s.Kafka.Oldest(ctx, consumer.Topic, firsts)
 }
 
 // addNeeded adds the objects of a consumer's uncommitted pointers, as far as their keys come before firstKept.
@@ -171,12 +186,12 @@ func (s *Sweeper) addNeeded(ctx context.Context, consumer kafka.Stage, firstKept
 func (s *Sweeper) sweepRows(ctx context.Context, now time.Time) error {
 	limit := now
 	for _, table := range kafka.Tables {
-		lag, err := s.Kafka.Lag(ctx, s.admin, s.Kafka.Stage(kafka.Writer(table)))
+		oldest, err := s.oldestUncommitted(ctx, s.Kafka.Stage(kafka.Writer(table)))
 		if err != nil {
 			return err
 		}
-		if !lag.Oldest.IsZero() && lag.Oldest.Before(limit) {
-			limit = lag.Oldest
+		if !oldest.IsZero() && oldest.Before(limit) {
+			limit = oldest
 		}
 	}
 	return s.deleteObjects(ctx, raw.Rows, limit, noneNeeded)

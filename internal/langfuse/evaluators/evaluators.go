@@ -72,7 +72,7 @@ func (s *Stage) Run(ctx context.Context) {
 		Tuning:  stage.Tuning{Bytes: 4 << 20, Items: 5000, Interval: time.Second},
 		Weigh:   func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
 		Batching: func(tuning stage.Tuning) stage.Batching {
-			return stage.Batching{Full: tuning.Full(), Linger: tuning.Interval, InFlight: tuning.Bytes}
+			return stage.Batching{Full: tuning.Full(), MinLinger: tuning.Interval, InFlight: tuning.Bytes}
 		},
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return func(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {

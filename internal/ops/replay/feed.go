@@ -97,12 +97,13 @@ func (f *feed) awaitChunks(ctx context.Context, left int) error {
 }
 
 // await returns once a stage has committed up to ends. Like the stages, it waits out a Kafka that does not answer.
+// It does not wait for live spans that wait for their roots. Our own pointers never wait so.
 func (f *feed) await(ctx context.Context, stage kafka.Stage, ends map[int32]int64) error {
 	for {
 		commits, _ := kafka.Commits(ctx, f.admin(), stage)
 		behind := false
 		for partition, end := range ends {
-			behind = behind || commits[partition].Offset < end
+			behind = behind || commits[partition].Untaken() < end
 		}
 		if !behind {
 			return nil

@@ -206,7 +206,7 @@ func (t *Tracker) partitions(ctx context.Context, processors []Member) ([]Partit
 				Partition:        partition,
 				Owner:            owners[partition],
 				RecordsPerSecond: float64(at.End-recent[partition]) / partitionSpan.Seconds(),
-				LagRecords:       at.End - at.Committed,
+				LagRecords:       at.Unfinished(),
 			})
 		}
 	}

@@ -1,4 +1,4 @@
-// Package tenants changes an operator's settings for a project: its lane, a pause and a quota.
+// Package tenants changes an operator's settings for a project: its lane, a pause, a quota and a wait for roots.
 // They are kept in the catalog, where the API and the processors read them.
 package tenants
 
@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
@@ -31,10 +32,23 @@ type Tenant struct {
 	Paused bool   `json:"paused"`
 	// Quota is in events a second. Zero is no limit.
 	Quota float64 `json:"quota"`
+	// RootWaitSeconds is nil unless the tenant has a setting of its own.
+	RootWaitSeconds *float64 `json:"rootWaitSeconds"`
 }
 
 func describe(project catalog.Project, settings catalog.Tenant) Tenant {
-	return Tenant{project.ID, project.Name, project.Organization.Name, settings.Lane, settings.Paused, settings.Quota}
+	tenant := Tenant{
+		ProjectID:    project.ID,
+		Name:         project.Name,
+		Organization: project.Organization.Name,
+		Pinned:       settings.Lane,
+		Paused:       settings.Paused,
+		Quota:        settings.Quota,
+	}
+	if settings.RootWait != 0 {
+		tenant.RootWaitSeconds = new(max(settings.RootWait, 0).Seconds())
+	}
+	return tenant
 }
 
 // Service changes settings, and logs each change as an operator's action.
@@ -85,6 +99,31 @@ func (s Service) SetQuota(ctx context.Context, project string, perSecond float64
 	return s.change(ctx, "set quota", project, func(settings *catalog.Tenant) { settings.Quota = perSecond })
 }
 
+// SetRootWait sets how long a project's spans may wait for their root: a duration such as "10s", "none" or "default".
+func (s Service) SetRootWait(ctx context.Context, project, text string) (Tenant, error) {
+	wait, err := parseRootWait(text)
+	if err != nil {
+		return Tenant{}, err
+	}
+	return s.change(ctx, "set root wait", project, func(settings *catalog.Tenant) { settings.RootWait = wait })
+}
+
+func parseRootWait(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	wait, err := time.ParseDuration(text)
+	switch {
+	case text == "default":
+		return 0, nil
+	case text == "none" || (err == nil && wait == 0):
+		return catalog.NoRootWait, nil
+	case err != nil || wait < 0 || wait > catalog.MaxRootWait:
+		return 0, invalid{fmt.Errorf("the wait must be a time with its unit, such as 10s, of at most %v; "+
+			"or none; or default", catalog.MaxRootWait)}
+	default:
+		return wait, nil
+	}
+}
+
 func (s Service) change(ctx context.Context, action, idOrName string, edit func(*catalog.Tenant)) (Tenant, error) {
 	// The settings are written whole, so a copy that lags would undo the last of them.
 	if err := s.Catalog.Sync(ctx); err != nil {
@@ -103,6 +142,7 @@ func (s Service) change(ctx context.Context, action, idOrName string, edit func(
 		}
 	}
 	telemetry.Audit(ctx, s.Log, action,
-		"project", project.ID, "pinned", settings.Lane, "paused", settings.Paused, "quota", settings.Quota)
+		"project", project.ID, "pinned", settings.Lane, "paused", settings.Paused, "quota", settings.Quota,
+		"rootWait", settings.RootWait)
 	return describe(project, settings), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
@@ -42,7 +43,16 @@ type Tenant struct {
 	Paused bool `json:"paused,omitempty"`
 	// Quota is the events a second that all API processes together take. Zero is no limit.
 	Quota float64 `json:"quota,omitempty"`
+	// RootWait is the longest that spans wait for their root. Zero leaves that to the processor's setting.
+	RootWait time.Duration `json:"rootWait,omitempty"`
 }
+
+const (
+	// NoRootWait is the RootWait of a tenant whose spans never wait.
+	NoRootWait time.Duration = -1
+	// MaxRootWait bounds the pointers that a processor repeats after a crash.
+	MaxRootWait = 5 * time.Minute
+)
 
 // Tenant returns the settings of a project, which are zero if there are none.
 func (c *Catalog) Tenant(projectID string) Tenant {

@@ -2,6 +2,7 @@ package stage
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/tracefold/tracefold/internal/client/kafka"
 )
@@ -28,6 +29,12 @@ type Claim struct {
 	unfinished int
 	// revoking says that the partition is being given up, so no more of its records are queued.
 	revoking bool
+	// next is the offset that follows the records which have been taken.
+	next int64
+	// hasWaited says that the last commit had to stop at a waiting record.
+	hasWaited bool
+	// recheckAt is when the claim must be in a batch again for that reason. It is zero while the claim is in one.
+	recheckAt time.Time
 }
 
 // NewClaim begins a period of owning a partition.

@@ -20,7 +20,7 @@ func (m *member) Commit(ctx context.Context, topic string, partitions []*Partiti
 	for _, p := range partitions {
 		if !p.Ended() {
 			live[p.Partition] = p
-			offsets[p.Partition] = kgo.EpochOffset{Epoch: -1, Offset: p.Next}
+			offsets[p.Partition] = kgo.EpochOffset{Epoch: -1, Offset: p.Commit().Offset}
 		}
 	}
 	if len(live) == 0 {
@@ -33,7 +33,7 @@ func (m *member) Commit(ctx context.Context, topic string, partitions []*Partiti
 				if live[p.Partition].Ended() {
 					return errClaimEnded
 				}
-				requested.Partitions[i].Metadata = &live[p.Partition].Commit
+				requested.Partitions[i].Metadata = new(live[p.Partition].Commit().Metadata)
 			}
 		}
 		return nil

@@ -18,6 +18,14 @@ const (
 	minOverflowLimit = 8 << 20
 )
 
+const (
+	// lingerPerMiB is how long a batch waits for more records, for each MiB that it has. A trickle is therefore stored
+	// at once, and a steady stream in large batches.
+	lingerPerMiB = time.Second
+	// recheckInterval bounds how long a commit stays behind records that have stopped waiting.
+	recheckInterval = 3 * time.Second
+)
+
 // Weight is the work that records stand for.
 type Weight struct{ Bytes, Items int }
 
@@ -35,8 +43,9 @@ func (w Weight) reaches(limit Weight) bool { return w.Bytes >= limit.Bytes || w.
 type Batching struct {
 	// Full is reached with either its bytes or its items.
 	Full Weight
-	// Linger is how long the first record waits for others.
-	Linger time.Duration
+	// The first record waits for others for MinLinger. While they keep coming it waits longer, the more bytes there are,
+	// up to MaxLinger. They have stopped coming once there has been none for Pause.
+	MinLinger, MaxLinger, Pause time.Duration
 	// Pace is the least time between batches. An idle stage does not wait, and a busy one gets large batches.
 	Pace time.Duration
 	// Patient also makes a batch that is not full wait until the earlier ones are committed.
@@ -52,8 +61,8 @@ type lane struct {
 	// queued totals the claims' queues.
 	queued Weight
 	// unfinished counts the batches that are taken and not finished, and inFlight their bytes.
-	unfinished, inFlight int
-	lastTakenAt          time.Time
+	unfinished, inFlight      int
+	lastQueuedAt, lastTakenAt time.Time
 	// overflowLimit is the overflow lane's own bound on inFlight. It is 0 in the main lane.
 	overflowLimit int
 	// throttled says that fetching is paused.
@@ -69,6 +78,7 @@ type queuedRecord struct {
 func (l *lane) push(claim *Claim, record queuedRecord) {
 	claim.queue = append(claim.queue, record)
 	l.queued = l.queued.plus(record.weight)
+	l.lastQueuedAt = record.queuedAt
 }
 
 func (l *lane) pop(claim *Claim) queuedRecord {
@@ -111,18 +121,34 @@ func (l *lane) limited(batching Batching) Batching {
 
 func (l *lane) isFull(batching Batching) bool { return l.queued.reaches(l.limited(batching).Full) }
 
-// dueAt returns when a batch that is not full has waited long enough. It is zero if no record is queued.
-func (l *lane) dueAt(batching Batching) time.Time {
-	claim := l.oldest()
-	if claim == nil {
-		return time.Time{}
+// dueAt returns when a batch that is not full has waited long enough. It is zero if there is nothing to take.
+func (l *lane) dueAt(batching Batching) (dueAt time.Time) {
+	if claim := l.oldest(); claim != nil {
+		firstQueuedAt := claim.queue[0].queuedAt
+		earned := min(lingerPerMiB*time.Duration(l.queued.Bytes>>10)>>10, batching.MaxLinger)
+		linger := min(earned, l.lastQueuedAt.Add(batching.Pause).Sub(firstQueuedAt))
+		dueAt = later(firstQueuedAt.Add(max(linger, batching.MinLinger)), l.lastTakenAt.Add(batching.Pace))
 	}
-	lingered := claim.queue[0].queuedAt.Add(batching.Linger)
-	paced := l.lastTakenAt.Add(batching.Pace)
-	if paced.After(lingered) {
-		return paced
+	for _, claim := range l.claims {
+		if claim.recheckAt.IsZero() {
+			continue
+		}
+		recheckAt := later(claim.recheckAt, l.lastTakenAt.Add(batching.Pace))
+		if claim.revoking {
+			recheckAt = l.lastTakenAt
+		}
+		if dueAt.IsZero() || recheckAt.Before(dueAt) {
+			dueAt = recheckAt
+		}
 	}
-	return lingered
+	return dueAt
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
 // mayTake reports whether the unfinished batches allow another. A batch keeps growing until a full one has room.
@@ -135,28 +161,42 @@ func (l *lane) mayTake(batching Batching) bool {
 	return hasRoom && (l.isFull(batching) || !batching.Patient)
 }
 
-// take moves the oldest queued records into a batch, until that is full. It returns nil if none is queued.
+// take moves the oldest queued records into a batch, until that is full. It adds each claim with waiting records.
+// It returns nil if there is nothing to take.
 func (l *lane) take(batching Batching) *Batch {
 	full := l.limited(batching).Full
 	batch := &Batch{Topic: l.Topic, takenAt: time.Now()}
 	byClaim := map[*Claim]*PartitionBatch{}
+	partitionOf := func(claim *Claim) *PartitionBatch {
+		if byClaim[claim] == nil {
+			byClaim[claim] = &PartitionBatch{Claim: claim, Next: claim.next, Leaving: claim.revoking, first: claim.next}
+			batch.Partitions = append(batch.Partitions, byClaim[claim])
+			claim.unfinished++
+			claim.recheckAt = time.Time{}
+		}
+		return byClaim[claim]
+	}
 	var taken Weight
 	for claim := l.oldest(); claim != nil && !taken.reaches(full); claim = l.oldest() {
 		head := l.pop(claim)
 		taken = taken.plus(head.weight)
-		partition := byClaim[claim]
-		if partition == nil {
-			partition = &PartitionBatch{Claim: claim, first: head.Offset}
-			byClaim[claim] = partition
-			batch.Partitions = append(batch.Partitions, partition)
-			claim.unfinished++
+		isFirst := byClaim[claim] == nil
+		partition := partitionOf(claim)
+		if isFirst {
+			partition.first = head.Offset
 		} else if head.Offset > partition.Next {
 			partition.afterHole = head.Offset
 		}
-		partition.Next = head.Offset + 1
+		claim.next = head.Offset + 1
+		partition.Next = claim.next
 		// A record without a value only keeps a swept partition from being empty.
 		if len(head.Value) > 0 {
 			partition.Records = append(partition.Records, head.Record)
+		}
+	}
+	for _, claim := range l.claims {
+		if !claim.recheckAt.IsZero() {
+			partitionOf(claim)
 		}
 	}
 	if len(batch.Partitions) == 0 {
@@ -179,6 +219,12 @@ func (l *lane) release(batch *Batch) {
 	l.inFlight -= batch.bytes
 	for _, partition := range batch.Partitions {
 		partition.unfinished--
+		partition.hasWaited = partition.Waiting.Records > 0
+		// A later batch of the claim will know better.
+		if partition.hasWaited && partition.unfinished == 0 {
+			now := time.Now()
+			partition.recheckAt = now.Add(min(partition.Waiting.Until.Sub(now), recheckInterval))
+		}
 	}
 }
 

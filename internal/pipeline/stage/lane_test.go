@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/tracefold/tracefold/internal/client/kafka"
 )
 
 var epoch = time.Unix(1_000_000, 0)
@@ -86,7 +89,7 @@ func TestWhenAnotherBatchMayBeTaken(t *testing.T) {
 }
 
 func TestABatchIsDueAfterItsLingerAndItsPace(t *testing.T) {
-	batching := Batching{Linger: time.Second, Pace: 10 * time.Second}
+	batching := Batching{MinLinger: time.Second, Pace: 10 * time.Second}
 	l := laneOf([2]int{0, 0})
 	tests := map[time.Duration]time.Duration{time.Hour: time.Second, 4 * time.Second: 6 * time.Second}
 	for sinceLast, want := range tests {
@@ -95,6 +98,65 @@ func TestABatchIsDueAfterItsLingerAndItsPace(t *testing.T) {
 			t.Errorf("%v after the last batch: due in %v, want %v", sinceLast, got, want)
 		}
 	}
+}
+
+func TestABatchLingersWhileRecordsKeepComing(t *testing.T) {
+	const ms = time.Millisecond
+	batching := Batching{MinLinger: 5 * ms, MaxLinger: 3000 * ms, Pause: 200 * ms}
+	tests := []struct {
+		name             string
+		bytes            int
+		lastQueued, want time.Duration
+	}{
+		{"a lone small record", 2 << 10, 0, 5 * ms},
+		{"a lone large record", 8 << 20, 0, 200 * ms},
+		{"a trickle", 256 << 10, 240 * ms, 250 * ms},
+		{"a stream that has ended", 8 << 20, 1000 * ms, 1200 * ms},
+		{"a stream that goes on", 8 << 20, 2900 * ms, 3000 * ms},
+	}
+	for _, test := range tests {
+		l := laneOf([2]int{0, 0})
+		l.queued.Bytes = test.bytes
+		l.lastQueuedAt = epoch.Add(test.lastQueued)
+		if got := l.dueAt(batching).Sub(epoch); got != test.want {
+			t.Errorf("%s: due in %v, want %v", test.name, got, test.want)
+		}
+	}
+}
+
+func TestAClaimWithWaitingRecordsComesBackWithoutNewOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		batching := Batching{Full: Weight{100, 100}}
+		l := laneOf([2]int{0, 7}, [2]int{1, 0})
+		finish := func(batch *Batch, waiting kafka.Waiting) {
+			batch.Partitions[0].Waiting = waiting
+			l.release(batch)
+		}
+		finish(l.take(batching), kafka.Waiting{Records: 1, First: 7, Until: time.Now().Add(time.Second)})
+		if got := time.Until(l.dueAt(batching)); got != time.Second {
+			t.Errorf("the claim is due in %v", got)
+		}
+
+		batch := l.take(batching)
+		if p := batch.Partitions[0]; len(batch.Partitions) != 1 || p.Records != nil || p.Next != 8 || p.Leaving {
+			t.Errorf("the batch has %d partitions, and the first is %+v", len(batch.Partitions), p)
+		}
+		finish(batch, kafka.Waiting{Records: 1, First: 7, Until: time.Now().Add(time.Hour)})
+		if got := time.Until(l.dueAt(batching)); got != recheckInterval {
+			t.Errorf("the claim is due in %v", got)
+		}
+
+		l.revoke(l.claims[0])
+		dueIn := time.Until(l.dueAt(batching))
+		batch = l.take(batching)
+		if dueIn > 0 || !batch.Partitions[0].Leaving {
+			t.Errorf("a revoked claim is due in %v, as %+v", dueIn, batch.Partitions[0])
+		}
+		finish(batch, kafka.Waiting{})
+		if !l.dueAt(batching).IsZero() || l.take(batching) != nil {
+			t.Error("a claim without waiting records comes back")
+		}
+	})
 }
 
 func TestTheOverflowLimitFollowsTheTimeToCommit(t *testing.T) {

@@ -50,7 +50,7 @@ func (g *testGroup) start(name string, monitor *Monitor, handle func(*PartitionB
 	//nolint:unparam // The function is a Handler.
 	handler := func(_ context.Context, batch []*PartitionBatch) (Pending, error) {
 		for _, p := range batch {
-			p.Commit = name
+			p.Metadata = name
 			if err := handle(p); err != nil {
 				return Pending{}, err
 			}

@@ -16,7 +16,9 @@ const (
 	// sessionTimeout is how long the partitions of a dead or frozen member stand still.
 	sessionTimeout = 10 * time.Second
 	leaveTimeout   = 2 * time.Second
-	fetchBytes     = 8 << 20
+	// endWaitsTimeout is enough to begin a last batch, which then has drainTimeout to finish.
+	endWaitsTimeout = 2 * time.Second
+	fetchBytes      = 8 << 20
 )
 
 // member is the Source of one membership of a Kafka group: its claims, and the records that wait in them.
@@ -221,10 +223,31 @@ func (m *member) drain(ctx context.Context, revoked map[string][]int32) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	m.await(ctx, func() bool {
-		unfinished := 0
-		m.eachClaim(revoked, func(_ *lane, claim *Claim) { unfinished += claim.unfinished })
-		return unfinished == 0 || m.leaving
+		drained := true
+		m.eachClaim(revoked, func(_ *lane, claim *Claim) {
+			// A paused stage leaves its waiting records to the next owner.
+			drained = drained && claim.unfinished == 0 && (claim.recheckAt.IsZero() || m.paused)
+		})
+		return drained || m.leaving
 	})
+}
+
+// endWaits has the handler finish the records that it lets wait, before the stage stops. The next owner would otherwise
+// repeat every record after the first of them.
+func (m *member) endWaits(ctx context.Context) {
+	waiting := map[string][]int32{}
+	m.mu.Lock()
+	for _, l := range m.lanes {
+		for partition, claim := range l.claims {
+			if claim.hasWaited {
+				waiting[l.Topic] = append(waiting[l.Topic], partition)
+			}
+		}
+	}
+	m.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, endWaitsTimeout)
+	defer cancel()
+	m.drain(ctx, waiting)
 }
 
 func (m *member) endClaims(partitions map[string][]int32) {

@@ -15,7 +15,8 @@ func (m *member) Next(ctx context.Context, topic string) (*Batch, error) {
 	l := m.lane(topic)
 	var batch *Batch
 	for batch == nil {
-		if m.awaitDue(ctx, l) && m.await(ctx, func() bool { return !m.paused && l.mayTake(m.batching) }) {
+		m.awaitDue(ctx, l)
+		if m.await(ctx, func() bool { return !m.paused && l.mayTake(m.batching) }) {
 			m.update(func() { batch = l.take(m.batching) })
 		}
 		if ctx.Err() != nil {
@@ -28,27 +29,32 @@ func (m *member) Next(ctx context.Context, topic string) (*Batch, error) {
 	return batch, m.reportHoles(ctx, batch.Partitions)
 }
 
-// awaitDue waits until the lane's queued records fill a batch or have waited long enough. It returns false if ctx ends
-// or the operator changes the batching first.
-func (m *member) awaitDue(ctx context.Context, l *lane) bool {
-	var batching Batching
-	var dueAt time.Time
-	hasRecords := m.await(ctx, func() bool {
-		batching = m.batching
-		dueAt = l.dueAt(batching)
-		return !dueAt.IsZero()
-	})
-	if !hasRecords {
-		return false
+// awaitDue waits until the lane's queued records fill a batch or have waited long enough, or until ctx ends.
+func (m *member) awaitDue(ctx context.Context, l *lane) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		m.mu.Lock()
+		isFull := l.isFull(m.batching)
+		dueAt := l.dueAt(m.batching)
+		changed := m.changed
+		m.mu.Unlock()
+
+		switch wait := time.Until(dueAt); {
+		case dueAt.IsZero():
+			timer.Stop()
+		case isFull || wait <= 0:
+			return
+		default:
+			timer.Reset(wait)
+		}
+		select {
+		case <-changed:
+		case <-timer.C:
+		case <-ctx.Done():
+			return
+		}
 	}
-	ctx, cancel := context.WithDeadline(ctx, dueAt)
-	defer cancel()
-	retuned := false
-	m.await(ctx, func() bool {
-		retuned = m.batching != batching
-		return retuned || l.isFull(batching)
-	})
-	return !retuned
 }
 
 // Finished implements Source.

@@ -22,17 +22,29 @@ const controlInterval = 100 * time.Millisecond
 // ErrStartOver is a handler's request to start the stage over, when nothing has failed.
 var ErrStartOver = errors.New("the stage must start over")
 
-// PartitionBatch is consecutive records of one partition.
+// PartitionBatch is consecutive records of one partition. It may have none, if earlier records are waiting.
 type PartitionBatch struct {
 	*Claim
 	Records []*kgo.Record
-	// Next is the offset that will be committed, and Commit the metadata with it, which the handler may set.
-	Next   int64
-	Commit string
+	// Next is the offset that follows the records.
+	Next int64
+	// Leaving says that the claim is about to end, so the handler must let none of its records wait any longer.
+	Leaving bool
+
+	// The handler may set Metadata and Waiting until Pending.Wait returns.
+
+	// Metadata is committed with the offset.
+	Metadata string
+	// Waiting describes the claim's records before Next that are not durable yet, because the handler lets them wait.
+	// The commit stops at the first of them, and the claim is in another batch at Waiting.Until or sooner.
+	Waiting kafka.Waiting
 
 	// first is the offset of the first record, and afterHole that of the last one whose predecessor is missing, or 0.
 	first, afterHole int64
 }
+
+// Commit returns what is to be committed for the records.
+func (p *PartitionBatch) Commit() kafka.Commit { return p.Waiting.Commit(p.Next, p.Metadata) }
 
 // Handler takes batches one at a time, each from one lane and in that lane's order. It returns as soon as it can
 // take the next one. It retries outages itself. After an error it is not called again, and the stage starts over
@@ -109,15 +121,18 @@ func (l Loop) runOnce(ctx context.Context, control Control) error {
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	ctx, endRun := context.WithCancel(ctx)
+	running, endRun := context.WithCancel(context.WithoutCancel(ctx))
 	defer endRun()
-	background.Go(func() { m.poll(ctx) })
+	following, stopFollowing := context.WithCancel(ctx)
+	defer stopFollowing()
+	background.Go(func() { m.poll(running) })
 	background.Go(func() {
-		m.followControl(ctx, control)
+		m.followControl(following, control)
+		m.endWaits(running)
 		endRun()
 	})
 	newHandler := func(ctx context.Context) (Handler, error) { return l.NewHandler(ctx, m.client) }
-	return Consume(ctx, l.Stage, m, l.Monitor, newHandler)
+	return Consume(running, l.Stage, m, l.Monitor, newHandler)
 }
 
 // followControl applies what the operator wants. It returns when ctx ends, or the operator stops or restarts the stage.

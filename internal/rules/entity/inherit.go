@@ -73,6 +73,8 @@ var inheritable = [...]traceField{
 type fieldSources struct {
 	// spans has the source of each of the inheritable fields, or nil.
 	spans [len(inheritable)]*span
+	// childHas says for each field whether a span with a parent has had it.
+	childHas [len(inheritable)]bool
 	// stale says that a source was sent again, so that it may have lost its rank or its field.
 	stale bool
 	// fields is what the sources gave at the last update.
@@ -88,6 +90,7 @@ func findFieldSources(all map[string]*span) fieldSources {
 // consider takes note of a span that is new or has changed.
 func (f *fieldSources) consider(s *span) {
 	for i, field := range inheritable {
+		f.childHas[i] = f.childHas[i] || (s.Depth != depthRoot && field.has(&s.Own))
 		source := f.spans[i]
 		switch {
 		case source == s:
@@ -96,6 +99,16 @@ func (f *fieldSources) consider(s *span) {
 			f.spans[i] = s
 		}
 	}
+}
+
+// rootBringsFields reports whether a field has a source although no child has it.
+func (f *fieldSources) rootBringsFields() bool {
+	for i, source := range f.spans {
+		if source != nil && !f.childHas[i] {
+			return true
+		}
+	}
+	return false
 }
 
 // isSmall reports whether the field is small enough to be copied into every other span.

@@ -154,10 +154,12 @@ func (t *otlpTrace) Info() Info {
 	// make a span that was sent before them look as if it had been seen.
 	deletion := DeletionInfo{Newest: max(t.newest, min(t.newestLogs, 1))}
 	return Info{
-		Bytes:       spanOverhead + t.bytes + t.heldBytes,
-		LastArrival: max(t.newest, t.newestLogs),
-		Deletion:    deletion,
-		GoneRows:    t.goneRows,
+		Bytes:            spanOverhead + t.bytes + t.heldBytes,
+		LastArrival:      max(t.newest, t.newestLogs),
+		HasRoot:          t.hasRoot,
+		RootBringsFields: t.sources.rootBringsFields(),
+		Deletion:         deletion,
+		GoneRows:         t.goneRows,
 	}
 }
 

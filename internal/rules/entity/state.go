@@ -44,6 +44,9 @@ type Info struct {
 	LastArrival row.Time
 	// Adoptable says that the entity is of the batch API and has had no event here. See Batch.Adopt.
 	Adoptable bool
+	// HasRoot says that the entity is an OTLP trace whose root span has come. RootBringsFields says that this root has
+	// a trace field which none of the other spans has, so that all their rows depend on the root.
+	HasRoot, RootBringsFields bool
 	// Deletion is what deletion must know of the state.
 	Deletion DeletionInfo
 	// GoneRows counts the rows that the last batch did not write because they have gone. See Batch.Edits.

@@ -80,3 +80,31 @@ func (t *Trace) AddAttributes(added map[int]row.Map[string]) {
 func (t Trace) Nests(depth int) bool {
 	return depth < MaxDepth && check(t.Payload, tracesMessage, MaxDepth-depth) != nil
 }
+
+// HasRoot reports whether one of the trace's spans has no parent.
+func (t Trace) HasRoot() bool {
+	var d decoder
+	for group := range d.each(t.Payload, exportResourceSpans) {
+		for scoped := range d.each(group, groupItem) {
+			for span := range d.each(scoped, groupItem) {
+				var ids spanIDs
+				for r := (reader{rest: span}); r.next(); {
+					ids.read(&r)
+				}
+				if ids.parent.size() == 0 {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// Service returns the service.name in the resource of the trace's first span.
+func (t Trace) Service() string {
+	var d decoder
+	for group := range d.each(t.Payload, exportResourceSpans) {
+		return d.resource(group).Get("service.name").Str()
+	}
+	return ""
+}

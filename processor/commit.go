@@ -1,0 +1,48 @@
+package processor
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/pipeline/stage"
+)
+
+// commitFormat is the metadata of a processor's commit: its own offset, and the end of the rewind that is under way.
+const commitFormat = "next=%d rewound=%d"
+
+// commitOf returns a function that says what is to be committed for a batch. It is called once the batch is stored,
+// when the handler may be at work on another.
+func (h *handler) commitOf(batch []*stage.PartitionBatch) (prepare func()) {
+	rewoundUntil := make([]int64, len(batch))
+	for i, partition := range batch {
+		rewoundUntil[i] = h.rewindEnd(partition.Claim)
+	}
+	return func() {
+		waiting := h.waiting.waitingBefore(batch, time.Now())
+		for i, partition := range batch {
+			partition.Waiting = waiting[partition.Claim]
+			partition.Metadata = fmt.Sprintf(commitFormat, partition.Commit().Offset, rewoundUntil[i])
+		}
+	}
+}
+
+// rewindEnd returns the offset up to which a partition's pointers are being handled again at someone's wish, or 0.
+//
+// A processor's commit repeats its offset in its metadata. If the two differ, someone else has moved the offset, with
+// whichever tool, and the whole backlog counts as rewound. The metadata also carries a rewind on to the next owner.
+func (h *handler) rewindEnd(claim *stage.Claim) int64 {
+	if until, known := h.rewoundUntil[claim]; known {
+		return until
+	}
+	var next, until int64
+	_, err := fmt.Sscanf(claim.Began.Metadata, commitFormat, &next, &until)
+	if err != nil || next != claim.Began.Offset {
+		until = claim.Backlog
+	}
+	maps.DeleteFunc(h.rewoundUntil, func(earlier *stage.Claim, _ int64) bool {
+		return earlier.Topic == claim.Topic && earlier.Partition == claim.Partition
+	})
+	h.rewoundUntil[claim] = until
+	return until
+}

@@ -1,0 +1,116 @@
+package processor
+
+import (
+	"hash/maphash"
+	"maps"
+	"math"
+	"time"
+
+	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
+)
+
+// A wait pays if the root comes in time and brings fields. The processor counts the pointers for which a wait has paid,
+// or would have, and lets the counts fade.
+const (
+	// A source is judged by its last sourceMemory or so. Its spans wait if at least minPaid waits have paid, and at
+	// least one in four.
+	sourceMemory = 10 * time.Minute
+	minPaid      = 2
+	// No span waits unless minPaidInAll waits have paid within totalMemory or so, among all sources. Below that, it
+	// costs next to nothing to write rows twice, and a developer sees each span as it ends.
+	totalMemory  = time.Minute
+	minPaidInAll = 100
+	// maxSources bounds the sources that are remembered. A client can make up any number.
+	maxSources = 50_000
+)
+
+// Source stands for one service of a project, as it sends with one API key and one SDK.
+type Source uint64
+
+var sourceSeed = maphash.MakeSeed()
+
+// sourceOf returns the source of a pointer to spans without a root.
+func sourceOf(pointer *avro.Pointer) Source {
+	type identity struct {
+		projectID string
+		service   uint64
+		row.Attribution
+	}
+	return Source(maphash.Comparable(sourceSeed, identity{pointer.ProjectID, pointer.Service, pointer.Attribution}))
+}
+
+// Sources decides whose spans wait for their root. Any answer leads to the same rows in the end.
+// One goroutine uses it at a time.
+type Sources interface {
+	ShouldWait(from Source, now time.Time) bool
+	// Learn takes note of whether the wait of one pointer has paid, or would have.
+	Learn(from Source, paid bool, now time.Time)
+}
+
+// sources lets the spans of a source wait if that has lately paid.
+type sources struct {
+	records   map[Source]*sourceRecord
+	paidInAll fadingCount
+	// prunedAt is when the sources that have stopped sending were last forgotten.
+	prunedAt time.Time
+}
+
+type sourceRecord struct{ paid, wasted fadingCount }
+
+// NewSources returns the Sources that goes by experience, and has none yet.
+func NewSources() Sources { return &sources{records: map[Source]*sourceRecord{}} }
+
+func (s *sources) ShouldWait(from Source, now time.Time) bool {
+	record := s.records[from]
+	if record == nil || s.paidInAll.at(now, totalMemory) < minPaidInAll {
+		return false
+	}
+	paid := record.paid.at(now, sourceMemory)
+	return paid >= minPaid && 3*paid >= record.wasted.at(now, sourceMemory)
+}
+
+func (s *sources) Learn(from Source, paid bool, now time.Time) {
+	record := s.records[from]
+	if !paid {
+		if record != nil {
+			record.wasted.increase(now, sourceMemory)
+		}
+		return
+	}
+	s.paidInAll.increase(now, totalMemory)
+	if record == nil {
+		s.prune(now)
+		if len(s.records) >= maxSources {
+			return
+		}
+		record = new(sourceRecord)
+		s.records[from] = record
+	}
+	record.paid.increase(now, sourceMemory)
+}
+
+func (s *sources) prune(now time.Time) {
+	if now.Sub(s.prunedAt) < time.Minute {
+		return
+	}
+	s.prunedAt = now
+	maps.DeleteFunc(s.records, func(_ Source, record *sourceRecord) bool {
+		return record.paid.at(now, sourceMemory) < 0.5
+	})
+}
+
+// fadingCount is a count that shrinks by the factor e within a given time.
+type fadingCount struct {
+	value     float64
+	updatedAt time.Time
+}
+
+func (c *fadingCount) at(now time.Time, memory time.Duration) float64 {
+	return c.value * math.Exp(-now.Sub(c.updatedAt).Seconds()/memory.Seconds())
+}
+
+func (c *fadingCount) increase(now time.Time, memory time.Duration) {
+	c.value = c.at(now, memory) + 1
+	c.updatedAt = now
+}
