@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// toleratedBytes is the backlog that any tenant may have in the main lane: a fraction of a second's work.
-	toleratedBytes = 6 << 20
+	// toleratedBytes is the backlog that any tenant may have in the main lane. It is half a second's work, and a little
+	// more than a processor that keeps up gathers for one batch.
+	toleratedBytes = 16 << 20
 	// toleratedAlone is how old the main lane's backlog may get while one tenant is the only one that sends.
 	// Another may start at any moment, and would wait behind it.
 	toleratedAlone = 3 * time.Second

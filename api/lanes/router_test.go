@@ -72,7 +72,7 @@ func (b *bench) want(what, got, want string) {
 func TestAFloodMovesAndComesBackWhenCalm(t *testing.T) {
 	b := newBench(t, Config{})
 	b.flood("quiet", 1)
-	b.want("a flood", b.flood("noisy", 8), names.Overflow())
+	b.want("a flood", b.flood("noisy", 20), names.Overflow())
 	b.want("its neighbour", b.flood("quiet", 1), names.Pointers())
 	b.pass(3 * calmFor)
 	b.want("a flood that is not worked off", b.flood("noisy", 1), names.Overflow())
@@ -111,7 +111,7 @@ func TestOrdersAndSettingsComeFirst(t *testing.T) {
 	} {
 		b.want(project, b.flood(project, 1), want)
 	}
-	b.want("a pinned flood", b.flood("pinned", 20), names.Pointers())
+	b.want("a pinned flood", b.flood("pinned", 40), names.Pointers())
 
 	manual := newBench(t, Config{Manual: true})
 	manual.flood("quiet", 1)

@@ -113,7 +113,8 @@ func (c *Cluster) Oldest(ctx context.Context, topic string, offsets map[int32]in
 
 // Lag is what a stage has yet to finish.
 type Lag struct {
-	Records int64
+	// Records includes Waiting, which counts the records that the stage lets wait on purpose.
+	Records, Waiting int64
 	// Oldest is when the earliest of those records was produced. A record that waits on purpose counts only from the
 	// end of its wait.
 	Oldest time.Time
@@ -133,6 +134,7 @@ func (l Lag) Plus(other Lag) Lag {
 		l.Oldest = other.Oldest
 	}
 	l.Records += other.Records
+	l.Waiting += other.Waiting
 	return l
 }
 
@@ -145,7 +147,7 @@ func (c *Cluster) Lag(ctx context.Context, admin *kadm.Client, stage Stage) (tot
 		}
 		behind := map[int32]int64{}
 		for partition, at := range positions {
-			total = total.Plus(Lag{Records: at.Unfinished(), Oldest: at.Waiting.Until})
+			total = total.Plus(Lag{Records: at.Unfinished(), Waiting: at.Waiting.Records, Oldest: at.Waiting.Until})
 			if at.Untaken() < at.End {
 				behind[partition] = at.Untaken()
 			}

@@ -76,15 +76,18 @@ func (m *Meter) measure() (any, error) {
 
 var (
 	recordsDesc = prometheus.NewDesc("tracefold_stage_lag_records",
-		"Records that the stage's group has not committed.", []string{"stage"}, nil)
+		"Records that the stage's group has not finished.", []string{"stage"}, nil)
+	waitingDesc = prometheus.NewDesc("tracefold_stage_waiting_records",
+		"Those of the unfinished records that wait on purpose.", []string{"stage"}, nil)
 	secondsDesc = prometheus.NewDesc("tracefold_stage_lag_seconds",
-		"Age of the oldest record that the stage's group has not committed.", []string{"stage"}, nil)
+		"Age of the oldest record that the stage's group has not finished.", []string{"stage"}, nil)
 	upDesc = prometheus.NewDesc("tracefold_kafka_up", "Whether the lag could be measured.", nil, nil)
 )
 
 // Describe implements prometheus.Collector.
 func (*Meter) Describe(descs chan<- *prometheus.Desc) {
 	descs <- recordsDesc
+	descs <- waitingDesc
 	descs <- secondsDesc
 	descs <- upDesc
 }
@@ -99,6 +102,7 @@ func (m *Meter) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- prometheus.MustNewConstMetric(upDesc, prometheus.GaugeValue, 1)
 	for stage, lag := range lags {
 		metrics <- prometheus.MustNewConstMetric(recordsDesc, prometheus.GaugeValue, float64(lag.Records), stage)
+		metrics <- prometheus.MustNewConstMetric(waitingDesc, prometheus.GaugeValue, float64(lag.Waiting), stage)
 		metrics <- prometheus.MustNewConstMetric(secondsDesc, prometheus.GaugeValue, lag.Age().Seconds(), stage)
 	}
 }

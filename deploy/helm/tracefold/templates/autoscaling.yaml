@@ -47,7 +47,8 @@ spec:
       metadata:
         serverAddress: {{ required "autoscaling.lag.prometheus must be the URL of your Prometheus" $lag.prometheus | quote }}
         # Every pod reports the lag of the whole cluster.
-        query: {{ printf "sum(max by (stage) (tracefold_stage_lag_records{stage=~%q,%s}))" $stages $series | quote }}
+        # More pods do not shorten a span's wait for its root.
+        query: {{ printf "sum(max by (stage) (tracefold_stage_lag_records{stage=~%q,%s} - tracefold_stage_waiting_records))" $stages $series | quote }}
         threshold: {{ $spec.lagPerPod | int | quote }}
         # A lag that is unknown must not count as none.
         ignoreNullValues: "false"
