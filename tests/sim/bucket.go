@@ -14,7 +14,7 @@ import (
 // bucket is one process's connection to the object store.
 type bucket struct{ *process }
 
-func (p *process) rawStore() raw.Store { return raw.Store{Objects: bucket{p}, Quick: true} }
+func (p *process) rawStore() raw.Store { return raw.Store{Objects: bucket{p}} }
 
 // call sorts calls by the time at which their objects' random names were first stored, in place of those names.
 func (b bucket) call(ctx context.Context, verb, key string, write bool, apply func(objstore.Store) error) error {

@@ -163,7 +163,7 @@ func (w *world) submit(request []*delivery) {
 		return
 	}
 	arrival := row.TimeOf(time.Now())
-	store := raw.Store{Objects: w.objects, Quick: true}
+	store := raw.Store{Objects: w.objects}
 	folder := pick(w.scheduler, request[0].key.ProjectID, raw.NoProject)
 	if slices.ContainsFunc(request, func(d *delivery) bool { return d.key.ProjectID != folder }) {
 		folder = raw.NoProject

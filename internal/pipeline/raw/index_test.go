@@ -114,7 +114,7 @@ func TestMarkersOfManyRequestsShareAnObject(t *testing.T) {
 func FuzzDecodeIndex(f *testing.F) {
 	f.Add(avro.Pointers.Append([]byte{40}, &avro.Pointer{}))
 	f.Fuzz(func(t *testing.T, entries []byte) {
-		frame := encoders[false].EncodeAll(entries, []byte(indexMagic+"\x00\x00\x00\x00"))
+		frame := encoder.EncodeAll(entries, []byte(indexMagic+"\x00\x00\x00\x00"))
 		if pointers, _ := decodeIndex(frame); len(pointers) > len(entries) {
 			t.Errorf("%d bytes gave %d pointers", len(entries), len(pointers))
 		}

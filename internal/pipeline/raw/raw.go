@@ -39,23 +39,15 @@ var ErrGone = errors.New("the raw events are gone")
 // ErrDeleted means that a range's events were deleted on purpose.
 var ErrDeleted = errors.New("the events have been deleted")
 
-// These fail only on a bad option.
-var (
-	encoders   = map[bool]*zstd.Encoder{false: newEncoder(false), true: newEncoder(true)}
-	decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
-)
-
-func newEncoder(quick bool) *zstd.Encoder {
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithNoEntropyCompression(quick),
-		zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
-	return encoder
-}
+// This fails only on a bad option.
+var decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0))
 
 // Store is our part of a bucket, which may be shared with other programs.
 type Store struct {
 	Objects objstore.Store
 	Prefix  string
-	// Quick saves two fifths of zstd's time, for a third more bytes. That pays where ClickHouse needs the same cores.
+	// Quick is for a process whose cores ClickHouse needs too. It saves two fifths of zstd's time, for a third more
+	// bytes. In a burst it leaves all that exceeds quickBytesPerCore uncompressed.
 	Quick bool
 }
 
@@ -94,14 +86,14 @@ func (s Store) NewObject(area, projectID string, at time.Time) Object {
 	return Object{Key: s.NewKey(area, projectID, at), quick: s.Quick}
 }
 
-// Expect makes room for payloads of that size in all, which usually compress to less than two thirds.
-func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes*2/3) }
+// Expect makes room for payloads of that size in all, also if they stay uncompressed.
+func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes+bytes/32) }
 
 // Add compresses payload into the object and makes p point to it.
 func (o *Object) Add(p *avro.Pointer, payload []byte) {
 	p.Object = o.Key
 	p.Offset = int64(len(o.Data))
 	p.Size = int64(len(payload))
-	o.Data = encoders[o.quick].EncodeAll(payload, o.Data)
+	o.Data = appendFrame(o.Data, payload, o.quick)
 	p.Length = int64(len(o.Data)) - p.Offset
 }

@@ -12,7 +12,7 @@ import (
 // as are committed within overflowTarget.
 const (
 	overflowTarget = 1200 * time.Millisecond
-	// quietAfter is how long the main lane must have had no batch for that limit to be lifted.
+	// quietAfter is how long the main lane must have had no record for that limit to be lifted.
 	quietAfter = 10 * time.Second
 	// minOverflowLimit keeps the overflow lane moving when it is not the reason that commits are slow.
 	minOverflowLimit = 8 << 20

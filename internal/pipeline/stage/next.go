@@ -62,7 +62,7 @@ func (m *member) Finished(batch *Batch) {
 	l := m.lane(batch.Topic)
 	m.update(func() {
 		isOverflow := l.overflowLimit > 0
-		mainIsQuiet := time.Since(m.lanes[0].lastTakenAt) > quietAfter
+		mainIsQuiet := time.Since(m.lanes[0].lastQueuedAt) > quietAfter && m.lanes[0].queued.Items == 0
 		if isOverflow && mainIsQuiet {
 			l.overflowLimit = m.batching.InFlight
 		} else if isOverflow {
