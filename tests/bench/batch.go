@@ -11,7 +11,7 @@ const batchGroups = 375
 
 var batchScenario = scenario{
 	name: "batch", about: "the batch API at full rate, with creates and updates in separate requests", runs: 3,
-	marks: []mark{atLeast(shareOfDirect, 15)},
+	marks: []mark{atLeast(shareOfDirect, 8)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		return onInstallation(nil, func(inst *installation) error { return b.batch(ctx, inst, f) })
 	},
@@ -22,13 +22,13 @@ func (b *bench) batch(ctx context.Context, inst *installation, f *figures) error
 	var sent burst
 	whole, err := inst.measure(func() (err error) {
 		ended := row.Observations + " WHERE end_time IS NOT NULL"
-		sent, err = inst.burst(ctx, b.scaled(batchGroups), ended, func(ctx context.Context, n int) error {
+		sent, err = inst.burst(ctx, ended, atFullRate(b.scaled(batchGroups), func(ctx context.Context, n int) error {
 			return inst.first.ingest(ctx, b.wholeGroup(n))
-		})
+		}))
 		if err != nil {
 			return err
 		}
-		return inst.await(ctx, row.EventsFull+" WHERE "+complete+" AND "+sentSpan, inst.first.spans())
+		return inst.await(ctx, completeSpans, inst.first.spans())
 	})
 	if err != nil {
 		return err

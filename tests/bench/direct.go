@@ -9,14 +9,18 @@ import (
 	"runtime"
 
 	"github.com/tracefold/tracefold/internal/base/row"
+	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
 // blockRows is about what a writer inserts at full rate.
 const blockRows = 12_000
 
+// spanTables are those in which a span can leave a row.
+var spanTables = []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, row.Staging, row.Summaries}
+
 // storedBlocks reads the stored spans in the Native format.
 func (inst *installation) storedBlocks(ctx context.Context) (blocks [][]byte, err error) {
-	blocks = make([][]byte, (inst.first.spans()+blockRows-1)/blockRows)
+	blocks = make([][]byte, (inst.spans()+blockRows-1)/blockRows)
 	for i := range blocks {
 		query := fmt.Sprintf(`SELECT * FROM %s WHERE %s AND cityHash64(trace_id) %% %d = %d
 			ORDER BY event_ts FORMAT Native`,
@@ -29,25 +33,26 @@ func (inst *installation) storedBlocks(ctx context.Context) (blocks [][]byte, er
 	return blocks, nil
 }
 
-// insertDirectly empties the tables, and times nothing but the insert of blocks, one for each core at a time.
-// It leaves the indexes that deferred names to the merges.
-func (inst *installation) insertDirectly(ctx context.Context, blocks [][]byte, deferred string) (usage, error) {
+// insertDirectly empties the tables, and times nothing but the insert of the same spans as blocks, one for each core at
+// a time. Like the writers, it leaves the text indexes to the merges.
+func (inst *installation) insertDirectly(ctx context.Context) (usage, error) {
+	blocks, err := inst.storedBlocks(ctx)
+	if err != nil {
+		return usage{}, err
+	}
 	// This also ends the merges that are under way.
-	tables := []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, row.Staging, row.Summaries}
-	for _, table := range tables {
+	for _, table := range spanTables {
 		if err := inst.DB.Exec(ctx, "TRUNCATE TABLE "+table); err != nil {
 			return usage{}, err
 		}
 	}
+	const insert = "INSERT INTO " + row.EventsFull + " FORMAT Native"
 	u, err := inst.measure(func() error {
 		return each(ctx, len(blocks), runtime.NumCPU(), func(ctx context.Context, i int) error {
-			_, err := inst.overHTTP(ctx, "INSERT INTO "+row.EventsFull+" FORMAT Native", deferred, blocks[i])
+			_, err := inst.overHTTP(ctx, insert, clickhouse.DeferredIndexes, blocks[i])
 			return err
 		})
 	})
-	if err == nil {
-		err = inst.verify(ctx, inst.first)
-	}
 	if err != nil {
 		return u, fmt.Errorf("direct insert: %w", err)
 	}

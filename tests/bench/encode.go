@@ -111,9 +111,8 @@ func (b *body) export(spans []span, rootOnly bool) {
 	})
 }
 
-func (b *body) otlpSpan(s *span, traceFields bool) {
-	attribute := func(key string, value func()) { b.keyValue(9, key, value) }
-	plain := func(key, value string) { attribute(key, func() { b.text(value) }) }
+// spanHeader writes the ids, the name and the times of a span.
+func (b *body) spanHeader(s *span) {
 	b.idField(1, s.traceID[:]...)
 	b.idField(2, s.id)
 	if !s.isRoot() {
@@ -122,6 +121,12 @@ func (b *body) otlpSpan(s *span, traceFields bool) {
 	b.textField(5, s.name)
 	b.timeField(7, s.start)
 	b.timeField(8, s.end)
+}
+
+func (b *body) otlpSpan(s *span, traceFields bool) {
+	attribute := func(key string, value func()) { b.keyValue(9, key, value) }
+	plain := func(key, value string) { attribute(key, func() { b.text(value) }) }
+	b.spanHeader(s)
 	plain("langfuse.observation.type", s.kind)
 	plain("langfuse.observation.metadata.region", region)
 	attribute("langfuse.observation.input", func() { b.input(s) })
@@ -139,14 +144,17 @@ func (b *body) otlpSpan(s *span, traceFields bool) {
 	}
 }
 
-// events writes a request of the batch API. Each event is followed by a comma, of which the last is dropped.
+// events writes a request of the batch API. Each event is followed by a comma.
 func (b *body) events(spans []span, write func(*body, *span)) {
 	b.text(`{"batch":[`)
 	for i := range spans {
 		write(b, &spans[i])
 	}
-	b.bytes = append(b.bytes[:len(b.bytes)-1], "]}"...)
+	b.closeList(`]}`)
 }
+
+// closeList puts an ending in the place of the comma after a list's last item.
+func (b *body) closeList(ending string) { b.bytes = append(b.bytes[:len(b.bytes)-1], ending...) }
 
 // event leaves the event's body open for more fields.
 func (b *body) event(kind, action string, s *span, at time.Time) {

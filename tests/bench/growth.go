@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
@@ -115,15 +114,4 @@ func (b *bench) loads(ctx context.Context, loads ...load) (results []loaded, err
 		return inst.verify(ctx, tenants[0], tenants[len(tenants)-1])
 	})
 	return results, err
-}
-
-func (inst *installation) awaitMerges(ctx context.Context) error {
-	for {
-		if merges, err := inst.count(ctx, "count()", "system.merges"); err != nil || merges == 0 {
-			return err
-		}
-		if !pace.Sleep(ctx, 5*pollInterval) {
-			return ctx.Err()
-		}
-	}
 }

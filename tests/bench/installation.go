@@ -3,6 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -15,7 +19,8 @@ type installation struct {
 	*testenv.Embedded
 	scope         *testenv.Scope
 	clickHouseURL string
-	// first is the project that `up` creates.
+	// tenants begin with first, which is the project that `up` creates.
+	tenants                       []*tenant
 	first                         *tenant
 	pipeline, database, generator procfs.Proc
 }
@@ -36,6 +41,7 @@ func onInstallation(flags []string, use func(*installation) error) (err error) {
 	}
 	inst.clickHouseURL = connection.ClickHouseURL
 	inst.first = &tenant{Project: inst.Project, url: inst.URL}
+	inst.tenants = []*tenant{inst.first}
 	if inst.pipeline, err = procfs.NewProc(connection.PID); err != nil {
 		return err
 	}
@@ -49,7 +55,44 @@ func onInstallation(flags []string, use func(*installation) error) (err error) {
 }
 
 func (inst *installation) newTenant() *tenant {
-	return &tenant{Project: inst.NewProject(inst.scope), url: inst.URL}
+	t := &tenant{Project: inst.NewProject(inst.scope), url: inst.URL}
+	inst.tenants = append(inst.tenants, t)
+	return t
+}
+
+// growTo adds tenants until there are so many, and returns all.
+func (inst *installation) growTo(tenants int) []*tenant {
+	for len(inst.tenants) < tenants {
+		inst.newTenant()
+	}
+	return inst.tenants
+}
+
+// spans counts what has been acknowledged to all tenants.
+func (inst *installation) spans() (total int) {
+	for _, t := range inst.tenants {
+		total += t.spans()
+	}
+	return total
+}
+
+// metric returns the value of one series of the pipeline's metrics.
+func (inst *installation) metric(ctx context.Context, series string) (int, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, inst.AdminURL+"/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	metrics, err := exchange(request, http.StatusOK)
+	if err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(string(metrics)) {
+		if text, found := strings.CutPrefix(line, series+" "); found {
+			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+			return int(value), err
+		}
+	}
+	return 0, fmt.Errorf("the metric %s is missing", series)
 }
 
 // cost is what one process has used.
@@ -71,6 +114,9 @@ type usage struct {
 	took                          time.Duration
 	pipeline, database, generator cost
 }
+
+// cpu is that of the pipeline and ClickHouse together.
+func (u usage) cpu() time.Duration { return u.pipeline.cpu + u.database.cpu }
 
 // measure fails if a process has ended, as when `up` has had to restart ClickHouse.
 func (inst *installation) measure(work func() error) (u usage, err error) {

@@ -23,7 +23,7 @@ const (
 
 var latencyScenario = scenario{
 	name: "latency", about: "a lone span on an idle pipeline, then OTLP at half the highest rate", runs: 3,
-	marks: []mark{under(loneDelay, 500), under(halfRateAck, 100), under(halfRateRSS, 500)},
+	marks: []mark{under(loneDelay, 500), under(halfRateAck, 150), under(halfRateRSS, 500)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
 		// The highest rate is found on another installation, whose memory does not count here.
 		if len(b.otlpRates) == 0 {

@@ -37,8 +37,8 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	otlpScenario, batchScenario, rootLastScenario, latencyScenario, noisyScenario, readsScenario, backfillScenario,
-	growthScenario, rolesScenario, soakScenario,
+	otlpScenario, batchScenario, agentsScenario, agentsSteadyScenario, rootLastScenario, latencyScenario, noisyScenario,
+	featuresScenario, readsScenario, backfillScenario, growthScenario, rolesScenario, soakScenario,
 }
 
 // bench is what all runs share.
@@ -84,7 +84,7 @@ func main() {
 func help() {
 	fmt.Fprint(os.Stderr, "Usage: bench [flags] [scenario ...]\n\n")
 	for _, s := range scenarios {
-		fmt.Fprintf(os.Stderr, "  %-10s %s\n", s.name, s.about)
+		fmt.Fprintf(os.Stderr, "  %-14s %s\n", s.name, s.about)
 	}
 	fmt.Fprintln(os.Stderr)
 	flag.PrintDefaults()

@@ -29,14 +29,19 @@ var rolesScenario = scenario{
 		if err != nil {
 			return err
 		}
-		return c.report(ctx, "batch", f, func() error {
+		err = c.report(ctx, "batch", f, func() error {
 			if err := each(ctx, b.scaled(batchGroups), burstSenders, func(ctx context.Context, n int) error {
 				return c.first.ingest(ctx, b.wholeGroup(b.scaled(otlpRequests)+n))
 			}); err != nil {
 				return err
 			}
-			return c.await(ctx, row.EventsFull+" WHERE "+complete+" AND "+sentSpan, c.first.spans())
+			return c.await(ctx, completeSpans, c.first.spans())
 		})
+		if err != nil {
+			return err
+		}
+		agents := b.newFleet(c.growTo(agentTenants), b.scaled(agentProcesses), agentTurns, usualShape)
+		return c.report(ctx, "agents", f, func() error { return c.agentBurst(ctx, agents) })
 	},
 }
 
@@ -70,6 +75,7 @@ func startCluster(scope *testenv.Scope) *cluster {
 		scope:    scope,
 		first:    &tenant{Project: d.Project, url: d.URL},
 	}
+	c.tenants = []*tenant{c.first}
 	return c
 }
 
@@ -127,13 +133,13 @@ func (c *cluster) bucketBytes(ctx context.Context) (size int64, err error) {
 
 // report adds what work took of everything, for each span that it sent.
 func (c *cluster) report(ctx context.Context, label string, f *figures, work func() error) error {
-	spans := c.first.spans()
+	spans := c.spans()
 	before, err := c.read(ctx)
 	if err == nil {
 		err = work()
 	}
 	if err == nil {
-		err = c.verify(ctx, c.first)
+		err = c.verify(ctx, c.tenants...)
 	}
 	if err == nil {
 		err = c.awaitMerges(ctx)
@@ -143,7 +149,7 @@ func (c *cluster) report(ctx context.Context, label string, f *figures, work fun
 	}
 	after, err := c.read(ctx)
 	for i, r := range after {
-		f.add(label+": "+r.name, r.unit, ratio(r.value-before[i].value, float64(c.first.spans()-spans)))
+		f.add(label+": "+r.name, r.unit, ratio(r.value-before[i].value, float64(c.spans()-spans)))
 	}
 	return err
 }

@@ -18,11 +18,12 @@ const (
 
 var rootLastScenario = scenario{
 	name:  "root-last",
-	about: "traces over OTLP whose root alone has the trace's fields, and comes in a later request",
+	about: "the mending of rows whose root brings the trace's fields late, with --root-wait 0",
 	runs:  1,
 	marks: []mark{under(backlogRise, 1.5)},
 	run: func(ctx context.Context, b *bench, f *figures) error {
-		return onInstallation(nil, func(inst *installation) error { return b.rootLast(ctx, inst, f) })
+		noWait := []string{"--root-wait", "0"}
+		return onInstallation(noWait, func(inst *installation) error { return b.rootLast(ctx, inst, f) })
 	},
 }
 
@@ -41,7 +42,7 @@ func (b *bench) rootLast(ctx context.Context, inst *installation, f *figures) er
 		return err
 	}
 	err := sampling(ctx, time.Second, sample, func(ctx context.Context) (err error) {
-		sent, err = inst.burst(ctx, groups+delay, row.EventsFull+" WHERE "+complete, send)
+		sent, err = inst.burst(ctx, completeSpans, atFullRate(groups+delay, send))
 		return err
 	})
 	if err != nil {

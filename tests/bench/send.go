@@ -20,6 +20,9 @@ const (
 	burstSenders = 16
 	// pacedSenders bounds the requests under way at a fixed rate.
 	pacedSenders = 256
+
+	tracesPath = "/api/public/otel/v1/traces"
+	protobuf   = "application/x-protobuf"
 )
 
 var (
@@ -68,7 +71,7 @@ type tenant struct {
 	acked ledger
 }
 
-func (t *tenant) record(spans []span) {
+func (t *tenant) record(spans ...span) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := range spans {
@@ -85,17 +88,21 @@ func (t *tenant) ledger() ledger {
 
 func (t *tenant) spans() int { return int(t.ledger().Spans) }
 
-func (t *tenant) post(ctx context.Context, path, contentType string, want int, write func(*body)) ([]byte, error) {
-	b := bodies.Get().(*body)
-	b.bytes = b.bytes[:0]
-	write(b)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, t.url+path, bytes.NewReader(b.bytes))
+func (t *tenant) call(ctx context.Context, method, path, contentType string, content []byte, want int) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, t.url+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Content-Type", contentType)
 	request.SetBasicAuth(t.PublicKey, t.SecretKey)
-	answer, err := exchange(request, want)
+	return exchange(request, want)
+}
+
+func (t *tenant) post(ctx context.Context, path, contentType string, want int, write func(*body)) ([]byte, error) {
+	b := bodies.Get().(*body)
+	b.bytes = b.bytes[:0]
+	write(b)
+	answer, err := t.call(ctx, http.MethodPost, path, contentType, b.bytes, want)
 	if err == nil {
 		// After a refusal, net/http may still be reading the body.
 		bodies.Put(b)
@@ -105,12 +112,12 @@ func (t *tenant) post(ctx context.Context, path, contentType string, want int, w
 
 // export sends spans over OTLP. The acknowledgement is timed from due, so that a late start counts too.
 func (t *tenant) export(ctx context.Context, spans []span, rootOnly bool, due time.Time) error {
-	_, err := t.post(ctx, "/api/public/otel/v1/traces", "application/x-protobuf", http.StatusOK, func(b *body) {
+	_, err := t.post(ctx, tracesPath, protobuf, http.StatusOK, func(b *body) {
 		b.export(spans, rootOnly)
 	})
 	if err == nil {
 		t.acks.add(time.Since(due))
-		t.record(spans)
+		t.record(spans...)
 	}
 	return err
 }
@@ -130,7 +137,7 @@ func (t *tenant) ingest(ctx context.Context, spans []span) error {
 		}
 		t.acks.add(time.Since(began))
 	}
-	t.record(spans)
+	t.record(spans...)
 	return nil
 }
 

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -43,7 +40,9 @@ var gauges = []gauge{
 		stat, err := inst.database.Stat()
 		return stat.ResidentMemory() / 1e6, err
 	}},
-	{"goroutines", "", goroutines},
+	{"goroutines", "", func(ctx context.Context, inst *installation) (int, error) {
+		return inst.metric(ctx, "go_goroutines")
+	}},
 	{"active parts but staging's", "", func(ctx context.Context, inst *installation) (int, error) {
 		return inst.count(ctx, "count()", "system.parts WHERE active AND table != '"+row.Staging+"'")
 	}},
@@ -126,24 +125,6 @@ func (b *bench) soak(ctx context.Context, inst *installation, f *figures) error 
 		}
 	}
 	return inst.verify(ctx, inst.first)
-}
-
-var goroutineMetric = regexp.MustCompile(`(?m)^go_goroutines (\d+)$`)
-
-func goroutines(ctx context.Context, inst *installation) (int, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, inst.AdminURL+"/metrics", nil)
-	if err != nil {
-		return 0, err
-	}
-	metrics, err := exchange(request, http.StatusOK)
-	if err != nil {
-		return 0, err
-	}
-	match := goroutineMetric.FindSubmatch(metrics)
-	if match == nil {
-		return 0, errors.New("the metric is missing")
-	}
-	return strconv.Atoi(string(match[1]))
 }
 
 // sizeOf sums the files under a folder that is being changed.

@@ -19,6 +19,8 @@ const (
 	sentSpan = "NOT startsWith(span_id, 't-')"
 	// complete holds for a row that has its span's end and its trace's fields.
 	complete = "end_time IS NOT NULL AND user_id != ''"
+	// completeSpans are the rows that need no more writing.
+	completeSpans = row.EventsFull + " WHERE " + complete + " AND " + sentSpan
 )
 
 // count runs a query for one number.
@@ -31,6 +33,39 @@ func (inst *installation) count(ctx context.Context, expression, from string) (i
 		return 0, err
 	}
 	return int(rows[0].N), nil
+}
+
+// texts runs a query for one column of text.
+func (inst *installation) texts(ctx context.Context, expression, from string) (texts []string, err error) {
+	type text struct {
+		Text string `col:"text"`
+	}
+	rows, err := clickhouse.Select[text](ctx, inst.DB, "SELECT "+expression+" AS text FROM "+from)
+	for _, r := range rows {
+		texts = append(texts, r.Text)
+	}
+	return texts, err
+}
+
+func (inst *installation) awaitMerges(ctx context.Context) error {
+	for {
+		if merges, err := inst.count(ctx, "count()", "system.merges"); err != nil || merges == 0 {
+			return err
+		}
+		if !pace.Sleep(ctx, 5*pollInterval) {
+			return ctx.Err()
+		}
+	}
+}
+
+// settle merges each events table into one part. Only then is every deferred index sure to have been built.
+func (inst *installation) settle(ctx context.Context) error {
+	for _, table := range []string{row.EventsFull, row.EventsCore} {
+		if err := inst.DB.Exec(ctx, "OPTIMIZE TABLE "+table+" FINAL"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // await waits until from has want rows. To take little from the inserts, from should name a table alone, which

@@ -40,10 +40,15 @@ func (w *watcher) send(ctx context.Context, t *tenant, spans []span, due time.Ti
 	if err := t.export(ctx, spans, false, due); err != nil {
 		return err
 	}
+	w.watch(t, spans[0].id)
+	return nil
+}
+
+// watch starts timing a span that has just been acknowledged.
+func (w *watcher) watch(t *tenant, spanID uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.waiting[fmt.Sprintf("%016x", spans[0].id)] = awaited{t.ID, time.Now()}
-	return nil
+	w.waiting[fmt.Sprintf("%016x", spanID)] = awaited{t.ID, time.Now()}
 }
 
 // during watches while send runs, and then until every watched span has been seen.

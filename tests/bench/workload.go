@@ -113,14 +113,14 @@ func (w *workload) span(trace, i int, now time.Time) span {
 		s.start = s.start.Add(time.Duration(i) * time.Second)
 		s.end = s.start.Add(time.Duration(s.id % uint64(time.Second)))
 	}
-	s.prompt = w.passage(s.id, s.input)
-	s.reply = w.passage(scramble(s.id), s.output)
+	s.prompt = passage(w.prose, s.id, s.input)
+	s.reply = passage(w.prose, scramble(s.id), s.output)
 	return s
 }
 
-func (w *workload) passage(choice uint64, size int) string {
-	from := int(choice>>32) % (len(w.prose) - 2*size)
-	return w.prose[from : from+size/2+int(uint32(choice))%size]
+func passage(prose string, choice uint64, size int) string {
+	from := int(choice>>32) % (len(prose) - 2*size)
+	return prose[from : from+size/2+int(uint32(choice))%size]
 }
 
 // group appends steps from to before to of each trace in group n. A whole group fills one request.
