@@ -13,6 +13,9 @@ import (
 	"github.com/tracefold/tracefold/testenv"
 )
 
+// idleSample is how long the CPU of an idle installation is measured.
+const idleSample = 5 * time.Second
+
 // chore is work on the stored spans of the first tenant. It returns all its CPU for a span, in microseconds.
 type chore struct {
 	name string
@@ -47,6 +50,7 @@ func (inst *installation) timeCommand(ctx context.Context, args ...string) (floa
 }
 
 // deleteHalf deletes half the traces, so that erasure has parts and objects to rewrite. The CPU is for a deleted span.
+// An erasure mostly waits for ClickHouse to drop old parts, so what the processes use when idle is taken off.
 func deleteHalf(ctx context.Context, inst *installation) (float64, error) {
 	const doomed = row.EventsCore + " WHERE cityHash64(trace_id) % 2 = 0"
 	spans, err := inst.count(ctx, "count()", doomed)
@@ -58,6 +62,13 @@ func deleteHalf(ctx context.Context, inst *installation) (float64, error) {
 		return 0, err
 	}
 	if err := inst.dropOldPartsSoon(ctx); err != nil {
+		return 0, err
+	}
+	idle, err := inst.measure(func() error {
+		pace.Sleep(ctx, idleSample)
+		return ctx.Err()
+	})
+	if err != nil {
 		return 0, err
 	}
 	u, err := inst.measure(func() error {
@@ -74,10 +85,11 @@ func deleteHalf(ctx context.Context, inst *installation) (float64, error) {
 	if err == nil && left != inst.spans()-spans {
 		err = fmt.Errorf("%d of %d spans were deleted, but %d are left", spans, inst.spans(), left)
 	}
-	return microsEach(u.cpu(), spans), err
+	idleCPU := time.Duration(float64(idle.cpu()) * ratio(u.took.Seconds(), idle.took.Seconds()))
+	return microsEach(max(0, u.cpu()-idleCPU), spans), err
 }
 
-// dropOldPartsSoon shortens an erasure's wait for ClickHouse, during which idle CPU would count as the deletion's.
+// dropOldPartsSoon shortens an erasure's wait for ClickHouse.
 func (inst *installation) dropOldPartsSoon(ctx context.Context) error {
 	for _, table := range spanTables {
 		err := inst.DB.Exec(ctx, "ALTER TABLE "+table+` MODIFY SETTING old_parts_lifetime = 1,

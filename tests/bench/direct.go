@@ -12,15 +12,19 @@ import (
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
-// blockRows is about what a writer inserts at full rate.
-const blockRows = 12_000
+// blockBytes is about what a writer inserts at full rate.
+const blockBytes = 24 << 20
 
 // spanTables are those in which a span can leave a row.
 var spanTables = []string{row.EventsFull, row.EventsCore, row.Observations, row.Traces, row.Staging, row.Summaries}
 
 // storedBlocks reads the stored spans in the Native format.
 func (inst *installation) storedBlocks(ctx context.Context) (blocks [][]byte, err error) {
-	blocks = make([][]byte, (inst.spans()+blockRows-1)/blockRows)
+	size, err := inst.count(ctx, "sum(byteSize(*))", row.EventsFull+" WHERE "+sentSpan)
+	if err != nil {
+		return nil, err
+	}
+	blocks = make([][]byte, (size+blockBytes-1)/blockBytes)
 	for i := range blocks {
 		query := fmt.Sprintf(`SELECT * FROM %s WHERE %s AND cityHash64(trace_id) %% %d = %d
 			ORDER BY event_ts FORMAT Native`,
