@@ -48,7 +48,7 @@ var agentsScenario = scenario{
 }
 
 var agentsSteadyScenario = scenario{
-	name: "agents-steady", about: "twenty tenants' agents at 600 spans a second, until the merges have settled", runs: 1,
+	name: "agents-steady", about: "twenty tenants' agents at 600 spans a second, until all is merged", runs: 1,
 	marks: []mark{
 		under(settledAgainstDirect, 3.5), under(rowsWritten, 1.25), under(objectsWritten, 20), under(ackP99, 250),
 	},

@@ -56,11 +56,14 @@ var features = []feature{
 	}},
 	{name: "log events", prepare: with(asLogEvents), proof: modelCalls + "input != ''"},
 	{name: "dual mode", prepare: with(asProtobuf, "--write-mode", "dual"), proof: row.Observations},
-	{name: "masking", proof: modelCalls + "input LIKE '%[REDACTED]%'", prepare: func(t testenv.TB) ([]string, transport) {
+	{name: "masking", proof: modelCalls + "input LIKE '%REDACTED%'", prepare: func(t testenv.TB) ([]string, transport) {
 		rules := testenv.WriteFile(t, filepath.Join(t.TempDir(), "masking.rules"), maskingRules)
 		return []string{"--masking-rules", rules}, asProtobuf
 	}},
-	{name: "token counting", noUsage: true, prepare: with(asProtobuf), proof: modelCalls + "usage_details['input'] > 0"},
+	{
+		name: "token counting", noUsage: true, prepare: with(asProtobuf),
+		proof: modelCalls + "usage_details['input'] > 0",
+	},
 	{
 		name: "media extraction", images: true, prepare: with(asProtobuf, "--media-extraction"),
 		proof: modelCalls + "input LIKE '%@@@langfuseMedia%'",

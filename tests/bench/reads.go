@@ -43,7 +43,8 @@ func reads() map[string]string {
 	for route := range query.Routes {
 		paths[route] = route
 	}
-	paths["/v2/metrics"] += "?query=" + url.QueryEscape(`{"view":"observations","fromTimestamp":"1d","toTimestamp":"now",
+	paths["/v2/metrics"] += "?query=" + url.QueryEscape(`{"view":"observations",
+		"fromTimestamp":"1d","toTimestamp":"now",
 		"dimensions":[{"field":"providedModelName"}],"metrics":[{"measure":"totalCost","aggregation":"sum"},
 		{"measure":"latency","aggregation":"p95"}]}`)
 	paths[readPage+" with input and output"] = readPage + "?fields=basic,io,metadata,usage"
@@ -102,7 +103,9 @@ func (b *bench) sendOriginals(ctx context.Context, inst *installation) error {
 
 // copyAndRead adds the copies from one number to before another, and returns the median time of each read.
 func (inst *installation) copyAndRead(ctx context.Context, from, to int) (map[string]float64, error) {
-	err := each(ctx, to-from, runtime.NumCPU(), func(ctx context.Context, n int) error { return inst.copy(ctx, from+n) })
+	err := each(ctx, to-from, runtime.NumCPU(), func(ctx context.Context, n int) error {
+		return inst.copy(ctx, from+n)
+	})
 	if err == nil {
 		err = inst.awaitMerges(ctx)
 	}
@@ -131,7 +134,8 @@ func (inst *installation) copy(ctx context.Context, n int) error {
 		}
 		return "SELECT * REPLACE (" + strings.Join(columns, ", ") + ")"
 	}
-	spans := replace([]string{"trace_id", "span_id", "parent_span_id", "session_id"}, []string{"start_time", "end_time"})
+	spanIDs := []string{"trace_id", "span_id", "parent_span_id", "session_id"}
+	spans := replace(spanIDs, []string{"start_time", "end_time"})
 	scores := replace([]string{"id", "trace_id"}, []string{"timestamp"})
 	return inst.execute(ctx,
 		"INSERT INTO events_full "+spans+" FROM original_spans",
