@@ -3,15 +3,15 @@ package recovery
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/tracefold/tracefold/internal/client/objstore"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
@@ -39,7 +39,8 @@ func (r *run) wants(key string) bool {
 	return err == nil && r.plan.touches(hour, hour.Add(time.Hour))
 }
 
-// eachObject calls f with the key of each object that is wanted, in order. It lists only the hours that may have one.
+// eachObject calls f with the key of each object that is wanted. It lists only the hours that may have one.
+// The order is that of time, so that an entity's first event is sent first, whichever folder has it.
 func (r *run) eachObject(ctx context.Context, f func(key string) error) error {
 	if len(r.plan.Windows) == 0 {
 		return nil
@@ -64,11 +65,18 @@ func (r *run) eachObject(ctx context.Context, f func(key string) error) error {
 		if !r.plan.touches(hour, hour.Add(time.Hour)) {
 			continue
 		}
+		var keys []string
 		for key, err := range r.Raw.Objects.List(ctx, folder+hour.Format(raw.HourLayout)+"/") {
-			if err == nil && r.wants(key) {
-				err = f(key)
-			}
 			if err != nil {
+				return err
+			}
+			if r.wants(key) {
+				keys = append(keys, key)
+			}
+		}
+		slices.SortFunc(keys, raw.CompareKeys)
+		for _, key := range keys {
+			if err := f(key); err != nil {
 				return err
 			}
 		}
@@ -92,7 +100,7 @@ func (r *run) sendIndexed(ctx context.Context) error {
 	var keys []string
 	err := r.eachObject(ctx, func(key string) error {
 		r.scanned = min(r.scanned+1, r.total)
-		if key <= r.plan.After || !raw.Indexed(key) {
+		if raw.CompareKeys(key, r.plan.After) <= 0 || !raw.Indexed(key) {
 			return nil
 		}
 		keys = append(keys, key)

@@ -5,6 +5,7 @@
 package raw
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"path"
@@ -63,6 +64,18 @@ func (s Store) NewKey(area, projectID string, at time.Time) string {
 
 // ProjectOf returns the project in a key that NewKey has made, which may be NoProject.
 func ProjectOf(key string) string { return path.Base(path.Dir(key)) }
+
+// hourFolder returns the start of a key, up to its project.
+func hourFolder(key string) string {
+	projectFolder, _ := path.Split(key)
+	folder, _ := path.Split(strings.TrimSuffix(projectFolder, "/"))
+	return folder
+}
+
+// CompareKeys orders the keys of an area by the time for which NewKey made them, whatever their projects are.
+func CompareKeys(a, b string) int {
+	return cmp.Or(cmp.Compare(hourFolder(a), hourFolder(b)), cmp.Compare(path.Base(a), path.Base(b)))
+}
 
 // KeyTime returns the time for which NewKey made a key. The key of an object of format 1 holds no time.
 func KeyTime(key string) (at time.Time, known bool) {

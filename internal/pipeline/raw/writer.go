@@ -3,7 +3,6 @@ package raw
 import (
 	"context"
 	"path"
-	"strings"
 	"sync"
 	"time"
 
@@ -147,13 +146,6 @@ func (w *Writer) close(q *queue) {
 		q.clients = len(g.members)
 	}
 	go w.write(g)
-}
-
-// hourFolder returns the start of a key, up to its project.
-func hourFolder(key string) string {
-	projectFolder, _ := path.Split(key)
-	folder, _ := path.Split(strings.TrimSuffix(projectFolder, "/"))
-	return folder
 }
 
 func (g *group) add(object Object, pointers []*avro.Pointer, deadline time.Time) {
