@@ -37,7 +37,7 @@ test:
 	.ci/packages
 	TMPDIR="$$(.ci/scratch)" go test -p 2 -timeout 30m $(ARGS) $(PKGS)
 
-# All tests that need nothing but Go, with the race detector and checks for leaked goroutines.
+# All tests that start no server, with the race detector and checks for leaked goroutines.
 test-quick:
 	go test -short -race -tags quick $(ARGS) $(PKGS)
 

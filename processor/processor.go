@@ -23,7 +23,7 @@ const (
 	// DefaultCacheBytes is the default bound on the state that is kept between batches.
 	DefaultCacheBytes = 64 << 20
 	// minInFlightBytes is enough for a writer to insert two full blocks while it gathers a third.
-	minInFlightBytes = 96 << 20
+	minInFlightBytes = 144 << 20
 )
 
 // defaultTuning keeps lookups few, because each costs ClickHouse about the same however many keys it has.
@@ -92,12 +92,13 @@ func (p *Processor) Run(ctx context.Context) {
 // The pause is longer than the time between two of the API's raw objects.
 func batching(tuning stage.Tuning) stage.Batching {
 	return stage.Batching{
-		Full:      tuning.Full(),
-		MinLinger: min(5*time.Millisecond, tuning.Interval),
-		MaxLinger: 20 * tuning.Interval,
-		Pause:     4 * tuning.Interval / 3,
-		Pace:      tuning.Interval,
-		InFlight:  max(minInFlightBytes, 2*tuning.Bytes),
+		Full:         tuning.Full(),
+		MinLinger:    min(5*time.Millisecond, tuning.Interval),
+		LingerPerMiB: time.Second,
+		MaxLinger:    20 * tuning.Interval,
+		Pause:        4 * tuning.Interval / 3,
+		Pace:         tuning.Interval,
+		InFlight:     max(minInFlightBytes, 2*tuning.Bytes),
 	}
 }
 

@@ -17,9 +17,9 @@ import (
 )
 
 // DefaultFlush says when a writer inserts: as soon as it holds Bytes or Items rows, and otherwise at most once per
-// Interval. An idle writer inserts at once. Under load this makes blocks of about 10,000 spans. Smaller blocks cost
-// far more per row.
-var DefaultFlush = stage.Tuning{Bytes: 24 << 20, Items: 100_000, Interval: 500 * time.Millisecond}
+// Interval. An idle writer inserts at once. Blocks are large, because ClickHouse merges small ones again and
+// again.
+var DefaultFlush = stage.Tuning{Bytes: 48 << 20, Items: 100_000, Interval: 500 * time.Millisecond}
 
 // Config is what a writer works with.
 type Config struct {
@@ -85,16 +85,18 @@ func (w *Writer) Run(ctx context.Context) {
 }
 
 // batching starts a second insert beside the first only when its batch is full, so blocks grow with the load.
-// The pause is long enough for all rows of one of the processor's batches to go into one block.
+// A block goes on growing while rows come at 25 MiB a second. That takes in all rows of a processor's batch, and does not
+// hold up a processor that waits for our commits.
 func batching(flush stage.Tuning) stage.Batching {
 	return stage.Batching{
-		Full:      flush.Full(),
-		MinLinger: min(10*time.Millisecond, flush.Interval),
-		MaxLinger: flush.Interval,
-		Pause:     40 * time.Millisecond,
-		Pace:      flush.Interval,
-		Patient:   true,
-		InFlight:  2 * flush.Bytes,
+		Full:         flush.Full(),
+		MinLinger:    min(10*time.Millisecond, flush.Interval),
+		LingerPerMiB: 40 * time.Millisecond,
+		MaxLinger:    3 * flush.Interval,
+		Pause:        flush.Interval / 2,
+		Pace:         flush.Interval,
+		Patient:      true,
+		InFlight:     2 * flush.Bytes,
 	}
 }
 

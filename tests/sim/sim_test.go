@@ -46,10 +46,8 @@ func useCompressors() {
 	must(err)
 	defer opened.Close()
 	must(opened.GrowPartitionCount(ctx, 1))
-	for _, quick := range []bool{false, true} {
-		object := raw.Store{Quick: quick}.NewObject(raw.Events, "p", time.Now())
-		object.Add(&new(delivery).pointer, []byte("x"))
-	}
+	object := raw.Store{}.NewObject(raw.Events, "p", time.Now())
+	object.Add(&new(delivery).pointer, []byte("x"))
 }
 
 func runSchedule(t *testing.T, chosen setup) (outcome result) {

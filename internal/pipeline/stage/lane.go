@@ -11,20 +11,15 @@ import (
 // The overflow lane's rows lie ahead of the main lane's in the row topics. So it may have only as many bytes in flight
 // as are committed within overflowTarget.
 const (
-	overflowTarget = 1200 * time.Millisecond
+	overflowTarget = 1500 * time.Millisecond
 	// quietAfter is how long the main lane must have had no record for that limit to be lifted.
-	quietAfter = 10 * time.Second
+	quietAfter = 3 * time.Second
 	// minOverflowLimit keeps the overflow lane moving when it is not the reason that commits are slow.
 	minOverflowLimit = 8 << 20
 )
 
-const (
-	// lingerPerMiB is how long a batch waits for more records, for each MiB that it has. A trickle is therefore stored
-	// at once, and a steady stream in large batches.
-	lingerPerMiB = time.Second
-	// recheckInterval bounds how long a commit stays behind records that have stopped waiting.
-	recheckInterval = 3 * time.Second
-)
+// recheckInterval bounds how long a commit stays behind records that have stopped waiting.
+const recheckInterval = 3 * time.Second
 
 // Weight is the work that records stand for.
 type Weight struct{ Bytes, Items int }
@@ -43,9 +38,10 @@ func (w Weight) reaches(limit Weight) bool { return w.Bytes >= limit.Bytes || w.
 type Batching struct {
 	// Full is reached with either its bytes or its items.
 	Full Weight
-	// The first record waits for others for MinLinger. While they keep coming it waits longer, the more bytes there are,
-	// up to MaxLinger. They have stopped coming once there has been none for Pause.
-	MinLinger, MaxLinger, Pause time.Duration
+	// The first record waits for others for MinLinger. While they keep coming it waits longer: LingerPerMiB for each MiB
+	// that has come, up to MaxLinger. So a trickle is handed over at once, and a steady stream in large batches.
+	// Records have stopped coming once there has been none for Pause.
+	MinLinger, LingerPerMiB, MaxLinger, Pause time.Duration
 	// Pace is the least time between batches. An idle stage does not wait, and a busy one gets large batches.
 	Pace time.Duration
 	// Patient also makes a batch that is not full wait until the earlier ones are committed.
@@ -125,7 +121,7 @@ func (l *lane) isFull(batching Batching) bool { return l.queued.reaches(l.limite
 func (l *lane) dueAt(batching Batching) (dueAt time.Time) {
 	if claim := l.oldest(); claim != nil {
 		firstQueuedAt := claim.queue[0].queuedAt
-		earned := min(lingerPerMiB*time.Duration(l.queued.Bytes>>10)>>10, batching.MaxLinger)
+		earned := min(batching.LingerPerMiB*time.Duration(l.queued.Bytes>>10)>>10, batching.MaxLinger)
 		linger := min(earned, l.lastQueuedAt.Add(batching.Pause).Sub(firstQueuedAt))
 		dueAt = later(firstQueuedAt.Add(max(linger, batching.MinLinger)), l.lastTakenAt.Add(batching.Pace))
 	}

@@ -102,7 +102,7 @@ func TestABatchIsDueAfterItsLingerAndItsPace(t *testing.T) {
 
 func TestABatchLingersWhileRecordsKeepComing(t *testing.T) {
 	const ms = time.Millisecond
-	batching := Batching{MinLinger: 5 * ms, MaxLinger: 3000 * ms, Pause: 200 * ms}
+	batching := Batching{MinLinger: 5 * ms, LingerPerMiB: 1000 * ms, MaxLinger: 3000 * ms, Pause: 200 * ms}
 	tests := []struct {
 		name             string
 		bytes            int
