@@ -85,8 +85,8 @@ func (w *Writer) Run(ctx context.Context) {
 }
 
 // batching starts a second insert beside the first only when its batch is full, so blocks grow with the load.
-// A block goes on growing while rows come at 25 MiB a second. That takes in all rows of a processor's batch, and does not
-// hold up a processor that waits for our commits.
+// A block goes on growing while rows come at 25 MiB a second. That takes in all rows of a processor's batch, and does
+// not hold up a processor that waits for our commits.
 func batching(flush stage.Tuning) stage.Batching {
 	return stage.Batching{
 		Full:         flush.Full(),

@@ -139,7 +139,8 @@ func (r *round) eachStageNode(do func(*node) error) error {
 func (r *round) backUp(ctx context.Context, f *fault) (name string, err error) {
 	err = retry(ctx, func(ctx context.Context) error {
 		const applyPatches = " APPLY PATCHES SETTINGS mutations_sync = 2"
-		if err := r.exec(ctx, "ALTER TABLE "+eventsFull+applyPatches, "ALTER TABLE "+eventsCore+applyPatches); err != nil {
+		err := r.exec(ctx, "ALTER TABLE "+eventsFull+applyPatches, "ALTER TABLE "+eventsCore+applyPatches)
+		if err != nil {
 			return err
 		}
 		name = strconv.FormatInt(time.Now().UnixMilli(), 10)

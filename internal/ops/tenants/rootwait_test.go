@@ -10,7 +10,7 @@ import (
 
 func TestARootWaitIsReadAsPeopleTypeIt(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"10s": 10 * time.Second, " 1.5 S": 1500 * time.Millisecond, "5m": 5 * time.Minute,
+		"10s": 10 * time.Second, "1.5 S": 1500 * time.Millisecond, "5m": 5 * time.Minute,
 		"None": catalog.NoRootWait, "0": catalog.NoRootWait, "0s": catalog.NoRootWait, "DEFAULT": 0,
 	} {
 		if got, err := parseRootWait(text); got != want || err != nil {

@@ -38,8 +38,8 @@ func (w Weight) reaches(limit Weight) bool { return w.Bytes >= limit.Bytes || w.
 type Batching struct {
 	// Full is reached with either its bytes or its items.
 	Full Weight
-	// The first record waits for others for MinLinger. While they keep coming it waits longer: LingerPerMiB for each MiB
-	// that has come, up to MaxLinger. So a trickle is handed over at once, and a steady stream in large batches.
+	// The first record waits for others for MinLinger. While they keep coming it waits longer: LingerPerMiB for each
+	// MiB that has come, up to MaxLinger. So a trickle is handed over at once, and a steady stream in large batches.
 	// Records have stopped coming once there has been none for Pause.
 	MinLinger, LingerPerMiB, MaxLinger, Pause time.Duration
 	// Pace is the least time between batches. An idle stage does not wait, and a busy one gets large batches.
