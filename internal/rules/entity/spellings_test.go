@@ -2,7 +2,9 @@ package entity
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -152,6 +154,10 @@ func randomCall(random *rand.Rand, prices tokens) (k tokens, cost row.Money) {
 	if k.thought > 0 && (k.thought == k.read || k.thought == k.audio || k.thought == k.read+k.audio) {
 		return randomCall(random, prices)
 	}
+	// Nor can it tell as many short writes as long ones from long writes that were taken out of the input twice.
+	if k.write > 0 && k.write == k.writeHour {
+		return randomCall(random, prices)
+	}
 	return k, cost
 }
 
@@ -185,7 +191,8 @@ func storedObservation(t *testing.T, model, object string) row.Usage {
 func TestEverySpellingOfACallCostsTheSame(t *testing.T) {
 	for seed := range seeds(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		for name, provider := range providers {
+		for _, name := range slices.Sorted(maps.Keys(providers)) {
+			provider := providers[name]
 			k, cost := randomCall(random, provider.prices)
 			check := func(spelling string, u row.Usage) {
 				t.Helper()
