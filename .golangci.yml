@@ -32,6 +32,14 @@ linters:
           allow:
             - github.com/tracefold/tracefold/internal/base
           deny: [&ours {pkg: github.com/tracefold/tracefold, desc: that layer is not below this one}]
+        unsafe:
+          files:
+            - $all
+            - "!${base-path}/internal/base/nocopy/**"
+            - "!${base-path}/avro/**"
+            - "!${base-path}/internal/embedded/engine/**"
+          list-mode: lax
+          deny: [{pkg: unsafe, desc: use package nocopy}]
         avro:
           files: ["${base-path}/avro/**", "!$test"]
           list-mode: lax

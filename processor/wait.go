@@ -68,7 +68,7 @@ func (h *handler) tryWait(j *job, d *delivery, now time.Time) bool {
 	early := earlyPointer{source: sourceOf(d.pointer), deadline: now.Add(limit)}
 	weight := d.pointer.Weight()
 	if !h.Sources.ShouldWait(early.source, now) || h.waiting.weightOf(j.key.Key)+weight > maxWaitingWeight {
-		if len(j.early) == maxEarlyPointers {
+		if len(j.early) >= maxEarlyPointers {
 			j.early = slices.Delete(j.early, 0, 1)
 		}
 		j.early = append(j.early, early)
@@ -89,9 +89,8 @@ func (h *handler) tryWait(j *job, d *delivery, now time.Time) bool {
 		trace:  j.key.Key,
 		source: early.source,
 		weight: weight,
-		// Waits that end close together end in one batch.
-		releaseAt: early.deadline.Add(-limit / 10),
-		deadline:  early.deadline,
+		since:  now,
+		limit:  limit,
 	})
 	return true
 }
@@ -103,9 +102,9 @@ func (h *handler) rootWaitOf(projectID string) time.Duration {
 // endDueWaits returns the waiters that a batch must take along although their root has not come.
 func (h *handler) endDueWaits(batch []*stage.PartitionBatch) []*waiter {
 	now := time.Now()
-	due := h.waiting.releaseDue(batch, now)
+	due := h.waiting.releaseDue(batch, now, h.rootWaitOf)
 	for _, w := range due {
-		if !now.Before(w.releaseAt) {
+		if w.isOver(now) {
 			h.Sources.Learn(w.source, false, now)
 		}
 	}
@@ -118,7 +117,7 @@ func (h *handler) endWaitsOf(j *job) []*waiter {
 	j.waitsEnded = true
 	released := h.waiting.releaseTrace(j.key.Key)
 	for _, w := range released {
-		j.early = append(j.early, earlyPointer{w.source, w.deadline})
+		j.early = append(j.early, earlyPointer{w.source, w.deadline()})
 	}
 	if len(released) > 0 {
 		h.metrics.waits.WithLabelValues("root").Add(float64(len(released)))

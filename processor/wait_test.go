@@ -201,6 +201,15 @@ func TestNothingWaitsInAPartitionThatIsGivenUp(t *testing.T) {
 	})
 }
 
+func TestATenantsNewLimitEndsTheWaitsUnderWay(t *testing.T) {
+	inBusyWorld(t, func(t *testing.T, w *world) {
+		w.process(w.agentSpan(userOnRoot, "t", "a"))
+		w.tenant.RootWait = catalog.NoRootWait
+		w.process()
+		w.expectRows("t", "a=")
+	})
+}
+
 func TestAWaitingSpanOfAPausedTenantIsHeld(t *testing.T) {
 	inBusyWorld(t, func(t *testing.T, w *world) {
 		w.process(w.agentSpan(userOnRoot, "t", "a"))

@@ -26,12 +26,18 @@ type waiter struct {
 	source Source
 	// weight is that of the pointer, and bytes is the waiter's memory.
 	weight, bytes int
-	// The wait may end from releaseAt on, and must end by deadline.
-	releaseAt, deadline time.Time
+	// The wait began at since, and may last for limit.
+	since time.Time
+	limit time.Duration
 
 	// released says that the pointer is in a batch again, and finished that this batch is stored.
 	released, finished bool
 }
+
+func (w *waiter) deadline() time.Time { return w.since.Add(w.limit) }
+
+// isOver is true a little before the deadline, so that waits which end close together end in one batch.
+func (w *waiter) isOver(now time.Time) bool { return now.Sub(w.since) >= w.limit-w.limit/10 }
 
 // waitingRoom holds the waiters until their rows are stored. Their pointers are not committed meanwhile, so a crash
 // loses none. The goroutines that commit use only finish and waitingBefore.
@@ -85,8 +91,11 @@ func (r *waitingRoom) releaseTrace(trace entity.Key) []*waiter {
 }
 
 // releaseDue ends the waits in a batch's lane that are over, those of the claims that are leaving, and the oldest ones
-// while the lane is past its limit. It forgets the waiters of claims that have ended.
-func (r *waitingRoom) releaseDue(batch []*stage.PartitionBatch, now time.Time) (released []*waiter) {
+// while the lane is past its limit. It forgets the waiters of claims that have ended. limitOf gives the
+// longest wait of a project, which an operator may have changed.
+func (r *waitingRoom) releaseDue(
+	batch []*stage.PartitionBatch, now time.Time, limitOf func(projectID string) time.Duration,
+) (released []*waiter) {
 	lane := batch[0].Topic
 	leaving := map[*stage.Claim]bool{}
 	for _, partition := range batch {
@@ -105,7 +114,8 @@ func (r *waitingRoom) releaseDue(batch []*stage.PartitionBatch, now time.Time) (
 		if w.released || w.claim.Topic != lane {
 			continue
 		}
-		if !now.Before(w.releaseAt) || leaving[w.claim] || r.bytesByLane[lane] > r.limit {
+		w.limit = limitOf(w.trace.ProjectID)
+		if w.isOver(now) || leaving[w.claim] || r.bytesByLane[lane] > r.limit {
 			r.release(w)
 			released = append(released, w)
 		}
@@ -148,7 +158,7 @@ func (r *waitingRoom) waitingBefore(batch []*stage.PartitionBatch, now time.Time
 		if w.finished || w.record.Offset >= ends[w.claim] {
 			continue
 		}
-		deadline := w.deadline
+		deadline := w.deadline()
 		if w.released {
 			// Another batch is storing its rows, and should soon be done.
 			deadline = now.Add(time.Second)

@@ -3,12 +3,13 @@ package query
 import (
 	"fmt"
 
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 	"github.com/tracefold/tracefold/internal/rules/filter"
 )
 
 const (
-	isRoot = "(parent_span_id = '' OR is_app_root)"
+	isRoot = row.IsRoot
 	// isTraceSpan is true of the span that is made of a trace of the batch API. Nobody sent it as an observation.
 	isTraceSpan = "(span_id = concat('" + entity.RootPrefix + "', trace_id))"
 )

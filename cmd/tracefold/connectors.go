@@ -192,7 +192,7 @@ func (c *connectorsOffsets) Run(ctx context.Context, target *node.Target, parent
 		}
 		return parent.print(offsets, func() {
 			printTable("TOPIC\tPARTITION\tSTART\tOFFSET\tEND\tLAG", offsets, func(at connect.Offset) []any {
-				return []any{at.Topic, at.Partition.Partition, at.Start, at.Offset, at.End, at.End - at.Offset}
+				return []any{at.Topic, at.Partition.Partition, at.Start, at.Offset, at.End, at.Lag}
 			})
 		})
 	})

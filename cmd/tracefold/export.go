@@ -50,7 +50,7 @@ func (f *destinationFlags) describe(current *catalog.Catalog) (e catalog.Export,
 	}
 	e.ProjectID = project.ID
 	source := cmp.Or(f.Source, export.DefaultSource(f.WriteMode))
-	e.Layout, err = export.NewFormat(source, f.Format, trimmed(f.Fields), f.Gzip)
+	e.Format, err = export.NewFormat(source, f.Format, trimmed(f.Fields), f.Gzip)
 	if err != nil {
 		return e, err
 	}
@@ -85,7 +85,7 @@ func (c *exportCommand) Run(ctx context.Context, target *node.Target) error {
 			return err
 		}
 		defer to.Close()
-		request := export.Request{From: c.From, To: c.To, Format: e.Layout, WindowRows: c.WindowRows}
+		request := export.Request{From: c.From, To: c.To, Format: e.Format, WindowRows: c.WindowRows}
 		var line progressLine
 		done, err := reader.Once(ctx, to, request, line.exporting)
 		line.end()

@@ -47,6 +47,12 @@ func printOverview(o *status.Overview) {
 	printTable("STAGE\tSTATE\tTASKS\tRECORDS/S\tLAG\tLAG SECONDS", o.Stages, func(s status.Stage) []any {
 		return []any{s.Name, s.State, len(s.Members), tenths(s.RecordsPerSecond), s.LagRecords, tenths(s.LagSeconds)}
 	})
+	for _, s := range o.Stages {
+		if s.WaitingRecords > 0 {
+			fmt.Printf("\nOf the lag of %s, %d wait for their trace's root, and do not count in its seconds.\n",
+				s.Name, s.WaitingRecords)
+		}
+	}
 	erring := where(o.Stages, func(s status.Stage) bool {
 		return s.State == status.Failed || o.At.Sub(s.LastErrorAt) <= recentError
 	})

@@ -62,8 +62,12 @@ func settingsInWords(t tenants.Tenant) string {
 	if t.Quota > 0 {
 		words = append(words, fmt.Sprintf("at most %v events a second", t.Quota))
 	}
-	if t.RootWaitSeconds != nil {
-		words = append(words, fmt.Sprintf("spans wait at most %v s for their root", *t.RootWaitSeconds))
+	switch seconds := t.RootWaitSeconds; {
+	case seconds == nil:
+	case *seconds == 0:
+		words = append(words, "spans never wait for their root")
+	default:
+		words = append(words, fmt.Sprintf("spans wait at most %v s for their root", *seconds))
 	}
 	return cmp.Or(strings.Join(words, ", "), "none")
 }

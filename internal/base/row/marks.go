@@ -92,3 +92,6 @@ func (e *Event) Marks() (m Marks) {
 	}
 	return m
 }
+
+// IsRoot is the SQL condition that a row of the events tables is the root of its trace, or of its application.
+const IsRoot = "(parent_span_id = '' OR is_app_root)"

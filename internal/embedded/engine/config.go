@@ -47,7 +47,8 @@ type Config struct {
 //
 // The engine shares its machine with the rest of the pipeline, so it gets half of the memory.
 // Four threads take turns on up to 32 merges, so that long ones do not hold up those of small new parts.
-// Merged parts are synced before they replace their sources, which can therefore go soon.
+// Merged parts are synced before they replace their sources, which can therefore go soon. An erasure waits for that,
+// so an idle table looks for them as often as a busy one.
 const serverXML = `<clickhouse>
   <users_config>users.xml</users_config>
   <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
@@ -60,6 +61,7 @@ const serverXML = `<clickhouse>
     <fsync_part_directory>1</fsync_part_directory>
     <min_rows_to_fsync_after_merge>1</min_rows_to_fsync_after_merge>
     <old_parts_lifetime>30</old_parts_lifetime>
+    <max_cleanup_delay_period>30</max_cleanup_delay_period>
   </merge_tree>
   %s
 </clickhouse>

@@ -82,8 +82,6 @@ var (
 	)
 )
 
-const isRoot = "(parent_span_id = '' OR is_app_root)"
-
 var events = &directory{
 	name: "observations_v2", table: row.EventsFull, time: "start_time", identity: "trace_id, span_id",
 	groups: map[string][]column{
@@ -100,7 +98,7 @@ var events = &directory{
 			stored[string]("name", "level", "status_message", "version", "environment"),
 			stored[bool]("bookmarked", "public"),
 			stored[string]("user_id", "session_id"),
-			expression[bool]("is_root_observation", "toBool("+isRoot+")"),
+			expression[bool]("is_root_observation", "toBool("+row.IsRoot+")"),
 		),
 		"time":     timeGroup,
 		"io":       stored[string]("input", "output"),
@@ -117,7 +115,7 @@ var events = &directory{
 		"trace_context": slices.Concat(
 			stored[[]string]("tags"),
 			stored[string]("release"),
-			expression[string]("trace_name", "if(trace_name = '' AND "+isRoot+", name, trace_name)"),
+			expression[string]("trace_name", "if(trace_name = '' AND "+row.IsRoot+", name, trace_name)"),
 		),
 		"experiment": slices.Concat(
 			stored[string]("experiment_id", "experiment_name", "experiment_description"),

@@ -150,7 +150,7 @@ func (m Manager) Statuses(ctx context.Context, exports ...catalog.Export) ([]Sta
 		}
 		_, hasProject := m.Catalog.Projects.Get(e.ProjectID)
 		status := Status{
-			Name: e.Name, ProjectID: e.ProjectID, Format: e.Layout, Every: e.Every.String(), From: e.From,
+			Name: e.Name, ProjectID: e.ProjectID, Format: e.Format, Every: e.Every.String(), From: e.From,
 			Destination: Address(e.Place), Endpoint: e.Place.Endpoint, AccessKeyID: e.Place.AccessKeyID,
 			State: stateOf(e, hasProject, latest, time.Now()), Through: latest.To, Error: latest.Error,
 		}

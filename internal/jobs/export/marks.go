@@ -73,7 +73,7 @@ func (l ledger) changes(ctx context.Context, d *directory, query string) (found 
 
 // changedMonths returns the changed months in order of time. The tables are partitioned by month.
 func (l ledger) changedMonths(ctx context.Context) (months []change, err error) {
-	for _, d := range directoriesOf[l.export.Layout.Source] {
+	for _, d := range directoriesOf[l.export.Format.Source] {
 		found, err := l.changes(ctx, d, fmt.Sprintf(`
 			SELECT '%[1]s' AS kind, * FROM (
 				SELECT toDateTime(YYYYMMDDToDate(toUInt32OrZero(partition_id) * 100 + 1)) AS minute,
@@ -93,7 +93,7 @@ func (l ledger) changedMonths(ctx context.Context) (months []change, err error) 
 
 // changedMinutes takes one month's changes in some tables, and returns its changed minutes in order of time.
 func (l ledger) changedMinutes(ctx context.Context, months []change) (minutes []change, err error) {
-	for _, d := range directoriesOf[l.export.Layout.Source] {
+	for _, d := range directoriesOf[l.export.Format.Source] {
 		if !slices.ContainsFunc(months, func(m change) bool { return m.Kind == d.table+ofMonths }) {
 			continue
 		}
@@ -138,7 +138,7 @@ func (l ledger) choose(ctx context.Context, batch uint64, changes []change) (cho
 		marks[i].Export = l.export.ID
 		marks[i].Batch = batch
 	}
-	for _, d := range directoriesOf[l.export.Layout.Source] {
+	for _, d := range directoriesOf[l.export.Format.Source] {
 		changed := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.Kind != d.table+ofMinutes })
 		if len(changed) == 0 {
 			continue

@@ -128,7 +128,7 @@ func (p *pass) search(ctx context.Context) error {
 func (p *pass) writeWindow(ctx context.Context, to *Destination) error {
 	permit := func(ctx context.Context) error { return p.owns(ctx, &p.run) }
 	pick := func(d *directory) scope { return p.chosen(d, p.run.Batch) }
-	writer := windowWriter{Reader: p.reader, Destination: to, format: p.export.Layout, permit: permit}
+	writer := windowWriter{Reader: p.reader, Destination: to, format: p.export.Format, permit: permit}
 	err := writer.writeWindow(ctx, &p.run.Window, pick, func() error { return p.save(ctx, &p.run) })
 	if err != nil {
 		return err

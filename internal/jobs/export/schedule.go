@@ -179,7 +179,7 @@ func (s *Scheduler) runIfDue(ctx context.Context, e catalog.Export) (time.Time, 
 	p := pass{ledger: ledger{s.ClickHouse, e}, reader: s.Reader, worker: s.Worker, windowRows: WindowRows}
 	p.open = func(ctx context.Context) (*Destination, error) {
 		secret, err := unseal(e, s.Key)
-		if err := errors.Join(err, checkSource(e.Layout.Source, s.WriteMode)); err != nil {
+		if err := errors.Join(err, checkSource(e.Format.Source, s.WriteMode)); err != nil {
 			return nil, err
 		}
 		return Open(ctx, e.Place, secret, e.ProjectID)

@@ -34,6 +34,8 @@ type Offset struct {
 	Start  int64 `json:"start"`
 	Offset int64 `json:"offset"`
 	End    int64 `json:"end"`
+	// Lag counts the records that are not finished. While spans wait for their root, it is less than End - Offset.
+	Lag int64 `json:"lag"`
 }
 
 // Offsets returns a connector's offset in every partition, the main lane first.
@@ -51,7 +53,10 @@ func (s *Service) Offsets(ctx context.Context, name string) (offsets []Offset, e
 		}
 		for _, partition := range slices.Sorted(maps.Keys(positions)) {
 			at := positions[partition]
-			offsets = append(offsets, Offset{Partition{lane.Topic, partition}, at.Start, at.Committed, at.End})
+			offsets = append(offsets, Offset{
+				Partition: Partition{lane.Topic, partition},
+				Start:     at.Start, Offset: at.Committed, End: at.End, Lag: at.Unfinished(),
+			})
 		}
 	}
 	return offsets, nil

@@ -10,7 +10,7 @@ import (
 
 func TestPlans(t *testing.T) {
 	main, overflow := Partition{"main", 0}, Partition{"overflow", 0}
-	offsets := []Offset{{main, 10, 50, 60}, {overflow, 0, 5, 5}}
+	offsets := []Offset{{main, 10, 50, 60, 10}, {overflow, 0, 5, 5, 0}}
 	dated := map[string]map[int32]int64{"main": {0: 20}, "overflow": {0: 5}}
 	for name, test := range map[string]struct {
 		to                Target

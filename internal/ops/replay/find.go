@@ -89,7 +89,7 @@ func (s Service) pointersOf(ctx context.Context, sub subject) (pointers []avro.P
 	}
 	key := kafka.RecordKey(sub.ProjectID, sub.ID)
 	homes := map[int32]bool{}
-	for _, partitionCount := range s.Catalog.Layouts() {
+	for _, partitionCount := range s.Catalog.PartitionCounts() {
 		homes[kafka.Home(key, partitionCount)] = true
 	}
 	for _, topic := range slices.Sorted(maps.Keys(offsets)) {

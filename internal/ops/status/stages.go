@@ -30,8 +30,10 @@ const (
 type Stage struct {
 	avro.StageSample
 	// State is PAUSED or STOPPED if an operator has set that, else UNASSIGNED, FAILED if any member is, or RUNNING.
-	State   stage.State `json:"state"`
-	Members []Member    `json:"members"`
+	State stage.State `json:"state"`
+	// WaitingRecords are those of the lag that wait for their trace's root. Their age counts once their wait is over.
+	WaitingRecords int64    `json:"waitingRecords"`
+	Members        []Member `json:"members"`
 	// LastError is that of a failed member if there is one, and else the latest, which may have been overcome.
 	LastError   string    `json:"lastError,omitempty"`
 	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
@@ -102,7 +104,7 @@ func (t *Tracker) stages(ctx context.Context, live []*avro.Report) (stages []Sta
 func stageOf(name string, wanted stage.State, members []Member, lag kafka.Lag) Stage {
 	s := Stage{
 		StageSample: avro.StageSample{Name: name, LagRecords: lag.Records, LagSeconds: lag.Age().Seconds()},
-		State:       cmp.Or(wanted, stage.Running), Members: members,
+		State:       cmp.Or(wanted, stage.Running), Members: members, WaitingRecords: lag.Waiting,
 	}
 	failed := slices.ContainsFunc(members, func(m Member) bool { return m.State == Failed })
 	for _, m := range members {

@@ -108,6 +108,17 @@ func (s Service) SetRootWait(ctx context.Context, project, text string) (Tenant,
 	return s.change(ctx, "set root wait", project, func(settings *catalog.Tenant) { settings.RootWait = wait })
 }
 
+func rootWaitInWords(wait time.Duration) string {
+	switch wait {
+	case 0:
+		return "default"
+	case catalog.NoRootWait:
+		return "none"
+	default:
+		return wait.String()
+	}
+}
+
 func parseRootWait(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	wait, err := time.ParseDuration(text)
@@ -143,6 +154,6 @@ func (s Service) change(ctx context.Context, action, idOrName string, edit func(
 	}
 	telemetry.Audit(ctx, s.Log, action,
 		"project", project.ID, "pinned", settings.Lane, "paused", settings.Paused, "quota", settings.Quota,
-		"rootWait", settings.RootWait)
+		"rootWait", rootWaitInWords(settings.RootWait))
 	return describe(project, settings), nil
 }

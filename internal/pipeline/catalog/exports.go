@@ -8,7 +8,7 @@ type Export struct {
 	Name      string        `json:"name"`
 	ProjectID string        `json:"projectId"`
 	Place     ExportPlace   `json:"place"`
-	Layout    ExportFormat  `json:"layout"`
+	Format    ExportFormat  `json:"layout"`
 	Every     time.Duration `json:"every"`
 	// From leaves out the rows that started earlier.
 	From   time.Time `json:"from,omitzero"`

@@ -31,5 +31,5 @@ type Replay struct {
 	Events int64 `json:"events"`
 }
 
-// Layouts returns each number of partitions that keys have been spread over, which is where to look for old pointers.
-func (c *Catalog) Layouts() []int32 { return c.partitionCounts.All() }
+// PartitionCounts returns each number of partitions that keys have been spread over, and so where old pointers lie.
+func (c *Catalog) PartitionCounts() []int32 { return c.partitionCounts.All() }
