@@ -21,18 +21,33 @@ type insertFunc[R any] func(context.Context, []*item[R]) error
 // store inserts the rows, then the staging rows, then the summaries. The summaries come last because the processor
 // takes a summary as proof that the rest is stored.
 func (h *handler[R]) store(ctx context.Context, items []*item[R]) error {
-	if err := h.Monitor.Retry(ctx, "look up deletions", func() error { return h.dropDeleted(ctx, items) }); err != nil {
+	lookUpDeletions := func() error {
+		kept := slices.DeleteFunc(slices.Clone(items), func(it *item[R]) bool { return it.dropped })
+		return h.Monitor.Retry(ctx, "look up deletions", func() error { return h.dropDeleted(ctx, kept) })
+	}
+	if err := lookUpDeletions(); err != nil {
 		return err
 	}
-	for _, insert := range []insertFunc[R]{h.insertRows, h.insertStaged, h.insertSummaries} {
-		err := bisect.Run(items,
-			func(items []*item[R]) (refusal, err error) { return h.retryInsert(ctx, insert, items) },
-			func(culprit *item[R], refusal error) error { return h.setAside(ctx, culprit, refusal) })
-		if err != nil {
+	if err := h.insertOrSetAside(ctx, h.insertRows, items); err != nil {
+		return err
+	}
+	if err := h.insertOrSetAside(ctx, h.insertStaged, items); err != nil {
+		return err
+	}
+	// A trace's deletion that has begun meanwhile may remove such a row without noting its id, and would then never
+	// find the summary.
+	if h.table.isMember {
+		if err := lookUpDeletions(); err != nil {
 			return err
 		}
 	}
-	return nil
+	return h.insertOrSetAside(ctx, h.insertSummaries, items)
+}
+
+func (h *handler[R]) insertOrSetAside(ctx context.Context, insert insertFunc[R], items []*item[R]) error {
+	return bisect.Run(items,
+		func(items []*item[R]) (refusal, err error) { return h.retryInsert(ctx, insert, items) },
+		func(culprit *item[R], refusal error) error { return h.setAside(ctx, culprit, refusal) })
 }
 
 // dropDeleted drops the items that have expired, or have been deleted since the processor looked. The last check of a

@@ -14,6 +14,8 @@ import (
 type table[R any] struct {
 	codec  *avro.Codec[R]
 	insert func(Store, context.Context, []*R) error
+	// isMember says that a row belongs to a trace, and that its summary is filed under its own id.
+	isMember bool
 	// asSpan gives a row the form that it has in staging. It is nil for a table whose rows are never staged.
 	asSpan func(*R) row.Observation
 	// spanKey is set only for events_full. The other tables are read with FINAL, which hides a row that was
@@ -27,11 +29,12 @@ var tables = map[string]interface {
 }{
 	row.Traces: table[row.Trace]{codec: avro.Traces, insert: Store.InsertTraces, asSpan: entity.TraceAsSpan},
 	row.Observations: table[row.Observation]{
-		codec:  avro.Observations,
-		insert: Store.InsertObservations,
-		asSpan: func(observation *row.Observation) row.Observation { return *observation },
+		codec:    avro.Observations,
+		insert:   Store.InsertObservations,
+		isMember: true,
+		asSpan:   func(observation *row.Observation) row.Observation { return *observation },
 	},
-	row.Scores:     table[row.Score]{codec: avro.Scores, insert: Store.InsertScores},
+	row.Scores:     table[row.Score]{codec: avro.Scores, insert: Store.InsertScores, isMember: true},
 	row.RunItems:   table[row.RunItem]{codec: avro.RunItems, insert: Store.InsertRunItems},
 	row.EventsFull: table[row.Event]{codec: avro.Events, insert: Store.InsertEvents, spanKey: (*row.Event).Key},
 }
