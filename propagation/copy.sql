@@ -32,9 +32,10 @@ SELECT
     arrayConcat(CAST(mapKeys(s.metadata), 'Array(String)'), mapKeys(trace_metadata)),
     arrayConcat(mapValues(s.metadata), mapValues(trace_metadata)),
     if(mapContains(s.metadata, 'resourceAttributes'), 'otel-{source suffix}', 'ingestion-api-{source suffix}'),
+    -- A value of a column that its part stores sparsely would count 8 bytes more.
     byteSize(
-        s.name, s.status_message, s.model_parameters, s.input, s.output, s.metadata, trace_metadata,
-        s.tool_definitions, s.tool_calls
+        materialize(s.name), materialize(s.status_message), materialize(s.model_parameters), materialize(s.input),
+        materialize(s.output), s.metadata, trace_metadata, s.tool_definitions, s.tool_calls
     ),
     s.created_at, greatest(s.updated_at, t.updated_at),
     -- A row with newer trace fields must outrank the same span with older ones.
