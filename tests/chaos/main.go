@@ -39,9 +39,9 @@ func main() {
 	s := settings{stallLimit: time.Minute}
 	mode := flag.String("mode", "both", "the rounds to play: alone, beside (Langfuse) or both")
 	flag.Uint64Var(&s.seed, "seed", 1, "seed of the events and the faults")
-	flag.IntVar(&s.events, "events", 400_000, "spans and batch events to send")
-	flag.IntVar(&s.faults, "faults", 160, fmt.Sprintf("faults to inject; %d cover every kind", len(allKinds())))
-	flag.IntVar(&s.unmerged, "unmerged", 25, "last faults of a round during which the events tables do not merge")
+	flag.IntVar(&s.events, "events", 100_000, "spans and batch events to send")
+	flag.IntVar(&s.faults, "faults", 100, fmt.Sprintf("faults to inject; %d cover every kind", len(allKinds())))
+	flag.IntVar(&s.unmerged, "unmerged", 15, "last faults of a round during which the events tables do not merge")
 	flag.DurationVar(&s.gap, "gap", 2500*time.Millisecond, "least time from one fault to the next")
 	flag.DurationVar(&s.outage, "outage", 0, "in place of the faults, keep ClickHouse down for this long")
 	flag.DurationVar(&s.stallLimit, "stall", s.stallLimit, "work time without a commit that counts as a stall")

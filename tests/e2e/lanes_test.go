@@ -41,7 +41,7 @@ func TestLanesKeepBulkOutOfTheWay(t *testing.T) {
 func aLoneTenantStaysInTheMainLane(t *testing.T, c *tenant) {
 	t.Helper()
 	release := c.stall()
-	c.sendBulk(10, func(n int) string { return traceID(100 + n) })
+	c.sendBulk(20, func(n int) string { return traceID(100 + n) })
 	release()
 	c.settle(t)
 	if moved := c.pointersIn(kafka.Names.Overflow); len(moved) > 0 {
@@ -78,7 +78,7 @@ func aFloodMovesAndComesBack(t *testing.T, quiet *tenant) {
 	flood := quiet.tenant(t)
 	release := quiet.stall()
 	quiet.sendSpans(span{trace: traceID(2), id: spanID(1)})
-	flood.sendBulk(10, traceID)
+	flood.sendBulk(20, traceID)
 	if got := flood.laneOf(true) + " " + quiet.laneOf(true); got != "overflow main" {
 		t.Errorf("the flood and the quiet tenant take the lanes %s", got)
 	}
@@ -86,7 +86,7 @@ func aFloodMovesAndComesBack(t *testing.T, quiet *tenant) {
 	release()
 	flood.awaitLane("main", "main")
 	flood.settle(t)
-	flood.wantRows("SELECT count() FROM events_full WHERE $mine AND name = 'bulk'", "40")
+	flood.wantRows("SELECT count() FROM events_full WHERE $mine AND name = 'bulk'", "80")
 }
 
 func TestSettingsAndThrottlingMoveATenant(t *testing.T) {

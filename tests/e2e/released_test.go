@@ -21,7 +21,7 @@ func TestWhatFormatVersion1StoredOpensWhole(t *testing.T) {
 	t.Run("serve", func(t *testing.T) {
 		t.Parallel()
 		inst := deploy(t, withOwnClickHouse(t), released)
-		inst.serve(t, allRoles, brisk...)
+		inst.serve(t, "api,processor,writer,propagation,query", brisk...)
 		checkUpgrade(t, inst)
 	})
 }
