@@ -202,7 +202,7 @@ func TestNothingWaitsInAPartitionThatIsGivenUp(t *testing.T) {
 }
 
 func TestATenantsNewLimitEndsTheWaitsUnderWay(t *testing.T) {
-	inBusyWorld(t, func(t *testing.T, w *world) {
+	inBusyWorld(t, func(_ *testing.T, w *world) {
 		w.process(w.agentSpan(userOnRoot, "t", "a"))
 		w.tenant.RootWait = catalog.NoRootWait
 		w.process()
