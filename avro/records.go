@@ -47,6 +47,9 @@ type Pointer struct {
 	// Rebuild says that an operator has asked by name for rows that have gone to be made again. Without it, beside
 	// Langfuse, a row that was stored and has gone counts as deleted. It never outranks a deletion that is on record.
 	Rebuild bool `col:"rebuild"`
+	// RestoredAt, unless it is 0, says that ClickHouse had been restored from a backup by that time. A backup can catch
+	// a row without its summary, so the rows that are written for this pointer get a later version than that time.
+	RestoredAt row.Time `col:"restored_at"`
 	// Evaluated says that the evaluators have had the events. A recovery sets it, because the state that would know
 	// the events as repeats may have been lost.
 	Evaluated bool `col:"evaluated"`

@@ -3,10 +3,8 @@ package processor
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
@@ -21,72 +19,6 @@ type Langfuse struct {
 	Postgres Postgres
 	// LegacyMode says that Langfuse's write mode is legacy.
 	LegacyMode bool
-}
-
-// searchWindow is how long before the start in its create event the row of an observation is looked for.
-// Without a bound, every new observation would cost a scan of the whole table.
-const searchWindow = 48 * 3_600_000 * row.Millisecond
-
-// search is one query for the rows that Langfuse has written of some entities of one kind.
-type search struct {
-	kind string
-	// since is 0 for the entities whose events give no time to search by. They are searched apart from the others.
-	since row.Time
-	keys  []entity.Key
-	jobs  []*job
-}
-
-// findUnknownRows looks for rows of the entities that have no summary. Langfuse may have written one, or a backup may
-// have caught one of ours without its summary.
-func (h *handler) findUnknownRows(ctx context.Context, jobs []*job) error {
-	if !h.Langfuse.Tables {
-		isRebuilt := func(d delivery) bool { return d.pointer.Rebuild }
-		isOrdinary := func(j *job) bool { return !slices.ContainsFunc(j.deliveries, isRebuilt) }
-		jobs = slices.DeleteFunc(slices.Clone(jobs), isOrdinary)
-	}
-	for _, s := range planSearches(jobs) {
-		var found map[entity.Key]entity.Found
-		err := h.Monitor.Retry(ctx, "look for rows without a summary", func() (err error) {
-			found, err = h.Tables.Search(ctx, s.keys, s.since)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for _, j := range s.jobs {
-			if stored, exists := found[j.key.Key]; exists {
-				j.batch.Adopt = &stored
-			}
-		}
-	}
-	return nil
-}
-
-func planSearches(jobs []*job) (searches []*search) {
-	// Log records and rechecks alone make no row.
-	makesRow := func(d delivery) bool { return !d.pointer.HasLogs() && !entity.IsRecheck(d.pointer) }
-	for _, j := range jobs {
-		if !j.before.Adoptable || !slices.ContainsFunc(j.deliveries, makesRow) {
-			continue
-		}
-		var since row.Time
-		for _, d := range j.deliveries {
-			if start, created := d.input.CreatedAt(); created {
-				since = max(start-searchWindow, 1)
-			}
-		}
-		fits := func(s *search) bool { return s.kind == j.key.Kind && (s.since == 0) == (since == 0) }
-		index := slices.IndexFunc(searches, fits)
-		if index < 0 {
-			index = len(searches)
-			searches = append(searches, &search{kind: j.key.Kind, since: since})
-		}
-		s := searches[index]
-		s.since = min(s.since, since)
-		s.keys = append(s.keys, j.key.Key)
-		s.jobs = append(s.jobs, j)
-	}
-	return searches
 }
 
 // loadEdits finds out what people have done in Langfuse, as of now.

@@ -67,8 +67,8 @@ func (h *handler) loadDeletions(ctx context.Context, jobs []*job) error {
 			continue
 		}
 		subject := deletion.Subject{Key: j.key.Key, State: j.before.Deletion}
-		if adopted := j.batch.Adopt; adopted != nil && j.before.LastArrival == 0 {
-			subject.State.TraceID = adopted.TraceID
+		if found := j.batch.Found; len(found) > 0 && j.before.LastArrival == 0 {
+			subject.State.TraceID = found[0].TraceID
 		}
 		for _, d := range j.deliveries {
 			subject.Deliveries = append(subject.Deliveries, d.input.Delivery())

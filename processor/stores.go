@@ -26,7 +26,7 @@ type Tables interface {
 	Observations(context.Context, []row.ObservationKey) ([]row.Observation, error)
 	Scores(context.Context, []row.ScoreKey) ([]row.Score, error)
 	Spans(context.Context, []row.SpanKey) ([]row.Event, error)
-	Search(ctx context.Context, keys []entity.Key, since row.Time) (map[entity.Key]entity.Found, error)
+	Search(ctx context.Context, keys []entity.Key, since row.Time) (map[entity.Key][]entity.Found, error)
 }
 
 // Catalog holds the operator's settings in memory.

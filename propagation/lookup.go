@@ -176,9 +176,9 @@ func (h *handler) searchLangfuseTraces(ctx context.Context, w *work) error {
 		return err
 	}
 	for _, trace := range w.traces {
-		stored, isFound := found[trace.summaryKey(avro.KindTrace)]
-		if isFound && trace.row == nil {
-			trace.row = &traceRow{timestamp: stored.Time, bytes: int(stored.Bytes)}
+		stored := found[trace.summaryKey(avro.KindTrace)]
+		if len(stored) > 0 && trace.row == nil {
+			trace.row = &traceRow{timestamp: stored[0].Time, bytes: int(stored[0].Bytes)}
 		}
 	}
 	return nil

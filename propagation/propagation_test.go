@@ -84,10 +84,10 @@ func (w *world) Summaries(_ context.Context, keys []entity.Key) (map[entity.Key]
 	return found, nil
 }
 
-func (w *world) Search(_ context.Context, keys []entity.Key, _ row.Time) (map[entity.Key]entity.Found, error) {
-	found := map[entity.Key]entity.Found{}
+func (w *world) Search(_ context.Context, keys []entity.Key, _ row.Time) (map[entity.Key][]entity.Found, error) {
+	found := map[entity.Key][]entity.Found{}
 	for _, key := range keys {
-		found[key] = entity.Found{}
+		found[key] = []entity.Found{{}}
 	}
 	return found, nil
 }

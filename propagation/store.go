@@ -21,7 +21,7 @@ type Store interface {
 	Summaries(ctx context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, error)
 	Traces(ctx context.Context, keys []row.TraceKey) ([]row.Trace, error)
 	Observations(ctx context.Context, keys []row.ObservationKey) ([]row.Observation, error)
-	Search(ctx context.Context, keys []entity.Key, since row.Time) (map[entity.Key]entity.Found, error)
+	Search(ctx context.Context, keys []entity.Key, since row.Time) (map[entity.Key][]entity.Found, error)
 
 	// NewestStaged returns the highest version of each span among the staging rows with a stamp in the window.
 	NewestStaged(ctx context.Context, spans []SpanID, stamps Window) ([]StagedSpan, error)

@@ -184,20 +184,22 @@ func (db clickHouse) Spans(ctx context.Context, keys []row.SpanKey) ([]row.Event
 
 func (db clickHouse) Search(
 	ctx context.Context, keys []entity.Key, since row.Time,
-) (map[entity.Key]entity.Found, error) {
+) (map[entity.Key][]entity.Found, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
 	kind, name := keys[0].Kind, keys[0].Table()
 	keyOf := func(s *storedRow) entity.Key { return entity.Key{ProjectID: s.project, Kind: kind, ID: s.id} }
-	return read(ctx, db.process, clickHouseStore, "search "+name, func() map[entity.Key]entity.Found {
+	return read(ctx, db.process, clickHouseStore, "search "+name, func() map[entity.Key][]entity.Found {
 		rows := db.world.tables[name].where(func(s *storedRow) bool {
 			return s.dated >= since && slices.Contains(keys, keyOf(s))
 		})
-		found := map[entity.Key]entity.Found{}
-		for _, s := range newestBy(rows, byID).withoutTombstones() {
+		found := map[entity.Key][]entity.Found{}
+		live := newestBy(rows, bySortKey).withoutTombstones()
+		slices.SortStableFunc(live, func(a, b *storedRow) int { return cmp.Compare(b.version, a.version) })
+		for _, s := range live {
 			position := entity.Position{Time: s.dated, TypeOrName: s.typeOrName, TraceID: s.trace}
-			found[keyOf(s)] = entity.Found{Position: position}
+			found[keyOf(s)] = append(found[keyOf(s)], entity.Found{Position: position, Version: s.version})
 		}
 		return found
 	})

@@ -117,6 +117,21 @@ func (r *run) sendIndexed(ctx context.Context) error {
 	return r.sendObjects(ctx, keys)
 }
 
+// sendLatecomers sends the objects that have come while the recovered events were on their way. After a restore their
+// events may have met a row that was taken for Langfuse's, and that has been reclaimed since. See merge.Trace.Reclaim.
+func (r *run) sendLatecomers(ctx context.Context) error {
+	if r.plan.RestoredAt.IsZero() {
+		return nil
+	}
+	if err := r.sendIndexed(ctx); err != nil {
+		return err
+	}
+	if err := r.save(ctx); err != nil {
+		return err
+	}
+	return r.sender.Finish(ctx)
+}
+
 func (r *run) sendObjects(ctx context.Context, keys []string) error {
 	indexes := make([][]*avro.Pointer, len(keys))
 	failures := make([]error, len(keys))
@@ -162,12 +177,9 @@ func (r *run) sendObject(ctx context.Context, key string, pointers []*avro.Point
 		if madeAt.Sub(at) > margin {
 			at = madeAt
 		}
-		covered, rebuild := r.plan.covers(at)
-		if !covered {
+		if !r.plan.mark(p, at) {
 			continue
 		}
-		p.Rebuild = rebuild
-		p.Evaluated = rebuild
 		sent = true
 		if err := r.sender.Add(ctx, *p); err != nil {
 			return err
@@ -195,12 +207,9 @@ func (r *run) sendUnindexed(ctx context.Context) error {
 		if r.wants(p.Object) && len(pointedTo) < maxRemembered {
 			pointedTo[xxhash.Sum64String(p.Object)] = true
 		}
-		covered, rebuild := r.plan.covers(p.Arrival.Std())
-		if !covered {
+		if !r.plan.mark(&p, p.Arrival.Std()) {
 			return nil
 		}
-		p.Rebuild = rebuild
-		p.Evaluated = rebuild
 		return r.sender.Add(ctx, p)
 	})
 	r.plan.Unindexed = max(r.unindexed-int64(len(pointedTo)), 0)

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/isotime"
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
@@ -40,6 +42,8 @@ type Plan struct {
 	// Gaps are those that the recovery fills.
 	Gaps    []catalog.Gap `json:"gaps"`
 	Windows []Window      `json:"windows"`
+	// RestoredAt is a time by which ClickHouse had been restored from a backup, if an open gap says so.
+	RestoredAt time.Time `json:"restoredAt,omitzero"`
 	// After is the key of the last object whose pointers Kafka has.
 	After string `json:"after,omitempty"`
 	// Objects and Events count what has been sent.
@@ -63,9 +67,10 @@ func newPlan(names kafka.Names, request Request, open []catalog.Gap, now time.Ti
 		return Plan{}, err
 	}
 	plan := Plan{ID: planID(request, open), Gaps: []catalog.Gap{}, Windows: []Window{}}
-	restored := false
 	for _, gap := range open {
-		restored = restored || gap.Cause == catalog.GapRestored
+		if gap.Cause == catalog.GapRestored && gap.To.After(plan.RestoredAt) {
+			plan.RestoredAt = gap.To
+		}
 		startsInside := request.From == "" || !gap.From.Before(from)
 		endsInside := request.To == "" || !gap.To.After(to)
 		if startsInside && endsInside {
@@ -83,7 +88,8 @@ func newPlan(names kafka.Names, request Request, open []catalog.Gap, now time.Ti
 		plan.Windows = append(plan.Windows, window)
 	}
 	if request.From != "" {
-		plan.Windows = []Window{{From: from, To: cmp.Or(to, now), Rebuild: request.Rebuild || restored}}
+		rebuild := request.Rebuild || !plan.RestoredAt.IsZero()
+		plan.Windows = []Window{{From: from, To: cmp.Or(to, now), Rebuild: rebuild}}
 	}
 	if len(open) == 0 && request.From == "" && request != (Request{}) {
 		return plan, errors.New("there is no gap to take the time from: say with --from since when to recover")
@@ -136,15 +142,22 @@ func joined(windows []Window) []Window {
 	return result
 }
 
-// covers reports whether a window holds the moment, and whether one of those asks for a rebuild.
-func (p *Plan) covers(at time.Time) (covered, rebuild bool) {
+// mark reports whether a window holds the moment at which a pointer entered the pipeline. If so, it readies the pointer
+// to be sent again.
+func (p *Plan) mark(pointer *avro.Pointer, at time.Time) (covered bool) {
+	rebuild := false
 	for _, w := range p.Windows {
 		if !at.Before(w.From) && at.Before(w.To) {
 			covered = true
 			rebuild = rebuild || w.Rebuild
 		}
 	}
-	return covered, rebuild
+	pointer.Rebuild = rebuild
+	pointer.Evaluated = rebuild
+	if rebuild && !p.RestoredAt.IsZero() {
+		pointer.RestoredAt = row.TimeOf(p.RestoredAt)
+	}
+	return covered
 }
 
 // touches reports whether an object that was made between two times may hold events that a window covers.

@@ -60,7 +60,9 @@ func (s Service) Run(ctx context.Context, plan Plan, report func(Progress)) (Pla
 	if err != nil {
 		return plan, err
 	}
-	steps := []func(context.Context) error{r.sendIndexed, r.sendUnindexed, r.sendDeadLetters, r.save, r.sender.Finish}
+	steps := []func(context.Context) error{
+		r.sendIndexed, r.sendUnindexed, r.sendDeadLetters, r.save, r.sender.Finish, r.sendLatecomers,
+	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return r.plan, err

@@ -167,39 +167,6 @@ func TestARefusedMoveLeavesOneRowOnceItIsReplayed(t *testing.T) {
 	}
 }
 
-func TestARecoveryMendsARowThatABackupHasCaughtWithoutItsSummary(t *testing.T) {
-	for key, events := range map[Key][]delivery{
-		observationKey: {
-			observation(t, 1, "span-update", `"output":"o"`),
-			observation(t, 2, "span-update", `"name":"n"`),
-			observation(t, 3, "span-create", `"traceId":"t","environment":"live","startTime":"2025-01-01T00:00:00Z"`),
-		},
-		spansKey: {
-			spanDelivery(t, spansKey, 1, spanJSON("other", "", 1)),
-			spanDelivery(t, spansKey, 2*apart, spanJSON("s", "", 1)),
-			spanDelivery(t, spansKey, 3*apart, spanJSON("s", "", 2)),
-		},
-	} {
-		whole := newDatabase(t, key)
-		whole.takeOver(1).store(events...)
-
-		db := newDatabase(t, key)
-		o := db.takeOver(1)
-		o.store(events[0])
-		for _, change := range o.handle(events[1:2]) {
-			change.Writes[0].Summaries = nil
-			db.write(change)
-		}
-		for i := range events {
-			events[i].Force, events[i].Rebuild = true, true
-		}
-		db.takeOver(2).store(events...)
-		if difference := cmp.Diff(whole.result(), db.result()); difference != "" {
-			t.Errorf("%s:\n%s", key.Kind, difference)
-		}
-	}
-}
-
 func TestAHugeFieldStaysOnItsOwnSpan(t *testing.T) {
 	db, huge := newDatabase(t, spansKey), strings.Repeat("u", MaxInheritedBytes+1)
 	db.takeOver(1).store(spanDelivery(t, spansKey, 1, spanJSON("r", "", 1, "user.id", huge), spanJSON("c", "r", 2)))

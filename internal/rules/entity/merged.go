@@ -3,7 +3,6 @@ package entity
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -32,6 +31,7 @@ type merger[R any] interface {
 	Adopt(*R)
 	Digests(*R) merge.Digests
 	Edit(*R, merge.Digests, row.Time)
+	Reclaim(row.Time)
 	Size() int
 }
 
@@ -54,6 +54,8 @@ type merged[R any] struct {
 	rowDeleted bool
 	// deletedThrough is the time through which the entity was deleted. A row that was created by then is no base.
 	deletedThrough row.Time
+	// versionFloor is at least the version of any row that the summary does not know.
+	versionFloor row.Time
 
 	mergedEdits
 }
@@ -97,14 +99,14 @@ func (m *merged[R]) Apply(batch Batch) (*Needs, map[int]error) {
 }
 
 func (m *merged[R]) applyWith(batch Batch, applyInput func(Input) error) (*Needs, map[int]error) {
-	if batch.Adopt != nil {
-		m.pointAt(*batch.Adopt)
+	if batch.Edits != nil {
+		m.takeEdits(*batch.Edits)
+	}
+	if len(batch.Found) > 0 {
+		m.takeFound(batch.Found)
 	}
 	if batch.DeletedThrough > 0 {
 		m.forget(batch.DeletedThrough)
-	}
-	if batch.Edits != nil {
-		m.takeEdits(*batch.Edits)
 	}
 	taken, refusals := applyEach(batch.Inputs, applyInput)
 	if !taken {
@@ -180,6 +182,7 @@ func (m *merged[R]) mergePending(stored *Stored) (sources []*avro.Pointer) {
 			continue
 		}
 		m.Newest = max(m.Newest, pointer.Arrival)
+		m.versionFloor = max(m.versionFloor, pointer.RestoredAt)
 		m.Staged = m.Staged || pointer.Staged
 		m.SampledOut = m.SampledOut || pointer.SampledOut
 		m.mergeEvents(input)
@@ -197,6 +200,9 @@ func (m *merged[R]) mergeEvents(input Input) {
 		return
 	}
 	pointer := input.Pointer
+	if m.editable && pointer.RestoredAt != 0 {
+		m.merge.Reclaim(pointer.Arrival)
+	}
 	origin := merge.Origin{Arrival: pointer.Arrival, Attribution: pointer.Attribution, PublicOnly: pointer.PublicOnly}
 	m.merge.Apply(input.events, origin)
 	m.started = true
@@ -209,43 +215,23 @@ func (m *merged[R]) restoreMerge(base *R) {
 	switch {
 	case base == nil:
 		m.restoreWithoutRow()
-	case m.isHalfStored(base):
-		m.startOver(base)
 	case m.editable:
 		m.restoreEditable(base)
-	case m.kind.stamps(base).EventTS != m.Version:
+	case m.merge.Restore(m.MergeSummary, base) != nil:
 		m.adopt(base)
-	default:
-		if err := m.merge.Restore(m.MergeSummary, base); err != nil {
-			m.adopt(base)
-		}
+	case m.kind.stamps(base).EventTS != m.Version:
+		m.takeUnknownRow(base)
 	}
 }
 
-// isHalfStored reports whether a recovery has found a row of ours without its summary, and brings all its events again.
-// A backup can catch the one without the other, because they are inserted apart.
-func (m *merged[R]) isHalfStored(base *R) bool {
-	stamps := m.kind.stamps(base)
-	// Where people can edit, a row that differs from its summary is an edit, and so is a score with an author.
-	score, isScore := any(base).(*row.Score)
-	isEdit := m.editable && (m.started || (isScore && score.AuthorUserID != nil))
-	bringsFirstEvent := func(input Input) bool {
-		return input.Pointer.Rebuild && len(input.events) > 0 &&
-			input.Pointer.Arrival.Floor(row.Millisecond) <= stamps.CreatedAt
-	}
-	return stamps.EventTS != m.Version && !isEdit && slices.ContainsFunc(m.pending, bringsFirstEvent)
-}
-
-// startOver has the events alone make the row that replaces base. As a base, that row would pass off its fallbacks,
-// such as a trace's id, as what the first event had said.
-func (m *merged[R]) startOver(base *R) {
-	version := m.kind.stamps(base).EventTS
-	m.Version = max(m.Version, version)
+// takeUnknownRow is for a row that is not the one that the summary describes. Another program has written it, or a
+// backup has caught the two tables at different moments. The columns in which it differs rank below all events, and the
+// other columns keep their rank. So the events that a recovery brings again give the right row, in any order.
+func (m *merged[R]) takeUnknownRow(base *R) {
+	described := m.merge.Row(m.key.ProjectID, m.key.ID)
+	m.merge.Edit(base, m.merge.Digests(described), 0)
+	m.Version = max(m.Version, m.kind.stamps(base).EventTS)
 	m.Hash = 0
-	m.started = false
-	if m.editable {
-		m.ownRows = []ownRow{{version, m.merge.Digests(base)}}
-	}
 }
 
 func (m *merged[R]) restoreWithoutRow() {

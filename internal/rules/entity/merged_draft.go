@@ -76,7 +76,7 @@ func (m *merged[R]) draftRow(draft *Draft, next *R) (changed bool) {
 	}
 	m.Hash = hash
 	m.Bytes = len(encoded)
-	m.Version = nextVersion(m.Version, m.Newest)
+	m.raiseVersion()
 	if m.editable {
 		m.Digests = m.merge.Digests(next)
 		m.ownRows = append(m.ownRows, ownRow{m.Version, m.Digests})
@@ -107,6 +107,10 @@ func (m *merged[R]) draftRow(draft *Draft, next *R) (changed bool) {
 	return true
 }
 
+func (m *merged[R]) raiseVersion() {
+	m.Version = nextVersion(max(m.Version, m.versionFloor), m.Newest)
+}
+
 // refreshObservations has the observations of a trace copied again, if the fields that they inherit have changed.
 func (m *merged[R]) refreshObservations(write *avro.Write, trace *row.Trace) {
 	inherited := *trace
@@ -128,7 +132,7 @@ func (m *merged[R]) refreshObservations(write *avro.Write, trace *row.Trace) {
 // removeRow removes the live row, if there is one.
 func (m *merged[R]) removeRow(write *avro.Write) {
 	if m.Live {
-		m.Version = nextVersion(m.Version, m.Newest)
+		m.raiseVersion()
 		m.moveTo(write, Position{Time: -1})
 		m.Live = false
 	}

@@ -38,6 +38,8 @@ type database struct {
 	logRecords map[SummaryKey]row.Summary
 	overflowed map[string]string
 	fence      fence.Fence
+	// allowsOutranked says that a write may have a lower version than a stored row, which then stays.
+	allowsOutranked bool
 }
 
 func newDatabase(t *testing.T, key Key) *database {
@@ -102,7 +104,11 @@ func (db *database) write(change avro.Change) {
 			if before, exists := db.rows[key]; exists {
 				// Two tombstones of one write may share a key.
 				_, _, old := describe(db.decode(before))
-				if twins := *old == *stamps && old.IsDeleted != 0; old.EventTS >= stamps.EventTS && !twins {
+				if db.allowsOutranked && old.EventTS > stamps.EventTS {
+					continue
+				}
+				if twins := *old == *stamps && old.IsDeleted != 0; old.EventTS >= stamps.EventTS && !twins &&
+					!db.allowsOutranked {
 					db.t.Fatalf("version %d at %s does not outrank %d", stamps.EventTS, key, old.EventTS)
 				}
 			}
@@ -200,6 +206,8 @@ type owner struct {
 	state State
 	// edits is nil unless the owner runs beside Langfuse.
 	edits *FlagEdits
+	// found is the result of a search for unknown rows, if there was one.
+	found []Found
 }
 
 func (db *database) takeOver(token uint64) *owner {
@@ -240,7 +248,7 @@ func (o *owner) apply(deliveries ...delivery) (*Needs, map[int]error) {
 			t.Fatal(err)
 		}
 	}
-	batch := Batch{Edits: o.edits}
+	batch := Batch{Edits: o.edits, Found: o.found}
 	for _, d := range deliveries {
 		input, err := Read(&d.Pointer, []byte(d.payload), func(row.Adjustments) {})
 		if err != nil {

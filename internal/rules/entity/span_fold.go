@@ -57,6 +57,7 @@ func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (dr
 	}
 	unchanged := t.isUnchanged(s)
 	lastVersion := s.Version
+	versionToBeat := max(lastVersion, t.restoredAt)
 	repeats := t.calls.Repeats(s.id)
 	next := &spanDraft{
 		fields:           t.sources.fill(s.Own),
@@ -75,17 +76,17 @@ func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (dr
 		next.base = s.held
 		next.isNew = true
 		next.created = s.Arrival.Floor(row.Millisecond)
-		s.Version = nextVersion(lastVersion, s.Arrival)
+		s.Version = nextVersion(versionToBeat, s.Arrival)
 	case !unchanged && (s.held != nil || found != nil):
 		// The row is made of the last one. If only its trace fields change it need not be held, because the stored row
 		// is as good a base for the next change.
 		next.base = cmp.Or(s.held, found)
 		next.reprice = s.forced || repeats != s.Repeats || logs != nil
 		next.regainsToolCalls = s.Repeats.ToolCalls && !repeats.ToolCalls
-		s.Version = nextRevision(lastVersion)
+		s.Version = nextRevision(versionToBeat)
 		if next.reprice {
 			t.hold(s, next.base)
-			s.Version = nextVersion(lastVersion, t.newest)
+			s.Version = nextVersion(versionToBeat, t.newest)
 		}
 	case unchanged && !s.outranked:
 		return Draft{}, false

@@ -33,6 +33,8 @@ type otlpTrace struct {
 	hasRoot bool
 	// newest is the last arrival of spans, and newestLogs is the last arrival of log records.
 	newest, newestLogs row.Time
+	// restoredAt is the last RestoredAt of the pointers.
+	restoredAt row.Time
 	// linked says that the trace has dataset run items.
 	linked bool
 
@@ -186,6 +188,7 @@ func (t *otlpTrace) applyInput(input Input) error {
 		return nil
 	}
 	t.lastPointer = pointer
+	t.restoredAt = max(t.restoredAt, pointer.RestoredAt.Floor(row.Millisecond))
 	if pointer.HasLogs() {
 		return t.applyLogs(input)
 	}

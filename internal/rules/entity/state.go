@@ -42,7 +42,7 @@ type Info struct {
 	Bytes int
 	// LastArrival is the arrival of the newest event or log record that has been applied.
 	LastArrival row.Time
-	// Adoptable says that the entity is of the batch API and has had no event here. See Batch.Adopt.
+	// Adoptable says that the entity is of the batch API and has had no event here. See Batch.Found.
 	Adoptable bool
 	// HasRoot says that the entity is an OTLP trace whose root span has come. RootBringsFields says that this root has
 	// a trace field which none of the other spans has, so that all their rows depend on the root.
@@ -58,8 +58,9 @@ type Batch struct {
 	Inputs []Input
 	// ReadLimit is roughly the most bytes that one Fold may need. A Fold always gets at least one row.
 	ReadLimit int
-	// Adopt is a row that Langfuse has written for an Adoptable entity. It becomes the base below all events.
-	Adopt *Found
+	// Found are the entity's live rows, newest first, if they have been searched for. Beside Langfuse, the newest
+	// becomes the base of an Adoptable entity, below all events. The next write replaces them all.
+	Found []Found
 	// DeletedThrough, unless it is 0, has the entity start over if the entity began by that time.
 	DeletedThrough row.Time
 	// Edits is set if people can edit and delete rows in Langfuse, and holds the edits of the trace that has the

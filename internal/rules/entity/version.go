@@ -9,6 +9,7 @@ import (
 // A row's version is its event_ts. No consumer's clock has a part in it, so a repeat gets the same version.
 //
 //   - New content gets the newest arrival among the events, or 2 ms above the last version if that is more.
+//   - After a restore, a recovered row outranks all that the backup may hold. See avro.Pointer.RestoredAt.
 //   - A tombstone takes the millisecond below the version that has left its sort key.
 //   - A change of trace fields alone takes the microseconds above the version.
 

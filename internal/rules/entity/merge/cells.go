@@ -30,7 +30,7 @@ func (c *number) keepLastTime(event *stamp, value *row.Time) {
 }
 
 func (c *number) keepFirstTime(event *stamp, value *row.Time) {
-	if value != nil && event.precedes(c.setBy) {
+	if value != nil && event.isEarliest(c.setBy) {
 		c.cell = cell[int64]{event, int64(*value)}
 	}
 }
@@ -75,7 +75,7 @@ func (c *text) keepLastOrClear(event *stamp, value jsonv.Value) {
 
 // keepFirst takes value if its event is the earliest so far. A null changes nothing.
 func (c *text) keepFirst(event *stamp, value jsonv.Value) {
-	if value.IsSet() && event.precedes(c.setBy) {
+	if value.IsSet() && event.isEarliest(c.setBy) {
 		c.set(event, value)
 	}
 }

@@ -3,6 +3,7 @@ package merge
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -37,12 +38,17 @@ type editable interface {
 	hash() uint64
 	// edit takes the value of a cell of the same type, as of an edit at the given time.
 	edit(from editable, editedAt row.Time)
+	// stampField returns where the cell keeps its stamp.
+	stampField() **stamp
 }
 
 // editableState lists the cells of a state, in an order that must not change, and gives its metadata.
 type editableState struct {
-	cells    []editable
-	metadata *metadata
+	cells []editable
+	// immutable are those of the cells that keep the first event's value. Nobody edits them, so a row that differs in
+	// one only shows the fallback that it had while no event gave a value.
+	immutable []editable
+	metadata  *metadata
 }
 
 func (state *entity) editableState(bound columns, others ...editable) editableState {
@@ -54,7 +60,7 @@ func (state *entity) editableState(bound columns, others ...editable) editableSt
 	for _, number := range bound.numbers {
 		cells = append(cells, number)
 	}
-	return editableState{cells, &state.metadata}
+	return editableState{cells, bound.immutable, &state.metadata}
 }
 
 func cellDigest(index int, cell editable) uint32 {
@@ -79,7 +85,7 @@ func (state editableState) digests() Digests {
 func (state editableState) edit(edited editableState, ours Digests, editedAt row.Time) {
 	unchanged := setOf(ours)
 	for i, cell := range edited.cells {
-		if !unchanged[cellDigest(i, cell)] {
+		if !unchanged[cellDigest(i, cell)] && !slices.Contains(state.immutable, state.cells[i]) {
 			state.cells[i].edit(cell, editedAt)
 		}
 	}
@@ -90,6 +96,13 @@ func (state editableState) edit(edited editableState, ours Digests, editedAt row
 		}
 	}
 }
+
+func (c *cell[T]) stampField() **stamp { return &c.setBy }
+
+func (c *text) stampField() **stamp { return &c.setBy }
+
+// stampField returns a stamp that is always nil, because tags are a union.
+func (c *tags) stampField() **stamp { return &c.editedAt.setBy }
 
 func (c *cell[T]) takeEdit(value T, editedAt row.Time, sameValue bool) {
 	next, replaces := c.setBy.afterEdit(editedAt, sameValue)

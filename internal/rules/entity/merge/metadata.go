@@ -103,7 +103,7 @@ func (m *metadata) writeTopLevel(n *node, write *stamp, position int, value json
 			m.setText(n, storedText(value))
 		}
 		n.stale = n.inner != nil
-	case n.merged == nil:
+	case n.merged == nil, n.inner == nil && write.compare(n.merged) == 0:
 		// Most objects are written only once, so the first write is kept as text.
 		n.merged = write
 		n.position = position
@@ -126,10 +126,8 @@ func parse(text string) jsonv.Value {
 	return v
 }
 
-// accepts reports whether a write can change n: no later write has erased it, and it does not repeat the last write.
-func (n *node) accepts(write *stamp) bool {
-	return write.after(n.replaced) && write.compare(n.merged) != 0
-}
+// accepts reports whether a write can change n, because no later write has erased it.
+func (n *node) accepts(write *stamp) bool { return !n.replaced.after(write) }
 
 // replace records the write of something other than an object, and reports whether that is now the node's value.
 // If a later write has made the node an object, normalize drops the inner keys that this write erases. Dropping them
@@ -150,7 +148,7 @@ func (m *metadata) mergeObject(n *node, write *stamp, position int, object jsonv
 		n.inner = new(branch)
 		m.setText(n, "")
 	}
-	if write.after(n.merged) {
+	if !n.merged.after(write) {
 		n.merged = write
 		n.position = position
 	}

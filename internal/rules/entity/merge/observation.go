@@ -148,8 +148,9 @@ func (o *Observation) columns(r *row.Observation) columns {
 			{&o.promptName, r.PromptName, label},
 			{&o.promptID, r.PromptID, label},
 		},
-		numbers:  []*number{&o.startTime, &o.endTime, &o.completionStartTime, &o.promptVersion},
-		metadata: r.Metadata,
+		numbers:   []*number{&o.startTime, &o.endTime, &o.completionStartTime, &o.promptVersion},
+		immutable: []editable{&o.environment, &o.traceID, &o.startTime},
+		metadata:  r.Metadata,
 	}
 }
 

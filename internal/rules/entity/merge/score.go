@@ -106,8 +106,9 @@ func (s *Score) columns(r *row.Score) columns {
 			{&s.queueID, r.QueueID, label},
 			{&s.executionTraceID, r.ExecutionTraceID, label},
 		},
-		numbers:  []*number{&s.timestamp, &s.value},
-		metadata: r.Metadata,
+		numbers:   []*number{&s.timestamp, &s.value},
+		immutable: []editable{&s.environment, &s.traceID, &s.timestamp},
+		metadata:  r.Metadata,
 	}
 }
 

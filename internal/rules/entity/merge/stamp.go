@@ -4,6 +4,9 @@
 // stamp, which gives its position in one total order, and every column is held in a cell with the stamp of the event
 // that set it. A cell that another program has edited also remembers when, and takes no event that arrived before.
 //
+// An event that comes again writes its own cells again. That mends a state whose values were restored from a row of
+// another version than its summary.
+//
 // Trace, Observation and Score have the same methods, and their zero values are empty. They copy what they keep, so
 // they hold on to no payload, summary or row. None is safe for concurrent use, not even to read.
 package merge
@@ -73,13 +76,16 @@ func (s *stamp) compare(other *stamp) int {
 
 func (s *stamp) after(other *stamp) bool { return s.compare(other) > 0 }
 
-// precedes reports whether s comes before the earliest write so far, which is nil if there has been none.
-func (s *stamp) precedes(first *stamp) bool { return first == nil || first.after(s) }
+// isEarliest reports whether s comes no later than the earliest write so far, which is nil if there has been none.
+func (s *stamp) isEarliest(first *stamp) bool { return first == nil || !s.after(first) }
+
+// isBase reports whether s is the stamp of a value that was taken from a row, and not from an event.
+func (s *stamp) isBase() bool { return s != nil && s.Time == baseTime }
 
 // overwrite returns the stamp that the event s leaves in a cell whose stamp is last. It returns nil if the cell keeps
 // its value, because a later event has set it or a person has edited it.
 func (s *stamp) overwrite(last *stamp) *stamp {
-	if !s.after(last) {
+	if last.after(s) {
 		return nil
 	}
 	return s.unlessEdited(last)

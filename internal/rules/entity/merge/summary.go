@@ -30,7 +30,9 @@ type columns struct {
 	numbers []*number
 	// internalNumbers are the cells that no column shows. A summary lists them after the others.
 	internalNumbers []*number
-	metadata        row.Map[string]
+	// immutable names again those of the texts and numbers that keep the first event's value.
+	immutable []editable
+	metadata  row.Map[string]
 }
 
 type textColumn struct {

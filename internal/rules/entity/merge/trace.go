@@ -86,6 +86,7 @@ func (t *Trace) columns(r *row.Trace) columns {
 		},
 		numbers:         []*number{&t.timestamp, &t.public.number},
 		internalNumbers: []*number{&t.public.firstArrival[0], &t.public.firstArrival[1], &t.tags.editedAt},
+		immutable:       []editable{&t.environment, &t.timestamp},
 		metadata:        r.Metadata,
 	}
 }
