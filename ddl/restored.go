@@ -27,8 +27,13 @@ type tableID struct {
 	ID   string `col:"id"`
 }
 
-type named struct {
-	Name string `col:"name"`
+// part is an active part of a table, and not a patch.
+type part struct {
+	Partition  string `col:"partition_id"`
+	FirstBlock int64  `col:"min_block_number"`
+	LastBlock  int64  `col:"max_block_number"`
+	// HasNumbers says that the part stores the block number of each row.
+	HasNumbers uint8 `col:"has_numbers"`
 }
 
 // repairRestored makes deletes work again in the tables that have been restored from a backup since it last ran. That
@@ -84,15 +89,14 @@ func repair(ctx context.Context, c *clickhouse.Client, table string, log *slog.L
 	if err := keepBlockNumbers(ctx, c, table, 0); err != nil {
 		return err
 	}
-	if err := dropBlockNumbers(ctx, c, table, log); err != nil {
+	if err := rewritePartitions(ctx, c, table, log); err != nil {
 		return err
 	}
 	if err := keepBlockNumbers(ctx, c, table, 1); err != nil {
 		return err
 	}
 	// A backup has no patches. The rewrite has dropped the rows that they had deleted, but for the tombstones.
-	return c.Exec(ctx, "DELETE FROM "+table+
-		" WHERE is_deleted = 1 SETTINGS lightweight_delete_mode = 'lightweight_update_force'")
+	return c.DeleteByPatch(ctx, table, "is_deleted = 1")
 }
 
 // reopen has a table go on from the highest number in the names of its parts.
@@ -113,19 +117,47 @@ func keepBlockNumbers(ctx context.Context, c *clickhouse.Client, table string, k
 		table, c.OnCluster(), keep))
 }
 
-// dropBlockNumbers rewrites each partition in which a part still stores block numbers.
-func dropBlockNumbers(ctx context.Context, c *clickhouse.Client, table string, log *slog.Logger) error {
+func listParts(ctx context.Context, c *clickhouse.Client, table string) ([]part, error) {
+	return clickhouse.Select[part](ctx, c, `
+		SELECT partition_id, min_block_number, max_block_number, max(column = '_block_number') AS has_numbers
+		FROM system.parts_columns
+		WHERE database = currentDatabase() AND table = `+clickhouse.Quote(table)+`
+			AND active AND NOT startsWith(partition_id, 'patch-')
+		GROUP BY partition_id, min_block_number, max_block_number ORDER BY partition_id DESC`)
+}
+
+// unrepaired returns the partitions in which a part stores block numbers, or the restored parts are not yet merged into
+// one. Parts that have been inserted since do not count, so the repair ends although ingestion goes on.
+func unrepaired(restored, current []part) (partitions []string) {
+	lastRestored := map[string]int64{}
+	for _, p := range restored {
+		lastRestored[p.Partition] = max(lastRestored[p.Partition], p.LastBlock)
+	}
+	restoredParts := map[string]int{}
+	for _, p := range current {
+		if last, wasRestored := lastRestored[p.Partition]; wasRestored && p.FirstBlock <= last {
+			restoredParts[p.Partition]++
+		}
+		if p.HasNumbers != 0 || restoredParts[p.Partition] > 1 {
+			partitions = append(partitions, p.Partition)
+		}
+	}
+	return slices.Compact(partitions)
+}
+
+// rewritePartitions merges the parts of each partition. That drops their block numbers, and the superseded rows.
+func rewritePartitions(ctx context.Context, c *clickhouse.Client, table string, log *slog.Logger) error {
+	restored, err := listParts(ctx, c, table)
+	if err != nil {
+		return err
+	}
 	for {
-		partitions, err := clickhouse.Select[named](ctx, c, `
-			SELECT DISTINCT partition_id AS name FROM (
-				SELECT partition_id FROM system.parts_columns
-				WHERE database = currentDatabase() AND table = `+clickhouse.Quote(table)+`
-					AND active AND column = '_block_number' AND NOT startsWith(partition_id, 'patch-'))
-			ORDER BY name DESC`)
+		current, err := listParts(ctx, c, table)
+		partitions := unrepaired(restored, current)
 		if err != nil || len(partitions) == 0 {
 			return err
 		}
-		next := partitions[0].Name
+		next := partitions[0]
 		log.Info("rewriting a restored partition", "table", table, "partition", next, "left", len(partitions))
 		err = c.Exec(ctx, "OPTIMIZE TABLE "+table+" PARTITION ID "+clickhouse.Quote(next)+
 			" FINAL SETTINGS optimize_throw_if_noop = 1")

@@ -53,8 +53,13 @@ func TestDeletesWorkAgainInARestoredDatabase(t *testing.T) {
 	exec(insertSpan, "a", 2, 0)
 	exec(insertSpan, "b", 2, 1)
 	exec("DELETE FROM events_full WHERE span_id = 'b' OR (span_id = 'a' AND event_ts = '2030-01-01')" + byPatch)
+	// In another month, no part has been merged.
+	for day := range 2 {
+		exec(strings.Replace(insertSpan, "'2030-01-01'", "'2030-02-01'", 1), "z", 1+day, 0)
+	}
+	exec("DELETE FROM events_full WHERE span_id = 'z' AND event_ts = '2030-01-01'" + byPatch)
 	const spans = "SELECT arrayStringConcat(arraySort(groupArray(span_id))) FROM events_full"
-	want(spans, "acdefg")
+	want(spans, "acdefgz")
 
 	for _, statement := range []string{
 		"BACKUP DATABASE %s TO File('nightly')", "DROP DATABASE %s SYNC", "RESTORE DATABASE %s FROM File('nightly')",
@@ -64,10 +69,10 @@ func TestDeletesWorkAgainInARestoredDatabase(t *testing.T) {
 	// An earlier repair was interrupted.
 	exec("ALTER TABLE events_core MODIFY SETTING enable_block_number_column = 0")
 	repair()
-	want(spans, "acdefg")
+	want(spans, "acdefgz")
 	want("SELECT countIf(_block_number > toUInt64(splitByChar('_', _part)[3])) FROM events_full", "0")
 	exec("DELETE FROM events_full WHERE span_id = 'c'" + byPatch)
-	want(spans, "adefg")
+	want(spans, "adefgz")
 	exec("DELETE FROM scores WHERE id = 'a'")
 	want("SELECT arrayStringConcat(arraySort(groupArray(id))) FROM scores", "bcdefg")
 	if log := repair(); log != "" {

@@ -175,16 +175,10 @@ func (s clickHouseStore) DeleteRows(ctx context.Context, table string, rows []Ph
 		packed = binary.LittleEndian.AppendUint64(packed, stored.Block<<32+stored.Offset)
 	}
 	list := func(set map[string]bool) string { return strings.Join(slices.Sorted(maps.Keys(set)), ",") }
-	// This delete mode writes a small patch. The default would rewrite a column of every part that it touches.
-	statement := `
-		DELETE FROM ` + table + `
-		WHERE project_id IN (` + list(projects) + `)
-			AND start_time BETWEEN ` + clickhouse.Time(rows[0].StartTime) + `
-				AND ` + clickhouse.Time(rows[len(rows)-1].StartTime) + `
-			AND toStartOfMinute(start_time) IN (` + list(minutes) + `)
-			AND bitShiftLeft(toUInt128(bitShiftLeft(_block_number, 32) + _block_offset), 64) + ` + keyHash + `
-				IN reinterpret(base64Decode('` + base64.StdEncoding.EncodeToString(packed) + `'), 'Array(UInt128)')
-		SETTINGS lightweight_delete_mode = 'lightweight_update_force'`
-	// The delete may run on another replica than the listing did, and must find the same rows there.
-	return s.db.Current(ctx, []string{table}, func(q clickhouse.Querier) error { return q.Exec(ctx, statement) })
+	return s.db.DeleteByPatch(ctx, table, `project_id IN (`+list(projects)+`)
+			AND start_time BETWEEN `+clickhouse.Time(rows[0].StartTime)+`
+				AND `+clickhouse.Time(rows[len(rows)-1].StartTime)+`
+			AND toStartOfMinute(start_time) IN (`+list(minutes)+`)
+			AND bitShiftLeft(toUInt128(bitShiftLeft(_block_number, 32) + _block_offset), 64) + `+keyHash+`
+				IN reinterpret(base64Decode('`+base64.StdEncoding.EncodeToString(packed)+`'), 'Array(UInt128)')`)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
-// This file reads only those columns of system.mutations and system.parts that Langfuse's documented grants include.
+// This file reads only those columns of system.parts that Langfuse's documented grants include.
 
 const (
 	// maxPendingMutations is how many unfinished mutations a table may have before a delete adds no more.
@@ -25,26 +25,23 @@ const (
 var errMutationsPending = errors.New("ClickHouse has not finished its earlier mutations")
 
 func (c clickHouse) deleteWhere(ctx context.Context, t table, condition string) error {
-	run := func(settings string) error {
-		return c.db.Current(ctx, []string{t.name}, func(q clickhouse.Querier) error {
-			return q.Exec(ctx, "DELETE FROM "+t.name+" WHERE "+condition+settings)
-		})
-	}
 	if t.patched {
-		err := run(" SETTINGS lightweight_delete_mode = 'lightweight_update_force'")
+		err := c.db.DeleteByPatch(ctx, t.name, condition)
 		// A patch is a new part, which a table with too many parts refuses. A mutation adds no part.
 		if clickhouse.Code(err) != codeTooManyParts {
 			return err
 		}
 	}
-	pending, err := c.pendingMutations(ctx, t.name)
+	mutations, err := clickhouse.CountMutations(ctx, c.db, t.name)
 	if err != nil {
 		return err
 	}
-	if pending >= maxPendingMutations {
-		return fmt.Errorf("%w: %s has %d", errMutationsPending, t.name, pending)
+	if mutations.Pending >= maxPendingMutations {
+		return fmt.Errorf("%w: %s has %d", errMutationsPending, t.name, mutations.Pending)
 	}
-	return run("")
+	return c.db.Current(ctx, []string{t.name}, func(q clickhouse.Querier) error {
+		return q.Exec(ctx, "DELETE FROM "+t.name+" WHERE "+condition)
+	})
 }
 
 func (c clickHouse) Rewrite(ctx context.Context, name string, partitions []string) error {
@@ -78,8 +75,8 @@ func (c clickHouse) awaitMutations(ctx context.Context, table string) error {
 	began := time.Now()
 	pause := 20 * time.Millisecond
 	for time.Since(began) < mutationTimeout {
-		pending, err := c.pendingMutations(ctx, table)
-		if err != nil || pending == 0 {
+		mutations, err := clickhouse.CountMutations(ctx, c.db, table)
+		if err != nil || mutations.Pending == 0 {
 			return err
 		}
 		if !pace.Sleep(ctx, pause) {
@@ -88,19 +85,6 @@ func (c clickHouse) awaitMutations(ctx context.Context, table string) error {
 		pause = min(2*pause, serverInterval)
 	}
 	return errMutationsPending
-}
-
-func (c clickHouse) pendingMutations(ctx context.Context, table string) (uint64, error) {
-	type count struct {
-		Pending uint64 `col:"pending"`
-	}
-	counts, err := clickhouse.Select[count](ctx, c.db, `
-		SELECT countIf(NOT is_done) AS pending FROM system.mutations
-		WHERE database = currentDatabase() AND table = `+clickhouse.Quote(table))
-	if err != nil || len(counts) == 0 {
-		return 0, err
-	}
-	return counts[0].Pending, nil
 }
 
 func (c clickHouse) OldParts(ctx context.Context) ([]string, error) {

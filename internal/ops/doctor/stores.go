@@ -55,7 +55,7 @@ func mayRead(ctx context.Context, db *clickhouse.Client, columns, table string) 
 	return db.Exec(ctx, "SELECT "+columns+" FROM "+table+" WHERE database = currentDatabase() LIMIT 0")
 }
 
-// systemTables checks what erasure reads to tell when ClickHouse has finished.
+// systemTables checks what deletes and erasure read to follow ClickHouse's mutations.
 func systemTables(ctx context.Context, db *clickhouse.Client) Finding {
 	const mutations, parts = "database, table, is_done", "database, table, name, active"
 	err := errors.Join(mayRead(ctx, db, mutations, "system.mutations"), mayRead(ctx, db, parts, "system.parts"))
