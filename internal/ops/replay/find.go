@@ -19,6 +19,7 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
 
 // readAtOnce bounds the ranges that are in memory. Each may hold a whole trace, of which one span is wanted.
@@ -172,9 +173,13 @@ func eventsIn(p *avro.Pointer, frame raw.Frame, spanID string) (events []Event, 
 		return nil, err
 	}
 	if p.Kind == avro.KindSpans || p.HasLogs() {
-		exports, err := exportsAsJSON(payload, spanID, p.HasLogs())
+		signal := otlp.Traces
+		if p.HasLogs() {
+			signal = otlp.Logs
+		}
+		exports, err := otlp.ExportsAsJSON(payload, signal, spanID)
 		for _, export := range exports {
-			events = append(events, Event{Arrival: p.Arrival.Std(), Object: p.Object, JSON: export.AppendJSON(nil)})
+			events = append(events, Event{Arrival: p.Arrival.Std(), Object: p.Object, JSON: export})
 		}
 		return events, err
 	}

@@ -1,12 +1,10 @@
 package replay
 
 import (
-	"encoding/json"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/rules/otlp"
 	"github.com/tracefold/tracefold/internal/rules/pricing"
 )
 
@@ -43,27 +41,4 @@ func TestAModelStandsForTheCallsThatItPricedOrWouldPrice(t *testing.T) {
 			t.Errorf("%q chooses %+v, want %v", wanted, got, want)
 		}
 	}
-}
-
-func FuzzSpansAsJSON(f *testing.F) {
-	export, err := otlp.SplitJSON([]byte(`{"resourceSpans": [{"scopeSpans": [{"spans": [
-		{"traceId": "0a", "spanId": "x", "status": {"code": 2},
-		"attributes": [{"key": "d", "value": {"doubleValue": "NaN"}}]},
-		{"traceId": "0a", "spanId": "0b"}]}]}]}`), 1<<20)
-	if err != nil {
-		f.Fatal(err)
-	}
-	f.Add(export.Traces[0].Payload)
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		spans, _ := otlp.Decode(payload)
-		exports, _ := exportsAsJSON(payload, "", false)
-		if len(exports) != len(spans) {
-			t.Fatalf("%d exports for %d spans", len(exports), len(spans))
-		}
-		for _, e := range exports {
-			if !json.Valid(e.AppendJSON(nil)) {
-				t.Errorf("not JSON: %s", e.JSON())
-			}
-		}
-	})
 }

@@ -3,14 +3,15 @@ package otlp
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"iter"
 	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tracefold/tracefold/internal/base/nocopy"
-
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 
 	"github.com/tracefold/tracefold/internal/base/isotime"
 	"github.com/tracefold/tracefold/internal/base/jsonv"
@@ -60,6 +61,30 @@ func (d *decoder) each(b []byte, f tag) func(yield func([]byte) bool) {
 		}
 		d.end(&r)
 	}
+}
+
+// items yields the spans or log records of an export, up to a field that cannot be read.
+func items(export []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		var d decoder
+		for group := range d.each(export, exportResourceSpans) {
+			for scoped := range d.each(group, groupItem) {
+				for item := range d.each(scoped, groupItem) {
+					if !yield(item) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// idsOf reads only the ids of a span.
+func idsOf(span []byte) (ids spanIDs) {
+	for r := (reader{rest: span}); r.next(); {
+		ids.read(&r)
+	}
+	return ids
 }
 
 func count(b []byte, f tag) (n int) {

@@ -83,18 +83,9 @@ func (t Trace) Nests(depth int) bool {
 
 // HasRoot reports whether one of the trace's spans has no parent.
 func (t Trace) HasRoot() bool {
-	var d decoder
-	for group := range d.each(t.Payload, exportResourceSpans) {
-		for scoped := range d.each(group, groupItem) {
-			for span := range d.each(scoped, groupItem) {
-				var ids spanIDs
-				for r := (reader{rest: span}); r.next(); {
-					ids.read(&r)
-				}
-				if ids.parent.size() == 0 {
-					return true
-				}
-			}
+	for span := range items(t.Payload) {
+		if idsOf(span).parent.size() == 0 {
+			return true
 		}
 	}
 	return false

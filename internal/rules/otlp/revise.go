@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/base/nocopy"
-
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 )
 
 // Revise returns the export as it is in edited, which is what JSON printed after someone has changed it.

@@ -21,6 +21,10 @@ const (
 	valueMessage
 	arrayMessage
 	pairsMessage
+	// logAsSpanMessage is the span that stands for a log record, under the record's names and without its attributes.
+	// logContentMessage is the rest of a LogRecord. Both are only printed.
+	logAsSpanMessage
+	logContentMessage
 	messageTypes
 )
 
@@ -110,6 +114,17 @@ var schemas = [messageTypes][]schemaField{
 	},
 	arrayMessage: {{listItem, "values", listField, valueMessage}},
 	pairsMessage: {{listItem, "values", listField, pairMessage}},
+	logAsSpanMessage: {
+		{spanTraceID, "traceId", idField, opaque},
+		{spanID, "spanId", idField, opaque},
+		{spanStart, "timeUnixNano", timeField, opaque},
+		{spanEnd, "observedTimeUnixNano", timeField, opaque},
+		{spanName, "eventName", textField, opaque},
+	},
+	logContentMessage: {
+		{logAttribute, "attributes", listField, pairMessage},
+		{logBody, "body", messageField, valueMessage},
+	},
 }
 
 // matches reports whether t is the field's tag, or that of the private field that stands in for it.

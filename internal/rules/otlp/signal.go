@@ -72,17 +72,11 @@ func checkJSONSignal(request jsonv.Value, expected Signal) error {
 
 // checkProtoSignal looks at the first item, because the messages around the items are alike in all signals.
 func checkProtoSignal(body []byte, expected Signal) error {
-	var d decoder
-	for group := range d.each(body, exportResourceSpans) {
-		for scoped := range d.each(group, groupItem) {
-			for item := range d.each(scoped, groupItem) {
-				sent := signalOf(item)
-				if sent == "" || sent == expected {
-					return nil
-				}
-				return &WrongSignalError{sent}
-			}
+	for item := range items(body) {
+		if sent := signalOf(item); sent != "" && sent != expected {
+			return &WrongSignalError{sent}
 		}
+		break
 	}
 	return nil
 }
