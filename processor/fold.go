@@ -115,13 +115,15 @@ func (h *handler) fold(ctx context.Context, wave []*job) error {
 }
 
 func (h *handler) readBack(ctx context.Context, needs *entity.Needs) (stored *entity.Stored, err error) {
-	err = h.Monitor.Retry(ctx, "read rows back", func() (err error) {
+	err = h.Monitor.Retry(ctx, "read rows back", func() error {
 		var rows entity.Rows
-		rows.Traces = readUnlessFailed(ctx, h.Tables.Traces, needs.Traces, &err)
-		rows.Observations = readUnlessFailed(ctx, h.Tables.Observations, needs.Observations, &err)
-		rows.Scores = readUnlessFailed(ctx, h.Tables.Scores, needs.Scores, &err)
-		rows.Spans = readUnlessFailed(ctx, h.Tables.Spans, needs.Spans, &err)
-		rows.LogRecords = readUnlessFailed(ctx, h.Tables.SummariesAt, needs.LogRecords, &err)
+		err := errors.Join(
+			readInto(ctx, &rows.Traces, h.Tables.Traces, needs.Traces),
+			readInto(ctx, &rows.Observations, h.Tables.Observations, needs.Observations),
+			readInto(ctx, &rows.Scores, h.Tables.Scores, needs.Scores),
+			readInto(ctx, &rows.Spans, h.Tables.Spans, needs.Spans),
+			readInto(ctx, &rows.LogRecords, h.Tables.SummariesAt, needs.LogRecords),
+		)
 		if err != nil {
 			return err
 		}
@@ -134,14 +136,14 @@ func (h *handler) readBack(ctx context.Context, needs *entity.Needs) (stored *en
 	return stored, err
 }
 
-// readUnlessFailed reads the rows at some keys, unless there are no keys or an earlier read has left an error.
-func readUnlessFailed[K, R any](
-	ctx context.Context, read func(context.Context, []K) ([]R, error), keys []K, err *error,
-) (rows []R) {
-	if len(keys) > 0 && *err == nil {
-		rows, *err = read(ctx, keys)
+// readInto reads the rows at the keys, if there are any keys.
+func readInto[K, R any](
+	ctx context.Context, rows *[]R, read func(context.Context, []K) ([]R, error), keys []K,
+) (err error) {
+	if len(keys) > 0 {
+		*rows, err = read(ctx, keys)
 	}
-	return rows
+	return err
 }
 
 // inflateRows puts back the fields that have overflowed into media, because a merge goes on from what its events said.

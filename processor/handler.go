@@ -93,20 +93,21 @@ type delivery struct {
 	failure   error
 }
 
-// output is what a batch has sent and does not know to be durable yet. Each function waits for some of it.
-type output []func(context.Context) error
+// pendingWrites are what a batch has sent and does not know to be durable yet. Each function waits for some of them.
+type pendingWrites []func(context.Context) error
 
-func (o *output) await(ctx context.Context) error {
-	for _, wait := range *o {
+func (p *pendingWrites) await(ctx context.Context) error {
+	for _, wait := range *p {
 		if err := wait(ctx); err != nil {
 			return err
 		}
 	}
-	*o = nil
+	*p = nil
 	return nil
 }
 
-// handle takes a batch from pointers to rows that are on their way: fence, group, read, wait, load, fold, finish, send.
+// handle takes a batch from pointers to rows that are on their way. It fences the partitions, groups the pointers by
+// entity, reads their events, and lets some spans wait for their root. The rest go through process.
 func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
 	// Prices, settings and deletions that came before an event was sent must apply to it.
 	err := h.Monitor.Retry(ctx, "read the catalog", func() error {
@@ -122,31 +123,32 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 	if err != nil {
 		return stage.Pending{}, err
 	}
-	sent := output{kafka.Send(h.producer, grouped.forwards...)}
+	pending := pendingWrites{kafka.Send(h.producer, grouped.forwards...)}
 	if err := h.read(ctx, grouped.jobs); err != nil {
 		return stage.Pending{}, err
 	}
-	for jobs := range chunk.ByWeight(h.wait(grouped.jobs), decodeBytes, (*job).weight) {
-		if err := h.process(ctx, jobs, &sent); err != nil {
+	for jobs := range chunk.ByWeight(h.waitForRoots(grouped.jobs), decodeBytes, (*job).weight) {
+		if err := h.process(ctx, jobs, &pending); err != nil {
 			return stage.Pending{}, err
 		}
 	}
 
 	released := grouped.released
 	prepareCommit := h.commitOf(batch)
-	wait := func(ctx context.Context) error {
-		if err := sent.await(ctx); err != nil {
+	awaitStored := func(ctx context.Context) error {
+		if err := pending.await(ctx); err != nil {
 			return err
 		}
 		h.waiting.finish(released)
 		prepareCommit()
 		return nil
 	}
-	return stage.Pending{Wait: wait}, nil
+	return stage.Pending{Wait: awaitStored}, nil
 }
 
-// process loads, folds, finishes and sends some of a batch's jobs.
-func (h *handler) process(ctx context.Context, jobs []*job, sent *output) error {
+// process takes some of a batch's jobs. It loads their state, applies their events, and folds the state into drafts.
+// It then finishes the drafts as rows, and sends those.
+func (h *handler) process(ctx context.Context, jobs []*job, pending *pendingWrites) error {
 	if err := h.load(ctx, jobs); err != nil {
 		return err
 	}
@@ -167,7 +169,7 @@ func (h *handler) process(ctx context.Context, jobs []*job, sent *output) error 
 		if err != nil {
 			return err
 		}
-		*sent = append(*sent, func(ctx context.Context) error {
+		*pending = append(*pending, func(ctx context.Context) error {
 			if err := h.awaitStored(ctx, shipped); err != nil {
 				return err
 			}
@@ -175,7 +177,7 @@ func (h *handler) process(ctx context.Context, jobs []*job, sent *output) error 
 			return nil
 		})
 		if len(jobs) > 0 || cacheBytes > h.CacheBytes+maxPinnedBytes {
-			if err := sent.await(ctx); err != nil {
+			if err := pending.await(ctx); err != nil {
 				return err
 			}
 		}

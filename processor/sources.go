@@ -10,17 +10,17 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
-// A wait pays if the root comes in time and brings fields. The processor counts the pointers for which a wait has paid,
-// or would have, and lets the counts fade.
+// A wait helps if the root comes in time and brings fields. The processor counts the pointers for which a wait has
+// helped, or would have, and lets the counts fade.
 const (
-	// A source is judged by its last sourceMemory or so. Its spans wait if at least minPaid waits have paid, and at
+	// A source is judged by its last sourceMemory or so. Its spans wait if at least minHelped waits have helped, and at
 	// least one in four.
 	sourceMemory = 10 * time.Minute
-	minPaid      = 2
-	// No span waits unless minPaidInAll waits have paid within totalMemory or so, among all sources. Below that, it
+	minHelped    = 2
+	// No span waits unless minHelpedInAll waits have helped within totalMemory or so, among all sources. Below that, it
 	// costs next to nothing to write rows twice, and a developer sees each span as it ends.
-	totalMemory  = time.Minute
-	minPaidInAll = 100
+	totalMemory    = time.Minute
+	minHelpedInAll = 100
 	// maxSources bounds the sources that are remembered. A client can make up any number.
 	maxSources = 50_000
 )
@@ -44,41 +44,41 @@ func sourceOf(pointer *avro.Pointer) Source {
 // One goroutine uses it at a time.
 type Sources interface {
 	ShouldWait(from Source, now time.Time) bool
-	// Learn takes note of whether the wait of one pointer has paid, or would have.
-	Learn(from Source, paid bool, now time.Time)
+	// Learn takes note of whether the wait of one pointer has helped, or would have.
+	Learn(from Source, helped bool, now time.Time)
 }
 
-// sources lets the spans of a source wait if that has lately paid.
+// sources lets the spans of a source wait if that has lately helped.
 type sources struct {
-	records   map[Source]*sourceRecord
-	paidInAll fadingCount
+	records     map[Source]*sourceRecord
+	helpedInAll fadingCount
 	// prunedAt is when the sources that have stopped sending were last forgotten.
 	prunedAt time.Time
 }
 
-type sourceRecord struct{ paid, wasted fadingCount }
+type sourceRecord struct{ helped, wasted fadingCount }
 
 // NewSources returns the Sources that goes by experience, and has none yet.
 func NewSources() Sources { return &sources{records: map[Source]*sourceRecord{}} }
 
 func (s *sources) ShouldWait(from Source, now time.Time) bool {
 	record := s.records[from]
-	if record == nil || s.paidInAll.at(now, totalMemory) < minPaidInAll {
+	if record == nil || s.helpedInAll.at(now, totalMemory) < minHelpedInAll {
 		return false
 	}
-	paid := record.paid.at(now, sourceMemory)
-	return paid >= minPaid && 3*paid >= record.wasted.at(now, sourceMemory)
+	helped := record.helped.at(now, sourceMemory)
+	return helped >= minHelped && 3*helped >= record.wasted.at(now, sourceMemory)
 }
 
-func (s *sources) Learn(from Source, paid bool, now time.Time) {
+func (s *sources) Learn(from Source, helped bool, now time.Time) {
 	record := s.records[from]
-	if !paid {
+	if !helped {
 		if record != nil {
 			record.wasted.increase(now, sourceMemory)
 		}
 		return
 	}
-	s.paidInAll.increase(now, totalMemory)
+	s.helpedInAll.increase(now, totalMemory)
 	if record == nil {
 		s.prune(now)
 		if len(s.records) >= maxSources {
@@ -87,7 +87,7 @@ func (s *sources) Learn(from Source, paid bool, now time.Time) {
 		record = new(sourceRecord)
 		s.records[from] = record
 	}
-	record.paid.increase(now, sourceMemory)
+	record.helped.increase(now, sourceMemory)
 }
 
 func (s *sources) prune(now time.Time) {
@@ -96,7 +96,7 @@ func (s *sources) prune(now time.Time) {
 	}
 	s.prunedAt = now
 	maps.DeleteFunc(s.records, func(_ Source, record *sourceRecord) bool {
-		return record.paid.at(now, sourceMemory) < 0.5
+		return record.helped.at(now, sourceMemory) < 0.5
 	})
 }
 

@@ -26,7 +26,7 @@ const (
 	maxEarlyPointers = 16
 )
 
-// earlyPointer is a pointer that came before its trace's root. The root shows whether a wait pays for its source.
+// earlyPointer is a pointer that came before its trace's root. The root shows whether a wait helps its source.
 type earlyPointer struct {
 	source Source
 	// deadline is when its wait ends, or would have.
@@ -38,8 +38,8 @@ func endsWaits(pointer *avro.Pointer) bool {
 	return pointer.Kind == avro.KindSpans && (!pointer.Rootless || pointer.Force)
 }
 
-// wait takes the deliveries that are to wait for their root out of the jobs, and returns the jobs that have others.
-func (h *handler) wait(jobs []*job) (remaining []*job) {
+// waitForRoots moves the deliveries that are to wait into the waiting room, and returns the jobs that have others.
+func (h *handler) waitForRoots(jobs []*job) (remaining []*job) {
 	now := time.Now()
 	var idle []*entry
 	for _, j := range jobs {
@@ -125,7 +125,7 @@ func (h *handler) endWaitsOf(j *job) []*waiter {
 	return released
 }
 
-// learnFromRoot finds out, once a trace has its root, whether waiting pays for the pointers that came before.
+// learnFromRoot finds out, once a trace has its root, whether waiting helps the pointers that came before.
 func (h *handler) learnFromRoot(j *job) {
 	if len(j.early) == 0 {
 		return

@@ -81,7 +81,7 @@ func (w *world) expectRows(traceID, want string) {
 func inBusyWorld(t *testing.T, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
-		w.sendRuns(userOnRoot, 2*minPaidInAll)
+		w.sendRuns(userOnRoot, 2*minHelpedInAll)
 		w.sendRuns(userOnAllSpans, 10)
 		test(t, w)
 	})
@@ -130,7 +130,7 @@ func TestWhichSpansDoNotWait(t *testing.T) {
 				}
 				w.process(lost...)
 				time.Sleep(DefaultRootWait)
-				w.sendRuns(unknownService, minPaidInAll)
+				w.sendRuns(unknownService, minHelpedInAll)
 			}
 		}},
 	}

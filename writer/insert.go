@@ -34,8 +34,8 @@ func (h *handler[R]) store(ctx context.Context, items []*item[R]) error {
 	if err := h.insertOrSetAside(ctx, h.insertStaged, items); err != nil {
 		return err
 	}
-	// A trace's deletion that has begun meanwhile may remove such a row without noting its id, and would then never
-	// find the summary.
+	// A trace's deletion that has begun meanwhile may remove an observation's or a score's row without noting its id,
+	// and would then never find the summary.
 	if h.table.isMember {
 		if err := lookUpDeletions(); err != nil {
 			return err

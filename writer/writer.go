@@ -89,14 +89,14 @@ func (w *Writer) Run(ctx context.Context) {
 // not hold up a processor that waits for our commits.
 func batching(flush stage.Tuning) stage.Batching {
 	return stage.Batching{
-		Full:         flush.Full(),
-		MinLinger:    min(10*time.Millisecond, flush.Interval),
-		LingerPerMiB: 40 * time.Millisecond,
-		MaxLinger:    3 * flush.Interval,
-		Pause:        flush.Interval / 2,
-		Pace:         flush.Interval,
-		Patient:      true,
-		InFlight:     2 * flush.Bytes,
+		Full:          flush.Full(),
+		MinLinger:     min(10*time.Millisecond, flush.Interval),
+		LingerPerMiB:  40 * time.Millisecond,
+		MaxLinger:     3 * flush.Interval,
+		Pause:         flush.Interval / 2,
+		Pace:          flush.Interval,
+		AwaitsCommits: true,
+		InFlight:      2 * flush.Bytes,
 	}
 }
 

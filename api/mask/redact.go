@@ -8,10 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/base/nocopy"
 	"github.com/tracefold/tracefold/internal/rules/otlp"
-
-	"github.com/tracefold/tracefold/internal/base/jsonv"
 )
 
 const (

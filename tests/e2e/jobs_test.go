@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/tracefold/tracefold/internal/client/objstore"
-
 	"github.com/tracefold/tracefold/testenv"
 )
 

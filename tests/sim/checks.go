@@ -39,7 +39,7 @@ type violation struct {
 }
 
 func (v *violation) String() string {
-	return fmt.Sprintf("it is not so that %s: %s", v.invariant, v.detail)
+	return fmt.Sprintf("broken invariant (%s): %s", v.invariant, v.detail)
 }
 
 // checker is what the checks remember.

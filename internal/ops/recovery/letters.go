@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/client/objstore"
-
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )

@@ -11,11 +11,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
-
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // Service needs the Kafka, catalog and bucket of a replay.

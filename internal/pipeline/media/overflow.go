@@ -8,7 +8,6 @@ import (
 	"fmt"
 
 	"github.com/tracefold/tracefold/internal/base/nocopy"
-
 	"github.com/tracefold/tracefold/internal/client/objstore"
 )
 

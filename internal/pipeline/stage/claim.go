@@ -31,8 +31,8 @@ type Claim struct {
 	revoking bool
 	// next is the offset that follows the records which have been taken.
 	next int64
-	// hasWaited says that the last commit had to stop at a waiting record.
-	hasWaited bool
+	// commitIsHeldBack says that the last commit had to stop at a waiting record.
+	commitIsHeldBack bool
 	// recheckAt is when the claim must be in a batch again for that reason. It is zero while the claim is in one.
 	recheckAt time.Time
 }

@@ -44,8 +44,8 @@ type Batching struct {
 	MinLinger, LingerPerMiB, MaxLinger, Pause time.Duration
 	// Pace is the least time between batches. An idle stage does not wait, and a busy one gets large batches.
 	Pace time.Duration
-	// Patient also makes a batch that is not full wait until the earlier ones are committed.
-	Patient bool
+	// AwaitsCommits also makes a batch that is not full wait until the earlier ones are committed.
+	AwaitsCommits bool
 	// InFlight bounds a lane's bytes that are handed over and not yet committed.
 	InFlight int
 }
@@ -121,8 +121,9 @@ func (l *lane) isFull(batching Batching) bool { return l.queued.reaches(l.limite
 func (l *lane) dueAt(batching Batching) (dueAt time.Time) {
 	if claim := l.oldest(); claim != nil {
 		firstQueuedAt := claim.queue[0].queuedAt
-		earned := min(batching.LingerPerMiB*time.Duration(l.queued.Bytes>>10)>>10, batching.MaxLinger)
-		linger := min(earned, l.lastQueuedAt.Add(batching.Pause).Sub(firstQueuedAt))
+		queuedMiB := float64(l.queued.Bytes) / (1 << 20)
+		lingerForSize := min(time.Duration(queuedMiB*float64(batching.LingerPerMiB)), batching.MaxLinger)
+		linger := min(lingerForSize, l.lastQueuedAt.Add(batching.Pause).Sub(firstQueuedAt))
 		dueAt = later(firstQueuedAt.Add(max(linger, batching.MinLinger)), l.lastTakenAt.Add(batching.Pace))
 	}
 	for _, claim := range l.claims {
@@ -154,7 +155,7 @@ func (l *lane) mayTake(batching Batching) bool {
 	}
 	limited := l.limited(batching)
 	hasRoom := l.inFlight+limited.Full.Bytes <= limited.InFlight
-	return hasRoom && (l.isFull(batching) || !batching.Patient)
+	return hasRoom && (l.isFull(batching) || !batching.AwaitsCommits)
 }
 
 // take moves the oldest queued records into a batch, until that is full. It adds each claim with waiting records.
@@ -215,9 +216,9 @@ func (l *lane) release(batch *Batch) {
 	l.inFlight -= batch.bytes
 	for _, partition := range batch.Partitions {
 		partition.unfinished--
-		partition.hasWaited = partition.Waiting.Records > 0
+		partition.commitIsHeldBack = partition.Waiting.Records > 0
 		// A later batch of the claim will know better.
-		if partition.hasWaited && partition.unfinished == 0 {
+		if partition.commitIsHeldBack && partition.unfinished == 0 {
 			now := time.Now()
 			partition.recheckAt = now.Add(min(partition.Waiting.Until.Sub(now), recheckInterval))
 		}

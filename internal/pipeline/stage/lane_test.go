@@ -70,19 +70,20 @@ func TestWhenAnotherBatchMayBeTaken(t *testing.T) {
 	tests := []struct {
 		name                            string
 		queued, inFlight, overflowLimit int
-		patient, want                   bool
+		awaitsCommits, want             bool
 	}{
 		{name: "there is room for a full one", queued: 1, inFlight: 200, want: true},
 		{name: "there is room only for a small one", queued: 1, inFlight: 201},
-		{name: "a patient lane is not full", queued: 99, inFlight: 1, patient: true},
-		{name: "a patient lane is full", queued: 100, inFlight: 1, patient: true, want: true},
+		{name: "a awaitsCommits lane is not full", queued: 99, inFlight: 1, awaitsCommits: true},
+		{name: "a awaitsCommits lane is full", queued: 100, inFlight: 1, awaitsCommits: true, want: true},
 		{name: "the overflow lane is at its own limit", queued: 100, inFlight: 51, overflowLimit: 100},
 		{name: "the overflow lane takes half its limit", queued: 100, inFlight: 50, overflowLimit: 100, want: true},
 	}
 	for _, test := range tests {
 		l := lane{queued: Weight{Bytes: test.queued}, unfinished: 1, inFlight: test.inFlight}
 		l.overflowLimit = test.overflowLimit
-		if got := l.mayTake(Batching{Full: Weight{100, 100}, InFlight: 300, Patient: test.patient}); got != test.want {
+		batching := Batching{Full: Weight{100, 100}, InFlight: 300, AwaitsCommits: test.awaitsCommits}
+		if got := l.mayTake(batching); got != test.want {
 			t.Errorf("%s: got %v", test.name, got)
 		}
 	}

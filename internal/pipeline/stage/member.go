@@ -239,7 +239,7 @@ func (m *member) endWaits(ctx context.Context) {
 	m.mu.Lock()
 	for _, l := range m.lanes {
 		for partition, claim := range l.claims {
-			if claim.hasWaited {
+			if claim.commitIsHeldBack {
 				waiting[l.Topic] = append(waiting[l.Topic], partition)
 			}
 		}

@@ -7,10 +7,9 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tracefold/tracefold/internal/base/nocopy"
-
 	"github.com/tracefold/tracefold/internal/base/isotime"
 	"github.com/tracefold/tracefold/internal/base/jsonv"
+	"github.com/tracefold/tracefold/internal/base/nocopy"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/environment"
 	"github.com/tracefold/tracefold/internal/rules/scoreconfig"

@@ -50,7 +50,7 @@ func (t *otlpTrace) Fold(stored *Stored) ([]Draft, *Needs) {
 // draft returns the span's write, unless nothing has changed. found is the span's row in ClickHouse, if that has been
 // read and exists. logs is nil unless log records must be put in the row.
 func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (draft Draft, changed bool) {
-	defer s.endBatch()
+	defer func() { s.spanChanges = spanChanges{} }()
 	if t.hasGone(s, found) {
 		s.fresh = nil
 		t.goneRows++
@@ -60,7 +60,7 @@ func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (dr
 	versionToBeat := max(lastVersion, t.restoredAt)
 	repeats := t.calls.Repeats(s.id)
 	next := &spanDraft{
-		fields:           t.sources.fill(s.Own),
+		fields:           t.fieldSources.fill(s.Own),
 		updated:          t.newest.Floor(row.Millisecond),
 		unpriced:         s.Unpriced || repeats.Usage,
 		repeatsToolCalls: repeats.ToolCalls,
@@ -107,12 +107,6 @@ func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (dr
 	s.Repeats = repeats
 	draft.write.Summaries = []row.Summary{t.nextSummary(s)}
 	return draft, true
-}
-
-// endBatch forgets what has happened to the span since its last draft.
-func (s *span) endBatch() {
-	s.fresh = nil
-	s.outranked, s.forced, s.rebuilds, s.setsPublic, s.lacksLogs = false, false, false, false, false
 }
 
 func (t *otlpTrace) sourcesOf(s *span) []*avro.Pointer {

@@ -37,16 +37,16 @@ func (t *otlpTrace) planFold() *Needs {
 
 // markAffectedSpans marks as dirty the spans whose rows depend on another span that has changed.
 func (t *otlpTrace) markAffectedSpans() {
-	if fieldsChanged := t.sources.update(t.spans); fieldsChanged {
+	if fieldsChanged := t.fieldSources.update(t.spans); fieldsChanged {
 		maps.Copy(t.dirty, t.spans)
 	}
 	for _, id := range t.calls.Settle() {
 		t.dirty[id] = t.spans[id]
 	}
-	if !t.sourceForced {
+	if !t.fieldSourceForced {
 		return
 	}
-	t.sourceForced = false
+	t.fieldSourceForced = false
 	for _, s := range t.spans {
 		if inherits := s.InheritedHash != t.inheritedHash(s, s.Own.columns()); inherits {
 			s.InheritedHash = 0
@@ -68,7 +68,7 @@ func (t *otlpTrace) addNeeds(needs *Needs, s *span) {
 
 func (t *otlpTrace) needRow(needs *Needs, s *span) {
 	needs.Spans = append(needs.Spans, t.key.SpanKey(s.id, s.draftedStart))
-	needs.Bytes += rowOverhead + s.Size + fieldBytes(t.sources.fields.columns())
+	needs.Bytes += rowOverhead + s.Size + fieldBytes(t.fieldSources.fields.columns())
 }
 
 // lacksRow reports whether the span's row must be written again, and is not in memory.
@@ -85,7 +85,7 @@ func (t *otlpTrace) isUnchanged(s *span) bool {
 	if !sameCopy || s.forced || s.lacksLogs {
 		return false
 	}
-	sameFields := s.InheritedHash == t.inheritedHash(s, t.sources.fill(s.Own))
+	sameFields := s.InheritedHash == t.inheritedHash(s, t.fieldSources.fill(s.Own))
 	return sameFields && s.Repeats == t.calls.Repeats(s.id)
 }
 

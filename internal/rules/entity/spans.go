@@ -28,9 +28,10 @@ type otlpTrace struct {
 	spans map[string]*span
 	// awaited are the spans that only log records have named so far.
 	awaited map[string]*span
-	sources fieldSources
-	calls   modelcall.Trace
-	hasRoot bool
+	// fieldSources are the spans that give the trace its fields.
+	fieldSources fieldSources
+	calls        modelcall.Trace
+	hasRoot      bool
 	// newest is the last arrival of spans, and newestLogs is the last arrival of log records.
 	newest, newestLogs row.Time
 	// restoredAt is the last RestoredAt of the pointers.
@@ -47,9 +48,9 @@ type otlpTrace struct {
 	runItems []Input
 	// lastPointer is the batch's latest pointer. It stands for the cause of any change of trace fields.
 	lastPointer *avro.Pointer
-	// sourceForced says that a span which gives fields is being replayed. It may have been a dead letter, and so may
-	// the rows that took its fields.
-	sourceForced bool
+	// fieldSourceForced says that a span which gives fields is being replayed. It may have been a dead letter, and so
+	// may the rows that took its fields.
+	fieldSourceForced bool
 
 	// inFlight says that rows are on their way to ClickHouse, so that a row which is not found there has not gone.
 	inFlight bool
@@ -74,8 +75,11 @@ type span struct {
 	// logs is nil unless log records have named the span.
 	logs *spanlogs.Set
 
-	// The rest say what has happened since the last draft.
+	spanChanges
+}
 
+// spanChanges is what has happened to a span since its last draft.
+type spanChanges struct {
 	// fresh is the highest copy that has come. It may be just like the stored one.
 	fresh *spanCopy
 	// outranked says that fresh ranks above the copy that was stored, so that at least the summary has changed.
@@ -107,7 +111,7 @@ func restoreOTLPTrace(key Key, summaries map[Key][]row.Summary) (State, error) {
 		}
 	}
 	t.linked = len(summaries[LinksOf(key)]) > 0
-	t.sources = findFieldSources(t.spans)
+	t.fieldSources = findFieldSources(t.spans)
 	return t, nil
 }
 
@@ -154,12 +158,16 @@ func (t *otlpTrace) newSpan(id string) *span {
 func (t *otlpTrace) Info() Info {
 	// Log records tell deletion only that there is state. They do not say whose the trace is, so their arrival must not
 	// make a span that was sent before them look as if it had been seen.
-	deletion := DeletionInfo{Newest: max(t.newest, min(t.newestLogs, 1))}
+	deletion := DeletionInfo{Newest: t.newest}
+	if t.newest == 0 && t.newestLogs != 0 {
+		const beforeEveryArrival = 1
+		deletion.Newest = beforeEveryArrival
+	}
 	return Info{
 		Bytes:            spanOverhead + t.bytes + t.heldBytes,
 		LastArrival:      max(t.newest, t.newestLogs),
 		HasRoot:          t.hasRoot,
-		RootBringsFields: t.sources.rootBringsFields(),
+		RootBringsFields: t.fieldSources.rootBringsFields(),
 		Deletion:         deletion,
 		GoneRows:         t.goneRows,
 	}
@@ -228,7 +236,9 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 	changed := sent.digest != s.Digest || sent.Row.StartTime != s.StartTime || pointer.Force
 
 	t.notePublic(s, sent.Row.Public, pointer.Arrival)
-	s.Arrival, s.Position, s.Digest = pointer.Arrival, position, sent.digest
+	s.Arrival = pointer.Arrival
+	s.Position = position
+	s.Digest = sent.digest
 	s.Gaps = sent.Gaps
 	s.Countable = !sent.Unpriced && modelcall.Countable(&sent.Row.Usage, sent.Row.Level)
 	s.fresh = sent
@@ -236,8 +246,8 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 	s.forced = s.forced || pointer.Force
 	s.rebuilds = s.rebuilds || pointer.Rebuild
 	t.dirty[s.id] = s
-	if pointer.Force && slices.Contains(t.sources.spans[:], s) {
-		t.sourceForced = true
+	if pointer.Force && slices.Contains(t.fieldSources.spans[:], s) {
+		t.fieldSourceForced = true
 	}
 	if !changed {
 		return
@@ -251,7 +261,7 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 	s.Unpriced = sent.Unpriced
 	t.setCall(s, modelcall.Of(&sent.Row, s.Unpriced))
 	t.hasRoot = t.hasRoot || s.Depth == depthRoot
-	t.sources.consider(s)
+	t.fieldSources.consider(s)
 }
 
 // retireLowerCopy clears the sort key of the lower of two copies that start at different times. That copy may have a
