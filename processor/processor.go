@@ -23,7 +23,7 @@ const (
 	// DefaultCacheBytes is the default bound on the state that is kept between batches.
 	DefaultCacheBytes = 64 << 20
 	// minInFlightBytes is enough for a writer to insert two full blocks while it gathers a third.
-	minInFlightBytes = 144 << 20
+	minInFlightBytes = 192 << 20
 )
 
 // defaultTuning keeps lookups few, because each costs ClickHouse about the same however many keys it has.

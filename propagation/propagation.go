@@ -75,18 +75,38 @@ func New(config Config) *Propagator {
 // Run consumes until ctx ends, then finishes the batch in hand.
 func (p *Propagator) Run(ctx context.Context) {
 	stage.Loop{
-		Cluster: p.Kafka,
-		Stage:   p.Kafka.Stage(kafka.Propagation),
-		Monitor: p.Monitor,
-		Tuning:  stage.Tuning{Bytes: 16 << 20, Items: maxStatementKeys, Interval: p.Interval},
-		Weigh:   func(record *kgo.Record) stage.Weight { return stage.Weight{Bytes: len(record.Value), Items: 1} },
-		Batching: func(tuning stage.Tuning) stage.Batching {
-			return stage.Batching{Full: tuning.Full(), MinLinger: tuning.Interval, InFlight: tuning.Bytes}
-		},
+		Cluster:  p.Kafka,
+		Stage:    p.Kafka.Stage(kafka.Propagation),
+		Monitor:  p.Monitor,
+		Tuning:   stage.Tuning{Bytes: 16 << 20, Items: maxStatementKeys, Interval: p.Interval},
+		Weigh:    weigh,
+		Batching: batching,
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			return p.NewHandler(client), nil
 		},
 	}.Run(ctx)
+}
+
+// batching lets copies wait for the whole interval. Readers see a superseded row until it is deleted, so a batch that
+// only deletes waits just for the other notices of the same insert, and is taken at most twice in an interval.
+func batching(tuning stage.Tuning) stage.Batching {
+	return stage.Batching{
+		Full:         tuning.Full(),
+		MinLinger:    tuning.Interval,
+		UrgentLinger: tuning.Interval / 40,
+		Pace:         tuning.Interval / 2,
+		InFlight:     tuning.Bytes,
+	}
+}
+
+func weigh(record *kgo.Record) stage.Weight {
+	weight := stage.Weight{Bytes: len(record.Value), Items: 1}
+	var notice avro.Notice
+	_ = avro.Notices.Decode(record.Value, &notice) // The handler sets aside a record that cannot be decoded.
+	if notice.Action == avro.ActionPrune {
+		weight.Urgent = 1
+	}
+	return weight
 }
 
 // NewHandler returns the stage's handler. It sends notices and dead letters through producer.

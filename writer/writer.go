@@ -19,7 +19,7 @@ import (
 // DefaultFlush says when a writer inserts: as soon as it holds Bytes or Items rows, and otherwise at most once per
 // Interval. An idle writer inserts at once. Blocks are large, because ClickHouse merges small ones again and
 // again.
-var DefaultFlush = stage.Tuning{Bytes: 48 << 20, Items: 100_000, Interval: 500 * time.Millisecond}
+var DefaultFlush = stage.Tuning{Bytes: 64 << 20, Items: 100_000, Interval: 500 * time.Millisecond}
 
 // Config is what a writer works with.
 type Config struct {

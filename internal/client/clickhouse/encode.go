@@ -72,6 +72,7 @@ func init() {
 	addBasic(int32Scalar)
 	addBasic(int64Scalar)
 	addBasic(float64Scalar)
+	encoders[reflect.TypeFor[string]()] = encoder{stringScalar.sqlType, encodeStrings}
 	addScalar(reflect.TypeFor[row.Time](), timeScalar)
 	addScalar(reflect.TypeFor[row.Money](), moneyScalar)
 }
@@ -112,6 +113,13 @@ func newEncoder[C proto.Column](sqlType string, newColumn func() C, add func(C, 
 		emptyColumns.Put(column)
 	}
 	return encoder{sqlType, encode}
+}
+
+// encodeStrings needs no column, which would copy every input and output once more.
+func encodeStrings(out *proto.Buffer, rows []reflect.Value, fieldIndex []int) {
+	for _, value := range rows {
+		out.PutString(value.FieldByIndex(fieldIndex).String())
+	}
 }
 
 func plain[V any](s scalar[V]) encoder {

@@ -30,6 +30,9 @@ type Batch struct {
 	// bytes is what the batch counts against its lane's limit from takenAt until it is finished.
 	bytes   int
 	takenAt time.Time
+	isFull  bool
+	// inFlightWhenTaken totals the bytes of all lanes' unfinished batches, with this one.
+	inFlightWhenTaken int
 }
 
 // Source is one membership of a stage's group. Different lanes use it concurrently.

@@ -31,7 +31,7 @@ func (t Tuning) withDefaults(defaults Tuning) Tuning {
 }
 
 // Full is the weight at which a batch is handed over at once.
-func (t Tuning) Full() Weight { return Weight{t.Bytes, t.Items} }
+func (t Tuning) Full() Weight { return Weight{Bytes: t.Bytes, Items: t.Items} }
 
 // Control is what the operator wants of one member of a stage.
 type Control struct {

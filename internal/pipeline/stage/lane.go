@@ -8,28 +8,22 @@ import (
 	"github.com/tracefold/tracefold/internal/client/kafka"
 )
 
-// The overflow lane's rows lie ahead of the main lane's in the row topics. So it may have only as many bytes in flight
-// as are committed within overflowTarget.
-const (
-	overflowTarget = 1500 * time.Millisecond
-	// quietAfter is how long the main lane must have had no record for that limit to be lifted.
-	quietAfter = 3 * time.Second
-	// minOverflowLimit keeps the overflow lane moving when it is not the reason that commits are slow.
-	minOverflowLimit = 8 << 20
-)
-
 // recheckInterval bounds how long a commit stays behind records that have stopped waiting.
 const recheckInterval = 3 * time.Second
 
 // Weight is the work that records stand for.
-type Weight struct{ Bytes, Items int }
+type Weight struct {
+	Bytes, Items int
+	// Urgent counts those of the items that do not wait for MinLinger.
+	Urgent int
+}
 
 func (w Weight) plus(other Weight) Weight {
-	return Weight{w.Bytes + other.Bytes, w.Items + other.Items}
+	return Weight{w.Bytes + other.Bytes, w.Items + other.Items, w.Urgent + other.Urgent}
 }
 
 func (w Weight) minus(other Weight) Weight {
-	return Weight{w.Bytes - other.Bytes, w.Items - other.Items}
+	return Weight{w.Bytes - other.Bytes, w.Items - other.Items, w.Urgent - other.Urgent}
 }
 
 func (w Weight) reaches(limit Weight) bool { return w.Bytes >= limit.Bytes || w.Items >= limit.Items }
@@ -42,6 +36,8 @@ type Batching struct {
 	// MiB that has come, up to MaxLinger. So a trickle is handed over at once, and a steady stream in large batches.
 	// Records have stopped coming once there has been none for Pause.
 	MinLinger, LingerPerMiB, MaxLinger, Pause time.Duration
+	// UrgentLinger takes the place of MinLinger while all queued items are urgent.
+	UrgentLinger time.Duration
 	// Pace is the least time between batches. An idle stage does not wait, and a busy one gets large batches.
 	Pace time.Duration
 	// AwaitsCommits also makes a batch that is not full wait until the earlier ones are committed.
@@ -124,7 +120,11 @@ func (l *lane) dueAt(batching Batching) (dueAt time.Time) {
 		queuedMiB := float64(l.queued.Bytes) / (1 << 20)
 		lingerForSize := min(time.Duration(queuedMiB*float64(batching.LingerPerMiB)), batching.MaxLinger)
 		linger := min(lingerForSize, l.lastQueuedAt.Add(batching.Pause).Sub(firstQueuedAt))
-		dueAt = later(firstQueuedAt.Add(max(linger, batching.MinLinger)), l.lastTakenAt.Add(batching.Pace))
+		minLinger := batching.MinLinger
+		if l.queued.Urgent == l.queued.Items {
+			minLinger = batching.UrgentLinger
+		}
+		dueAt = later(firstQueuedAt.Add(max(linger, minLinger)), l.lastTakenAt.Add(batching.Pace))
 	}
 	for _, claim := range l.claims {
 		if claim.recheckAt.IsZero() {
@@ -200,6 +200,7 @@ func (l *lane) take(batching Batching) *Batch {
 		return nil
 	}
 	// A batch ends with the record that fills it, which must not cost the next batch its room.
+	batch.isFull = taken.reaches(full)
 	batch.bytes = taken.Bytes
 	if taken.Bytes < 2*full.Bytes {
 		batch.bytes = min(taken.Bytes, full.Bytes)
@@ -222,15 +223,5 @@ func (l *lane) release(batch *Batch) {
 			now := time.Now()
 			partition.recheckAt = now.Add(min(partition.Waiting.Until.Sub(now), recheckInterval))
 		}
-	}
-}
-
-// adaptOverflowLimit moves the limit towards what is committed within overflowTarget, given how long a batch took.
-func (l *lane) adaptOverflowLimit(took time.Duration, ceiling int) {
-	factor := min(max(float64(overflowTarget)/float64(took+1), 0.5), 1.25)
-	// A quick batch does not show that the limit is too low unless the lane came near it.
-	if factor < 1 || 2*l.inFlight >= l.overflowLimit {
-		scaled := int(float64(l.overflowLimit) * factor)
-		l.overflowLimit = min(max(scaled, minOverflowLimit), ceiling)
 	}
 }

@@ -35,10 +35,10 @@ func TestABatchTakesTheOldestRecordsUntilItIsFull(t *testing.T) {
 		bytes int
 		want  []string
 	}{
-		{Weight{1000, 3}, 30, []string{"0: 5 to 7, hole 0", "1: 0 to 1, hole 0"}},
-		{Weight{15, 1000}, 15, []string{"0: 5 to 6, hole 0", "1: 0 to 1, hole 0"}},
-		{Weight{4, 1000}, 10, []string{"0: 5 to 6, hole 0"}},
-		{Weight{1000, 1000}, 50, []string{"0: 5 to 8, hole 0", "1: 0 to 4, hole 3"}},
+		{Weight{Bytes: 1000, Items: 3}, 30, []string{"0: 5 to 7, hole 0", "1: 0 to 1, hole 0"}},
+		{Weight{Bytes: 15, Items: 1000}, 15, []string{"0: 5 to 6, hole 0", "1: 0 to 1, hole 0"}},
+		{Weight{Bytes: 4, Items: 1000}, 10, []string{"0: 5 to 6, hole 0"}},
+		{Weight{Bytes: 1000, Items: 1000}, 50, []string{"0: 5 to 8, hole 0", "1: 0 to 4, hole 3"}},
 	}
 	for _, test := range tests {
 		l := laneOf(records...)
@@ -60,7 +60,7 @@ func TestABatchTakesTheOldestRecordsUntilItIsFull(t *testing.T) {
 func TestARecordWithoutAValueIsCommittedButNotHandled(t *testing.T) {
 	l := laneOf([2]int{0, 0})
 	l.claims[0].queue[0].Value = nil
-	partition := l.take(Batching{Full: Weight{100, 100}}).Partitions[0]
+	partition := l.take(Batching{Full: Weight{Bytes: 100, Items: 100}}).Partitions[0]
 	if len(partition.Records) != 0 || partition.Next != 1 {
 		t.Errorf("got %d records up to %d", len(partition.Records), partition.Next)
 	}
@@ -82,7 +82,7 @@ func TestWhenAnotherBatchMayBeTaken(t *testing.T) {
 	for _, test := range tests {
 		l := lane{queued: Weight{Bytes: test.queued}, unfinished: 1, inFlight: test.inFlight}
 		l.overflowLimit = test.overflowLimit
-		batching := Batching{Full: Weight{100, 100}, InFlight: 300, AwaitsCommits: test.awaitsCommits}
+		batching := Batching{Full: Weight{Bytes: 100, Items: 100}, InFlight: 300, AwaitsCommits: test.awaitsCommits}
 		if got := l.mayTake(batching); got != test.want {
 			t.Errorf("%s: got %v", test.name, got)
 		}
@@ -97,6 +97,17 @@ func TestABatchIsDueAfterItsLingerAndItsPace(t *testing.T) {
 		l.lastTakenAt = epoch.Add(-sinceLast)
 		if got := l.dueAt(batching).Sub(epoch); got != want {
 			t.Errorf("%v after the last batch: due in %v, want %v", sinceLast, got, want)
+		}
+	}
+}
+
+func TestABatchLingersBrieflyOnlyIfAllOfItIsUrgent(t *testing.T) {
+	batching := Batching{MinLinger: time.Second, UrgentLinger: time.Millisecond}
+	l := laneOf([2]int{0, 0}, [2]int{0, 1})
+	for urgent, want := range []time.Duration{time.Second, time.Second, time.Millisecond} {
+		l.queued.Urgent = urgent
+		if got := l.dueAt(batching).Sub(epoch); got != want {
+			t.Errorf("%d of 2 are urgent: due in %v, want %v", urgent, got, want)
 		}
 	}
 }
@@ -127,7 +138,7 @@ func TestABatchLingersWhileRecordsKeepComing(t *testing.T) {
 
 func TestAClaimWithWaitingRecordsComesBackWithoutNewOnes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		batching := Batching{Full: Weight{100, 100}}
+		batching := Batching{Full: Weight{Bytes: 100, Items: 100}}
 		l := laneOf([2]int{0, 7}, [2]int{1, 0})
 		finish := func(batch *Batch, waiting kafka.Waiting) {
 			batch.Partitions[0].Waiting = waiting
@@ -158,26 +169,4 @@ func TestAClaimWithWaitingRecordsComesBackWithoutNewOnes(t *testing.T) {
 			t.Error("a claim without waiting records comes back")
 		}
 	})
-}
-
-func TestTheOverflowLimitFollowsTheTimeToCommit(t *testing.T) {
-	const mib = 1 << 20
-	tests := []struct {
-		name                  string
-		limit, inFlight, want int
-		took                  time.Duration
-	}{
-		{"slow halves it at most", 64 * mib, 0, 32 * mib, time.Minute},
-		{"it has a floor", 9 * mib, 0, minOverflowLimit, time.Minute},
-		{"quick raises it", 16 * mib, 8 * mib, 20 * mib, time.Millisecond},
-		{"quick and far below it leaves it", 16 * mib, mib, 16 * mib, time.Millisecond},
-		{"it has a ceiling", 90 * mib, 90 * mib, 96 * mib, time.Millisecond},
-	}
-	for _, test := range tests {
-		l := lane{overflowLimit: test.limit, inFlight: test.inFlight}
-		l.adaptOverflowLimit(test.took, 96*mib)
-		if l.overflowLimit != test.want {
-			t.Errorf("%s: got %d, want %d", test.name, l.overflowLimit, test.want)
-		}
-	}
 }

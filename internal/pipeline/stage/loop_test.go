@@ -63,7 +63,7 @@ func (g *testGroup) start(name string, monitor *Monitor, handle func(*PartitionB
 		Monitor:    monitor,
 		Tuning:     Tuning{Bytes: 1 << 20, Items: 100},
 		Batching:   func(t Tuning) Batching { return Batching{Full: t.Full(), InFlight: 2 * t.Bytes} },
-		Weigh:      func(*kgo.Record) Weight { return Weight{1, 1} },
+		Weigh:      func(*kgo.Record) Weight { return Weight{Bytes: 1, Items: 1} },
 		NewHandler: func(context.Context, *kgo.Client) (Handler, error) { return handler, nil },
 	}
 	var running sync.WaitGroup

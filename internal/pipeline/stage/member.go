@@ -26,9 +26,8 @@ type member struct {
 	Loop
 	client *kgo.Client
 
-	mu sync.Mutex
-	// lanes has the main lane first.
-	lanes    []*lane
+	mu       sync.Mutex
+	lanes    lanes
 	batching Batching
 	paused   bool
 	leaving  bool

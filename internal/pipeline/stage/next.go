@@ -17,7 +17,11 @@ func (m *member) Next(ctx context.Context, topic string) (*Batch, error) {
 	for batch == nil {
 		m.awaitDue(ctx, l)
 		if m.await(ctx, func() bool { return !m.paused && l.mayTake(m.batching) }) {
-			m.update(func() { batch = l.take(m.batching) })
+			m.update(func() {
+				if batch = l.take(m.batching); batch != nil {
+					batch.inFlightWhenTaken = m.lanes.inFlight()
+				}
+			})
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -36,7 +40,7 @@ func (m *member) awaitDue(ctx context.Context, l *lane) {
 	for {
 		m.mu.Lock()
 		isFull := l.isFull(m.batching)
-		dueAt := l.dueAt(m.batching)
+		dueAt := l.dueAt(m.lanes.batchingOf(l, m.batching))
 		changed := m.changed
 		m.mu.Unlock()
 
@@ -61,13 +65,7 @@ func (m *member) awaitDue(ctx context.Context, l *lane) {
 func (m *member) Finished(batch *Batch) {
 	l := m.lane(batch.Topic)
 	m.update(func() {
-		isOverflow := l.overflowLimit > 0
-		mainIsQuiet := time.Since(m.lanes[0].lastQueuedAt) > quietAfter && m.lanes[0].queued.Items == 0
-		if isOverflow && mainIsQuiet {
-			l.overflowLimit = m.batching.InFlight
-		} else if isOverflow {
-			l.adaptOverflowLimit(time.Since(batch.takenAt), m.batching.InFlight)
-		}
+		m.lanes.limitOverflow(batch, m.batching.InFlight)
 		l.release(batch)
 	})
 }
