@@ -83,14 +83,8 @@ func (e *Extraction) Save(ctx context.Context) error {
 	}
 	var writes errgroup.Group
 	writes.SetLimit(concurrentWrites)
-	// A file is stored after its first link, so that a crash leaves no file that no trace leads to.
 	for hash, traces := range tracesOf {
-		writes.Go(func() error {
-			if err := e.link(ctx, traces[0], hash); err != nil {
-				return err
-			}
-			return e.save(ctx, hash, traces)
-		})
+		writes.Go(func() error { return e.save(ctx, hash, traces) })
 	}
 	for hash, traces := range tracesOf {
 		for _, scanned := range traces[1:] {
@@ -100,21 +94,47 @@ func (e *Extraction) Save(ctx context.Context) error {
 	return writes.Wait()
 }
 
+func (e *Extraction) linkOf(scanned *scannedTrace) Link {
+	return Link{ProjectID: e.projectID, TraceID: scanned.trace.ID}
+}
+
 func (e *Extraction) link(ctx context.Context, scanned *scannedTrace, hash Hash) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := e.store.link(ctx, Link{ProjectID: e.projectID, TraceID: scanned.trace.ID}, hash.ID())
-	*scanned.linked[hash] = err == nil
-	return err
+	if err := e.store.link(ctx, e.linkOf(scanned), hash.ID()); err != nil {
+		return err
+	}
+	e.store.recent.add(e.linkOf(scanned), hash)
+	*scanned.linked[hash] = true
+	return nil
 }
 
-func (e *Extraction) save(ctx context.Context, hash Hash, traces []*scannedTrace) error {
-	file := e.files[hash]
+// linkAndStore links a file to a trace, and then stores it, so that a crash leaves no file that no trace leads to.
+// It returns the medium if that was stored already.
+func (e *Extraction) linkAndStore(ctx context.Context, scanned *scannedTrace, hash Hash) (Medium, error) {
+	if e.store.recent.has(e.linkOf(scanned), hash) {
+		// If the medium has been deleted since, so has its link.
+		if known, err := e.store.Find(ctx, e.projectID, hash.ID()); !absent(err) {
+			*scanned.linked[hash] = err == nil
+			return known, err
+		}
+	}
+	if err := e.link(ctx, scanned, hash); err != nil {
+		return Medium{}, err
+	}
 	known, err := e.store.Find(ctx, e.projectID, hash.ID())
 	if absent(err) {
+		file := e.files[hash]
 		err = e.store.putFile(ctx, e.projectID, hash, file.contentType, file.data, verifiedRecord)
 	}
+	return known, err
+}
+
+// save stores a file for the first of its traces, and registers it for all.
+func (e *Extraction) save(ctx context.Context, hash Hash, traces []*scannedTrace) error {
+	file := e.files[hash]
+	known, err := e.linkAndStore(ctx, traces[0], hash)
 	if err != nil {
 		return err
 	}

@@ -113,6 +113,30 @@ func TestOnlyWhatIsStoredAndLinkedBecomesAToken(t *testing.T) {
 	}
 }
 
+func TestARepeatedMediumIsLinkedAgainOnlyIfItHasGone(t *testing.T) {
+	s := newStore(t, Config{Extract: true, MaxBytes: 100})
+	id := Hash(sha256.Sum256([]byte{0xfb, 0xff})).ID()
+	send := func() (link []byte) {
+		t.Helper()
+		traces := exportOf(t, attributes(textPair("a", pngURI)))
+		check(t, extract(t.Context(), s, traces))
+		if bytes.Contains(traces[0].Payload, []byte(pngURI)) {
+			t.Error("the medium is still in the span")
+		}
+		_, err := s.Find(t.Context(), "p", id)
+		check(t, err)
+		link, err = s.config.Objects.Get(t.Context(), s.usesFolder("p", Link{TraceID: "t0"}.owner())+id, 0, -1)
+		check(t, err)
+		return link
+	}
+	first := send()
+	if !bytes.Equal(send(), first) {
+		t.Error("the link is written again")
+	}
+	check(t, s.UnlinkTraces(t.Context(), "p", []string{"t0"}))
+	send()
+}
+
 func TestExtractionIsBounded(t *testing.T) {
 	s := newStore(t, Config{Extract: true, MaxBytes: 100})
 	traces := exportOf(t, attributes(textPair("a", strings.Repeat(pngURI+" ", maxTokens+3))))

@@ -63,10 +63,13 @@ func (s *Store) register(ctx context.Context, r Registration) error {
 }
 
 // Store holds media by project and content. It is safe for concurrent use.
-type Store struct{ config Config }
+type Store struct {
+	config Config
+	recent recentLinks
+}
 
 // New returns a store, and sends no request.
-func New(config Config) *Store { return &Store{config} }
+func New(config Config) *Store { return &Store{config: config} }
 
 // Hash is the SHA-256 of a medium's bytes.
 type Hash [sha256.Size]byte
