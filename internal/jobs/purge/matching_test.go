@@ -127,6 +127,24 @@ func TestAUserIsFoundInEventsThatTheRowsDoNotShow(t *testing.T) {
 	}
 }
 
+func TestAnErasureLeavesAnotherRequestTheEventsThatLeadToItsUser(t *testing.T) {
+	f := newFixture(t)
+	ctx := t.Context()
+	// Only the raw events know the traces.
+	pointers := f.putObject(raw.Events, trace{project: "p", id: "other"}, trace{project: "p", id: "anns", user: "ann"})
+	f.producePointers(pointers...)
+	f.commitPointers()
+	must(f.DeleteUsers(ctx, "p", "ann"))
+	f.check(f.Sync(ctx))
+
+	request := deletion.NewRequest("p", deletion.OriginSender, deletion.NewTarget(avro.KindTrace, "other", deletion.Now()))
+	alone := &round{Purger: New(f.Config), tasks: []*task{newTask(request, progress{})}, save: f.Submit}
+	deleted := must(alone.newChecker().deletedOf(ctx, []candidate{{pointers[1], true}}))
+	if len(deleted) > 0 || len(request.Targets) > 1 {
+		t.Errorf("the other request erases %d pointers, and has the targets %+v", len(deleted), request.Targets)
+	}
+}
+
 // dropsUpdate reports whether a processor would drop an observation's update that arrived so long ago.
 func (f *fixture) dropsUpdate(id string, age time.Duration) bool {
 	subject := deletion.Subject{

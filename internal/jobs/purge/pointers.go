@@ -3,6 +3,7 @@ package purge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
@@ -31,6 +32,8 @@ type checker struct {
 	targets   owners
 	// deletesUsers holds the projects in which the round deletes a user or a session.
 	deletesUsers map[string]bool
+	// requestedUsers is nil until isLeftToOthers needs it.
+	requestedUsers map[entity.Key]bool
 	// matchedMore says that the checker has given a request a new target.
 	matchedMore bool
 }
@@ -134,16 +137,59 @@ func (c *checker) checkEvents(
 		return err
 	}
 	for i, subject := range subjects {
+		own := pointers[:len(subject.Deliveries)]
+		pointers = pointers[len(own):]
+		isLeft, err := c.isLeftToOthers(ctx, &subject, &results[i])
+		if err != nil {
+			return err
+		}
+		if isLeft {
+			continue
+		}
 		owner := c.adopt(&subject, &results[i])
 		for j, delivery := range subject.Deliveries {
 			expired := !hasSummary(&subject) && delivery.Dated > 0 && delivery.Dated <= results[i].Expired
 			if expired || results[i].Drops(delivery) {
-				deleted[pointers[j]] = owner
+				deleted[own[j]] = owner
 			}
 		}
-		pointers = pointers[len(subject.Deliveries):]
 	}
 	return nil
+}
+
+// isLeftToOthers reports whether only a request outside the round deletes a subject, for a user whom its events name.
+// Those events may be that request's only lead to the user's trace and session, so it must find them itself.
+func (c *checker) isLeftToOthers(
+	ctx context.Context, subject *deletion.Subject, result *deletion.Result,
+) (isLeft bool, err error) {
+	if !result.Unmarked || c.ownerOf(subject) != nil {
+		return false, nil
+	}
+	if c.requestedUsers == nil {
+		if c.requestedUsers, err = c.readRequestedUsers(ctx); err != nil {
+			return false, err
+		}
+	}
+	return slices.ContainsFunc(subject.AppendKeys(nil), func(key entity.Key) bool { return c.requestedUsers[key] }), nil
+}
+
+// readRequestedUsers returns the users of all requests that are not closed.
+func (r *round) readRequestedUsers(ctx context.Context) (map[entity.Key]bool, error) {
+	users := map[entity.Key]bool{}
+	addUsers := func(page []*deletion.Request) error {
+		for _, request := range page {
+			for _, target := range request.Targets {
+				if target.Kind == avro.KindUser {
+					users[entity.Key{ProjectID: request.ProjectID, Kind: target.Kind, ID: target.ID}] = true
+				}
+			}
+		}
+		return nil
+	}
+	// A request moves from the inbox to the open ones, so this order misses none.
+	_, inboxErr := r.Journal().EachPage(ctx, deletion.Inbox, addUsers)
+	_, openErr := r.Journal().EachPage(ctx, deletion.Open, addUsers)
+	return users, errors.Join(inboxErr, openErr)
 }
 
 // deliveryOf describes a pointer's events. Events that cannot be read name nothing.
@@ -156,19 +202,23 @@ func deliveryOf(pointer *avro.Pointer, frame raw.Frame) entity.Delivery {
 	return input.Delivery()
 }
 
-// adopt returns the request of the round that deletes something of a subject, if there is one. A subject that lacks
-// its own marker becomes a target of that request, or else of the oldest request in its project.
+// ownerOf returns the request of the round that deletes something of a subject, or nil.
+func (c *checker) ownerOf(subject *deletion.Subject) *task {
+	for _, key := range append(subject.AppendKeys(nil), projectKey(subject.ProjectID)) {
+		if tasks := c.targets[key]; tasks != nil {
+			return tasks[0]
+		}
+	}
+	return nil
+}
+
+// adopt returns the owner of a subject that is deleted. A subject that lacks its own marker becomes a target of that
+// request, or else of the oldest request in its project.
 func (c *checker) adopt(subject *deletion.Subject, result *deletion.Result) *task {
 	if result.Through == 0 && result.Expired < 0 && len(result.Targets) == 0 {
 		return nil
 	}
-	var owner *task
-	for _, key := range append(subject.AppendKeys(nil), projectKey(subject.ProjectID)) {
-		if tasks := c.targets[key]; tasks != nil {
-			owner = tasks[0]
-			break
-		}
-	}
+	owner := c.ownerOf(subject)
 	if !result.Unmarked {
 		return owner
 	}

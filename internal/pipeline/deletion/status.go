@@ -91,8 +91,8 @@ func (r *Request) matched() Matched {
 			userSessions++
 		}
 	}
-	// Until the user's own rows are gone, nobody has looked for other users.
-	if r.Removed > 0 {
+	// Until the user's own rows are gone, nobody has looked for other users. A failing request may not have either.
+	if r.Removed > 0 && r.Failures == 0 {
 		matched.SharedSessions = max(userSessions-matched.Sessions, 0)
 	}
 	return matched
