@@ -16,7 +16,7 @@ const commitFormat = "next=%d rewound=%d"
 func (h *handler) commitOf(batch []*stage.PartitionBatch) (prepare func()) {
 	rewoundUntil := make([]int64, len(batch))
 	for i, partition := range batch {
-		rewoundUntil[i] = h.rewindEnd(partition.Claim)
+		rewoundUntil[i] = h.rewindEnd(partition)
 	}
 	return func() {
 		waiting := h.waiting.waitingBefore(batch, time.Now())
@@ -31,13 +31,14 @@ func (h *handler) commitOf(batch []*stage.PartitionBatch) (prepare func()) {
 //
 // A processor's commit repeats its offset in its metadata. If the two differ, someone else has moved the offset, with
 // whichever tool, and the whole backlog counts as rewound. The metadata also carries a rewind on to the next owner.
-func (h *handler) rewindEnd(claim *stage.Claim) int64 {
+func (h *handler) rewindEnd(first *stage.PartitionBatch) int64 {
+	claim := first.Claim
 	if until, known := h.rewoundUntil[claim]; known {
 		return until
 	}
 	var next, until int64
 	_, err := fmt.Sscanf(claim.Began.Metadata, commitFormat, &next, &until)
-	if err != nil || next != claim.Began.Offset {
+	if isMoved := err != nil || next != claim.Began.Offset; isMoved && !h.isFirstUse(first) {
 		until = claim.Backlog
 	}
 	maps.DeleteFunc(h.rewoundUntil, func(earlier *stage.Claim, _ int64) bool {
@@ -45,4 +46,11 @@ func (h *handler) rewindEnd(claim *stage.Claim) int64 {
 	})
 	h.rewoundUntil[claim] = until
 	return until
+}
+
+// isFirstUse reports whether a partition has no commit only because it has had no pointer before. Had someone deleted
+// its commit, the stage would have been stopped for that, and the first pointer would be older than this handler.
+func (h *handler) isFirstUse(first *stage.PartitionBatch) bool {
+	hasCommit := first.Began.Offset > 0 || first.Began.Metadata != ""
+	return !hasCommit && len(first.Records) > 0 && first.Records[0].Timestamp.After(h.startedAt)
 }

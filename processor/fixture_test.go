@@ -36,6 +36,9 @@ const (
 // world is all that a processor talks to. Its tables are empty, nothing is deleted, and its writers commit at once.
 // The simulation in tests/sim covers the processor together with the other stages.
 type world struct {
+	// producedAt is the timestamp of the next records.
+	producedAt time.Time
+
 	// A call of a method that world does not have fails the test.
 	Tables
 	Deletions
@@ -173,7 +176,8 @@ func (w *world) span(traceID, spanID, input string) []byte {
 func (w *world) start(values ...[]byte) (*stage.PartitionBatch, stage.Pending, error) {
 	batch := &stage.PartitionBatch{Claim: w.claim, Leaving: w.leaving}
 	for _, value := range values {
-		batch.Records = append(batch.Records, &kgo.Record{Topic: w.claim.Topic, Offset: w.offset, Value: value})
+		record := &kgo.Record{Topic: w.claim.Topic, Offset: w.offset, Timestamp: w.producedAt, Value: value}
+		batch.Records = append(batch.Records, record)
 		w.offset++
 	}
 	batch.Next = w.offset

@@ -28,7 +28,7 @@ func (h *handler) group(ctx context.Context, batch []*stage.PartitionBatch) (*gr
 	g := &grouping{byKey: map[cacheKey]*job{}}
 	h.rejoin(g, h.endDueWaits(batch))
 	for _, partition := range batch {
-		rewoundUntil := h.rewindEnd(partition.Claim)
+		rewoundUntil := h.rewindEnd(partition)
 		for _, record := range partition.Records {
 			pointer := new(avro.Pointer)
 			decode := func(value []byte) error { return decodePointer(value, pointer) }

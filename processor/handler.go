@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,7 @@ type handler struct {
 	owned          map[int32]*ownership
 	// rewoundUntil is the result of rewindEnd for each claim.
 	rewoundUntil map[*stage.Claim]int64
+	startedAt    time.Time
 }
 
 // NewHandler returns a handler with an empty cache, which owns no partition yet.
@@ -54,6 +56,7 @@ func (p *Processor) NewHandler(producer kafka.Producer, commits Commits) stage.H
 		slowSlots:    semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
 		owned:        map[int32]*ownership{},
 		rewoundUntil: map[*stage.Claim]int64{},
+		startedAt:    time.Now(),
 	}
 	return h.handle
 }

@@ -97,6 +97,17 @@ func TestARewindIsToldFromTheCommit(t *testing.T) {
 	}
 }
 
+func TestAPartitionWithoutACommitIsRewoundOnlyIfItsPointersAreOlderThanTheStart(t *testing.T) {
+	for age, want := range map[time.Duration]string{time.Hour: "next=1 rewound=9", -time.Hour: "next=1 rewound=0"} {
+		w := newWorld(t)
+		w.claim.Began, w.claim.Backlog, w.offset = kafka.Commit{}, 9, 0
+		w.producedAt = time.Now().Add(-age)
+		if got := w.process(w.span("t", "a", "1")).Metadata; got != want {
+			t.Errorf("with a pointer that is %v old, the commit says %q, want %q", age, got, want)
+		}
+	}
+}
+
 func TestAnotherProcessorsBarrierEndsTheRun(t *testing.T) {
 	w := newWorld(t)
 	w.process(w.span("t", "a", "1"))
