@@ -136,8 +136,8 @@ func (s Service) locate(ctx context.Context, projectID string, q Query) (subject
 	})
 	switch len(candidates) {
 	case 0:
-		return subject{}, fmt.Errorf("%w in the project %s; a row that was refused is among the dead letters",
-			ErrNotFound, projectID)
+		return subject{}, fmt.Errorf("%w in the project %s; its events may still be queued or wait for their "+
+			"trace's root, and a row that was refused is among the dead letters", ErrNotFound, projectID)
 	case 1:
 		found := candidates[0]
 		stored := own(found, found.Key)
