@@ -24,8 +24,8 @@ func TestADeleteOutlastsAMutationThatOvertakesIt(t *testing.T) {
 			deleted := make(chan error)
 			go func() { deleted <- c.DeleteByPatch(t.Context(), "pair", "id + sleepEachRow(0.5) = 1") }()
 			testenv.Eventually(t, time.Minute, func() error {
-				const running = "SELECT query AS text FROM system.processes WHERE query LIKE 'DELETE%' AND elapsed > 0.2"
-				if len(query[text](t, c, running)) == 0 {
+				const running = "system.processes WHERE query LIKE 'DELETE%' AND elapsed > 0.2"
+				if len(query[text](t, c, "SELECT query AS text FROM "+running)) == 0 {
 					return errors.New("the delete does not run")
 				}
 				return nil

@@ -137,7 +137,8 @@ func TestAnErasureLeavesAnotherRequestTheEventsThatLeadToItsUser(t *testing.T) {
 	must(f.DeleteUsers(ctx, "p", "ann"))
 	f.check(f.Sync(ctx))
 
-	request := deletion.NewRequest("p", deletion.OriginSender, deletion.NewTarget(avro.KindTrace, "other", deletion.Now()))
+	target := deletion.NewTarget(avro.KindTrace, "other", deletion.Now())
+	request := deletion.NewRequest("p", deletion.OriginSender, target)
 	alone := &round{Purger: New(f.Config), tasks: []*task{newTask(request, progress{})}, save: f.Submit}
 	deleted := must(alone.newChecker().deletedOf(ctx, []candidate{{pointers[1], true}}))
 	if len(deleted) > 0 || len(request.Targets) > 1 {
