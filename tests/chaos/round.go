@@ -78,6 +78,7 @@ func play(ctx context.Context, t testenv.TB, servers *servers, s settings) (*rep
 	outcome := &report{settings: s}
 	r.runAndSettle(ctx, outcome)
 	if ctx.Err() != nil {
+		r.logPendingMutations(context.WithoutCancel(ctx))
 		return nil, context.Cause(ctx)
 	}
 	return outcome, r.inspect(ctx, outcome)
@@ -174,6 +175,20 @@ func (r *round) addTenants(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// logPendingMutations says why ClickHouse does not finish a mutation, which no node's log shows.
+func (r *round) logPendingMutations(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var pending strings.Builder
+	err := r.db.Stream(ctx, `
+		SELECT table, create_time, left(command, 200) AS command, parts_to_do_names, latest_fail_reason
+		FROM system.mutations WHERE database = currentDatabase() AND NOT is_done
+		ORDER BY create_time LIMIT 2 BY table`, "Vertical", &pending)
+	if err == nil && pending.Len() > 0 {
+		r.logf("ClickHouse's pending mutations:\n%s", &pending)
+	}
 }
 
 // killNodes ends all nodes, and returns their crashes.
