@@ -42,12 +42,20 @@ const (
 func (r *round) plantControl(ctx context.Context, groups int) (secret, error) {
 	unsent := r.load.story(groups * groupStories)
 	control := traceSecret(unsent.number)
+	span := unsent.newSpan(unsent.spanID(0), unsent.start).proto(unsent)
+	// A processor sends no row until the writers have taken its barrier. A span without a secret sees to that.
+	plain := &tracepb.Span{TraceId: span.TraceId, SpanId: []byte("plain id")}
+	if err := r.load.sendSpans(ctx, unsent.tenant, []*tracepb.Span{plain}); err != nil {
+		return 0, err
+	}
+	if _, err := r.drain(ctx, r.stallLimit); err != nil {
+		return 0, err
+	}
 	writer := r.names.Stage(kafka.Writer(eventsFull))
 	err := retry(ctx, func(ctx context.Context) error { return r.stopStage(ctx, writer, control.text(r.seed)) })
 	if err != nil {
 		return 0, err
 	}
-	span := unsent.newSpan(unsent.spanID(0), unsent.start).proto(unsent)
 	if err := r.load.sendSpans(ctx, unsent.tenant, []*tracepb.Span{span}); err != nil {
 		return 0, err
 	}
