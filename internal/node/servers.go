@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -133,7 +134,9 @@ type httpError interface {
 func isOutage(err error) bool {
 	_, isNetwork := errors.AsType[*net.OpError](err)
 	answer, answered := errors.AsType[httpError](err)
-	return isNetwork ||
+	// net/http does not export the error for a connection that is closed before the request is sent.
+	hasHungUp := strings.Contains(err.Error(), "server closed idle connection")
+	return isNetwork || hasHungUp ||
 		errors.Is(err, context.DeadlineExceeded) ||
 		errors.Is(err, io.EOF) ||
 		kerr.IsRetriable(err) ||

@@ -54,14 +54,21 @@ func (n Names) CreateTopics(ctx context.Context, admin *kadm.Client, partitions 
 		"segment.ms":          new(strconv.FormatInt(segmentAge.Milliseconds(), 10)),
 		"min.insync.replicas": new(strconv.Itoa(max(copies-1, 1))),
 	}
+	var created []string
 	for topic, count := range n.topics(partitions) {
 		_, err := admin.CreateTopic(ctx, count, int16(copies), configs, topic)
-		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+		if err == nil {
+			created = append(created, topic)
+		} else if !errors.Is(err, kerr.TopicAlreadyExists) {
 			return fmt.Errorf("create topic %s: %w", topic, err)
 		}
 	}
 	for {
 		err := n.CheckTopics(ctx, admin)
+		if err == nil && len(created) > 0 {
+			// A partition's leader may learn of it later than the broker that has described it.
+			_, err = Offsets(admin.ListEndOffsets(ctx, created...))
+		}
 		if err == nil {
 			return nil
 		}

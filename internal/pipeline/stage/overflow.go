@@ -38,7 +38,7 @@ func (all lanes) limitOverflow(finished *Batch, ceiling int) {
 	}
 	main, overflow := all[0], all[1]
 	switch {
-	case time.Since(main.lastQueuedAt) > quietAfter && main.queued.Items == 0:
+	case time.Since(main.lastQueuedAt) > quietAfter && main.queued.Items == 0 && main.unfinished == 0:
 		overflow.overflowLimit = ceiling
 	case finished.Topic == overflow.Topic || finished.isFull:
 		// A full batch of the main lane counts too, so that the limit is right when that lane has caught up.
