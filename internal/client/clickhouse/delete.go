@@ -8,8 +8,9 @@ import (
 
 const (
 	byPatch = " SETTINGS lightweight_delete_mode = 'lightweight_update_force'"
-	// withDeletedRows has a delete name the rows again that an earlier patch still hides.
-	withDeletedRows = ", apply_deleted_mask = 0, apply_patch_parts = 0, use_query_condition_cache = 0"
+	// ShowHidden are the settings with which a statement sees the rows that a delete has only masked or patched. They
+	// bypass the condition cache, whose entries may have been computed without those rows.
+	ShowHidden = "apply_deleted_mask = 0, apply_patch_parts = 0, use_query_condition_cache = 0"
 
 	maxDeleteAttempts = 5
 )
@@ -55,7 +56,8 @@ func (c *Client) DeleteByPatch(ctx context.Context, table, condition string) err
 				return err
 			}
 			before = after
-			attempt = statement + withDeletedRows
+			// The patch that will be dropped still hides the rows.
+			attempt = statement + ", " + ShowHidden
 		}
 		return fmt.Errorf("%s: %w", table, errOvertaken)
 	})

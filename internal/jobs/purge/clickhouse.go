@@ -19,9 +19,7 @@ const (
 	// projectsPerStatement bounds the conditions in the text of one statement.
 	projectsPerStatement = 200
 
-	// showHidden makes a query see the rows that a delete has only masked or patched. It bypasses the condition
-	// cache, whose entries may have been computed without those rows.
-	showHidden = " SETTINGS apply_deleted_mask = 0, apply_patch_parts = 0, use_query_condition_cache = 0"
+	showHidden = " SETTINGS " + clickhouse.ShowHidden
 )
 
 // clickHouse implements Matcher and Tables.
