@@ -102,6 +102,12 @@ func (r *round) runAndSettle(ctx context.Context, outcome *report) {
 	if outcome.stall != nil {
 		return
 	}
+	if r.sabotage.commit {
+		if err := r.commitEarly(ctx); err != nil {
+			r.abort(fmt.Errorf("sabotage: %w", err))
+			return
+		}
+	}
 	r.logf("waiting for the erasures")
 	outcome.deletions, outcome.unerased = r.awaitErasure(ctx)
 	outcome.erased = time.Since(faultsEnded)

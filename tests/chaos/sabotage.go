@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 )
@@ -29,10 +27,6 @@ type sabotage struct {
 // faults returns the faults that the sabotage needs: something must be deleted or edited before that can be undone.
 func (s sabotage) faults() (faults []fault) {
 	random := rand.New(rand.NewPCG(0, 0))
-	if s.commit {
-		early := kind{name: "commit early", allOf: residentsWith("processor"), run: (*round).commitEarly}
-		faults = append(faults, early.newFault(random))
-	}
 	if s.trace || s.secret {
 		faults = append(faults, kind{name: "delete traces", run: (*round).deleteTraces}.newFault(random))
 	}
@@ -43,15 +37,14 @@ func (s sabotage) faults() (faults []fault) {
 }
 
 // commitEarly breaks the rule that offsets are committed last. It stops the processors, and commits on their behalf
-// the pointers of a group that is sent meanwhile.
-func (r *round) commitEarly(ctx context.Context, f *fault) error {
-	for _, roles := range f.targets {
+// the pointers of one more group. It runs once all other groups are stored, because the other sabotages need their rows.
+func (r *round) commitEarly(ctx context.Context) error {
+	processors := residentsWith("processor")
+	for _, roles := range processors {
 		r.nodes[roles].stop()
 	}
-	first := r.load.releasedGroups()
-	for !r.load.hasSentFrom(first) && pace.Sleep(ctx, 100*time.Millisecond) {
-		continue
-	}
+	r.load.startGroup(ctx)
+	r.load.wait()
 	stage := r.names.Stage(kafka.Processor)
 	// Kafka takes an outsider's commit only once it has found the group empty.
 	err := retry(ctx, func(ctx context.Context) error {
@@ -61,7 +54,7 @@ func (r *round) commitEarly(ctx context.Context, f *fault) error {
 		}
 		return r.admin.CommitAllOffsets(ctx, stage.Group, ends.Offsets())
 	})
-	for _, roles := range f.targets {
+	for _, roles := range processors {
 		err = errors.Join(err, r.nodes[roles].start(ctx))
 	}
 	return err
