@@ -69,19 +69,20 @@ func newWorld(t *testing.T) *world {
 		fieldLimit:     1 << 30,
 		topics:         map[string][]*kgo.Record{},
 	}
+	budget := DefaultBudget
+	budget.Waiting = waitingBytes
 	w.handle = New(Config{
-		Kafka:        &kafka.Cluster{Names: names},
-		Tables:       w,
-		Raw:          w.store,
-		Catalog:      w,
-		Media:        w,
-		Deletions:    w,
-		Monitor:      stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
-		CacheBytes:   DefaultCacheBytes,
-		Sources:      NewSources(),
-		RootWait:     DefaultRootWait,
-		WaitingBytes: waitingBytes,
-		Retention:    time.Hour,
+		Kafka:     &kafka.Cluster{Names: names},
+		Tables:    w,
+		Raw:       w.store,
+		Catalog:   w,
+		Media:     w,
+		Deletions: w,
+		Monitor:   stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
+		Budget:    budget,
+		Sources:   NewSources(),
+		RootWait:  DefaultRootWait,
+		Retention: time.Hour,
 	}).NewHandler(w, w.commits)
 	return w
 }

@@ -6,20 +6,16 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
-	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// waveBytes bounds the rows that are read back at once. A few small events can touch many large rows.
-const waveBytes = 32 << 20
-
 // apply gives each entity its inputs. An input that could not be read, or that is refused, is set aside alone.
 func (h *handler) apply(ctx context.Context, jobs []*job) error {
 	for _, j := range jobs {
-		j.applyInputs()
+		j.applyInputs(h.Budget.ReadBack)
 		h.learnFromRoot(j)
 		for i := range j.deliveries {
 			d := &j.deliveries[i]
@@ -35,9 +31,9 @@ func (h *handler) apply(ctx context.Context, jobs []*job) error {
 	return nil
 }
 
-func (j *job) applyInputs() {
+func (j *job) applyInputs(readLimit int) {
 	batch := j.batch
-	batch.ReadLimit = waveBytes
+	batch.ReadLimit = readLimit
 	var offered []*delivery
 	for i, d := range j.deliveries {
 		if d.failure == nil {
@@ -74,13 +70,13 @@ func (h *handler) hasExpired(j *job, pointer *avro.Pointer) bool {
 }
 
 // nextWave splits off the first jobs, as many as one read has room for.
-func nextWave(jobs []*job) (wave, later []*job) {
+func nextWave(jobs []*job, limit int) (wave, later []*job) {
 	bytes := 0
 	for i, j := range jobs {
 		if j.needs == nil || j.needs.Bytes == 0 {
 			continue
 		}
-		if bytes > 0 && bytes+j.needs.Bytes > waveBytes {
+		if bytes > 0 && bytes+j.needs.Bytes > limit {
 			return jobs[:i], jobs[i:]
 		}
 		bytes += j.needs.Bytes
@@ -96,7 +92,11 @@ func (h *handler) fold(ctx context.Context, wave []*job) error {
 			needs.Add(j.needs)
 		}
 	}
-	stored, err := h.readBack(ctx, &needs)
+	var stored *entity.Stored
+	err := h.Monitor.Retry(ctx, "read rows back", func() (err error) {
+		stored, err = h.readBack(ctx, &needs)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -112,57 +112,4 @@ func (h *handler) fold(ctx context.Context, wave []*job) error {
 		}
 		return nil
 	})
-}
-
-func (h *handler) readBack(ctx context.Context, needs *entity.Needs) (stored *entity.Stored, err error) {
-	err = h.Monitor.Retry(ctx, "read rows back", func() error {
-		var rows entity.Rows
-		err := errors.Join(
-			readInto(ctx, &rows.Traces, h.Tables.Traces, needs.Traces),
-			readInto(ctx, &rows.Observations, h.Tables.Observations, needs.Observations),
-			readInto(ctx, &rows.Scores, h.Tables.Scores, needs.Scores),
-			readInto(ctx, &rows.Spans, h.Tables.Spans, needs.Spans),
-			readInto(ctx, &rows.LogRecords, h.Tables.SummariesAt, needs.LogRecords),
-		)
-		if err != nil {
-			return err
-		}
-		if err := h.inflateRows(ctx, &rows, needs.Bytes+waveBytes); err != nil {
-			return err
-		}
-		stored, err = entity.NewStored(rows)
-		return err
-	})
-	return stored, err
-}
-
-// readInto reads the rows at the keys, if there are any keys.
-func readInto[K, R any](
-	ctx context.Context, rows *[]R, read func(context.Context, []K) ([]R, error), keys []K,
-) (err error) {
-	if len(keys) > 0 {
-		*rows, err = read(ctx, keys)
-	}
-	return err
-}
-
-// inflateRows puts back the fields that have overflowed into media, because a merge goes on from what its events said.
-// The rows' own fields fit in the budget. A client can copy more tokens into a row, and past the budget those stay.
-func (h *handler) inflateRows(ctx context.Context, rows *entity.Rows, budget int) (err error) {
-	inflate := func(projectID string) row.Replace {
-		return func(_, text string) string {
-			if err == nil && budget > 0 {
-				text, err = h.Media.Inflate(ctx, projectID, text)
-				budget -= len(text)
-			}
-			return text
-		}
-	}
-	for i := range rows.Traces {
-		rows.Traces[i].ReplaceTexts(inflate(rows.Traces[i].ProjectID))
-	}
-	for i := range rows.Observations {
-		rows.Observations[i].ReplaceTexts(inflate(rows.Observations[i].ProjectID))
-	}
-	return err
 }

@@ -19,14 +19,6 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-const (
-	// maxPinnedBytes is how far state that cannot be evicted may take the cache past its limit before the processor
-	// waits for the writers.
-	maxPinnedBytes = 192 << 20
-	// decodeBytes bounds the events that are decoded at once. Waits that end can make a batch far larger.
-	decodeBytes = 24 << 20
-)
-
 // handler is the state of one unbroken membership of the group. It takes one batch at a time.
 type handler struct {
 	*Processor
@@ -51,8 +43,8 @@ func (p *Processor) NewHandler(producer kafka.Producer, commits Commits) stage.H
 		Processor:    p,
 		producer:     producer,
 		commits:      commits,
-		cache:        newCache(p.CacheBytes, p.metrics.cacheBytes),
-		waiting:      newWaitingRoom(p.WaitingBytes, p.metrics.waitingBytes),
+		cache:        newCache(p.Budget.Cache, p.metrics.cacheBytes),
+		waiting:      newWaitingRoom(p.Budget.Waiting, p.metrics.waitingBytes),
 		slowSlots:    semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/2))),
 		owned:        map[int32]*ownership{},
 		rewoundUntil: map[*stage.Claim]int64{},
@@ -130,7 +122,7 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 	if err := h.read(ctx, grouped.jobs); err != nil {
 		return stage.Pending{}, err
 	}
-	for jobs := range chunk.ByWeight(h.waitForRoots(grouped.jobs), decodeBytes, (*job).weight) {
+	for jobs := range chunk.ByWeight(h.waitForRoots(grouped.jobs), h.Budget.Decode, (*job).weight) {
 		if err := h.process(ctx, jobs, &pending); err != nil {
 			return stage.Pending{}, err
 		}
@@ -160,7 +152,7 @@ func (h *handler) process(ctx context.Context, jobs []*job, pending *pendingWrit
 	}
 	// Usually one wave takes all jobs. If too many rows must be read back, each wave is stored before the next begins.
 	for len(jobs) > 0 {
-		wave, later := nextWave(jobs)
+		wave, later := nextWave(jobs, h.Budget.ReadBack)
 		if err := h.fold(ctx, wave); err != nil {
 			return err
 		}
@@ -179,7 +171,7 @@ func (h *handler) process(ctx context.Context, jobs []*job, pending *pendingWrit
 			h.cache.release(done)
 			return nil
 		})
-		if len(jobs) > 0 || cacheBytes > h.CacheBytes+maxPinnedBytes {
+		if len(jobs) > 0 || cacheBytes > h.Budget.Cache+h.Budget.Pinned {
 			if err := pending.await(ctx); err != nil {
 				return err
 			}

@@ -172,7 +172,7 @@ func TestOneEntitysWritesGoToTheirOwnTables(t *testing.T) {
 }
 
 func TestAWaveEndsBeforeItsReadsPassTheLimit(t *testing.T) {
-	const half = waveBytes / 2
+	const waveBytes, half = 1000, 500
 	for _, c := range []struct {
 		needs []int
 		want  int
@@ -186,7 +186,7 @@ func TestAWaveEndsBeforeItsReadsPassTheLimit(t *testing.T) {
 		for _, bytes := range c.needs {
 			jobs = append(jobs, &job{needs: &entity.Needs{Bytes: bytes}})
 		}
-		if wave, waiting := nextWave(jobs); len(wave) != c.want || len(wave)+len(waiting) != len(jobs) {
+		if wave, waiting := nextWave(jobs, waveBytes); len(wave) != c.want || len(wave)+len(waiting) != len(jobs) {
 			t.Errorf("%v: the wave has %d jobs, want %d", c.needs, len(wave), c.want)
 		}
 	}

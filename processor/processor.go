@@ -19,32 +19,20 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
-const (
-	// DefaultCacheBytes is the default bound on the state that is kept between batches.
-	DefaultCacheBytes = 64 << 20
-	// minInFlightBytes is enough for a writer to insert two full blocks while it gathers a third.
-	minInFlightBytes = 192 << 20
-)
-
-// defaultTuning keeps lookups few, because each costs ClickHouse about the same however many keys it has.
-var defaultTuning = stage.Tuning{Bytes: 12 << 20, Items: 10_000, Interval: 150 * time.Millisecond}
-
 // Config is what a processor works with.
 type Config struct {
 	// Kafka names the topics. Only Run connects to it.
-	Kafka      *kafka.Cluster
-	Tables     Tables
-	Raw        raw.Store
-	Catalog    Catalog
-	Media      Media
-	Deletions  Deletions
-	Monitor    *stage.Monitor
-	CacheBytes int
-	Sources    Sources
+	Kafka     *kafka.Cluster
+	Tables    Tables
+	Raw       raw.Store
+	Catalog   Catalog
+	Media     Media
+	Deletions Deletions
+	Monitor   *stage.Monitor
+	Budget    Budget
+	Sources   Sources
 	// RootWait is the longest that spans wait for their root, unless their tenant has a setting of its own.
 	RootWait time.Duration
-	// WaitingBytes bounds the memory of each lane's waiting spans.
-	WaitingBytes int
 	// Retention is how long raw events are kept.
 	Retention time.Duration
 	Langfuse  Langfuse
@@ -75,8 +63,8 @@ func (p *Processor) Run(ctx context.Context) {
 		Cluster:  p.Kafka,
 		Stage:    p.Kafka.Stage(kafka.Processor),
 		Monitor:  p.Monitor,
-		Tuning:   defaultTuning,
-		Batching: batching,
+		Tuning:   p.defaultTuning(),
+		Batching: p.batching,
 		Weigh:    weigh,
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {
 			commits := func(ctx context.Context, writers kafka.Stage) (map[int32]kafka.Commit, error) {
@@ -87,10 +75,15 @@ func (p *Processor) Run(ctx context.Context) {
 	}.Run(ctx)
 }
 
+// defaultTuning keeps lookups few, because each costs ClickHouse about the same however many keys it has.
+func (p *Processor) defaultTuning() stage.Tuning {
+	return stage.Tuning{Bytes: p.Budget.Batch, Items: 10_000, Interval: 150 * time.Millisecond}
+}
+
 // batching sets the pace of the whole pipeline: a writer gets the rows of a batch together, and inserts them as one
 // block. By default a steady stream is gathered for up to 3 seconds, because small blocks cost ClickHouse far more.
 // The pause is longer than the time between two of the API's raw objects.
-func batching(tuning stage.Tuning) stage.Batching {
+func (p *Processor) batching(tuning stage.Tuning) stage.Batching {
 	return stage.Batching{
 		Full:         tuning.Full(),
 		MinLinger:    min(5*time.Millisecond, tuning.Interval),
@@ -98,7 +91,7 @@ func batching(tuning stage.Tuning) stage.Batching {
 		MaxLinger:    20 * tuning.Interval,
 		Pause:        4 * tuning.Interval / 3,
 		Pace:         tuning.Interval,
-		InFlight:     max(minInFlightBytes, 2*tuning.Bytes),
+		InFlight:     max(p.Budget.InFlight, 2*tuning.Bytes),
 	}
 }
 

@@ -18,8 +18,6 @@ import (
 const (
 	// DefaultRootWait is the longest that spans wait for their root.
 	DefaultRootWait = 30 * time.Second
-	// DefaultWaitingBytes bounds the memory of each lane's waiting spans.
-	DefaultWaitingBytes = 128 << 20
 	// maxWaitingWeight bounds one trace's waiting spans, which are all decoded at once.
 	maxWaitingWeight = 8 << 20
 	// maxEarlyPointers bounds what a cached trace remembers of the pointers that did not wait.

@@ -42,7 +42,7 @@ func defaults() kong.Vars {
 		"request_bytes":        size(api.DefaultLimits.RequestBytes).String(),
 		"nesting":              strconv.Itoa(api.DefaultLimits.Nesting),
 		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
-		"cache_bytes":          size(processor.DefaultCacheBytes).String(),
+		"cache_bytes":          size(processor.DefaultBudget.Cache).String(),
 		"root_wait":            processor.DefaultRootWait.String(),
 		"flush_bytes":          size(writer.DefaultFlush.Bytes).String(),
 		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Items),

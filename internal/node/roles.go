@@ -85,19 +85,20 @@ func (n *node) startWriters() {
 }
 
 func (n *node) startProcessor() {
+	budget := processor.DefaultBudget
+	budget.Cache = n.CacheBytes
 	n.start(processor.New(processor.Config{
-		Kafka:        n.kafka,
-		Tables:       state.NewReader(n.clickhouse),
-		Raw:          n.raw,
-		Catalog:      n.catalog,
-		Media:        n.media,
-		Deletions:    n.deletions,
-		Monitor:      n.newMonitor(kafka.Processor),
-		CacheBytes:   n.CacheBytes,
-		Sources:      processor.NewSources(),
-		RootWait:     n.RootWait,
-		WaitingBytes: processor.DefaultWaitingBytes,
-		Retention:    n.RawRetention,
+		Kafka:     n.kafka,
+		Tables:    state.NewReader(n.clickhouse),
+		Raw:       n.raw,
+		Catalog:   n.catalog,
+		Media:     n.media,
+		Deletions: n.deletions,
+		Monitor:   n.newMonitor(kafka.Processor),
+		Budget:    budget,
+		Sources:   processor.NewSources(),
+		RootWait:  n.RootWait,
+		Retention: n.RawRetention,
 		Langfuse: processor.Langfuse{
 			Tables: n.sharesTables(), Postgres: processor.NewPostgres(n.postgres), LegacyMode: n.legacyMode(),
 		},

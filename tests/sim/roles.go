@@ -19,10 +19,10 @@ import (
 
 // startRoles starts two processes for each stage, so that a partition has somewhere to move, and one purger.
 func (w *world) startRoles() {
-	cacheBytes := pick(w.scheduler, 1, processor.DefaultCacheBytes)
+	cacheBytes := pick(w.scheduler, 1, processor.DefaultBudget.Cache)
 	waits := waits{
 		limit: pick(w.scheduler, 0, 200*time.Millisecond, 2*time.Second, 10*time.Second),
-		bytes: pick(w.scheduler, 2000, processor.DefaultWaitingBytes),
+		bytes: pick(w.scheduler, 2000, processor.DefaultBudget.Waiting),
 	}
 	w.startGroup(kafka.Processor, 2, func(p *process, deletions *deletion.Service) stage.Handler {
 		return p.newProcessor(deletions, cacheBytes, waits)
@@ -103,19 +103,20 @@ func (waits) ShouldWait(processor.Source, time.Time) bool { return true }
 func (waits) Learn(processor.Source, bool, time.Time)     {}
 
 func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, waits waits) stage.Handler {
+	budget := processor.DefaultBudget
+	budget.Cache, budget.Waiting = cacheBytes, waits.bytes
 	config := processor.Config{
-		Kafka:        &kafka.Cluster{Names: names},
-		Tables:       clickHouse{p},
-		Raw:          p.rawStore(),
-		Catalog:      deletions.Catalog,
-		Monitor:      p.monitor,
-		Media:        noMedia{},
-		Deletions:    deletions,
-		CacheBytes:   cacheBytes,
-		Sources:      waits,
-		RootWait:     waits.limit,
-		WaitingBytes: waits.bytes,
-		Retention:    24 * time.Hour,
+		Kafka:     &kafka.Cluster{Names: names},
+		Tables:    clickHouse{p},
+		Raw:       p.rawStore(),
+		Catalog:   deletions.Catalog,
+		Monitor:   p.monitor,
+		Media:     noMedia{},
+		Deletions: deletions,
+		Budget:    budget,
+		Sources:   waits,
+		RootWait:  waits.limit,
+		Retention: 24 * time.Hour,
 	}
 	if p.world.besideLangfuse {
 		config.Langfuse = processor.Langfuse{Tables: true, Postgres: &auditLog{process: p}}
