@@ -85,13 +85,18 @@ func (m *merged[R]) Info() Info {
 	if m.merge != nil {
 		bytes = m.merge.Size()
 	}
-	return Info{
+	info := Info{
 		Bytes:       mergedOverhead + bytes,
 		LastArrival: m.Newest,
 		Adoptable:   m.Newest == 0,
 		Deletion:    m.deletionInfo(),
 		GoneRows:    m.goneRows,
 	}
+	if m.Live {
+		info.RowBytes = rowOverhead + m.Bytes
+		info.Earliest, info.Latest = m.Time, m.Time
+	}
+	return info
 }
 
 func (m *merged[R]) Apply(batch Batch) (*Needs, map[int]error) {

@@ -108,7 +108,7 @@ func (t *otlpTrace) fillFromLogs(s *span, next *spanDraft, content *spanmap.LogC
 	s.Version = max(s.Version, lastRecord)
 
 	// The row's new size is known only once the draft is priced, so it is estimated from the records.
-	s.Size = max(s.Size, s.logs.Bytes)
+	t.resize(s, max(s.Size, s.logs.Bytes))
 	growth := max(rowOverhead+s.Size-next.base.size, 0)
 	next.base.size += growth
 	t.heldBytes += growth

@@ -32,6 +32,7 @@ type otlpTrace struct {
 	fieldSources fieldSources
 	calls        modelcall.Trace
 	hasRoot      bool
+	extent       extent
 	// newest is the last arrival of spans, and newestLogs is the last arrival of log records.
 	newest, newestLogs row.Time
 	// restoredAt is the last RestoredAt of the pointers.
@@ -128,6 +129,8 @@ func (t *otlpTrace) restoreSpan(summary row.Summary) error {
 		t.setCall(s, call)
 	}
 	t.bytes += len(summary.Data)
+	t.extent.RowBytes += s.Size
+	t.extent.include(s.StartTime)
 	t.newest = max(t.newest, s.Arrival)
 	t.hasRoot = t.hasRoot || s.Depth == depthRoot
 	t.considerPublic(s)
@@ -147,6 +150,7 @@ func (t *otlpTrace) span(id string) *span {
 	}
 	delete(t.awaited, id)
 	t.spans[s.id] = s
+	t.extent.RowBytes += rowOverhead
 	return s
 }
 
@@ -165,6 +169,9 @@ func (t *otlpTrace) Info() Info {
 	}
 	return Info{
 		Bytes:            spanOverhead + t.bytes + t.heldBytes,
+		RowBytes:         t.extent.RowBytes,
+		Earliest:         t.extent.Earliest,
+		Latest:           t.extent.Latest,
 		LastArrival:      max(t.newest, t.newestLogs),
 		HasRoot:          t.hasRoot,
 		RootBringsFields: t.fieldSources.rootBringsFields(),
@@ -257,7 +264,8 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 	s.Own = fieldsOf(&sent.Mapped)
 	s.Depth = depthOf(&sent.Row)
 	s.StartTime = sent.Row.StartTime
-	s.Size = int(sent.Row.EventBytes)
+	t.extent.include(s.StartTime)
+	t.resize(s, int(sent.Row.EventBytes))
 	s.Unpriced = sent.Unpriced
 	t.setCall(s, modelcall.Of(&sent.Row, s.Unpriced))
 	t.hasRoot = t.hasRoot || s.Depth == depthRoot

@@ -40,6 +40,10 @@ type State interface {
 type Info struct {
 	// Bytes is roughly the memory that the state keeps alive.
 	Bytes int
+	// RowBytes is roughly the size of all the entity's rows, and so what it would cost to write them again.
+	RowBytes int
+	// Earliest and Latest enclose the times in the sort keys of the entity's rows. They are 0 if it has none.
+	Earliest, Latest row.Time
 	// LastArrival is the arrival of the newest event or log record that has been applied.
 	LastArrival row.Time
 	// Adoptable says that the entity is of the batch API and has had no event here. See Batch.Found.
