@@ -15,6 +15,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
@@ -70,6 +71,8 @@ type Config struct {
 // Router is safe for concurrent use. Its methods take the time, so that its rules can be tested without waiting.
 type Router struct {
 	Config
+	// Costs has what the tenants' requests cost this process.
+	Costs cost.Ledger
 
 	// mu guards the fields below it.
 	mu      sync.Mutex
@@ -140,6 +143,11 @@ func (r *Router) Admit(projectID string, now time.Time) time.Duration {
 	}
 	t.refused.add(1, now)
 	return time.Duration(math.Floor(min(-t.credit/quota, 3600))+1) * time.Second
+}
+
+// Charge takes note of the compute time and the memory that one request has taken.
+func (r *Router) Charge(projectID string, cpu time.Duration, memoryBytes int, now time.Time) {
+	r.Costs.Charge(projectID, cost.Cost{CPU: cpu, Memory: memoryBytes}, now)
 }
 
 // Route returns the topic for each pointer of one request, and charges the request to the tenant's quota.
