@@ -63,6 +63,7 @@ func (r *batchRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 	if len(events.Items()) > maxBatchEvents {
 		return nil, errTooManyEvents
 	}
+	r.failures = r.failures[:0]
 	valid := make([]batch.Accepted, 0, len(events.Items()))
 	for _, event := range events.Items() {
 		if r.eventsOnly && !batch.AllowedInEventsOnly(event) {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -32,6 +31,7 @@ var (
 // they wrap the events and report rejections in different forms.
 type eventRequest interface {
 	// split returns the valid events of a body, and notes the others for the reply. An error refuses the whole body.
+	// A second call forgets what the first has noted.
 	split(body jsonv.Value, rules batch.Rules) ([]batch.Accepted, error)
 	// reject notes an event that split has returned and that a later step will not store.
 	reject(event batch.Accepted, reason error)
@@ -45,13 +45,7 @@ func (in *ingestion) ingestEvents(c *call, request eventRequest) ([]batch.Accept
 		return nil, err
 	}
 	in.setCallbackDeadline(c, len(body))
-	events, err := in.validate(c, func(rules batch.Rules) ([]batch.Accepted, error) {
-		parsed, err := c.parseJSON(body)
-		if err != nil {
-			return nil, err
-		}
-		return request.split(parsed, rules)
-	})
+	events, err := in.splitEvents(c, body, request)
 	if err != nil {
 		return nil, err
 	}
@@ -68,39 +62,59 @@ func (in *ingestion) ingestEvents(c *call, request eventRequest) ([]batch.Accept
 	if err != nil {
 		return nil, err
 	}
-	if err := in.submit(c.ctx, sub); err != nil {
+	if err := in.submit(c, sub); err != nil {
 		return nil, err
 	}
 	in.count(batchAPI, "refused", request.rejections())
 	return events, nil
 }
 
-// validate runs accept on a free core, with the rules for what the caller may send.
+// splitEvents returns the valid events of a body.
 //
-// If an event names a score config, the catalog is brought up to date first, since the config may have been made or
-// archived through another process. If that fails, the whole request fails, and the client sends it again.
-func (in *ingestion) validate(c *call, accept func(batch.Rules) ([]batch.Accepted, error)) ([]batch.Accepted, error) {
-	var synced bool
-	var syncErr, outage error
+// If an event names a score config, the catalog is brought up to date, since the config may have been made or archived
+// through another process, and the body is split again. The wait lies between the two passes, so it holds no core.
+// If the catalog cannot be read, the whole request fails, and the client sends it again.
+func (in *ingestion) splitEvents(c *call, body []byte, request eventRequest) ([]batch.Accepted, error) {
+	split := func(rules batch.Rules) ([]batch.Accepted, error) {
+		parsed, err := c.parseJSON(body)
+		if err != nil {
+			return nil, err
+		}
+		return request.split(parsed, rules)
+	}
+	events, configs, err := in.validate(c, split)
+	if err != nil || !configs.named {
+		return events, err
+	}
+	syncErr := in.catalog.SyncProjects()
+	// While Langfuse's Postgres is unavailable, a config that is known stays usable, as a known key does.
+	if syncErr != nil && (configs.unknown || !in.catalog.Attached()) {
+		return nil, syncErr
+	}
+	events, _, err = in.validate(c, split)
+	return events, err
+}
+
+// configUse says whether some events have named a score config, and whether one of those is unknown to this process.
+type configUse struct{ named, unknown bool }
+
+// validate runs accept on a free core, with the rules for what the caller may send. It takes the score configs as this
+// process knows them.
+func (in *ingestion) validate(
+	c *call, accept func(batch.Rules) ([]batch.Accepted, error),
+) (events []batch.Accepted, configs configUse, err error) {
 	findConfig := func(id string) (scoreconfig.Config, bool) {
-		if !synced {
-			synced = true
-			syncErr = in.catalog.SyncProjects()
-		}
 		config, found := in.scoreConfigs.Get(id)
-		// While Langfuse's Postgres is unavailable, a config that is known stays usable, as a known key does.
-		if !found || !in.catalog.Attached() {
-			outage = syncErr
-		}
+		configs.named = true
+		configs.unknown = configs.unknown || !found
 		return config, found && config.ProjectID == c.project.ID
 	}
-	var events []batch.Accepted
-	err := c.compute(func() (err error) {
+	err = c.compute(func() (err error) {
 		rules := batch.Rules{PublicOnly: c.publicOnly, Now: row.TimeOf(time.Now()), ScoreConfig: findConfig}
 		events, err = accept(rules)
-		return cmp.Or(err, outage)
+		return err
 	})
-	return events, err
+	return events, configs, err
 }
 
 // sampleEvents adds the events that sampling keeps to the submission.

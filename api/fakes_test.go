@@ -34,8 +34,15 @@ type fakeBucket struct {
 }
 
 func (b *fakeBucket) Put(ctx context.Context, key string, data []byte) error {
-	if err := b.beforePut.run(); err != nil {
-		return err
+	ran := make(chan error, 1)
+	go func() { ran <- b.beforePut.run() }()
+	select {
+	case err := <-ran:
+		if err != nil {
+			return err
+		}
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 	return b.Memory.Put(ctx, key, data)
 }
@@ -66,7 +73,7 @@ type fakeCatalog struct {
 	tenant   catalog.Tenant
 	models   fakeTable[pricing.Model]
 	attached bool
-	syncErr  error
+	onSync   hook
 }
 
 func (c *fakeCatalog) Authenticate(_ context.Context, given catalog.Credentials) (catalog.Key, catalog.Project, error) {
@@ -80,7 +87,7 @@ func (c *fakeCatalog) Authenticate(_ context.Context, given catalog.Credentials)
 	return catalog.Key{PublicKey: given.Public, ProjectID: id}, catalog.Project{ID: id}, nil
 }
 
-func (c *fakeCatalog) SyncProjects() error          { return c.syncErr }
+func (c *fakeCatalog) SyncProjects() error          { return c.onSync.run() }
 func (c *fakeCatalog) Tenant(string) catalog.Tenant { return c.tenant }
 func (c *fakeCatalog) Attached() bool               { return c.attached }
 func (c *fakeCatalog) ProjectCount() int            { return 1 }

@@ -87,6 +87,8 @@ type call struct {
 	caller
 	allowance
 	gate *gate
+	// began is when the request's headers came.
+	began time.Time
 	// ctx ends when the client hangs up, or at the deadline that a step has set for the rest of the call.
 	ctx context.Context
 	// heldBytes is the call's share of its allowance's budget.
@@ -104,6 +106,7 @@ func (g *gate) route(handle handler) gin.HandlerFunc { return g.routeFor(secretK
 
 func (g *gate) routeFor(needs access, reply replier, handle handler) gin.HandlerFunc {
 	return func(request *gin.Context) {
+		began := time.Now()
 		ctx, span := telemetry.Start(request.Request.Context(), request.Request.Method+" "+request.FullPath())
 		defer span.End()
 		caller, err := g.authenticate(ctx, request.Request, needs)
@@ -112,7 +115,7 @@ func (g *gate) routeFor(needs access, reply replier, handle handler) gin.Handler
 			reply(request, g.refusalFor(ctx, request, "", err))
 			return
 		}
-		c := &call{Context: request, caller: caller, allowance: g.secretAllowance, gate: g, ctx: ctx}
+		c := &call{Context: request, caller: caller, allowance: g.secretAllowance, gate: g, began: began, ctx: ctx}
 		if caller.publicOnly {
 			c.allowance = g.publicAllowance
 		}
@@ -139,7 +142,7 @@ func (g *gate) refusalFor(ctx context.Context, request *gin.Context, projectID s
 			"A server behind Tracefold has failed or does not answer. Send the request again.")
 	}
 	if refused.status == http.StatusServiceUnavailable || refused.status == http.StatusTooManyRequests {
-		wait := cmp.Or(refused.retryAfter, 2*time.Second)
+		wait := cmp.Or(refused.retryAfter, time.Second)
 		request.Header("Retry-After", strconv.Itoa(int(wait.Seconds())))
 	}
 	return refused

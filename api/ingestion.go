@@ -161,9 +161,9 @@ func (in *ingestion) newSubmission(c *call, protocol protocol) *submission {
 
 // submit returns once the object is stored and Kafka has acknowledged every pointer. The object comes first, because
 // a processor that sees a pointer reads its object at once.
-func (in *ingestion) submit(ctx context.Context, sub *submission) error {
+func (in *ingestion) submit(c *call, sub *submission) error {
 	size := len(sub.object.Data) + pointerBytes*len(sub.pointers)
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout+extraTime(size))
+	ctx, cancel := context.WithDeadline(c.ctx, storeDeadline(c.began).Add(extraTime(size)))
 	defer cancel()
 	if err := in.store(ctx, sub); err != nil {
 		return telemetry.At(err, sub.pointers[0])

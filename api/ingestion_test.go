@@ -88,20 +88,6 @@ func TestTheClientRetriesIfKafkaFails(t *testing.T) {
 	})
 }
 
-func TestSilentKafkaIsAnsweredBeforeTheSDKGivesUp(t *testing.T) {
-	forEachSample(t, func(t *testing.T, sample *http.Request) {
-		h := newHarness(t)
-		ended := make(chan struct{})
-		defer close(ended)
-		h.kafka.beforeAck = blockUntil(ended)
-		began := time.Now()
-		h.expectRetryable(h.send(sample))
-		if waited := time.Since(began); waited >= 5*time.Second {
-			t.Errorf("the answer came after %s on the fake clock", waited)
-		}
-	})
-}
-
 func TestNothingUnmaskedIsStored(t *testing.T) {
 	forEachSample(t, func(t *testing.T, sample *http.Request) {
 		h := newHarness(t, masking(`pattern \w+@shop`, nil))
@@ -262,7 +248,7 @@ func TestAScoreIsCheckedAgainstAnUpToDateConfig(t *testing.T) {
 	h.expect(score("6"), http.StatusBadRequest)
 	h.expect(asProject("other", score("5")), http.StatusBadRequest)
 
-	h.catalog.syncErr = errOutage
+	h.catalog.onSync = func() error { return errOutage }
 	h.expectRetryable(h.send(score("5")))
 	h.expect(samples["score"](), http.StatusOK)
 	h.catalog.attached = true

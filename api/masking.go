@@ -56,7 +56,7 @@ func (in *ingestion) maskEvents(c *call, events []batch.Accepted, request eventR
 	if err != nil {
 		return nil, c.gate.limits.explainExpansion(err)
 	}
-	return in.validate(c, func(rules batch.Rules) ([]batch.Accepted, error) {
+	valid, _, err := in.validate(c, func(rules batch.Rules) ([]batch.Accepted, error) {
 		valid := make([]batch.Accepted, 0, len(events))
 		for i, event := range masked {
 			accepted, err := acceptMasked(event, rules)
@@ -68,6 +68,7 @@ func (in *ingestion) maskEvents(c *call, events []batch.Accepted, request eventR
 		}
 		return valid, nil
 	})
+	return valid, err
 }
 
 // acceptMasked validates an event again. Its error tells the client that the fault was not in what the client sent.

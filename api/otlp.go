@@ -69,7 +69,7 @@ func (in *ingestion) ingestOTLP(c *call, signal otlp.Signal, body []byte, asJSON
 	if err := c.compute(func() error { return in.sampleExport(c, export, sub) }); err != nil {
 		return nil, err
 	}
-	return export, in.submit(c.ctx, sub)
+	return export, in.submit(c, sub)
 }
 
 // splitExport splits a request by trace, and refuses it if it is invalid as a whole.

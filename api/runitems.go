@@ -118,7 +118,7 @@ func (in *ingestion) storeRunItem(ctx context.Context, c *call, item *row.RunIte
 	sub := in.newSubmission(c, batchAPI)
 	sub.object.Add(sub.addPointer(avro.KindRunItems, item.TraceID, 1, false), payload)
 	sub.kept = 1
-	return in.submit(c.ctx, sub)
+	return in.submit(c, sub)
 }
 
 type runItemRequest struct {

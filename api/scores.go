@@ -55,6 +55,7 @@ func (r *scoreRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 	if len(bodies) > maxBatchEvents {
 		return nil, errTooManyEvents
 	}
+	r.reasons = nil
 	var scores []batch.Accepted
 	for i, body := range bodies {
 		score, err := acceptScore(body, rules)

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"log"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"sync/atomic"
 	"testing/iotest"
+	"time"
 )
 
 // WriteFault is what a proxy does to the writes that pass through it. Only Unreachable affects reads too.
@@ -28,6 +30,10 @@ const (
 	AccessDenied
 	// Unreachable closes the connection before the server has had any of the request. It is for HTTP only.
 	Unreachable
+	// Stall holds writes back until the fault is changed, and then passes them on. It is for HTTP only.
+	Stall
+	// HangOnce never answers the next write, and passes the later ones on. It is for HTTP only.
+	HangOnce
 )
 
 // WriteProxy stands in front of a server and knows enough of its protocol to spoil writes.
@@ -91,6 +97,10 @@ func httpProxy(t TB, endpoint string, isWrite func(*http.Request, []byte) bool) 
 				return transport.RoundTrip(r)
 			}
 			p.writes.Add(1)
+			if fault == Stall || fault == HangOnce {
+				p.hold(r.Context())
+				fault = NoFault
+			}
 			response, err := spoil(fault, transport, r, body)
 			if err != nil || response.StatusCode >= http.StatusBadRequest {
 				p.failed.Add(1)
@@ -108,6 +118,16 @@ func httpProxy(t TB, endpoint string, isWrite func(*http.Request, []byte) bool) 
 	})
 	p.Addr = server.Listener.Addr().String()
 	return p
+}
+
+// hold keeps a write waiting for as long as the fault says, or until its client gives up.
+func (p *WriteProxy) hold(ctx context.Context) {
+	if p.fault.CompareAndSwap(int32(HangOnce), int32(NoFault)) {
+		<-ctx.Done()
+	}
+	for ctx.Err() == nil && WriteFault(p.fault.Load()) == Stall {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -138,16 +138,24 @@ func TestThreeBrokersAndTheirOutage(t *testing.T) {
 	c := inst.as(t, inst.Project)
 	c.insist(span{trace: traceID(1), id: spanID(1), name: "before"})
 
-	for i := range servers.Kafka.Brokers {
-		servers.Kafka.Node(i).Freeze()
+	freeze := func() {
+		for i := range servers.Kafka.Brokers {
+			servers.Kafka.Node(i).Freeze()
+		}
 	}
+	thaw := func() {
+		for i := range servers.Kafka.Brokers {
+			servers.Kafka.Node(i).Thaw()
+		}
+	}
+	freeze()
 	c.wantUnavailable()
 	fetch(t, http.MethodGet, c.URL+healthPath, nil).expect(http.StatusOK, `"oldestUnstoredEventSeconds":null`)
 	fetch(t, http.MethodGet, c.URL+stuckCheck, nil).expect(http.StatusServiceUnavailable, "Kafka")
-	for i := range servers.Kafka.Brokers {
-		servers.Kafka.Node(i).Thaw()
-	}
+	thaw()
 	c.insist(span{trace: traceID(2), id: spanID(2), name: "after"})
 	// A request that was not acknowledged may have been stored all the same.
 	c.awaitRows("SELECT name FROM events_full WHERE $mine AND name != 'refused'", "before", "after")
+
+	c.wantSDKsToOutlast(freeze, thaw)
 }

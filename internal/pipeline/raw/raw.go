@@ -57,9 +57,13 @@ func (s Store) Folder(area string) string { return s.Prefix + "tracefold/" + are
 
 // NewKey returns an unused key in an area that is kept by hour. It ends with a UUID of version 7 for the time at.
 func (s Store) NewKey(area, projectID string, at time.Time) string {
+	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + newName(at)
+}
+
+func newName(at time.Time) string {
 	id := uuid.New()
 	binary.BigEndian.PutUint64(id[:8], uint64(at.UnixMilli())<<16|0x7000|uint64(id[7]))
-	return s.Folder(area) + at.UTC().Format(HourLayout) + "/" + projectID + "/" + id.String()
+	return id.String()
 }
 
 // ProjectOf returns the project in a key that NewKey has made, which may be NoProject.

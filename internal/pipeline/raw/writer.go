@@ -69,7 +69,7 @@ type group struct {
 // If ctx ends first the write may go on, so the caller must not change the pointers after an error.
 func (w *Writer) Put(ctx context.Context, object Object, pointers []*avro.Pointer) error {
 	if len(object.Data) >= fullBytes {
-		return Store{Objects: w.Objects}.Put(ctx, object, pointers)
+		return w.putAlone(ctx, object, pointers)
 	}
 	deadline, _ := ctx.Deadline()
 	g := w.join(object, pointers, deadline)
@@ -80,6 +80,15 @@ func (w *Writer) Put(ctx context.Context, object Object, pointers []*avro.Pointe
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (w *Writer) putAlone(ctx context.Context, object Object, pointers []*avro.Pointer) error {
+	key, data := seal(object.Key, object.Data, pointers)
+	key, err := putWithSecondTry(ctx, w.Objects, key, data)
+	if err == nil {
+		pointTo(key, pointers)
+	}
+	return err
 }
 
 func (w *Writer) join(object Object, pointers []*avro.Pointer, deadline time.Time) *group {
@@ -174,6 +183,6 @@ func (w *Writer) write(g *group) {
 	}
 	g.key, data = seal(g.key, data, g.pointers)
 	g.members, g.pointers = nil, nil
-	g.err = w.Objects.Put(ctx, g.key, data)
+	g.key, g.err = putWithSecondTry(ctx, w.Objects, g.key, data)
 	close(g.done)
 }
