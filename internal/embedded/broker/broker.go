@@ -21,6 +21,7 @@ type Broker struct {
 // Start opens the log in dir and listens on a free loopback port, to which other processes connect through
 // Dialer(secret).
 func Start(dir, secret string, log *slog.Logger) (*Broker, error) {
+	snapshotPartitions(dir, log)
 	l, err := listen(secret)
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded Kafka: %w", err)
