@@ -1,7 +1,7 @@
 // Package catalog holds projects, keys, prices and operators' settings, and a copy of them in memory.
 //
 // A Kafka topic orders the changes and spreads them. The bucket has every change before it is acknowledged, and a
-// copy is the merge of both, so the topic may be trimmed or lost.
+// copy is the merge of both, so the topic may be trimmed or lost. A start reads the topic only from a bookmark on.
 package catalog
 
 import (
@@ -87,6 +87,11 @@ type Catalog struct {
 	changes int
 	// next is the offset of the first entry that is not applied yet.
 	next int64
+	// start is where the topic began when the copy started to read it, and last is the last record that it has read.
+	start int64
+	last  *kgo.Record
+	// bookmarked is the offset that the last bookmark reaches, as far as this process knows.
+	bookmarked int64
 	// partial says that the topic has a record of partialKind.
 	partial bool
 	// startOver makes the copy read the topic anew.

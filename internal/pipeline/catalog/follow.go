@@ -28,6 +28,7 @@ func (c *Catalog) follow(ctx context.Context) {
 		reading, startOver := c.topic.UntilRemade(ctx)
 		c.update(func() {
 			c.next = notReading
+			c.last = nil
 			c.startOver = startOver
 			c.partial = false
 			clear(c.versions.inTopic)
@@ -41,7 +42,7 @@ func (c *Catalog) follow(ctx context.Context) {
 	}
 }
 
-// read follows the topic from its start until that fails.
+// read follows the topic from its bookmark, or else from its start, until that fails.
 func (c *Catalog) read(ctx context.Context) error {
 	start, err := c.topic.Start(ctx)
 	if err != nil {
@@ -55,13 +56,19 @@ func (c *Catalog) read(ctx context.Context) error {
 	if err != nil {
 		return c.halt(ctx, err)
 	}
+	from := start
+	if bucketErr == nil {
+		from = c.skipToBookmark(ctx, start, end)
+	}
 	c.update(func() {
-		c.next = start
-		if start >= end {
+		c.start = start
+		c.next = from
+		c.bookmarked = from
+		if from >= end {
 			c.stuck = nil
 		}
 	})
-	return c.topic.Follow(ctx, start, func(records []*kgo.Record) error {
+	return c.topic.Follow(ctx, from, func(records []*kgo.Record) error {
 		var err error
 		c.update(func() { err = c.applyAll(records, end, bucketErr) })
 		if err == nil {
@@ -153,6 +160,7 @@ func (c *Catalog) apply(record *kgo.Record, bucketErr error) error {
 		c.merge(itemKey{entry.Kind, entry.ID}, c.versions.ofRecord(entry, record.Timestamp))
 	}
 	c.next = record.Offset + 1
+	c.last = record
 	return nil
 }
 

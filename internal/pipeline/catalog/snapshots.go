@@ -89,11 +89,7 @@ func (c *Catalog) readSnapshots(ctx context.Context, known string, into *version
 			return nil, err
 		}
 		var items []snapshotItem
-		text, err := snapshotDecoder.DecodeAll(data, nil)
-		if err == nil {
-			err = json.Unmarshal(text, &items)
-		}
-		if err != nil {
+		if err := decodeObject(data, &items); err != nil {
 			return nil, fmt.Errorf("%s is damaged, so restore it or remove it: %w", key, err)
 		}
 		for _, item := range items {
@@ -101,6 +97,15 @@ func (c *Catalog) readSnapshots(ctx context.Context, known string, into *version
 		}
 	}
 	return keys, nil
+}
+
+// decodeObject reads a snapshot or a bookmark.
+func decodeObject(data []byte, into any) error {
+	text, err := snapshotDecoder.DecodeAll(data, nil)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
 }
 
 // Save returns once the bucket has all that the copy had when it was called. Every write ends with it, so it is only
@@ -150,7 +155,7 @@ func encodeSnapshot(items map[itemKey]versioned) []byte {
 }
 
 // keepSaved copies to the bucket what others have written only to the topic: an earlier release, or a writer that
-// was interrupted. It also replaces a snapshot that has been removed.
+// was interrupted. It also replaces a snapshot that has been removed, and moves the bookmark.
 func (c *Catalog) keepSaved(ctx context.Context) {
 	for range pace.Every(ctx, keepInterval) {
 		c.trySave(ctx, keepInterval)
@@ -163,7 +168,7 @@ func (c *Catalog) trySave(ctx context.Context, timeout time.Duration) {
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if err := c.Save(limited); err != nil && ctx.Err() == nil {
+	if err := c.saveWithBookmark(limited); err != nil && ctx.Err() == nil {
 		c.log.Warn("cannot copy the catalog to the bucket, will try again", "error", err)
 	}
 }
