@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Proxy forwards TCP connections to one address, and can break them.
+// Proxy forwards TCP connections to one address, and can break or stall them.
 type Proxy struct {
 	// Addr is where the proxy listens.
 	Addr string
@@ -18,6 +18,8 @@ type Proxy struct {
 
 	mu       sync.Mutex
 	refusing bool
+	// stalled is nil unless the proxy is stalled, and is closed when that ends.
+	stalled chan struct{}
 	// open holds both ends, because a copy to a frozen target ends only when that end is closed.
 	open map[net.Conn]struct{}
 }
@@ -44,6 +46,7 @@ func NewProxy(t TB, target string, certs *Certs) *Proxy {
 	t.Cleanup(func() {
 		_ = listener.Close()
 		p.Refuse()
+		p.endStall()
 		p.workers.Wait()
 	})
 	return p
@@ -64,8 +67,45 @@ func (p *Proxy) Refuse() {
 	p.Cut()
 }
 
-// Resume undoes Refuse.
-func (p *Proxy) Resume() { p.setRefusing(false) }
+// Stall holds back what clients send until Resume, and leaves their connections open.
+func (p *Proxy) Stall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stalled == nil {
+		p.stalled = make(chan struct{})
+	}
+}
+
+// Resume undoes Refuse and Stall.
+func (p *Proxy) Resume() {
+	p.setRefusing(false)
+	p.endStall()
+}
+
+func (p *Proxy) endStall() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stalled != nil {
+		close(p.stalled)
+		p.stalled = nil
+	}
+}
+
+// stallingWriter writes to a server whenever its proxy is not stalled.
+type stallingWriter struct {
+	proxy  *Proxy
+	server io.Writer
+}
+
+func (w stallingWriter) Write(data []byte) (int, error) {
+	w.proxy.mu.Lock()
+	stalled := w.proxy.stalled
+	w.proxy.mu.Unlock()
+	if stalled != nil {
+		<-stalled
+	}
+	return w.server.Write(data)
+}
 
 func (p *Proxy) setRefusing(refusing bool) {
 	p.mu.Lock()
@@ -105,7 +145,7 @@ func (p *Proxy) forward(client net.Conn) {
 		return
 	}
 	p.workers.Go(func() {
-		_, _ = io.Copy(server, client)
+		_, _ = io.Copy(stallingWriter{p, server}, client)
 		_ = server.Close()
 	})
 	_, _ = io.Copy(client, server)

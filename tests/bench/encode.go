@@ -134,6 +134,8 @@ func (b *body) otlpSpan(s *span, traceFields bool) {
 	if s.kind == generation {
 		plain("langfuse.observation.model.name", s.model)
 		plain("langfuse.observation.model.parameters", parameters)
+	}
+	if s.kind == generation && !s.noUsage {
 		attribute("langfuse.observation.usage_details", func() { b.usage(s) })
 	}
 	if traceFields {

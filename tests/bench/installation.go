@@ -23,18 +23,37 @@ type installation struct {
 	tenants                       []*tenant
 	first                         *tenant
 	pipeline, database, generator procfs.Proc
+
+	// langfuse is nil unless the installation runs beside one, whose Postgres it then reaches through a proxy.
+	langfuse    *testenv.LangfuseDatabase
+	postgres    *testenv.Proxy
+	langfuseEnv []string
+}
+
+func newInstallation() *installation { return &installation{scope: new(testenv.Scope)} }
+
+// startLangfuse must come before run.
+func (inst *installation) startLangfuse() {
+	inst.langfuse = testenv.Postgres(inst.scope).Database(inst.scope)
+	inst.postgres, inst.langfuseEnv = inst.langfuse.Via(inst.scope)
 }
 
 // onInstallation starts `up` with flags, calls use, and removes everything again.
-func onInstallation(flags []string, use func(*installation) error) (err error) {
-	inst := &installation{scope: new(testenv.Scope)}
+func onInstallation(flags []string, use func(*installation) error) error {
+	return newInstallation().run(flags, use)
+}
+
+func (inst *installation) run(flags []string, use func(*installation) error) (err error) {
 	defer func() {
 		if err != nil && !errors.Is(err, context.Canceled) {
 			inst.scope.Fail()
 		}
 		inst.scope.Close()
 	}()
-	inst.Embedded = testenv.Up(inst.scope, flags...)
+	inst.Embedded = testenv.UpWith(inst.scope, inst.langfuseEnv, flags...)
+	if inst.langfuse != nil {
+		inst.Project = inst.newProject()
+	}
 	_, connection, err := inst.Dir.Running()
 	if err != nil {
 		return err
@@ -54,8 +73,22 @@ func onInstallation(flags []string, use func(*installation) error) (err error) {
 	return use(inst)
 }
 
+func (inst *installation) newProject() testenv.Project {
+	if inst.langfuse == nil {
+		return inst.NewProject(inst.scope)
+	}
+	project := inst.langfuse.NewProject(inst.scope)
+	// The first request with a key waits until the API has read it from Postgres.
+	t := &tenant{Project: project, url: inst.URL}
+	_, err := t.call(context.Background(), http.MethodGet, "/api/public/projects", "", nil, http.StatusOK)
+	if err != nil {
+		inst.scope.Fatalf("a new project's key does not work: %v", err)
+	}
+	return project
+}
+
 func (inst *installation) newTenant() *tenant {
-	t := &tenant{Project: inst.NewProject(inst.scope), url: inst.URL}
+	t := &tenant{Project: inst.newProject(), url: inst.URL}
 	inst.tenants = append(inst.tenants, t)
 	return t
 }

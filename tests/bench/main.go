@@ -19,6 +19,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -37,8 +38,9 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	otlpScenario, batchScenario, agentsScenario, agentsSteadyScenario, rootLastScenario, latencyScenario, noisyScenario,
-	featuresScenario, readsScenario, backfillScenario, growthScenario, rolesScenario, soakScenario,
+	otlpScenario, batchScenario, agentsScenario, agentsSteadyScenario, rootLastScenario, latencyScenario,
+	noisyScenario(neighbours), featuresScenario, readsScenario, backfillScenario, growthScenario, rolesScenario,
+	soakScenario,
 }
 
 // bench is what all runs share.
@@ -57,6 +59,8 @@ func main() {
 	runs := flag.Int("runs", 0, "runs of each scenario (default 3, and 1 of those that take minutes)")
 	scale := flag.Float64("scale", 1, "factor on every size and duration")
 	asJSON := flag.Bool("json", false, "print JSON")
+	flag.Func("neighbours", "a `list` of those that noisy runs (default "+strings.Join(neighbourNames(), ",")+")",
+		pickNeighbours)
 	flag.Usage = help
 	flag.Parse()
 	chosen, err := choose(flag.Args())

@@ -4,159 +4,160 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"sync/atomic"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tracefold/tracefold/internal/base/pace"
-	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
 const (
-	floodSeconds = 60
-	// The flood starts with headStart spans at full rate, and then sends excess times what has been stored. So it
-	// outruns the pipeline on any machine, and its backlog at the end takes only a quarter of its time to drain.
-	headStart = 30_000
-	excess    = 1.25
-	// maxFloodSpans bounds the disk, whatever the scale: it is 5.4 GB of requests.
-	maxFloodSpans = 3_000_000
+	// quietSeconds is how long the quiet tenants send at least. They go on until their neighbour's events are stored.
+	quietSeconds = 20
+	// allowedDelay is what a neighbour may add to the quiet tenants' p99, in milliseconds.
+	allowedDelay = 2000
 
-	quietTenants        = 10
-	quietSpansPerSecond = 3
-
-	lanesOn       = "lanes on: "
-	lanesOff      = "lanes off: "
 	quietRefusals = "quiet tenants' refusals"
-	quietP99      = "quiet tenants to queryable p99"
-	backlogGrowth = "flood's backlog, growth from the first third"
+	addedDelay    = "quiet tenants' p99 above alone"
+	failedChecks  = "failed checks"
 )
 
-var noisyScenario = scenario{
-	name: "noisy", about: "ten quiet tenants beside one that sends more than the pipeline can store", runs: 1,
-	marks: []mark{
-		none(lanesOn + quietRefusals), under(lanesOn+quietP99, 3000),
-		atLeast(lanesOn+backlogGrowth, 1), atLeast(lanesOff+backlogGrowth, 1),
-	},
-	run: func(ctx context.Context, b *bench, f *figures) error {
-		err := onInstallation(nil, func(inst *installation) error { return b.noisy(ctx, inst, lanesOn, f) })
-		if err != nil {
-			return err
-		}
-		return onInstallation([]string{"--no-lanes"}, func(inst *installation) error {
-			return b.noisy(ctx, inst, lanesOff, f)
-		})
-	},
+// neighbour is a costly tenant, or a fault, that must not hold up the quiet tenants.
+type neighbour struct {
+	name string
+	// besideLangfuse gives the installation a Postgres like Langfuse's.
+	besideLangfuse bool
+	// run sends as the installation's first tenant, and returns once all of that is stored.
+	run func(*neighbourhood, context.Context) error
+	// marks are for the figures that run adds.
+	marks []mark
 }
 
-func (b *bench) noisy(ctx context.Context, inst *installation, label string, f *figures) error {
-	quiet := make([]*tenant, quietTenants)
-	for i := range quiet {
-		quiet[i] = inst.newTenant()
+var neighbours = []neighbour{
+	{name: "flood", run: (*neighbourhood).flood, marks: []mark{atLeast(backlogGrowth, 1)}},
+	{name: "throttled", run: (*neighbourhood).throttledFlood},
+	{name: "months", run: (*neighbourhood).manyMonths},
+	{name: "months-in-a-trace", run: (*neighbourhood).manyMonthsInATrace},
+	{name: "months-in-batch", run: (*neighbourhood).manyMonthsInBatch},
+	{name: "endless-trace", run: (*neighbourhood).endlessTrace},
+	{name: "tiny-values", run: (*neighbourhood).tinyValues},
+	{name: "no-usage", run: (*neighbourhood).generationsWithoutUsage},
+	{name: "postgres-hangs", run: (*neighbourhood).scoresWhilePostgresHangs, besideLangfuse: true},
+	{name: "blocked-table", run: (*neighbourhood).blockedTable},
+}
+
+// nobody gives the quiet tenants' figures alone.
+var nobody = neighbour{name: "alone", run: func(*neighbourhood, context.Context) error { return nil }}
+
+func (n neighbour) label(figure string) string { return n.name + ": " + figure }
+
+func neighbourNames() (names []string) {
+	for _, n := range neighbours {
+		names = append(names, n.name)
 	}
-	seconds := b.scaled(floodSeconds)
-	w := inst.newWatcher(pollInterval)
-	loud := &flood{bench: b, installation: inst}
-	var refusals atomic.Int64
-	err := w.during(ctx, func(ctx context.Context) error {
-		const requestsPerSecond = quietTenants * quietSpansPerSecond
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return loud.run(ctx, time.Duration(seconds)*time.Second) })
-		group.Go(func() error {
-			const gap = time.Second / requestsPerSecond
-			return paced(ctx, seconds*requestsPerSecond, gap, func(ctx context.Context, n int, due time.Time) error {
-				err := w.send(ctx, quiet[n%quietTenants], b.lone(n), due)
-				if _, refused := errors.AsType[*refusal](err); refused {
-					refusals.Add(1)
-					return nil
-				}
-				return err
-			})
-		})
-		return group.Wait()
-	})
-	if err != nil {
-		return err
+	return names
+}
+
+// pickNeighbours limits the scenario to the neighbours in a list with commas.
+func pickNeighbours(list string) error {
+	var picked []neighbour
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.Index(neighbourNames(), name)
+		if i < 0 {
+			return fmt.Errorf("%q is not a neighbour", name)
+		}
+		picked = append(picked, neighbours[i])
 	}
-	if err := inst.await(ctx, loud.rows(), inst.first.spans()); err != nil {
-		return err
-	}
-	if err := inst.verify(ctx, append(quiet, inst.first)...); err != nil {
-		return err
-	}
-	f.add(label+quietRefusals, "requests", float64(refusals.Load()))
-	f.add(label+"quiet tenants to queryable p50", "ms", w.delays.millis(50))
-	f.add(label+quietP99, "ms", w.delays.millis(99))
-	f.add(label+"quiet tenants to queryable at most", "ms", w.delays.millis(100))
-	loud.report(label, f)
+	noisy := noisyScenario(picked)
+	scenarios[slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == noisy.name })] = noisy
 	return nil
 }
 
-// flood is the load of the installation's first tenant.
-type flood struct {
+func noisyScenario(picked []neighbour) scenario {
+	s := scenario{name: "noisy", about: "ten quiet tenants alone, and beside each of some costly neighbours", runs: 1}
+	s.marks = []mark{none(nobody.label(quietRefusals)), none(nobody.label(failedChecks))}
+	for _, n := range picked {
+		marks := []mark{none(quietRefusals), atMost(addedDelay, allowedDelay), none(failedChecks)}
+		for _, m := range append(marks, n.marks...) {
+			m.figure = n.label(m.figure)
+			s.marks = append(s.marks, m)
+		}
+	}
+	s.run = func(ctx context.Context, b *bench, f *figures) error {
+		aloneP99, err := b.beside(ctx, nobody, f)
+		if err != nil {
+			return err
+		}
+		for _, n := range picked {
+			p99, err := b.beside(ctx, n, f)
+			if err != nil {
+				return err
+			}
+			f.add(n.label(addedDelay), "ms", p99-aloneP99)
+		}
+		return nil
+	}
+	return s
+}
+
+// neighbourhood is a fresh installation on which one neighbour runs beside the quiet tenants.
+type neighbourhood struct {
 	*bench
 	*installation
-
-	groups, stored, refusals atomic.Int64
-	// backlog is the course of the spans that are acknowledged and not stored.
-	backlog []int
-	// sampled is the time from the start to the last count of the stored spans, and took that to the last answer.
-	sampled, took time.Duration
+	quiet *quietTenants
+	// figures are named without the neighbour.
+	figures figures
 }
 
-func (l *flood) rows() string {
-	return row.EventsFull + " WHERE project_id = " + clickhouse.Quote(l.first.ID)
+// beside adds a neighbour's figures, and returns the quiet tenants' p99. A failed check only becomes a figure, so that
+// the other neighbours still run.
+func (b *bench) beside(ctx context.Context, n neighbour, f *figures) (p99 float64, err error) {
+	fmt.Fprintln(os.Stderr, "noisy:", n.name)
+	inst := newInstallation()
+	if n.besideLangfuse {
+		inst.startLangfuse()
+	}
+	err = inst.run(nil, func(inst *installation) error {
+		h := &neighbourhood{bench: b, installation: inst, quiet: b.newQuietTenants(inst)}
+		failures := 0.0
+		if err := h.runBeside(ctx, n); err != nil && ctx.Err() == nil {
+			fmt.Fprintln(os.Stderr, "noisy:", n.label(err.Error()))
+			inst.scope.Fail()
+			failures = 1
+		}
+		h.figures.add(failedChecks, "checks", failures)
+		h.quiet.report(&h.figures)
+		for _, own := range h.figures {
+			own.Name = n.label(own.Name)
+			*f = append(*f, own)
+		}
+		p99 = h.quiet.delays.millis(99)
+		return ctx.Err()
+	})
+	return p99, err
 }
 
-func (l *flood) run(ctx context.Context, duration time.Duration) error {
-	began := time.Now()
-	sample := func(ctx context.Context) error {
-		stored, err := l.count(ctx, "count()", l.rows())
-		l.stored.Store(int64(stored))
-		l.backlog = append(l.backlog, l.first.spans()-stored)
-		l.sampled = time.Since(began)
+// runBeside runs the neighbour while the quiet tenants send, and then checks what is stored of all.
+func (h *neighbourhood) runBeside(ctx context.Context, n neighbour) error {
+	least := time.Duration(h.scaled(quietSeconds)) * time.Second
+	var took time.Duration
+	err := h.quiet.during(ctx, func(ctx context.Context) error {
+		began := time.Now()
+		err := n.run(h, ctx)
+		took = time.Since(began)
+		if err == nil && !pace.Sleep(ctx, least-took) {
+			return ctx.Err()
+		}
+		return err
+	})
+	used, costErr := costOf(h.pipeline)
+	if n.name != nobody.name {
+		h.figures.add("its own events are stored after", "s", took.Seconds())
+	}
+	h.figures.add("pipeline's peak memory", "MB", used.peakMB)
+	if err := errors.Join(err, costErr); err != nil {
 		return err
 	}
-	return sampling(ctx, 3*pollInterval, sample, func(ctx context.Context) error {
-		defer func() { l.took = time.Since(began) }()
-		return each(ctx, burstSenders, burstSenders, func(ctx context.Context, _ int) error {
-			for time.Since(began) < duration {
-				if err := l.step(ctx); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	})
-}
-
-// step sends one request, or pauses if the flood is as far ahead as it should be.
-func (l *flood) step(ctx context.Context) error {
-	switch sent := l.first.spans(); {
-	case sent > maxFloodSpans:
-		return fmt.Errorf("the flood has passed its limit of %d spans; lower -scale", maxFloodSpans)
-	case sent > l.scaled(headStart)+int(excess*float64(l.stored.Load())):
-		pace.Sleep(ctx, pollInterval)
-		return ctx.Err()
-	}
-	err := l.first.export(ctx, l.wholeGroup(int(l.groups.Add(1))), false, time.Now())
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusTooManyRequests {
-		l.refusals.Add(1)
-		pace.Sleep(ctx, pollInterval)
-		return ctx.Err()
-	}
-	return err
-}
-
-func (l *flood) report(label string, f *figures) {
-	f.add(label+"flood accepted", "spans/s", perSecond(l.first.spans(), l.took))
-	f.add(label+"flood stored", "spans/s", perSecond(int(l.stored.Load()), l.sampled))
-	f.add(label+"flood's refusals", "requests", float64(l.refusals.Load()))
-	thirds := peaks(l.backlog, 3)
-	for i, spans := range thirds {
-		f.add(fmt.Sprintf("%sflood's backlog, most in third %d", label, i+1), "spans", float64(spans))
-	}
-	f.add(label+backlogGrowth, "spans", float64(thirds[2]-thirds[0]))
+	return h.verify(ctx, h.tenants...)
 }

@@ -38,6 +38,10 @@ func atLeast(figure string, limit float64) mark {
 	return mark{figure, "at least " + number(limit), func(v float64) bool { return v >= limit }}
 }
 
+func atMost(figure string, limit float64) mark {
+	return mark{figure, "at most " + number(limit), func(v float64) bool { return v <= limit }}
+}
+
 func under(figure string, limit float64) mark {
 	return mark{figure, "under " + number(limit), func(v float64) bool { return v < limit }}
 }

@@ -21,8 +21,9 @@ const (
 	// pacedSenders bounds the requests under way at a fixed rate.
 	pacedSenders = 256
 
-	tracesPath = "/api/public/otel/v1/traces"
-	protobuf   = "application/x-protobuf"
+	tracesPath    = "/api/public/otel/v1/traces"
+	ingestionPath = "/api/public/ingestion"
+	protobuf      = "application/x-protobuf"
 )
 
 var (
@@ -88,13 +89,23 @@ func (t *tenant) ledger() ledger {
 
 func (t *tenant) spans() int { return int(t.ledger().Spans) }
 
-func (t *tenant) call(ctx context.Context, method, path, contentType string, content []byte, want int) ([]byte, error) {
+func (t *tenant) newRequest(
+	ctx context.Context, method, path, contentType string, content []byte,
+) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, t.url+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Content-Type", contentType)
 	request.SetBasicAuth(t.PublicKey, t.SecretKey)
+	return request, nil
+}
+
+func (t *tenant) call(ctx context.Context, method, path, contentType string, content []byte, want int) ([]byte, error) {
+	request, err := t.newRequest(ctx, method, path, contentType, content)
+	if err != nil {
+		return nil, err
+	}
 	return exchange(request, want)
 }
 
@@ -126,19 +137,24 @@ func (t *tenant) export(ctx context.Context, spans []span, rootOnly bool, due ti
 func (t *tenant) ingest(ctx context.Context, spans []span) error {
 	for _, write := range []func(*body, *span){(*body).create, (*body).update} {
 		began := time.Now()
-		answer, err := t.post(ctx, "/api/public/ingestion", "application/json", http.StatusMultiStatus, func(b *body) {
+		err := allAccepted(t.post(ctx, ingestionPath, "application/json", http.StatusMultiStatus, func(b *body) {
 			b.events(spans, write)
-		})
+		}))
 		if err != nil {
 			return err
-		}
-		if !bytes.Contains(answer, []byte(`"errors":[]`)) {
-			return &refusal{http.StatusMultiStatus, answer}
 		}
 		t.acks.add(time.Since(began))
 	}
 	t.record(spans...)
 	return nil
+}
+
+// allAccepted turns an answer of the batch API that rejects an event into a *refusal.
+func allAccepted(answer []byte, err error) error {
+	if err == nil && !bytes.Contains(answer, []byte(`"errors":[]`)) {
+		return &refusal{http.StatusMultiStatus, answer}
+	}
+	return err
 }
 
 // each calls do for 0 to count-1, so many at a time, until one fails.

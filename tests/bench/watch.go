@@ -98,7 +98,9 @@ func (w *watcher) look(ctx context.Context) (left int, err error) {
 	type found struct {
 		ID string `col:"span_id"`
 	}
-	query := fmt.Sprintf("SELECT DISTINCT span_id FROM %s WHERE project_id IN (%s) AND span_id IN (%s)",
+	// The bound on time keeps the query out of old partitions, as that of any reader does.
+	query := fmt.Sprintf(`SELECT DISTINCT span_id FROM %s
+		WHERE project_id IN (%s) AND span_id IN (%s) AND start_time > now() - INTERVAL 1 DAY`,
 		row.EventsFull, strings.Join(slices.Compact(projects), ","), strings.Join(ids, ","))
 	rows, err := clickhouse.Select[found](ctx, w.DB, query)
 	w.mu.Lock()

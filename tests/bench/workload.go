@@ -95,6 +95,14 @@ type span struct {
 	model         string
 	prompt, reply string
 	start, end    time.Time
+	// noUsage leaves a generation's tokens to be counted. It applies to OTLP.
+	noUsage bool
+}
+
+// dropUsage also gives the span a model that the pipeline has a tokenizer for.
+func (s *span) dropUsage() {
+	s.noUsage = true
+	s.model = "gpt-4o"
 }
 
 func (s *span) isRoot() bool { return s.parent == 0 }
