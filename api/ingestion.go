@@ -195,11 +195,11 @@ func (in *ingestion) store(ctx context.Context, sub *submission) error {
 }
 
 func (in *ingestion) produce(ctx context.Context, sub *submission) error {
-	topics := in.lanes.Route(sub.project.ID, sub.protocol != batchAPI, sub.pointers, time.Now())
+	topic := in.lanes.Route(sub.project.ID, sub.protocol != batchAPI, sub.pointers, time.Now())
 	records := make([]*kgo.Record, len(sub.pointers))
 	for i, pointer := range sub.pointers {
 		records[i] = &kgo.Record{
-			Topic:     topics[i],
+			Topic:     topic,
 			Partition: kafka.ByKey,
 			Key:       kafka.RecordKey(pointer.ProjectID, pointer.EntityID),
 			Value:     avro.Pointers.Append(make([]byte, 0, pointerBytes+len(pointer.EntityID)), pointer),

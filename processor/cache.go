@@ -32,6 +32,8 @@ type entry struct {
 
 	// The cache's mutex guards the rest.
 	pins, bytes int
+	// spoiled says that the state must not be used again.
+	spoiled     bool
 	idleSince   time.Time
 	idleElement *list.Element
 }
@@ -96,17 +98,37 @@ func (c *cache) release(entries []*entry) {
 		if e.pins > 0 {
 			continue
 		}
-		keep := e.state.Settle()
-		c.measure(e)
 		e.finishing = nil
 		e.idleSince = now
 		e.idleElement = c.idle.PushBack(e)
-		if !keep {
+		if e.state != nil && !e.spoiled && e.state.Settle() {
+			c.measure(e)
+		} else {
 			c.evict(e)
 		}
 	}
 	c.trim()
 	c.gauge.Set(float64(c.bytes))
+}
+
+// spoil has a pinned entry's state dropped once no batch has it pinned.
+func (c *cache) spoil(e *entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e.spoiled = true
+}
+
+// renew reports whether a job may use the entry that it has pinned. It drops a spoiled state, but only once no other
+// batch has the entry pinned, because a lookup would miss that batch's rows.
+func (c *cache) renew(e *entry) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e.spoiled && e.pins == 1 {
+		e.spoiled = false
+		e.state = nil
+		e.finishing = nil
+	}
+	return !e.spoiled
 }
 
 func (c *cache) measure(e *entry) {

@@ -14,7 +14,8 @@ import (
 
 // fence makes sure that we own the partitions of a batch. For each partition that is new to us, it sends a barrier to
 // every table and waits until the writers have passed it. From then on, everything that earlier owners sent is either
-// stored or dropped, so a lookup sees the truth. Package fence has the writers' side.
+// stored or dropped, so a lookup sees the truth. A table whose writer does not get there counts as blocked.
+// Package fence has the writers' side.
 func (h *handler) fence(ctx context.Context, batch []*stage.PartitionBatch) error {
 	var owners []*ownership
 	switch count := h.Catalog.PartitionCount(); {
@@ -44,7 +45,8 @@ func (h *handler) fence(ctx context.Context, batch []*stage.PartitionBatch) erro
 	}
 	sent := new(shipment)
 	h.send(sent, barriers)
-	return h.awaitStored(ctx, sent)
+	_, err := h.awaitStored(ctx, sent)
+	return err
 }
 
 // takeOwnership returns a new ownership of the claim's partition, or nil if none is needed.

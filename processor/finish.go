@@ -1,12 +1,16 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/guard"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
+	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/media"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
@@ -28,54 +32,61 @@ type finisher struct {
 	fieldLimit int
 }
 
-// finishAndSend prices and encodes the drafts of a wave, and queues them for Kafka. An entity that needs tokens counted
-// or a field stored is finished in the background, so that it holds up no other entity.
-func (h *handler) finishAndSend(ctx context.Context, wave []*job) (*shipment, error) {
+func (h *handler) newFinisher(ctx context.Context, wave []*job) (*finisher, error) {
 	promptIDs, err := h.enrich(ctx, wave)
-	if err != nil {
-		return nil, err
-	}
-	f := &finisher{handler: h, prices: h.Catalog.Prices(), promptIDs: promptIDs, fieldLimit: h.Media.FieldLimit()}
+	return &finisher{handler: h, prices: h.Catalog.Prices(), promptIDs: promptIDs, fieldLimit: h.Media.FieldLimit()}, err
+}
+
+// finishAndSend prices and encodes drafts, and queues them for Kafka. An entity that needs tokens counted or a field
+// stored is finished in the background, so that it holds up no other entity.
+func (f *finisher) finishAndSend(ctx context.Context, portions []portion) (*shipment, error) {
 	sent := new(shipment)
-	var quick []*job
-	for _, j := range wave {
-		switch {
-		case len(j.drafts) == 0:
-		case j.finishing != nil || f.isSlow(j.drafts):
-			f.finishInBackground(ctx, sent, j)
-		default:
-			quick = append(quick, j)
+	var quick []portion
+	for _, p := range portions {
+		if p.job.finishing != nil || f.isSlow(p.drafts) {
+			f.finishInBackground(ctx, sent, p)
+		} else {
+			quick = append(quick, p)
 		}
 	}
 	envelopes := make([][]envelope, len(quick))
-	err = inParallel(len(quick), func(i int) (err error) {
-		envelopes[i], err = f.finish(ctx, quick[i].key, quick[i].drafts)
-		quick[i].drafts = nil
+	err := inParallel(len(quick), func(i int) (err error) {
+		envelopes[i], err = f.finish(ctx, quick[i])
+		clear(quick[i].drafts)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	h.send(sent, slices.Concat(envelopes...))
+	f.send(sent, slices.Concat(envelopes...))
 	return sent, nil
 }
 
-func (f *finisher) isSlow(drafts []entity.Draft) bool {
-	for i := range drafts {
-		if drafts[i].IsSlow(f.prices, f.fieldLimit) {
-			return true
+func (f *finisher) isSlow(drafts []entity.Draft) (isSlow bool) {
+	// A rule that fails here fails again when its draft is priced, and the draft is then set aside.
+	_ = guard.Run(func() error {
+		for i := 0; i < len(drafts) && !isSlow; i++ {
+			isSlow = drafts[i].IsSlow(f.prices, f.fieldLimit)
 		}
-	}
-	return false
+		return nil
+	})
+	return isSlow
 }
 
 // finishInBackground keeps the order of an entity's writes, because a tombstone must not be overtaken. So once some
 // drafts of an entity are in the background, its later drafts follow them there, and wait for their turn.
-func (f *finisher) finishInBackground(ctx context.Context, sent *shipment, j *job) {
-	drafts := j.drafts
-	previous := j.finishing
+func (f *finisher) finishInBackground(ctx context.Context, sent *shipment, p portion) {
+	previous := p.job.finishing
 	queued := make(chan struct{})
-	j.finishing = queued
+	p.job.finishing = queued
+	finishAndSend := func() error {
+		envelopes, err := f.finish(ctx, p)
+		if err == nil {
+			f.send(sent, envelopes)
+			close(queued)
+		}
+		return err
+	}
 	sent.background.Go(func() error {
 		if previous != nil {
 			select {
@@ -84,33 +95,32 @@ func (f *finisher) finishInBackground(ctx context.Context, sent *shipment, j *jo
 				return ctx.Err()
 			}
 		}
-		if f.isSlow(drafts) {
-			if err := f.slowSlots.Acquire(ctx, 1); err != nil {
-				return err
-			}
-			defer f.slowSlots.Release(1)
+		if f.isSlow(p.drafts) {
+			return f.slowSlots.Do(ctx, p.job.key.ProjectID, finishAndSend)
 		}
-		envelopes, err := f.finish(ctx, j.key, drafts)
-		if err != nil {
-			return err
-		}
-		f.send(sent, envelopes)
-		close(queued)
-		return nil
+		return finishAndSend()
 	})
 }
 
 // finish returns the records of one entity's drafts.
-func (f *finisher) finish(ctx context.Context, key cacheKey, drafts []entity.Draft) ([]envelope, error) {
+func (f *finisher) finish(ctx context.Context, p portion) ([]envelope, error) {
+	key := p.job.key
 	var envelopes []envelope
 	change := key.owner.newChange()
-	change.Writes = make([]avro.Write, 0, len(drafts))
+	change.Writes = make([]avro.Write, 0, len(p.drafts))
 	size := 0
 	listed := map[*avro.Pointer]bool{}
-	for i := range drafts {
-		draft := &drafts[i]
-		write, err := f.finishDraft(ctx, key.ProjectID, draft)
-		if err != nil {
+	for i := range p.drafts {
+		draft := &p.drafts[i]
+		var write avro.Write
+		failure := guard.Run(func() error {
+			write = f.finishDraft(ctx, key.ProjectID, draft)
+			return nil
+		})
+		if failure != nil {
+			failure = f.setDraftAside(ctx, p.job, draft, failure)
+		}
+		if err := cmp.Or(ctx.Err(), failure); err != nil {
 			return nil, err
 		}
 		change.Writes = append(change.Writes, write)
@@ -122,7 +132,7 @@ func (f *finisher) finish(ctx context.Context, key cacheKey, drafts []entity.Dra
 				size += smallValueBytes
 			}
 		}
-		if nextFits := size < changeBytes && i+1 < len(drafts) && drafts[i+1].Table == draft.Table; nextFits {
+		if nextFits := size < changeBytes && i+1 < len(p.drafts) && p.drafts[i+1].Table == draft.Table; nextFits {
 			continue
 		}
 		value, err := f.fitInRecord(ctx, key, avro.Changes.Append(make([]byte, 0, size), &change))
@@ -138,8 +148,8 @@ func (f *finisher) finish(ctx context.Context, key cacheKey, drafts []entity.Dra
 	return envelopes, nil
 }
 
-// finishDraft takes a draft through the steps that entity.Draft describes. It fails only if ctx has ended.
-func (f *finisher) finishDraft(ctx context.Context, projectID string, draft *entity.Draft) (avro.Write, error) {
+// finishDraft takes a draft through the steps that entity.Draft describes. Its write is void if ctx has ended.
+func (f *finisher) finishDraft(ctx context.Context, projectID string, draft *entity.Draft) avro.Write {
 	if draft.NeedsWholeText() {
 		draft.ReplaceTexts(func(field, text string) string {
 			if field == "metadata" || !media.Overflowed(text) {
@@ -150,7 +160,9 @@ func (f *finisher) finishDraft(ctx context.Context, projectID string, draft *ent
 			})
 		})
 	}
+	began := time.Now()
 	f.metrics.countAdjustments(draft.Price(f.prices, f.promptIDs))
+	f.chargeSince(began, projectID, cost.Cost{})
 	if draft.MayOverflow(f.fieldLimit) {
 		traceID, spanID := draft.IDs()
 		draft.ReplaceTexts(func(field, text string) string {
@@ -163,7 +175,20 @@ func (f *finisher) finishDraft(ctx context.Context, projectID string, draft *ent
 			})
 		})
 	}
-	return draft.Encode(), ctx.Err()
+	return draft.Encode()
+}
+
+// setDraftAside makes a dead letter of the events behind a draft on which a rule has failed.
+func (f *finisher) setDraftAside(ctx context.Context, j *job, draft *entity.Draft, cause error) error {
+	f.cache.spoil(j.entry)
+	letter := deadletter.Letter{Record: j.applied[0].record, Cause: cause.Error()}
+	for _, r := range j.applied {
+		if len(draft.Sources) == 0 || slices.Contains(draft.Sources, r.pointer) {
+			letter.Record = r.record
+			letter.Sources = append(letter.Sources, *r.pointer)
+		}
+	}
+	return f.deadLetters.Send(ctx, f.producer, letter)
 }
 
 // retryText returns no text if ctx ends first. The caller must then send nothing.

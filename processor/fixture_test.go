@@ -80,6 +80,7 @@ func newWorld(t *testing.T) *world {
 		Deletions: w,
 		Monitor:   stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
 		Budget:    budget,
+		Limits:    DefaultLimits,
 		Sources:   NewSources(),
 		RootWait:  DefaultRootWait,
 		Retention: time.Hour,

@@ -6,19 +6,32 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/guard"
+	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 	"github.com/tracefold/tracefold/internal/rules/entity"
+	"github.com/tracefold/tracefold/internal/rules/spanlogs"
 )
 
 // apply gives each entity its inputs. An input that could not be read, or that is refused, is set aside alone.
-func (h *handler) apply(ctx context.Context, jobs []*job) error {
+func (h *handler) apply(ctx context.Context, b *batchWork, jobs []*job) error {
 	for _, j := range jobs {
-		j.applyInputs(h.Budget.ReadBack)
-		h.learnFromRoot(j)
+		began := time.Now()
+		failure := guard.Run(func() error {
+			j.applyInputs(h.Budget.ReadBack)
+			h.learnFromRoot(j)
+			return nil
+		})
+		h.chargeSince(began, j.key.ProjectID, cost.Cost{})
 		for i := range j.deliveries {
 			d := &j.deliveries[i]
+			// Log records that do not all fit are taken in part.
+			if d.failure == nil || errors.Is(d.failure, spanlogs.ErrFull) {
+				j.applied = append(j.applied, d.receipt)
+			}
 			if d.failure == nil {
 				h.noteEvaluation(j, d)
 			} else if err := h.handleFailure(ctx, j, d); err != nil {
@@ -27,6 +40,11 @@ func (h *handler) apply(ctx context.Context, jobs []*job) error {
 		}
 		// The state has what it needs of the events, and the rest can be freed.
 		j.deliveries = nil
+		if failure != nil {
+			if err := h.setAside(ctx, b, j, failure); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
@@ -84,32 +102,57 @@ func nextWave(jobs []*job, limit int) (wave, later []*job) {
 	return jobs, nil
 }
 
-// fold reads back what the jobs of a wave need, and gives each job its drafts.
-func (h *handler) fold(ctx context.Context, wave []*job) error {
-	var needs entity.Needs
+// fold reads back what the jobs of a wave need, a table at a time, and gives each job its drafts.
+func (h *handler) fold(ctx context.Context, b *batchWork, wave []*job) error {
+	byTable := map[string][]*job{}
 	for _, j := range wave {
 		if j.needs != nil {
+			byTable[j.key.Table()] = append(byTable[j.key.Table()], j)
+		}
+	}
+	for _, table := range kafka.Tables {
+		jobs := byTable[table]
+		if len(jobs) == 0 {
+			continue
+		}
+		var needs entity.Needs
+		for _, j := range jobs {
 			needs.Add(j.needs)
 		}
-	}
-	var stored *entity.Stored
-	err := h.Monitor.Retry(ctx, "read rows back", func() (err error) {
-		stored, err = h.readBack(ctx, &needs)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return inParallel(len(wave), func(i int) error {
-		j := wave[i]
-		if j.needs == nil {
-			return nil
+		var stored *entity.Stored
+		err := h.readTable(ctx, b, "read rows back", jobs, func() (err error) {
+			stored, err = h.readBack(ctx, &needs)
+			return err
+		})
+		if err != nil {
+			return err
 		}
-		j.drafts, j.needs = j.state.Fold(stored)
+		if err := h.foldWith(ctx, b, stored, ongoing(jobs)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *handler) foldWith(ctx context.Context, b *batchWork, stored *entity.Stored, jobs []*job) error {
+	failures := make([]error, len(jobs))
+	err := inParallel(len(jobs), func(i int) error {
+		j := jobs[i]
+		defer h.chargeSince(time.Now(), j.key.ProjectID, cost.Cost{Memory: j.needs.Bytes})
+		failures[i] = guard.Run(func() error {
+			j.drafts, j.needs = j.state.Fold(stored)
+			return nil
+		})
 		if j.needs == nil {
 			j.drafts = append(j.drafts, j.evaluations...)
 			h.reportGoneRows(j)
 		}
 		return nil
 	})
+	for i, failure := range failures {
+		if failure != nil {
+			err = errors.Join(err, h.setAside(ctx, b, jobs[i], failure))
+		}
+	}
+	return err
 }

@@ -3,29 +3,33 @@ package processor
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// grouping is a batch, sorted by entity.
+// grouping is a batch whose pointers are being sorted by entity.
 type grouping struct {
-	// jobs has one job for each entity, which is pinned in the cache.
-	jobs  []*job
-	byKey map[cacheKey]*job
+	*batchWork
+	now time.Time
 	// forwards are the pointers that must be handled elsewhere, addressed to that place.
 	forwards []*kgo.Record
-	// released are the waiters whose pointers have joined the batch.
-	released []*waiter
 }
 
 // group sorts a batch's pointers by entity, together with the earlier pointers whose wait for a root is over.
-func (h *handler) group(ctx context.Context, batch []*stage.PartitionBatch) (*grouping, error) {
-	g := &grouping{byKey: map[cacheKey]*job{}}
+func (h *handler) group(ctx context.Context, batch []*stage.PartitionBatch) (*batchWork, error) {
+	g := &grouping{now: time.Now(), batchWork: &batchWork{
+		inMain: batch[0].Topic == h.Kafka.Pointers(),
+		byKey:  map[cacheKey]*job{},
+		shares: map[string]*share{},
+		months: map[month]bool{},
+	}}
 	h.rejoin(g, h.endDueWaits(batch))
 	for _, partition := range batch {
 		rewoundUntil := h.rewindEnd(partition)
@@ -40,13 +44,14 @@ func (h *handler) group(ctx context.Context, batch []*stage.PartitionBatch) (*gr
 				continue
 			}
 			pointer.Force = pointer.Force || record.Offset < rewoundUntil
-			j := h.assign(g, delivery{claim: partition.Claim, record: record, pointer: pointer})
+			j := h.assign(g, delivery{receipt: receipt{record, pointer}, claim: partition.Claim})
 			if j != nil && endsWaits(pointer) {
 				h.rejoin(g, h.endWaitsOf(j))
 			}
 		}
 	}
-	return g, nil
+	g.pending.add(kafka.Send(h.producer, g.forwards...))
+	return g.batchWork, nil
 }
 
 // rejoin puts the pointers of released waiters in the batch.
@@ -55,18 +60,18 @@ func (h *handler) rejoin(g *grouping, released []*waiter) {
 	for _, w := range released {
 		pointer := new(avro.Pointer)
 		_ = avro.Pointers.Decode(w.record.Value, pointer) // It was decoded before it began to wait.
-		h.assign(g, delivery{claim: w.claim, record: w.record, pointer: pointer, hasWaited: true, frame: w.frame})
+		h.assign(g, delivery{receipt: receipt{w.record, pointer}, claim: w.claim, hasWaited: true, frame: w.frame})
 		w.frame = nil
 	}
 }
 
 // assign gives a delivery to its entity's job, and returns that job. It returns nil for a pointer that is forwarded.
 func (h *handler) assign(g *grouping, d delivery) *job {
-	if forward := h.forward(d.pointer, d.record); forward != nil {
-		g.forwards = append(g.forwards, forward)
+	key := cacheKey{h.owned[d.claim.Partition], entity.StateKey(d.pointer)}
+	if topic := h.placeOf(g, d, key); topic != "" {
+		g.forwards = append(g.forwards, h.forward(d.receipt, topic, h.partitionCount))
 		return nil
 	}
-	key := cacheKey{h.owned[d.claim.Partition], entity.StateKey(d.pointer)}
 	j := g.byKey[key]
 	if j == nil {
 		j = &job{entry: h.cache.pin(key)}
@@ -75,6 +80,31 @@ func (h *handler) assign(g *grouping, d delivery) *job {
 	}
 	j.deliveries = append(j.deliveries, d)
 	return j
+}
+
+// placeOf returns the topic that a pointer must go to, or "" if this batch may take it. Producers therefore need not
+// all learn of a pause, a throttle or new partitions at the same moment.
+func (h *handler) placeOf(g *grouping, d delivery, key cacheKey) string {
+	tenant := h.Catalog.Tenant(key.ProjectID)
+	// A pointer that has waited for its root has passed the throttle before.
+	mustQueue := tenant.Throttles(d.pointer) && !held.WasReleased(d.record) && !d.hasWaited
+	if tenant.Paused || mustQueue {
+		return h.Kafka.Held()
+	}
+	// Only the overflow lane takes pointers of any age. The sweeper relies on the main lane being in order of time.
+	if kafka.Home(kafka.RecordKey(key.ProjectID, d.pointer.EntityID), h.partitionCount) != d.record.Partition {
+		return h.Kafka.Overflow()
+	}
+	if !g.inMain || g.byKey[key] != nil {
+		return ""
+	}
+	if other := h.inOverflow.Load(); other != nil && other.byKey[key] != nil {
+		return h.Kafka.Overflow()
+	}
+	if h.Costs.Excess(key.ProjectID, g.now) != "" && h.mayMove(key.ProjectID) {
+		return h.Kafka.Overflow()
+	}
+	return ""
 }
 
 // decodePointer treats an unknown kind like an unknown schema, so that the pointer waits for an upgrade.
@@ -86,19 +116,4 @@ func decodePointer(value []byte, pointer *avro.Pointer) error {
 		return fmt.Errorf("%w (a pointer of kind %q)", avro.ErrUnknownSchema, pointer.Kind)
 	}
 	return nil
-}
-
-// forward returns nil for a pointer that is ours to handle. It sends on the pointer of a paused tenant, and a pointer
-// whose key has moved since partitions were added. So producers need not all learn of either at the same moment.
-func (h *handler) forward(pointer *avro.Pointer, record *kgo.Record) *kgo.Record {
-	key := kafka.RecordKey(pointer.ProjectID, pointer.EntityID)
-	// Only the overflow lane takes pointers of any age. The sweeper relies on the main lane being in order of time.
-	topic := h.Kafka.Overflow()
-	partition := kafka.Home(key, h.partitionCount)
-	if h.Catalog.Tenant(pointer.ProjectID).Paused {
-		topic, partition = h.Kafka.Held(), 0
-	} else if partition == record.Partition {
-		return nil
-	}
-	return &kgo.Record{Topic: topic, Partition: partition, Key: key, Value: avro.Pointers.Append(nil, pointer)}
 }

@@ -32,7 +32,7 @@ func (h *handler) loadEdits(ctx context.Context, jobs []*job) error {
 	}
 	var edits map[deletion.Trace]entity.FlagEdits
 	if db := h.Langfuse.Postgres; db != nil {
-		err := h.Monitor.Retry(ctx, "read Langfuse's edits", func() (err error) {
+		err := h.usePostgres(ctx, "read Langfuse's edits", func() (err error) {
 			edits, err = db.Flags(ctx, traces)
 			return errors.Join(err, h.dropItemsOfDeletedRuns(ctx, jobs))
 		})
@@ -44,6 +44,17 @@ func (h *handler) loadEdits(ctx context.Context, jobs []*job) error {
 		j.batch.Edits = new(edits[traces[i]])
 	}
 	return nil
+}
+
+// usePostgres retries a step, which has Postgres to itself during each attempt.
+func (h *handler) usePostgres(ctx context.Context, action string, step func() error) error {
+	return h.Monitor.Retry(ctx, action, func() error {
+		if err := h.postgresTurn.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer h.postgresTurn.Release(1)
+		return step()
+	})
 }
 
 // dropItemsOfDeletedRuns relies on the API, which creates a dataset run before it accepts an item of it.
@@ -118,7 +129,7 @@ func (h *handler) enrich(ctx context.Context, jobs []*job) (promptIDs map[entity
 			}
 		}
 	}
-	err = h.Monitor.Retry(ctx, "use Langfuse's Postgres", func() (err error) {
+	err = h.usePostgres(ctx, "use Langfuse's Postgres", func() (err error) {
 		promptIDs, err = db.PromptIDs(ctx, prompts)
 		return errors.Join(err, db.AddSessions(ctx, sessions))
 	})

@@ -2,52 +2,73 @@ package processor
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/guard"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
+// errCostly says that a delivery was not decoded, because its project has taken too much of the main lane.
+var errCostly = errors.New("the project is too costly for the main lane")
+
 // load gives each job its events, and what has happened to its entity outside the pipeline.
-func (h *handler) load(ctx context.Context, jobs []*job) error {
-	if err := h.decodeEvents(jobs); err != nil {
+func (h *handler) load(ctx context.Context, b *batchWork, jobs []*job) error {
+	if err := h.decodeEvents(b, jobs); err != nil {
 		return err
 	}
-	for _, j := range jobs {
+	for _, j := range ongoing(jobs) {
 		j.before = j.state.Info()
+		b.shareOf(j.key.ProjectID).weight += j.weight()
 	}
-	if err := h.findUnknownRows(ctx, jobs); err != nil {
+	if err := h.findUnknownRows(ctx, b, ongoing(jobs)); err != nil {
 		return err
 	}
-	if err := h.loadDeletions(ctx, jobs); err != nil {
+	if err := h.loadDeletions(ctx, ongoing(jobs)); err != nil {
 		return err
 	}
-	return h.loadEdits(ctx, jobs)
+	return h.loadEdits(ctx, ongoing(jobs))
 }
 
-func (h *handler) decodeEvents(jobs []*job) error {
+// decodeEvents moves the rest of a project's jobs as soon as its events prove slow to decode.
+func (h *handler) decodeEvents(b *batchWork, jobs []*job) error {
 	deliveries := deliveriesOf(jobs)
-	return inParallel(len(deliveries), func(i int) error {
+	err := inParallel(len(deliveries), func(i int) error {
 		d := deliveries[i]
-		d.input, d.failure = h.decode(d.pointer, d.frame)
+		projectID := d.pointer.ProjectID
+		began := time.Now()
+		if b.inMain && h.Costs.Excess(projectID, began) == cost.CPU && h.mayMove(projectID) {
+			d.failure = errCostly
+			return nil
+		}
+		d.failure = guard.Run(func() (err error) {
+			d.input, err = h.decode(d.pointer, d.frame)
+			return err
+		})
 		d.input.Pointer = d.pointer
+		h.chargeSince(began, projectID, cost.Cost{Weight: d.pointer.Weight(), Memory: d.pointer.Weight()})
 		if d.failure == nil {
 			h.metrics.events.WithLabelValues(d.pointer.Kind).Add(float64(max(d.pointer.Events, 0)))
 		}
 		return nil
 	})
+	var costly []*job
+	for _, j := range jobs {
+		if slices.ContainsFunc(j.deliveries, func(d delivery) bool { return errors.Is(d.failure, errCostly) }) {
+			h.Costs.Blame(j.key.ProjectID, cost.CPU, time.Now())
+			costly = append(costly, j)
+		}
+	}
+	b.pending.add(h.passOn(costly, h.Kafka.Overflow()))
+	return err
 }
 
-// decode turns a panic into an error, so that no event can stop its partition for ever.
 func (h *handler) decode(pointer *avro.Pointer, frame raw.Frame) (input entity.Input, err error) {
-	defer func() {
-		if recover() != nil {
-			err = fmt.Errorf("the events made the decoder fail: %s", debug.Stack())
-		}
-	}()
 	var payload []byte
 	if pointer.Object != "" {
 		payload, err = frame.Payload(pointer)

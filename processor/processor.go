@@ -14,6 +14,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
@@ -30,6 +31,7 @@ type Config struct {
 	Deletions Deletions
 	Monitor   *stage.Monitor
 	Budget    Budget
+	Limits    Limits
 	Sources   Sources
 	// RootWait is the longest that spans wait for their root, unless their tenant has a setting of its own.
 	RootWait time.Duration
@@ -41,6 +43,8 @@ type Config struct {
 // Processor is one member of the processor group.
 type Processor struct {
 	Config
+	// Costs has what the tenants' events cost this processor.
+	Costs       cost.Ledger
 	deadLetters *deadletter.Box
 	metrics     metrics
 	// goneWarnings paces the warning about rows that have gone from Langfuse.

@@ -23,10 +23,10 @@ type search struct {
 }
 
 // findUnknownRows looks for the rows that no summary knows.
-func (h *handler) findUnknownRows(ctx context.Context, jobs []*job) error {
+func (h *handler) findUnknownRows(ctx context.Context, b *batchWork, jobs []*job) error {
 	for _, s := range h.planSearches(jobs) {
 		var found map[entity.Key][]entity.Found
-		err := h.Monitor.Retry(ctx, "look for rows without a summary", func() (err error) {
+		err := h.readTable(ctx, b, "look for rows without a summary", s.jobs, func() (err error) {
 			found, err = h.Tables.Search(ctx, s.keys, s.since)
 			return err
 		})

@@ -3,6 +3,7 @@ package processor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,7 +40,7 @@ func (h *handler) address(owner *ownership, table string, change []byte) envelop
 	return envelope{route{owner, table}, record}
 }
 
-// shipment is the records of one wave, on their way to being stored.
+// shipment is the records of one installment, on their way to being stored.
 type shipment struct {
 	// background are the goroutines that will add more records.
 	background errgroup.Group
@@ -69,14 +70,15 @@ func (h *handler) send(s *shipment, envelopes []envelope) {
 	s.acks = append(s.acks, kafka.Send(h.producer, records...))
 }
 
-// awaitStored returns once the writers have committed past every record of a shipment.
-func (h *handler) awaitStored(ctx context.Context, s *shipment) error {
+// awaitStored returns once the writers have committed past every record of a shipment. It does not wait for the tables
+// that are blocked, and returns those.
+func (h *handler) awaitStored(ctx context.Context, s *shipment) (blocked []string, err error) {
 	if err := s.background.Wait(); err != nil {
-		return err
+		return nil, err
 	}
 	for _, awaitAck := range s.acks {
 		if err := awaitAck(ctx); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	// Only the offsets are needed from here on, so the records can be freed.
@@ -86,51 +88,71 @@ func (h *handler) awaitStored(ctx context.Context, s *shipment) error {
 	}
 	s.last = nil
 
+	writers := map[string]*writerProgress{}
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
-		for _, table := range kafka.Tables {
-			if err := h.removeStored(ctx, table, unstored); err != nil {
-				return err
+		for _, table := range tablesOf(unstored) {
+			position, err := h.removeStored(ctx, table, unstored)
+			if err != nil {
+				return nil, err
+			}
+			if writers[table] == nil || writers[table].position != position {
+				writers[table] = &writerProgress{position, time.Now()}
+			}
+			if slices.Contains(tablesOf(unstored), table) && h.isBlocked(ctx, table, &writers[table].movedAt) {
+				h.stopWaiting(table, unstored)
+				blocked = append(blocked, table)
 			}
 		}
 		if len(unstored) == 0 {
-			return nil
+			return blocked, nil
 		}
 		if !pace.Sleep(ctx, pause) {
-			return ctx.Err()
+			return nil, ctx.Err()
 		}
 	}
 }
 
-// removeStored removes the routes to a table whose writers have committed past the route's offset.
-func (h *handler) removeStored(ctx context.Context, table string, unstored map[route]int64) error {
-	var routes []route
-	for to := range unstored {
+// writerProgress says when a position that removeStored has returned was first seen.
+type writerProgress struct {
+	position int64
+	movedAt  time.Time
+}
+
+func (h *handler) stopWaiting(table string, unstored map[route]int64) {
+	for to, offset := range unstored {
 		if to.table == table {
-			routes = append(routes, to)
+			h.blocked.add(to, offset)
+			delete(unstored, to)
 		}
 	}
-	if len(routes) == 0 {
-		return nil
-	}
+}
+
+// removeStored removes the routes to a table whose writers have committed past the route's offset. The position that it
+// returns changes whenever the writer of a route that is left commits.
+func (h *handler) removeStored(ctx context.Context, table string, unstored map[route]int64) (position int64, _ error) {
 	var commits map[int32]kafka.Commit
 	err := h.Monitor.Retry(ctx, "read the writers' commits", func() (err error) {
 		commits, err = h.commits(ctx, h.Kafka.Stage(kafka.Writer(table)))
 		return err
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
-	for _, to := range routes {
+	for to, offset := range unstored {
+		if to.table != table {
+			continue
+		}
 		commit := commits[to.owner.partition]
-		if commit.Offset <= unstored[to] {
+		if commit.Offset <= offset {
+			position += commit.Offset
 			continue
 		}
 		// Once the ownership is over, it does not matter what became of its records.
 		writerFence := fence.Parse(commit.Metadata)
 		if writerFence.Shuts(to.owner.token, to.owner.partitionCount) && !to.owner.isOver() {
-			return errDisplaced
+			return 0, errDisplaced
 		}
 		delete(unstored, to)
 	}
-	return nil
+	return position, nil
 }

@@ -3,10 +3,11 @@ package processor
 import (
 	"hash/maphash"
 	"maps"
-	"math"
+	"sync"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/fading"
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
@@ -41,7 +42,7 @@ func sourceOf(pointer *avro.Pointer) Source {
 }
 
 // Sources decides whose spans wait for their root. Any answer leads to the same rows in the end.
-// One goroutine uses it at a time.
+// Both lanes use it at once.
 type Sources interface {
 	ShouldWait(from Source, now time.Time) bool
 	// Learn takes note of whether the wait of one pointer has helped, or would have.
@@ -50,35 +51,40 @@ type Sources interface {
 
 // sources lets the spans of a source wait if that has lately helped.
 type sources struct {
+	mu          sync.Mutex
 	records     map[Source]*sourceRecord
-	helpedInAll fadingCount
+	helpedInAll fading.Sum
 	// prunedAt is when the sources that have stopped sending were last forgotten.
 	prunedAt time.Time
 }
 
-type sourceRecord struct{ helped, wasted fadingCount }
+type sourceRecord struct{ helped, wasted fading.Sum }
 
 // NewSources returns the Sources that goes by experience, and has none yet.
 func NewSources() Sources { return &sources{records: map[Source]*sourceRecord{}} }
 
 func (s *sources) ShouldWait(from Source, now time.Time) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	record := s.records[from]
-	if record == nil || s.helpedInAll.at(now, totalMemory) < minHelpedInAll {
+	if record == nil || s.helpedInAll.At(now, totalMemory) < minHelpedInAll {
 		return false
 	}
-	helped := record.helped.at(now, sourceMemory)
-	return helped >= minHelped && 3*helped >= record.wasted.at(now, sourceMemory)
+	helped := record.helped.At(now, sourceMemory)
+	return helped >= minHelped && 3*helped >= record.wasted.At(now, sourceMemory)
 }
 
 func (s *sources) Learn(from Source, helped bool, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	record := s.records[from]
 	if !helped {
 		if record != nil {
-			record.wasted.increase(now, sourceMemory)
+			record.wasted.Add(1, now, sourceMemory)
 		}
 		return
 	}
-	s.helpedInAll.increase(now, totalMemory)
+	s.helpedInAll.Add(1, now, totalMemory)
 	if record == nil {
 		s.prune(now)
 		if len(s.records) >= maxSources {
@@ -87,7 +93,7 @@ func (s *sources) Learn(from Source, helped bool, now time.Time) {
 		record = new(sourceRecord)
 		s.records[from] = record
 	}
-	record.helped.increase(now, sourceMemory)
+	record.helped.Add(1, now, sourceMemory)
 }
 
 func (s *sources) prune(now time.Time) {
@@ -96,21 +102,6 @@ func (s *sources) prune(now time.Time) {
 	}
 	s.prunedAt = now
 	maps.DeleteFunc(s.records, func(_ Source, record *sourceRecord) bool {
-		return record.helped.at(now, sourceMemory) < 0.5
+		return record.helped.At(now, sourceMemory) < 0.5
 	})
-}
-
-// fadingCount is a count that shrinks by the factor e within a given time.
-type fadingCount struct {
-	value     float64
-	updatedAt time.Time
-}
-
-func (c *fadingCount) at(now time.Time, memory time.Duration) float64 {
-	return c.value * math.Exp(-now.Sub(c.updatedAt).Seconds()/memory.Seconds())
-}
-
-func (c *fadingCount) increase(now time.Time, memory time.Duration) {
-	c.value = c.at(now, memory) + 1
-	c.updatedAt = now
 }

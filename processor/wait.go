@@ -39,18 +39,18 @@ func endsWaits(pointer *avro.Pointer) bool {
 // waitForRoots moves the deliveries that are to wait into the waiting room, and returns the jobs that have others.
 func (h *handler) waitForRoots(jobs []*job) (remaining []*job) {
 	now := time.Now()
-	var idle []*entry
+	var idle []*job
 	for _, j := range jobs {
 		if !j.waitsEnded && !j.state.Info().HasRoot {
 			j.deliveries = slices.DeleteFunc(j.deliveries, func(d delivery) bool { return h.tryWait(j, &d, now) })
 		}
 		if len(j.deliveries) == 0 {
-			idle = append(idle, j.entry)
+			idle = append(idle, j)
 		} else {
 			remaining = append(remaining, j)
 		}
 	}
-	h.cache.release(idle)
+	h.release(idle)
 	return remaining
 }
 

@@ -2,7 +2,6 @@ package lanes
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -14,23 +13,8 @@ import (
 // reportedTenants bounds the tenant labels of the metrics.
 const reportedTenants = 20
 
-// rateSeconds is the time over which a rate is averaged.
-const rateSeconds = 4
-
-// rate is an amount a second, as an exponentially weighted average.
-type rate struct {
-	value float64
-	at    time.Time
-}
-
-func (r *rate) get(now time.Time) float64 {
-	return r.value * math.Exp(-max(now.Sub(r.at).Seconds(), 0)/rateSeconds)
-}
-
-func (r *rate) add(amount float64, now time.Time) {
-	r.value = r.get(now) + amount/rateSeconds
-	r.at = now
-}
+// rateTime is the time over which a rate is averaged.
+const rateTime = 4 * time.Second
 
 // Activity is what one API process sees of a tenant.
 type Activity struct {
@@ -59,9 +43,9 @@ func (r *Router) Busiest(limit int, now time.Time) []Activity {
 		topic, reason := r.laneOf(t, r.Orders.Tenant(projectID), isSecondary, now)
 		all = append(all, Activity{
 			ProjectID:        projectID,
-			EventsPerSecond:  t.events.get(now),
-			BytesPerSecond:   t.bytes.get(now),
-			RefusedPerSecond: t.refused.get(now),
+			EventsPerSecond:  t.events.PerSecond(now, rateTime),
+			BytesPerSecond:   t.bytes.PerSecond(now, rateTime),
+			RefusedPerSecond: t.refused.PerSecond(now, rateTime),
 			BacklogBytes:     t.backlog[mainLane] + t.backlog[overflowLane],
 			Lane:             laneNames[topic],
 			Reason:           reason,

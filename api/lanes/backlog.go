@@ -2,7 +2,6 @@ package lanes
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -11,7 +10,6 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
-	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 const (
@@ -110,7 +108,6 @@ func (r *Router) review(now time.Time) (waiting [2]bool) {
 			delete(r.tenants, projectID)
 		}
 	}
-	maps.DeleteFunc(r.giants, func(_ entity.Key, g *giant) bool { return now.Sub(g.since) > activeFor })
 	return [2]bool{len(r.backlogs[mainLane].slices) > 0, len(r.backlogs[overflowLane].slices) > 0}
 }
 

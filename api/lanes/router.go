@@ -8,15 +8,14 @@ package lanes
 import (
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/fading"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/cost"
-	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
 const (
@@ -31,15 +30,12 @@ const (
 	calmFor   = 10 * time.Second
 	// throttledFor is how long a tenant stays moved after the object store has asked it to slow down.
 	throttledFor = time.Minute
-	// An entity that brings more than giantBytes within activeFor is moved by itself. Only pointers of at least
-	// bulkyBytes count towards that, which keeps the entities that are tracked few.
-	giantBytes = 2 << 20
-	bulkyBytes = 32 << 10
 )
 
 // Why a tenant is not in the main lane.
 const (
-	ReasonFlood     = "flood"
+	ReasonFlood = "flood"
+	// ReasonThrottled is an operator's throttle for held pointers, and the object store's in the overflow lane.
 	ReasonThrottled = "throttled"
 	ReasonPinned    = "pinned"
 	ReasonPaused    = "paused"
@@ -80,7 +76,6 @@ type Router struct {
 	// active counts the tenants that are sending.
 	active   int
 	backlogs [2]backlog
-	giants   map[entity.Key]*giant
 }
 
 type tenant struct {
@@ -92,7 +87,7 @@ type tenant struct {
 	// credit is the number of events that the quota allowed as of creditAt. A large request may overdraw it.
 	credit                 float64
 	creditAt               time.Time
-	events, bytes, refused rate
+	events, bytes, refused fading.Sum
 }
 
 func (t *tenant) move(until time.Time, reason string) {
@@ -100,15 +95,9 @@ func (t *tenant) move(until time.Time, reason string) {
 	t.reason = reason
 }
 
-// giant counts the bytes of one entity that has sent bulky pointers.
-type giant struct {
-	bytes int
-	since time.Time
-}
-
 // New returns a router. It learns of commits only while Run runs.
 func New(config Config) *Router {
-	return &Router{Config: config, tenants: map[string]*tenant{}, giants: map[entity.Key]*giant{}}
+	return &Router{Config: config, tenants: map[string]*tenant{}}
 }
 
 // tenant returns a project's state, and notes that the project is sending.
@@ -141,7 +130,7 @@ func (r *Router) Admit(projectID string, now time.Time) time.Duration {
 	if t.credit > 0 {
 		return 0
 	}
-	t.refused.add(1, now)
+	t.refused.Add(1, now, rateTime)
 	return time.Duration(math.Floor(min(-t.credit/quota, 3600))+1) * time.Second
 }
 
@@ -150,34 +139,39 @@ func (r *Router) Charge(projectID string, cpu time.Duration, memoryBytes int, no
 	r.Costs.Charge(projectID, cost.Cost{CPU: cpu, Memory: memoryBytes}, now)
 }
 
-// Route returns the topic for each pointer of one request, and charges the request to the tenant's quota.
-func (r *Router) Route(projectID string, overOTLP bool, pointers []*avro.Pointer, now time.Time) []string {
+// Route returns the topic for the pointers of one request, and charges the request to the tenant's quota.
+func (r *Router) Route(projectID string, overOTLP bool, pointers []*avro.Pointer, now time.Time) string {
 	settings := r.Orders.Tenant(projectID)
+	var events, bytes float64
+	weight := 0
+	for _, p := range pointers {
+		events += float64(p.Events)
+		bytes += float64(p.Size)
+		weight += p.Weight()
+	}
+	r.Costs.Charge(projectID, cost.Cost{Weight: weight}, now)
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.tenant(projectID, now)
-	if !r.Manual && now.After(t.movedUntil) && r.floods(t, now) {
-		t.move(now.Add(calmFor), ReasonFlood)
+	t.events.Add(events, now, rateTime)
+	t.bytes.Add(bytes, now, rateTime)
+	if settings.Quota > 0 {
+		t.credit -= events
+	}
+	if !r.Manual && now.After(t.movedUntil) {
+		if r.floods(t, now) {
+			t.move(now.Add(calmFor), ReasonFlood)
+		} else if excess := r.Costs.Excess(projectID, now); excess != "" {
+			t.move(now.Add(calmFor), string(excess))
+		}
 	}
 	secondary := r.SecondaryBatch
 	if overOTLP {
 		secondary = r.SecondaryOTLP
 	}
 	topic, _ := r.laneOf(t, settings, slices.Contains(secondary, projectID), now)
-	movesGiants := topic == r.Names.Pointers() && !r.Manual && settings.Lane == ""
-	topics := make([]string, len(pointers))
-	for i, p := range pointers {
-		topics[i] = topic
-		if movesGiants && r.isGiant(p, now) {
-			topics[i] = r.Names.Overflow()
-		}
-		t.events.add(float64(p.Events), now)
-		t.bytes.add(float64(p.Size), now)
-		if settings.Quota > 0 {
-			t.credit -= float64(p.Events)
-		}
-	}
-	return topics
+	return topic
 }
 
 // floods reports whether the main lane lags and t has more than its share of what waits there.
@@ -197,6 +191,8 @@ func (r *Router) laneOf(t *tenant, settings catalog.Tenant, isSecondary bool, no
 	switch {
 	case settings.Paused:
 		return r.Names.Held(), ReasonPaused
+	case settings.Throttle > 0:
+		return r.Names.Held(), ReasonThrottled
 	case settings.Lane == catalog.MainLane:
 		return r.Names.Pointers(), ReasonPinned
 	case settings.Lane == catalog.OverflowLane || isSecondary:
@@ -206,26 +202,6 @@ func (r *Router) laneOf(t *tenant, settings catalog.Tenant, isSecondary bool, no
 	default:
 		return r.Names.Pointers(), ""
 	}
-}
-
-// isGiant counts a pointer towards its entity, and reports whether that entity is to be moved by itself.
-func (r *Router) isGiant(p *avro.Pointer, now time.Time) bool {
-	if p.Weight() < bulkyBytes {
-		return false
-	}
-	key := entity.KeyOf(p)
-	g := r.giants[key]
-	if g == nil {
-		// The id lies in the request's body, which it must not keep alive.
-		key.ID = strings.Clone(key.ID)
-		g = &giant{since: now}
-		r.giants[key] = g
-	}
-	g.bytes += p.Weight()
-	if g.bytes > giantBytes {
-		g.since = now
-	}
-	return g.bytes > giantBytes
 }
 
 // Throttled moves a tenant whose object the store has refused for its rate.

@@ -36,7 +36,7 @@ func newBench(t *testing.T, config Config) *bench {
 
 func (b *bench) sendEntity(project, id string, bytes int64) string {
 	pointers := []*avro.Pointer{{ProjectID: project, EntityID: id, Size: bytes, Events: 10}}
-	topic := b.Route(project, true, pointers, b.now)[0]
+	topic := b.Route(project, true, pointers, b.now)
 	b.offset++
 	b.Sent(project, pointers, []*kgo.Record{{Topic: topic, Offset: b.offset}}, b.now)
 	return topic
@@ -94,20 +94,25 @@ func TestALoneTenantStaysUnlessOthersCouldGetStuckBehindIt(t *testing.T) {
 	}
 }
 
-func TestAGiantEntityMovesWithoutItsTenant(t *testing.T) {
+func TestATenantWhoseFewBytesTakeMuchCPUMoves(t *testing.T) {
 	b := newBench(t, Config{})
-	b.want("its start", b.sendEntity("p", "giant", giantBytes/2), names.Pointers())
-	b.want("its rest", b.sendEntity("p", "giant", giantBytes), names.Overflow())
-	b.want("another entity", b.sendEntity("p", "other", giantBytes/2), names.Pointers())
+	b.flood("quiet", 1)
+	b.Charge("slow", 3*time.Second, 0, b.now)
+	b.want("slow requests", b.sendEntity("slow", "e", 1000), names.Overflow())
+	b.want("their neighbour", b.flood("quiet", 1), names.Pointers())
+	if busiest := b.Busiest(1, b.now); busiest[0].ProjectID != "slow" || busiest[0].Reason != "cpu" {
+		t.Errorf("reported %+v", busiest)
+	}
 }
 
 func TestOrdersAndSettingsComeFirst(t *testing.T) {
 	b := newBench(t, Config{SecondaryOTLP: []string{"listed"}, SecondaryBatch: []string{"other protocol"}})
 	b.orders["paused"], b.orders["pinned"] = catalog.Tenant{Paused: true}, catalog.Tenant{Lane: catalog.MainLane}
+	b.orders["slowed"] = catalog.Tenant{Throttle: 5, Lane: catalog.MainLane}
 	b.Throttled("throttled", b.now)
 	for project, want := range map[string]string{
 		"paused": names.Held(), "listed": names.Overflow(), "throttled": names.Overflow(),
-		"other protocol": names.Pointers(),
+		"other protocol": names.Pointers(), "slowed": names.Held(),
 	} {
 		b.want(project, b.flood(project, 1), want)
 	}

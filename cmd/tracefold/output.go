@@ -62,6 +62,8 @@ func where[T any](items []T, keep func(T) bool) []T {
 
 func tenths(value float64) string { return fmt.Sprintf("%.1f", value) }
 
+func hundredths(value float64) string { return fmt.Sprintf("%.2f", value) }
+
 // counted writes a number with its noun, such as "1 span" or "2 spans".
 func counted[N int | int64 | uint64](n N, noun string) string {
 	if n == 1 {

@@ -59,7 +59,8 @@ func printOverview(o *status.Overview) {
 	printSection("STAGE\tAT (UTC)\tLAST ERROR", erring, len(erring), func(s status.Stage) []any {
 		return []any{s.Name, s.LastErrorAt, s.LastError}
 	})
-	printSection("TENANT\tID\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tLANE", o.Tenants, statusLines, tenantCells)
+	const tenantHeader = "TENANT\tID\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tCORES\tPARTS/S\tLANE"
+	printSection(tenantHeader, o.Tenants, statusLines, tenantCells)
 	busy := where(o.Partitions, func(p status.Partition) bool { return p.LagRecords != 0 || p.RecordsPerSecond != 0 })
 	printSection("LANE\tPARTITION\tRECORDS/S\tLAG\tOWNER", busy, statusLines, func(p status.Partition) []any {
 		return []any{p.Lane, p.Partition, tenths(p.RecordsPerSecond), p.LagRecords, cmp.Or(p.Owner, "none")}
@@ -67,7 +68,8 @@ func printOverview(o *status.Overview) {
 	printJobs(o.Jobs)
 	printFailingDeletions(o.FailingDeletions)
 	if o.HeldRecords > 0 {
-		fmt.Printf("\n%d records are held for paused tenants.\n", o.HeldRecords)
+		fmt.Printf("\n%d records are held for paused or throttled tenants, or for a table that cannot be written.\n",
+			o.HeldRecords)
 	}
 	printUnpriced(o.Unpriced)
 }
@@ -109,7 +111,7 @@ func tenantCells(t status.Tenant) []any {
 	}
 	return []any{
 		t.Name, t.ProjectID, tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond),
-		t.BacklogBytes / 1024, lane,
+		t.BacklogBytes / 1024, hundredths(t.Cost.Cores), tenths(t.Cost.PartsPerSecond), lane,
 	}
 }
 

@@ -16,11 +16,12 @@ import (
 
 type tenantsCommand struct {
 	List     tenantsList     `cmd:"" default:"withargs" help:"List the projects with their lanes, rates and settings."`
+	Throttle tenantsThrottle `cmd:"" help:"Accept all of a project's events, and store only so many a second."`
 	Pin      tenantsPin      `cmd:"" help:"Keep a project in one lane."`
 	Unpin    tenantsUnpin    `cmd:"" help:"Let the API choose a project's lane again."`
 	Pause    tenantsPause    `cmd:"" help:"Keep accepting a project's events, and store none until it is resumed."`
 	Resume   tenantsResume   `cmd:"" help:"Store a paused project's events again, and all that was held."`
-	Quota    tenantsQuota    `cmd:"" help:"Answer 429 once a project sends more than so many events a second."`
+	Quota    tenantsQuota    `cmd:"" help:"Answer 429 once a project sends more than so many events a second. SDKs then drop events."`
 	RootWait tenantsRootWait `cmd:"" help:"Set how long a project's spans may wait for their trace's root."`
 	outputFlags
 	targetFlags
@@ -39,12 +40,12 @@ func (*tenantsList) Run(ctx context.Context, target *node.Target, parent *tenant
 			return cmp.Or(cmp.Compare(b.BytesPerSecond, a.BytesPerSecond), cmp.Compare(a.Name, b.Name))
 		})
 		return parent.print(all, func() {
-			const header = "PROJECT\tNAME\tLANE\tWHY\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tSETTINGS"
+			const header = "PROJECT\tNAME\tLANE\tWHY\tEVENTS/S\tKIB/S\tREFUSED/S\tBACKLOG KIB\tCORES\tPARTS/S\tSETTINGS"
 			printTable(header, all, func(t tenants.Active) []any {
 				return []any{
 					t.ProjectID, t.Name, t.Lane, cmp.Or(t.Reason, "-"),
 					tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond),
-					t.BacklogBytes / 1024, settingsInWords(t.Tenant),
+					t.BacklogBytes / 1024, hundredths(t.Cost.Cores), tenths(t.Cost.PartsPerSecond), settingsInWords(t.Tenant),
 				}
 			})
 		})
@@ -58,6 +59,9 @@ func settingsInWords(t tenants.Tenant) string {
 	}
 	if t.Pinned != "" {
 		words = append(words, "pinned to "+t.Pinned)
+	}
+	if t.Throttle > 0 {
+		words = append(words, fmt.Sprintf("stores %v events a second", t.Throttle))
 	}
 	if t.Quota > 0 {
 		words = append(words, fmt.Sprintf("at most %v events a second", t.Quota))
@@ -111,16 +115,42 @@ func (c *tenantsResume) Run(ctx context.Context, target *node.Target, parent *te
 	return target.WithTenants(ctx, func(s tenants.Service) error { return parent.show(s.Resume(ctx, c.Project)) })
 }
 
-type tenantsQuota struct {
+type rateArguments struct {
 	tenantArgument
 	Limit string `arg:"" help:"Events a second, or none."`
 }
 
-func (c *tenantsQuota) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
-	limit, err := strconv.ParseFloat(c.Limit, 64)
+// perSecond returns 0 for no limit.
+func (a rateArguments) perSecond() (float64, error) {
+	if strings.EqualFold(a.Limit, "none") {
+		return 0, nil
+	}
+	limit, err := strconv.ParseFloat(a.Limit, 64)
 	// Zero could be meant as no limit or as no events.
-	if !strings.EqualFold(c.Limit, "none") && (err != nil || limit <= 0) {
-		return errors.New("the limit must be a number of events a second above zero, such as 1000 or 0.5, or none")
+	if err != nil || limit <= 0 {
+		return 0, errors.New("the limit must be a number of events a second above zero, such as 1000 or 0.5, or none")
+	}
+	return limit, nil
+}
+
+type tenantsThrottle struct{ rateArguments }
+
+func (c *tenantsThrottle) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	limit, err := c.perSecond()
+	if err != nil {
+		return err
+	}
+	return target.WithTenants(ctx, func(s tenants.Service) error {
+		return parent.show(s.SetThrottle(ctx, c.Project, limit))
+	})
+}
+
+type tenantsQuota struct{ rateArguments }
+
+func (c *tenantsQuota) Run(ctx context.Context, target *node.Target, parent *tenantsCommand) error {
+	limit, err := c.perSecond()
+	if err != nil {
+		return err
 	}
 	return target.WithTenants(ctx, func(s tenants.Service) error {
 		return parent.show(s.SetQuota(ctx, c.Project, limit))

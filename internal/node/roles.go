@@ -87,7 +87,9 @@ func (n *node) startWriters() {
 func (n *node) startProcessor() {
 	budget := processor.DefaultBudget
 	budget.Cache = n.CacheBytes
-	n.start(processor.New(processor.Config{
+	limits := processor.DefaultLimits
+	limits.KeepsLanes = n.Lanes.Manual
+	member := processor.New(processor.Config{
 		Kafka:     n.kafka,
 		Tables:    state.NewReader(n.clickhouse),
 		Raw:       n.raw,
@@ -96,13 +98,16 @@ func (n *node) startProcessor() {
 		Deletions: n.deletions,
 		Monitor:   n.newMonitor(kafka.Processor),
 		Budget:    budget,
+		Limits:    limits,
 		Sources:   processor.NewSources(),
 		RootWait:  n.RootWait,
 		Retention: n.RawRetention,
 		Langfuse: processor.Langfuse{
 			Tables: n.sharesTables(), Postgres: processor.NewPostgres(n.postgres), LegacyMode: n.legacyMode(),
 		},
-	}).Run)
+	})
+	n.reporter.Costs = append(n.reporter.Costs, &member.Costs)
+	n.start(member.Run)
 }
 
 // startAPI serves the public port, with the routes of the roles api and query.
@@ -157,6 +162,7 @@ func (n *node) startLanes() *lanes.Router {
 	config.Peers = n.tracker.APIWorkers
 	router := lanes.New(config)
 	n.metrics.MustRegister(router)
+	n.reporter.Costs = append(n.reporter.Costs, &router.Costs)
 	n.start(func(ctx context.Context) { router.Run(ctx, kadm.NewClient(n.client)) })
 	return router
 }

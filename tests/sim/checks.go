@@ -15,6 +15,7 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
@@ -151,11 +152,12 @@ func (w *world) checkCommit(log *partition, from int64) {
 		if w.mayBeDeleted(d.trace) || w.hasRows(d) {
 			continue
 		}
-		// The pointer may have been forwarded, or a later copy in the other lane may have superseded it.
+		// The pointer may have been forwarded, or a later one that is in the other lane or was held may have superseded
+		// it.
 		standsIn := func(other *kgo.Record) bool {
 			var copied avro.Pointer
 			must(avro.Pointers.Decode(other.Value, &copied))
-			return copied.Arrival == pointer.Arrival || other.Topic != log.topic
+			return copied.Arrival == pointer.Arrival || other.Topic != log.topic || held.WasReleased(other)
 		}
 		if !w.hasUncommittedPointer(d.key, standsIn) {
 			w.violate(commitLast, "%s@%d is committed, but nothing is stored for %s", log, record.Offset, d)

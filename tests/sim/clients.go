@@ -13,6 +13,8 @@ import (
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
+	"github.com/tracefold/tracefold/processor"
 )
 
 // clients is the state of those who use and operate the pipeline.
@@ -24,6 +26,8 @@ type clients struct {
 	partitions int
 	// deleting holds the projects in which a deletion has been requested and not answered, and paused those on hold.
 	deleting, paused map[string]bool
+	// limits are those that the operator has given the processors.
+	limits processor.Limits
 }
 
 func (w *world) startClients() {
@@ -221,15 +225,15 @@ func (w *world) pauseTenant() {
 
 // releaseHeld stands for the job that moves held pointers to the overflow lane.
 func (w *world) releaseHeld() {
-	held := w.broker[names.Held()][0]
+	log := w.broker[names.Held()][0]
 	if len(w.paused) > 0 {
 		return
 	}
-	for _, record := range held.records[held.commit.Offset:] {
-		moved := &kgo.Record{Topic: names.Overflow(), Partition: kafka.ByKey, Key: record.Key, Value: record.Value}
+	for _, record := range log.records[log.commit.Offset:] {
+		moved := held.Release(names, record)
 		w.appendRecord("release", w.broker.partitionFor(moved), moved)
 	}
-	held.commit.Offset = held.end()
+	log.commit.Offset = log.end()
 }
 
 // sendGarbage adds a record that cannot be decoded to a topic.

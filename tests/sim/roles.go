@@ -19,6 +19,13 @@ import (
 
 // startRoles starts two processes for each stage, so that a partition has somewhere to move, and one purger.
 func (w *world) startRoles() {
+	// Small limits have jobs passed on at every step, and tables count as blocked during most faults.
+	w.limits = processor.Limits{
+		EntityBytes:  pick(w.scheduler, 1500, processor.DefaultLimits.EntityBytes),
+		ReadBytes:    pick(w.scheduler, -2000, processor.DefaultLimits.ReadBytes),
+		Months:       pick(w.scheduler, 1, processor.DefaultLimits.Months),
+		BlockedAfter: pick(w.scheduler, time.Second, processor.DefaultLimits.BlockedAfter),
+	}
 	cacheBytes := pick(w.scheduler, 1, processor.DefaultBudget.Cache)
 	waits := waits{
 		limit: pick(w.scheduler, 0, 200*time.Millisecond, 2*time.Second, 10*time.Second),
@@ -114,6 +121,7 @@ func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, wait
 		Media:     noMedia{},
 		Deletions: deletions,
 		Budget:    budget,
+		Limits:    p.world.limits,
 		Sources:   waits,
 		RootWait:  waits.limit,
 		Retention: 24 * time.Hour,

@@ -57,7 +57,9 @@ func (w *world) text(t *trace) string {
 // drawTime returns a unique time. Some are in another minute or on another day, which moves a row's sort key.
 func (w *world) drawTime() row.Time {
 	w.texts++
-	back := pick(w.scheduler, 0, 0, 0, 2*time.Minute, 24*time.Hour) + time.Duration(w.random.IntN(5))*time.Second
+	const day = 24 * time.Hour
+	back := pick(w.scheduler, 0, 0, 0, 0, 0, 2*time.Minute, day, pick(w.scheduler, 30*day, 60*day))
+	back += time.Duration(w.random.IntN(5)) * time.Second
 	return row.TimeOf(w.start.Add(-back)) + row.Time(w.texts)*row.Millisecond
 }
 

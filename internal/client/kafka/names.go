@@ -28,7 +28,7 @@ func (n Names) Pointers() string { return string(n) + "pointers" }
 // Overflow is the lane for what must not delay other tenants. It has the main lane's partitions.
 func (n Names) Overflow() string { return string(n) + "pointers.overflow" }
 
-// Held is where the pointers of paused tenants wait.
+// Held is where pointers wait while their tenant is paused or throttled, or their table cannot be written.
 func (n Names) Held() string { return string(n) + "pointers.held" }
 
 // Status is the topic in which each process reports how it is doing.
@@ -68,7 +68,7 @@ func (s Stage) Lanes() []Stage {
 	return lanes
 }
 
-// Release is the group that takes the pointers of resumed tenants out of the held topic. It has no members.
+// Release is the group that takes pointers out of the held topic. It has no members.
 func (n Names) Release() Stage {
 	return Stage{Name: "release", Group: string(n) + "release", Topic: n.Held()}
 }

@@ -43,7 +43,10 @@ func (r *round) advance(names kafka.Names, now map[string]topicView) (done bool)
 				}
 			}
 		}
-		r.steps = r.steps[1:]
+		// A pointer that was held during the step may have come back behind the step's targets.
+		if held.end == r.targets[names.Held()].partitions[0].end {
+			r.steps = r.steps[1:]
+		}
 		r.targets = nil
 	}
 	return true

@@ -1,119 +1,133 @@
-// Package release lets the events of a tenant that was paused go on.
+// Package release moves held pointers to the overflow lane, once their tenant and their table allow it.
 //
-// They wait in one topic with those of other paused tenants. A pass reads all that waits, sends what may go on to the
-// overflow lane, appends the rest again, and commits as it goes. So its offset is its whole state, and a pass that
-// is repeated or runs twice at once only makes duplicates, which the fold ignores.
+// It counts each pointer into its line once, and reads it once more to release it. So a line that cannot move costs
+// nothing, however long it is. A step that is repeated, or runs twice at once, only makes duplicates, which the fold
+// ignores.
 package release
 
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
-const interval = time.Second
+const (
+	interval = 500 * time.Millisecond
+	// turnRecords bounds what is read for one line in a step, so that a long line does not hold up the others.
+	turnRecords = 100_000
+)
 
-var errFound = errors.New("a pointer may go on")
+var errTurnOver = errors.New("no line can move here")
 
-// Releaser makes a pass whenever a pointer waits whose tenant is not paused.
+// Releaser is the job.
 type Releaser struct {
 	Kafka   *kafka.Cluster
 	Client  *kgo.Client
 	Catalog *catalog.Catalog
 	Monitor *stage.Monitor
 
-	// Every pointer before the offset checked belongs to one of the projects in waiting.
-	checked int64
-	waiting map[string]bool
+	// lines is nil until the first step, and after a failure. committed is the commit that goes with it.
+	lines     *lines
+	committed kafka.Commit
+	writers   writers
 }
 
 // Run releases until ctx ends.
 func (r *Releaser) Run(ctx context.Context) {
-	jobs.Repeat(ctx, r.Monitor, jobs.Step{Action: "release held events", Interval: interval, Do: r.release})
+	step := func(ctx context.Context) error {
+		err := r.step(ctx)
+		if err != nil {
+			// The lines may count a pointer as released that Kafka has not taken.
+			r.lines = nil
+		}
+		return err
+	}
+	jobs.Repeat(ctx, r.Monitor, jobs.Step{Action: "release held events", Interval: interval, Do: step})
 }
 
-func (r *Releaser) release(ctx context.Context) error {
+func (r *Releaser) step(ctx context.Context) error {
 	admin := kadm.NewClient(r.Client)
-	group := r.Kafka.Release()
-	positions, err := kafka.Positions(ctx, admin, group)
+	state, err := held.Read(ctx, admin, r.Kafka.Names)
+	if err != nil || state.Committed == state.End {
+		return err
+	}
+	// The next commit passes any records that Kafka has lost.
+	if state.Commit().Offset < state.Start {
+		if err := r.Monitor.Skipped(ctx, r.Kafka.Held(), 0, state.Start); err != nil {
+			return err
+		}
+		r.lines = nil
+	}
+	// Another leader may have committed, or the topic may have been made again.
+	if r.lines == nil || state.Commit() != r.committed {
+		r.lines = newLines(state.Committed, r.Catalog.Tenant)
+		r.committed = state.Commit()
+	}
+	uncounted := kafka.Range{From: r.lines.counted, To: state.End}
+	err = r.scan(ctx, uncounted, func(records []*kgo.Record) error {
+		r.lines.count(records, state.Progress)
+		return nil
+	})
 	if err != nil {
 		return err
 	}
-	if found, err := r.hasResumed(ctx, positions[0]); err != nil || !found {
+	// A producer may know of a pause or a throttle that this process has not heard of yet.
+	if err := r.Catalog.Sync(ctx); err != nil {
 		return err
 	}
-	// A pass commits past records that Kafka has lost.
-	if at := positions[0]; at.Start > 0 && at.Committed == at.Start {
-		if err := r.Monitor.Skipped(ctx, group.Topic, 0, at.Start); err != nil {
-			return err
-		}
+	blocked, err := r.writers.blocked(ctx, admin, r.Kafka.Names, r.lines.tables())
+	if err != nil {
+		return err
 	}
-	r.checked = 0
-	r.waiting = nil
-	return r.Kafka.Scan(ctx, group.Topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
-		var moved []*kgo.Record
-		for _, record := range records {
-			next := &kgo.Record{Topic: r.Kafka.Overflow(), Partition: kafka.ByKey, Key: record.Key, Value: record.Value}
-			if _, paused := r.owner(record); paused {
-				next.Topic, next.Partition = group.Topic, 0
-			}
-			if len(record.Value) > 0 {
-				moved = append(moved, next)
-			}
-		}
-		if err := kafka.Send(r.Client, moved...)(ctx); err != nil {
-			return err
-		}
-		offsets := kadm.Offsets{}
-		offsets.AddOffset(group.Topic, 0, records[len(records)-1].Offset+1, -1)
-		return admin.CommitAllOffsets(ctx, group.Group, offsets)
-	})
+	r.lines.beginStep(blocked, time.Now())
+	if err := r.moveLines(ctx); err != nil {
+		return err
+	}
+	return r.commit(ctx, admin)
 }
 
-// hasResumed reports whether a pointer waits whose tenant is not paused. It reads only what it has not checked before.
-func (r *Releaser) hasResumed(ctx context.Context, at kafka.Position) (bool, error) {
-	if r.waiting == nil {
-		r.waiting = map[string]bool{}
-	}
-	for projectID := range r.waiting {
-		if !r.Catalog.Tenant(projectID).Paused {
-			return true, nil
-		}
-	}
-	unchecked := map[int32]kafka.Range{0: {From: max(at.Committed, r.checked), To: at.End}}
-	err := r.Kafka.Scan(ctx, r.Kafka.Held(), unchecked, func(records []*kgo.Record) error {
-		for _, record := range records {
-			projectID, paused := r.owner(record)
-			if !paused {
-				return errFound
+// moveLines gives each line that may move a turn. One read serves all the lines that it comes to.
+func (r *Releaser) moveLines(ctx context.Context) error {
+	for from, found := r.lines.nextTurn(); found; from, found = r.lines.nextTurn() {
+		turn := kafka.Range{From: from, To: min(from+turnRecords, r.lines.counted)}
+		err := r.scan(ctx, turn, func(records []*kgo.Record) error {
+			due, goesOn := r.lines.take(from, records)
+			from = records[len(records)-1].Offset + 1
+			for i, record := range due {
+				due[i] = held.Release(r.Kafka.Names, record)
 			}
-			r.waiting[projectID] = true
-			r.checked = record.Offset + 1
+			if err := kafka.Send(r.Client, due...)(ctx); err != nil || goesOn {
+				return err
+			}
+			return errTurnOver
+		})
+		if err != nil && !errors.Is(err, errTurnOver) {
+			return err
 		}
+	}
+	return nil
+}
+
+func (r *Releaser) scan(ctx context.Context, offsets kafka.Range, each func([]*kgo.Record) error) error {
+	return r.Kafka.Scan(ctx, r.Kafka.Held(), map[int32]kafka.Range{0: offsets}, each)
+}
+
+func (r *Releaser) commit(ctx context.Context, admin *kadm.Client) error {
+	commit := r.lines.progress().Commit()
+	if commit == r.committed {
 		return nil
-	})
-	if errors.Is(err, errFound) {
-		// The producer may know of a pause that this process has not heard of yet.
-		return true, r.Catalog.Sync(ctx)
 	}
-	return false, err
-}
-
-// owner takes a record that it cannot read as not paused. The processor knows what to do with it.
-func (r *Releaser) owner(record *kgo.Record) (projectID string, paused bool) {
-	var p avro.Pointer
-	if avro.Pointers.Decode(record.Value, &p) != nil {
-		return "", false
-	}
-	return strings.Clone(p.ProjectID), r.Catalog.Tenant(p.ProjectID).Paused
+	offsets := kadm.Offsets{}
+	offsets.Add(kadm.Offset{Topic: r.Kafka.Held(), At: commit.Offset, LeaderEpoch: -1, Metadata: commit.Metadata})
+	r.committed = commit
+	return admin.CommitAllOffsets(ctx, r.Kafka.Release().Group, offsets)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
@@ -167,6 +168,13 @@ func (s *Sweeper) addNeeded(ctx context.Context, consumer kafka.Stage, firstKept
 	if err != nil {
 		return err
 	}
+	// The held topic's commit stays behind pointers that have gone on to the overflow lane.
+	var released held.State
+	if consumer.Topic == s.Kafka.Held() {
+		if released, err = held.Read(ctx, s.admin, s.Kafka.Names); err != nil {
+			return err
+		}
+	}
 	return s.Kafka.Scan(ctx, consumer.Topic, kafka.Uncommitted(positions), func(records []*kgo.Record) error {
 		for _, record := range records {
 			var p avro.Pointer
@@ -174,7 +182,7 @@ func (s *Sweeper) addNeeded(ctx context.Context, consumer kafka.Stage, firstKept
 			if errors.Is(err, avro.ErrUnknownSchema) {
 				return err
 			}
-			if err == nil && p.Object < firstKept {
+			if err == nil && p.Object < firstKept && !released.IsReleased(held.LineOf(&p), record.Offset) {
 				needed[strings.Clone(p.Object)] = true
 			}
 		}

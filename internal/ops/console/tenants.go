@@ -21,7 +21,7 @@ func (c *Console) listTenants(_ context.Context, r *http.Request) (any, error) {
 		return !matches(t.Name) && !matches(t.ProjectID)
 	})
 	rank := func(t tenants.Tenant) int {
-		if t.Paused || t.Pinned != "" || t.Quota > 0 {
+		if t.Paused || t.Pinned != "" || t.Throttle > 0 || t.Quota > 0 {
 			return 0
 		}
 		return 1
@@ -46,6 +46,10 @@ func (c *Console) pinTenant(ctx context.Context, r *http.Request, body struct{ L
 
 func (c *Console) unpinTenant(ctx context.Context, r *http.Request) (any, error) {
 	return c.tenants.Unpin(ctx, r.PathValue("project"))
+}
+
+func (c *Console) throttleTenant(ctx context.Context, r *http.Request, body struct{ Throttle float64 }) (any, error) {
+	return c.tenants.SetThrottle(ctx, r.PathValue("project"), body.Throttle)
 }
 
 func (c *Console) limitTenant(ctx context.Context, r *http.Request, body struct{ Quota float64 }) (any, error) {

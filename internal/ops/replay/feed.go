@@ -9,6 +9,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
 )
 
 const (
@@ -33,6 +34,8 @@ type feed struct {
 	inFlight []chunk
 	// forwarded says that a pointer went to a partition from which the processor passes it on.
 	forwarded bool
+	// heldEnd is where the held topic ended before the first pointer was sent.
+	heldEnd int64
 }
 
 type chunk struct {
@@ -64,6 +67,13 @@ func (f *feed) flush(ctx context.Context) error {
 	}
 	if err := f.awaitChunks(ctx, chunksInFlight-1); err != nil {
 		return err
+	}
+	if f.Sent == 0 {
+		state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
+		if err != nil {
+			return err
+		}
+		f.heldEnd = state.End
 	}
 	if err := kafka.Send(f.Client, f.next.records...)(ctx); err != nil {
 		return err
@@ -150,6 +160,25 @@ func (f *feed) awaitEarlier(ctx context.Context) error {
 	return err
 }
 
+// awaitHeld waits until the pointers that the processors have held for a blocked table are back in the overflow lane.
+// Those may be ours.
+func (f *feed) awaitHeld(ctx context.Context) error {
+	state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
+	if err != nil || state.End == f.heldEnd {
+		return err
+	}
+	f.forwarded = true
+	for end := state.End; max(state.Counted, state.Committed) < end || state.Forced > 0; {
+		if err := f.pause(ctx); err != nil {
+			return err
+		}
+		if state, err = held.Read(ctx, f.admin(), f.Kafka.Names); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // finish returns once the rows of all that was added are in every table.
 func (f *feed) finish(ctx context.Context) error {
 	if err := f.flush(ctx); err != nil {
@@ -159,13 +188,16 @@ func (f *feed) finish(ctx context.Context) error {
 	if err := f.awaitChunks(ctx, 0); err != nil {
 		return err
 	}
+	if f.Sent == 0 {
+		return nil
+	}
+	if err := f.awaitHeld(ctx); err != nil {
+		return err
+	}
 	if f.forwarded {
 		if err := f.drain(ctx, f.overflow()); err != nil {
 			return err
 		}
-	}
-	if f.Sent == 0 {
-		return nil
 	}
 	f.setPhase(Propagating)
 	return f.drain(ctx, f.Kafka.Stage(kafka.Propagation))

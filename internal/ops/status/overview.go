@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/held"
 )
 
 // partitionSpan is the time over which a partition's rate is taken.
@@ -34,7 +34,7 @@ type Overview struct {
 	Tenants []Tenant `json:"tenants"`
 	// Partitions are all of the processor's, in both lanes: the most lagging first, then the busiest.
 	Partitions []Partition `json:"partitions"`
-	// HeldRecords counts the pointers that wait for their tenants to be resumed.
+	// HeldRecords counts the pointers that wait because of a pause, a throttle or a table that cannot be written.
 	HeldRecords int64 `json:"heldRecords"`
 	Jobs        Jobs  `json:"jobs"`
 	// FailingDeletions are set aside, and tried again.
@@ -68,13 +68,6 @@ type API struct {
 	avro.APIRates
 }
 
-// Tenant is what all API processes together see of a project.
-type Tenant struct {
-	avro.TenantReport
-	Name     string         `json:"name"`
-	Settings catalog.Tenant `json:"orders"`
-}
-
 // Partition is one partition of one of the processor's lanes.
 type Partition struct {
 	Lane      string `json:"lane"`
@@ -95,7 +88,7 @@ func (t *Tracker) Overview(ctx context.Context) (*Overview, error) {
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()
 	live := t.live()
-	o := &Overview{At: time.Now(), Workers: []Worker{}, API: apiOf(live), Tenants: tenantsOf(live)}
+	o := &Overview{At: time.Now(), Workers: []Worker{}, API: apiOf(live), Tenants: tenantsOf(t.liveWorkers())}
 	for _, report := range live {
 		o.Workers = append(o.Workers, Worker{report.Worker, report.Version, report.Roles})
 	}
@@ -119,8 +112,8 @@ func (t *Tracker) Overview(ctx context.Context) (*Overview, error) {
 		return err
 	})
 	group.Go(func() error {
-		held, err := kafka.Positions(ctx, t.admin, t.Kafka.Release())
-		o.HeldRecords = held[0].End - held[0].Committed
+		state, err := held.Read(ctx, t.admin, t.Kafka.Names)
+		o.HeldRecords = state.Records()
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -147,38 +140,6 @@ func apiOf(live []*avro.Report) (api API) {
 		}
 	}
 	return api
-}
-
-// tenantsOf shows a tenant out of the main lane if any API process has moved it, since each decides by itself.
-func tenantsOf(live []*avro.Report) []Tenant {
-	sums := map[string]Tenant{}
-	for _, report := range live {
-		if report.API == nil {
-			continue
-		}
-		for _, seen := range report.API.Tenants {
-			tenant, known := sums[seen.ProjectID]
-			if !known || tenant.Lane == catalog.MainLane {
-				tenant.ProjectID = seen.ProjectID
-				tenant.Lane, tenant.Reason = seen.Lane, seen.Reason
-			}
-			tenant.EventsPerSecond += seen.EventsPerSecond
-			tenant.BytesPerSecond += seen.BytesPerSecond
-			tenant.RefusedPerSecond += seen.RefusedPerSecond
-			tenant.BacklogBytes += seen.BacklogBytes
-			sums[seen.ProjectID] = tenant
-		}
-	}
-	tenants := slices.AppendSeq([]Tenant{}, maps.Values(sums))
-	inMain := func(tenant Tenant) int { return map[string]int{catalog.MainLane: 1}[tenant.Lane] }
-	slices.SortFunc(tenants, func(a, b Tenant) int {
-		return cmp.Or(
-			inMain(a)-inMain(b),
-			cmp.Compare(b.BytesPerSecond, a.BytesPerSecond),
-			cmp.Compare(a.ProjectID, b.ProjectID),
-		)
-	})
-	return tenants[:min(len(tenants), reportedTenants)]
 }
 
 func (t *Tracker) partitions(ctx context.Context, processors []Member) ([]Partition, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/jobs"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
@@ -33,6 +34,8 @@ const (
 const (
 	// settingsHeader holds the process's jobs.Settings as JSON.
 	settingsHeader = "job-settings"
+	// costsHeader holds, as JSON, the statements of the tenants that cost the process most.
+	costsHeader = "tenant-costs"
 	// diskFullHeader is there while Reporter.DiskFull is true.
 	diskFullHeader = "disk-full"
 )
@@ -44,6 +47,8 @@ type Reporter struct {
 	Roles           []string
 	Monitors        []*stage.Monitor
 	Settings        jobs.Settings
+	// Costs are the ledgers of the process's roles.
+	Costs []*cost.Ledger
 	// DiskFull, if set, reports whether the process refuses events because its disk reserve is reached.
 	DiskFull func() bool
 	// API returns the counts and tenants. It is nil without the role api.
@@ -208,7 +213,11 @@ func (r *Reporter) send(ctx context.Context, client *kgo.Client, report *avro.Re
 	if err != nil {
 		return err
 	}
-	record.Headers = []kgo.RecordHeader{{Key: settingsHeader, Value: settings}}
+	costs, err := encodeCosts(r.Costs)
+	if err != nil {
+		return err
+	}
+	record.Headers = []kgo.RecordHeader{{Key: settingsHeader, Value: settings}, {Key: costsHeader, Value: costs}}
 	if r.DiskFull != nil && r.DiskFull() {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: diskFullHeader, Value: []byte("true")})
 	}

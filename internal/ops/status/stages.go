@@ -131,7 +131,8 @@ type Diagnosis struct {
 	LastError string `json:"lastError,omitempty"`
 }
 
-// diagnose looks at the writers first, because the processor waits for them. The later stages hold up no other stage.
+// diagnose looks at the writers first, because the processor waits for them, or holds their events. The later stages
+// hold up no other stage.
 func diagnose(stages []Stage) *Diagnosis {
 	processor := stages[0]
 	writers := stages[1 : 1+len(kafka.Tables)]

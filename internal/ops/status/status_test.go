@@ -7,6 +7,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
@@ -62,21 +63,28 @@ func TestDiagnosis(t *testing.T) {
 }
 
 func TestTenantsAreSummedOverProcesses(t *testing.T) {
-	api := func(tenants ...avro.TenantReport) *avro.Report {
-		return &avro.Report{API: &avro.APIReport{Tenants: tenants}}
+	api := func(tenants ...avro.TenantReport) received {
+		return received{Report: &avro.Report{API: &avro.APIReport{Tenants: tenants}}}
 	}
-	got := tenantsOf([]*avro.Report{
+	processor := func(statements ...cost.Statement) received {
+		return received{Report: new(avro.Report), costs: statements}
+	}
+	got := tenantsOf([]received{
+		processor(cost.Statement{ProjectID: "history", Reason: cost.Parts, Rates: cost.Rates{PartsPerSecond: 8}}),
+		processor(cost.Statement{ProjectID: "history", Rates: cost.Rates{PartsPerSecond: 1}}),
 		api(
 			avro.TenantReport{ProjectID: "big", BytesPerSecond: 90, Lane: "main"},
 			avro.TenantReport{ProjectID: "moved", BytesPerSecond: 1, Lane: "main"},
 		),
 		api(avro.TenantReport{ProjectID: "moved", BytesPerSecond: 2, Lane: "overflow", Reason: "flood"}),
 		api(avro.TenantReport{ProjectID: "moved", BytesPerSecond: 4, Lane: "main"}),
-		{},
 	})
 	want := avro.TenantReport{ProjectID: "moved", BytesPerSecond: 7, Lane: "overflow", Reason: "flood"}
-	if len(got) != 2 || got[0].TenantReport != want {
-		t.Errorf("got %+v", got)
+	if len(got) != 3 || got[0].TenantReport != want {
+		t.Fatalf("got %+v", got)
+	}
+	if history := got[1]; history.Lane != "overflow" || history.Reason != "parts" || history.Cost.PartsPerSecond != 9 {
+		t.Errorf("the tenant that the processors have moved is %+v", history)
 	}
 }
 

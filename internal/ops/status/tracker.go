@@ -21,6 +21,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/cost"
 	"github.com/tracefold/tracefold/internal/pipeline/health"
 )
 
@@ -71,6 +72,7 @@ type received struct {
 	at       time.Time
 	settings *jobs.Settings
 	diskFull bool
+	costs    []cost.Statement
 }
 
 // NewTracker returns a tracker that has read nothing yet.
@@ -151,7 +153,10 @@ func (t *Tracker) addReport(record *kgo.Record, at time.Time) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.workers[report.Worker] = received{report, at, settingsOf(record), headerOf(record, diskFullHeader) != nil}
+	t.workers[report.Worker] = received{
+		Report: report, at: at, settings: settingsOf(record), costs: costsOf(record),
+		diskFull: headerOf(record, diskFullHeader) != nil,
+	}
 	maps.DeleteFunc(t.workers, func(_ string, worker received) bool {
 		return worker.Leaving || time.Since(worker.at) > liveFor
 	})

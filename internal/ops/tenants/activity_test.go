@@ -19,6 +19,7 @@ func TestASettingOutranksAReport(t *testing.T) {
 		"moved by the API":  {Tenant{}, flooding, "overflow", "flood"},
 		"pinned since":      {Tenant{Pinned: "main"}, flooding, "main", lanes.ReasonPinned},
 		"paused and pinned": {Tenant{Pinned: "main", Paused: true}, flooding, "held", lanes.ReasonPaused},
+		"throttled since":   {Tenant{Throttle: 5}, flooding, "held", lanes.ReasonThrottled},
 		"resumed since":     {Tenant{}, avro.TenantReport{Lane: "held", Reason: lanes.ReasonPaused}, "main", ""},
 	} {
 		got := WithActivity([]Tenant{c.tenant}, []status.Tenant{{TenantReport: c.report}})[0]

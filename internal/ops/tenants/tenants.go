@@ -1,5 +1,5 @@
-// Package tenants changes an operator's settings for a project: its lane, a pause, a quota and a wait for roots.
-// They are kept in the catalog, where the API and the processors read them.
+// Package tenants changes an operator's settings for a project: its lane, a pause, a throttle, a quota and a wait for
+// roots. They are kept in the catalog, where the API and the processors read them.
 package tenants
 
 import (
@@ -30,8 +30,9 @@ type Tenant struct {
 	// Pinned is the lane that the tenant is pinned to, or empty.
 	Pinned string `json:"pinned"`
 	Paused bool   `json:"paused"`
-	// Quota is in events a second. Zero is no limit.
-	Quota float64 `json:"quota"`
+	// Throttle and Quota are in events a second. Zero is no limit.
+	Throttle float64 `json:"throttle"`
+	Quota    float64 `json:"quota"`
 	// RootWaitSeconds is nil unless the tenant has a setting of its own.
 	RootWaitSeconds *float64 `json:"rootWaitSeconds"`
 }
@@ -43,6 +44,7 @@ func describe(project catalog.Project, settings catalog.Tenant) Tenant {
 		Organization: project.Organization.Name,
 		Pinned:       settings.Lane,
 		Paused:       settings.Paused,
+		Throttle:     settings.Throttle,
 		Quota:        settings.Quota,
 	}
 	if settings.RootWait != 0 {
@@ -91,10 +93,26 @@ func (s Service) Resume(ctx context.Context, project string) (Tenant, error) {
 	return s.change(ctx, "resume tenant", project, func(settings *catalog.Tenant) { settings.Paused = false })
 }
 
+// SetThrottle limits the events a second that are stored for a project. The rest are accepted, and wait in Kafka.
+// Zero lifts the limit.
+func (s Service) SetThrottle(ctx context.Context, project string, perSecond float64) (Tenant, error) {
+	if err := checkRate("throttle", perSecond); err != nil {
+		return Tenant{}, err
+	}
+	return s.change(ctx, "set throttle", project, func(settings *catalog.Tenant) { settings.Throttle = perSecond })
+}
+
+func checkRate(setting string, perSecond float64) error {
+	if !(perSecond >= 0) || math.IsInf(perSecond, 0) {
+		return invalid{fmt.Errorf("a %s must be a number of events a second, or 0 for no limit", setting)}
+	}
+	return nil
+}
+
 // SetQuota limits the events a second that the API takes from a project. Zero lifts the limit.
 func (s Service) SetQuota(ctx context.Context, project string, perSecond float64) (Tenant, error) {
-	if !(perSecond >= 0) || math.IsInf(perSecond, 0) {
-		return Tenant{}, invalid{errors.New("a quota must be a number of events a second, or 0 for no limit")}
+	if err := checkRate("quota", perSecond); err != nil {
+		return Tenant{}, err
 	}
 	return s.change(ctx, "set quota", project, func(settings *catalog.Tenant) { settings.Quota = perSecond })
 }
@@ -153,7 +171,7 @@ func (s Service) change(ctx context.Context, action, idOrName string, edit func(
 		}
 	}
 	telemetry.Audit(ctx, s.Log, action,
-		"project", project.ID, "pinned", settings.Lane, "paused", settings.Paused, "quota", settings.Quota,
-		"rootWait", rootWaitInWords(settings.RootWait))
+		"project", project.ID, "pinned", settings.Lane, "paused", settings.Paused, "throttle", settings.Throttle,
+		"quota", settings.Quota, "rootWait", rootWaitInWords(settings.RootWait))
 	return describe(project, settings), nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
 )
 
@@ -41,11 +42,16 @@ type Tenant struct {
 	Lane string `json:"lane,omitempty"`
 	// Paused keeps the tenant's events, and stores none of them until it is resumed.
 	Paused bool `json:"paused,omitempty"`
+	// Throttle is the events a second that are stored. The rest are accepted and held. Zero is no limit.
+	Throttle float64 `json:"throttle,omitempty"`
 	// Quota is the events a second that all API processes together take. Zero is no limit.
 	Quota float64 `json:"quota,omitempty"`
 	// RootWait is the longest that spans wait for their root. Zero leaves that to the processor's setting.
 	RootWait time.Duration `json:"rootWait,omitempty"`
 }
+
+// Throttles reports whether a pointer counts against the tenant's throttle. An operator's replay does not.
+func (t Tenant) Throttles(pointer *avro.Pointer) bool { return t.Throttle > 0 && !pointer.Force }
 
 const (
 	// NoRootWait is the RootWait of a tenant whose spans never wait.

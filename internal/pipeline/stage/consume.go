@@ -8,8 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
+	"github.com/tracefold/tracefold/internal/base/guard"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
@@ -54,8 +54,6 @@ type consumer struct {
 	source  Source
 	monitor *Monitor
 	handler Handler
-	// handlerSlot lets one lane at a time call the handler.
-	handlerSlot *semaphore.Weighted
 	// stop has the run take no more batches, and finish those that are handled.
 	stop context.CancelFunc
 }
@@ -92,12 +90,11 @@ func Consume(
 		return err
 	}
 	c := &consumer{
-		stage:       stage,
-		source:      source,
-		monitor:     monitor,
-		handler:     handler,
-		handlerSlot: semaphore.NewWeighted(1),
-		stop:        stop,
+		stage:   stage,
+		source:  source,
+		monitor: monitor,
+		handler: handler,
+		stop:    stop,
 	}
 	for _, lane := range stage.Lanes() {
 		handled := make(chan handledBatch, maxPending)
@@ -118,13 +115,16 @@ func Consume(
 func (c *consumer) handleLane(taking, working context.Context, topic string, handled chan<- handledBatch) error {
 	for {
 		batch, err := c.source.Next(taking, topic)
-		if err != nil || c.handlerSlot.Acquire(taking, 1) != nil {
-			return nil //nolint:nilerr // Both fail only because taking has ended.
+		if err != nil || taking.Err() != nil {
+			return nil //nolint:nilerr // It fails only because taking has ended.
 		}
 		traced, span := telemetry.Start(working, c.stage.Name,
 			attribute.String("tracefold.topic", topic), attribute.Int("tracefold.bytes", batch.bytes))
-		pending, err := c.handler(traced, batch.Partitions)
-		// A handler that has failed may be in any state, so the slot stays taken and the other lane never calls it.
+		var pending Pending
+		err = guard.Run(func() (err error) {
+			pending, err = c.handler(traced, batch.Partitions)
+			return err
+		})
 		if errors.Is(err, ErrStartOver) {
 			span.End()
 			c.stop()
@@ -135,7 +135,6 @@ func (c *consumer) handleLane(taking, working context.Context, topic string, han
 			span.End()
 			return err
 		}
-		c.handlerSlot.Release(1)
 		select {
 		case handled <- handledBatch{batch, pending, span}:
 		case <-working.Done():

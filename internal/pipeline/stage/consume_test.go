@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -174,7 +175,7 @@ func TestAStopFinishesOnlyWhatIsStoredInTime(t *testing.T) {
 	})
 }
 
-func TestAHandlerThatHasFailedIsNotCalledAgain(t *testing.T) {
+func TestAHandlerThatHasFailedGetsNoFurtherBatch(t *testing.T) {
 	tests := []struct {
 		failure, result error
 		want            []string
@@ -194,6 +195,7 @@ func TestAHandlerThatHasFailedIsNotCalledAgain(t *testing.T) {
 			claim := NewClaim("main", 0)
 			s.send(claim, 1)
 			s.send(claim, 2)
+			time.Sleep(1500 * time.Millisecond)
 			s.send(NewClaim("overflow", 0), 7)
 			s.expect(t, test.want...)
 			if err := <-s.result; !errors.Is(err, test.result) {
@@ -221,6 +223,33 @@ func TestRetryBacksOffUpToALimit(t *testing.T) {
 			if pause := attempts[i].Sub(attempts[i-1]); pause < limit/2 || pause > limit {
 				t.Errorf("pause %d took %v, want %v to %v", i, pause, limit/2, limit)
 			}
+		}
+	})
+}
+
+func TestASlowLaneDoesNotHoldUpTheOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := consumeScripted(t, func(s *scriptedSource, p *PartitionBatch) (Pending, error) {
+			if p.Topic == "overflow" {
+				time.Sleep(3 * time.Second)
+			}
+			return storesFor(nil)(s, p)
+		})
+		s.send(NewClaim("overflow", 0), 7)
+		synctest.Wait()
+		s.send(NewClaim("main", 0), 1)
+		s.expect(t, "handle 7", "handle 1", "stored 1", "commit 1", "stored 7", "commit 7")
+		s.stop()
+		<-s.result
+	})
+}
+
+func TestAPanicEndsOnlyTheRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := consumeScripted(t, func(*scriptedSource, *PartitionBatch) (Pending, error) { panic("a secret") })
+		s.send(NewClaim("main", 0), 1)
+		if err := <-s.result; err == nil || strings.Contains(err.Error(), "a secret") {
+			t.Errorf("the error is %v", err)
 		}
 	})
 }

@@ -46,9 +46,9 @@ type PartitionBatch struct {
 // Commit returns what is to be committed for the records.
 func (p *PartitionBatch) Commit() kafka.Commit { return p.Waiting.Commit(p.Next, p.Metadata) }
 
-// Handler takes batches one at a time, each from one lane and in that lane's order. It returns as soon as it can
-// take the next one. It retries outages itself. After an error it is not called again, and the stage starts over
-// from its commits.
+// Handler takes each lane's batches one at a time and in order, and those of different lanes at the same time. It
+// returns as soon as it can take the lane's next batch. It retries outages itself. After an error or a panic, the stage
+// starts over from its commits with another handler.
 type Handler func(ctx context.Context, batch []*PartitionBatch) (Pending, error)
 
 // Pending is the rest of the work on a batch. Either function may be nil.

@@ -35,7 +35,8 @@
  * @property {number} backlogBytes
  * @property {string} lane
  * @property {string} [reason]
- * @property {{lane?: string, paused?: boolean, quota?: number}} orders
+ * @property {{cores: number, memoryBytesPerSecond: number, partsPerSecond: number}} cost
+ * @property {{lane?: string, paused?: boolean, throttle?: number, quota?: number}} orders
  */
 
 /**
@@ -60,7 +61,7 @@
  * @property {string[]} commands
  */
 
-/** @typedef {{projectId: string, name: string, pinned: string, paused: boolean, quota: number}} Tenant */
+/** @typedef {{projectId: string, name: string, pinned: string, paused: boolean, throttle: number, quota: number}} Tenant */
 /** @typedef {{topic: string, partition: number, start: number, offset: number, end: number}} Offset */
 /** @typedef {{topic: string, partition: number, from: number, to: number}} Move */
 /** @typedef {{moves: Move[], repeated: number, skipped: number, warnings: string[]}} Plan */

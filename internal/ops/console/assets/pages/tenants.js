@@ -16,7 +16,14 @@ let search = "";
 const listed = new Feed(4900, () => call(`tenants?${new URLSearchParams({ search })}`));
 
 /** @type {Record<string, string>} */
-const reasons = { flood: "sends more than its share", throttled: "throttled by the bucket", pinned: "pinned" };
+const reasons = {
+  flood: "sends more than its share",
+  cpu: "takes much CPU for its bytes",
+  memory: "has very large traces or rows",
+  parts: "writes to many months",
+  throttled: "throttled by the bucket",
+  pinned: "pinned",
+};
 
 /** @type {Page} */
 export const tenants = {
@@ -37,7 +44,7 @@ export const tenants = {
       heading(
         "h1",
         "Tenants",
-        "The busiest come first. One that floods the pipeline moves to the overflow lane by itself.",
+        "The busiest come first. One that floods the pipeline, or costs it much, moves to the overflow lane by itself.",
         h("input", { type: "search", name: "search", placeholder: "Name or id", "aria-label": "Find a tenant", value: search, oninput }),
       ),
       rows.length === 0
@@ -50,6 +57,7 @@ export const tenants = {
             ["Data/s", measured((a) => bytes(a.bytesPerSecond)), "number"],
             ["Refused/s", measured((a) => amount(a.refusedPerSecond)), "number"],
             ["Backlog", measured((a) => bytes(a.backlogBytes)), "number"],
+            ["Cores", measured((a) => a.cost.cores.toFixed(2)), "number"],
             ["Quota", (row) => (row.quota ? `${row.quota}/s` : "–"), "number"],
             ["", controls, "wide"],
           ]),
@@ -69,20 +77,22 @@ function rowsOf(overview) {
     .map((activity) => {
       const { projectId, name, orders } = activity;
       others.delete(projectId);
-      return { projectId, name, pinned: orders.lane ?? "", paused: orders.paused ?? false, quota: orders.quota ?? 0, activity };
+      const { lane: pinned = "", paused = false, throttle = 0, quota = 0 } = orders;
+      return { projectId, name, pinned, paused, throttle, quota, activity };
     });
   return [...busiest, ...others.values()];
 }
 
 /** @param {Row} row */
-function lane({ paused, pinned, activity }) {
+function lane({ paused, throttle, pinned, activity }) {
   if (paused) return badge("warn", "Paused");
+  if (throttle) return [badge("warn", "Throttled"), h("small", {}, `${throttle} events a second`)];
   const reason = pinned ? "pinned" : reasons[activity?.reason ?? ""];
   return [(pinned || activity?.lane) === "overflow" ? badge("warn", "Overflow") : badge("good", "Main"), reason && h("small", {}, reason)];
 }
 
 /** @param {Row} row */
-function controls({ projectId, name, pinned, paused, quota }) {
+function controls({ projectId, name, pinned, paused, throttle, quota }) {
   /**
    * @param {string} verb
    * @param {object} body
@@ -116,6 +126,17 @@ function controls({ projectId, name, pinned, paused, quota }) {
       run: ({ lane }) =>
         lane ? order("pin", { lane }).then(() => `Pinned ${name} to the ${lane} lane.`) : order("unpin").then(() => `Unpinned ${name}.`),
     });
+  const slow = () =>
+    ask({
+      title: `Throttle of ${name}`,
+      body: [
+        note("All its events are accepted. Those above the rate wait in Kafka, and none is lost."),
+        field("Events a second", { name: "rate", type: "number", min: 0, step: "any", value: throttle || "" }, "Empty or 0 is no limit."),
+      ],
+      confirm: "Apply",
+      run: ({ rate }) =>
+        order("throttle", { throttle: Number(rate) }).then(() => `${Number(rate) ? "Set" : "Lifted"} the throttle of ${name}.`),
+    });
   const limit = () =>
     ask({
       title: `Quota of ${name}`,
@@ -128,6 +149,7 @@ function controls({ projectId, name, pinned, paused, quota }) {
         order("quota", { quota: Number(values.quota) }).then(() => `${Number(values.quota) ? "Set" : "Lifted"} the quota of ${name}.`),
     });
   return actions(
+    button("Throttle", slow),
     paused ? button("Resume", () => act(order("resume"), `Resumed ${name}.`), "primary") : button("Pause", pause),
     button("Pin", pin),
     button("Quota", limit),
