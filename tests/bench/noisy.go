@@ -20,6 +20,7 @@ const (
 
 	quietRefusals = "quiet tenants' refusals"
 	addedDelay    = "quiet tenants' p99 above alone"
+	slowestAck    = "quiet tenants' slowest acknowledgement"
 	failedChecks  = "failed checks"
 )
 
@@ -43,7 +44,10 @@ var neighbours = []neighbour{
 	{name: "endless-trace", run: (*neighbourhood).endlessTrace},
 	{name: "tiny-values", run: (*neighbourhood).tinyValues},
 	{name: "no-usage", run: (*neighbourhood).generationsWithoutUsage},
-	{name: "postgres-hangs", run: (*neighbourhood).scoresWhilePostgresHangs, besideLangfuse: true},
+	{
+		name: "postgres-hangs", run: (*neighbourhood).scoresWhilePostgresHangs, besideLangfuse: true,
+		marks: []mark{atMost(slowestAck, allowedDelay)},
+	},
 	{name: "blocked-table", run: (*neighbourhood).blockedTable},
 }
 

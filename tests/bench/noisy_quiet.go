@@ -72,7 +72,7 @@ func (q *quietTenants) report(f *figures) {
 		slowest = max(slowest, t.acks.millis(100))
 	}
 	f.add(quietRefusals, "requests", float64(q.refusals.Load()))
-	f.add("quiet tenants' slowest acknowledgement", "ms", slowest)
+	f.add(slowestAck, "ms", slowest)
 	f.add("quiet tenants to queryable p50", "ms", q.delays.millis(50))
 	f.add("quiet tenants to queryable p99", "ms", q.delays.millis(99))
 }
