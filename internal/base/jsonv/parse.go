@@ -16,7 +16,7 @@ const MaxDepth = 500
 // ErrTooDeep is the error for text that nests deeper than MaxDepth.
 var ErrTooDeep = fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
 
-// MaxValues is how many values one text may hold. Each takes some 70 bytes, however short it is written.
+// MaxValues is how many values one text may hold. It bounds the time of everything that walks a Value.
 const MaxValues = 4_000_000
 
 // ErrTooMany is the error for text with more than MaxValues values.
@@ -28,12 +28,14 @@ var errEnd = errors.New("JSON ends too early")
 func Parse(text string) (Value, error) { return ParseWithin(text, MaxDepth) }
 
 // ParseWithin is Parse with a lower limit on nesting, past which it also returns ErrTooDeep.
-func ParseWithin(text string, depth int) (Value, error) {
+func ParseWithin(text string, depth int) (Value, error) { return parse(text, depth, heldFor(text)) }
+
+func parse(text string, depth, mayHold int) (Value, error) {
 	if !utf8.ValidString(text) {
 		text = strings.ToValidUTF8(text, "\uFFFD")
 	}
-	p := parser{text: text}
-	v, err := p.value(MaxDepth - depth)
+	p := parser{text: text, maxDepth: depth, mayHold: mayHold}
+	v, err := p.value(0)
 	if err != nil {
 		return Value{}, err
 	}
@@ -41,6 +43,7 @@ func ParseWithin(text string, depth int) (Value, error) {
 	if p.offset < len(text) {
 		return Value{}, p.unexpected()
 	}
+	p.completeOutline()
 	return v, nil
 }
 
@@ -48,11 +51,24 @@ type parser struct {
 	text string
 	// offset is the index of the next byte to read.
 	offset int
-	// values counts the values that have been read.
-	values int
+	// values counts the values that have been read, and deepest the levels.
+	values, deepest int
+	maxDepth        int
 	// items and members are stacks shared by the open containers, so that each is allocated once at its size.
 	items   []Value
 	members []Member
+
+	// held counts the values that are kept. Once it reaches mayHold, the container that is being read stays text.
+	held, mayHold int
+	// skipping says that values are only checked, because a container around them stays text.
+	skipping bool
+	// asText is the contents of all containers that stay text, or nil if there is none yet.
+	asText *contents
+	// long are the containers that belong in an outline, and longBytes is how much of the text they cover.
+	long      []string
+	longBytes int
+	// rereads says that the text is known to be valid, and that asText has its outline.
+	rereads bool
 }
 
 // unexpected returns a syntax error. The error gives the offset and never the text, which may be private.
@@ -87,19 +103,19 @@ func (p *parser) skip(word string) bool {
 
 func (p *parser) value(depth int) (Value, error) {
 	p.values++
-	if p.values > MaxValues {
+	if p.values > MaxValues && !p.rereads {
 		return Value{}, ErrTooMany
 	}
 	switch c := p.peek(); {
 	case c == '"':
 		s, err := p.quoted()
 		return NewString(s), err
-	case (c == '[' || c == '{') && depth >= MaxDepth:
+	case (c == '[' || c == '{') && depth >= p.maxDepth && !p.rereads:
 		return Value{}, ErrTooDeep
 	case c == '[':
-		return p.array(depth + 1)
+		return p.container(Array, ']', depth+1)
 	case c == '{':
-		return p.object(depth + 1)
+		return p.container(Object, '}', depth+1)
 	case p.skip("null"):
 		return NewNull(), nil
 	case p.skip("true"):
@@ -127,53 +143,115 @@ func (p *parser) more(first bool, closing byte) (bool, error) {
 	}
 }
 
-func (p *parser) array(depth int) (Value, error) {
+// container reads an array or an object.
+func (p *parser) container(kind Kind, closing byte, depth int) (Value, error) {
 	start := p.offset
-	base := len(p.items)
+	if p.skipping && p.jump(start) {
+		return Value{}, nil
+	}
+	firstItem, firstMember := len(p.items), len(p.members)
+	heldBefore, longBefore, wasSkipping := p.held, p.longBytes, p.skipping
+	p.deepest = max(p.deepest, depth)
 	p.offset++
-	for {
-		more, err := p.more(len(p.items) == base, ']')
-		if !more {
-			v := Value{kind: Array, text: p.text[start:p.offset], items: slices.Clone(p.items[base:])}
-			p.items = p.items[:base]
-			return v, err
-		}
-		item, err := p.value(depth)
+	for first := true; ; first = false {
+		more, err := p.more(first, closing)
 		if err != nil {
 			return Value{}, err
 		}
-		p.items = append(p.items, item)
+		if !more {
+			break
+		}
+		if !p.skipping && p.held >= p.mayHold {
+			p.skipping = true
+			if p.jump(start) {
+				break
+			}
+		}
+		if err := p.element(kind, depth); err != nil {
+			return Value{}, err
+		}
 	}
+
+	v := Value{kind: kind, text: p.text[start:p.offset]}
+	if !p.rereads && len(v.text)-(p.longBytes-longBefore) >= longContainer {
+		p.long = append(p.long, v.text)
+		p.longBytes = longBefore + len(v.text)
+	}
+	if p.skipping {
+		v.inner = p.textContents()
+		p.held, p.skipping = heldBefore, wasSkipping
+	} else {
+		v.inner = newContents(slices.Clone(p.items[firstItem:]), distinct(slices.Clone(p.members[firstMember:])))
+	}
+	p.items, p.members = p.items[:firstItem], p.members[:firstMember]
+	return v, nil
 }
 
-func (p *parser) object(depth int) (Value, error) {
-	start := p.offset
-	base := len(p.members)
-	p.offset++
-	for {
-		more, err := p.more(len(p.members) == base, '}')
-		if !more {
-			v := Value{kind: Object, text: p.text[start:p.offset], members: distinct(slices.Clone(p.members[base:]))}
-			p.members = p.members[:base]
-			return v, err
+// element reads an item or a member, and puts it on its stack unless it is skipped.
+func (p *parser) element(of Kind, depth int) (err error) {
+	var m Member
+	if of == Object {
+		if m.Key, err = p.key(); err != nil {
+			return err
 		}
-		if p.peek() != '"' {
-			return Value{}, p.unexpected()
-		}
-		key, err := p.quoted()
-		if err != nil {
-			return Value{}, err
-		}
-		p.skipSpace()
-		if !p.skip(":") {
-			return Value{}, p.unexpected()
-		}
-		value, err := p.value(depth)
-		if err != nil {
-			return Value{}, err
-		}
-		p.members = append(p.members, Member{key, value})
 	}
+	if m.Value, err = p.value(depth); err != nil || p.skipping {
+		return err
+	}
+	p.held++
+	if of == Object {
+		p.members = append(p.members, m)
+	} else {
+		p.items = append(p.items, m.Value)
+	}
+	return nil
+}
+
+// key reads a member up to its value.
+func (p *parser) key() (string, error) {
+	if p.peek() != '"' {
+		return "", p.unexpected()
+	}
+	key, err := p.quoted()
+	if err != nil {
+		return "", err
+	}
+	if p.peek() != ':' {
+		return "", p.unexpected()
+	}
+	p.offset++
+	return key, nil
+}
+
+// jump moves past the container that begins at start if the outline has it, and reports whether it did.
+func (p *parser) jump(start int) bool {
+	if !p.rereads {
+		return false
+	}
+	length, known := p.asText.outline.lengths[byteAt(p.text, start)]
+	if known {
+		p.offset = start + length
+	}
+	return known
+}
+
+func (p *parser) textContents() *contents {
+	if p.asText == nil {
+		p.asText = &contents{outline: new(outline)}
+	}
+	return p.asText
+}
+
+// completeOutline gives the containers that have stayed text what the parse has learnt.
+func (p *parser) completeOutline() {
+	if p.asText == nil {
+		return
+	}
+	lengths := make(map[*byte]int, len(p.long))
+	for _, text := range p.long {
+		lengths[byteAt(text, 0)] = len(text)
+	}
+	*p.asText.outline = outline{lengths: lengths, depth: p.deepest}
 }
 
 // skipDigits consumes any digits that come next, and reports whether there was one.
@@ -205,7 +283,7 @@ func (p *parser) number() (Value, error) {
 	}
 	text := p.text[start:p.offset]
 	// An integer keeps every digit. Any other number is printed as JavaScript would, unless it is beyond float64.
-	if p.offset > integerEnd || text == "-0" {
+	if !p.skipping && (p.offset > integerEnd || text == "-0") {
 		if f, err := strconv.ParseFloat(text, 64); err == nil {
 			text = formatFloat(f)
 		}
@@ -237,6 +315,9 @@ func (p *parser) quoted() (string, error) {
 }
 
 func (p *parser) unescape(start, end int) (string, error) {
+	if p.skipping {
+		return "", p.checkEscapes(start, end)
+	}
 	var out strings.Builder
 	out.Grow(end - start)
 	rest := p.text[start:end]
@@ -266,6 +347,23 @@ func (p *parser) unescape(start, end int) (string, error) {
 		}
 		out.WriteRune(r) // writes U+FFFD for a lone surrogate
 	}
+}
+
+// checkEscapes is unescape without its result.
+func (p *parser) checkEscapes(start, end int) error {
+	for rest := p.text[start:end]; !p.rereads; rest = rest[2:] {
+		plain := strings.IndexByte(rest, '\\')
+		if plain < 0 {
+			break
+		}
+		rest = rest[plain:]
+		if _, isUnit := codeUnit(rest); !isUnit && strings.IndexByte(escapeLetters, rest[1]) < 0 {
+			p.offset = end - len(rest)
+			return p.unexpected()
+		}
+	}
+	p.offset = end + 1
+	return nil
 }
 
 // codeUnit reads a leading \uXXXX.

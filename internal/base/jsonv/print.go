@@ -28,7 +28,7 @@ func (v Value) Source() string {
 
 // JSON prints v as JavaScript's JSON.stringify would, except that integers keep every digit. Absent prints as null.
 func (v Value) JSON() string {
-	if v.kind == Bool || v.kind == Number {
+	if v.kind == Bool || v.kind == Number || (v.isText() && v.inner.outline.printed) {
 		return v.text
 	}
 	return nocopy.String(v.AppendJSON(make([]byte, 0, v.likelySize())))
@@ -41,14 +41,14 @@ func (v Value) likelySize() int {
 		// Some of its bytes will be escaped.
 		return size + len(v.text)/16
 	}
-	if v.text != "" {
+	if v.text != "" || v.inner == nil {
 		return size
 	}
-	for i := range v.items {
-		size += v.items[i].likelySize()
+	for _, item := range v.inner.items {
+		size += item.likelySize()
 	}
-	for i := range v.members {
-		size += len(v.members[i].Key) + v.members[i].Value.likelySize()
+	for _, m := range v.inner.members {
+		size += len(m.Key) + m.Value.likelySize()
 	}
 	return size
 }
@@ -60,32 +60,61 @@ func (v Value) AppendJSON(b []byte) []byte {
 		return append(b, v.text...)
 	case String:
 		return AppendQuoted(b, v.text)
-	case Array:
-		b = append(b, '[')
-		for i := range v.items {
-			if i > 0 {
-				b = append(b, ',')
-			}
-			b = v.items[i].AppendJSON(b)
-		}
-		return append(b, ']')
-	case Object:
-		b = append(b, '{')
-		for i, m := range indexesFirst(v.members) {
-			if i > 0 {
-				b = append(b, ',')
-			}
-			b = m.Value.AppendJSON(append(AppendQuoted(b, m.Key), ':'))
-		}
-		return append(b, '}')
-	default:
+	case Absent, Null:
 		return append(b, "null"...)
 	}
+	if v.isText() {
+		return v.appendText(b)
+	}
+	if v.kind == Array {
+		b = append(b, '[')
+		for i, item := range v.inner.items {
+			b = item.AppendJSON(appendComma(b, i))
+		}
+		return append(b, ']')
+	}
+	b = append(b, '{')
+	for i, m := range indexesFirst(v.inner.members) {
+		b = m.appendJSON(appendComma(b, i))
+	}
+	return append(b, '}')
+}
+
+// appendText prints a container that has stayed text, one element at a time.
+func (v Value) appendText(b []byte) []byte {
+	if v.inner.outline.printed {
+		return append(b, v.text...)
+	}
+	r := v.reader()
+	if v.kind == Array {
+		b = append(b, '[')
+		for i := 0; r.next(); i++ {
+			b = r.readAlone().AppendJSON(appendComma(b, i))
+		}
+		return append(b, ']')
+	}
+	b = append(b, '{')
+	for i, offset := range r.printOrder() {
+		b = Member{r.keyAt(offset), r.readAlone()}.appendJSON(appendComma(b, i))
+	}
+	return append(b, '}')
+}
+
+// appendComma appends what comes before the element at a position.
+func appendComma(b []byte, position int) []byte {
+	if position == 0 {
+		return b
+	}
+	return append(b, ',')
+}
+
+func (m Member) appendJSON(b []byte) []byte {
+	return m.Value.AppendJSON(append(AppendQuoted(b, m.Key), ':'))
 }
 
 // indexesFirst orders members as JavaScript does: keys that are array indexes ascending, then the rest as they came.
 func indexesFirst(members []Member) []Member {
-	if !slices.ContainsFunc(members, func(m Member) bool { return arrayIndex(m.Key) < math.MaxUint32 }) {
+	if !slices.ContainsFunc(members, func(m Member) bool { return arrayIndex(m.Key) != noIndex }) {
 		return members
 	}
 	sorted := slices.Clone(members)
@@ -93,14 +122,17 @@ func indexesFirst(members []Member) []Member {
 	return sorted
 }
 
-// arrayIndex returns the index that key spells, or MaxUint32 if it spells none.
+// noIndex is the first number that JavaScript does not take as an array index.
+const noIndex = math.MaxUint32
+
+// arrayIndex returns the index that key spells, or noIndex.
 func arrayIndex(key string) uint64 {
 	if key == "" || key[0] < '0' || key[0] > '9' || (key[0] == '0' && key != "0") {
-		return math.MaxUint32
+		return noIndex
 	}
 	n, err := strconv.ParseUint(key, 10, 32)
 	if err != nil {
-		return math.MaxUint32
+		return noIndex
 	}
 	return n
 }

@@ -1,7 +1,8 @@
 // Package jsonv is JSON as Langfuse's rules see it: objects keep their order, integers keep every digit,
 // absent differs from null, and values print as JavaScript prints them.
 //
-// Values are immutable. Parsed strings share the memory of their source.
+// Values are immutable. Parsed strings share the memory of their source. An array or object of very many values stays
+// text, which changes no result: see text.go.
 package jsonv
 
 import (
@@ -34,9 +35,26 @@ func (k Kind) String() string {
 type Value struct {
 	kind Kind
 	// text is a string's content, a number's or boolean's printed form, or a parsed container's source.
-	text    string
+	text string
+	// inner is set for arrays and objects.
+	inner *contents
+}
+
+// contents is what an array or an object holds. At most one field is set.
+type contents struct {
 	items   []Value
 	members []Member
+	// outline is set if the container has stayed text.
+	outline *outline
+}
+
+var noContents = new(contents)
+
+func newContents(items []Value, members []Member) *contents {
+	if len(items)+len(members) == 0 {
+		return noContents
+	}
+	return &contents{items: items, members: members}
 }
 
 // Member is one pair of an object.
@@ -66,11 +84,13 @@ func NewFloat(f float64) Value {
 }
 
 // NewArray returns an array that owns items.
-func NewArray(items ...Value) Value { return Value{kind: Array, items: items} }
+func NewArray(items ...Value) Value { return Value{kind: Array, inner: newContents(items, nil)} }
 
 // NewObject returns an object that owns members. A repeated key keeps its first place and takes its last value,
 // so appending one object's members to another's overlays it. An Absent value removes its key.
-func NewObject(members ...Member) Value { return Value{kind: Object, members: distinct(members)} }
+func NewObject(members ...Member) Value {
+	return Value{kind: Object, inner: newContents(nil, distinct(members))}
+}
 
 // scanLimit is the size up to which scanning an object for a key beats building a map.
 const scanLimit = 24
@@ -141,7 +161,7 @@ func (v Value) Truthy() bool {
 // Filled reports whether v is set and is not "", [] or {}.
 func (v Value) Filled() bool {
 	if v.kind == Array || v.kind == Object {
-		return len(v.items)+len(v.members) > 0
+		return v.inner != noContents
 	}
 	return v.text != ""
 }
@@ -170,45 +190,6 @@ func (v Value) Int() (int64, bool) {
 	}
 	n, err := strconv.ParseInt(v.text, 10, 64)
 	return n, err == nil
-}
-
-// Items returns the elements of an array, and nil for any other kind. The caller must not change them.
-func (v Value) Items() []Value { return v.items[:len(v.items):len(v.items)] }
-
-// Members returns the pairs of an object, and nil for any other kind. The caller must not change them.
-func (v Value) Members() []Member { return v.members[:len(v.members):len(v.members)] }
-
-// Get follows keys through nested objects, and returns Absent where that fails. It scans each object.
-func (v Value) Get(keys ...string) Value {
-	for _, key := range keys {
-		position := find(v.members, key)
-		if position < 0 {
-			return Value{}
-		}
-		v = v.members[position].Value
-	}
-	return v
-}
-
-// NestsDeeper reports whether v has more than the given number of levels of arrays and objects.
-func (v Value) NestsDeeper(levels int) bool { return nestsDeeper(&v, levels) }
-
-// nestsDeeper takes a pointer, because copying each Value would cost more than the walk.
-func nestsDeeper(v *Value, levels int) bool {
-	if v.kind != Array && v.kind != Object {
-		return false
-	}
-	for i := range v.items {
-		if nestsDeeper(&v.items[i], levels-1) {
-			return true
-		}
-	}
-	for i := range v.members {
-		if nestsDeeper(&v.members[i].Value, levels-1) {
-			return true
-		}
-	}
-	return levels <= 0
 }
 
 // With returns a copy of the object v in which key has value. An Absent value removes the key.
