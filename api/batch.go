@@ -30,7 +30,7 @@ const (
 var failureRanks = map[string]int{invalidData: 0, notAllowed: 1, notAccepted: 2}
 
 func (in *ingestion) postBatch(c *call) error {
-	request := &batchRequest{eventsOnly: !in.writes.Batch().Legacy, failures: []outcome{}}
+	request := &batchRequest{eventsOnly: !in.writes.Batch().Legacy, failures: []outcome{}, hold: c.hold}
 	events, err := in.ingestEvents(c, request)
 	if err != nil {
 		return err
@@ -52,6 +52,8 @@ type batchRequest struct {
 	// eventsOnly says that the write mode stores no traces and observations of the batch API.
 	eventsOnly bool
 	failures   []outcome
+	// hold reserves memory.
+	hold func(bytes int) error
 }
 
 // split leaves out an SDK's own log events, which are neither stored nor reported.
@@ -60,24 +62,39 @@ func (r *batchRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 	if events.Kind() != jsonv.Array {
 		return nil, refuse(http.StatusBadRequest, invalidData+": the body must be an object whose batch is an array")
 	}
-	if len(events.Items()) > maxBatchEvents {
+	count := events.Len()
+	if count > maxBatchEvents {
 		return nil, errTooManyEvents
 	}
+	if err := r.hold(count * eventMemory); err != nil {
+		return nil, err
+	}
 	r.failures = r.failures[:0]
-	valid := make([]batch.Accepted, 0, len(events.Items()))
-	for _, event := range events.Items() {
-		if r.eventsOnly && !batch.AllowedInEventsOnly(event) {
-			r.failures = append(r.failures, notInEventsOnly(event))
-			continue
-		}
-		accepted, err := batch.Accept(event, rules)
-		if err != nil {
-			r.failures = append(r.failures, failure(batch.EnvelopeID(event), err))
+	valid := make([]batch.Accepted, 0, count)
+	for event := range events.EachItem {
+		accepted, failed := r.accept(event, rules)
+		if failed != nil {
+			if err := r.hold(rejectionMemory(failed.Error)); err != nil {
+				return nil, err
+			}
+			r.failures = append(r.failures, *failed)
 		} else if accepted.Kind != batch.Log {
 			valid = append(valid, accepted)
 		}
 	}
 	return valid, nil
+}
+
+// accept returns an event, or else why it has failed.
+func (r *batchRequest) accept(event jsonv.Value, rules batch.Rules) (batch.Accepted, *outcome) {
+	if r.eventsOnly && !batch.AllowedInEventsOnly(event) {
+		return batch.Accepted{}, new(notInEventsOnly(event))
+	}
+	accepted, err := batch.Accept(event, rules)
+	if err != nil {
+		return batch.Accepted{}, new(failure(batch.EnvelopeID(event), err))
+	}
+	return accepted, nil
 }
 
 func (r *batchRequest) reject(event batch.Accepted, reason error) {

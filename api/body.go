@@ -43,8 +43,12 @@ func (c *call) readBody() ([]byte, error) {
 func (c *call) receive(from io.Reader, length int64) ([]byte, error) {
 	body, err := c.readAll(from, length)
 	switch {
-	case err == nil || isRefusal(err):
-		return body, err
+	case err == nil:
+		return body, nil
+	case isRefusal(err):
+		c.release()
+		c.discardBody()
+		return nil, err
 	case errors.Is(err, errOverLimit):
 		return nil, refuse(http.StatusRequestEntityTooLarge,
 			"The request is larger than the limit of %d bytes.", c.maxBytes)
@@ -66,7 +70,7 @@ func (c *call) readAll(from io.Reader, expected int64) ([]byte, error) {
 	for {
 		if len(body) == cap(body) {
 			size := c.nextBufferSize(len(body), int(expected))
-			if err := c.hold(size - len(body)); err != nil {
+			if err := c.holdBody(size - len(body)); err != nil {
 				return nil, err
 			}
 			body = append(make([]byte, 0, size), body...)
@@ -152,7 +156,7 @@ func (c *call) inflateSnappyBlock(block []byte) ([]byte, error) {
 	if size > c.maxBytes {
 		return nil, errOverLimit
 	}
-	if err := c.hold(size); err != nil {
+	if err := c.holdBody(size); err != nil {
 		return nil, err
 	}
 	return snappy.Decode(nil, block)

@@ -45,8 +45,15 @@ func (in *ingestion) ingestEvents(c *call, request eventRequest) ([]batch.Accept
 		return nil, err
 	}
 	in.setCallbackDeadline(c, len(body))
+	// Parsing copies the strings that have escapes, and storing copies one payload at a time.
+	if err := c.hold(len(body)); err != nil {
+		return nil, err
+	}
 	events, err := in.splitEvents(c, body, request)
 	if err != nil {
+		return nil, err
+	}
+	if err := c.holdEvents(events); err != nil {
 		return nil, err
 	}
 	events, err = in.maskEvents(c, events, request)

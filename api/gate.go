@@ -15,8 +15,8 @@ import (
 	"github.com/gin-gonic/gin"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/semaphore"
 
+	"github.com/tracefold/tracefold/internal/base/fair"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
@@ -30,8 +30,10 @@ type gate struct {
 
 	// Callers with a public key alone may be anyone, so they have an allowance of their own.
 	secretAllowance, publicAllowance allowance
-	// computeSlots bounds the requests that are being decoded, each of which takes many times its size in memory.
-	computeSlots *semaphore.Weighted
+	// computeSlots shares the cores between the projects.
+	computeSlots *fair.Slots
+	// charge, if set, is told what each request has cost.
+	charge func(projectID string, cpu time.Duration, memoryBytes int, now time.Time)
 
 	requests *prometheus.CounterVec
 	duration *prometheus.HistogramVec
@@ -45,16 +47,16 @@ func newGate(config Config, keys authenticator) *gate {
 		diskFull: config.DiskFull,
 		log:      config.Log,
 		secretAllowance: allowance{
-			budget:    newBudget(config.Limits.InFlightBytes),
+			budget:    newBudget(config.Limits.MemoryBytes),
 			maxBytes:  config.Limits.RequestBytes,
 			firstRead: secretFirstRead,
 		},
 		publicAllowance: allowance{
-			budget:    newBudget(publicInFlightBytes),
+			budget:    newBudget(config.Limits.MemoryBytes / publicMemoryDivisor),
 			maxBytes:  min(config.Limits.RequestBytes, publicRequestBytes),
 			firstRead: publicFirstRead,
 		},
-		computeSlots: semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0))),
+		computeSlots: fair.New(2*runtime.GOMAXPROCS(0), 2*runtime.GOMAXPROCS(0)),
 		requests: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "tracefold_api_requests_total", Help: "Requests, by route and HTTP status.",
 		}, []string{"route", "status"}),
@@ -62,8 +64,14 @@ func newGate(config Config, keys authenticator) *gate {
 			Name: "tracefold_api_request_seconds", Help: "Time from a request's headers to its answer.",
 		}, []string{"route"}),
 	}
+	if config.Limits.InFlightBytes > 0 {
+		g.secretAllowance.bodies = newBudget(config.Limits.InFlightBytes)
+	}
+	if config.Lanes != nil {
+		g.charge = config.Lanes.Charge
+	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "tracefold_api_bytes_in_flight", Help: "Bytes of the requests that are under way.",
+		Name: "tracefold_api_bytes_in_flight", Help: "Memory held by the requests that are under way.",
 	}, func() float64 { return float64(g.secretAllowance.budget.total() + g.publicAllowance.budget.total()) })
 	return g
 }
@@ -91,8 +99,7 @@ type call struct {
 	began time.Time
 	// ctx ends when the client hangs up, or at the deadline that a step has set for the rest of the call.
 	ctx context.Context
-	// heldBytes is the call's share of its allowance's budget.
-	heldBytes int
+	usage
 }
 
 // handler answers a call, or returns an error for the gate to answer.
@@ -119,11 +126,19 @@ func (g *gate) routeFor(needs access, reply replier, handle handler) gin.Handler
 		if caller.publicOnly {
 			c.allowance = g.publicAllowance
 		}
-		defer c.release()
+		defer g.settle(c)
 		if err := handle(c); err != nil {
 			reply(request, g.refusalFor(ctx, request, caller.project.ID, err))
 		}
 	}
+}
+
+// settle gives back what a call holds, and charges its project for the body that it has sent.
+func (g *gate) settle(c *call) {
+	if g.charge != nil && c.bodyBytes > 0 {
+		g.charge(c.project.ID, c.computed, c.peakBytes, time.Now())
+	}
+	c.release()
 }
 
 // refusalFor returns the answer to a request's error, and sets Retry-After if the client should send it again.
@@ -179,15 +194,6 @@ func allowAnyOrigin(c *gin.Context) {
 func (c *call) pathID() string {
 	id, _ := url.PathUnescape(c.Param("id")) // The server has refused a path with a bad escape.
 	return id
-}
-
-// compute runs work once a core is free for it. The work must not wait for the client or for a store.
-func (c *call) compute(work func() error) error {
-	if err := c.gate.computeSlots.Acquire(c.ctx, 1); err != nil {
-		return err
-	}
-	defer c.gate.computeSlots.Release(1)
-	return work()
 }
 
 // setDeadline bounds all further steps of the call.

@@ -21,7 +21,9 @@ import (
 const testLimit = 4096
 
 func smallLimits(config *Config) {
-	config.Limits = Limits{RequestBytes: testLimit, InFlightBytes: 3 * testLimit, Nesting: 8, ReadTimeout: time.Minute}
+	config.Limits.RequestBytes = testLimit
+	config.Limits.InFlightBytes = 3 * testLimit
+	config.Limits.Nesting = 8
 }
 
 // paddedBatch returns a valid body of exactly that size.
@@ -131,7 +133,7 @@ func TestOneProjectCannotTakeAllBytesInFlight(t *testing.T) {
 			go h.send(streaming(large(), body))
 		}
 		synctest.Wait()
-		h.expect(large(), http.StatusTooManyRequests, "bytes in flight")
+		h.expect(large(), http.StatusServiceUnavailable, "bytes in flight")
 		h.expect(asProject("other", post("/ingestion", paddedBatch(1000))), http.StatusMultiStatus)
 		for _, client := range slowClients {
 			must(0, client.Close())

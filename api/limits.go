@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/tracefold/tracefold/internal/base/jsonv"
@@ -15,18 +14,23 @@ import (
 type Limits struct {
 	// RequestBytes bounds a body, before and after decompression.
 	RequestBytes int
-	// InFlightBytes bounds the bodies of all requests that are under way.
+	// MemoryBytes bounds the memory of all requests that are under way.
+	MemoryBytes int
+	// InFlightBytes, unless it is 0, bounds their bodies.
 	InFlightBytes int
+	// PointerWeight bounds what one span or event may weigh.
+	PointerWeight int
 	// Nesting bounds the levels of a JSON body, and those of an OTLP attribute if it is below otlp.MaxDepth.
 	Nesting int
 	// ReadTimeout is how long a client may take to send a request.
 	ReadTimeout time.Duration
 }
 
-// DefaultLimits are safe with a gigabyte of memory.
+// DefaultLimits are those of a process with a gigabyte of memory.
 var DefaultLimits = Limits{
 	RequestBytes:  64 << 20,
-	InFlightBytes: 256 << 20,
+	MemoryBytes:   430 << 20,
+	PointerWeight: 68 << 20,
 	Nesting:       jsonv.MaxDepth,
 	ReadTimeout:   time.Minute,
 }
@@ -34,6 +38,8 @@ var DefaultLimits = Limits{
 // allowance is what the requests of one kind of caller may hold in memory.
 type allowance struct {
 	budget *budget
+	// bodies is nil unless the bodies have a limit of their own.
+	bodies *budget
 	// maxBytes bounds one body.
 	maxBytes int
 	// firstRead is the most that is set aside for a body before the client has sent any of it.
@@ -44,17 +50,14 @@ const secretFirstRead = 512 << 10
 
 // A public key is in every visitor's browser, so a request with that key alone gets less.
 const (
-	publicRequestBytes  = 1 << 20
-	publicInFlightBytes = 64 << 20
-	publicFirstRead     = 2 << 10
+	publicRequestBytes = 1 << 20
+	publicFirstRead    = 2 << 10
+	// Together they have Limits.MemoryBytes divided by this, in addition.
+	publicMemoryDivisor = 8
 )
 
 // leastNesting leaves room for a batch, an event, its body and a chat message.
 const leastNesting = 8
-
-// shareOfFree is how many times the free bytes one project may hold. A project that is alone gets four fifths of
-// the budget, and however many are busy, there is room for one that is not.
-const shareOfFree = 4
 
 // Validate refuses limits under which a request of the largest size could never be taken.
 func (l Limits) Validate() error {
@@ -64,64 +67,21 @@ func (l Limits) Validate() error {
 	if l.Nesting < leastNesting || l.Nesting > jsonv.MaxDepth {
 		return fmt.Errorf("the limit on nesting must be from %d to %d", leastNesting, jsonv.MaxDepth)
 	}
-	if l.InFlightBytes < 3*l.RequestBytes {
+	if l.InFlightBytes != 0 && l.InFlightBytes < 3*l.RequestBytes {
 		return fmt.Errorf("the bytes in flight (%d) must be at least three times those of a request (%d)",
 			l.InFlightBytes, l.RequestBytes)
 	}
 	return nil
 }
 
-// budget shares the bytes in flight between projects.
-type budget struct {
-	limit int
-
-	// mu guards used and byProject.
-	mu        sync.Mutex
-	used      int
-	byProject map[string]int
-}
-
-func newBudget(limit int) *budget { return &budget{limit: limit, byProject: map[string]int{}} }
-
-// take refuses at once instead of waiting: requests that each hold some bytes and wait for more would deadlock.
-func (b *budget) take(projectID string, bytes int) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byProject[projectID]+bytes > shareOfFree*(b.limit-b.used-bytes) {
-		return refuse(http.StatusTooManyRequests,
-			"The project has used its share of the limit of %d bytes in flight. Send the request again.", b.limit)
+// checkWeight refuses an event, or a piece of a trace, that would take a processor more memory than it has.
+func (l Limits) checkWeight(weight int) error {
+	if weight <= l.PointerWeight {
+		return nil
 	}
-	b.used += bytes
-	b.byProject[projectID] += bytes
-	return nil
+	return refuse(http.StatusRequestEntityTooLarge, "A span or event of the request has too many attributes, keys or "+
+		"bytes for Tracefold's memory: it weighs %d bytes, and the limit is %d.", weight, l.PointerWeight)
 }
-
-func (b *budget) release(projectID string, bytes int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.used -= bytes
-	b.byProject[projectID] -= bytes
-	if b.byProject[projectID] == 0 {
-		delete(b.byProject, projectID)
-	}
-}
-
-func (b *budget) total() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.used
-}
-
-// hold counts bytes against the call's project until the call ends.
-func (c *call) hold(bytes int) error {
-	if err := c.budget.take(c.project.ID, bytes); err != nil {
-		return err
-	}
-	c.heldBytes += bytes
-	return nil
-}
-
-func (c *call) release() { c.budget.release(c.project.ID, c.heldBytes) }
 
 // checkDisk refuses a request that would write into the disk's reserve.
 func (g *gate) checkDisk() error {

@@ -6,11 +6,15 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/api/mask"
+	"github.com/tracefold/tracefold/internal/base/chunk"
 	"github.com/tracefold/tracefold/internal/base/jsonv"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/rules/batch"
 	"github.com/tracefold/tracefold/internal/rules/otlp"
 )
+
+// maskedAtOnce is the weight of the batch events that are masked together.
+const maskedAtOnce = 8 << 20
 
 var errDropped = &batch.Invalid{Issues: []batch.Issue{
 	{Code: "custom", Path: []string{}, Message: "the event was dropped by masking"},
@@ -39,7 +43,16 @@ func (in *ingestion) maskExport(c *call, export *otlp.Export) (*otlp.Export, err
 	if in.masker == nil {
 		return export, nil
 	}
-	masked, err := in.masker.Spans(c.ctx, c.maskRequest(), export)
+	// Every payload may be written anew, and one trace at a time is decoded.
+	decoding := 0
+	for _, trace := range export.Traces {
+		decoding = max(decoding, decodedSpanMemory*trace.Spans+trace.PartsWeight())
+	}
+	var masked *otlp.Export
+	err := c.borrow(payloadBytes(export.Traces)+decoding, func() (err error) {
+		masked, err = in.masker.Spans(c.ctx, c.maskRequest(), export)
+		return err
+	})
 	if err != nil {
 		return nil, c.gate.limits.explainExpansion(err)
 	}
@@ -52,6 +65,30 @@ func (in *ingestion) maskEvents(c *call, events []batch.Accepted, request eventR
 	if in.masker == nil || len(events) == 0 {
 		return events, nil
 	}
+	valid := make([]batch.Accepted, 0, len(events))
+	for part := range chunk.ByWeight(events, maskedAtOnce, func(event batch.Accepted) int { return event.Weight }) {
+		err := c.borrow(maskingMemory(part), func() error {
+			masked, err := in.maskPart(c, part, request)
+			valid = append(valid, masked...)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return valid, nil
+}
+
+// maskingMemory is what it takes to show events as spans, and to make events of those again.
+func maskingMemory(events []batch.Accepted) (memory int) {
+	for i := range events {
+		size := len(events[i].JSON)
+		memory += 2*size + memoryPerWeight*(events[i].Weight-size)
+	}
+	return memory
+}
+
+func (in *ingestion) maskPart(c *call, events []batch.Accepted, request eventRequest) ([]batch.Accepted, error) {
 	masked, err := in.masker.Events(c.ctx, c.maskRequest(), events)
 	if err != nil {
 		return nil, c.gate.limits.explainExpansion(err)

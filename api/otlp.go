@@ -76,7 +76,7 @@ func (in *ingestion) ingestOTLP(c *call, signal otlp.Signal, body []byte, asJSON
 func (in *ingestion) splitExport(c *call, signal otlp.Signal, body []byte, asJSON bool) (*otlp.Export, error) {
 	var export *otlp.Export
 	err := c.compute(func() (err error) {
-		export, err = splitWithin(c.gate.limits, signal, body, asJSON)
+		export, err = c.split(signal, body, asJSON)
 		return err
 	})
 	if err != nil {
@@ -97,19 +97,19 @@ func (in *ingestion) splitExport(c *call, signal otlp.Signal, body []byte, asJSO
 	return export, nil
 }
 
-func splitWithin(limits Limits, signal otlp.Signal, body []byte, asJSON bool) (export *otlp.Export, err error) {
-	switch {
-	case signal == otlp.Logs:
-		export, err = otlp.SplitLogs(body, asJSON, limits.expandedBytes(), spanmap.IsContentEvent)
-	case asJSON:
-		export, err = otlp.SplitJSON(body, limits.expandedBytes())
-	default:
-		export, err = otlp.SplitProto(body, limits.expandedBytes())
-	}
+// split frees the body, of which the export shares nothing.
+func (c *call) split(signal otlp.Signal, body []byte, asJSON bool) (*otlp.Export, error) {
+	limits := c.gate.limits
+	export, err := otlp.Split(otlp.Request{
+		Signal: signal, Body: body, AsJSON: asJSON,
+		MaxBytes: limits.expandedBytes(), Wanted: spanmap.IsContentEvent, Hold: c.hold,
+	})
 	if wrong, is := errors.AsType[*otlp.WrongSignalError](err); is {
 		return nil, wrongPath(wrong)
 	}
 	switch {
+	case isRefusal(err):
+		return nil, err
 	case errors.Is(err, otlp.ErrTooLarge):
 		return nil, limits.explainExpansion(err)
 	case errors.Is(err, jsonv.ErrTooMany):
@@ -122,23 +122,34 @@ func splitWithin(limits Limits, signal otlp.Signal, body []byte, asJSON bool) (e
 			return nil, limits.tooDeep()
 		}
 	}
+	c.free(c.bodyBytes)
+	if asJSON {
+		// The body was first written as protobuf.
+		c.free(len(body))
+	}
 	return export, nil
 }
 
 // sampleExport adds the traces that sampling keeps to the submission.
 func (in *ingestion) sampleExport(c *call, export *otlp.Export, sub *submission) error {
 	targets := in.targetsOf(c, export)
-	sub.object.Expect(payloadBytes(export.Traces))
+	size := payloadBytes(export.Traces)
+	if err := c.hold(size); err != nil {
+		return err
+	}
+	sub.object.Expect(size)
 	for _, trace := range export.Traces {
 		if !in.sampling.Keep(c.project.ID, trace.ID) {
 			sub.sampledOut += trace.Spans
 			continue
 		}
 		sub.kept += trace.Spans
+		add := sub.addSpans
 		if export.Signal == otlp.Logs {
-			sub.addLogs(trace, targets)
-		} else if err := sub.addSpans(trace, targets); err != nil {
-			return refuse(http.StatusBadRequest, "A span cannot be stored in the legacy tables: %v", err)
+			add = sub.addLogs
+		}
+		if err := add(c, trace, targets); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 
 // postScores takes one score, or an array of them as the current SDKs send.
 func (in *ingestion) postScores(c *call) error {
-	request := new(scoreRequest)
+	request := &scoreRequest{hold: c.hold}
 	scores, err := in.ingestEvents(c, request)
 	if err != nil {
 		return err
@@ -44,26 +44,36 @@ type scoreRequest struct {
 	isArray bool
 	// reasons has an error for each rejected score.
 	reasons []error
+	// hold reserves memory.
+	hold func(bytes int) error
 }
 
 func (r *scoreRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accepted, error) {
 	r.isArray = body.Kind() == jsonv.Array
-	bodies := []jsonv.Value{body}
-	if r.isArray {
-		bodies = body.Items()
+	bodies := body
+	if !r.isArray {
+		bodies = jsonv.NewArray(body)
 	}
-	if len(bodies) > maxBatchEvents {
+	count := bodies.Len()
+	if count > maxBatchEvents {
 		return nil, errTooManyEvents
 	}
+	if err := r.hold(count * scoreMemory); err != nil {
+		return nil, err
+	}
 	r.reasons = nil
-	var scores []batch.Accepted
-	for i, body := range bodies {
+	scores := make([]batch.Accepted, 0, count)
+	for body := range bodies.EachItem {
 		score, err := acceptScore(body, rules)
-		if err != nil {
-			r.reasons = append(r.reasons, fmt.Errorf("score %d: %w", i+1, err))
+		if err == nil {
+			scores = append(scores, score)
 			continue
 		}
-		scores = append(scores, score)
+		reason := fmt.Errorf("score %d: %w", len(scores)+len(r.reasons)+1, err)
+		if err := r.hold(rejectionMemory(reason.Error())); err != nil {
+			return nil, err
+		}
+		r.reasons = append(r.reasons, reason)
 	}
 	return scores, nil
 }

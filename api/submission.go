@@ -1,11 +1,14 @@
 package api
 
 import (
-	"fmt"
+	"math"
+	"net/http"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/chunk"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/rules/batch"
@@ -14,8 +17,14 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/writemode"
 )
 
-// pieceBytes is the size into which a large trace is cut, so that the processor can take other keys in between.
-const pieceBytes = 1 << 20
+const (
+	// pieceBytes is the weight into which an entity's events are cut, so that the processor can take other keys in
+	// between, and need not decode them all at once.
+	pieceBytes = 1 << 20
+	// legacySpans is about how many spans of a trace become batch events together. The spans of a longer trace are
+	// stored as if they had come in several requests.
+	legacySpans = 10_000
+)
 
 var pointerKinds = map[batch.Kind]string{
 	batch.Trace:       avro.KindTrace,
@@ -30,6 +39,8 @@ type submission struct {
 	arrival  row.Time
 	object   raw.Object
 	pointers []*avro.Pointer
+	// payload is where one payload after the other is put together.
+	payload []byte
 	// kept and sampledOut count events, for the metrics.
 	kept, sampledOut int
 }
@@ -49,20 +60,25 @@ func (s *submission) addPointer(kind, entityID string, events int, staged bool) 
 	return pointer
 }
 
-// addEvents adds one JSON array of batch events for each entity.
+// addEvents adds the batch events of each entity.
 func (s *submission) addEvents(events []batch.Accepted, staged bool) {
 	type entity struct {
 		kind batch.Kind
 		id   string
 	}
-	var entities []entity
-	texts := map[entity][]string{}
+	var groups [][]*batch.Accepted
+	positions := map[entity]int{}
+	size := 0
 	add := func(event *batch.Accepted) {
 		key := entity{event.Kind, event.EntityID}
-		if texts[key] == nil {
-			entities = append(entities, key)
+		position, known := positions[key]
+		if !known {
+			position = len(groups)
+			positions[key] = position
+			groups = append(groups, nil)
 		}
-		texts[key] = append(texts[key], event.JSON)
+		groups[position] = append(groups[position], event)
+		size += len(event.JSON)
 	}
 	for i := range events {
 		add(&events[i])
@@ -70,15 +86,28 @@ func (s *submission) addEvents(events []batch.Accepted, staged bool) {
 			add(events[i].Wrapper)
 		}
 	}
-	var payload []byte
-	for _, key := range entities {
-		payload = append(payload[:0], '[')
-		for _, text := range texts[key] {
-			payload = append(payload, text...)
-			payload = append(payload, ',')
+	s.object.Expect(size)
+	for _, group := range groups {
+		s.addEventPieces(group, staged)
+	}
+}
+
+// addEventPieces adds one entity's events as JSON arrays. Each arrives a microsecond after the last, because of two
+// events with the same time the later one wins.
+func (s *submission) addEventPieces(events []*batch.Accepted, staged bool) {
+	arrival := s.arrival
+	for piece := range chunk.ByWeight(events, pieceBytes, func(event *batch.Accepted) int { return event.Weight }) {
+		pointer := s.addPointer(pointerKinds[piece[0].Kind], piece[0].EntityID, len(piece), staged)
+		pointer.Arrival = arrival
+		s.payload = append(s.payload[:0], '[')
+		for _, event := range piece {
+			s.payload = append(slices.Grow(s.payload, len(event.JSON)+1), event.JSON...)
+			s.payload = append(s.payload, ',')
+			pointer.Expanded += int64(event.Weight)
 		}
-		payload[len(payload)-1] = ']'
-		s.object.Add(s.addPointer(pointerKinds[key.kind], key.id, len(texts[key]), staged), payload)
+		s.payload[len(s.payload)-1] = ']'
+		s.object.Add(pointer, s.payload)
+		arrival++
 	}
 }
 
@@ -95,34 +124,60 @@ func (s *submission) addSampledOut(events []batch.Accepted, staged bool) {
 }
 
 // addSpans adds a trace's spans for each of the target tables.
-func (s *submission) addSpans(trace otlp.Trace, targets writemode.Targets) error {
+func (s *submission) addSpans(c *call, trace otlp.Trace, targets writemode.Targets) error {
 	if targets.Direct {
-		s.addPieces(avro.KindSpans, trace.ID, trace)
+		if err := s.addPieces(c, avro.KindSpans, trace.ID, trace); err != nil {
+			return err
+		}
 	}
 	if !targets.Legacy {
 		return nil
 	}
-	events, err := s.legacyEvents(trace)
-	s.addEvents(events, targets.Staging)
-	return err
+	partWeight := math.MaxInt
+	if trace.Spans > legacySpans {
+		partWeight = (otlp.SpanOverhead + len(trace.Payload)/trace.Spans) * legacySpans
+	}
+	for part, weight := range trace.Pieces(partWeight) {
+		events, err := s.legacyEvents(c, part, weight)
+		if err != nil {
+			return err
+		}
+		if err := c.holdEvents(events); err != nil {
+			return err
+		}
+		s.addEvents(events, targets.Staging)
+	}
+	return nil
 }
 
 // addLogs adds a trace's GenAI events for every entity that their spans may have become.
-func (s *submission) addLogs(trace otlp.Trace, targets writemode.Targets) {
+func (s *submission) addLogs(c *call, trace otlp.Trace, targets writemode.Targets) error {
 	if targets.Direct {
-		s.addPieces(avro.KindLogs, trace.ID, trace)
-	}
-	if targets.Legacy {
-		for spanID, logs := range trace.BySpan() {
-			s.addPieces(avro.KindObservationLogs, spanmap.LegacyID(spanID), logs)
+		if err := s.addPieces(c, avro.KindLogs, trace.ID, trace); err != nil {
+			return err
 		}
 	}
+	if !targets.Legacy {
+		return nil
+	}
+	for spanID, logs := range trace.BySpan() {
+		if err := s.addPieces(c, avro.KindObservationLogs, spanmap.LegacyID(spanID), logs); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addPieces lets each piece arrive a microsecond after the last, because of two copies of a span the later one wins.
-func (s *submission) addPieces(kind, entityID string, trace otlp.Trace) {
+func (s *submission) addPieces(c *call, kind, entityID string, trace otlp.Trace) error {
 	arrival := s.arrival
 	for piece, weight := range trace.Pieces(pieceBytes) {
+		if err := c.gate.limits.checkWeight(weight); err != nil {
+			return err
+		}
+		if err := c.hold(pointerMemory); err != nil {
+			return err
+		}
 		pointer := s.addPointer(kind, entityID, piece.Spans, false)
 		pointer.Arrival = arrival
 		pointer.Expanded = int64(weight)
@@ -133,22 +188,31 @@ func (s *submission) addPieces(kind, entityID string, trace otlp.Trace) {
 		s.object.Add(pointer, piece.Payload)
 		arrival++
 	}
+	return nil
 }
 
 // legacyEvents turns a trace's spans into events of the batch API, which are merged under their own keys.
-func (s *submission) legacyEvents(trace otlp.Trace) ([]batch.Accepted, error) {
-	spans, err := otlp.Decode(trace.Payload)
-	if err != nil {
-		return nil, fmt.Errorf("decode: %w", err)
-	}
-	spanmap.DecodeMetadata(spans, s.Attribution)
-	var events []batch.Accepted
-	for _, event := range spanmap.Legacy(spans, s.arrival) {
-		accepted, err := batch.Accept(event, batch.Rules{})
+func (s *submission) legacyEvents(c *call, trace otlp.Trace, weight int) (events []batch.Accepted, err error) {
+	// A root's texts are printed for its observation and for its trace, and each event repeats the resource.
+	memory := 2*weight + mappedSpanMemory*trace.Spans + memoryPerWeight*trace.PartsWeight()
+	err = c.borrow(memory, func() error {
+		spans, err := otlp.Decode(trace.Payload)
 		if err != nil {
-			return nil, err
+			return notForLegacyTables(err)
 		}
-		events = append(events, accepted)
-	}
-	return events, nil
+		spanmap.DecodeMetadata(spans, s.Attribution)
+		for _, event := range spanmap.Legacy(spans, s.arrival) {
+			accepted, err := batch.Accept(event, batch.Rules{})
+			if err != nil {
+				return notForLegacyTables(err)
+			}
+			events = append(events, accepted)
+		}
+		return nil
+	})
+	return events, err
+}
+
+func notForLegacyTables(err error) error {
+	return refuse(http.StatusBadRequest, "A span cannot be stored in the legacy tables: %v", err)
 }

@@ -29,3 +29,11 @@ var DefaultBudget = Budget{
 	Pinned:   192 << 20,
 	Waiting:  128 << 20,
 }
+
+// Scaled returns a budget whose bounds are a part of those of b.
+func (b Budget) Scaled(part float64) Budget {
+	for _, bound := range []*int{&b.Batch, &b.InFlight, &b.Decode, &b.ReadBack, &b.Cache, &b.Pinned, &b.Waiting} {
+		*bound = int(part * float64(*bound))
+	}
+	return b
+}

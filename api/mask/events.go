@@ -28,7 +28,7 @@ func (m *Masker) Events(ctx context.Context, request *Request, accepted []batch.
 			}
 			spans[i] = asSpan(i, accepted[i], events[i])
 		}
-		export, err = otlp.SplitValues([]jsonv.Value{resourceSpans(spans)}, 0, request.MaxBytes)
+		export, err = otlp.SplitValues(jsonv.NewArray(resourceSpans(spans)), 0, request.MaxBytes)
 		return err
 	})
 	if err != nil {

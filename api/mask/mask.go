@@ -128,7 +128,8 @@ func (m *Masker) throughCallback(ctx context.Context, request *Request, export *
 		if err != nil {
 			return err
 		}
-		return request.Hold(len(body))
+		// The reply is about as long, and the payloads are made of it.
+		return request.Hold(3 * len(body))
 	})
 	if err != nil {
 		return nil, err

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
-	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -42,10 +40,7 @@ func defaults() kong.Vars {
 		"request_bytes":        size(api.DefaultLimits.RequestBytes).String(),
 		"nesting":              strconv.Itoa(api.DefaultLimits.Nesting),
 		"read_timeout":         api.DefaultLimits.ReadTimeout.String(),
-		"cache_bytes":          size(processor.DefaultBudget.Cache).String(),
 		"root_wait":            processor.DefaultRootWait.String(),
-		"flush_bytes":          size(writer.DefaultFlush.Bytes).String(),
-		"flush_rows":           strconv.Itoa(writer.DefaultFlush.Items),
 		"flush_interval":       writer.DefaultFlush.Interval.String(),
 		"propagation_interval": propagation.DefaultInterval.String(),
 		"retention":            fmt.Sprint(sweeper.DefaultRetention.Hours()/24, "d"),
@@ -65,8 +60,9 @@ type pipelineFlags struct {
 	GRPCListen string `name:"grpc-listen" env:"TRACEFOLD_GRPC_LISTEN" placeholder:"ADDRESS" help:"Also take OTLP over gRPC here, such as 127.0.0.1:4317."`
 	TraceTo    string `env:"TRACEFOLD_TRACE_TO" placeholder:"URL" help:"OTLP/HTTP endpoint to which the pipeline sends traces of itself. By default OTEL_EXPORTER_OTLP_ENDPOINT."`
 
+	Memory           size          `group:"Limits" env:"TRACEFOLD_MEMORY" placeholder:"SIZE" help:"Memory of the process, from which its budgets follow. By default the limit of its container (half of that in up), or else 2 GiB."`
 	MaxRequestBytes  size          `group:"Limits" env:"TRACEFOLD_MAX_REQUEST_BYTES,LANGFUSE_OTEL_INGESTION_MAX_BODY_BYTES" default:"${request_bytes}" help:"Largest request, before and after decompression."`
-	MaxInFlightBytes size          `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" help:"Bytes of all requests under way. By default four times the largest request, and at least 256 MiB."`
+	MaxInFlightBytes size          `group:"Limits" env:"TRACEFOLD_MAX_IN_FLIGHT_BYTES" placeholder:"SIZE" help:"Bytes of the bodies of all requests under way. By default only --memory bounds them."`
 	MaxNesting       int           `group:"Limits" env:"TRACEFOLD_MAX_NESTING" default:"${nesting}" help:"Levels of nesting in a JSON body. An OTLP attribute may have as many, and at most 100."`
 	ReadTimeout      time.Duration `group:"Limits" env:"TRACEFOLD_READ_TIMEOUT" default:"${read_timeout}" help:"Time that a client has to send a request."`
 
@@ -80,10 +76,10 @@ type pipelineFlags struct {
 	OrgCutoff     time.Time `group:"What is stored" env:"LANGFUSE_MIGRATION_V4_OTEL_DIRECT_WRITE_ORG_CREATED_CUTOFF" format:"2006-01-02" placeholder:"YYYY-MM-DD" help:"Write plain OTel directly for organisations created since then."`
 	Sampling      string    `group:"What is stored" env:"LANGFUSE_INGESTION_PROCESSING_SAMPLED_PROJECTS" placeholder:"PROJECT:RATE,…" help:"Share of traces to keep, by project id."`
 
-	CacheBytes          size          `group:"Stages" env:"TRACEFOLD_CACHE_BYTES" default:"${cache_bytes}" help:"State that a processor keeps in memory."`
+	CacheBytes          *size         `group:"Stages" env:"TRACEFOLD_CACHE_BYTES" placeholder:"SIZE" help:"State that a processor keeps in memory. By default 64 MiB, or less if --memory is small."`
 	RootWait            time.Duration `group:"Stages" env:"TRACEFOLD_ROOT_WAIT" default:"${root_wait}" help:"Longest that spans wait for a root that is likely to bring their user or session. 0 for no wait, and at most 5m."`
-	FlushBytes          size          `group:"Stages" env:"TRACEFOLD_FLUSH_BYTES" default:"${flush_bytes}" help:"A writer inserts once it has this many bytes."`
-	FlushRows           int           `group:"Stages" env:"TRACEFOLD_FLUSH_ROWS" default:"${flush_rows}" help:"A writer inserts once it has this many rows."`
+	FlushBytes          *size         `group:"Stages" env:"TRACEFOLD_FLUSH_BYTES" placeholder:"SIZE" help:"A writer inserts once it has this many bytes. By default 64 MiB, or less if --memory is small."`
+	FlushRows           *int          `group:"Stages" env:"TRACEFOLD_FLUSH_ROWS" placeholder:"ROWS" help:"A writer inserts once it has this many rows. By default 100,000, or fewer if --memory is small."`
 	FlushInterval       time.Duration `group:"Stages" env:"TRACEFOLD_FLUSH_INTERVAL" default:"${flush_interval}" help:"Least time between a writer's inserts that are not full."`
 	PropagationInterval time.Duration `group:"Stages" env:"TRACEFOLD_PROPAGATION_INTERVAL" default:"${propagation_interval}" help:"How long propagation gathers changes."`
 	RawRetention        period        `group:"Stages" env:"TRACEFOLD_RAW_RETENTION" default:"${retention}" help:"How long raw events and their pointers are kept."`
@@ -101,10 +97,6 @@ type pipelineFlags struct {
 	Media   mediaFlags   `embed:"" group:"Media and large fields"`
 }
 
-// heapHeadroom makes garbage collections rarer. Go collects whenever the heap has doubled. A block that is never
-// touched counts as heap and takes no memory, so a small heap with much traffic is not collected many times a second.
-const heapHeadroom = 96 << 20
-
 // run checks the flags, sets up tracing, and calls the function that runs the process.
 func (f *pipelineFlags) run(ctx context.Context, log *slog.Logger, process func(node.Config) error) error {
 	config, err := f.config(log)
@@ -116,20 +108,19 @@ func (f *pipelineFlags) run(ctx context.Context, log *slog.Logger, process func(
 		return err
 	}
 	defer stopTracing()
-	defer runtime.KeepAlive(make([]byte, heapHeadroom))
 	return process(config)
 }
 
 // config fails with every setting that is wrong.
 func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
-	defaultInFlight := max(api.DefaultLimits.InFlightBytes, 4*int(f.MaxRequestBytes))
 	config := node.Config{
 		Version:    version,
 		Log:        log,
 		GRPCListen: f.GRPCListen,
+		Memory:     int(f.Memory),
 		Limits: api.Limits{
 			RequestBytes:  int(f.MaxRequestBytes),
-			InFlightBytes: cmp.Or(int(f.MaxInFlightBytes), defaultInFlight),
+			InFlightBytes: int(f.MaxInFlightBytes),
 			Nesting:       f.MaxNesting,
 			ReadTimeout:   f.ReadTimeout,
 		},
@@ -144,8 +135,8 @@ func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
 		},
 		ObjectsApart:        !f.SharedObjects,
 		RootWait:            f.RootWait,
-		CacheBytes:          int(f.CacheBytes),
-		Flush:               stage.Tuning{Bytes: int(f.FlushBytes), Items: f.FlushRows, Interval: f.FlushInterval},
+		CacheBytes:          orZero(f.CacheBytes),
+		Flush:               stage.Tuning{Bytes: orZero(f.FlushBytes), Items: orZero(f.FlushRows), Interval: f.FlushInterval},
 		PropagationInterval: f.PropagationInterval,
 		RawRetention:        f.RawRetention.Duration,
 		EraseAfter:          f.EraseAfter.Duration,
@@ -161,11 +152,19 @@ func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
 		samplingErr, callbackErr, rulesErr, mediaErr)
 }
 
+// orZero returns the value of a flag, or 0 if it is not given.
+func orZero[T ~int](flag *T) int {
+	if flag == nil {
+		return 0
+	}
+	return int(*flag)
+}
+
 func (f *pipelineFlags) checkRanges() error {
 	isPositive := map[string]bool{
-		"cache-bytes":          f.CacheBytes > 0,
-		"flush-bytes":          f.FlushBytes > 0,
-		"flush-rows":           f.FlushRows > 0,
+		"cache-bytes":          f.CacheBytes == nil || *f.CacheBytes > 0,
+		"flush-bytes":          f.FlushBytes == nil || *f.FlushBytes > 0,
+		"flush-rows":           f.FlushRows == nil || *f.FlushRows > 0,
 		"flush-interval":       f.FlushInterval > 0,
 		"propagation-interval": f.PropagationInterval > 0,
 		"raw-retention":        f.RawRetention.Duration > 0,
@@ -176,6 +175,9 @@ func (f *pipelineFlags) checkRanges() error {
 		"max-answer-bytes":     f.MaxAnswerBytes > 0,
 	}
 	var errs []error
+	if f.Memory != 0 && f.Memory < node.LeastMemory {
+		errs = append(errs, fmt.Errorf("--memory must be at least %v", size(node.LeastMemory)))
+	}
 	if f.RootWait < 0 || f.RootWait > catalog.MaxRootWait {
 		errs = append(errs, fmt.Errorf("--root-wait must be from 0 to %v", catalog.MaxRootWait))
 	}

@@ -20,6 +20,10 @@ type Config struct {
 	// An empty address is not listened on.
 	Listen, GRPCListen, AdminListen string
 
+	// Memory bounds the process. If it is 0, the container's limit does. It sets the memory and the weight in Limits,
+	// and CacheBytes and the sizes in Flush where those are 0.
+	Memory int
+
 	Limits     api.Limits
 	ReadLimits query.Limits
 	Writes     writemode.Settings

@@ -36,6 +36,7 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/media"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/processor"
 )
 
 // node is one process of the pipeline.
@@ -61,6 +62,7 @@ type node struct {
 	reserve *datadir.Reserve
 
 	// The method run sets these fields, which all roles share.
+	processorBudget processor.Budget
 	// worker names the process to operators.
 	worker    string
 	client    *kgo.Client
@@ -84,6 +86,7 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 			stop()
 		}
 	}()
+	n.boundMemory()
 	if err := n.startShared(); err != nil {
 		return err
 	}

@@ -85,8 +85,6 @@ func (n *node) startWriters() {
 }
 
 func (n *node) startProcessor() {
-	budget := processor.DefaultBudget
-	budget.Cache = n.CacheBytes
 	limits := processor.DefaultLimits
 	limits.KeepsLanes = n.Lanes.Manual
 	member := processor.New(processor.Config{
@@ -97,7 +95,7 @@ func (n *node) startProcessor() {
 		Media:     n.media,
 		Deletions: n.deletions,
 		Monitor:   n.newMonitor(kafka.Processor),
-		Budget:    budget,
+		Budget:    n.processorBudget,
 		Limits:    limits,
 		Sources:   processor.NewSources(),
 		RootWait:  n.RootWait,

@@ -34,12 +34,18 @@ type Config struct {
 	DialEmbedded Dial
 }
 
+// DefaultFetchBytes is the default of Cluster.FetchBytes.
+const DefaultFetchBytes = 8 << 20
+
 // Dial opens a connection.
 type Dial = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Cluster makes clients for one Kafka cluster.
 type Cluster struct {
 	Names
+	// FetchBytes bounds what a stage fetches from one broker at once. It may be changed before any stage runs.
+	FetchBytes int
+
 	options  []kgo.Opt
 	embedded bool
 	clients  *clients
@@ -98,7 +104,9 @@ func Open(config Config, log *slog.Logger) (*Cluster, error) {
 		return nil, fmt.Errorf("the SASL mechanism %q is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", config.Mechanism)
 	}
 	embedded := config.DialEmbedded != nil
-	return &Cluster{Names: Names(config.Prefix), options: options, embedded: embedded, clients: open}, nil
+	return &Cluster{
+		Names: Names(config.Prefix), FetchBytes: DefaultFetchBytes, options: options, embedded: embedded, clients: open,
+	}, nil
 }
 
 func (c Config) tls() (*tls.Config, error) {
@@ -128,14 +136,17 @@ func (c *Cluster) Embedded() bool { return c.embedded }
 
 // Client returns a new client, which the caller closes.
 func (c *Cluster) Client(options ...kgo.Opt) (*kgo.Client, error) {
-	codec := kgo.Lz4Compression()
-	if c.embedded {
-		// With no network in between, compression would only cost time.
-		codec = kgo.NoCompression()
-	}
+	// With no network in between, compression would only cost time.
 	// A new client writes to this option's list of codecs, so no two clients may share one.
-	compression := []kgo.Opt{kgo.ProducerBatchCompression(codec)}
-	return kgo.NewClient(slices.Concat(c.options, compression, options)...)
+	compression := kgo.ProducerBatchCompression(kgo.NoCompression())
+	if !c.embedded {
+		compressor, err := newCompressor()
+		if err != nil {
+			return nil, err
+		}
+		compression = kgo.WithCompressor(compressor)
+	}
+	return kgo.NewClient(slices.Concat(c.options, []kgo.Opt{compression}, options)...)
 }
 
 // logger passes the client's warnings on.

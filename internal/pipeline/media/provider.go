@@ -81,26 +81,30 @@ func (replace replacer) walk(name string, value jsonv.Value, depth int) (jsonv.V
 		}
 		return value.With(key, jsonv.NewString(token)), true
 	}
+	// Most values have no media, so the elements are copied only once one has changed.
 	var items []jsonv.Value
-	for i, item := range value.Items() {
+	i := 0
+	for item := range value.EachItem {
 		if item, changed := replace.walk("", item, depth+1); changed {
 			if items == nil {
 				items = slices.Clone(value.Items())
 			}
 			items[i] = item
 		}
+		i++
 	}
 	if items != nil {
 		return jsonv.NewArray(items...), true
 	}
 	var members []jsonv.Member
-	for i, member := range value.Members() {
+	for member := range value.EachMember {
 		if inner, changed := replace.walk(member.Key, member.Value, depth+1); changed {
 			if members == nil {
 				members = slices.Clone(value.Members())
 			}
 			members[i].Value = inner
 		}
+		i++
 	}
 	if members != nil {
 		return jsonv.NewObject(members...), true

@@ -18,7 +18,6 @@ const (
 	leaveTimeout   = 2 * time.Second
 	// endWaitsTimeout is enough to begin a last batch, which then has drainTimeout to finish.
 	endWaitsTimeout = 2 * time.Second
-	fetchBytes      = 8 << 20
 )
 
 // member is the Source of one membership of a Kafka group: its claims, and the records that wait in them.
@@ -52,6 +51,7 @@ func join(loop Loop, control Control) (*member, error) {
 	if len(topics) > 1 {
 		fetchWait = 200 * time.Millisecond
 	}
+	fetchBytes := loop.Cluster.FetchBytes
 	partitionBytes := fetchBytes / 2 / len(topics) / len(topics)
 	if loop.Cluster.Embedded() {
 		// That broker holds an answer several times over in our own memory, and another request costs little.
@@ -69,7 +69,7 @@ func join(loop Loop, control Control) (*member, error) {
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.SessionTimeout(sessionTimeout),
 		kgo.HeartbeatInterval(time.Second),
-		kgo.FetchMaxBytes(fetchBytes),
+		kgo.FetchMaxBytes(int32(fetchBytes)),
 		kgo.FetchMaxPartitionBytes(int32(partitionBytes)),
 		kgo.FetchMaxWait(fetchWait),
 		// A record must be filed under the claim that it was fetched for.

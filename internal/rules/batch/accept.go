@@ -15,6 +15,9 @@ import (
 // maxDepth leaves room for the two arrays that a payload may put around an event.
 const maxDepth = jsonv.MaxDepth - 2
 
+// eventOverhead is what even an empty event costs once it is a row.
+const eventOverhead = 500
+
 const (
 	// publicYears is how far from now a public key alone may date a score. Each month is a partition of the table, so
 	// without this bound anyone could make every insert touch all partitions.
@@ -47,6 +50,8 @@ type Accepted struct {
 	// JSON is the text to store for Decode. It is the event as it was sent, or the array [event, note] where the API
 	// has something to add. No client can forge a note, because only objects are accepted as events.
 	JSON string
+	// Weight is the bytes of JSON with what any event costs, or the weight of its values and entries if that is more.
+	Weight int
 	// Wrapper creates the trace of an observation that was created without one. It shares the observation's id.
 	Wrapper *Accepted
 }
@@ -99,7 +104,21 @@ func Accept(event jsonv.Value, rules Rules) (Accepted, error) {
 			a.JSON = withNote(event, note)
 		}
 	}
+	a.Weight = max(eventOverhead+len(a.JSON), jsonv.ValuesWeight(a.JSON), entriesWeight(body))
 	return a, nil
+}
+
+// entriesWeight weighs the keys and tags of a body that are merged one by one.
+func entriesWeight(body jsonv.Value) (weight int) {
+	for m := range body.EachMember {
+		switch m.Key {
+		case "metadata", "modelParameters", "usage", "usageDetails", "costDetails":
+			weight += m.Value.EntriesWeight(0)
+		case "tags":
+			weight += m.Value.Len() * jsonv.EntryWeight(0)
+		}
+	}
+	return weight
 }
 
 // validate checks the rules that do not depend on the sender.
@@ -152,5 +171,6 @@ func wrapper(observation Accepted, event jsonv.Value, bodySchema *schema) *Accep
 	trace.Kind = Trace
 	trace.TraceID = observation.EntityID
 	trace.JSON = withNote(create, jsonv.NewObject(member("wrapper", jsonv.NewBool(true))))
+	trace.Weight = eventOverhead + len(trace.JSON)
 	return &trace
 }

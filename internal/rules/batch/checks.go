@@ -137,11 +137,13 @@ func isStrings(v jsonv.Value) *fault {
 	if v.Kind() != jsonv.Array {
 		return wrongType("an array of strings", v)
 	}
-	for i, item := range v.Items() {
+	i := 0
+	for item := range v.EachItem {
 		if item.Kind() != jsonv.String {
 			complaint := fmt.Sprintf("must hold only strings, but item %d is of type %s", i, item.Kind())
 			return &fault{code: codeType, complaint: complaint}
 		}
+		i++
 	}
 	return nil
 }

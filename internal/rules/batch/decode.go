@@ -25,8 +25,9 @@ func Decode(payload []byte) ([]Event, error) {
 	if list.Kind() != jsonv.Array {
 		return nil, errors.New("read stored events: not an array")
 	}
-	events := make([]Event, 0, len(list.Items()))
-	for i, item := range list.Items() {
+	events := make([]Event, 0, list.Len())
+	i := 0
+	for item := range list.EachItem {
 		e, err := decode(item)
 		if err != nil {
 			return nil, fmt.Errorf("read stored event %d: %w", i, err)
@@ -34,6 +35,7 @@ func Decode(payload []byte) ([]Event, error) {
 		if e.Trace != nil || e.Observation != nil || e.Score != nil {
 			events = append(events, e)
 		}
+		i++
 	}
 	return events, nil
 }

@@ -107,7 +107,7 @@ func (s *schema) validate(issues []Issue, object jsonv.Value, path []string) []I
 			issues = append(issues, missing.at(append(path, key)...))
 		}
 	}
-	for _, m := range object.Members() {
+	for m := range object.EachMember {
 		check := s.fields[m.Key]
 		if check == nil || (!m.Value.IsSet() && !slices.Contains(s.notNull, m.Key)) {
 			continue

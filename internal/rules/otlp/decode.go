@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"iter"
@@ -300,9 +301,30 @@ func (d *decoder) list(f tag, b []byte, depth int) jsonv.Value {
 	if f == valuePairs {
 		return jsonv.NewObject(d.pairs(nil, b, listItem, depth)...)
 	}
-	items := make([]jsonv.Value, 0, count(b, listItem))
+	length := count(b, listItem)
+	if length > longArray {
+		return d.longList(b, depth)
+	}
+	items := make([]jsonv.Value, 0, length)
 	for item := range d.each(b, listItem) {
 		items = append(items, d.value(item, depth))
 	}
 	return jsonv.NewArray(items...)
+}
+
+// longArray is the length past which an array is held as text, which is what its column holds anyway.
+const longArray = 4096
+
+func (d *decoder) longList(b []byte, depth int) jsonv.Value {
+	// The items have a decoder of their own, so that d need not live on the heap.
+	var inner decoder
+	array := jsonv.ArrayOf(func(yield func(jsonv.Value) bool) {
+		for item := range inner.each(b, listItem) {
+			if !yield(inner.value(item, depth)) {
+				return
+			}
+		}
+	})
+	d.err = cmp.Or(d.err, inner.err)
+	return array
 }

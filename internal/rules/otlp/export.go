@@ -18,10 +18,37 @@ const (
 	// that even an empty one takes, they may come to repeatFactor times maxBytes.
 	repeatFactor = 4
 	fixedWeight  = 128
+	// placeBytes is about the memory that it takes to note a span, a scope or a trace.
+	placeBytes = 100
 	// A refusal names at most namedScopes scopes, each cut to namedScopeLength characters.
 	namedScopes      = 5
 	namedScopeLength = 100
 )
+
+// Request is an export as it was sent.
+type Request struct {
+	// Signal is Traces or Logs.
+	Signal Signal
+	Body   []byte
+	AsJSON bool
+	// MaxBytes bounds the payloads together.
+	MaxBytes int
+	// Wanted chooses among log records by their event names. The others are counted as discarded.
+	Wanted func(eventName string) bool
+	// Hold, if set, is asked for the memory that splitting takes, as it goes. Its error ends the split.
+	Hold func(bytes int) error
+}
+
+// Split splits a request by trace. The error is ErrMalformed, ErrTooDeep, ErrTooLarge, a *WrongSignalError or that of
+// Hold. Decode accepts every payload that it returns. The export shares no memory with the request.
+func Split(request Request) (*Export, error) {
+	s := splitter{maxBytes: request.MaxBytes, wanted: request.Wanted, hold: request.Hold}
+	s.export.Signal = request.Signal
+	if request.AsJSON {
+		return s.json(request.Body)
+	}
+	return s.proto(request.Body)
+}
 
 // Export is a request, split by trace.
 type Export struct {
@@ -37,7 +64,7 @@ type Export struct {
 	Discarded int
 
 	origins []origin
-	spans   [][]placed // parallel to Traces; they share the request's memory
+	spans   [][]placed // parallel to Traces; they share the memory of the first payloads
 	// sentAsJSON and bareIntegers say how the request spelled its values.
 	sentAsJSON, bareIntegers bool
 }
@@ -89,6 +116,9 @@ type splitter struct {
 	export   Export
 	// wanted chooses among log records by their event names.
 	wanted func(string) bool
+	// hold is Request.Hold, and refusal its first error.
+	hold    func(bytes int) error
+	refusal error
 	// index has each trace's position in export.Traces and in spans, by its id.
 	index    map[string]int
 	spans    [][]placed
@@ -103,13 +133,21 @@ type splitter struct {
 // enter sets the origin of the spans that follow.
 func (s *splitter) enter(o origin) {
 	s.expandedBytes += fixedWeight
-	if !s.full() {
+	if !s.full() && s.reserve(placeBytes+len(o.scope)) == nil {
 		s.export.origins = append(s.export.origins, o)
 	}
 }
 
 // full reports whether the request is known to be too large. From then on nothing is kept.
-func (s *splitter) full() bool { return s.expandedBytes/repeatFactor > s.maxBytes }
+func (s *splitter) full() bool { return s.refusal != nil || s.expandedBytes/repeatFactor > s.maxBytes }
+
+// reserve asks for memory. It returns the first refusal from then on.
+func (s *splitter) reserve(bytes int) error {
+	if s.hold != nil && s.refusal == nil {
+		s.refusal = s.hold(bytes)
+	}
+	return s.refusal
+}
 
 // add takes a checked span, or rejects it for its ids.
 func (s *splitter) add(span []byte) {
@@ -133,6 +171,7 @@ func (s *splitter) add(span []byte) {
 	traceID := ids.trace.append(room[:0])
 	at, known := s.index[string(traceID)]
 	if !known {
+		_ = s.reserve(placeBytes) // The splitter keeps the error.
 		if s.index == nil {
 			s.index = map[string]int{}
 		}
@@ -142,6 +181,7 @@ func (s *splitter) add(span []byte) {
 		s.index[s.export.Traces[at].ID] = at
 	}
 	s.spans[at] = append(s.spans[at], placed{current, s.accepted, span})
+	_ = s.reserve(placeBytes)
 	s.accepted++
 	s.expandedBytes += fixedWeight + len(o.resource) + len(o.scope)
 }
@@ -172,8 +212,11 @@ func (s *splitter) finish() (*Export, error) {
 	for _, spans := range s.spans {
 		total += s.payloadSize(spans)
 	}
-	if total > s.maxBytes || s.full() {
+	if s.refusal == nil && (total > s.maxBytes || s.full()) {
 		return nil, ErrTooLarge
+	}
+	if err := s.reserve(total); err != nil {
+		return nil, err
 	}
 	w := writer{make([]byte, 0, total)}
 	for i, spans := range s.spans {
@@ -181,6 +224,12 @@ func (s *splitter) finish() (*Export, error) {
 		s.write(&w, spans)
 		s.export.Traces[i].Spans = len(spans)
 		s.export.Traces[i].Payload = slices.Clip(w.b[start:])
+		// From here on the spans lie in the payload, so that the request can be freed.
+		next := 0
+		for span := range items(w.b[start:]) {
+			spans[next].span = span
+			next++
+		}
 	}
 	export := s.export
 	export.spans = s.spans

@@ -102,14 +102,14 @@ func byteArray(v jsonv.Value) ([]byte, bool) {
 	if v.Get("type").Str() == "Buffer" {
 		v = v.Get("data")
 	}
-	b := make([]byte, len(v.Items()))
-	for i, item := range v.Items() {
+	b := make([]byte, 0, v.Len())
+	for item := range v.EachItem {
 		// Java's bytes are signed.
 		n, ok := item.Int()
 		if !ok || n < -128 || n > 255 {
 			return nil, false
 		}
-		b[i] = byte(n)
+		b = append(b, byte(n))
 	}
 	return b, v.Kind() == jsonv.Array
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // attributes writes a list of KeyValue. depth counts the lists around it.
-func (t *transcoder) attributes(f tag, pairs []jsonv.Value, depth int) {
-	for _, pair := range pairs {
+func (t *transcoder) attributes(f tag, pairs jsonv.Value, depth int) {
+	for pair := range pairs.EachItem {
 		key := pair.Get("key")
 		if !key.IsSet() {
 			continue
@@ -55,7 +55,7 @@ func (t *transcoder) wrapped(v jsonv.Value, depth int) {
 }
 
 func anySet(object jsonv.Value) bool {
-	for _, m := range object.Members() {
+	for m := range object.EachMember {
 		if m.Value.IsSet() {
 			return true
 		}
@@ -149,9 +149,9 @@ func (t *transcoder) values(f tag, v jsonv.Value, depth int) {
 	}
 	start := t.open(f)
 	if f == valuePairs {
-		t.attributes(listItem, list.Items(), depth)
+		t.attributes(listItem, list, depth)
 	} else {
-		for _, item := range list.Items() {
+		for item := range list.EachItem {
 			t.anyValue(listItem, item, depth)
 		}
 	}

@@ -7,21 +7,20 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 )
 
-// spanOverhead is what even an empty span costs once it is a row.
-const spanOverhead = 500
-
 // Pieces yields the trace cut into payloads, each with its weight: the bytes of its spans once each has its resource
-// and scope. A piece ends with the span that takes its weight to limit. A piece with a very large resource or scope
-// takes more spans, since every piece has to repeat them.
+// and scope, or the weight of their parts if that is more. A piece ends with the span that takes its weight to limit.
+// A piece with a very large resource or scope takes more spans, since every piece has to repeat them.
 func (t Trace) Pieces(limit int) iter.Seq2[Trace, int] {
 	return func(yield func(Trace, int) bool) {
 		s, spans := t.unpack()
 		for start, end := 0, 0; start < len(spans); start = end {
-			var weight, originBytes int
+			var weight, originBytes, originParts int
 			for ; end < len(spans) && weight < max(limit, 2*repeatFactor*originBytes); end++ {
-				o := &s.export.origins[spans[end].origin]
-				originBytes = len(o.resource) + len(o.scope)
-				weight += spanOverhead + originBytes + len(spans[end].span)
+				p := spans[end]
+				if end == start || p.origin != spans[end-1].origin {
+					originBytes, originParts = s.export.origins[p.origin].weight()
+				}
+				weight += max(SpanOverhead+originBytes+len(p.span), originParts+partsWeight(p.span, spanMessage, 0))
 			}
 			piece := t
 			if end-start < len(spans) {

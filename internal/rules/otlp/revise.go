@@ -40,7 +40,7 @@ func (e *Export) Revise(edited []byte, maxBytes int) (*Export, error) {
 			}))
 		}))
 	})
-	revised, err := SplitValues(groups.Items(), len(edited), maxBytes)
+	revised, err := SplitValues(groups, len(edited), maxBytes)
 	if err != nil {
 		return nil, err
 	}

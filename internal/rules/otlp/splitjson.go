@@ -14,12 +14,11 @@ import (
 
 // SplitJSON is SplitProto for OTLP's JSON encoding. Field names may be lowerCamelCase or snake_case.
 func SplitJSON(body []byte, maxBytes int) (*Export, error) {
-	s := splitter{maxBytes: maxBytes, export: Export{Signal: Traces}}
-	return s.json(body)
+	return Split(Request{Signal: Traces, Body: body, AsJSON: true, MaxBytes: maxBytes})
 }
 
-// SplitValues is SplitJSON for a list of ResourceSpans that is already parsed. size is a guess at its bytes.
-func SplitValues(groups []jsonv.Value, size, maxBytes int) (*Export, error) {
+// SplitValues is SplitJSON for an array of ResourceSpans that is already parsed. size is a guess at its bytes.
+func SplitValues(groups jsonv.Value, size, maxBytes int) (*Export, error) {
 	s := splitter{maxBytes: maxBytes, export: Export{Signal: Traces}}
 	return s.values(groups, size)
 }
@@ -48,14 +47,19 @@ func (s *splitter) json(body []byte) (*Export, error) {
 	if groups.IsSet() && groups.Kind() != jsonv.Array {
 		return nil, fmt.Errorf("%w: %s is not an array", ErrMalformed, spellings[0])
 	}
-	return s.values(groups.Items(), len(body))
+	return s.values(groups, len(body))
 }
 
-func (s *splitter) values(groups []jsonv.Value, size int) (*Export, error) {
+func (s *splitter) values(groups jsonv.Value, size int) (*Export, error) {
 	s.export.sentAsJSON = true
+	if err := s.reserve(size); err != nil {
+		return nil, err
+	}
 	t := transcoder{writer: writer{make([]byte, 0, size)}, split: s, words: vocabularies[s.export.Signal]}
-	for i, group := range groups {
-		t.resourceSpans(i, group)
+	position := 0
+	for group := range groups.EachItem {
+		t.resourceSpans(position, group)
+		position++
 	}
 	if t.tooDeep {
 		return nil, ErrTooDeep
@@ -96,22 +100,23 @@ func (t *transcoder) noteDefect(defect string) {
 	}
 }
 
-// list returns the items of a repeated field.
-func (t *transcoder) list(v jsonv.Value, name string) []jsonv.Value {
+// list returns a repeated field, which has no items if it is no array.
+func (t *transcoder) list(v jsonv.Value, name string) jsonv.Value {
 	if v.IsSet() && v.Kind() != jsonv.Array {
 		t.noteDefect(name + ":not_an_array")
+		return jsonv.Value{}
 	}
-	return v.Items()
+	return v
 }
 
 // group returns the list of a ResourceSpans or ScopeSpans. If that is empty, no span can carry the defects found
 // so far, so they count as one rejected span.
-func (t *transcoder) group(v jsonv.Value, name string, list ...string) []jsonv.Value {
+func (t *transcoder) group(v jsonv.Value, name string, list ...string) jsonv.Value {
 	if v.IsSet() && v.Kind() != jsonv.Object {
 		t.noteDefect(name + ":not_an_object")
 	}
 	items := t.list(field(v, list...), list[0])
-	if len(items) == 0 && len(t.defects) > 0 {
+	if !items.Filled() && len(t.defects) > 0 {
 		t.split.reject(1, t.defects...)
 	}
 	return items
@@ -126,8 +131,8 @@ func (t *transcoder) resourceSpans(group int, v jsonv.Value) {
 		t.close(start)
 	}
 	t.optionalText(groupSchemaURL, field(v, "schemaUrl", "schema_url"))
-	o := origin{group: group, resource: t.take()}
-	for _, scoped := range t.group(v, t.words.resources[0], t.words.scopes...) {
+	o := origin{group: group, resource: slices.Clone(t.take())}
+	for scoped := range t.group(v, t.words.resources[0], t.words.scopes...).EachItem {
 		t.scopeSpans(o, scoped)
 	}
 }
@@ -152,12 +157,12 @@ func (t *transcoder) scopeSpans(o origin, v jsonv.Value) {
 		t.close(start)
 	}
 	t.optionalText(groupSchemaURL, field(v, "schemaUrl", "schema_url"))
-	o.scope = t.take()
+	o.scope = slices.Clone(t.take())
 	t.split.enter(o)
 
 	spans := t.group(v, t.words.scopes[0], t.words.items...)
 	originDefects := len(t.defects)
-	for _, span := range spans {
+	for span := range spans.EachItem {
 		if t.split.export.Signal == Traces {
 			t.span(span)
 		} else if !t.logRecord(span) {
@@ -197,11 +202,11 @@ func (t *transcoder) span(v jsonv.Value) {
 	t.time(spanEnd, field(v, "endTimeUnixNano", "end_time_unix_nano"))
 	t.attributes(spanAttribute, t.list(v.Get("attributes"), "attributes"), 0)
 	t.count(spanDroppedAttributes, droppedAttributes(v))
-	for _, event := range t.list(v.Get("events"), "events") {
+	for event := range t.list(v.Get("events"), "events").EachItem {
 		t.event(event)
 	}
 	t.count(spanDroppedEvents, field(v, "droppedEventsCount", "dropped_events_count"))
-	for _, link := range v.Get("links").Items() {
+	for link := range v.Get("links").EachItem {
 		t.link(link)
 	}
 	t.count(spanDroppedLinks, field(v, "droppedLinksCount", "dropped_links_count"))
@@ -229,7 +234,7 @@ func (t *transcoder) link(v jsonv.Value) {
 	t.id(spanTraceID, field(v, "traceId", "trace_id"), traceIDSize)
 	t.id(spanID, field(v, "spanId", "span_id"), spanIDSize)
 	t.optionalText(spanTraceState, field(v, "traceState", "trace_state"))
-	t.attributes(linkAttribute, v.Get("attributes").Items(), 0)
+	t.attributes(linkAttribute, v.Get("attributes"), 0)
 	t.count(linkDropped, droppedAttributes(v))
 	t.count(linkFlags, v.Get("flags"))
 	t.close(start)

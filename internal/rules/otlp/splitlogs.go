@@ -18,14 +18,9 @@ const (
 	EventNameKey = "event.name"
 )
 
-// SplitLogs splits an ExportLogsServiceRequest by trace. It keeps the events whose names are wanted, and counts all
-// other records as discarded. The limit and the errors are those of SplitProto and SplitJSON.
+// SplitLogs is SplitProto or SplitJSON for an ExportLogsServiceRequest.
 func SplitLogs(body []byte, asJSON bool, maxBytes int, wanted func(eventName string) bool) (*Export, error) {
-	s := splitter{maxBytes: maxBytes, export: Export{Signal: Logs}, wanted: wanted}
-	if asJSON {
-		return s.json(body)
-	}
-	return s.proto(body)
+	return Split(Request{Signal: Logs, Body: body, AsJSON: asJSON, MaxBytes: maxBytes, Wanted: wanted})
 }
 
 // protoLogRecord takes one LogRecord.
@@ -40,6 +35,7 @@ func (s *splitter) protoLogRecord(record []byte) error {
 	}
 	w := writer{make([]byte, 0, len(record)+len(name)+len(BodyKey)+16)}
 	w.bytes(spanName, name)
+	_ = s.reserve(cap(w.b)) // The splitter keeps the error.
 	var body []byte
 	for r := (reader{rest: record}); r.next(); {
 		switch r.tag {

@@ -1,11 +1,8 @@
 package otlp
 
-// SplitProto splits a protobuf ExportTraceServiceRequest by trace. The payloads together may take maxBytes.
-// The error is ErrMalformed, ErrTooDeep, ErrTooLarge or a *WrongSignalError. Decode accepts every payload that it
-// returns.
+// SplitProto is Split for a protobuf ExportTraceServiceRequest whose memory nobody counts.
 func SplitProto(body []byte, maxBytes int) (*Export, error) {
-	s := splitter{maxBytes: maxBytes, export: Export{Signal: Traces}}
-	return s.proto(body)
+	return Split(Request{Signal: Traces, Body: body, MaxBytes: maxBytes})
 }
 
 func (s *splitter) proto(body []byte) (*Export, error) {

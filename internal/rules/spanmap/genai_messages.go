@@ -34,7 +34,7 @@ func (s *span) withInstructions(key string) jsonv.Value {
 	}
 	messages := s.parsed(key)
 	isSystem := func(message jsonv.Value) bool { return message.Get("role").Str() == "system" }
-	if messages.Kind() != jsonv.Array || slices.ContainsFunc(messages.Items(), isSystem) {
+	if messages.Kind() != jsonv.Array || messages.AnyItem(isSystem) {
 		return s.get(key)
 	}
 	return jsonv.NewArray(append([]jsonv.Value{s.systemMessage()}, messages.Items()...)...)

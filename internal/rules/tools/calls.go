@@ -54,13 +54,12 @@ func (c *collector) add(next call, repeats map[identity]int) {
 
 // addOutput reads a call, a message, a provider's reply, or a list of calls and messages.
 func (c *collector) addOutput(output jsonv.Value) {
-	items := output.Items()
 	if output.Kind() != jsonv.Array {
-		items = []jsonv.Value{output}
+		output = jsonv.NewArray(output)
 	}
 	// The bare calls among the items make one list.
 	repeats := map[identity]int{}
-	for _, item := range items {
+	for item := range output.EachItem {
 		if bare := readBare(item); bare.name != "" {
 			c.add(bare, repeats)
 		} else {
@@ -73,7 +72,7 @@ func (c *collector) addOutput(output jsonv.Value) {
 // is a conversation's history: its calls were counted where they were made.
 func (c *collector) addMessage(message jsonv.Value) {
 	// LangChain's generations are a list for each prompt.
-	for _, item := range message.Items() {
+	for item := range message.EachItem {
 		c.addMessage(item)
 	}
 	if message.Kind() != jsonv.Object {
@@ -113,7 +112,7 @@ func langChainFields(message jsonv.Value) jsonv.Value {
 // addList reads a list of calls, which may be JSON text. OpenInference wraps each in "tool_call".
 func (c *collector) addList(list jsonv.Value) {
 	repeats := map[identity]int{}
-	for _, item := range list.Parsed().Items() {
+	for item := range list.Parsed().EachItem {
 		c.add(readCall(unwrap(item, "tool_call")), repeats)
 	}
 }
@@ -121,7 +120,7 @@ func (c *collector) addList(list jsonv.Value) {
 // addParts reads the calls among the parts of a message.
 func (c *collector) addParts(parts jsonv.Value) {
 	repeats := map[identity]int{}
-	for _, part := range parts.Items() {
+	for part := range parts.EachItem {
 		c.add(readPart(part), repeats)
 	}
 }

@@ -10,8 +10,8 @@ import (
 func definitions(input jsonv.Value) row.Map[string] {
 	var found row.Map[string]
 	seen := map[string]bool{}
-	add := func(entries ...jsonv.Value) {
-		for _, entry := range entries {
+	add := func(entries jsonv.Value) {
+		for entry := range entries.EachItem {
 			entry = entry.Parsed()
 			name := definitionName(entry)
 			if name != "" && !seen[name] {
@@ -20,18 +20,18 @@ func definitions(input jsonv.Value) row.Map[string] {
 			}
 		}
 	}
-	add(input.Get("tools").Items()...)
+	add(input.Get("tools"))
 	messages := input
 	if input.Kind() == jsonv.Object {
 		messages = input.Get("messages")
 	}
-	for _, message := range messages.Items() {
-		add(message.Get("tools").Items()...)
+	for message := range messages.EachItem {
+		add(message.Get("tools"))
 		// LangChain reports each definition as a message of its own.
 		content := message.Get("content")
 		isFunction := content.Get("type").Str() == "function" && content.Get("function").Truthy()
 		if message.Get("role").Str() == "tool" && isFunction {
-			add(content)
+			add(jsonv.NewArray(content))
 		}
 	}
 	return found

@@ -58,13 +58,13 @@ func (c *Counter) Count(text string) uint64 {
 		return uint64(claude.count(norm.NFKC.String(text)))
 	}
 	v := jsonv.NewString(text).Parsed()
-	if !c.chat || v.Kind() != jsonv.Array || slices.ContainsFunc(v.Items(), notMessage) {
+	if !c.chat || v.Kind() != jsonv.Array || v.AnyItem(notMessage) {
 		return uint64(c.encoding.count(v.Text()))
 	}
 	total := int64(replyOverhead)
-	for _, message := range v.Items() {
+	for message := range v.EachItem {
 		total += c.perMessage
-		for _, m := range message.Members() {
+		for m := range message.EachMember {
 			if m.Value.Truthy() && slices.Contains(countedKeys, m.Key) {
 				total += int64(c.encoding.count(m.Value.Text()))
 			}

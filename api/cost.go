@@ -1,0 +1,146 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/tracefold/tracefold/internal/rules/batch"
+)
+
+// Each step of a request holds the memory that it is about to take. These are its estimates beside the copies of the
+// body. `make bench ARGS=memory` shows whether they still hold.
+const (
+	// eventMemory is for an event that is accepted, with its line in the reply.
+	eventMemory = 200
+	// scoreMemory is the same for a bare score, which gets an event around it.
+	scoreMemory = 400
+	// pointerMemory is for a pointer, with its entry in the object's index.
+	pointerMemory = 450
+	// decodedSpanMemory is for a span that is decoded, and mappedSpanMemory for one that also becomes batch events.
+	decodedSpanMemory = 300
+	mappedSpanMemory  = 4000
+	// memoryPerWeight is the memory that rewriting takes for each byte of the weight of attributes and keys.
+	memoryPerWeight = 5
+)
+
+// maxComputeWait is how long a request may wait for cores in all. A refusal after that leaves an SDK time to try again.
+const maxComputeWait = 2 * time.Second
+
+var errNoCore = refuse(http.StatusServiceUnavailable, "Tracefold has no free core. Send the request again.")
+
+// usage is what a call has taken.
+type usage struct {
+	// neededBytes is the memory that the call's steps have asked for. heldBytes is what the call has of the budget,
+	// which is a little more, so that many small steps need not each take the budget's lock.
+	neededBytes, heldBytes, peakBytes int
+	// bodyBytes is how much of the memory is for the body, as it was sent and decompressed.
+	bodyBytes int
+
+	computed, waited time.Duration
+}
+
+// hold counts memory against the call's project, until it is freed or the call ends.
+func (c *call) hold(bytes int) error {
+	needed := c.neededBytes + bytes
+	largest := c.budget.largest()
+	if needed > largest {
+		return refuse(http.StatusRequestEntityTooLarge, "The request needs more than the %d bytes of memory that one "+
+			"request may have. Send fewer events or values in a request.", largest)
+	}
+	if needed > c.heldBytes {
+		held := min(needed+min(needed/16, 1<<20), largest)
+		if err := c.budget.take(c.project.ID, held-c.heldBytes); err != nil {
+			return err
+		}
+		c.heldBytes = held
+	}
+	c.neededBytes = needed
+	c.peakBytes = max(c.peakBytes, needed)
+	return nil
+}
+
+// free gives back memory that a step no longer needs.
+func (c *call) free(bytes int) {
+	c.neededBytes -= bytes
+	c.budget.release(c.project.ID, c.heldBytes-c.neededBytes)
+	c.heldBytes = c.neededBytes
+}
+
+// borrow holds memory while work runs, and afterwards also frees whatever work has held.
+func (c *call) borrow(bytes int, work func() error) error {
+	before := c.neededBytes
+	if err := c.hold(bytes); err != nil {
+		return err
+	}
+	defer func() { c.free(c.neededBytes - before) }()
+	return work()
+}
+
+// holdBody is hold for bytes of the body, which may have a limit of their own.
+func (c *call) holdBody(bytes int) error {
+	if c.bodies != nil {
+		if err := c.bodies.take(c.project.ID, bytes); err != nil {
+			return err
+		}
+	}
+	c.bodyBytes += bytes
+	return c.hold(bytes)
+}
+
+// release gives back all that the call holds.
+func (c *call) release() {
+	c.free(c.neededBytes)
+	if c.bodies != nil {
+		c.bodies.release(c.project.ID, c.bodyBytes)
+	}
+	c.bodyBytes = 0
+}
+
+// holdEvents holds what it takes to store events, and refuses any that a processor could not take.
+func (c *call) holdEvents(events []batch.Accepted) error {
+	memory := 0
+	for i := range events {
+		if err := c.gate.limits.checkWeight(events[i].Weight); err != nil {
+			return err
+		}
+		// The text is copied into a payload, which is compressed into the object. Only one payload exists at a time.
+		memory += pointerMemory + len(events[i].JSON)
+		if wrapper := events[i].Wrapper; wrapper != nil {
+			memory += pointerMemory + len(wrapper.JSON)
+		}
+	}
+	return c.hold(memory)
+}
+
+// rejectionMemory is for the reason why an event is rejected, which is kept and then printed into a growing reply.
+func rejectionMemory(reason string) int { return eventMemory + 3*len(reason) }
+
+// compute runs work once a core is free for it. The work must not wait for the client or for a store.
+func (c *call) compute(work func() error) error {
+	asked := time.Now()
+	waiting, cancel := context.WithTimeout(c.ctx, maxComputeWait+extraTime(c.bodyBytes)-c.waited)
+	defer cancel()
+	ran := false
+	err := c.gate.computeSlots.Do(waiting, c.slotOwner(), func() error {
+		ran = true
+		began := time.Now()
+		c.waited += began.Sub(asked)
+		defer func() { c.computed += time.Since(began) }()
+		return work()
+	})
+	if ran || c.ctx.Err() != nil {
+		return err
+	}
+	// No later step of the call gets a core either.
+	c.waited += time.Since(asked)
+	return errNoCore
+}
+
+// slotOwner keeps those who have only a project's public key from making its own servers wait.
+func (c *call) slotOwner() string {
+	if c.publicOnly {
+		return c.project.ID + " public"
+	}
+	return c.project.ID
+}
