@@ -1,7 +1,7 @@
 // Bench measures `tracefold up`, with its default settings, under a seeded workload of LLM traces. Each run starts on
 // an empty directory. It exits with 1 if a span is not stored exactly once, or if a median misses its mark.
 //
-//	make bench                             every scenario but the soak
+//	make bench                             every scenario but memory and soak
 //	make bench ARGS='-json otlp batch'     some of them, for a script
 //	make bench ARGS='-runs 1 -scale 0.05'  a quick trial, too small for its figures to mean much
 //
@@ -40,7 +40,7 @@ type scenario struct {
 var scenarios = []scenario{
 	otlpScenario, batchScenario, agentsScenario, agentsSteadyScenario, rootLastScenario, latencyScenario,
 	noisyScenario(neighbours), featuresScenario, readsScenario, backfillScenario, growthScenario, rolesScenario,
-	soakScenario,
+	memoryScenario, soakScenario,
 }
 
 // bench is what all runs share.

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -171,7 +173,7 @@ func checkBytesInFlight(c *tenant, size int) {
 	}
 	c.awaitMetric(c.t, float64(2*size), "tracefold_api_bytes_in_flight")
 	c.do(http.MethodPost, ingestionPath, []byte(paddedBatch("flood", size/2))).
-		wantRetry(http.StatusTooManyRequests, fmt.Sprint(3*size, " bytes in flight"))
+		wantRetry(http.StatusServiceUnavailable, fmt.Sprint(3*size, " bytes in flight"))
 	neighbour := c.tenant(c.t)
 	neighbour.do(http.MethodPost, ingestionPath, []byte(paddedBatch("neighbour", size/2))).
 		expect(http.StatusMultiStatus)
@@ -220,14 +222,47 @@ func noise(seed, size int) string {
 
 func digest(text string) string { return fmt.Sprintf("%X", sha256.Sum256([]byte(text))) }
 
+// insistOnBatch sends a body to the batch API, and sends it again after a 503 as an SDK would.
+func (c *tenant) insistOnBatch(body any, headers ...string) {
+	c.t.Helper()
+	testenv.Eventually(c.t, patience, func() error {
+		got := c.do(http.MethodPost, ingestionPath, body, headers...)
+		if got.status == http.StatusServiceUnavailable {
+			return errors.New("the request is to be sent again")
+		}
+		got.expect(http.StatusMultiStatus, `"errors":[]`)
+		return nil
+	})
+}
+
+func TestTinyValuesStayWithinTheMemory(t *testing.T) {
+	const requests, values = 8, 1_000_000
+	onOwnUp(t, []string{"--memory", "256MiB"}, func(t *testing.T, c *tenant) {
+		capMemory(t, c.nodes[0], 256)
+		zeros := "[" + strings.Repeat("0,", values) + "0]"
+		var senders sync.WaitGroup
+		for n := range requests {
+			body := fmt.Appendf(nil, `{"batch":[{"id":"e","type":"span-create","timestamp":%q,`+
+				`"body":{"id":"%d","traceId":"t","input":%s,"metadata":{"list":%[3]s}}}]}`, iso(0), n, zeros)
+			gzipped := compress(t, "gzip", body)
+			senders.Go(func() { c.insistOnBatch(gzipped, "Content-Encoding", "gzip") })
+		}
+		senders.Wait()
+		c.awaitRows("SELECT count(), hex(SHA256(input)), hex(SHA256(metadata['list'])) FROM observations "+
+			"WHERE $mine GROUP BY ALL", fmt.Sprintf("%d|%s|%[2]s", requests, digest(zeros)))
+	})
+}
+
 func TestLargeDataIsStoredWhole(t *testing.T) {
-	onOwnServe(t, nil, func(t *testing.T, c *tenant) {
-		capMemory(t, c.nodes[0], 1536)
+	onOwnServe(t, []string{"--memory", "1GiB"}, func(t *testing.T, c *tenant) {
+		capMemory(t, c.nodes[0], 1024)
 		huge := noise(0, 12_000_000)
 		c.insist(span{
 			trace: traceID(1), id: spanID(0), name: "huge", attributes: obj{"langfuse.observation.input": huge},
 		})
-		c.sendEvents(event("span-create", 0, obj{"id": "huge", "traceId": "t", "name": "huge", "input": huge}))
+		c.insistOnBatch(obj{"batch": []obj{
+			event("span-create", 0, obj{"id": "huge", "traceId": "t", "name": "huge", "input": huge}),
+		}})
 
 		const spans, perRequest = 10_000, 500
 		var want []string

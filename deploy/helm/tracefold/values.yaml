@@ -50,14 +50,16 @@ autoscaling:
     selector: ""
 
 # Each role is one Deployment. With autoscaling, replicas is the least. A role's settings win over the shared ones.
+# A process sizes its budgets to its memory limit, so requests equal limits where ingestion can fill them. The API takes
+# only what it could process itself, so keep the processor's limit at least as high.
 roles:
   api:
     replicas: 2
     maxReplicas: 12
     settings: {}
     resources:
-      requests: {cpu: "1", memory: 1Gi}
-      limits: {memory: 4Gi}
+      requests: {cpu: "1", memory: 2Gi}
+      limits: {memory: 2Gi}
   query:
     replicas: 2
     maxReplicas: 6
@@ -72,8 +74,8 @@ roles:
     lagPerPod: 20000
     settings: {}
     resources:
-      requests: {cpu: "1", memory: 1Gi}
-      limits: {memory: 4Gi}
+      requests: {cpu: "1", memory: 2Gi}
+      limits: {memory: 2Gi}
   writer:
     # More writers make smaller blocks, which cost ClickHouse more.
     replicas: 2
@@ -81,7 +83,7 @@ roles:
     lagPerPod: 20000
     settings: {}
     resources:
-      requests: {cpu: 500m, memory: 512Mi}
+      requests: {cpu: 500m, memory: 2Gi}
       limits: {memory: 2Gi}
   propagation:
     replicas: 1
