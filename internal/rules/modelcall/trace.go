@@ -15,6 +15,16 @@ type Repeats struct {
 	ToolCalls bool `col:"tool_calls"`
 }
 
+func (r Repeats) or(other Repeats) Repeats {
+	return Repeats{Usage: r.Usage || other.Usage, ToolCalls: r.ToolCalls || other.ToolCalls}
+}
+
+// yieldTo returns what c repeats if it is the same call as charged, which is counted in its place.
+// Tool calls that only c has recorded still count on c.
+func (c *Call) yieldTo(charged *Call) Repeats {
+	return Repeats{Usage: true, ToolCalls: c.HasToolCalls && charged.HasToolCalls}
+}
+
 // Trace finds the spans of one trace that report the same call. The innermost of them is charged, unless
 // another knows more about the call. The result depends only on the set of calls.
 // The zero value is an empty trace.
@@ -150,41 +160,18 @@ func (t *Trace) Repeats(spanID string) Repeats {
 	return Repeats{}
 }
 
-// yieldTo notes that s is the same call as charged, which is counted in its place.
-// Tool calls that only s has recorded still count on s.
-func (r *Repeats) yieldTo(s, charged *span) {
-	r.Usage = true
-	r.ToolCalls = r.ToolCalls || (s.HasToolCalls && charged.HasToolCalls)
-}
-
-func (t *Trace) repeatsInFamily(s *span) (repeats Repeats) {
-	parent := t.spans[s.Parent]
-	if parent != nil && parent.knowsMoreThan(s.Call) && s.sameAsRelative(parent.Call) {
-		repeats.yieldTo(s, parent)
+func (t *Trace) repeatsInFamily(s *span) Repeats {
+	var ofParent Repeats
+	if parent := t.spans[s.Parent]; parent != nil {
+		ofParent = s.repeatsOfParent(parent.Call)
 	}
-	var sum Call
-	var ofSum Repeats
+	var children tally
 	for _, child := range t.children[s.key] {
-		if child == s {
-			continue
-		}
-		if s.sameAsRelative(child.Call) {
-			if s.knowsMoreThan(child.Call) {
-				continue
-			}
-			repeats.yieldTo(s, child)
-		}
-		if child.Evidence >= Reported && s.sameModel(child.Call) {
-			sum.Input += child.Input
-			sum.Output += child.Output
-			ofSum.yieldTo(s, child)
+		if child != s {
+			children.add(s.Call, child.Call)
 		}
 	}
-	// A span around a loop of calls reports their sum.
-	if s.hasCounts() && sum.Input == s.Input && sum.Output == s.Output {
-		return Repeats{Usage: true, ToolCalls: repeats.ToolCalls || ofSum.ToolCalls}
-	}
-	return repeats
+	return ofParent.or(children.repeatsOf(s.Call))
 }
 
 func (t *Trace) repeatsOfPeer(s *span) (repeats Repeats) {
@@ -194,7 +181,7 @@ func (t *Trace) repeatsOfPeer(s *span) (repeats Repeats) {
 			continue
 		}
 		if charged := partnerOf(s, peers); charged != nil {
-			repeats.yieldTo(s, charged)
+			repeats = repeats.or(s.yieldTo(charged.Call))
 		}
 	}
 	return repeats
