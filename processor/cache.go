@@ -137,7 +137,8 @@ func (c *cache) measure(e *entry) {
 	e.bytes = bytes
 }
 
-// trim spares the entity that was used last, so that one which is larger than the cache is not read for every batch.
+// trim spares the entity that was used last, so that a merged row which is larger than the cache is not read for every
+// batch.
 func (c *cache) trim() {
 	for c.idle.Len() > 0 {
 		oldest := c.idle.Front().Value.(*entry)

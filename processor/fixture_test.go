@@ -88,7 +88,7 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) Summaries(context.Context, []entity.Key) (map[entity.Key][]row.Summary, error) {
+func (w *world) States(context.Context, []entity.Key) (map[entity.Key][]row.Summary, error) {
 	return nil, nil
 }
 

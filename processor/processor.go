@@ -38,6 +38,8 @@ type Config struct {
 	// Retention is how long raw events are kept.
 	Retention time.Duration
 	Langfuse  Langfuse
+	// SmallTraceSpans, unless it is 0, takes the place of entity.MaxSmallTraceSpans.
+	SmallTraceSpans int
 }
 
 // Processor is one member of the processor group.

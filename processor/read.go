@@ -67,7 +67,7 @@ func (h *handler) readStates(ctx context.Context, jobs []*job) error {
 	h.metrics.lookups.Add(float64(len(keys)))
 	var summaries map[entity.Key][]row.Summary
 	err := h.Monitor.Retry(ctx, "look up state", func() (err error) {
-		summaries, err = h.Tables.Summaries(ctx, keys)
+		summaries, err = h.Tables.States(ctx, keys)
 		return telemetry.At(err, uncached[0].deliveries[0].pointer)
 	})
 	if err != nil {

@@ -16,7 +16,8 @@ func (h *handler) readBack(ctx context.Context, needs *entity.Needs) (*entity.St
 		readInto(ctx, &rows.Observations, h.Tables.Observations, needs.Observations),
 		readInto(ctx, &rows.Scores, h.Tables.Scores, needs.Scores),
 		readInto(ctx, &rows.Spans, h.Tables.Spans, needs.Spans),
-		readInto(ctx, &rows.LogRecords, h.Tables.SummariesAt, needs.LogRecords),
+		readInto(ctx, &rows.Summaries, h.Tables.SummariesAt, needs.Summaries),
+		readInto(ctx, &rows.Pages, h.readPages, needs.Pages),
 	)
 	if err != nil {
 		return nil, err
@@ -25,6 +26,41 @@ func (h *handler) readBack(ctx context.Context, needs *entity.Needs) (*entity.St
 		return nil, err
 	}
 	return entity.NewStored(rows)
+}
+
+// prepare gives the jobs of large traces the spans that their events name, with one lookup for them all.
+func (h *handler) prepare(ctx context.Context, jobs []*job) error {
+	var needs entity.Needs
+	var inputs []entity.Input
+	for _, j := range jobs {
+		inputs = inputs[:0]
+		for i := range j.deliveries {
+			if j.deliveries[i].failure == nil {
+				inputs = append(inputs, j.deliveries[i].input)
+			}
+		}
+		if own := j.state.Prepare(inputs); own != nil {
+			needs.Add(own)
+		}
+	}
+	return h.Monitor.Retry(ctx, "look up spans", func() error {
+		stored, err := h.readBack(ctx, &needs)
+		for _, j := range jobs {
+			j.batch.Prepared = stored
+			j.batch.SmallTraceSpans = h.SmallTraceSpans
+		}
+		return err
+	})
+}
+
+func (h *handler) readPages(ctx context.Context, pages []entity.Page) (summaries [][]row.Summary, err error) {
+	summaries = make([][]row.Summary, len(pages))
+	for i, page := range pages {
+		if summaries[i], err = h.Tables.Page(ctx, page); err != nil {
+			return nil, err
+		}
+	}
+	return summaries, nil
 }
 
 // readInto reads the rows at the keys, if there are any keys.

@@ -20,8 +20,9 @@ import (
 // Tables reads state back from ClickHouse. A call sees every insert that was acknowledged before the call began.
 // state.Reader implements it, and describes each method.
 type Tables interface {
-	Summaries(context.Context, []entity.Key) (map[entity.Key][]row.Summary, error)
+	States(context.Context, []entity.Key) (map[entity.Key][]row.Summary, error)
 	SummariesAt(context.Context, []entity.SummaryKey) ([]row.Summary, error)
+	Page(context.Context, entity.Page) ([]row.Summary, error)
 	Traces(context.Context, []row.TraceKey) ([]row.Trace, error)
 	Observations(context.Context, []row.ObservationKey) ([]row.Observation, error)
 	Scores(context.Context, []row.ScoreKey) ([]row.Score, error)

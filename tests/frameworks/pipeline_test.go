@@ -159,9 +159,9 @@ func (p *pipeline) read(needs *entity.Needs) *entity.Stored {
 			rows.Spans = append(rows.Spans, *p.decode(encoded))
 		}
 	}
-	for _, key := range needs.LogRecords {
+	for _, key := range needs.Summaries {
 		if summary, found := p.summaries[key.Key][key.SubKey]; found {
-			rows.LogRecords = append(rows.LogRecords, summary)
+			rows.Summaries = append(rows.Summaries, summary)
 		}
 	}
 	stored, err := entity.NewStored(rows)

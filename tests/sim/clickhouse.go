@@ -11,7 +11,6 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/row"
-	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 	"github.com/tracefold/tracefold/internal/rules/eventrow"
 	"github.com/tracefold/tracefold/propagation"
@@ -140,22 +139,6 @@ func (db clickHouse) InsertStaged(ctx context.Context, rows []*row.Staged) error
 
 func (db clickHouse) InsertSummaries(ctx context.Context, rows []*row.Summary) error {
 	return insertRows(ctx, db, row.Summaries, rows)
-}
-
-func (db clickHouse) Summaries(ctx context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, error) {
-	hashes := map[uint64]bool{}
-	for _, key := range keys {
-		hashes[key.Hash()] = true
-	}
-	return query(ctx, db, "read summaries", len(keys), func() map[entity.Key][]row.Summary {
-		var versions []row.Summary
-		for _, s := range db.world.tables[row.Summaries] {
-			if summary := s.value.(*row.Summary); !s.hidden && hashes[summary.Key] {
-				versions = append(versions, *summary)
-			}
-		}
-		return state.LiveSummaries(versions)
-	})
 }
 
 func (db clickHouse) Traces(ctx context.Context, keys []row.TraceKey) ([]row.Trace, error) {
@@ -307,10 +290,6 @@ func (db clickHouse) unsimulated(what string, count int) error {
 	}
 	db.report(func() { db.world.violate(simulationIsWhole, "%s was called, which is not simulated", what) })
 	return fmt.Errorf("%s is not simulated", strings.ToLower(what))
-}
-
-func (db clickHouse) SummariesAt(_ context.Context, keys []entity.SummaryKey) ([]row.Summary, error) {
-	return nil, db.unsimulated("SummariesAt", len(keys))
 }
 
 func (db clickHouse) InsertRunItems(_ context.Context, rows []*row.RunItem) error {

@@ -182,7 +182,7 @@ func keysOf(s *storedRow) []entity.Key {
 	case *row.Score:
 		return []entity.Key{trace, key(avro.KindScore, s.id), key(deletion.KindSession, s.sessionID)}
 	case *row.Summary:
-		if !slices.Contains(entity.TraceKinds, r.Kind) {
+		if !isOfTrace(r) {
 			return []entity.Key{key(r.Kind, r.ID)}
 		}
 	case *row.Event:

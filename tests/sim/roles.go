@@ -126,6 +126,7 @@ func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, wait
 		RootWait:  waits.limit,
 		Retention: 24 * time.Hour,
 	}
+	p.world.traceLimits.applyTo(&config)
 	if p.world.besideLangfuse {
 		config.Langfuse = processor.Langfuse{Tables: true, Postgres: &auditLog{process: p}}
 	}

@@ -77,7 +77,7 @@ func newStoredRow(value any) *storedRow {
 		s.sortKey = sortKey{rowID: rowID{r.ProjectID, r.Kind + "/" + r.ID, r.SubKey}}
 		info := entity.DeletionInfoOf(r)
 		s.dated, s.trace = r.Time, info.TraceID
-		if slices.Contains(entity.TraceKinds, r.Kind) {
+		if isOfTrace(r) {
 			s.trace = r.ID
 		}
 		stamps = row.Stamps{CreatedAt: info.Created, EventTS: row.Time(r.Sequence)}

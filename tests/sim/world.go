@@ -32,6 +32,7 @@ type world struct {
 	// calm says that the schedule has no faults and no operator, and besideLangfuse that people can edit rows.
 	calm, besideLangfuse bool
 	eraseAfter           time.Duration
+	traceLimits          traceLimits
 	rates                faultRates
 	downUntil            [storeCount]time.Time
 	// linger is how long each topic's records may wait for a batch.
@@ -137,8 +138,9 @@ func newWorld(chosen setup) *world {
 	if !w.calm {
 		w.rates = *cmp.Or(chosen.rates, new(w.drawFaultRates()))
 	}
-	w.note("", fmt.Sprintf("seed %d, beside Langfuse %v, erase after %v, faults %+v",
-		chosen.seed, w.besideLangfuse, w.eraseAfter, w.rates))
+	w.traceLimits = traceLimitsOf(chosen.seed)
+	w.note("", fmt.Sprintf("seed %d, beside Langfuse %v, erase after %v, faults %+v, traces %+v",
+		chosen.seed, w.besideLangfuse, w.eraseAfter, w.rates, w.traceLimits))
 
 	for _, topic := range names.Topics() {
 		w.broker.grow(topic, 1)

@@ -14,8 +14,12 @@ import (
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
+
+// blockSQL is the same for all the keys that a large trace's summaries of one kind are spread over.
+var blockSQL = fmt.Sprintf("intDiv(key, %d)", entity.BlockWidth)
 
 // hitRow is the rows of one partition that have the same fingerprint. It is the Ref of a Hit.
 type hitRow struct {
@@ -87,7 +91,9 @@ func (t table) searchSQL(l link) string {
 	switch {
 	case t.name == row.Summaries:
 		moreColumns = ", any(key) AS hit_key"
-		if l.kind != deletion.KindRunItem {
+		if l.kind == avro.KindTrace {
+			condition = state.InBlocksOf("SELECT wanted_key AS key FROM wanted") + " AND " + condition
+		} else if l.kind != deletion.KindRunItem {
 			condition = "key IN (SELECT wanted_key FROM wanted)"
 		}
 		if l.reusable() {
@@ -114,7 +120,7 @@ func (t table) fingerprintSQL(l link) string {
 	case t.name == row.Summaries && l.reusable():
 		columns += ", key, sequence, data"
 	case t.name == row.Summaries:
-		columns += ", key"
+		columns += ", " + blockSQL
 	case l.reusable():
 		columns += ", toUnixTimestamp64Micro(created_at)"
 	}
@@ -143,12 +149,12 @@ func (t table) amongHitsSQL(l link, hits []*hitRow) string {
 	first, last := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, h := range hits {
 		projects = append(projects, clickhouse.Quote(h.ProjectID))
-		keys = append(keys, strconv.FormatUint(h.Key, 10))
+		keys = append(keys, strconv.FormatUint(h.Key/entity.BlockWidth, 10))
 		fingerprints = append(fingerprints, clickhouse.Quote(h.Fingerprint))
 		first = min(first, h.First)
 		last = max(last, h.Last)
 	}
-	narrowing := "key IN " + setOf(keys)
+	narrowing := blockSQL + " IN " + setOf(keys)
 	if t.name != row.Summaries {
 		narrowing = fmt.Sprintf("project_id IN %s AND %s BETWEEN %s AND %s",
 			setOf(projects), t.time, clickhouse.Time(first), clickhouse.Time(last))

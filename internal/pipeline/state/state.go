@@ -23,9 +23,15 @@ func selectAt[R, K any](ctx context.Context, r Reader, table, query string, keys
 	if len(keys) == 0 {
 		return nil, nil
 	}
+	return selectCurrent[R](ctx, r, table, query, clickhouse.NewTable("keys", keys))
+}
+
+func selectCurrent[R any](
+	ctx context.Context, r Reader, table, query string, external ...clickhouse.Table,
+) ([]R, error) {
 	var rows []R
 	err := r.db.Current(ctx, []string{table}, func(q clickhouse.Querier) (err error) {
-		rows, err = clickhouse.Select[R](ctx, q, query, clickhouse.NewTable("keys", keys))
+		rows, err = clickhouse.Select[R](ctx, q, query, external...)
 		return err
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/tracefold/tracefold/internal/base/row"
@@ -30,5 +31,20 @@ func BenchmarkTraceWithModelCalls(b *testing.B) {
 			drafts[i].Price(prices, nil)
 			drafts[i].Encode()
 		}
+	}
+}
+
+// BenchmarkOneMoreSpan adds a model call to a trace that is not cached.
+func BenchmarkOneMoreSpan(b *testing.B) {
+	for _, spans := range []int{10, 1000, 100_000} {
+		b.Run(fmt.Sprint(spans, " spans"), func(b *testing.B) {
+			f := traceOfCalls(&testing.T{}, spans, 32<<20)
+			next := calls(f.t, spans, spans+1)
+			b.ReportAllocs()
+			for b.Loop() {
+				f.handle(next)
+				f.state, f.unstored = nil, nil
+			}
+		})
 	}
 }

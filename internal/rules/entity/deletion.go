@@ -10,7 +10,8 @@ import (
 )
 
 // TraceKinds are the kinds of summary that are filed under a trace's id. Deleting the trace deletes them all.
-var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers, avro.KindRunItems, KindLogRecords}
+// That includes the summaries that are spread over the blocks of those kinds' hashes.
+var TraceKinds = []string{avro.KindTrace, avro.KindSpans, KindMembers, avro.KindRunItems, KindLogRecords, KindCalls}
 
 // DeletionInfo is what deletion must know of an entity's state.
 type DeletionInfo struct {

@@ -68,47 +68,75 @@ var inheritable = [...]traceField{
 	},
 }
 
+// spanRank is where a span ranks as a source of its trace's fields. The lowest wins.
+type spanRank struct {
+	Depth     uint8    `col:"depth"`
+	StartTime row.Time `col:"start_time"`
+	SpanID    string   `col:"span_id"`
+}
+
+func (a spanRank) compare(b spanRank) int {
+	return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.StartTime, b.StartTime), cmp.Compare(a.SpanID, b.SpanID))
+}
+
+// fieldSource is the span that gives a trace one field. Its SpanID is empty if no span does.
+type fieldSource struct {
+	spanRank
+	// ChildHas says that a span with a parent has had the field.
+	ChildHas bool `col:"child_has"`
+}
+
 // fieldSources tracks which span gives the trace each field: the root if it has the field, and otherwise the earliest
 // span that has it.
 type fieldSources struct {
-	// spans has the source of each of the inheritable fields, or nil.
-	spans [len(inheritable)]*span
-	// childHas says for each field whether a span with a parent has had it.
-	childHas [len(inheritable)]bool
-	// stale says that a source was sent again, so that it may have lost its rank or its field.
+	// sources has the source of each of the inheritable fields, and fields is what they give.
+	sources [len(inheritable)]fieldSource
+	fields  SpanFields
+	// stale says that a source was sent again and has lost its rank or its field. Only a look at all spans tells which
+	// takes its place.
 	stale bool
-	// fields is what the sources gave at the last update.
-	fields SpanFields
+	// updatedHash is the hash of the fields at the last update.
+	updatedHash uint64
 }
 
-func findFieldSources(all map[string]*span) fieldSources {
-	sources := fieldSources{stale: true}
-	sources.update(all)
-	return sources
-}
-
-// consider takes note of a span that is new or has changed.
+// consider takes note of a span. It may be repeated.
 func (f *fieldSources) consider(s *span) {
+	rank := spanRank{s.Depth, s.StartTime, s.id}
 	for i, field := range inheritable {
-		f.childHas[i] = f.childHas[i] || (s.Depth != depthRoot && field.has(&s.Own))
-		source := f.spans[i]
+		source := &f.sources[i]
+		has := field.has(&s.Own)
+		source.ChildHas = source.ChildHas || (has && s.Depth != depthRoot)
 		switch {
-		case source == s:
+		case has && (source.SpanID == "" || rank.compare(source.spanRank) <= 0) && field.isSmall(&s.Own):
+			source.spanRank = rank
+			field.take(&f.fields, &s.Own)
+		case source.SpanID == s.id:
 			f.stale = true
-		case field.has(&s.Own) && (source == nil || outranks(s, source)) && field.isSmall(&s.Own):
-			f.spans[i] = s
 		}
 	}
+}
+
+// startOver has the sources be the best of the given spans.
+func (f *fieldSources) startOver(spans map[string]*span) {
+	for i := range f.sources {
+		f.sources[i].spanRank = spanRank{}
+	}
+	f.fields = SpanFields{}
+	f.stale = false
+	for _, s := range spans {
+		f.consider(s)
+	}
+}
+
+func (f *fieldSources) isSource(s *span) bool {
+	return slices.ContainsFunc(f.sources[:], func(source fieldSource) bool { return source.SpanID == s.id })
 }
 
 // rootBringsFields reports whether a field has a source although no child has it.
 func (f *fieldSources) rootBringsFields() bool {
-	for i, source := range f.spans {
-		if source != nil && !f.childHas[i] {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.sources[:], func(source fieldSource) bool {
+		return source.SpanID != "" && !source.ChildHas
+	})
 }
 
 // isSmall reports whether the field is small enough to be copied into every other span.
@@ -118,27 +146,20 @@ func (f traceField) isSmall(fields *SpanFields) bool {
 	return fieldBytes(alone.columns()) <= MaxInheritedBytes
 }
 
-func outranks(a, b *span) bool {
-	return cmp.Or(cmp.Compare(a.Depth, b.Depth), cmp.Compare(a.StartTime, b.StartTime), cmp.Compare(a.id, b.id)) < 0
-}
-
-// update reports whether the trace's fields have changed. It looks at all spans only if a source is stale.
+// update reports whether the trace's fields have changed since the last update. If a source is stale, it needs all
+// the trace's spans.
 func (f *fieldSources) update(all map[string]*span) (changed bool) {
 	if f.stale {
-		f.stale = false
-		clear(f.spans[:])
-		for _, s := range all {
-			f.consider(s)
-		}
+		f.startOver(all)
 	}
-	before := fieldsHash(f.fields.columns())
-	f.fields = SpanFields{}
-	for i, source := range f.spans {
-		if source != nil {
-			inheritable[i].take(&f.fields, &source.Own)
-		}
-	}
-	return fieldsHash(f.fields.columns()) != before
+	before := f.updatedHash
+	f.updatedHash = f.hash()
+	return f.updatedHash != before
+}
+
+// hash tells a session from a conversation, because only a session overrules a span's own conversation.
+func (f *fieldSources) hash() uint64 {
+	return fieldsHash(f.fields.TraceFields) ^ xxhash.Sum64String(f.fields.ConversationID)
 }
 
 // fill returns a span's own fields, with the trace's fields where the span has none.

@@ -13,6 +13,10 @@ const (
 	KindMembers = "members"
 	// KindLogRecords holds the log records of each of the trace's spans.
 	KindLogRecords = "log_records"
+	// KindHead holds what the spans of a large trace have in common.
+	KindHead = "head"
+	// KindCalls holds the entries of a large trace's modelcall.Index.
+	KindCalls = "calls"
 )
 
 // logRecordBits are set in every hash of KindLogRecords. Those summaries are large, and a range of hashes of their own
@@ -39,10 +43,10 @@ func StateKey(pointer *avro.Pointer) Key {
 	return key
 }
 
-// Owner returns the entity that takes the logs which k names. It returns any other key as it is.
+// Owner returns the entity that has the logs or the head which k names. It returns any other key as it is.
 func (k Key) Owner() Key {
 	switch k.Kind {
-	case avro.KindLogs:
+	case avro.KindLogs, KindHead:
 		k.Kind = avro.KindSpans
 	case avro.KindObservationLogs:
 		k.Kind = avro.KindObservation
@@ -65,6 +69,11 @@ func LogsOf(key Key) Key {
 
 // LinksOf returns the key under which a lookup of a trace, or of its spans, also returns the trace's links.
 func LinksOf(trace Key) Key { return Key{trace.ProjectID, avro.KindRunItems, trace.ID} }
+
+// HeadOf returns the key under which a lookup of a trace's spans also returns its head, if the trace is large.
+func HeadOf(trace Key) Key { return Key{trace.ProjectID, KindHead, trace.ID} }
+
+func callsOf(trace Key) Key { return Key{trace.ProjectID, KindCalls, trace.ID} }
 
 // Hash is what summaries are looked up by. It is stored, so its definition must not change.
 func (k Key) Hash() uint64 {
@@ -100,15 +109,44 @@ func (k Key) summary(subKey string, sequence uint64, rowTime row.Time, data []by
 	}
 }
 
+// The table's index knows only the hash, so a lookup among summaries that share one scans them all. The summaries of a
+// large trace are therefore spread over many hashes. They stay in the block of their key's hash, where deletion finds
+// them. They take the half of the block that does not have that hash, so that a page meets none that were filed there.
+//
+// These sizes are stored, so they must not change.
+const (
+	// BlockWidth is the number of hashes in a block.
+	BlockWidth  = 2 * spreadWidth
+	spreadWidth = 1 << 24
+)
+
+// firstSpread returns the lowest of the hashes that a key's summaries are spread over.
+func firstSpread(hash uint64) uint64 { return (hash - hash%spreadWidth) ^ spreadWidth }
+
+// spread returns the hash of one summary of a large trace.
+func spread(hash uint64, subKey string) uint64 {
+	return firstSpread(hash) + xxhash.Sum64String(subKey)%spreadWidth
+}
+
 // SummaryKey identifies one summary.
 type SummaryKey struct {
 	Key
 	SubKey string
+	// Spread says that the summary is filed under a hash of its own, as those of a large trace are.
+	Spread bool
 }
 
-// SummaryKeyOf returns the key of a summary.
+// FiledUnder returns the hash by which the summary is looked up.
+func (k SummaryKey) FiledUnder() uint64 {
+	if k.Spread {
+		return spread(k.Hash(), k.SubKey)
+	}
+	return k.Hash()
+}
+
+// SummaryKeyOf returns the key of a summary, wherever that is filed.
 func SummaryKeyOf(summary *row.Summary) SummaryKey {
-	return SummaryKey{Key{summary.ProjectID, summary.Kind, summary.ID}, summary.SubKey}
+	return SummaryKey{Key: Key{summary.ProjectID, summary.Kind, summary.ID}, SubKey: summary.SubKey}
 }
 
 // Position holds the columns of a merged row that are part of a sort key, in its own table or in events_full.

@@ -16,7 +16,7 @@ func (k Key) logRecordsKey(spanID string, set *spanlogs.Set) SummaryKey {
 	if k.Kind == avro.KindObservation {
 		traceID = set.TraceID
 	}
-	return SummaryKey{Key{k.ProjectID, KindLogRecords, traceID}, k.Kind + "/" + spanID}
+	return SummaryKey{Key: Key{k.ProjectID, KindLogRecords, traceID}, SubKey: k.Kind + "/" + spanID}
 }
 
 func restoreLogs(summary row.Summary) (*spanlogs.Set, error) {
@@ -30,7 +30,7 @@ func restoreLogs(summary row.Summary) (*spanlogs.Set, error) {
 // needLogs asks for the records of a set, unless they are in memory.
 func (k Key) needLogs(needs *Needs, spanID string, set *spanlogs.Set) {
 	if !set.Loaded() {
-		needs.LogRecords = append(needs.LogRecords, k.logRecordsKey(spanID, set))
+		needs.Summaries = append(needs.Summaries, k.logRecordsKey(spanID, set))
 		needs.Bytes += set.LoadedSize()
 	}
 }
@@ -49,10 +49,17 @@ func (k Key) logSummaries(spanID string, set *spanlogs.Set, rowTime row.Time) []
 	if !due {
 		return nil
 	}
+	sequence, _ := set.Written()
 	recordsKey := k.logRecordsKey(spanID, set)
-	records := recordsKey.summary(recordsKey.SubKey, encoded.Sequence, rowTime, encoded.Records)
-	// The index is filed under the hash that is looked up anyway, so an entity without logs costs no further lookup.
-	index := LogsOf(k).summary(spanID, encoded.Sequence, rowTime, encoded.Index)
+	records := recordsKey.summary(recordsKey.SubKey, sequence, rowTime, encoded)
+	return []row.Summary{records, k.logIndexSummary(spanID, set)}
+}
+
+// logIndexSummary returns a set's index as it was last encoded. It is filed under the hash that is looked up anyway,
+// so an entity without logs costs no further lookup.
+func (k Key) logIndexSummary(spanID string, set *spanlogs.Set) row.Summary {
+	sequence, rowTime := set.Written()
+	index := LogsOf(k).summary(spanID, sequence, rowTime, spanlogs.Indexes.Append(nil, &set.Index))
 	index.Key = k.Hash()
-	return []row.Summary{records, index}
+	return index
 }

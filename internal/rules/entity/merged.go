@@ -99,6 +99,8 @@ func (m *merged[R]) Info() Info {
 	return info
 }
 
+func (m *merged[R]) Prepare([]Input) *Needs { return nil }
+
 func (m *merged[R]) Apply(batch Batch) (*Needs, map[int]error) {
 	return m.applyWith(batch, m.applyInput)
 }

@@ -148,8 +148,8 @@ func isDeleted(r any) bool {
 	return stamps.IsDeleted != 0
 }
 
-// read returns the live rows at the sort keys that are needed.
-func (db *database) read(needs *Needs) *Stored {
+// rowsFor returns the live rows at the sort keys that are needed.
+func (db *database) rowsFor(needs *Needs) Rows {
 	var rows Rows
 	for _, live := range db.live() {
 		label, day, _ := describe(live)
@@ -174,12 +174,16 @@ func (db *database) read(needs *Needs) *Stored {
 			}
 		}
 	}
-	for _, key := range needs.LogRecords {
+	for _, key := range needs.Summaries {
 		if summary, exists := db.logRecords[key]; exists {
-			rows.LogRecords = append(rows.LogRecords, summary)
+			rows.Summaries = append(rows.Summaries, summary)
 		}
 	}
-	stored, err := NewStored(rows)
+	return rows
+}
+
+func (db *database) read(needs *Needs) *Stored {
+	stored, err := NewStored(db.rowsFor(needs))
 	if err != nil {
 		db.t.Fatal(err)
 	}

@@ -19,8 +19,27 @@ func (t *otlpTrace) setCall(s *span, call *modelcall.Call) {
 		t.bytes += callOverhead
 	}
 	s.Call = call
-	t.calls.Set(s.id, call)
+	t.compareCall(s)
 	t.dirty[s.id] = s
+}
+
+func (t *otlpTrace) compareCall(s *span) {
+	if t.large != nil {
+		t.large.calls.Set(s.id, s.Call)
+	} else {
+		t.calls.Set(s.id, s.Call)
+	}
+}
+
+// repeatsOf returns what the span's next row must leave out.
+func (t *otlpTrace) repeatsOf(s *span) modelcall.Repeats {
+	if t.large == nil {
+		return t.calls.Repeats(s.id)
+	}
+	if repeats, hasChanged := t.large.verdicts[s.id]; hasChanged {
+		return repeats
+	}
+	return s.Repeats
 }
 
 // recountUsage brings the stored row of a span that is being priced again up to today's rules of counting. If the

@@ -47,7 +47,7 @@ type spanDraft struct {
 	// unpriced says that another span is charged for the model call, or that there is no call.
 	unpriced bool
 	// repeatsToolCalls says that another span is counted for the tool calls.
-	// regainsToolCalls says that another span was counted for them, and no longer is.
+	// regainsToolCalls says that the base lacks them for that reason, and needs them back.
 	repeatsToolCalls, regainsToolCalls bool
 	// logs, if set, are to fill the gaps of a base that is not new.
 	logs *spanmap.LogContent
@@ -62,6 +62,10 @@ type spanDraft struct {
 // price makes the base into the next row.
 func (d *spanDraft) price(prices *pricing.Book, promptID string) row.Adjustments {
 	event := d.base.open()
+	if d.regainsToolCalls {
+		found := tools.Extract("", event.Output)
+		event.ToolCalls, event.ToolCallNames = found.ToolCalls, found.ToolCallNames
+	}
 	var adjusted row.Adjustments
 	switch {
 	case d.isNew:
@@ -83,9 +87,6 @@ func (d *spanDraft) price(prices *pricing.Book, promptID string) row.Adjustments
 	}
 	if d.repeatsToolCalls {
 		event.ToolCalls, event.ToolCallNames = nil, nil
-	} else if d.regainsToolCalls {
-		found := tools.Extract("", event.Output)
-		event.ToolCalls, event.ToolCallNames = found.ToolCalls, found.ToolCallNames
 	}
 	if d.flags != nil {
 		d.flags.putIn(event)

@@ -71,10 +71,15 @@ func (t *otlpTrace) notePublic(s *span, public bool, arrival row.Time) {
 
 // considerPublic keeps track of the span that first said that the trace is public.
 func (t *otlpTrace) considerPublic(s *span) {
-	if s.PublicSince == neverPublic || (t.firstPublic != nil && t.firstPublic.PublicSince <= s.PublicSince) {
-		return
+	first := t.firstPublic
+	switch {
+	case s.PublicSince == neverPublic:
+	case first == nil || s.PublicSince < first.PublicSince:
+		t.firstPublic = s
+	case s.id == first.id && s.PublicSince == first.PublicSince:
+		// A large trace has taken the span into memory again.
+		t.firstPublic = s
 	}
-	t.firstPublic = s
 }
 
 // mayRepeatPublic reports whether a new copy says "public" after another span has. The row of that other span then

@@ -14,6 +14,25 @@ import (
 const spanSummaryBytes = 160
 
 func (t *otlpTrace) Fold(stored *Stored) ([]Draft, *Needs) {
+	if t.large != nil {
+		return t.foldLarge(stored)
+	}
+	drafts := t.draftDirty(stored)
+	if len(t.deferred) > 0 || !t.calls.Settled() {
+		return drafts, t.planFold()
+	}
+	return t.endBatch(drafts), nil
+}
+
+// endBatch returns the drafts of a batch's last Fold.
+func (t *otlpTrace) endBatch(drafts []Draft) []Draft {
+	t.lastPointer = nil
+	t.deferred = nil
+	return append(drafts, t.draftRunItems()...)
+}
+
+// draftDirty returns the writes of the spans that planFold has chosen.
+func (t *otlpTrace) draftDirty(stored *Stored) []Draft {
 	// A span whose model call changes in this Fold becomes dirty again, for the next one.
 	dirty := t.dirty
 	t.dirty = map[string]*span{}
@@ -38,13 +57,7 @@ func (t *otlpTrace) Fold(stored *Stored) ([]Draft, *Needs) {
 		}
 	}
 	t.inFlight = t.inFlight || len(drafts) > 0
-
-	if len(t.deferred) > 0 || !t.calls.Settled() {
-		return drafts, t.planFold()
-	}
-	t.lastPointer = nil
-	t.deferred = nil
-	return append(drafts, t.draftRunItems()...), nil
+	return drafts
 }
 
 // draft returns the span's write, unless nothing has changed. found is the span's row in ClickHouse, if that has been
@@ -58,7 +71,7 @@ func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (dr
 	unchanged := t.isUnchanged(s)
 	lastVersion := s.Version
 	versionToBeat := max(lastVersion, t.restoredAt)
-	repeats := t.calls.Repeats(s.id)
+	repeats := t.repeatsOf(s)
 	next := &spanDraft{
 		fields:           t.fieldSources.fill(s.Own),
 		updated:          t.newest.Floor(row.Millisecond),
@@ -82,7 +95,8 @@ func (t *otlpTrace) draft(s *span, found *spanRow, logs *spanmap.LogContent) (dr
 		// is as good a base for the next change.
 		next.base = cmp.Or(s.held, found)
 		next.reprice = s.forced || repeats != s.Repeats || logs != nil
-		next.regainsToolCalls = s.Repeats.ToolCalls && !repeats.ToolCalls
+		// Log records have the row measured again, and its size includes the tool calls that it leaves out.
+		next.regainsToolCalls = s.Repeats.ToolCalls && (!repeats.ToolCalls || logs != nil)
 		s.Version = nextRevision(versionToBeat)
 		if next.reprice {
 			t.hold(s, next.base)
@@ -144,6 +158,10 @@ func (t *otlpTrace) nextSummary(s *span) row.Summary {
 	s.draftedDigest = s.Digest
 	s.draftedStart = s.StartTime
 	s.sequence++
+	return t.summaryOf(s)
+}
+
+func (t *otlpTrace) summaryOf(s *span) row.Summary {
 	data := SpanSummaries.Append(make([]byte, 0, spanSummaryBytes), &s.SpanSummary)
 	return t.key.summary(s.id, s.sequence, s.StartTime, data)
 }

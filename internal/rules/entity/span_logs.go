@@ -22,14 +22,10 @@ func (t *otlpTrace) spanOfLogs(id string) *span {
 	return t.awaited[id]
 }
 
-func (t *otlpTrace) restoreLogs(summary row.Summary) (err error) {
-	s := t.spanOfLogs(summary.SubKey)
-	if s.logs, err = restoreLogs(summary); err != nil {
-		return err
-	}
-	t.bytes += s.logs.Size()
-	t.newestLogs = max(t.newestLogs, s.logs.Newest)
-	return nil
+func (t *otlpTrace) restoreLogs(spanID string, logs *spanlogs.Set) {
+	t.spanOfLogs(spanID).logs = logs
+	t.bytes += logs.Size()
+	t.newestLogs = max(t.newestLogs, logs.Newest)
 }
 
 // applyLogs adds each record to the set of its span. If one set is full, the other spans still get their records.

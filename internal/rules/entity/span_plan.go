@@ -48,10 +48,15 @@ func (t *otlpTrace) markAffectedSpans() {
 	}
 	t.fieldSourceForced = false
 	for _, s := range t.spans {
-		if inherits := s.InheritedHash != t.inheritedHash(s, s.Own.columns()); inherits {
-			s.InheritedHash = 0
-			t.dirty[s.id] = s
-		}
+		t.forceInherited(s)
+	}
+}
+
+// forceInherited has a span's row written again if it has taken anything from its trace.
+func (t *otlpTrace) forceInherited(s *span) {
+	if inherits := s.InheritedHash != t.inheritedHash(s, s.Own.columns()); inherits {
+		s.InheritedHash = 0
+		t.dirty[s.id] = s
 	}
 }
 
@@ -86,7 +91,7 @@ func (t *otlpTrace) isUnchanged(s *span) bool {
 		return false
 	}
 	sameFields := s.InheritedHash == t.inheritedHash(s, t.fieldSources.fill(s.Own))
-	return sameFields && s.Repeats == t.calls.Repeats(s.id)
+	return sameFields && s.Repeats == t.repeatsOf(s)
 }
 
 // inheritedHash returns the InheritedHash of a row that has the given fields. Only a root takes a bookmark.

@@ -2,7 +2,6 @@ package entity
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/tracefold/tracefold/avro"
@@ -23,16 +22,21 @@ const (
 
 // otlpTrace is the State of the OTLP spans of one trace. A span that is sent again replaces the earlier copy whole.
 // Each span takes the trace fields that it lacks from the others.
+//
+// A small trace is in memory whole. A large one has only the spans that are being worked on: see largeTrace.
 type otlpTrace struct {
-	key   Key
+	key Key
+	// large is nil for a small trace.
+	large *largeTrace
 	spans map[string]*span
 	// awaited are the spans that only log records have named so far.
 	awaited map[string]*span
 	// fieldSources are the spans that give the trace its fields.
 	fieldSources fieldSources
-	calls        modelcall.Trace
-	hasRoot      bool
-	extent       extent
+	// calls are those of a small trace.
+	calls   modelcall.Trace
+	hasRoot bool
+	extent  extent
 	// newest is the last arrival of spans, and newestLogs is the last arrival of log records.
 	newest, newestLogs row.Time
 	// restoredAt is the last RestoredAt of the pointers.
@@ -100,43 +104,60 @@ func newOTLPTrace(key Key) *otlpTrace {
 }
 
 func restoreOTLPTrace(key Key, summaries map[Key][]row.Summary) (State, error) {
+	if heads := summaries[HeadOf(key)]; len(heads) > 0 {
+		return restoreLargeTrace(key, heads[0])
+	}
 	t := newOTLPTrace(key)
 	for _, summary := range summaries[key] {
-		if err := t.restoreSpan(summary); err != nil {
+		s, err := decodeSpan(summary)
+		if err != nil {
 			return nil, err
 		}
+		t.restoreSpan(s)
+		t.extent.add(s)
 	}
 	for _, index := range summaries[LogsOf(key)] {
-		if err := t.restoreLogs(index); err != nil {
+		logs, err := restoreLogs(index)
+		if err != nil {
 			return nil, err
 		}
+		t.restoreLogs(index.SubKey, logs)
 	}
 	t.linked = len(summaries[LinksOf(key)]) > 0
-	t.fieldSources = findFieldSources(t.spans)
 	return t, nil
 }
 
-func (t *otlpTrace) restoreSpan(summary row.Summary) error {
-	s := t.span(summary.SubKey)
-	if err := decodeSummary(SpanSummaries, summary, &s.SpanSummary); err != nil {
-		return err
-	}
-	s.sequence = summary.Sequence
+func decodeSpan(summary row.Summary) (*span, error) {
+	s := &span{id: summary.SubKey, sequence: summary.Sequence}
+	err := decodeSummary(SpanSummaries, summary, &s.SpanSummary)
 	s.draftedDigest = s.Digest
 	s.draftedStart = s.StartTime
-	if call := s.Call; call != nil {
-		s.Call = nil
-		t.setCall(s, call)
+	return s, err
+}
+
+// restoreSpan takes a stored span into memory.
+func (t *otlpTrace) restoreSpan(s *span) {
+	t.admit(s)
+	t.note(s)
+	t.compareCall(s)
+}
+
+// admit has a stored span checked, because a crash may have come between a root's write and those of its children.
+func (t *otlpTrace) admit(s *span) {
+	t.spans[s.id] = s
+	t.dirty[s.id] = s
+	t.bytes += spanOverhead + len(s.id) + fieldBytes(s.Own.columns())
+	if s.Call != nil {
+		t.bytes += callOverhead
 	}
-	t.bytes += len(summary.Data)
-	t.extent.RowBytes += s.Size
-	t.extent.include(s.StartTime)
+}
+
+// note takes what a stored span says of its trace. It may be repeated.
+func (t *otlpTrace) note(s *span) {
 	t.newest = max(t.newest, s.Arrival)
 	t.hasRoot = t.hasRoot || s.Depth == depthRoot
 	t.considerPublic(s)
-	// Every span is checked, because a crash may have come between a root's write and those of its children.
-	t.dirty[s.id] = s
-	return nil
+	t.fieldSources.consider(s)
 }
 
 // span returns the state of a span that has come, and makes one if there is none.
@@ -150,7 +171,7 @@ func (t *otlpTrace) span(id string) *span {
 	}
 	delete(t.awaited, id)
 	t.spans[s.id] = s
-	t.extent.RowBytes += rowOverhead
+	t.extent.count()
 	return s
 }
 
@@ -168,7 +189,7 @@ func (t *otlpTrace) Info() Info {
 		deletion.Newest = beforeEveryArrival
 	}
 	return Info{
-		Bytes:            spanOverhead + t.bytes + t.heldBytes,
+		Bytes:            t.memory(),
 		RowBytes:         t.extent.RowBytes,
 		Earliest:         t.extent.Earliest,
 		Latest:           t.extent.Latest,
@@ -180,10 +201,23 @@ func (t *otlpTrace) Info() Info {
 	}
 }
 
+func (t *otlpTrace) memory() int {
+	bytes := spanOverhead + t.bytes + t.heldBytes
+	if t.large != nil {
+		bytes += headOverhead + fieldBytes(t.fieldSources.fields.columns()) + callOverhead*t.large.calls.Len()
+	}
+	return bytes
+}
+
 func (t *otlpTrace) Apply(batch Batch) (*Needs, map[int]error) {
 	if batch.DeletedThrough > 0 {
 		// Nothing is kept, because the id of a deleted trace is never used again.
 		*t = *newOTLPTrace(t.key)
+	}
+	if t.large != nil {
+		t.takeNamedSpans(batch.Prepared)
+	} else if t.wouldOutgrow(batch) {
+		t.becomeLarge()
 	}
 	if batch.Edits != nil {
 		t.takeEdits(*batch.Edits)
@@ -192,6 +226,9 @@ func (t *otlpTrace) Apply(batch Batch) (*Needs, map[int]error) {
 	taken, refusals := applyEach(batch.Inputs, t.applyInput)
 	if !taken {
 		return nil, refusals
+	}
+	if t.large != nil {
+		return t.planLargeFold(), refusals
 	}
 	return t.planFold(), refusals
 }
@@ -253,7 +290,7 @@ func (t *otlpTrace) applyCopy(sent *spanCopy, position int) {
 	s.forced = s.forced || pointer.Force
 	s.rebuilds = s.rebuilds || pointer.Rebuild
 	t.dirty[s.id] = s
-	if pointer.Force && slices.Contains(t.fieldSources.spans[:], s) {
+	if pointer.Force && t.fieldSources.isSource(s) {
 		t.fieldSourceForced = true
 	}
 	if !changed {
@@ -297,6 +334,10 @@ func (t *otlpTrace) hold(s *span, held *spanRow) {
 // Settle keeps the rows of a trace without a root, because the root usually comes last and brings fields for them all.
 // A trace that has its root is usually complete, and is worth keeping only if it would be slow to look up.
 func (t *otlpTrace) Settle() (keep bool) {
+	if t.large != nil {
+		t.forgetSpans()
+		return true
+	}
 	t.inFlight = false
 	keepsLogs := t.releaseLogs()
 	// People may edit or delete a stored row, so beside Langfuse no row is kept.

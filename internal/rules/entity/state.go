@@ -4,10 +4,11 @@
 // An entity is a trace, an observation or a score of the batch API, or all the OTLP spans of one trace. One batch goes
 // through its State like this:
 //
+//	batch.Prepared = read(state.Prepare(batch.Inputs))
 //	needs, refusals := state.Apply(batch)
 //	for needs != nil {
 //		drafts, needs = state.Fold(read(needs))
-//		// Finish, encode and send each draft.
+//		// Finish, encode and send each draft. If another Fold follows, wait until they are stored.
 //	}
 //	// Once all that has been sent is stored:
 //	state.Settle()
@@ -25,11 +26,14 @@ import (
 type State interface {
 	// Info describes the state, and changes nothing.
 	Info() Info
+	// Prepare returns what Apply needs for the inputs, or nil. It changes nothing.
+	Prepare([]Input) *Needs
 	// Apply takes the entity's share of a batch. It returns what the first Fold needs, or nil if no input was taken.
 	// The refusals are by index of the input: ErrTooLarge for all of an input, or spanlogs.ErrFull for a part of it.
 	Apply(Batch) (next *Needs, refusals map[int]error)
 	// Fold returns the writes that the inputs call for, given those of the needed rows that exist. An entity that needs
 	// more than the batch's ReadLimit takes several steps: next is what the next Fold needs, or nil after the last.
+	// The drafts of one step must be stored before the next step's needs are read.
 	Fold(*Stored) (drafts []Draft, next *Needs)
 	// Settle says that every draft so far is stored, so that the state can let go of its rows.
 	// It reports whether the rest of the state is worth keeping in a cache.
@@ -60,6 +64,10 @@ type Info struct {
 // Batch is one entity's share of a batch of pointers, with what has happened to the entity outside the pipeline.
 type Batch struct {
 	Inputs []Input
+	// Prepared is what was found of the needs that Prepare returned.
+	Prepared *Stored
+	// SmallTraceSpans, unless it is 0, takes the place of MaxSmallTraceSpans.
+	SmallTraceSpans int
 	// ReadLimit is roughly the most bytes that one Fold may need. A Fold always gets at least one row.
 	ReadLimit int
 	// Found are the entity's live rows, newest first, if they have been searched for. Beside Langfuse, the newest

@@ -155,24 +155,21 @@ func Date(nanoseconds uint64, arrival row.Time) row.Time {
 	return min(row.Time(nanoseconds/1000), arrival)
 }
 
-// Encoded is the content of a set's two summaries.
-type Encoded struct {
-	Index, Records []byte
-	Sequence       uint64
-}
-
-// Encode returns the summaries of a set that expires with the given time, unless the stored ones will do.
-// A retention counts whole days, so a time on the same day is no reason to write them again.
-func (s *Set) Encode(time row.Time) (_ Encoded, due bool) {
+// Encode returns the records of a set that expires with the given time, unless the stored ones will do. The index must
+// be written with them. A retention counts whole days, so a time on the same day is no reason to write them again.
+func (s *Set) Encode(time row.Time) (records []byte, due bool) {
 	if len(s.records) == 0 || (!s.unsaved && time.Floor(day) == s.time.Floor(day)) {
-		return Encoded{}, false
+		return nil, false
 	}
 	s.sequence++
 	s.time = time
 	s.unsaved = false
 	room := make([]byte, 0, s.Bytes+recordOverhead*len(s.records))
-	return Encoded{Indexes.Append(nil, &s.Index), RecordLists.Append(room, &RecordList{s.records}), s.sequence}, true
+	return RecordLists.Append(room, &RecordList{s.records}), true
 }
+
+// Written returns the sequence and the time of the summaries that were written last.
+func (s *Set) Written() (sequence uint64, time row.Time) { return s.sequence, s.time }
 
 // Release lets go of the records. The caller must know that they are stored.
 func (s *Set) Release() {
