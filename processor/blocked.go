@@ -123,7 +123,7 @@ func (h *handler) isBlocked(ctx context.Context, table string, movedAt *time.Tim
 func (h *handler) clickHouseAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, err := h.Tables.Summaries(ctx, []entity.Key{{}})
+	_, err := h.Tables.States(ctx, []entity.Key{{}})
 	return err == nil
 }
 

@@ -24,6 +24,8 @@ func (l traceLimits) applyTo(config *processor.Config) {
 	config.SmallTraceSpans = l.smallSpans
 	if l.readBack > 0 {
 		config.Budget.ReadBack = l.readBack
+		// A job of several steps begins again when its table counts as blocked, so a writer's usual pace must not.
+		config.Limits.BlockedAfter = processor.DefaultLimits.BlockedAfter
 	}
 }
 

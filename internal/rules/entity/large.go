@@ -64,7 +64,11 @@ func namedSpans(inputs []Input, visit func(id string)) {
 	}
 }
 
-func (t *otlpTrace) isInMemory(id string) bool { return t.spans[id] != nil || t.awaited[id] != nil }
+// isInMemory reports whether a lookup would tell nothing new of a span.
+func (t *otlpTrace) isInMemory(id string) bool {
+	s := cmp.Or(t.spans[id], t.awaited[id])
+	return s != nil && !s.isFromPage
+}
 
 // wouldOutgrow reports whether the batch may take a small trace past its limit.
 func (t *otlpTrace) wouldOutgrow(batch Batch) bool {
@@ -140,10 +144,15 @@ func (t *otlpTrace) takeNamedSpans(prepared *Stored) {
 	}
 }
 
-// takeSpans gives take each span among the summaries, and then gives the spans their logs.
+// takeSpans gives take each span among the summaries that is not in memory, and then gives the spans their logs.
 func (t *otlpTrace) takeSpans(summaries []storedSummary, take func(*span)) {
 	for _, summary := range summaries {
-		if summary.span != nil {
+		if summary.span == nil {
+			continue
+		}
+		if s := t.spans[summary.SubKey]; s != nil {
+			s.isFromPage = false
+		} else {
 			take(summary.span)
 		}
 	}

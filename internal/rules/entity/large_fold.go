@@ -41,12 +41,10 @@ func (t *otlpTrace) foldLarge(stored *Stored) ([]Draft, *Needs) {
 		return drafts, new(Needs)
 	}
 
-	// The spans of a page have come without their logs, so they must not be there when a batch names them.
-	mayStay := l.rewrite == nil && t.memory() <= t.readLimit
 	t.endRewrite()
 	drafts = append(drafts, t.draftHead()...)
 	isDone := l.calls.Settled() && !t.needsRewrite()
-	if isDone && mayStay {
+	if isDone && t.memory() <= t.readLimit {
 		return t.endBatch(drafts), nil
 	}
 	if t.inFlight && len(drafts) == 0 {
@@ -55,10 +53,14 @@ func (t *otlpTrace) foldLarge(stored *Stored) ([]Draft, *Needs) {
 		drafts = t.draftHead()
 	}
 	t.forgetSpans()
-	if isDone && len(drafts) == 0 {
+	switch {
+	case isDone && len(drafts) == 0:
 		return t.endBatch(nil), nil
+	case isDone || !l.calls.Settled():
+		return drafts, new(Needs)
+	default:
+		return drafts, t.planRewritePage()
 	}
-	return drafts, t.planRewritePage()
 }
 
 // planLargeFold returns what the next step must read. Those needs have no bytes if it can draft at once.
@@ -68,6 +70,11 @@ func (t *otlpTrace) planLargeFold() *Needs {
 	if t.needsSurvey() {
 		return t.planSurveyPage()
 	}
+	// The first page joins the batch's own spans, so a trace that has only one page is done in one write.
+	l.mustForce = l.mustForce || t.fieldSourceForced
+	if t.needsRewrite() && l.rewrite == nil && !l.isWhole && !l.converting {
+		return t.planRewritePage()
+	}
 	if names := l.calls.Advance(t.readLimit / lookupBytes); len(names) > 0 {
 		return t.needEntries(names)
 	}
@@ -75,13 +82,13 @@ func (t *otlpTrace) planLargeFold() *Needs {
 	if l.converting {
 		return new(Needs)
 	}
-	judged := slices.DeleteFunc(slices.Sorted(maps.Keys(l.verdicts)), t.isInMemory)
+	judged := slices.Sorted(maps.Keys(l.verdicts))
+	judged = slices.DeleteFunc(judged, func(id string) bool { return t.spans[id] != nil })
 	if len(judged) > 0 {
 		l.asked.judged = judged
 		return t.needSpans(judged)
 	}
 	l.asked.rows = true
-	l.mustForce = l.mustForce || t.fieldSourceForced
 	needs := t.planFold()
 	// Log records stay where they were filed while the trace was small, until they are written again.
 	for _, key := range needs.Summaries {

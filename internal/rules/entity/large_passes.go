@@ -58,7 +58,7 @@ func (p *pass) ask(t *otlpTrace) *Needs {
 	p.page.Trace = t.key
 	p.page.Spread = !t.large.converting
 	p.page.Limit = max(t.readLimit/(2*meanRow), 1)
-	return &Needs{Pages: []Page{p.page}, Bytes: p.page.Limit * spanOverhead}
+	return &Needs{Pages: []Page{p.page}, Bytes: min(p.page.Limit, t.extent.Spans+1) * spanOverhead}
 }
 
 func (p *pass) turn(page []storedSummary) {
@@ -166,12 +166,8 @@ func (t *otlpTrace) needsRewrite() bool {
 	return t.large.checked != t.sharedHash() || t.large.mustForce
 }
 
-// planRewritePage asks for the next page of a rewrite, if one is needed and no other work comes first.
 func (t *otlpTrace) planRewritePage() *Needs {
 	l := t.large
-	if !t.needsRewrite() || !l.calls.Settled() {
-		return new(Needs)
-	}
 	if l.rewrite == nil {
 		l.rewrite = new(pass)
 	}
@@ -182,6 +178,11 @@ func (t *otlpTrace) planRewritePage() *Needs {
 func (t *otlpTrace) takeRewritePage(page []storedSummary) {
 	for _, summary := range page {
 		s := summary.span
+		// A span in memory is newer than its summary, and planFold looks at it anyway.
+		if t.spans[s.id] != nil {
+			continue
+		}
+		s.isFromPage = true
 		t.admit(s)
 		if s.Call != nil {
 			t.compareCall(s)

@@ -1,7 +1,9 @@
 package entity
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/tracefold/tracefold/internal/base/row"
 )
@@ -14,6 +16,7 @@ func (t *otlpTrace) planFold() *Needs {
 	t.markAffectedSpans()
 	needs := new(Needs)
 	mayRepeatPublic := false
+	deferredBefore := len(t.deferred)
 	for _, s := range t.dirty {
 		mayRepeatPublic = mayRepeatPublic || t.mayRepeatPublic(s)
 		if t.lacksRow(s) || (s.usesLogs() && !s.logs.Loaded()) {
@@ -23,6 +26,7 @@ func (t *otlpTrace) planFold() *Needs {
 			t.addNeeds(needs, s)
 		}
 	}
+	slices.SortFunc(t.deferred[deferredBefore:], func(a, b *span) int { return cmp.Compare(a.id, b.id) })
 	if mayRepeatPublic && t.firstPublic.Version != 0 {
 		t.needRow(needs, t.firstPublic)
 	}

@@ -79,6 +79,8 @@ type span struct {
 	held *spanRow
 	// logs is nil unless log records have named the span.
 	logs *spanlogs.Set
+	// isFromPage says that a rewrite has brought the span into memory, without the index of its logs.
+	isFromPage bool
 
 	spanChanges
 }
