@@ -11,6 +11,7 @@ const (
 	// ActionCopy has the span copied from staging to events_full.
 	ActionCopy = "copy"
 	// ActionRefresh says that the trace's fields have changed, so that all its observations must be copied again.
+	// With a SpanID, it concerns only the observations whose ids sort after that one.
 	ActionRefresh = "refresh"
 	// ActionRetire says that the span has left this sort key, which needs a tombstone.
 	ActionRetire = "retire"

@@ -3,6 +3,7 @@ package propagation
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/tracefold/tracefold/avro"
@@ -83,31 +84,62 @@ func (s *traceState) add(summary *row.Summary) error {
 	return nil
 }
 
-// summaryKinds returns the kinds of summary that the work on a trace depends on. A lookup of the trace's own summary
+// summaryKinds returns the kinds of summary that the work on a trace needs all of. A lookup of the trace's own summary
 // also returns its links.
 func (t *traceWork) summaryKinds() []string {
 	switch {
-	case len(t.rechecks) > 0:
-		return spanKinds
-	case t.refreshRecord != nil:
+	case t.refreshRecord != nil && t.refreshAfter == "":
 		return []string{avro.KindTrace, entity.KindMembers}
-	case t.hasCopies:
+	case t.refreshRecord != nil || t.hasCopies || len(t.rechecks) > 0:
 		return []string{avro.KindTrace}
 	default:
 		return nil
 	}
 }
 
-// lookUpTraces completes the work from the summaries, which it reads in one lookup: where each trace's row is, whether
-// the trace has dataset run items, which observations a refreshed trace has, and where the rechecked spans are now.
-func (h *handler) lookUpTraces(ctx context.Context, w *work) error {
+// recheckKeys returns each key at which a rechecked span may have a summary.
+func (t *traceWork) recheckKeys() (keys []entity.SummaryKey) {
+	for _, span := range t.rechecks {
+		keys = append(keys,
+			entity.SummaryKey{Key: t.summaryKey(entity.KindMembers), SubKey: span.SpanID},
+			entity.SummaryKey{Key: t.summaryKey(avro.KindSpans), SubKey: span.SpanID},
+			entity.SummaryKey{Key: t.summaryKey(avro.KindSpans), SubKey: span.SpanID, Spread: true})
+	}
+	return keys
+}
+
+// readSummaries usually takes one lookup.
+func (h *handler) readSummaries(ctx context.Context, w *work) (map[entity.Key][]row.Summary, error) {
 	var keys []entity.Key
+	var recheckKeys []entity.SummaryKey
 	for _, trace := range w.traces {
 		for _, kind := range trace.summaryKinds() {
 			keys = append(keys, trace.summaryKey(kind))
 		}
+		recheckKeys = append(recheckKeys, trace.recheckKeys()...)
 	}
-	summaries, err := h.Store.Summaries(ctx, keys)
+	found, crowded, err := h.Store.Uncrowded(ctx, keys)
+	if err != nil {
+		return nil, err
+	}
+	paged, err := h.readMemberPages(ctx, w, crowded)
+	if err != nil {
+		return nil, err
+	}
+	rechecked, err := h.Store.SummariesAt(ctx, recheckKeys)
+	summaries := map[entity.Key][]row.Summary{}
+	maps.Copy(summaries, found)
+	for _, summary := range slices.Concat(paged, rechecked) {
+		key := entity.SummaryKeyOf(&summary).Key
+		summaries[key] = append(summaries[key], summary)
+	}
+	return summaries, err
+}
+
+// lookUpTraces completes the work from the summaries: where each trace's row is, whether the trace has dataset run
+// items, which observations a refreshed trace has, and where the rechecked spans are now.
+func (h *handler) lookUpTraces(ctx context.Context, w *work) error {
+	summaries, err := h.readSummaries(ctx, w)
 	if err != nil {
 		return err
 	}

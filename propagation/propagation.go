@@ -42,6 +42,8 @@ type Config struct {
 	Interval  time.Duration
 	// SharedTables says that Langfuse has written rows too. Its rows have no summaries.
 	SharedTables bool
+	// RefreshPage, unless it is 0, takes the place of defaultRefreshPage.
+	RefreshPage int
 }
 
 // Propagator is one member of the propagation group.
@@ -144,6 +146,9 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 		if err := h.Monitor.Retry(ctx, step.action, func() error { return step.run(ctx, w) }); err != nil {
 			return stage.Pending{}, err
 		}
+	}
+	if err := h.continueRefreshes(ctx, w); err != nil {
+		return stage.Pending{}, err
 	}
 	return stage.Pending{
 		Lost: func(ctx context.Context, _ *stage.PartitionBatch) error { return h.recheckWritten(ctx, w) },

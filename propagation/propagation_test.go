@@ -50,7 +50,9 @@ func summary(kind string, data []byte) row.Summary {
 }
 
 func member(action, spanID string, start, version row.Time) row.Summary {
-	return summary(entity.KindMembers, avro.Notices.Append(nil, new(notice(action, spanID, start, version))))
+	member := summary(entity.KindMembers, avro.Notices.Append(nil, new(notice(action, spanID, start, version))))
+	member.SubKey = spanID
+	return member
 }
 
 func staged(spanID string, version row.Time) StagedSpan {
@@ -64,6 +66,7 @@ type world struct {
 	staging      []StagedSpan
 	observations []row.Observation
 	inLangfuse   bool
+	crowded      bool
 	outages      int
 
 	writes []string
@@ -82,6 +85,26 @@ func (w *world) Summaries(_ context.Context, keys []entity.Key) (map[entity.Key]
 		}
 	}
 	return found, nil
+}
+
+func (w *world) Uncrowded(ctx context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, []entity.Key, error) {
+	members := entity.Key{ProjectID: "project", Kind: entity.KindMembers, ID: "trace"}
+	if w.crowded && slices.Contains(keys, members) {
+		return nil, []entity.Key{members}, nil
+	}
+	found, err := w.Summaries(ctx, keys)
+	return found, nil, err
+}
+
+func (w *world) SummariesAt(_ context.Context, keys []entity.SummaryKey) ([]row.Summary, error) {
+	isUnwanted := func(summary row.Summary) bool { return !slices.Contains(keys, entity.SummaryKeyOf(&summary)) }
+	return slices.DeleteFunc(slices.Clone(w.summaries), isUnwanted), nil
+}
+
+func (w *world) Page(_ context.Context, page entity.Page) ([]row.Summary, error) {
+	isBehind := func(summary row.Summary) bool { return summary.SubKey <= page.After.SubKey }
+	ahead := slices.DeleteFunc(slices.Clone(w.summaries), isBehind)
+	return ahead[:min(len(ahead), page.Limit)], nil
 }
 
 func (w *world) Search(_ context.Context, keys []entity.Key, _ row.Time) (map[entity.Key][]entity.Found, error) {
@@ -167,6 +190,7 @@ func (w *world) handle(ctx context.Context, notices []avro.Notice) (stage.Pendin
 		Raw:          raw.Store{Objects: new(objstore.Memory)},
 		Monitor:      stage.NewMonitor(kafka.Propagation, slog.New(slog.DiscardHandler), nil),
 		SharedTables: w.inLangfuse,
+		RefreshPage:  2,
 	}).NewHandler(w)(ctx, []*stage.PartitionBatch{batch})
 }
 
@@ -180,6 +204,11 @@ func TestWhatABatchWrites(t *testing.T) {
 	}
 	observation := func(id, traceID string) row.Observation {
 		return row.Observation{ProjectID: "project", TraceID: traceID, ID: id, Stamps: row.Stamps{EventTS: 9}}
+	}
+	crowd := world{crowded: true}
+	for _, id := range []string{"a", "b", "c"} {
+		crowd.summaries = append(crowd.summaries, member(avro.ActionCopy, id, 1, 1))
+		crowd.staging = append(crowd.staging, staged(id, 1))
 	}
 	recheck := []avro.Notice{notice(avro.ActionRepeated, "a", 1, 0)}
 	tests := []struct {
@@ -225,6 +254,18 @@ func TestWhatABatchWrites(t *testing.T) {
 				staging:   []StagedSpan{staged("a", 1), staged("b", 1)},
 			},
 			want: []string{"copy a@1"},
+		},
+		{
+			name:    "a refresh of very many observations copies a page, and leaves a notice for the rest",
+			notices: []avro.Notice{notice(avro.ActionRefresh, "b", 0, 0), notice(avro.ActionRefresh, "", 0, 0)},
+			world:   crowd,
+			want:    []string{"copy a@1 b@1", "refresh b"},
+		},
+		{
+			name:    "that notice copies the next page",
+			notices: []avro.Notice{notice(avro.ActionRefresh, "b", 0, 0)},
+			world:   crowd,
+			want:    []string{"copy c@1"},
 		},
 		{
 			name:    "an outage is waited out, and a refused span is set aside alone",

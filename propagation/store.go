@@ -17,8 +17,11 @@ import (
 // events_core. After an error, any part of a write may have happened, and a row may be in events_full alone. An error
 // of the class clickhouse.Data says that some row can never be stored. Any method may be given an empty list.
 type Store interface {
-	// These four are the methods of state.Reader.
+	// These seven are the methods of state.Reader.
 	Summaries(ctx context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, error)
+	Uncrowded(ctx context.Context, keys []entity.Key) (_ map[entity.Key][]row.Summary, crowded []entity.Key, _ error)
+	SummariesAt(ctx context.Context, keys []entity.SummaryKey) ([]row.Summary, error)
+	Page(ctx context.Context, page entity.Page) ([]row.Summary, error)
 	Traces(ctx context.Context, keys []row.TraceKey) ([]row.Trace, error)
 	Observations(ctx context.Context, keys []row.ObservationKey) ([]row.Observation, error)
 	Search(ctx context.Context, keys []entity.Key, since row.Time) (map[entity.Key][]entity.Found, error)

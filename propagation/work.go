@@ -42,7 +42,11 @@ type traceWork struct {
 	// refreshRecord is set if all observations are to be copied again, and linkRecord if the trace has dataset run
 	// items. A dead letter is filed under these records.
 	refreshRecord, linkRecord *kgo.Record
-	hasCopies                 bool
+	// refreshAfter is the id of the observation after which the refresh goes on. It is empty for a whole refresh.
+	refreshAfter string
+	// refreshRest is the refreshAfter of the notice that goes on with a refresh, if this batch does not end it.
+	refreshRest string
+	hasCopies   bool
 	// rechecks are keys that may hold a row of a span that has since moved.
 	rechecks []row.SpanKey
 	// row is nil until a live row of the trace is found.
@@ -118,6 +122,9 @@ func (w *work) add(record *kgo.Record) error {
 		w.requestCopy(spanVersionOf(&notice), trace, record)
 		w.coverStamp(notice.StagedAt)
 	case avro.ActionRefresh:
+		if trace.refreshRecord == nil || notice.SpanID < trace.refreshAfter {
+			trace.refreshAfter = notice.SpanID
+		}
 		trace.refreshRecord = record
 		w.coverStamp(notice.StagedAt)
 	case avro.ActionLink:

@@ -157,6 +157,7 @@ func (p *process) newPropagator(deletions *deletion.Service) stage.Handler {
 		Monitor:      p.monitor,
 		Deletions:    deletions,
 		SharedTables: p.world.besideLangfuse,
+		RefreshPage:  p.world.traceLimits.smallSpans,
 	}).NewHandler(p)
 }
 

@@ -75,6 +75,20 @@ func (db clickHouse) Summaries(ctx context.Context, keys []entity.Key) (map[enti
 	return db.summariesUnder(ctx, keys, entity.BlockWidth)
 }
 
+func (db clickHouse) Uncrowded(
+	ctx context.Context, keys []entity.Key,
+) (summaries map[entity.Key][]row.Summary, crowded []entity.Key, err error) {
+	summaries, err = db.States(ctx, keys)
+	limit := db.world.traceLimits.smallSpans
+	for _, key := range keys {
+		if key.Kind == entity.KindMembers && limit > 0 && len(summaries[key]) > limit {
+			crowded = append(crowded, key)
+			delete(summaries, key)
+		}
+	}
+	return summaries, crowded, err
+}
+
 func (db clickHouse) SummariesAt(ctx context.Context, keys []entity.SummaryKey) ([]row.Summary, error) {
 	isWanted := func(summary *row.Summary) bool {
 		return slices.ContainsFunc(keys, func(key entity.SummaryKey) bool {

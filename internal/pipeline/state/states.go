@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxVersions is the most stored summaries that are read under the hash of one trace. A small trace stays below it,
-	// with the indexes of its logs and the versions that no merge has removed yet. Only an earlier release files more.
+	// maxVersions is the most stored summaries under one hash that are read at once. A small OTLP trace stays below it,
+	// with the indexes of its logs and the versions that no merge has removed yet.
 	maxVersions = 8 * entity.MaxSmallTraceSpans
 	// usualVersions is generous for the mean number of stored summaries under the hashes of one batch.
 	usualVersions = 32
@@ -21,10 +21,8 @@ const (
 // States returns what entity.Restore needs for each key. That is what Summaries returns, except that a large trace
 // may have only its head. It takes one query, unless the keys have unusually many summaries.
 func (r Reader) States(ctx context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, error) {
-	limit := maxVersions + usualVersions*len(keys)
-	query := fmt.Sprintf("%s PREWHERE key IN keys LIMIT %d", selectSummaries, limit)
-	versions, err := selectAt[row.Summary](ctx, r, row.Summaries, query, hashesOf(keys))
-	if err == nil && len(versions) == limit {
+	versions, areAll, err := r.versionsIfFew(ctx, keys)
+	if err == nil && !areAll {
 		versions, err = r.headsOrVersions(ctx, keys)
 	}
 	if err != nil {
@@ -33,10 +31,43 @@ func (r Reader) States(ctx context.Context, keys []entity.Key) (map[entity.Key][
 	return LiveSummaries(versions), nil
 }
 
+// Uncrowded is Summaries for keys of the batch API, except that it leaves out the members of each trace that has very
+// many. It returns the keys of those members, which can be read by Page.
+func (r Reader) Uncrowded(
+	ctx context.Context, keys []entity.Key,
+) (summaries map[entity.Key][]row.Summary, crowded []entity.Key, err error) {
+	versions, areAll, err := r.versionsIfFew(ctx, keys)
+	if err != nil || areAll {
+		return LiveSummaries(versions), nil, err
+	}
+	crowds, err := r.crowds(ctx, ofKind(entity.KindMembers, keys))
+	if err != nil {
+		return nil, nil, err
+	}
+	var others []entity.Key
+	for _, key := range keys {
+		if _, isCrowded := crowds[key.Hash()]; isCrowded {
+			crowded = append(crowded, key)
+		} else {
+			others = append(others, key)
+		}
+	}
+	versions, err = r.versionsUnder(ctx, others)
+	return LiveSummaries(versions), crowded, err
+}
+
+// versionsIfFew stops reading once the keys prove to have unusually many stored summaries.
+func (r Reader) versionsIfFew(ctx context.Context, keys []entity.Key) (versions []row.Summary, areAll bool, err error) {
+	limit := maxVersions + usualVersions*len(keys)
+	query := fmt.Sprintf("%s PREWHERE key IN keys LIMIT %d", selectSummaries, limit)
+	versions, err = selectAt[row.Summary](ctx, r, row.Summaries, query, hashesOf(keys))
+	return versions, len(versions) < limit, err
+}
+
 // headsOrVersions returns the head of each large trace, and all the stored summaries of the other keys.
 func (r Reader) headsOrVersions(ctx context.Context, keys []entity.Key) ([]row.Summary, error) {
 	var headKeys []entity.SummaryKey
-	for _, trace := range tracesAmong(keys) {
+	for _, trace := range ofKind(avro.KindSpans, keys) {
 		headKeys = append(headKeys, entity.HeadKey(trace))
 	}
 	heads, err := r.SummariesAt(ctx, headKeys)
@@ -44,7 +75,7 @@ func (r Reader) headsOrVersions(ctx context.Context, keys []entity.Key) ([]row.S
 		return nil, err
 	}
 	keys = withoutHeads(keys, heads)
-	unconverted, err := r.unconvertedHeads(ctx, tracesAmong(keys))
+	unconverted, err := r.unconvertedHeads(ctx, ofKind(avro.KindSpans, keys))
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +83,8 @@ func (r Reader) headsOrVersions(ctx context.Context, keys []entity.Key) ([]row.S
 	return slices.Concat(heads, unconverted, versions), err
 }
 
-func tracesAmong(keys []entity.Key) []entity.Key {
-	return slices.DeleteFunc(slices.Clone(keys), func(key entity.Key) bool { return key.Kind != avro.KindSpans })
+func ofKind(kind string, keys []entity.Key) []entity.Key {
+	return slices.DeleteFunc(slices.Clone(keys), func(key entity.Key) bool { return key.Kind != kind })
 }
 
 // withoutHeads returns the keys that have none of the heads.
@@ -67,22 +98,32 @@ func withoutHeads(keys []entity.Key, heads []row.Summary) []entity.Key {
 
 // unconvertedHeads returns an entity.UnconvertedHead for each of the traces that has too many summaries to read.
 func (r Reader) unconvertedHeads(ctx context.Context, traces []entity.Key) ([]row.Summary, error) {
-	type crowd struct {
-		Key      uint64   `col:"key"`
-		Versions uint64   `col:"versions"`
-		Earliest row.Time `col:"earliest"`
-		Latest   row.Time `col:"latest"`
-	}
-	query := fmt.Sprintf(`SELECT key, count() AS versions, min(time) AS earliest, max(time) AS latest FROM %s
-		PREWHERE key IN keys GROUP BY key HAVING versions > %d`, row.Summaries, maxVersions)
-	crowds, err := selectAt[crowd](ctx, r, row.Summaries, query, hashesOf(traces))
+	crowds, err := r.crowds(ctx, traces)
 	var heads []row.Summary
-	for _, c := range crowds {
-		for _, trace := range traces {
-			if trace.Hash() == c.Key {
-				heads = append(heads, entity.UnconvertedHead(trace, int(c.Versions), c.Earliest, c.Latest))
-			}
+	for _, trace := range traces {
+		if c, isCrowded := crowds[trace.Hash()]; isCrowded {
+			heads = append(heads, entity.UnconvertedHead(trace, int(c.Versions), c.Earliest, c.Latest))
 		}
 	}
 	return heads, err
+}
+
+// crowd describes more than maxVersions stored summaries under one hash.
+type crowd struct {
+	Key      uint64   `col:"key"`
+	Versions uint64   `col:"versions"`
+	Earliest row.Time `col:"earliest"`
+	Latest   row.Time `col:"latest"`
+}
+
+// crowds returns those of the keys that have one, by hash.
+func (r Reader) crowds(ctx context.Context, keys []entity.Key) (map[uint64]crowd, error) {
+	query := fmt.Sprintf(`SELECT key, count() AS versions, min(time) AS earliest, max(time) AS latest FROM %s
+		PREWHERE key IN keys GROUP BY key HAVING versions > %d`, row.Summaries, maxVersions)
+	found, err := selectAt[crowd](ctx, r, row.Summaries, query, hashesOf(keys))
+	crowds := map[uint64]crowd{}
+	for _, c := range found {
+		crowds[c.Key] = c
+	}
+	return crowds, err
 }

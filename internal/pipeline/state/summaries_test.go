@@ -46,6 +46,7 @@ func TestLargeTracesAreReadInBoundedPieces(t *testing.T) {
 	const many = maxVersions + 500
 	trace := func(id string) entity.Key { return entity.Key{ProjectID: "p", Kind: avro.KindSpans, ID: id} }
 	small, old, converted := trace("small"), trace("old"), trace("converted")
+	members := entity.Key{ProjectID: "p", Kind: entity.KindMembers, ID: "batch"}
 	headApart, head := summaryAt(entity.HeadKey(converted), 1), summaryAt(entity.SummaryKey{Key: converted}, 1)
 	headApart.Kind, head.Kind = entity.KindHead, entity.KindHead
 	// Each insert is a part of its own, so the two versions of a summary are both there.
@@ -55,6 +56,7 @@ func TestLargeTracesAreReadInBoundedPieces(t *testing.T) {
 		slices.Concat(summariesOf(converted, many, false, 1), summariesOf(converted, many, true, 1)),
 		slices.Concat(summariesOf(converted, many, true, 2), summariesOf(old, many, false, 2)),
 		{head, headApart},
+		summariesOf(members, many, false, 2),
 	} {
 		must(t, clickhouse.Insert(t.Context(), db, row.Summaries, summaries))
 	}
@@ -68,8 +70,17 @@ func TestLargeTracesAreReadInBoundedPieces(t *testing.T) {
 		}
 	})
 
+	t.Run("members", func(t *testing.T) {
+		summaries, crowded, err := reader.Uncrowded(t.Context(), []entity.Key{small, members})
+		must(t, err)
+		if len(summaries) != 1 || len(summaries[small]) != 3 || !slices.Equal(crowded, []entity.Key{members}) {
+			t.Errorf("got %d keys, and %v are crowded", len(summaries), crowded)
+		}
+	})
+
 	t.Run("pages", func(t *testing.T) {
-		for _, page := range []entity.Page{{Trace: old, Limit: 3000}, {Trace: converted, Spread: true, Limit: 3000}} {
+		for _, page := range []entity.Page{{Trace: old}, {Trace: members}, {Trace: converted, Spread: true}} {
+			page.Limit = 3000
 			seen := 0
 			for full := true; full; {
 				summaries, err := reader.Page(t.Context(), page)
