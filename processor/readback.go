@@ -42,12 +42,15 @@ func (h *handler) prepare(ctx context.Context, jobs []*job) error {
 		if own := j.state.Prepare(inputs); own != nil {
 			needs.Add(own)
 		}
+		j.batch.SmallTraceSpans = h.SmallTraceSpans
+	}
+	if len(needs.Summaries) == 0 {
+		return nil
 	}
 	return h.Monitor.Retry(ctx, "look up spans", func() error {
 		stored, err := h.readBack(ctx, &needs)
 		for _, j := range jobs {
 			j.batch.Prepared = stored
-			j.batch.SmallTraceSpans = h.SmallTraceSpans
 		}
 		return err
 	})

@@ -24,7 +24,8 @@ func TestALargeTraceTakesItsLateRootAndIsDeletedWhole(t *testing.T) {
 		for n := range calls {
 			children = append(children, call(spanID(2+n), root.id, 5))
 		}
-		const totals = "SELECT count(), countIf(user_id = 'ann'), sum(usage_details['input']) FROM events_core WHERE $mine"
+		const totals = `SELECT count(), countIf(user_id = 'ann'), sum(usage_details['input'])
+			FROM events_core WHERE $mine`
 		c.sendSpans(children[:calls/2]...)
 		c.settle(t)
 		c.sendSpans(children[calls/2:]...)

@@ -88,20 +88,17 @@ func (s *Stage) readDirectSpans(ctx context.Context, evaluations []avro.Evaluati
 			arrivals[trace] = append(arrivals[trace], evaluation.Arrival)
 		}
 	}
-	summaries, err := s.tables.Summaries(ctx, slices.Collect(maps.Keys(arrivals)))
+	var keys []sizedKey[row.SpanKey]
+	err := s.tables.EachSpan(ctx, slices.Collect(maps.Keys(arrivals)), func(trace entity.Key, summary row.Summary) {
+		var span entity.SpanSummary
+		err := entity.SpanSummaries.Decode(summary.Data, &span)
+		// A span that has been sent again since is covered by the evaluation of that later request.
+		if err == nil && slices.Contains(arrivals[trace], span.Arrival) {
+			keys = append(keys, sizedKey[row.SpanKey]{trace.SpanKey(summary.SubKey, span.StartTime), span.Size})
+		}
+	})
 	if err != nil {
 		return err
-	}
-	var keys []sizedKey[row.SpanKey]
-	for trace := range arrivals {
-		for _, summary := range summaries[trace] {
-			var span entity.SpanSummary
-			err := entity.SpanSummaries.Decode(summary.Data, &span)
-			// A span that has been sent again since is covered by the evaluation of that later request.
-			if err == nil && slices.Contains(arrivals[trace], span.Arrival) {
-				keys = append(keys, sizedKey[row.SpanKey]{trace.SpanKey(summary.SubKey, span.StartTime), span.Size})
-			}
-		}
 	}
 	return readChunks(ctx, keys, s.tables.Spans, use)
 }

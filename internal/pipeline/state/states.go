@@ -31,6 +31,46 @@ func (r Reader) States(ctx context.Context, keys []entity.Key) (map[entity.Key][
 	return LiveSummaries(versions), nil
 }
 
+// EachSpan gives visit the live summary of every span of the traces. It holds only a page of a large trace at a time.
+func (r Reader) EachSpan(ctx context.Context, traces []entity.Key, visit func(entity.Key, row.Summary)) error {
+	states, err := r.States(ctx, traces)
+	if err != nil {
+		return err
+	}
+	for _, trace := range traces {
+		if heads := states[entity.HeadOf(trace)]; len(heads) > 0 {
+			if err := r.eachSpanOfLarge(ctx, heads[0], visit); err != nil {
+				return err
+			}
+			continue
+		}
+		for _, summary := range states[trace] {
+			visit(trace, summary)
+		}
+	}
+	return nil
+}
+
+func (r Reader) eachSpanOfLarge(ctx context.Context, head row.Summary, visit func(entity.Key, row.Summary)) error {
+	page, err := entity.FirstPage(head)
+	if err != nil {
+		return err
+	}
+	page.Limit = maxVersions
+	for {
+		summaries, err := r.Page(ctx, page)
+		for _, summary := range summaries {
+			page.After = entity.PlaceOf(&summary)
+			if summary.Kind == avro.KindSpans {
+				visit(page.Trace, summary)
+			}
+		}
+		if err != nil || len(summaries) < page.Limit {
+			return err
+		}
+	}
+}
+
 // Uncrowded is Summaries for keys of the batch API, except that it leaves out the members of each trace that has very
 // many. It returns the keys of those members, which can be read by Page.
 func (r Reader) Uncrowded(

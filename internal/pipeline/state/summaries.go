@@ -30,7 +30,7 @@ func hashesOf(keys []entity.Key) []hashRow {
 
 // Summaries returns the live summaries that are filed under the hash of each key. Those include the summaries of
 // entity.LogsOf and entity.LinksOf a key, which are returned under their own keys. It also returns the summaries of all
-// the spans of a large trace, however many those are. States, SummariesAt and Page read a bounded number.
+// the spans of a large trace, however many those are. The other methods read a bounded number.
 func (r Reader) Summaries(ctx context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, error) {
 	versions, err := r.versionsUnder(ctx, keys)
 	if err != nil {

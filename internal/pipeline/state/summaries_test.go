@@ -100,6 +100,15 @@ func TestLargeTracesAreReadInBoundedPieces(t *testing.T) {
 		}
 	})
 
+	t.Run("each span", func(t *testing.T) {
+		seen := map[entity.Key]int{}
+		count := func(trace entity.Key, _ row.Summary) { seen[trace]++ }
+		must(t, reader.EachSpan(t.Context(), []entity.Key{small, old, converted}, count))
+		if seen[small] != 3 || seen[old] != many || seen[converted] != many {
+			t.Errorf("got %v", seen)
+		}
+	})
+
 	t.Run("all spans", func(t *testing.T) {
 		all, err := reader.Summaries(t.Context(), []entity.Key{converted})
 		must(t, err)

@@ -59,6 +59,13 @@ func UnconvertedHead(trace Key, summaries int, earliest, latest row.Time) row.Su
 	return HeadOf(trace).summary("", 0, latest, data)
 }
 
+// FirstPage returns the first page of the spans of the large trace that has the head. The caller sets its limit.
+func FirstPage(summary row.Summary) (Page, error) {
+	var h head
+	err := decodeSummary(heads, summary, &h)
+	return Page{Trace: SummaryKeyOf(&summary).Owner(), Spread: !h.Converting}, err
+}
+
 func restoreLargeTrace(key Key, summary row.Summary) (State, error) {
 	var h head
 	if err := decodeSummary(heads, summary, &h); err != nil {

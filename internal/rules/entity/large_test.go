@@ -282,7 +282,8 @@ func TestEditsReachALargeTraceAsTheyDoASmallOne(t *testing.T) {
 			}
 			small.store(next)
 			large.storesLeft = pick(random, -1, random.IntN(4))
-			for !large.store(next) {
+			if survived := large.store(next); !survived {
+				large.store(next)
 			}
 			if difference := cmp.Diff(small.result(), large.result()); difference != "" {
 				t.Fatalf("seed %d, step %d (-small +large):\n%s", seed, arrival, difference)
