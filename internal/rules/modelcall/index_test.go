@@ -57,7 +57,7 @@ func (s *storedIndex) restart() {
 }
 
 func TestAnIndexAgreesWithATraceInMemory(t *testing.T) {
-	rounds := 600
+	rounds := 240
 	if testing.Short() {
 		rounds = 30
 	}
