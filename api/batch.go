@@ -30,7 +30,7 @@ const (
 var failureRanks = map[string]int{invalidData: 0, notAllowed: 1, notAccepted: 2}
 
 func (in *ingestion) postBatch(c *call) error {
-	request := &batchRequest{eventsOnly: !in.writes.Batch().Legacy, failures: []outcome{}, hold: c.hold}
+	request := &batchRequest{eventsOnly: !in.writes.Batch().Legacy, failures: []outcome{}, call: c}
 	events, err := in.ingestEvents(c, request)
 	if err != nil {
 		return err
@@ -52,8 +52,7 @@ type batchRequest struct {
 	// eventsOnly says that the write mode stores no traces and observations of the batch API.
 	eventsOnly bool
 	failures   []outcome
-	// hold reserves memory.
-	hold func(bytes int) error
+	call       *call
 }
 
 // split leaves out an SDK's own log events, which are neither stored nor reported.
@@ -66,7 +65,7 @@ func (r *batchRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 	if count > maxBatchEvents {
 		return nil, errTooManyEvents
 	}
-	if err := r.hold(count * eventMemory); err != nil {
+	if err := r.call.holdList(count, eventMemory); err != nil {
 		return nil, err
 	}
 	r.failures = r.failures[:0]
@@ -74,7 +73,7 @@ func (r *batchRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 	for event := range events.EachItem {
 		accepted, failed := r.accept(event, rules)
 		if failed != nil {
-			if err := r.hold(rejectionMemory(failed.Error)); err != nil {
+			if err := r.call.hold(rejectionMemory(failed.Error)); err != nil {
 				return nil, err
 			}
 			r.failures = append(r.failures, *failed)

@@ -31,9 +31,12 @@ var errNoCore = refuse(http.StatusServiceUnavailable, "Tracefold has no free cor
 
 // usage is what a call has taken.
 type usage struct {
-	// neededBytes is the memory that the call's steps have asked for. heldBytes is what the call has of the budget,
-	// which is a little more, so that many small steps need not each take the budget's lock.
-	neededBytes, heldBytes, peakBytes int
+	// neededBytes is the memory that the call's steps have asked for, and peakBytes the most that this has been.
+	neededBytes, peakBytes int
+	// expectedBytes is what the steps are known to need in the end.
+	expectedBytes int
+	// heldBytes is what the call has of the budget, which is at least what it needs and expects.
+	heldBytes int
 	// bodyBytes is how much of the memory is for the body, as it was sent and decompressed.
 	bodyBytes int
 
@@ -49,22 +52,45 @@ func (c *call) hold(bytes int) error {
 			"request may have. Send fewer events or values in a request.", largest)
 	}
 	if needed > c.heldBytes {
-		held := min(needed+min(needed/16, 1<<20), largest)
-		if err := c.budget.take(c.project.ID, held-c.heldBytes); err != nil {
+		// A little more is taken, so that many small steps need not each take the budget's lock.
+		if err := c.holdUpTo(needed + min(needed/16, 1<<20)); err != nil {
 			return err
 		}
-		c.heldBytes = held
 	}
 	c.neededBytes = needed
 	c.peakBytes = max(c.peakBytes, needed)
 	return nil
 }
 
+// expect sets memory aside that later steps will hold. If a request is to be refused, that then happens before its work
+// is done, and many large requests do not each stop the others halfway.
+func (c *call) expect(bytes int) error {
+	c.expectedBytes += bytes
+	return c.holdUpTo(c.expectedBytes)
+}
+
+// expectCopies expects a body, and two copies of it.
+func (c *call) expectCopies(body []byte) error { return c.expect(c.bodyBytes + 2*len(body)) }
+
+func (c *call) holdUpTo(bytes int) error {
+	more := min(bytes, c.budget.largest()) - c.heldBytes
+	if more <= 0 {
+		return nil
+	}
+	if err := c.budget.take(c.project.ID, more); err != nil {
+		return err
+	}
+	c.heldBytes += more
+	return nil
+}
+
 // free gives back memory that a step no longer needs.
 func (c *call) free(bytes int) {
 	c.neededBytes -= bytes
-	c.budget.release(c.project.ID, c.heldBytes-c.neededBytes)
-	c.heldBytes = c.neededBytes
+	if spare := c.heldBytes - max(c.neededBytes, c.expectedBytes); spare > 0 {
+		c.budget.release(c.project.ID, spare)
+		c.heldBytes -= spare
+	}
 }
 
 // borrow holds memory while work runs, and afterwards also frees whatever work has held.
@@ -90,11 +116,20 @@ func (c *call) holdBody(bytes int) error {
 
 // release gives back all that the call holds.
 func (c *call) release() {
+	c.expectedBytes = 0
 	c.free(c.neededBytes)
 	if c.bodies != nil {
 		c.bodies.release(c.project.ID, c.bodyBytes)
 	}
 	c.bodyBytes = 0
+}
+
+// holdList holds the memory of each element in a list of events, and expects their pointers.
+func (c *call) holdList(count, each int) error {
+	if err := c.expect(count * (each + pointerMemory)); err != nil {
+		return err
+	}
+	return c.hold(count * each)
 }
 
 // holdEvents holds what it takes to store events, and refuses any that a processor could not take.

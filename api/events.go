@@ -45,6 +45,9 @@ func (in *ingestion) ingestEvents(c *call, request eventRequest) ([]batch.Accept
 		return nil, err
 	}
 	in.setCallbackDeadline(c, len(body))
+	if err := c.expectCopies(body); err != nil {
+		return nil, err
+	}
 	// Parsing copies the strings that have escapes, and storing copies one payload at a time.
 	if err := c.hold(len(body)); err != nil {
 		return nil, err

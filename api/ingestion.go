@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +31,9 @@ import (
 
 // pointerBytes is about the size of an encoded pointer without its entity's id.
 const pointerBytes = 256
+
+// producedAtOnce bounds the pointers of a request that are on their way to Kafka, where each takes a kilobyte.
+const producedAtOnce = 10_000
 
 // ingestion serves the routes that take events. Every request goes through these steps, in this order:
 //
@@ -196,19 +200,21 @@ func (in *ingestion) store(ctx context.Context, sub *submission) error {
 
 func (in *ingestion) produce(ctx context.Context, sub *submission) error {
 	topic := in.lanes.Route(sub.project.ID, sub.protocol != batchAPI, sub.pointers, time.Now())
-	records := make([]*kgo.Record, len(sub.pointers))
-	for i, pointer := range sub.pointers {
-		records[i] = &kgo.Record{
-			Topic:     topic,
-			Partition: kafka.ByKey,
-			Key:       kafka.RecordKey(pointer.ProjectID, pointer.EntityID),
-			Value:     avro.Pointers.Append(make([]byte, 0, pointerBytes+len(pointer.EntityID)), pointer),
+	for pointers := range slices.Chunk(sub.pointers, producedAtOnce) {
+		records := make([]*kgo.Record, len(pointers))
+		for i, pointer := range pointers {
+			records[i] = &kgo.Record{
+				Topic:     topic,
+				Partition: kafka.ByKey,
+				Key:       kafka.RecordKey(pointer.ProjectID, pointer.EntityID),
+				Value:     avro.Pointers.Append(make([]byte, 0, pointerBytes+len(pointer.EntityID)), pointer),
+			}
 		}
+		wait := kafka.Send(in.producer, records...)
+		if err := wait(ctx); err != nil {
+			return err
+		}
+		in.lanes.Sent(sub.project.ID, pointers, records, time.Now())
 	}
-	wait := kafka.Send(in.producer, records...)
-	if err := wait(ctx); err != nil {
-		return err
-	}
-	in.lanes.Sent(sub.project.ID, sub.pointers, records, time.Now())
 	return nil
 }

@@ -46,6 +46,9 @@ func (in *ingestion) postOTLP(signal otlp.Signal) handler {
 // ingestOTLP stores the spans or the GenAI log events of a request. The export that it returns counts the rejected.
 func (in *ingestion) ingestOTLP(c *call, signal otlp.Signal, body []byte, asJSON bool) (*otlp.Export, error) {
 	in.setCallbackDeadline(c, len(body))
+	if err := c.expectCopies(body); err != nil {
+		return nil, err
+	}
 	export, err := in.splitExport(c, signal, body, asJSON)
 	if err != nil {
 		return nil, err
@@ -127,7 +130,7 @@ func (c *call) split(signal otlp.Signal, body []byte, asJSON bool) (*otlp.Export
 		// The body was first written as protobuf.
 		c.free(len(body))
 	}
-	return export, nil
+	return export, c.expect(len(export.Traces) * (decodedSpanMemory + pointerMemory))
 }
 
 // sampleExport adds the traces that sampling keeps to the submission.

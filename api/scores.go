@@ -14,7 +14,7 @@ import (
 
 // postScores takes one score, or an array of them as the current SDKs send.
 func (in *ingestion) postScores(c *call) error {
-	request := &scoreRequest{hold: c.hold}
+	request := &scoreRequest{call: c}
 	scores, err := in.ingestEvents(c, request)
 	if err != nil {
 		return err
@@ -44,8 +44,7 @@ type scoreRequest struct {
 	isArray bool
 	// reasons has an error for each rejected score.
 	reasons []error
-	// hold reserves memory.
-	hold func(bytes int) error
+	call    *call
 }
 
 func (r *scoreRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accepted, error) {
@@ -58,7 +57,7 @@ func (r *scoreRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 	if count > maxBatchEvents {
 		return nil, errTooManyEvents
 	}
-	if err := r.hold(count * scoreMemory); err != nil {
+	if err := r.call.holdList(count, scoreMemory); err != nil {
 		return nil, err
 	}
 	r.reasons = nil
@@ -70,7 +69,7 @@ func (r *scoreRequest) split(body jsonv.Value, rules batch.Rules) ([]batch.Accep
 			continue
 		}
 		reason := fmt.Errorf("score %d: %w", len(scores)+len(r.reasons)+1, err)
-		if err := r.hold(rejectionMemory(reason.Error())); err != nil {
+		if err := r.call.hold(rejectionMemory(reason.Error())); err != nil {
 			return nil, err
 		}
 		r.reasons = append(r.reasons, reason)

@@ -133,9 +133,26 @@ type splitter struct {
 // enter sets the origin of the spans that follow.
 func (s *splitter) enter(o origin) {
 	s.expandedBytes += fixedWeight
-	if !s.full() && s.reserve(placeBytes+len(o.scope)) == nil {
+	if s.full() {
+		return
+	}
+	memory := placeBytes + headerMemory(o.scope, scopeHeader)
+	if last := len(s.export.origins) - 1; last < 0 || s.export.origins[last].group != o.group {
+		memory += headerMemory(o.resource, resourceHeader)
+	}
+	if s.reserve(memory) == nil {
 		s.export.origins = append(s.export.origins, o)
 	}
+}
+
+// headerMemory is what a copy of a resource or scope takes. Each is also decoded by itself, which counts only if it
+// is large.
+func headerMemory(header []byte, m message) int {
+	const large = 64 << 10
+	if len(header) < large {
+		return len(header)
+	}
+	return len(header) + partsWeight(header, m, 0)
 }
 
 // full reports whether the request is known to be too large. From then on nothing is kept.

@@ -111,17 +111,16 @@ func jsonEventName(record jsonv.Value) string {
 	if name := field(record, "eventName", "event_name").Str(); name != "" {
 		return name
 	}
-	for _, pair := range slices.Backward(record.Get("attributes").Items()) {
-		if pair.Get("key").Str() != EventNameKey {
-			continue
+	var value jsonv.Value
+	for pair := range record.Get("attributes").EachItem {
+		if pair.Get("key").Str() == EventNameKey {
+			value = pair.Get("value")
 		}
-		value := pair.Get("value")
-		if value.Kind() == jsonv.Object {
-			value = field(value, "stringValue", "string_value")
-		}
-		return value.Str()
 	}
-	return ""
+	if value.Kind() == jsonv.Object {
+		value = field(value, "stringValue", "string_value")
+	}
+	return value.Str()
 }
 
 // isZero reports whether an id is all zeros, which is how some SDKs say that a record was made outside any span.

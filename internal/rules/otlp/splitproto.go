@@ -52,7 +52,7 @@ func (s *splitter) protoScope(o origin, b []byte) error {
 			}
 		}
 	}
-	if s.export.Rejected > rejected {
+	if s.export.Rejected > rejected && !s.full() {
 		s.noteScope(new(decoder).scope(o.scope).Name)
 	}
 	return nil

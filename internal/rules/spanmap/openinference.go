@@ -80,10 +80,10 @@ func usageOfCacheWrite(s *span) jsonv.Value {
 }
 
 func firstItem(list jsonv.Value) jsonv.Value {
-	if len(list.Items()) == 0 {
-		return jsonv.Value{}
+	for item := range list.EachItem {
+		return item
 	}
-	return list.Items()[0]
+	return jsonv.Value{}
 }
 
 // embeddedTexts reads the texts of an embedding call, in the order in which they were sent.

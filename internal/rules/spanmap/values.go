@@ -42,11 +42,10 @@ func appendLoose(b []byte, v jsonv.Value) []byte {
 	if v.Kind() != jsonv.Array {
 		return append(b, text(v)...)
 	}
-	for i, item := range v.Items() {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = appendLoose(b, item)
+	separator := ""
+	for item := range v.EachItem {
+		b = appendLoose(append(b, separator...), item)
+		separator = ","
 	}
 	return b
 }
@@ -61,7 +60,7 @@ func isTrue(v jsonv.Value) bool {
 // tags reads an array, its JSON text, or a list with commas.
 func tags(v jsonv.Value) (list []string) {
 	if parsed := v.Parsed(); parsed.Kind() == jsonv.Array {
-		for _, item := range parsed.Items() {
+		for item := range parsed.EachItem {
 			if item.IsSet() {
 				list = append(list, loose(item))
 			}

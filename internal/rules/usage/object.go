@@ -104,7 +104,7 @@ func (r *objectReader) readBreakdown(m jsonv.Member) {
 			r.readPart(m.Key+"."+part.Key, part.Value, maxNesting)
 		}
 	}
-	for _, item := range m.Value.Items() {
+	for item := range m.Value.EachItem {
 		path := pathOfItem(m.Key, item)
 		for _, field := range item.Members() {
 			if path != "" && wordsOf(field.Key).has(saysTokens) {
