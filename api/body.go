@@ -103,6 +103,7 @@ func (c *call) decompress(body []byte, encoding string) ([]byte, error) {
 	if encoding == "" || encoding == "identity" || encoding == "none" {
 		return body, nil
 	}
+	defer c.freeBuffer(c.bufferBytes)
 	var plain []byte
 	err := c.compute(func() (err error) {
 		plain, err = c.inflate(body, encoding)

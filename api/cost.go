@@ -24,8 +24,9 @@ const (
 	memoryPerWeight = 5
 )
 
-// maxComputeWait is how long a request may wait for cores in all. A refusal after that leaves an SDK time to try again.
-const maxComputeWait = 2 * time.Second
+// maxWait is how long a request may wait for cores and memory in all. A refusal after that leaves an SDK time to try
+// again.
+const maxWait = 2 * time.Second
 
 var errNoCore = refuse(http.StatusServiceUnavailable, "Tracefold has no free core. Send the request again.")
 
@@ -37,8 +38,11 @@ type usage struct {
 	expectedBytes int
 	// heldBytes is what the call has of the budget, which is at least what it needs and expects.
 	heldBytes int
-	// bodyBytes is how much of the memory is for the body, as it was sent and decompressed.
-	bodyBytes int
+	// bodyBytes counts the body as it was sent and decompressed. bufferBytes is how much of that is still needed.
+	bodyBytes, bufferBytes int
+
+	// admitted says that the call's work has begun, so that it may wait for further memory.
+	admitted bool
 
 	computed, waited time.Duration
 }
@@ -63,25 +67,45 @@ func (c *call) hold(bytes int) error {
 }
 
 // expect sets memory aside that later steps will hold. If a request is to be refused, that then happens before its work
-// is done, and many large requests do not each stop the others halfway.
+// is done.
 func (c *call) expect(bytes int) error {
 	c.expectedBytes += bytes
 	return c.holdUpTo(c.expectedBytes)
 }
 
-// expectCopies expects a body, and two copies of it.
-func (c *call) expectCopies(body []byte) error { return c.expect(c.bodyBytes + 2*len(body)) }
+// admitBody expects a body and two copies of it, which is all that most requests need.
+func (c *call) admitBody(body []byte) error {
+	err := c.expect(c.bufferBytes + 2*len(body))
+	c.admitted = err == nil
+	return err
+}
 
 func (c *call) holdUpTo(bytes int) error {
 	more := min(bytes, c.budget.largest()) - c.heldBytes
 	if more <= 0 {
 		return nil
 	}
-	if err := c.budget.take(c.project.ID, more); err != nil {
-		return err
+	err := c.budget.take(c.project.ID, more)
+	if err != nil && c.admitted {
+		err = c.awaitMemory(more)
 	}
-	c.heldBytes += more
-	return nil
+	if err == nil {
+		c.heldBytes += more
+	}
+	return err
+}
+
+func (c *call) awaitMemory(bytes int) error {
+	began := time.Now()
+	waiting, cancel := c.remainingWait()
+	defer cancel()
+	defer func() { c.waited += time.Since(began) }()
+	return c.budget.await(waiting, c.project.ID, bytes)
+}
+
+// remainingWait returns a context that ends when the call has waited long enough.
+func (c *call) remainingWait() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(c.ctx, maxWait+extraTime(c.bodyBytes)-c.waited)
 }
 
 // free gives back memory that a step no longer needs.
@@ -111,7 +135,14 @@ func (c *call) holdBody(bytes int) error {
 		}
 	}
 	c.bodyBytes += bytes
+	c.bufferBytes += bytes
 	return c.hold(bytes)
+}
+
+// freeBuffer gives back the memory of a form of the body that is no longer used.
+func (c *call) freeBuffer(bytes int) {
+	c.bufferBytes -= bytes
+	c.free(bytes)
 }
 
 // release gives back all that the call holds.
@@ -121,7 +152,7 @@ func (c *call) release() {
 	if c.bodies != nil {
 		c.bodies.release(c.project.ID, c.bodyBytes)
 	}
-	c.bodyBytes = 0
+	c.bodyBytes, c.bufferBytes = 0, 0
 }
 
 // holdList holds the memory of each element in a list of events, and expects their pointers.
@@ -154,14 +185,15 @@ func rejectionMemory(reason string) int { return eventMemory + 3*len(reason) }
 // compute runs work once a core is free for it. The work must not wait for the client or for a store.
 func (c *call) compute(work func() error) error {
 	asked := time.Now()
-	waiting, cancel := context.WithTimeout(c.ctx, maxComputeWait+extraTime(c.bodyBytes)-c.waited)
+	waiting, cancel := c.remainingWait()
 	defer cancel()
 	ran := false
 	err := c.gate.computeSlots.Do(waiting, c.slotOwner(), func() error {
 		ran = true
 		began := time.Now()
 		c.waited += began.Sub(asked)
-		defer func() { c.computed += time.Since(began) }()
+		waitedBefore := c.waited
+		defer func() { c.computed += time.Since(began) - (c.waited - waitedBefore) }()
 		return work()
 	})
 	if ran || c.ctx.Err() != nil {

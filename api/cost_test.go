@@ -83,7 +83,7 @@ func TestAProjectThatHasAllCoresDelaysOnlyItself(t *testing.T) {
 			t.Errorf("another project has waited %v on the fake clock", waited)
 		}
 		h.expect(samples["score"](), http.StatusServiceUnavailable, "no free core")
-		if waited := time.Since(began); waited != maxComputeWait {
+		if waited := time.Since(began); waited != maxWait {
 			t.Errorf("the refusal came after %v on the fake clock", waited)
 		}
 	})

@@ -45,7 +45,7 @@ func (in *ingestion) ingestEvents(c *call, request eventRequest) ([]batch.Accept
 		return nil, err
 	}
 	in.setCallbackDeadline(c, len(body))
-	if err := c.expectCopies(body); err != nil {
+	if err := c.admitBody(body); err != nil {
 		return nil, err
 	}
 	// Parsing copies the strings that have escapes, and storing copies one payload at a time.

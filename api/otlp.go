@@ -46,7 +46,7 @@ func (in *ingestion) postOTLP(signal otlp.Signal) handler {
 // ingestOTLP stores the spans or the GenAI log events of a request. The export that it returns counts the rejected.
 func (in *ingestion) ingestOTLP(c *call, signal otlp.Signal, body []byte, asJSON bool) (*otlp.Export, error) {
 	in.setCallbackDeadline(c, len(body))
-	if err := c.expectCopies(body); err != nil {
+	if err := c.admitBody(body); err != nil {
 		return nil, err
 	}
 	export, err := in.splitExport(c, signal, body, asJSON)
@@ -125,7 +125,7 @@ func (c *call) split(signal otlp.Signal, body []byte, asJSON bool) (*otlp.Export
 			return nil, limits.tooDeep()
 		}
 	}
-	c.free(c.bodyBytes)
+	c.freeBuffer(c.bufferBytes)
 	if asJSON {
 		// The body was first written as protobuf.
 		c.free(len(body))
