@@ -140,6 +140,11 @@ func (in *ingestion) sampleExport(c *call, export *otlp.Export, sub *submission)
 	if err := c.hold(size); err != nil {
 		return err
 	}
+	// The object is made large enough at once, because it would be in memory twice while it grows. The legacy tables
+	// take a root's texts for its observation and again for its trace.
+	if targets.Legacy {
+		size *= 3
+	}
 	sub.object.Expect(size)
 	for _, trace := range export.Traces {
 		if !in.sampling.Keep(c.project.ID, trace.ID) {

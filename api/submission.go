@@ -3,7 +3,6 @@ package api
 import (
 	"math"
 	"net/http"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -39,8 +38,8 @@ type submission struct {
 	arrival  row.Time
 	object   raw.Object
 	pointers []*avro.Pointer
-	// payload is where one payload after the other is put together.
-	payload []byte
+	// array is where one payload of events after the other is put together.
+	array []byte
 	// kept and sampledOut count events, for the metrics.
 	kept, sampledOut int
 }
@@ -99,16 +98,30 @@ func (s *submission) addEventPieces(events []*batch.Accepted, staged bool) {
 	for piece := range chunk.ByWeight(events, pieceBytes, func(event *batch.Accepted) int { return event.Weight }) {
 		pointer := s.addPointer(pointerKinds[piece[0].Kind], piece[0].EntityID, len(piece), staged)
 		pointer.Arrival = arrival
-		s.payload = append(s.payload[:0], '[')
 		for _, event := range piece {
-			s.payload = append(slices.Grow(s.payload, len(event.JSON)+1), event.JSON...)
-			s.payload = append(s.payload, ',')
 			pointer.Expanded += int64(event.Weight)
 		}
-		s.payload[len(s.payload)-1] = ']'
-		s.object.Add(pointer, s.payload)
+		s.object.Add(pointer, s.asArray(piece))
 		arrival++
 	}
+}
+
+// asArray returns events as a JSON array, which is valid until the next call.
+func (s *submission) asArray(events []*batch.Accepted) []byte {
+	size := len("[")
+	for _, event := range events {
+		size += len(event.JSON) + len(",")
+	}
+	if size > cap(s.array) {
+		// A root's trace is about as large as its observation, and should fit too.
+		s.array = make([]byte, 0, size+size/16)
+	}
+	array := append(s.array, '[')
+	for _, event := range events {
+		array = append(append(array, event.JSON...), ',')
+	}
+	array[len(array)-1] = ']'
+	return array
 }
 
 // addSampledOut adds a pointer without events for each observation that sampling has dropped. An update need not name

@@ -51,6 +51,7 @@ func (h *handler) decodeEvents(b *batchWork, jobs []*job) error {
 		}
 		d.failure = guard.Run(func() (err error) {
 			d.input, err = h.decode(d.pointer, d.frame)
+			d.frame = nil
 			return err
 		})
 		d.input.Pointer = d.pointer
