@@ -144,6 +144,8 @@ func (h *handler) work(ctx context.Context, b *batchWork) error {
 // process takes some of a batch's jobs. It loads their state, applies their events, and folds the state into drafts.
 // It then finishes the drafts as rows, and sends those. Any step may pass a job on, which ends its part in the batch.
 func (h *handler) process(ctx context.Context, b *batchWork, jobs []*job) error {
+	// An entity that is too large for the budget is stored before the next is decoded.
+	isOversized := slices.ContainsFunc(jobs, func(j *job) bool { return j.weight() > h.Budget.Decode })
 	if err := h.load(ctx, b, jobs); err != nil {
 		return err
 	}
@@ -169,7 +171,7 @@ func (h *handler) process(ctx context.Context, b *batchWork, jobs []*job) error 
 			return nil
 		})
 		jobs = slices.Concat(later, unfinished)
-		if len(jobs) > 0 || cacheBytes > h.Budget.Cache+h.Budget.Pinned {
+		if len(jobs) > 0 || isOversized || cacheBytes > h.Budget.Cache+h.Budget.Pinned {
 			if err := b.pending.await(ctx); err != nil {
 				return err
 			}

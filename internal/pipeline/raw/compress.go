@@ -13,6 +13,13 @@ import (
 // quickBytesPerCore is how much a quick store compresses in a second, for each core. That takes about 3% of the CPU.
 const quickBytesPerCore = 4 << 20
 
+const (
+	// maxBlockBytes is the size of zstd's blocks.
+	maxBlockBytes = 128 << 10
+	// largeBytes is the size of a buffer that the shared encoders and decoders must not keep alive.
+	largeBytes = 8 << 20
+)
+
 var (
 	encoder      = newEncoder()
 	quickEncoder = newEncoder(zstd.WithNoEntropyCompression(true))
@@ -36,17 +43,25 @@ func newQuickBudget() *rate.Limiter {
 func appendFrame(data, payload []byte, quick bool) []byte {
 	switch {
 	case !quick:
-		return encoder.EncodeAll(payload, data)
+		return appendEncoded(encoder, data, payload)
 	case quickBudget.AllowN(time.Now(), min(len(payload), quickBudget.Burst())):
-		return quickEncoder.EncodeAll(payload, data)
+		return appendEncoded(quickEncoder, data, payload)
 	default:
 		return appendUncompressed(data, payload)
 	}
 }
 
+// appendEncoded keeps a large object from staying in memory. An encoder writes a payload of one block straight into its
+// destination, and refers to that until its next use.
+func appendEncoded(with *zstd.Encoder, data, payload []byte) []byte {
+	if cap(data) > largeBytes && len(payload) <= maxBlockBytes {
+		return append(data, with.EncodeAll(payload, nil)...)
+	}
+	return with.EncodeAll(payload, data)
+}
+
 // appendUncompressed appends a frame of raw blocks, as RFC 8878 defines them. The encoder has no such level.
 func appendUncompressed(data, payload []byte) []byte {
-	const maxBlockBytes = 128 << 10
 	header := zstd.Header{WindowSize: maxBlockBytes, HasCheckSum: true}
 	data, _ = header.AppendTo(data) // This never fails.
 	for rest, isLast := payload, false; !isLast; {

@@ -50,7 +50,7 @@ func seal(key string, ranges []byte, pointers []*avro.Pointer) (sealedKey string
 	start := len(ranges)
 	data = ranges
 	data = append(data, indexMagic+"\x00\x00\x00\x00"...)
-	data = encoder.EncodeAll(entries, data)
+	data = appendEncoded(encoder, data, entries)
 	binary.LittleEndian.PutUint32(data[start+len(indexMagic):], uint32(len(data)-start-skippableHeader))
 	return key + indexSeparator + strconv.Itoa(start), data
 }

@@ -9,7 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -104,7 +103,12 @@ func (s Store) NewObject(area, projectID string, at time.Time) Object {
 }
 
 // Expect makes room for payloads of that size in all, also if they stay uncompressed.
-func (o *Object) Expect(bytes int) { o.Data = slices.Grow(o.Data, bytes+bytes/32) }
+func (o *Object) Expect(bytes int) {
+	if len(o.Data)+bytes > cap(o.Data) {
+		// Unlike append, make does not touch a large block, so the part that compression saves takes no memory.
+		o.Data = append(make([]byte, 0, len(o.Data)+len(o.Data)/4+bytes+bytes/32), o.Data...)
+	}
+}
 
 // Add compresses payload into the object and makes p point to it.
 func (o *Object) Add(p *avro.Pointer, payload []byte) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tracefold/tracefold/avro"
@@ -31,8 +32,14 @@ func (f Frame) Payload(p *avro.Pointer) ([]byte, error) {
 	if f.Blanked() {
 		return nil, ErrDeleted
 	}
+	with := decoder
+	if p.Size > largeBytes {
+		// A decoder refers to its last frame and payload until its next use, and there is a shared one for each core.
+		with, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1)) // This fails only on a bad option.
+		defer with.Close()
+	}
 	// The decoder copies in whole words when it has a little room to spare.
-	payload, err := decoder.DecodeAll(f, make([]byte, 0, min(max(p.Size, 0), 64<<20)+16))
+	payload, err := with.DecodeAll(f, make([]byte, 0, min(max(p.Size, 0), 64<<20)+16))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s is damaged at byte %d: %w", ErrGone, p.Object, p.Offset, err)
 	}
