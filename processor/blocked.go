@@ -16,15 +16,18 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// A batch that waited for a writer in trouble would soon stop all tables. So the processor stops waiting: it holds the
-// pointers behind the rows that are not stored, and commits the batch. Until that writer has passed those rows, no
-// state of its table can be trusted, so all further pointers for the table are held too.
+// A batch that waited for a writer in trouble would soon stop all tables. So once the wait is about to hold up its
+// lane, the processor stops waiting: it holds the pointers behind the rows that are not stored, and commits the batch.
+// Until that writer has passed those rows, no state of its table can be trusted, so all further pointers for the table
+// are held too.
 //
 // While no table can be written, nothing is gained by that, and the backlog stays in the lanes.
 
 const (
 	// probeTimeout is how long ClickHouse, or a writer, may take to show that it works.
 	probeTimeout = 2 * time.Second
+	// probeInterval is how soon they are asked again while all tables are in trouble.
+	probeInterval = 10 * time.Second
 	// readAttempts is how often a read of one table is tried before its jobs are held.
 	readAttempts = 3
 )
@@ -72,8 +75,8 @@ func tablesOf(routes map[route]int64) (tables []string) {
 }
 
 // settle waits until a shipment is stored. It holds the pointers of those of its jobs whose table is blocked instead.
-func (h *handler) settle(ctx context.Context, sent *shipment, jobs []*job) error {
-	blocked, err := h.awaitStored(ctx, sent)
+func (h *handler) settle(ctx context.Context, b *batchWork, sent *shipment, jobs []*job) error {
+	blocked, err := h.awaitStored(ctx, sent, b.holdsUpLane)
 	if err != nil || len(blocked) == 0 {
 		return err
 	}
@@ -103,17 +106,19 @@ func (h *handler) unblockTables(ctx context.Context) error {
 	return nil
 }
 
-// isBlocked reports whether to stop waiting for a table whose writer has committed nothing since a time.
-// It moves that time on if all tables are in trouble, so that they are not asked again at once.
-func (h *handler) isBlocked(ctx context.Context, table string, movedAt *time.Time) bool {
+// isBlocked reports whether to stop waiting for a table's writer. holdsUp says that the wait holds up other work.
+func (h *handler) isBlocked(ctx context.Context, table string, writer *writerProgress, holdsUp bool) bool {
 	if slices.Contains(h.blocked.tables(), table) {
 		return true
 	}
-	if time.Since(*movedAt) < h.Limits.BlockedAfter {
+	if !holdsUp || time.Since(writer.probedAt) < probeInterval {
+		return false
+	}
+	if time.Since(writer.movedAt) < h.Limits.BlockedAfter && !h.WriterIsDown(table) {
 		return false
 	}
 	if !h.clickHouseAnswers(ctx) || !h.anotherWriterWorks(ctx, table) {
-		*movedAt = time.Now()
+		writer.probedAt = time.Now()
 		return false
 	}
 	h.Monitor.Log.Warn("a table is not being written, so its events are held while the others go on", "table", table)

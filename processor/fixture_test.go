@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -43,21 +44,36 @@ type world struct {
 	Tables
 	Deletions
 
-	t       *testing.T
-	store   raw.Store
-	handle  stage.Handler
-	claim   *stage.Claim
-	offset  int64
-	leaving bool
+	t             *testing.T
+	store         raw.Store
+	processor     *Processor
+	handler       *handler
+	handle        stage.Handler
+	overflowClaim *stage.Claim
+	claim         *stage.Claim
+	offset        int64
+	leaving       bool
 
 	partitionCount int32
 	tenant         catalog.Tenant
 	fieldLimit     int
 	// overflowGate, if set, holds up every overflow until it is closed.
-	overflowGate chan struct{}
+	overflowGate   chan struct{}
+	overflowPanics bool
+	// lookupGate, if set, holds up the lookups of the entity "giant" until it is closed.
+	lookupGate chan struct{}
+	// These errors, if set, are those of every lookup, and of every read of spans.
+	lookupError, spansError error
+	// knownDown is a table whose writer reports its trouble.
+	knownDown string
 
 	mu     sync.Mutex
 	topics map[string][]*kgo.Record
+	// stopped are the tables whose writers commit nothing, and stored counts each table's records that are committed.
+	stopped []string
+	stored  map[string]int
+	// An insert is all the spans that their writer commits at once.
+	inserts, mostMonthsInAnInsert int
 }
 
 func newWorld(t *testing.T) *world {
@@ -65,32 +81,42 @@ func newWorld(t *testing.T) *world {
 		t:              t,
 		store:          raw.Store{Objects: new(objstore.Memory)},
 		claim:          stage.NewClaim(names.Pointers(), 0),
+		overflowClaim:  stage.NewClaim(names.Overflow(), 0),
+		stored:         map[string]int{},
 		partitionCount: 1,
 		fieldLimit:     1 << 30,
 		topics:         map[string][]*kgo.Record{},
 	}
 	budget := DefaultBudget
 	budget.Waiting = waitingBytes
-	w.handle = New(Config{
-		Kafka:     &kafka.Cluster{Names: names},
-		Tables:    w,
-		Raw:       w.store,
-		Catalog:   w,
-		Media:     w,
-		Deletions: w,
-		Monitor:   stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
-		Budget:    budget,
-		Limits:    DefaultLimits,
-		Sources:   NewSources(),
-		RootWait:  DefaultRootWait,
-		Retention: time.Hour,
-	}).NewHandler(w, w.commits)
+	w.processor = New(Config{
+		Kafka:        &kafka.Cluster{Names: names},
+		Tables:       w,
+		Raw:          w.store,
+		Catalog:      w,
+		Media:        w,
+		Deletions:    w,
+		Monitor:      stage.NewMonitor(kafka.Processor, slog.New(slog.DiscardHandler), nil),
+		Budget:       budget,
+		Limits:       DefaultLimits,
+		WriterIsDown: func(table string) bool { return table == w.knownDown },
+		Sources:      NewSources(),
+		RootWait:     DefaultRootWait,
+		Retention:    time.Hour,
+	})
+	w.handler = w.processor.newHandler(w, w.commits)
+	w.handle = w.handler.handle
 	return w
 }
 
-func (w *world) States(context.Context, []entity.Key) (map[entity.Key][]row.Summary, error) {
-	return nil, nil
+func (w *world) States(_ context.Context, keys []entity.Key) (map[entity.Key][]row.Summary, error) {
+	if w.lookupGate != nil && keys[0].ID == "giant" {
+		<-w.lookupGate
+	}
+	return nil, w.lookupError
 }
+
+func (w *world) Spans(context.Context, []row.SpanKey) ([]row.Event, error) { return nil, w.spansError }
 
 func (w *world) Sync(context.Context) error       { return nil }
 func (w *world) Concerns(string) bool             { return false }
@@ -103,6 +129,9 @@ func (w *world) FieldLimit() int                  { return w.fieldLimit }
 func (w *world) Inflate(_ context.Context, _, value string) (string, error) { return value, nil }
 
 func (w *world) Overflow(_ context.Context, link media.Link, _ string) (string, error) {
+	if w.overflowPanics {
+		panic("secret")
+	}
 	if w.overflowGate != nil {
 		<-w.overflowGate
 	}
@@ -123,13 +152,42 @@ func (w *world) records(topic string) []*kgo.Record {
 	return w.topics[topic]
 }
 
+// stopWriters lets the writers of all other tables run.
+func (w *world) stopWriters(tables ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = tables
+}
+
+// write has a table's writer take all that it has been sent, unless it is stopped. It returns what is committed.
+func (w *world) write(table string) []*kgo.Record {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	records := w.topics[names.Rows(table)]
+	if slices.Contains(w.stopped, table) {
+		return records[:w.stored[table]]
+	}
+	months := map[month]bool{}
+	for _, record := range records[w.stored[table]:] {
+		for _, write := range decoded(w.t, avro.Changes, record.Value).Writes {
+			if table == row.EventsFull && len(write.Row) > 0 {
+				months[monthAt(decoded(w.t, avro.Events, write.Row).StartTime.Std())] = true
+			}
+		}
+	}
+	w.inserts += min(len(months), 1)
+	w.mostMonthsInAnInsert = max(w.mostMonthsInAnInsert, len(months))
+	w.stored[table] = len(records)
+	return records
+}
+
 func (w *world) commits(_ context.Context, writers kafka.Stage) (map[int32]kafka.Commit, error) {
 	commits := map[int32]kafka.Commit{}
 	for _, table := range kafka.Tables {
 		if kafka.Writer(table) != writers.Name {
 			continue
 		}
-		for _, record := range w.records(names.Rows(table)) {
+		for _, record := range w.write(table) {
 			writerFence := fence.Parse(commits[record.Partition].Metadata)
 			writerFence.Admit(decoded(w.t, avro.Changes, record.Value))
 			commits[record.Partition] = kafka.Commit{Offset: record.Offset + 1, Metadata: writerFence.String()}

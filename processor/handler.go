@@ -50,8 +50,12 @@ type handler struct {
 
 // NewHandler returns a handler with an empty cache, which owns no partition yet.
 func (p *Processor) NewHandler(producer kafka.Producer, commits Commits) stage.Handler {
+	return p.newHandler(producer, commits).handle
+}
+
+func (p *Processor) newHandler(producer kafka.Producer, commits Commits) *handler {
 	cores := runtime.GOMAXPROCS(0)
-	h := &handler{
+	return &handler{
 		Processor:    p,
 		producer:     producer,
 		commits:      commits,
@@ -64,7 +68,6 @@ func (p *Processor) NewHandler(producer kafka.Producer, commits Commits) stage.H
 		owned:        map[int32]*ownership{},
 		rewoundUntil: map[*stage.Claim]int64{},
 	}
-	return h.handle
 }
 
 // handle takes a batch from pointers to rows that are on their way.
@@ -101,12 +104,12 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 		h.inOverflow.Store(nil)
 	}
 
-	pending, released := b.pending, b.released
+	b.isHandled = true
 	awaitStored := func(ctx context.Context) error {
-		if err := pending.await(ctx); err != nil {
+		if err := b.pending.await(ctx); err != nil {
 			return err
 		}
-		h.waiting.finish(released)
+		h.waiting.finish(b.released)
 		prepareCommit()
 		return nil
 	}

@@ -19,7 +19,7 @@ type Limits struct {
 	// Months bounds the other months than the present one in such a batch, and in what the overflow lane sends at
 	// once. One project may take half of them in the main lane.
 	Months int
-	// BlockedAfter is how long a writer may commit nothing before its table counts as blocked.
+	// BlockedAfter is how long a writer that reports no trouble may commit nothing before its table counts as blocked.
 	BlockedAfter time.Duration
 }
 

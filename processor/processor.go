@@ -33,6 +33,8 @@ type Config struct {
 	Budget    Budget
 	Limits    Limits
 	Sources   Sources
+	// WriterIsDown reports, from memory, whether a table's writer is known to be failing, paused or stopped.
+	WriterIsDown func(table string) bool
 	// RootWait is the longest that spans wait for their root, unless their tenant has a setting of its own.
 	RootWait time.Duration
 	// Retention is how long raw events are kept.

@@ -71,8 +71,8 @@ func (h *handler) send(s *shipment, envelopes []envelope) {
 }
 
 // awaitStored returns once the writers have committed past every record of a shipment. It does not wait for the tables
-// that are blocked, and returns those.
-func (h *handler) awaitStored(ctx context.Context, s *shipment) (blocked []string, err error) {
+// that are blocked, and returns those. holdsUp reports whether the wait is in the way of other work.
+func (h *handler) awaitStored(ctx context.Context, s *shipment, holdsUp func() bool) (blocked []string, err error) {
 	if err := s.background.Wait(); err != nil {
 		return nil, err
 	}
@@ -96,9 +96,9 @@ func (h *handler) awaitStored(ctx context.Context, s *shipment) (blocked []strin
 				return nil, err
 			}
 			if writers[table] == nil || writers[table].position != position {
-				writers[table] = &writerProgress{position, time.Now()}
+				writers[table] = &writerProgress{position: position, movedAt: time.Now()}
 			}
-			if slices.Contains(tablesOf(unstored), table) && h.isBlocked(ctx, table, &writers[table].movedAt) {
+			if slices.Contains(tablesOf(unstored), table) && h.isBlocked(ctx, table, writers[table], holdsUp()) {
 				h.stopWaiting(table, unstored)
 				blocked = append(blocked, table)
 			}
@@ -116,6 +116,8 @@ func (h *handler) awaitStored(ctx context.Context, s *shipment) (blocked []strin
 type writerProgress struct {
 	position int64
 	movedAt  time.Time
+	// probedAt is when the other tables were last found to be in trouble too.
+	probedAt time.Time
 }
 
 func (h *handler) stopWaiting(table string, unstored map[route]int64) {

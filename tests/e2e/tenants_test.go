@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/ops/tenants"
 	"github.com/tracefold/tracefold/testenv"
 )
@@ -165,5 +167,57 @@ func TestAPausedTenantLosesNothing(t *testing.T) {
 		stays.wantRows("SELECT span_id FROM events_full WHERE $mine")
 		c.Run(t, "tenants", "resume", stays.project.ID)
 		wantStored(stays)
+	})
+}
+
+func TestAThrottleAcceptsAllAndStoresItLater(t *testing.T) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
+		c.wantComplaint("above zero", "tenants", "throttle", c.project.ID, "0")
+		other := c.tenant(t)
+		// At this rate the first pointer overdraws the throttle for longer than the test takes.
+		if got := printed[tenants.Tenant](c, "tenants", "throttle", c.project.ID, "0.001"); got.Throttle != 0.001 {
+			t.Errorf("the settings are %+v", got)
+		}
+		for n := range 5 {
+			c.sendSpans(span{trace: traceID(1 + n), id: spanID(1)})
+		}
+		other.sendSpans(span{trace: traceID(1), id: spanID(1)})
+		other.awaitRows("SELECT count() FROM events_full WHERE $mine", "1")
+		c.awaitHeld(4)
+		c.awaitListed("held throttled")
+		c.awaitRows("SELECT count() FROM events_full WHERE $mine", "1")
+
+		c.Run(t, "tenants", "throttle", c.project.ID, "none")
+		c.awaitRows("SELECT count() FROM events_full WHERE $mine", "5")
+		c.awaitHeld(0)
+	})
+}
+
+func (c *tenant) awaitHeld(want int64) {
+	c.t.Helper()
+	testenv.Eventually(c.t, patience, func() error {
+		if got := printed[status.Overview](c, "status").HeldRecords; got != want {
+			return fmt.Errorf("%d records are held, want %d", got, want)
+		}
+		return nil
+	})
+}
+
+func TestABlockedTableHoldsBackNoOtherAcrossARestart(t *testing.T) {
+	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
+		send := func(n int) {
+			c.sendEvents(event("score-create", 0, obj{"id": fmt.Sprint(n), "traceId": "t", "name": "n", "value": n}))
+			c.sendSpans(span{trace: traceID(n), id: spanID(1)})
+		}
+		c.Run(t, "connectors", "stop", kafka.Writer(row.Scores))
+		c.restart(t)
+		send(1)
+		send(2)
+		c.awaitRows("SELECT count() FROM events_full WHERE $mine", "2")
+		c.awaitHeld(2)
+		c.wantRows("SELECT id FROM scores WHERE $mine")
+
+		c.Run(t, "connectors", "resume", kafka.Writer(row.Scores))
+		c.awaitRows("SELECT id FROM scores FINAL WHERE $mine", "1", "2")
 	})
 }

@@ -113,18 +113,19 @@ func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, wait
 	budget := processor.DefaultBudget
 	budget.Cache, budget.Waiting = cacheBytes, waits.bytes
 	config := processor.Config{
-		Kafka:     &kafka.Cluster{Names: names},
-		Tables:    clickHouse{p},
-		Raw:       p.rawStore(),
-		Catalog:   deletions.Catalog,
-		Monitor:   p.monitor,
-		Media:     noMedia{},
-		Deletions: deletions,
-		Budget:    budget,
-		Limits:    p.world.limits,
-		Sources:   waits,
-		RootWait:  waits.limit,
-		Retention: 24 * time.Hour,
+		Kafka:        &kafka.Cluster{Names: names},
+		Tables:       clickHouse{p},
+		Raw:          p.rawStore(),
+		Catalog:      deletions.Catalog,
+		Monitor:      p.monitor,
+		Media:        noMedia{},
+		Deletions:    deletions,
+		Budget:       budget,
+		Limits:       p.world.limits,
+		WriterIsDown: func(string) bool { return false },
+		Sources:      waits,
+		RootWait:     waits.limit,
+		Retention:    24 * time.Hour,
 	}
 	p.world.traceLimits.applyTo(&config)
 	if p.world.besideLangfuse {

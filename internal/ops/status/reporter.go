@@ -146,7 +146,7 @@ func stageReport(name string, s stage.Status, now time.Time) avro.StageReport {
 }
 
 func sameState(a, b avro.StageReport) bool {
-	return a.State == b.State && a.Member == b.Member &&
+	return a.State == b.State && a.Member == b.Member && (a.BlockedSince == 0) == (b.BlockedSince == 0) &&
 		slices.Equal(a.Partitions, b.Partitions) && tuningOf(a) == tuningOf(b)
 }
 

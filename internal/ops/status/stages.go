@@ -22,6 +22,8 @@ const (
 
 const (
 	failedAfter = 4 * time.Second
+	// downAfter leaves time for a few retries.
+	downAfter = 500 * time.Millisecond
 	// stalledAfter is how long, beyond its batch interval, a stage may commit nothing while records wait.
 	stalledAfter = 30 * time.Second
 )
@@ -87,6 +89,23 @@ func membersOf(live []*avro.Report, name string) []Member {
 		}
 	}
 	return members
+}
+
+// IsDown reports whether a stage is paused or stopped, or has a member whose step has failed for downAfter.
+func (t *Tracker) IsDown(name string) bool {
+	if connector, _ := t.Catalog.Connectors.Get(name); cmp.Or(connector.State, stage.Running) != stage.Running {
+		return true
+	}
+	for _, worker := range t.liveWorkers() {
+		for _, s := range worker.Stages {
+			// Each of the two differences is by one clock.
+			failingFor := worker.At.Std().Sub(s.BlockedSince.Std()) + time.Since(worker.at)
+			if s.Name == name && s.BlockedSince != 0 && failingFor >= downAfter {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (t *Tracker) stages(ctx context.Context, live []*avro.Report) (stages []Stage, err error) {
