@@ -8,6 +8,7 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/bisect"
+	"github.com/tracefold/tracefold/internal/base/guard"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/deadletter"
@@ -76,8 +77,8 @@ func (h *handler[R]) dropDeleted(ctx context.Context, items []*item[R]) error {
 	return nil
 }
 
-// retryInsert calls insert until it succeeds or ClickHouse refuses the data. It waits out any other error, such as a
-// missing table.
+// retryInsert calls insert until it succeeds, ClickHouse refuses the data, or it panics on the data. It waits out any
+// other error, such as a missing table.
 func (h *handler[R]) retryInsert(ctx context.Context, insert insertFunc[R], items []*item[R]) (refusal, err error) {
 	isRetry := false
 	err = h.Monitor.Retry(ctx, "insert", func() error {
@@ -95,7 +96,7 @@ func (h *handler[R]) retryInsert(ctx context.Context, insert insertFunc[R], item
 		if len(items) == 0 {
 			return nil
 		}
-		err := insert(ctx, items)
+		err := guard.Run(func() error { return insert(ctx, items) })
 		if err == nil {
 			return nil
 		}
@@ -104,7 +105,7 @@ func (h *handler[R]) retryInsert(ctx context.Context, insert insertFunc[R], item
 			it.maybeRepeated = true
 		}
 		redacted := errors.New(clickhouse.Redact(err))
-		if clickhouse.Classify(err) == clickhouse.Data {
+		if _, panicked := errors.AsType[*guard.Panic](err); panicked || clickhouse.Classify(err) == clickhouse.Data {
 			refusal = redacted
 			return nil
 		}
