@@ -72,13 +72,6 @@ func (p *Processor) newHandler(producer kafka.Producer, commits Commits) *handle
 
 // handle takes a batch from pointers to rows that are on their way.
 func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
-	// Prices, settings and deletions that came before an event was sent must apply to it.
-	err := h.Monitor.Retry(ctx, "read the catalog", func() error {
-		return errors.Join(h.Deletions.Sync(ctx), h.Catalog.SyncSource(ctx))
-	})
-	if err != nil {
-		return stage.Pending{}, err
-	}
 	// After an error the turn stays taken, because the state that it guards may be of no use to the other lane.
 	if err := h.turn.Acquire(ctx, 1); err != nil {
 		return stage.Pending{}, err
@@ -116,8 +109,15 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 	return stage.Pending{Wait: awaitStored}, nil
 }
 
-// begin fences the partitions, and groups the pointers by entity.
+// begin brings the catalog up to date, fences the partitions, and groups the pointers by entity.
 func (h *handler) begin(ctx context.Context, batch []*stage.PartitionBatch) (*batchWork, error) {
+	// Prices, settings and deletions that came before an event was sent must apply to it.
+	err := h.Monitor.Retry(ctx, "read the catalog", func() error {
+		return errors.Join(h.Deletions.Sync(ctx), h.Catalog.SyncSource(ctx))
+	})
+	if err != nil {
+		return nil, err
+	}
 	if err := h.fence(ctx, batch); err != nil {
 		return nil, err
 	}

@@ -90,7 +90,28 @@ func (p *process) call(ctx context.Context, c *call) error {
 	if c.sortKey == "" {
 		c.sortKey = c.name
 	}
+	if caller, named := ctx.Value(callerKey{}).(string); named {
+		c.sortKey += " for " + caller
+	}
 	return p.world.park(ctx, c)
+}
+
+// callerKey is the context's key for the name of the goroutine that makes a call.
+type callerKey struct{}
+
+// nameCallers tells apart the calls of a handler's lanes, and those of the batches that they wait for. The scheduler
+// would otherwise answer equal calls at once, and the goroutines would race.
+func nameCallers(handle stage.Handler) stage.Handler {
+	return func(ctx context.Context, batch []*stage.PartitionBatch) (stage.Pending, error) {
+		lane := batch[0].Topic
+		pending, err := handle(context.WithValue(ctx, callerKey{}, lane), batch)
+		if wait := pending.Wait; wait != nil {
+			pending.Wait = func(ctx context.Context) error {
+				return wait(context.WithValue(ctx, callerKey{}, "the commit of "+lane))
+			}
+		}
+		return pending, err
+	}
 }
 
 // read returns what get finds in a store when the scheduler lets the call through.

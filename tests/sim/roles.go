@@ -136,7 +136,7 @@ func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, wait
 			return p.world.broker.commits(of.Topic)
 		})
 	}
-	return processor.New(config).NewHandler(p, commits)
+	return nameCallers(processor.New(config).NewHandler(p, commits))
 }
 
 func (p *process) newWriter(deletions *deletion.Service, table string) stage.Handler {
