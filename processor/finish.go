@@ -34,7 +34,8 @@ type finisher struct {
 
 func (h *handler) newFinisher(ctx context.Context, wave []*job) (*finisher, error) {
 	promptIDs, err := h.enrich(ctx, wave)
-	return &finisher{handler: h, prices: h.Catalog.Prices(), promptIDs: promptIDs, fieldLimit: h.Media.FieldLimit()}, err
+	f := &finisher{handler: h, prices: h.Catalog.Prices(), promptIDs: promptIDs, fieldLimit: h.Media.FieldLimit()}
+	return f, err
 }
 
 // finishAndSend prices and encodes drafts, and queues them for Kafka. An entity that needs tokens counted or a field

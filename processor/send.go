@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -48,8 +49,19 @@ type shipment struct {
 	mu sync.Mutex
 	// acks each wait until Kafka has some of the records.
 	acks []func(context.Context) error
-	// last has the last record of each route.
-	last map[route]*kgo.Record
+	// ends has an entry for each row partition that the shipment goes to.
+	ends map[rowPartition]*routeEnd
+}
+
+type rowPartition struct {
+	topic     string
+	partition int32
+}
+
+// routeEnd has the offset of the last record that Kafka has acknowledged on a route.
+type routeEnd struct {
+	route
+	offset atomic.Int64
 }
 
 // send queues records for Kafka, in order, as part of a shipment.
@@ -59,15 +71,33 @@ func (h *handler) send(s *shipment, envelopes []envelope) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.last == nil {
-		s.last = map[route]*kgo.Record{}
+	if s.ends == nil {
+		s.ends = map[rowPartition]*routeEnd{}
 	}
 	records := make([]*kgo.Record, len(envelopes))
 	for i, e := range envelopes {
 		records[i] = e.record
-		s.last[e.route] = e.record
+		to := rowPartition{e.record.Topic, e.record.Partition}
+		if s.ends[to] == nil {
+			s.ends[to] = new(routeEnd)
+		}
+		s.ends[to].route = e.route
 	}
-	s.acks = append(s.acks, kafka.Send(h.producer, records...))
+	s.acks = append(s.acks, kafka.Send(endNoter{h.producer, s.ends}, records...))
+}
+
+// endNoter is a producer that notes where each route ends, so that no record must be kept for its offset.
+type endNoter struct {
+	kafka.Producer
+	ends map[rowPartition]*routeEnd
+}
+
+func (n endNoter) TryProduce(ctx context.Context, record *kgo.Record, done func(*kgo.Record, error)) {
+	end := n.ends[rowPartition{record.Topic, record.Partition}]
+	n.Producer.TryProduce(ctx, record, func(record *kgo.Record, err error) {
+		end.offset.Store(record.Offset)
+		done(record, err)
+	})
 }
 
 // awaitStored returns once the writers have committed past every record of a shipment. It does not wait for the tables
@@ -81,12 +111,10 @@ func (h *handler) awaitStored(ctx context.Context, s *shipment, holdsUp func() b
 			return nil, err
 		}
 	}
-	// Only the offsets are needed from here on, so the records can be freed.
 	unstored := map[route]int64{}
-	for to, record := range s.last {
-		unstored[to] = record.Offset
+	for _, end := range s.ends {
+		unstored[end.route] = end.offset.Load()
 	}
-	s.last = nil
 
 	writers := map[string]*writerProgress{}
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {

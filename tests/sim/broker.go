@@ -90,7 +90,11 @@ func (w *world) scheduleRecords(p *process) {
 		out.record.Partition = w.broker.partitionFor(out.record).number
 	}
 	slices.SortStableFunc(unsent, func(a, b outgoing) int {
-		return cmp.Or(cmp.Compare(a.record.Topic, b.record.Topic), cmp.Compare(a.record.Partition, b.record.Partition))
+		byPlace := cmp.Or(cmp.Compare(a.record.Topic, b.record.Topic), cmp.Compare(a.record.Partition, b.record.Partition))
+		if byPlace != 0 {
+			return byPlace
+		}
+		return cmp.Compare(entityOf(a.record), entityOf(b.record))
 	})
 	for len(unsent) > 0 {
 		to := w.broker.partitionFor(unsent[0].record)
@@ -101,6 +105,27 @@ func (w *world) scheduleRecords(p *process) {
 		w.scheduleProduce(p, to, unsent[:count])
 		unsent = unsent[count:]
 	}
+}
+
+// entityOf returns the entity that a change is about, and "" for any other record. A processor finishes some entities
+// in goroutines of their own, which send in any order.
+func entityOf(record *kgo.Record) string {
+	var change avro.Change
+	if avro.Changes.Decode(record.Value, &change) != nil || len(change.Writes) == 0 || change.Owner == 0 {
+		return ""
+	}
+	if len(change.Origins) > 0 {
+		return change.Origins[0].ProjectID + "/" + change.Origins[0].EntityID
+	}
+	for _, write := range change.Writes {
+		for _, summary := range write.Summaries {
+			return summary.ProjectID + "/" + summary.ID
+		}
+		for _, notice := range write.Notices {
+			return notice.ProjectID + "/" + notice.TraceID
+		}
+	}
+	return ""
 }
 
 func (w *world) scheduleProduce(p *process, to *partition, batch []outgoing) {
