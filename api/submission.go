@@ -116,7 +116,8 @@ func (s *submission) asArray(events []*batch.Accepted) []byte {
 		// A root's trace is about as large as its observation, and should fit too.
 		s.array = make([]byte, 0, size+size/16)
 	}
-	array := append(s.array, '[')
+	array := s.array[:0]
+	array = append(array, '[')
 	for _, event := range events {
 		array = append(append(array, event.JSON...), ',')
 	}

@@ -113,6 +113,7 @@ func (f *pipelineFlags) run(ctx context.Context, log *slog.Logger, process func(
 
 // config fails with every setting that is wrong.
 func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
+	flush := stage.Tuning{Bytes: orZero(f.FlushBytes), Items: orZero(f.FlushRows), Interval: f.FlushInterval}
 	config := node.Config{
 		Version:    version,
 		Log:        log,
@@ -136,7 +137,7 @@ func (f *pipelineFlags) config(log *slog.Logger) (node.Config, error) {
 		ObjectsApart:        !f.SharedObjects,
 		RootWait:            f.RootWait,
 		CacheBytes:          orZero(f.CacheBytes),
-		Flush:               stage.Tuning{Bytes: orZero(f.FlushBytes), Items: orZero(f.FlushRows), Interval: f.FlushInterval},
+		Flush:               flush,
 		PropagationInterval: f.PropagationInterval,
 		RawRetention:        f.RawRetention.Duration,
 		EraseAfter:          f.EraseAfter.Duration,

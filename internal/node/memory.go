@@ -19,8 +19,9 @@ const (
 	LeastMemory = 128 << 20
 	// defaultMemory is for a process outside any container. It gives every stage its largest budget beside an API.
 	defaultMemory = 2 << 30
-	// headroom makes garbage collections rarer. Go collects whenever the heap has doubled. A block that is never touched
-	// counts as heap and takes no memory, so a small heap with much traffic is not collected many times a second.
+	// headroom makes garbage collections rarer. Go collects whenever the heap has doubled. A block that is never
+	// touched counts as heap and takes no memory, so a small heap with much traffic is not collected many times a
+	// second.
 	headroom = 96 << 20
 	// requestsInMemory is how many of the largest bodies a process's memory must hold for the API to take one.
 	requestsInMemory = 16

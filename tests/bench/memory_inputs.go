@@ -56,7 +56,9 @@ var costlyInputs = []costlyInput{
 		about: "tiny events", path: ingestionPath, contentType: asJSONType, alsoTried: ofEvents,
 		table: row.Observations, rows: manyEvents,
 		body: func(n int) string {
-			return batchOf(manyEvents, func(i int) string { return fmt.Sprintf(`"id":"%d-%d","traceId":"%d"`, n, i, i/8) })
+			return batchOf(manyEvents, func(i int) string {
+				return fmt.Sprintf(`"id":"%d-%d","traceId":"%d"`, n, i, i/8)
+			})
 		},
 	},
 	{

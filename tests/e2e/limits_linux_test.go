@@ -173,7 +173,7 @@ func checkBytesInFlight(c *tenant, size int) {
 	}
 	c.awaitMetric(c.t, float64(2*size), "tracefold_api_bytes_in_flight")
 	c.do(http.MethodPost, ingestionPath, []byte(paddedBatch("flood", size/2))).
-		wantRetry(http.StatusServiceUnavailable, fmt.Sprint(3*size, " bytes in flight"))
+		wantRetry(fmt.Sprint(3*size, " bytes in flight"))
 	neighbour := c.tenant(c.t)
 	neighbour.do(http.MethodPost, ingestionPath, []byte(paddedBatch("neighbour", size/2))).
 		expect(http.StatusMultiStatus)

@@ -76,10 +76,11 @@ func TestHealthSeesThatOnlyPropagationIsStuck(t *testing.T) {
 	c.wantRows("SELECT span_id FROM events_full WHERE $mine", "s")
 }
 
-// wantRetry fails unless an answer has the status and says when to try again.
-func (a answer) wantRetry(status int, phrases ...string) {
+// wantRetry fails unless an answer is a 503 and says when to try again.
+func (a answer) wantRetry(phrases ...string) {
 	a.t.Helper()
-	if seconds, err := strconv.Atoi(a.expect(status, phrases...).header.Get("Retry-After")); err != nil || seconds < 1 {
+	a.expect(http.StatusServiceUnavailable, phrases...)
+	if seconds, err := strconv.Atoi(a.header.Get("Retry-After")); err != nil || seconds < 1 {
 		a.t.Errorf("Retry-After is %q", a.header.Get("Retry-After"))
 	}
 }
@@ -88,11 +89,11 @@ func (a answer) wantRetry(status int, phrases ...string) {
 func (c *tenant) wantUnavailable() {
 	c.t.Helper()
 	spans := export{spans: []span{{trace: traceID(9), id: spanID(9), name: "refused"}}}
-	c.postExport(spans).wantRetry(http.StatusServiceUnavailable)
+	c.postExport(spans).wantRetry()
 	c.do(http.MethodPost, ingestionPath, obj{"batch": []obj{event("trace-create", 0, obj{"name": "refused"})}}).
-		wantRetry(http.StatusServiceUnavailable)
+		wantRetry()
 	c.do(http.MethodPost, scoresPath, obj{"traceId": "t", "name": "refused", "value": 1}).
-		wantRetry(http.StatusServiceUnavailable)
+		wantRetry()
 	_, err := c.exportGRPC(spans)
 	wantCode(c.t, err, codes.Unavailable)
 }
@@ -102,7 +103,7 @@ func (c *tenant) insist(spans ...span) {
 	c.t.Helper()
 	testenv.Eventually(c.t, patience, func() error {
 		if got := c.postExport(export{spans: spans}); got.status != http.StatusOK {
-			got.wantRetry(http.StatusServiceUnavailable)
+			got.wantRetry()
 			return fmt.Errorf("status %d", got.status)
 		}
 		return nil

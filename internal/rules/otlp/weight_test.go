@@ -68,12 +68,13 @@ func TestASplitEndsWhenItsMemoryIsRefused(t *testing.T) {
 	errFull := errors.New("full")
 	for allowed := 0; ; allowed++ {
 		holds := 0
-		export, err := Split(Request{Signal: Traces, Body: body, AsJSON: true, MaxBytes: 1 << 20, Hold: func(int) error {
+		hold := func(int) error {
 			if holds++; holds > allowed {
 				return errFull
 			}
 			return nil
-		}})
+		}
+		export, err := Split(Request{Signal: Traces, Body: body, AsJSON: true, MaxBytes: 1 << 20, Hold: hold})
 		if holds <= allowed {
 			if err != nil || !bytes.Contains(export.Traces[0].Payload, []byte("text")) {
 				t.Errorf("with enough memory: %v", err)
