@@ -45,7 +45,8 @@ func (*tenantsList) Run(ctx context.Context, target *node.Target, parent *tenant
 				return []any{
 					t.ProjectID, t.Name, t.Lane, cmp.Or(t.Reason, "-"),
 					tenths(t.EventsPerSecond), tenths(t.BytesPerSecond / 1024), tenths(t.RefusedPerSecond),
-					t.BacklogBytes / 1024, hundredths(t.Cost.Cores), tenths(t.Cost.PartsPerSecond), settingsInWords(t.Tenant),
+					t.BacklogBytes / 1024, hundredths(t.Cost.Cores), tenths(t.Cost.PartsPerSecond),
+					settingsInWords(t.Tenant),
 				}
 			})
 		})
