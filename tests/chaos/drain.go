@@ -70,7 +70,8 @@ func (p progress) observe(waiting backlog, now time.Duration) (partition string,
 func (c *cluster) drain(ctx context.Context, stallLimit time.Duration) (longest time.Duration, err error) {
 	const consequence = "so rows that were only late count as differences"
 	began := workTime()
-	stages := append([]kafka.Stage{c.names.Release()}, c.names.Stages()...)
+	// Pointers go from the lanes to the held topic, and from there to the overflow lane.
+	stages := append([]kafka.Stage{c.names.Stage(kafka.Processor), c.names.Release()}, c.names.Stages()...)
 	commits := progress{}
 	for {
 		waiting := c.backlogOf(ctx, stages)

@@ -166,8 +166,7 @@ func TestAMissingRawObjectIsADeadLetter(t *testing.T) {
 
 func TestATableWideErrorStopsItsWriter(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
-		// A processor waits for every writer before the first record of a partition,
-		// so both keys are used once beforehand.
+		// In a partition that it has yet to fence, the processor would hold the score, so both keys are used beforehand.
 		c.sendEvents(event("score-create", 0, obj{"id": "grade", "traceId": "t", "name": "n", "value": 1}))
 		c.sendSpans(span{trace: traceID(1), id: spanID(2), name: "before"})
 		c.settle(t)

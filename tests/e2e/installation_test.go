@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,6 +20,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/embedded/broker"
+	"github.com/tracefold/tracefold/internal/ops/tenants"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 	"github.com/tracefold/tracefold/testenv"
 )
@@ -134,10 +137,17 @@ func (inst *installation) settle(t *testing.T) {
 	var lanes []kafka.Stage
 	for _, stage := range names.Stages() {
 		lanes = append(lanes, stage.Lanes()...)
+		// What was held for a table comes back through the overflow lane.
+		if stage.Name == kafka.Processor {
+			lanes = append(lanes, names.Release(), stage.Lanes()[1])
+		}
 	}
 	for _, stage := range lanes {
 		ends, err := kafka.Offsets(admin.ListEndOffsets(t.Context(), stage.Topic))
 		noError(t, err)
+		if stage == names.Release() && (ends[0] == 0 || inst.holdsATenant(t)) {
+			continue
+		}
 		testenv.Eventually(t, patience, func() error {
 			commits, err := kafka.Commits(t.Context(), admin, stage)
 			for partition, end := range ends {
@@ -149,6 +159,13 @@ func (inst *installation) settle(t *testing.T) {
 			return err
 		})
 	}
+}
+
+func (inst *installation) holdsATenant(t *testing.T) bool {
+	t.Helper()
+	var all []tenants.Tenant
+	noError(t, json.Unmarshal([]byte(inst.Run(t, "tenants", "list", "--json")), &all))
+	return slices.ContainsFunc(all, func(tenant tenants.Tenant) bool { return tenant.Paused || tenant.Throttle > 0 })
 }
 
 // objects returns the installation's object store and the start of its keys.

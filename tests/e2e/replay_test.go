@@ -217,7 +217,7 @@ func replayGoesOnAfterAKill(t *testing.T, c *tenant) {
 	}
 	c.settle(t)
 	c.sql("TRUNCATE TABLE traces")
-	c.sql("RENAME TABLE traces TO traces_aside")
+	release := c.stall()
 	current, err := catalog.Open(t.Context(), c.cluster(t), c.store(t), slog.New(slog.DiscardHandler))
 	noError(t, err)
 	defer current.Close()
@@ -251,7 +251,7 @@ func replayGoesOnAfterAKill(t *testing.T, c *tenant) {
 	_ = interrupted.Wait(patience)
 	wantPhrases(t, interrupted.Log(), "Going on with the replay", "action=replay", "run the same command")
 
-	c.sql("RENAME TABLE traces_aside TO traces")
+	release()
 	if done := printed[replay.Plan](c, args...); !done.Resumed || done.Events != events || forced() != events {
 		t.Errorf("after %d forced pointers the replay reports %+v", forced(), done)
 	}

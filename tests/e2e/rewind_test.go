@@ -104,6 +104,15 @@ func (c *tenant) processorOffsets() (offsets []connect.Offset) {
 	return offsets
 }
 
+// pointerCount includes the pointers that the main lane has forwarded, because both lanes had their entity at once.
+func (c *tenant) pointerCount() (count int64) {
+	c.t.Helper()
+	for _, at := range c.processorOffsets() {
+		count += at.End
+	}
+	return count
+}
+
 func (c *tenant) priceHouseModel(dollars float64) (id string) {
 	c.t.Helper()
 	var model struct{ ID string }
@@ -190,7 +199,8 @@ func TestRewinding(t *testing.T) {
 		r.wantReprocessed("the command", func() { c.reset(kafka.Processor, "--to-datetime", "2h") })
 		r.wantReprocessed("the REST API", func() {
 			c.rest(http.MethodPut, "/connectors/processor/stop", nil).expect(http.StatusNoContent)
-			c.rest(http.MethodDelete, "/connectors/processor/offsets", nil).expect(http.StatusOK, "8 records")
+			all := fmt.Sprint(c.pointerCount(), " records")
+			c.rest(http.MethodDelete, "/connectors/processor/offsets", nil).expect(http.StatusOK, all)
 			c.rest(http.MethodPut, "/connectors/processor/resume", nil).expect(http.StatusAccepted)
 		})
 		if c.deployment != nil {
@@ -205,8 +215,10 @@ func TestRewinding(t *testing.T) {
 			})
 		}
 
-		if plan := c.reset(kafka.Processor, "--to-datetime", middle.Format(time.RFC3339Nano)); plan.Repeated != 4 {
-			t.Errorf("a rewind to the middle repeats %d pointers, want 4", plan.Repeated)
+		const earlier = 4
+		later := c.pointerCount() - earlier
+		if plan := c.reset(kafka.Processor, "--to-datetime", middle.Format(time.RFC3339Nano)); plan.Repeated != later {
+			t.Errorf("a rewind to the middle repeats %d pointers, want %d", plan.Repeated, later)
 		}
 		r.wantSameRows("repeating only the later events")
 		c.reset(kafka.Processor, "--to-earliest", "--topic", before[0].Topic)
@@ -277,6 +289,9 @@ func TestRewindingWritersAndSkipping(t *testing.T) {
 func rewindWriters(t *testing.T, c *tenant) {
 	names, client := c.kafka(t)
 	r, _ := startRewinder(c)
+	// In a partition that it has yet to fence, the processor would hold the pointers and send no row.
+	c.sendSpans(span{trace: traceID(2), id: spanID(4), parent: spanID(3)})
+	c.drain()
 	c.rest(http.MethodPut, "/connectors/"+eventsWriter+"/pause", nil).expect(http.StatusAccepted)
 	c.awaitTasks(eventsWriter, "PAUSED", len(c.nodes))
 	c.sendSpans(span{trace: traceID(2), id: spanID(3), name: "draft"})
@@ -346,9 +361,12 @@ func skipEvents(t *testing.T, c *tenant) {
 
 // interruptReset gives the command a group that cannot empty at once: the processor waits for a paused writer.
 func interruptReset(t *testing.T, c *tenant) {
+	// In a partition that it has yet to fence, the processor would hold the pointer and not wait.
+	c.sendEvents(event("trace-create", 0, obj{"id": "waiting"}))
+	c.drain()
 	c.Run(t, "connectors", "pause", "writer-traces")
 	c.awaitTasks("writer-traces", "PAUSED", len(c.nodes))
-	c.sendEvents(event("trace-create", 0, obj{"id": "waiting"}))
+	c.sendEvents(event("trace-create", time.Second, obj{"id": "waiting", "name": "changed"}))
 	c.awaitOverview(func(o *overview) error { return lagging(o, "writer-traces", 1) })
 	c.Run(t, "connectors", "pause", kafka.Processor)
 	before := c.processorOffsets()

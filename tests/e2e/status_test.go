@@ -44,12 +44,13 @@ func stageIn(o *overview, name string) status.Stage {
 	return o.Stages[slices.IndexFunc(o.Stages, func(s status.Stage) bool { return s.Name == name })]
 }
 
-// awaitDiagnosis waits until the processor lags and status blames that stage for that cause.
+// awaitDiagnosis waits until pointers wait, in a lane or held, and status blames that stage for that cause.
 func (c *tenant) awaitDiagnosis(stage, cause string) {
 	c.t.Helper()
 	c.awaitOverview(func(o *overview) error {
 		d := o.Diagnosis
-		if d == nil || d.Stage != stage || d.Cause != cause || stageIn(o, kafka.Processor).LagRecords == 0 {
+		waiting := stageIn(o, kafka.Processor).LagRecords + o.HeldRecords
+		if d == nil || d.Stage != stage || d.Cause != cause || waiting == 0 {
 			return fmt.Errorf("the diagnosis is %+v, want %s %s", d, stage, cause)
 		}
 		return nil
@@ -96,8 +97,7 @@ func TestStatusNamesTheStageThatBlocks(t *testing.T) {
 	c.sql("RENAME TABLE scores TO scores_hidden")
 	c.sendEvents(score(2))
 	c.awaitDiagnosis("writer-scores", "failing")
-	wantPhrases(t, c.Run(t, "status"),
-		"STUCK: writer-scores keeps failing", "The processor waits for it", "Its last error: cannot", "FAILED")
+	wantPhrases(t, c.Run(t, "status"), "STUCK: writer-scores keeps failing", "Its last error: cannot", "FAILED")
 	var failing connect.Status
 	c.rest(http.MethodGet, "/connectors/writer-scores/status", nil).expect(http.StatusOK).decode(&failing)
 	if task := failing.Tasks[0]; task.State.State != status.Failed || !strings.Contains(task.Trace, "scores") {

@@ -34,8 +34,6 @@ type feed struct {
 	inFlight []chunk
 	// forwarded says that a pointer went to a partition from which the processor passes it on.
 	forwarded bool
-	// heldEnd is where the held topic ended before the first pointer was sent.
-	heldEnd int64
 }
 
 type chunk struct {
@@ -68,13 +66,6 @@ func (f *feed) flush(ctx context.Context) error {
 	if err := f.awaitChunks(ctx, chunksInFlight-1); err != nil {
 		return err
 	}
-	if f.Sent == 0 {
-		state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
-		if err != nil {
-			return err
-		}
-		f.heldEnd = state.End
-	}
 	if err := kafka.Send(f.Client, f.next.records...)(ctx); err != nil {
 		return err
 	}
@@ -95,6 +86,9 @@ func (f *feed) awaitChunks(ctx context.Context, left int) error {
 			ends[record.Partition] = max(ends[record.Partition], record.Offset+1)
 		}
 		if err := f.await(ctx, f.overflow(), ends); err != nil {
+			return err
+		}
+		if err := f.awaitHeld(ctx); err != nil {
 			return err
 		}
 		partitionCount := f.Catalog.PartitionCount()
@@ -160,23 +154,31 @@ func (f *feed) awaitEarlier(ctx context.Context) error {
 	return err
 }
 
-// awaitHeld waits until the pointers that the processors have held for a blocked table are back in the overflow lane.
-// Those may be ours.
+// awaitHeld waits until the forced pointers that the processors have held for a blocked table are stored. They may be
+// ours.
 func (f *feed) awaitHeld(ctx context.Context) error {
-	state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
-	if err != nil || state.End == f.heldEnd {
-		return err
-	}
-	f.forwarded = true
-	for end := state.End; max(state.Counted, state.Committed) < end || state.Forced > 0; {
+	var end int64
+	hasSeenAny := false
+	for {
+		// Like the stages, it waits out a Kafka that does not answer.
+		state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
+		if end == 0 {
+			end = state.End
+		}
+		hasSeenAny = hasSeenAny || state.Forced > 0
+		if err == nil && max(state.Counted, state.Committed) >= end && state.Forced == 0 {
+			break
+		}
 		if err := f.pause(ctx); err != nil {
 			return err
 		}
-		if state, err = held.Read(ctx, f.admin(), f.Kafka.Names); err != nil {
-			return err
-		}
 	}
-	return nil
+	// Some may have been released between two looks, and the last wait for the overflow lane covers those.
+	f.forwarded = f.forwarded || end > 0
+	if !hasSeenAny {
+		return nil
+	}
+	return f.drain(ctx, f.overflow())
 }
 
 // finish returns once the rows of all that was added are in every table.
@@ -190,9 +192,6 @@ func (f *feed) finish(ctx context.Context) error {
 	}
 	if f.Sent == 0 {
 		return nil
-	}
-	if err := f.awaitHeld(ctx); err != nil {
-		return err
 	}
 	if f.forwarded {
 		if err := f.drain(ctx, f.overflow()); err != nil {
