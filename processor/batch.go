@@ -15,9 +15,6 @@ import (
 // batchWork is one batch, sorted by entity.
 type batchWork struct {
 	inMain bool
-	// claim is any of the batch's claims. isHandled says that the lane has gone on to its next batch.
-	claim     *stage.Claim
-	isHandled bool
 	// jobs has one job for each entity, which is pinned in the cache. byKey does not change after group.
 	jobs  []*job
 	byKey map[cacheKey]*job
@@ -28,9 +25,6 @@ type batchWork struct {
 	shares map[string]*share
 	months map[month]bool
 }
-
-// holdsUpLane reports whether a wait for the batch's rows keeps its lane from going on, or soon will.
-func (b *batchWork) holdsUpLane() bool { return !b.isHandled || b.claim.Crowded() }
 
 // job is one entity's share of a batch.
 type job struct {

@@ -16,12 +16,12 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
-// A batch that waited for a writer in trouble would soon stop all tables. So once the wait is about to hold up its
-// lane, the processor stops waiting: it holds the pointers behind the rows that are not stored, and commits the batch.
+// A lane's batches finish in order, so one that waited for a writer in trouble would soon stop all tables. The
+// processor therefore stops waiting: it holds the pointers behind the rows that are not stored, and commits the batch.
 // Until that writer has passed those rows, no state of its table can be trusted, so all further pointers for the table
 // are held too.
 //
-// While no table can be written, nothing is gained by that, and the backlog stays in the lanes.
+// While ClickHouse does not answer or no writer commits, nothing is gained by that, and the backlog stays in the lanes.
 
 const (
 	// probeTimeout is how long ClickHouse, or a writer, may take to show that it works.
@@ -75,8 +75,8 @@ func tablesOf(routes map[route]int64) (tables []string) {
 }
 
 // settle waits until a shipment is stored. It holds the pointers of those of its jobs whose table is blocked instead.
-func (h *handler) settle(ctx context.Context, b *batchWork, sent *shipment, jobs []*job) error {
-	blocked, err := h.awaitStored(ctx, sent, b.holdsUpLane)
+func (h *handler) settle(ctx context.Context, sent *shipment, jobs []*job) error {
+	blocked, err := h.awaitStored(ctx, sent)
 	if err != nil || len(blocked) == 0 {
 		return err
 	}
@@ -106,12 +106,12 @@ func (h *handler) unblockTables(ctx context.Context) error {
 	return nil
 }
 
-// isBlocked reports whether to stop waiting for a table's writer. holdsUp says that the wait holds up other work.
-func (h *handler) isBlocked(ctx context.Context, table string, writer *writerProgress, holdsUp bool) bool {
+// isBlocked reports whether to stop waiting for a table's writer.
+func (h *handler) isBlocked(ctx context.Context, table string, writer *writerProgress) bool {
 	if slices.Contains(h.blocked.tables(), table) {
 		return true
 	}
-	if !holdsUp || time.Since(writer.probedAt) < probeInterval {
+	if time.Since(writer.probedAt) < probeInterval {
 		return false
 	}
 	if time.Since(writer.movedAt) < h.Limits.BlockedAfter && !h.WriterIsDown(table) {
@@ -157,14 +157,17 @@ func (h *handler) anotherWriterWorks(ctx context.Context, except string) bool {
 	return false
 }
 
-// readTable calls read, which reads one table for some jobs, until it succeeds. If it keeps failing while ClickHouse
-// answers other queries, the jobs are held instead, and come again when the table's writer works.
+// readTable calls read, which reads one table for some jobs, until it succeeds. If nothing at all can be read of that
+// table while ClickHouse answers other queries, the jobs are held instead. They are released by the same probe.
 func (h *handler) readTable(ctx context.Context, b *batchWork, action string, jobs []*job, read func() error) error {
 	attempts := 0
 	return h.Monitor.Retry(ctx, action, func() error {
 		err := read()
 		attempts++
-		if err == nil || attempts < readAttempts || !h.clickHouseAnswers(ctx) {
+		if err == nil || attempts < readAttempts {
+			return err
+		}
+		if h.Tables.Probe(ctx, jobs[0].key.Table()) == nil || !h.clickHouseAnswers(ctx) {
 			return err
 		}
 		b.pending.add(h.passOn(jobs, h.Kafka.Held()))

@@ -45,7 +45,7 @@ func (h *handler) fence(ctx context.Context, batch []*stage.PartitionBatch) erro
 	}
 	sent := new(shipment)
 	h.send(sent, barriers)
-	_, err := h.awaitStored(ctx, sent, func() bool { return true })
+	_, err := h.awaitStored(ctx, sent)
 	return err
 }
 

@@ -116,6 +116,8 @@ func (w *world) States(_ context.Context, keys []entity.Key) (map[entity.Key][]r
 	return nil, w.lookupError
 }
 
+func (w *world) Probe(context.Context, string) error { return w.spansError }
+
 func (w *world) Spans(context.Context, []row.SpanKey) ([]row.Event, error) { return nil, w.spansError }
 
 func (w *world) Sync(context.Context) error       { return nil }

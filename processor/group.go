@@ -26,7 +26,6 @@ type grouping struct {
 func (h *handler) group(ctx context.Context, batch []*stage.PartitionBatch) (*batchWork, error) {
 	g := &grouping{now: time.Now(), batchWork: &batchWork{
 		inMain: batch[0].Topic == h.Kafka.Pointers(),
-		claim:  batch[0].Claim,
 		byKey:  map[cacheKey]*job{},
 		shares: map[string]*share{},
 		months: map[month]bool{},

@@ -97,12 +97,12 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 		h.inOverflow.Store(nil)
 	}
 
-	b.isHandled = true
+	pending, released := b.pending, b.released
 	awaitStored := func(ctx context.Context) error {
-		if err := b.pending.await(ctx); err != nil {
+		if err := pending.await(ctx); err != nil {
 			return err
 		}
-		h.waiting.finish(b.released)
+		h.waiting.finish(released)
 		prepareCommit()
 		return nil
 	}

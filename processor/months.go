@@ -91,7 +91,7 @@ func (h *handler) ship(ctx context.Context, b *batchWork, wave []*job) error {
 		for i, p := range portions {
 			jobs[i] = p.job
 		}
-		b.pending.add(func(ctx context.Context) error { return h.settle(ctx, b, sent, jobs) })
+		b.pending.add(func(ctx context.Context) error { return h.settle(ctx, sent, jobs) })
 		opened := h.chargeParts(next)
 		installments[i] = installment{}
 		if i+1 < len(installments) || (!b.inMain && opened > unpacedMonths) {

@@ -158,7 +158,6 @@ func TestABlockedTableHoldsOnlyItsOwnPointers(t *testing.T) {
 			if !blockedFromTheStart {
 				w.process(w.span("t", "a", "0"))
 			}
-			w.claim.SetCrowded(!blockedFromTheStart)
 			w.stopWriters(row.Scores)
 			w.process(w.score("first"), w.span("t", "b", "1"))
 			began := time.Now()
@@ -198,17 +197,12 @@ func TestNothingIsHeldUnlessThatHelpsAnotherTable(t *testing.T) {
 			w.stopWriters(row.Scores)
 			w.lookupError = errors.New("refused")
 		},
-		"the lane has room": func(w *world) {
-			w.stopWriters(row.Scores)
-			w.claim.SetCrowded(false)
-		},
 		"no writer runs": func(w *world) { w.stopWriters(kafka.Tables...) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t)
 			w.process(w.span("t", "a", "1"))
 			_, pending, err := w.start(w.score("s"))
-			w.claim.SetCrowded(true)
 			fault(w)
 			time.AfterFunc(10*DefaultLimits.BlockedAfter, func() { w.stopWriters() })
 			if err := errors.Join(err, pending.Wait(t.Context())); err != nil || w.entitiesIn(names.Held()) != "" {

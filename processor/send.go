@@ -101,8 +101,8 @@ func (n endNoter) TryProduce(ctx context.Context, record *kgo.Record, done func(
 }
 
 // awaitStored returns once the writers have committed past every record of a shipment. It does not wait for the tables
-// that are blocked, and returns those. holdsUp reports whether the wait is in the way of other work.
-func (h *handler) awaitStored(ctx context.Context, s *shipment, holdsUp func() bool) (blocked []string, err error) {
+// that are blocked, and returns those.
+func (h *handler) awaitStored(ctx context.Context, s *shipment) (blocked []string, err error) {
 	if err := s.background.Wait(); err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func (h *handler) awaitStored(ctx context.Context, s *shipment, holdsUp func() b
 			if writers[table] == nil || writers[table].position != position {
 				writers[table] = &writerProgress{position: position, movedAt: time.Now()}
 			}
-			if slices.Contains(tablesOf(unstored), table) && h.isBlocked(ctx, table, writers[table], holdsUp()) {
+			if slices.Contains(tablesOf(unstored), table) && h.isBlocked(ctx, table, writers[table]) {
 				h.stopWaiting(table, unstored)
 				blocked = append(blocked, table)
 			}

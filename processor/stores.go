@@ -27,6 +27,7 @@ type Tables interface {
 	Observations(context.Context, []row.ObservationKey) ([]row.Observation, error)
 	Scores(context.Context, []row.ScoreKey) ([]row.Score, error)
 	Spans(context.Context, []row.SpanKey) ([]row.Event, error)
+	Probe(ctx context.Context, table string) error
 	Search(ctx context.Context, keys []entity.Key, since row.Time) (map[entity.Key][]entity.Found, error)
 }
 

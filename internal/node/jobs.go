@@ -13,6 +13,7 @@ import (
 	"github.com/tracefold/tracefold/internal/jobs/unpriced"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/pipeline/stage"
+	"github.com/tracefold/tracefold/internal/pipeline/state"
 )
 
 // jobSettings are what the other processes compare with their own. See jobs.Assign.
@@ -94,7 +95,10 @@ func (n *node) startElectedJobs() (leads func() bool) {
 			Kafka: n.kafka, Raw: n.raw, Monitor: sweeperMonitor, Retention: n.RawRetention,
 			OpenGaps: n.gaps.OpenSince,
 		}, n.client),
-		&release.Releaser{Kafka: n.kafka, Client: n.client, Catalog: n.catalog, Monitor: sweeperMonitor},
+		&release.Releaser{
+			Kafka: n.kafka, Client: n.client, Catalog: n.catalog, Monitor: sweeperMonitor,
+			WriterIsDown: n.writerIsDown, Probe: state.NewReader(n.clickhouse).Probe,
+		},
 	}
 	if n.postgres != nil {
 		follower := &postgres.Follower{

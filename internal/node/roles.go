@@ -97,7 +97,7 @@ func (n *node) startProcessor() {
 		Monitor:      n.newMonitor(kafka.Processor),
 		Budget:       n.processorBudget,
 		Limits:       limits,
-		WriterIsDown: func(table string) bool { return n.tracker.IsDown(kafka.Writer(table)) },
+		WriterIsDown: n.writerIsDown,
 		Sources:      processor.NewSources(),
 		RootWait:     n.RootWait,
 		Retention:    n.RawRetention,
@@ -108,6 +108,8 @@ func (n *node) startProcessor() {
 	n.reporter.Costs = append(n.reporter.Costs, &member.Costs)
 	n.start(member.Run)
 }
+
+func (n *node) writerIsDown(table string) bool { return n.tracker.IsDown(kafka.Writer(table)) }
 
 // startAPI serves the public port, with the routes of the roles api and query.
 func (n *node) startAPI(ctx context.Context) (err error) {

@@ -166,7 +166,7 @@ func TestAMissingRawObjectIsADeadLetter(t *testing.T) {
 
 func TestATableWideErrorStopsItsWriter(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
-		// In a partition that it has yet to fence, the processor would hold the score, so both keys are used beforehand.
+		// In a partition that it has yet to fence, the processor would hold the score, so both keys are used first.
 		c.sendEvents(event("score-create", 0, obj{"id": "grade", "traceId": "t", "name": "n", "value": 1}))
 		c.sendSpans(span{trace: traceID(1), id: spanID(2), name: "before"})
 		c.settle(t)

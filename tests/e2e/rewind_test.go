@@ -289,15 +289,13 @@ func TestRewindingWritersAndSkipping(t *testing.T) {
 func rewindWriters(t *testing.T, c *tenant) {
 	names, client := c.kafka(t)
 	r, _ := startRewinder(c)
-	// In a partition that it has yet to fence, the processor would hold the pointers and send no row.
-	c.sendSpans(span{trace: traceID(2), id: spanID(4), parent: spanID(3)})
-	c.drain()
 	c.rest(http.MethodPut, "/connectors/"+eventsWriter+"/pause", nil).expect(http.StatusAccepted)
 	c.awaitTasks(eventsWriter, "PAUSED", len(c.nodes))
 	c.sendSpans(span{trace: traceID(2), id: spanID(3), name: "draft"})
 	c.awaitOverview(func(o *overview) error { return lagging(o, eventsWriter, 1) })
 	c.sendSpans(span{trace: traceID(2), id: spanID(3), name: "final"})
 	c.rest(http.MethodPut, "/connectors/"+eventsWriter+"/resume", nil).expect(http.StatusAccepted)
+	c.settle(t)
 	r.remember()
 	// Nothing is swept while no processor leads.
 	c.rest(http.MethodPut, "/connectors/processor/stop", nil).expect(http.StatusNoContent)
@@ -359,14 +357,16 @@ func skipEvents(t *testing.T, c *tenant) {
 	c.wantRows("SELECT id FROM traces FINAL WHERE $mine AND name = 'late'", "kept")
 }
 
-// interruptReset gives the command a group that cannot empty at once: the processor waits for a paused writer.
+// interruptReset gives the command a group that cannot empty at once: the processor waits for paused writers.
 func interruptReset(t *testing.T, c *tenant) {
-	// In a partition that it has yet to fence, the processor would hold the pointer and not wait.
+	// While any writer worked, the processor would hold the pointer and not wait.
+	for _, table := range kafka.Tables {
+		c.Run(t, "connectors", "pause", kafka.Writer(table))
+	}
+	for _, table := range kafka.Tables {
+		c.awaitTasks(kafka.Writer(table), "PAUSED", len(c.nodes))
+	}
 	c.sendEvents(event("trace-create", 0, obj{"id": "waiting"}))
-	c.drain()
-	c.Run(t, "connectors", "pause", "writer-traces")
-	c.awaitTasks("writer-traces", "PAUSED", len(c.nodes))
-	c.sendEvents(event("trace-create", time.Second, obj{"id": "waiting", "name": "changed"}))
 	c.awaitOverview(func(o *overview) error { return lagging(o, "writer-traces", 1) })
 	c.Run(t, "connectors", "pause", kafka.Processor)
 	before := c.processorOffsets()

@@ -219,5 +219,20 @@ func TestABlockedTableHoldsBackNoOtherAcrossARestart(t *testing.T) {
 
 		c.Run(t, "connectors", "resume", kafka.Writer(row.Scores))
 		c.awaitRows("SELECT id FROM scores FINAL WHERE $mine", "1", "2")
+
+		// After a restart an update needs its stored row. Its pointer must wait, and not go round and round.
+		c.settle(t)
+		c.restart(t)
+		c.sql("RENAME TABLE scores TO scores_aside")
+		passedOn := len(c.pointersIn(kafka.Names.Overflow))
+		c.sendEvents(event("score-create", time.Second, obj{"id": "1", "traceId": "t", "name": "n", "value": 9}))
+		c.awaitHeld(1)
+		c.sendSpans(span{trace: traceID(3), id: spanID(1)})
+		c.awaitRows("SELECT count() FROM events_full WHERE $mine", "3")
+		c.sql("RENAME TABLE scores_aside TO scores")
+		c.awaitRows("SELECT value FROM scores FINAL WHERE $mine", "9", "2")
+		if released := len(c.pointersIn(kafka.Names.Overflow)) - passedOn; released != 1 {
+			t.Errorf("the update was released %d times", released)
+		}
 	})
 }

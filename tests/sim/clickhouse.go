@@ -309,3 +309,8 @@ func (db clickHouse) ExperimentRows(
 func (db clickHouse) LinkSpans(_ context.Context, links []propagation.SpanLink) error {
 	return db.unsimulated("LinkSpans", len(links))
 }
+
+func (c clickHouse) Probe(ctx context.Context, table string) error {
+	_, err := read(ctx, c.process, clickHouseStore, "probe "+table, func() bool { return true })
+	return err
+}

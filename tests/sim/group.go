@@ -142,7 +142,6 @@ func (g *group) assign(number int32, m *member) {
 		c := &claim{Claim: stage.NewClaim(lane.Topic, number), owner: o, log: log, next: log.commit.Offset}
 		c.Began = log.commit
 		c.Backlog = log.end()
-		c.SetCrowded(g.world.chance(0.5))
 		o.claims[lane.Topic] = c
 	}
 	g.owners[number] = o

@@ -23,7 +23,8 @@ import (
 const (
 	interval = 500 * time.Millisecond
 	// turnRecords bounds what is read for one line in a step, so that a long line does not hold up the others.
-	turnRecords = 100_000
+	turnRecords  = 100_000
+	probeTimeout = 2 * time.Second
 )
 
 var errTurnOver = errors.New("no line can move here")
@@ -34,6 +35,10 @@ type Releaser struct {
 	Client  *kgo.Client
 	Catalog *catalog.Catalog
 	Monitor *stage.Monitor
+	// WriterIsDown reports whether a table's writer is known to be failing, paused or stopped.
+	WriterIsDown func(table string) bool
+	// Probe returns an error if a table cannot be read.
+	Probe func(ctx context.Context, table string) error
 
 	// lines is nil until the first step, and after a failure. committed is the commit that goes with it.
 	lines     *lines
@@ -84,7 +89,7 @@ func (r *Releaser) step(ctx context.Context) error {
 	if err := r.Catalog.Sync(ctx); err != nil {
 		return err
 	}
-	blocked, err := r.writers.blocked(ctx, admin, r.Kafka.Names, r.lines.tables())
+	blocked, err := r.blockedTables(ctx, admin)
 	if err != nil {
 		return err
 	}
@@ -93,6 +98,27 @@ func (r *Releaser) step(ctx context.Context) error {
 		return err
 	}
 	return r.commit(ctx, admin)
+}
+
+// blockedTables returns those of the lines' tables that cannot be read, or whose writers have not lately been seen to
+// work. The processors would hold a pointer for such a table again.
+func (r *Releaser) blockedTables(ctx context.Context, admin *kadm.Client) (blocked []string, err error) {
+	for _, table := range r.lines.tables() {
+		positions, err := kafka.Positions(ctx, admin, r.Kafka.Stage(kafka.Writer(table)))
+		if err != nil {
+			return nil, err
+		}
+		if !r.writers.observe(table, positions, time.Now()) || r.WriterIsDown(table) || !r.canRead(ctx, table) {
+			blocked = append(blocked, table)
+		}
+	}
+	return blocked, nil
+}
+
+func (r *Releaser) canRead(ctx context.Context, table string) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return r.Probe(ctx, table) == nil
 }
 
 // moveLines gives each line that may move a turn. One read serves all the lines that it comes to.

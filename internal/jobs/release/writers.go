@@ -1,10 +1,7 @@
 package release
 
 import (
-	"context"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/tracefold/tracefold/internal/client/kafka"
 )
@@ -27,22 +24,6 @@ type writerProgress struct {
 	committed int64
 	// movedAt is when the writer was last seen to have committed, or to have nothing to do. seenAt is the last look.
 	movedAt, seenAt time.Time
-}
-
-// blocked returns those of the tables whose writers have not lately been seen to work.
-func (w *writers) blocked(
-	ctx context.Context, admin *kadm.Client, names kafka.Names, tables []string,
-) (blocked []string, err error) {
-	for _, table := range tables {
-		positions, err := kafka.Positions(ctx, admin, names.Stage(kafka.Writer(table)))
-		if err != nil {
-			return nil, err
-		}
-		if !w.observe(table, positions, time.Now()) {
-			blocked = append(blocked, table)
-		}
-	}
-	return blocked, nil
 }
 
 // observe reports whether the writers of a table work on all partitions.

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -155,30 +156,36 @@ func (f *feed) awaitEarlier(ctx context.Context) error {
 }
 
 // awaitHeld waits until the forced pointers that the processors have held for a blocked table are stored. They may be
-// ours.
+// ours, and may be held again on their way.
 func (f *feed) awaitHeld(ctx context.Context) error {
-	var end int64
-	hasSeenAny := false
 	for {
-		// Like the stages, it waits out a Kafka that does not answer.
-		state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
-		if end == 0 {
-			end = state.End
+		wereHeld, err := f.awaitRelease(ctx)
+		if err != nil || !wereHeld {
+			return err
 		}
-		hasSeenAny = hasSeenAny || state.Forced > 0
-		if err == nil && max(state.Counted, state.Committed) >= end && state.Forced == 0 {
-			break
-		}
-		if err := f.pause(ctx); err != nil {
+		if err := f.drain(ctx, f.overflow()); err != nil {
 			return err
 		}
 	}
-	// Some may have been released between two looks, and the last wait for the overflow lane covers those.
-	f.forwarded = f.forwarded || end > 0
-	if !hasSeenAny {
-		return nil
+}
+
+// awaitRelease waits until the held topic has no forced pointer, and reports whether it has seen one.
+func (f *feed) awaitRelease(ctx context.Context) (wereHeld bool, _ error) {
+	var end int64
+	for {
+		// Like the stages, it waits out a Kafka that does not answer.
+		state, err := held.Read(ctx, f.admin(), f.Kafka.Names)
+		end = cmp.Or(end, state.End)
+		wereHeld = wereHeld || state.Forced > 0
+		if err == nil && max(state.Counted, state.Committed) >= end && state.Forced == 0 {
+			// Some may have been released between two looks, and the last wait for the overflow lane covers those.
+			f.forwarded = f.forwarded || end > 0
+			return wereHeld, nil
+		}
+		if err := f.pause(ctx); err != nil {
+			return false, err
+		}
 	}
-	return f.drain(ctx, f.overflow())
 }
 
 // finish returns once the rows of all that was added are in every table.

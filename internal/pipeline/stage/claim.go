@@ -16,7 +16,7 @@ type Claim struct {
 	// Backlog is where the partition ended when the period began. An earlier owner may have handled records before it.
 	Backlog int64
 
-	ended, crowded atomic.Bool
+	ended atomic.Bool
 
 	// loaded says that Began and Backlog are set. expected is the offset with which the next batch should begin.
 	// Only the goroutine that takes the lane's batches uses these two.
@@ -47,9 +47,3 @@ func (c *Claim) End() { c.ended.Store(true) }
 
 // Ended reports whether the partition has been given up or lost. Nothing of it can be committed any more.
 func (c *Claim) Ended() bool { return c.ended.Load() }
-
-// SetCrowded sets what Crowded reports. Only the claim's source calls it.
-func (c *Claim) SetCrowded(crowded bool) { c.crowded.Store(crowded) }
-
-// Crowded reports whether unfinished batches take up so much of the claim's lane that it will soon have to stop.
-func (c *Claim) Crowded() bool { return c.crowded.Load() }

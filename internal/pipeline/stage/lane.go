@@ -158,14 +158,6 @@ func (l *lane) mayTake(batching Batching) bool {
 	return hasRoom && (l.isFull(batching) || !batching.AwaitsCommits)
 }
 
-// noteCrowding tells the claims whether the unfinished batches have taken half of the lane's room.
-func (l *lane) noteCrowding(batching Batching) {
-	crowded := 2*l.inFlight >= l.limited(batching).InFlight || 2*l.unfinished >= maxPending
-	for _, claim := range l.claims {
-		claim.SetCrowded(crowded)
-	}
-}
-
 // take moves the oldest queued records into a batch, until that is full. It adds each claim with waiting records.
 // It returns nil if there is nothing to take.
 func (l *lane) take(batching Batching) *Batch {

@@ -124,9 +124,6 @@ func (m *member) update(change func()) {
 	defer m.mu.Unlock()
 	change()
 	m.throttle()
-	for _, l := range m.lanes {
-		l.noteCrowding(m.batching)
-	}
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
