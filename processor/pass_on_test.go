@@ -39,7 +39,8 @@ func (w *world) datedSpans(traceID string, months ...int) []byte {
 }
 
 func (w *world) score(id string) []byte {
-	const event = `[{"id":"e","type":"score-create","timestamp":%q,"body":{"id":%q,"traceId":"t","name":"n","value":1}}]`
+	const event = `[{"id":"e","type":"score-create","timestamp":%q,
+		"body":{"id":%q,"traceId":"t","name":"n","value":1}}]`
 	return w.pointer(avro.KindScore, id, fmt.Appendf(nil, event, time.Now().Format(time.RFC3339), id))
 }
 
@@ -89,7 +90,8 @@ func TestRowsOfManyMonthsAreAllStoredInSmallInstallments(t *testing.T) {
 				t.Errorf("seed %d: the span of the present month was moved", seed)
 			}
 			w.storeOverflow()
-			if got := strings.Count(w.spanInputs(), "="); got != spans+1 || w.mostMonthsInAnInsert > DefaultLimits.Months {
+			got := strings.Count(w.spanInputs(), "=")
+			if got != spans+1 || w.mostMonthsInAnInsert > DefaultLimits.Months {
 				t.Errorf("seed %d: %d of %d spans were sent, in up to %d months at once",
 					seed, got, spans+1, w.mostMonthsInAnInsert)
 			}

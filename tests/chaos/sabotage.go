@@ -37,7 +37,7 @@ func (s sabotage) faults() (faults []fault) {
 }
 
 // commitEarly breaks the rule that offsets are committed last. It stops the processors, and commits on their behalf
-// the pointers of one more group. It runs once all other groups are stored, because the other sabotages need their rows.
+// the pointers of one more group. It runs once all other groups are stored, because the other sabotages need rows.
 func (r *round) commitEarly(ctx context.Context) error {
 	processors := residentsWith("processor")
 	for _, roles := range processors {

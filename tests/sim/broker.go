@@ -90,7 +90,10 @@ func (w *world) scheduleRecords(p *process) {
 		out.record.Partition = w.broker.partitionFor(out.record).number
 	}
 	slices.SortStableFunc(unsent, func(a, b outgoing) int {
-		byPlace := cmp.Or(cmp.Compare(a.record.Topic, b.record.Topic), cmp.Compare(a.record.Partition, b.record.Partition))
+		byPlace := cmp.Or(
+			cmp.Compare(a.record.Topic, b.record.Topic),
+			cmp.Compare(a.record.Partition, b.record.Partition),
+		)
 		if byPlace != 0 {
 			return byPlace
 		}

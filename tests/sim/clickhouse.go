@@ -310,7 +310,7 @@ func (db clickHouse) LinkSpans(_ context.Context, links []propagation.SpanLink) 
 	return db.unsimulated("LinkSpans", len(links))
 }
 
-func (c clickHouse) Probe(ctx context.Context, table string) error {
-	_, err := read(ctx, c.process, clickHouseStore, "probe "+table, func() bool { return true })
+func (db clickHouse) Probe(ctx context.Context, table string) error {
+	_, err := read(ctx, db.process, clickHouseStore, "probe "+table, func() bool { return true })
 	return err
 }

@@ -108,7 +108,7 @@ func TestEveryPointerIsReleasedOnceAndOnlyWhenItMay(t *testing.T) {
 		h.step()
 		for _, record := range h.records {
 			if times := h.released[record.Offset]; times != 1 || h.commit.Offset != int64(len(h.records)) {
-				t.Fatalf("seed %d: offset %d was released %d times; the commit is %v", seed, record.Offset, times, h.commit)
+				t.Fatalf("seed %d: offset %d was released %d times (%v)", seed, record.Offset, times, h.commit)
 			}
 		}
 	}
