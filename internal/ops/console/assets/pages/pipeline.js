@@ -122,7 +122,7 @@ function reminders(overview) {
     models > 0 && h("a", { class: "warn", href: "#/unpriced" }, `${counted(models, "model")} called without a price`),
     moved > 0 && h("a", { class: "warn", href: "#/tenants" }, `${counted(moved, "tenant")} in the overflow lane`),
     overview.heldRecords > 0 &&
-      h("a", { class: "warn", href: "#/tenants" }, `${counted(overview.heldRecords, "record")} held for a pause, a throttle or a blocked table`),
+      h("a", { class: "warn", href: "#/tenants" }, `${counted(overview.heldRecords, "record")} held for a tenant or a table`),
   ];
   return items.some(Boolean) && h("div", { class: "reminders", "data-key": "reminders" }, items);
 }
