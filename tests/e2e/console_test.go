@@ -151,7 +151,7 @@ func (o operator) rewindAndSkip() {
 	o.press("button", "Reset offsets")
 	o.fill("value", "1h")
 	o.press("dialog [type=submit]", "Show the plan")
-	o.find("dialog", "2 records will be handled again, and 0 skipped")
+	o.find("dialog", fmt.Sprint(o.c.pointerCount(), " records will be handled again, and 0 skipped"))
 	o.c.wantRows(myTraces)
 	o.confirm("Execute", "Moved the offsets")
 	o.c.awaitRows(myTraces, "a", "b")

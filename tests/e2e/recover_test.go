@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -134,6 +135,31 @@ func TestRecoverFillsWhatARetentionHasTaken(t *testing.T) {
 	})
 }
 
+// awaitCheckpoint waits until the bucket's checkpoint knows of every pointer in the main lane.
+func (c *tenant) awaitCheckpoint(t *testing.T) {
+	t.Helper()
+	store := c.store(t)
+	want := len(c.pointersIn(kafka.Names.Pointers))
+	testenv.Eventually(t, patience, func() error {
+		data, err := store.Objects.Get(t.Context(), store.Folder("recovery")+"checkpoint.json", 0, -1)
+		if err != nil {
+			return err
+		}
+		var checkpoint struct {
+			Topics map[string]struct{ Partitions map[int32]struct{ End int } }
+		}
+		noError(t, json.Unmarshal(data, &checkpoint))
+		known := 0
+		for _, partition := range checkpoint.Topics["pointers"].Partitions {
+			known += partition.End
+		}
+		if known < want {
+			return fmt.Errorf("the checkpoint knows of %d of %d pointers", known, want)
+		}
+		return nil
+	})
+}
+
 func TestRecoverAfterUpHasLostAFolder(t *testing.T) {
 	onOwnUp(t, nil, func(t *testing.T, c *tenant) {
 		up := c.embedded
@@ -146,6 +172,7 @@ func TestRecoverAfterUpHasLostAFolder(t *testing.T) {
 		c.stopStage(t, kafka.Processor)
 		c.sendNamed(2, "queued")
 		newer := c.tenant(t)
+		c.awaitCheckpoint(t)
 		noError(t, up.Node.Stop())
 
 		noError(t, errors.Join(os.RemoveAll(up.Dir.Kafka()), os.CopyFS(up.Dir.Kafka(), os.DirFS(backup))))

@@ -104,7 +104,7 @@ func (c *tenant) processorOffsets() (offsets []connect.Offset) {
 	return offsets
 }
 
-// pointerCount includes the pointers that the main lane has forwarded, because both lanes had their entity at once.
+// pointerCount includes the pointers that a processor has forwarded or held, which are then in both lanes.
 func (c *tenant) pointerCount() (count int64) {
 	c.t.Helper()
 	for _, at := range c.processorOffsets() {
