@@ -41,7 +41,7 @@ func (c clickHouse) selectMatches(
 }
 
 func (c clickHouse) TracesOfUsers(ctx context.Context, users []entity.Key, limit int) ([]Match, error) {
-	return c.selectMatches(ctx, users, []string{row.Traces, row.EventsFull, row.EventsCore}, func(t table) string {
+	return c.selectMatches(ctx, users, tablesWithUsers, func(t table) string {
 		return fmt.Sprintf(`
 			SELECT toString(project_id) AS match_project, ifNull(user_id, '') AS match_from, %s AS match_id,
 				ifNull(session_id, '') AS match_session, toUnixTimestamp64Micro(min(created_at)) AS match_time

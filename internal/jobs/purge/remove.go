@@ -26,6 +26,8 @@ var (
 	rowKinds = []string{avro.KindTrace, avro.KindObservation, avro.KindScore, deletion.KindRunItem}
 	// allKinds adds the kinds that only lead to those.
 	allKinds = append([]string{avro.KindUser, deletion.KindSession}, rowKinds...)
+	// tablesWithUsers are those in which a user's traces are found.
+	tablesWithUsers = []string{row.Traces, row.EventsFull, row.EventsCore}
 )
 
 // removeAll removes all that readers can see of the requests' targets: rows, summaries, media and dead letters.
@@ -102,12 +104,35 @@ func (r *round) removeRows(ctx context.Context) error {
 
 // removeFromAll removes the summaries first. Only a row leads from a trace to the summary of its score, so another
 // request for that trace would not find a summary that had outlasted its row.
+//
+// For the same reason, the rows that name a user go only once the user's other rows have gone. A former leader may
+// overwrite the request with a copy that lacks the user's traces, and those must then be found again.
 func (r *round) removeFromAll(ctx context.Context, targets owners) ([]Hit, error) {
 	summaries, summariesErr := r.removeFrom(ctx, row.Summaries, targets)
-	others := slices.DeleteFunc(slices.Clone(tables), func(t table) bool { return t.name == row.Summaries })
-	// The tables are served side by side, so that one which is slow or refuses deletes keeps no rows in the others.
-	byTable, err := mapInParallel(others, func(t table) ([]Hit, error) { return r.removeFrom(ctx, t.name, targets) })
-	return slices.Concat(append(byTable, summaries)...), errors.Join(summariesErr, err)
+	deletesUsers := len(r.ownersOf(avro.KindUser)) > 0
+	var first, last []string
+	for _, t := range tables {
+		switch {
+		case t.name == row.Summaries:
+		case deletesUsers && slices.Contains(tablesWithUsers, t.name):
+			last = append(last, t.name)
+		default:
+			first = append(first, t.name)
+		}
+	}
+	removed, err := r.removeFromEach(ctx, first, targets)
+	removed = append(removed, summaries...)
+	if err = errors.Join(summariesErr, err); err != nil {
+		return removed, err
+	}
+	withUsers, err := r.removeFromEach(ctx, last, targets)
+	return append(removed, withUsers...), err
+}
+
+// removeFromEach serves tables side by side, so that one which is slow or refuses deletes keeps no rows in the others.
+func (r *round) removeFromEach(ctx context.Context, names []string, targets owners) ([]Hit, error) {
+	byTable, err := mapInParallel(names, func(name string) ([]Hit, error) { return r.removeFrom(ctx, name, targets) })
+	return slices.Concat(byTable...), err
 }
 
 // removeFrom returns what it has deleted. It searches first, because even a delete of nothing costs a mutation.
