@@ -286,6 +286,12 @@ func TestLargeDataIsStoredWhole(t *testing.T) {
 			}
 			c.insist(request...)
 		}
+		// The root has 100 MB of rows written again, a page after another, which takes minutes on a busy machine.
+		testenv.Eventually(t, 4*patience, func() error {
+			time.Sleep(time.Second)
+			const mended = "SELECT uniqExact(span_id) FROM events_core WHERE $mine AND user_id = 'ada'"
+			return c.compareRows(mended, []string{fmt.Sprint(spans)})
+		})
 		c.settle(t)
 		c.wantRows("SELECT hex(SHA256(input)) FROM events_full WHERE $mine AND name = 'huge'",
 			digest(huge), digest(huge))
