@@ -3,7 +3,6 @@ package processor
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/fence"
 	"github.com/tracefold/tracefold/internal/rules/entity"
 )
 
@@ -136,8 +136,7 @@ func (h *handler) clickHouseAnswers(ctx context.Context) bool {
 func (h *handler) anotherWriterWorks(ctx context.Context, except string) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	// Every fence admits a change without an owner and with the highest partition count.
-	empty := avro.Changes.Append(nil, &avro.Change{PartitionCount: math.MaxInt32})
+	empty := avro.Changes.Append(nil, fence.Unowned())
 	others := slices.DeleteFunc(slices.Clone(kafka.Tables), func(table string) bool { return table == except })
 	probes := make([]*kgo.Record, len(others))
 	for i, table := range others {

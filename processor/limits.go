@@ -23,8 +23,8 @@ type Limits struct {
 	BlockedAfter time.Duration
 }
 
-// DefaultLimits each allow about a third of a second of work. A writer's partitions stand still for a little over ten
-// seconds when its process dies, which must not count as blocked.
+// DefaultLimits keep one project's share of a batch small. BlockedAfter outlasts the ten seconds for which a writer's
+// partitions stand still when its process dies.
 var DefaultLimits = Limits{EntityBytes: 4 << 20, ReadBytes: 8 << 20, Months: 12, BlockedAfter: 15 * time.Second}
 
 // readsPerByte lets an update be a quarter of the size of its row.

@@ -2,13 +2,13 @@ package writer
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/fence"
 )
 
 // sendNotices sends the notices of each item, and waits until Kafka has them.
@@ -46,12 +46,11 @@ func (h *handler[R]) reportLoss(ctx context.Context, items []*item[R]) error {
 		if len(notices) == 0 {
 			continue
 		}
-		// Every fence admits a change without an owner and with the highest partition count.
-		change := avro.Change{PartitionCount: math.MaxInt32, Writes: []avro.Write{{Notices: notices}}}
+		change := fence.Unowned(avro.Write{Notices: notices})
 		records = append(records, &kgo.Record{
 			Topic:     it.record.Topic,
 			Partition: it.record.Partition,
-			Value:     avro.Changes.Append(nil, &change),
+			Value:     avro.Changes.Append(nil, change),
 		})
 	}
 	return kafka.Send(h.producer, records...)(ctx)

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 	"time"
 
@@ -58,7 +57,7 @@ func tenantsOf(live []received) []Tenant {
 		}
 	}
 	tenants := []Tenant{}
-	for sum := range maps.Values(sums) {
+	for _, sum := range sums {
 		tenants = append(tenants, *sum)
 	}
 	inMain := func(tenant Tenant) int { return map[string]int{catalog.MainLane: 1}[tenant.Lane] }

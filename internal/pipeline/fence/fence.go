@@ -7,6 +7,7 @@ package fence
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/tracefold/tracefold/avro"
 )
@@ -43,6 +44,12 @@ func (f *Fence) Admit(change *avro.Change) bool {
 		}
 	}
 	return !f.Shuts(change.Owner, change.PartitionCount)
+}
+
+// Unowned returns a change with the given writes that every fence admits. It has no owner, and the highest partition
+// count.
+func Unowned(writes ...avro.Write) *avro.Change {
+	return &avro.Change{PartitionCount: math.MaxInt32, Writes: writes}
 }
 
 // Shuts reports whether the changes of an owner, sent with that partition count, are dropped.
