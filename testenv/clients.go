@@ -23,7 +23,7 @@ func RunClient(t TB, name string, env []string) (traceID string) {
 
 // Programs names the folders in tests/e2e/clients that have each program.
 var Programs = map[string][]string{
-	"main": append([]string{duckDB, bullMQ}, Clients...),
+	"main": append([]string{duckDB, bullMQ, kafkaReader}, Clients...),
 	// media sends an image as its span's input and a sound as its output, and fails unless it can read both back.
 	"media": {"python", "js"},
 	// read checks what the read API says of the trace TRACE_ID, which a main program has sent.

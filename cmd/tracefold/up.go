@@ -19,9 +19,15 @@ type upCommand struct {
 	Listen      string        `env:"TRACEFOLD_LISTEN" default:"127.0.0.1:3000" help:"Address for SDKs and exporters."`
 	AdminListen string        `env:"TRACEFOLD_ADMIN_LISTEN" placeholder:"ADDRESS" help:"Address for metrics and operators. By default 127.0.0.1:8083, or a free port if that is taken."`
 	DiskReserve size          `env:"TRACEFOLD_DISK_RESERVE" placeholder:"SIZE" help:"Free space below which new events get a 503. By default 5% of the disk, from 32 MiB to 1 GiB."`
+	Readers     readerFlags   `embed:"" group:"Readers of the feed"`
 	Cloud       cloudFlags    `embed:"" group:"Azure and Google Cloud"`
 	Langfuse    langfuseFlags `embed:"" group:"Beside Langfuse"`
 	pipelineFlags
+}
+
+type readerFlags struct {
+	KafkaListen    string `env:"TRACEFOLD_KAFKA_LISTEN" placeholder:"ADDRESS" help:"Address at which Kafka clients may read the feed, with the user and password in connection.json."`
+	KafkaAdvertise string `env:"TRACEFOLD_KAFKA_ADVERTISE" placeholder:"HOST[:PORT]" help:"Where those clients reach that address, if a port mapping or a proxy is in between."`
 }
 
 func (c *upCommand) Run(ctx context.Context, log *slog.Logger) error {
@@ -32,6 +38,7 @@ func (c *upCommand) Run(ctx context.Context, log *slog.Logger) error {
 			Dir:         datadir.Dir(c.DataDir),
 			DiskReserve: uint64(c.DiskReserve),
 			Langfuse:    c.Langfuse.config(),
+			Readers:     node.Readers{Listen: c.Readers.KafkaListen, Advertise: c.Readers.KafkaAdvertise},
 		}, c.greet)
 	})
 }
@@ -66,6 +73,9 @@ func (c *upCommand) greet(connection datadir.Connection, urls node.URLs) {
 	fmt.Println("Credentials: ", dir.ConnectionFile())
 	if urls.GRPC != "" {
 		fmt.Println("OTLP gRPC:   ", urls.GRPC)
+	}
+	if connection.KafkaAddress != "" {
+		fmt.Println("Kafka:       ", connection.KafkaAddress)
 	}
 }
 

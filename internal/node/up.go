@@ -31,6 +31,7 @@ type UpConfig struct {
 	// DiskReserve is the free space below which new events are refused, or 0 for the default.
 	DiskReserve uint64
 	Langfuse    Langfuse
+	Readers     Readers
 }
 
 // Up runs every role on embedded servers until ctx ends. It calls ready once all have started.
@@ -58,6 +59,10 @@ func Up(ctx context.Context, config UpConfig, ready func(datadir.Connection, URL
 		return err
 	}
 	if err := n.listenForUp(); err != nil {
+		return err
+	}
+	readers, err := config.Readers.listen(&state)
+	if err != nil {
 		return err
 	}
 
@@ -136,6 +141,15 @@ func Up(ctx context.Context, config UpConfig, ready func(datadir.Connection, URL
 	}
 	if n.postgres == nil {
 		connection.PublicKey, connection.SecretKey = state.PublicKey, state.SecretKey
+	}
+	if readers != nil {
+		open, err := n.serveReaders(readers, queue, state.ReaderPassword)
+		if err != nil {
+			return err
+		}
+		defer open.Close()
+		connection.KafkaAddress = n.readersAddress(ctx, readers)
+		connection.KafkaUser, connection.KafkaPassword = readerUser, state.ReaderPassword
 	}
 	return n.run(ctx, func() error {
 		err := file.update(func(c *datadir.Connection) {

@@ -18,23 +18,32 @@ type URLs struct{ Public, GRPC, Admin string }
 func (n *node) urls(ctx context.Context) URLs {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
+	urlOf := func(listener net.Listener) string {
+		switch {
+		case listener == nil:
+			return ""
+		case n.TLS == nil:
+			return "http://" + n.addressOf(ctx, listener)
+		default:
+			return "https://" + n.addressOf(ctx, listener)
+		}
+	}
+	return URLs{urlOf(n.listeners.public), urlOf(n.listeners.grpc), urlOf(n.listeners.admin)}
+}
+
+// addressOf returns the host and port by which this machine reaches a listener.
+func (n *node) addressOf(ctx context.Context, listener net.Listener) string {
+	address := listener.Addr().(*net.TCPAddr)
+	port := strconv.Itoa(address.Port)
+	if n.TLS == nil {
+		return net.JoinHostPort(localHost(address.IP), port)
+	}
 	// A name that cannot be looked up leads nowhere.
 	lookUp := func(name string) []net.IP {
 		addresses, _ := net.DefaultResolver.LookupIP(ctx, "ip", name)
 		return addresses
 	}
-	urlOf := func(listener net.Listener) string {
-		if listener == nil {
-			return ""
-		}
-		address := listener.Addr().(*net.TCPAddr)
-		port := strconv.Itoa(address.Port)
-		if n.TLS == nil {
-			return "http://" + net.JoinHostPort(localHost(address.IP), port)
-		}
-		return "https://" + net.JoinHostPort(certifiedHost(n.TLS.Leaf(), address.IP, lookUp), port)
-	}
-	return URLs{urlOf(n.listeners.public), urlOf(n.listeners.grpc), urlOf(n.listeners.admin)}
+	return net.JoinHostPort(certifiedHost(n.TLS.Leaf(), address.IP, lookUp), port)
 }
 
 // localHost returns the address by which this machine reaches a listener.

@@ -1,5 +1,5 @@
 // Command lintclients runs the linters and type checkers of the programs in tests/e2e/clients and frameworks,
-// of testenv/chdb, and of the Lua script.
+// of testenv/chdb, of the docs' billing consumer, and of the Lua script.
 package main
 
 import "github.com/tracefold/tracefold/testenv"
@@ -10,5 +10,6 @@ func main() {
 	testenv.LintClients(&scope)
 	testenv.LintFrameworks(&scope)
 	testenv.LintChdb(&scope)
+	testenv.LintBilling(&scope)
 	testenv.LintLua(&scope)
 }

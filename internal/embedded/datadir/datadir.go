@@ -31,6 +31,9 @@ type State struct {
 	KafkaSecret        string `json:"kafka_secret"`
 	KafkaAddress       string `json:"kafka_address"`
 	SigningKey         string `json:"signing_key"`
+	// These are set once the broker has been opened to readers of the feed.
+	ReaderPassword string `json:"reader_password,omitempty"`
+	ReaderPort     int    `json:"reader_port,omitempty"`
 	// The first project's key pair is the one secret key that is kept, so that every start can print it.
 	ProjectID string `json:"project_id"`
 	PublicKey string `json:"public_key"`
@@ -49,6 +52,10 @@ type Connection struct {
 	ClickHousePID int    `json:"clickhouse_pid"`
 	// TLSCertFile is the absolute path of the certificate that the ports present, or "" without TLS.
 	TLSCertFile string `json:"tls_cert_file,omitempty"`
+	// These let a Kafka client read the feed. They are empty unless the broker is open to such clients.
+	KafkaAddress  string `json:"kafka_address,omitempty"`
+	KafkaUser     string `json:"kafka_user,omitempty"`
+	KafkaPassword string `json:"kafka_password,omitempty"`
 }
 
 // Dir is the path of a data directory.
