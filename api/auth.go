@@ -14,22 +14,27 @@ import (
 type access int
 
 const (
-	secretKey access = iota // Basic, with the public and the secret key
-	anyKey                  // the same, or Bearer with the public key alone
+	secretKey       access = iota // Basic, with a project's public and secret key
+	anyKey                        // the same, or Bearer with the public key alone
+	organizationKey               // Basic, with an organisation's public and secret key
 )
 
 // maxSDKBytes bounds the SDK's name and version, which every row and pointer repeats.
 const maxSDKBytes = 200
 
 type authenticator interface {
-	// Authenticate returns catalog.ErrBadKey or catalog.ErrBlocked to refuse. Any other error is an outage.
+	// Both methods return catalog.ErrBadKey, catalog.ErrWrongKind or catalog.ErrBlocked to refuse. Beside Langfuse an
+	// organisation gets catalog.ErrLangfuseOwns. Any other error is an outage.
 	Authenticate(context.Context, catalog.Credentials) (catalog.Key, catalog.Project, error)
+	AuthenticateOrganization(catalog.Credentials) (catalog.Key, error)
 }
 
 // caller is who sent a request.
 type caller struct {
-	project    catalog.Project
-	publicOnly bool
+	// Either the project or the organisation is set, as the key is.
+	project      catalog.Project
+	organization catalog.Organization
+	publicOnly   bool
 	row.Attribution
 }
 
@@ -38,8 +43,20 @@ func (g *gate) authenticate(ctx context.Context, r *http.Request, needs access) 
 	if err != nil {
 		return caller{}, err
 	}
-	key, project, err := g.keys.Authenticate(ctx, credentials)
+	var key catalog.Key
+	var project catalog.Project
+	if needs == organizationKey {
+		key, err = g.keys.AuthenticateOrganization(credentials)
+	} else {
+		key, project, err = g.keys.Authenticate(ctx, credentials)
+	}
 	switch {
+	case errors.Is(err, catalog.ErrWrongKind) && needs == organizationKey:
+		return caller{}, refuse(http.StatusForbidden,
+			"This route needs an organisation's public and secret key. `tracefold keys create --org NAME` makes them.")
+	case errors.Is(err, catalog.ErrWrongKind):
+		return caller{}, refuse(http.StatusForbidden,
+			"An organisation's key only manages projects and their keys. This route needs a project's key.")
 	case errors.Is(err, catalog.ErrBadKey):
 		return caller{}, refuse(http.StatusUnauthorized,
 			"Invalid credentials. Check that the keys belong together and to this host.")
@@ -56,7 +73,9 @@ func (g *gate) authenticate(ctx context.Context, r *http.Request, needs access) 
 		SDKName:    sdkText(r, "x-langfuse-sdk-name"),
 		SDKVersion: sdkText(r, "x-langfuse-sdk-version"),
 	}
-	return caller{project: project, publicOnly: credentials.PublicOnly, Attribution: attribution}, nil
+	return caller{
+		project: project, organization: key.Organization, publicOnly: credentials.PublicOnly, Attribution: attribution,
+	}, nil
 }
 
 // credentialsOf trims the keys, because people paste them from files and terminals with their line ends.

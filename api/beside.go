@@ -14,7 +14,7 @@ func ownRoutes(sharesPostgres, sharesTables bool) []string {
 		// A load balancer must go on sending events while Langfuse is down.
 		"GET /health", "GET /ready",
 		// Langfuse has no such routes.
-		"DELETE /users/:id/traces", "GET /deletions/:id",
+		"DELETE /users/:id/traces", "GET /deletions/:id", "GET /projects/:id/limits", "PUT /projects/:id/limits",
 	}
 	if sharesPostgres {
 		routes = append(routes, "POST /dataset-run-items")

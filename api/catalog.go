@@ -54,20 +54,26 @@ func find[T any](catalog syncer, table getter[T], id string) (item T, found bool
 	return item, found, err
 }
 
-// writeLimiter limits what each project adds to the catalog.
+// writeLimiter limits what each project or organisation adds to the catalog.
 type writeLimiter struct {
-	// byProject holds a *rate.Limiter for each project that has written.
-	byProject sync.Map
+	// byOwner holds a *rate.Limiter for each one that has written.
+	byOwner sync.Map
 }
 
+// take reports whether a write is within its owner's limit, and counts it if so.
+func (l *writeLimiter) take(ownerID string, bytes, hourlyBytes int) bool {
+	limiter, _ := l.byOwner.LoadOrStore(ownerID, rate.NewLimiter(rate.Limit(hourlyBytes)/3600, hourlyBytes))
+	return limiter.(*rate.Limiter).AllowN(time.Now(), bytes)
+}
+
+// allow is take for a model or a score config.
 func (l *writeLimiter) allow(projectID string, item any) error {
 	entry, err := json.Marshal(item)
 	if err != nil || len(entry) > maxItemBytes {
 		return refuse(http.StatusRequestEntityTooLarge,
 			"The model or score config is larger than the limit of %d bytes.", maxItemBytes)
 	}
-	limiter, _ := l.byProject.LoadOrStore(projectID, rate.NewLimiter(hourlyCatalogBytes/3600, hourlyCatalogBytes))
-	if limiter.(*rate.Limiter).AllowN(time.Now(), len(entry)) {
+	if l.take(projectID, len(entry), hourlyCatalogBytes) {
 		return nil
 	}
 	return refuse(http.StatusTooManyRequests,
@@ -104,24 +110,4 @@ func (c *call) intParameter(name string, fallback, most int) (int, error) {
 		return 0, refuse(http.StatusBadRequest, "The parameter %s must be a whole number from 1 to %d.", name, most)
 	}
 	return value, nil
-}
-
-// projects serves the route with which SDKs check their keys.
-type projects struct {
-	// retention has the days for which a project's data is kept.
-	retention getter[int]
-}
-
-func (p projects) list(c *call) error {
-	project := gin.H{
-		"id":           c.project.ID,
-		"name":         c.project.Name,
-		"metadata":     gin.H{},
-		"organization": gin.H{"id": c.project.Organization.ID, "name": c.project.Organization.Name},
-	}
-	if days, set := p.retention.Get(c.project.ID); set {
-		project["retentionDays"] = days
-	}
-	c.JSON(http.StatusOK, gin.H{"data": []gin.H{project}})
-	return nil
 }

@@ -87,6 +87,10 @@ func (c *fakeCatalog) Authenticate(_ context.Context, given catalog.Credentials)
 	return catalog.Key{PublicKey: given.Public, ProjectID: id}, catalog.Project{ID: id}, nil
 }
 
+func (*fakeCatalog) AuthenticateOrganization(catalog.Credentials) (catalog.Key, error) {
+	return catalog.Key{}, catalog.ErrWrongKind
+}
+
 func (c *fakeCatalog) SyncProjects() error          { return c.onSync.run() }
 func (c *fakeCatalog) Tenant(string) catalog.Tenant { return c.tenant }
 func (c *fakeCatalog) Attached() bool               { return c.attached }

@@ -135,7 +135,7 @@ func (g *gate) routeFor(needs access, reply replier, handle handler) gin.Handler
 
 // settle gives back what a call holds, and charges its project for the body that it has sent.
 func (g *gate) settle(c *call) {
-	if g.charge != nil && c.bodyBytes > 0 {
+	if g.charge != nil && c.bodyBytes > 0 && c.project.ID != "" {
 		g.charge(c.project.ID, c.computed, c.peakBytes, time.Now())
 	}
 	c.release()

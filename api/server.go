@@ -1,8 +1,8 @@
 // Package api serves the public port and OTLP over gRPC.
 //
 // A gate authenticates each request and bounds what the request may cost. Behind the gate, each group of routes is a
-// type of its own: ingestion, reads, mediaRoutes, models, scoreConfigs, deletions and projects. This file wires them
-// up and lists their paths. Start at ingestion.go for the path of an event.
+// type of its own: ingestion, reads, mediaRoutes, models, scoreConfigs, deletions and provisioning. This file wires
+// them up and lists their paths. Start at ingestion.go for the path of an event.
 package api
 
 import (
@@ -120,7 +120,7 @@ func (s *Server) publicRouter() http.Handler {
 	public := router.Group(publicPath)
 	public.GET("/health", gin.WrapF(s.config.Health.Health))
 	public.GET("/ready", gin.WrapF(s.config.Health.Ready))
-	public.GET("/projects", s.gate.route(projects{s.stores.retention}.list))
+	public.GET("/projects", s.gate.route(ownProject(s.stores.retention)))
 	// Both roles serve deletion, because its routes share their paths with routes of both.
 	s.addDeletionRoutes(public)
 	if s.config.Reads != nil {
@@ -130,6 +130,7 @@ func (s *Server) publicRouter() http.Handler {
 		s.addIngestionRoutes(public)
 		s.addCatalogRoutes(public)
 		s.addMediaRoutes(public)
+		s.addProvisioningRoutes(public)
 	}
 	return router
 }
@@ -181,6 +182,30 @@ func (s *Server) addCatalogRoutes(public *gin.RouterGroup) {
 	public.POST("/score-configs", s.gate.route(configs.create))
 	public.GET("/score-configs/:id", s.gate.route(configs.get))
 	public.PATCH("/score-configs/:id", s.gate.route(configs.update))
+}
+
+func (s *Server) addProvisioningRoutes(public *gin.RouterGroup) {
+	p := provisioning{
+		gate:      s.gate,
+		catalog:   s.config.Catalog,
+		deletions: s.config.Deletions,
+		limiter:   new(writeLimiter),
+		log:       s.config.Log,
+	}
+	public.GET("/organizations/projects", p.route("list projects", p.listProjects))
+	public.GET("/organizations/apiKeys", p.route("list keys", p.listOrganizationKeys))
+	public.POST("/projects", p.route("create a project", p.createProject))
+	public.PUT("/projects/:id", p.route("update a project", p.updateProject))
+	public.DELETE("/projects/:id", p.route("delete a project", p.deleteProject))
+	public.GET("/projects/:id/apiKeys", p.route("list keys", p.listProjectKeys))
+	public.POST("/projects/:id/apiKeys", p.route("create a key", p.createKey))
+	public.DELETE("/projects/:id/apiKeys/:keyId", p.route("revoke a key", p.revokeKey))
+	if s.config.Postgres != nil {
+		public.Any("/projects/:id/limits", referRatesToOperator)
+		return
+	}
+	public.GET("/projects/:id/limits", p.route("read limits", p.getRates))
+	public.PUT("/projects/:id/limits", p.route("set limits", p.setRates))
 }
 
 func (s *Server) addMediaRoutes(public *gin.RouterGroup) {

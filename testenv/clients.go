@@ -28,6 +28,8 @@ var Programs = map[string][]string{
 	"media": {"python", "js"},
 	// read checks what the read API says of the trace TRACE_ID, which a main program has sent.
 	"read": {"python", "python-v3", "js"},
+	// provision takes an organisation's keys, onboards a customer and deletes it. It reports the project's id.
+	"provision": {"python", "js"},
 	// export prints the list of genai-prices, from which the shipped prices are made.
 	"export": {"python-genai-prices"},
 }

@@ -8,12 +8,14 @@ import (
 
 	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
+	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
 // Flags of a command that has subcommands may stand before or after the subcommand.
 type projectsCommand struct {
 	Create    projectsCreate    `cmd:"" help:"Create a project with its first key."`
 	List      projectsList      `cmd:"" default:"1" help:"List the projects."`
+	Move      projectsMove      `cmd:"" help:"Give a project to another organisation."`
 	Revoke    projectsRevoke    `cmd:"" help:"Revoke all keys of a project. Its data stays."`
 	Retention projectsRetention `cmd:"" help:"Have a project keep its data for so many days."`
 	Delete    projectsDelete    `cmd:"" help:"Delete a project with all its data."`
@@ -33,7 +35,33 @@ func (c *projectsCreate) Run(ctx context.Context, target *node.Target, parent *p
 		if err != nil {
 			return err
 		}
-		return createKey(ctx, current, project, parent.outputFlags)
+		telemetry.Audit(ctx, target.Log, "create a project",
+			"organization", project.Organization.ID, "project", project.ID, "name", project.Name)
+		return keyMaker{catalog: current, target: target, out: parent.outputFlags}.forProject(ctx, project)
+	})
+}
+
+type projectsMove struct {
+	Project      string `arg:"" help:"Id or name of the project."`
+	Organization string `name:"org" required:"" help:"Name of the organisation, which is created if it is new."`
+}
+
+func (c *projectsMove) Run(ctx context.Context, target *node.Target, parent *projectsCommand) error {
+	return target.WithCatalog(ctx, func(current *catalog.Catalog) error {
+		before, err := current.FindProject(c.Project)
+		if err != nil {
+			return err
+		}
+		project, err := current.MoveProject(ctx, before.ID, c.Organization)
+		if err != nil {
+			return err
+		}
+		telemetry.Audit(ctx, target.Log, "move a project",
+			"organization", project.Organization.ID, "project", project.ID, "from", before.Organization.ID)
+		return parent.print(project, func() {
+			fmt.Printf("%s belongs to the organisation %s. Its keys go on working.\n",
+				project.Name, project.Organization.Name)
+		})
 	})
 }
 
@@ -65,7 +93,7 @@ func (c *projectsRevoke) Run(ctx context.Context, target *node.Target, parent *p
 		revoked := []string{}
 		isActive := func(k catalog.Key) bool { return k.ProjectID == project.ID && k.RevokedAt == nil }
 		for _, key := range current.Keys.Where(isActive) {
-			if err := current.RevokeKey(ctx, key.PublicKey); err != nil {
+			if err := revokeKey(ctx, target, current, key.PublicKey); err != nil {
 				return err
 			}
 			revoked = append(revoked, key.PublicKey)

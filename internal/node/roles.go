@@ -154,6 +154,7 @@ func (n *node) startAPI(ctx context.Context) (err error) {
 		return err
 	}
 	n.metrics.MustRegister(metrics)
+	n.start(n.catalog.KeepUsesSaved)
 	n.onStop(server.Close)
 	n.serve(n.listeners.public, server.Handler())
 	n.serve(n.listeners.grpc, server.GRPCHandler())

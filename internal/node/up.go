@@ -216,10 +216,15 @@ func ensureKey(ctx context.Context, current *catalog.Catalog, state *datadir.Sta
 	if err != nil {
 		project, err = current.CreateProject(ctx, catalog.NewID(), "default", "default")
 	}
+	// The first project has been deleted, and another has taken its name.
+	if errors.Is(err, catalog.ErrTaken) {
+		id := catalog.NewID()
+		project, err = current.CreateProject(ctx, id, "default-"+id, "default")
+	}
 	if err != nil {
 		return err
 	}
-	key, secret, err := current.CreateKey(ctx, project.ID)
+	key, secret, err := current.CreateKey(ctx, project.ID, catalog.KeyRequest{})
 	state.ProjectID = project.ID
 	state.PublicKey, state.SecretKey = key.PublicKey, secret
 	return err

@@ -123,6 +123,10 @@ func TestLangfusesPostgresIsTheCatalog(t *testing.T) {
 	n.do(http.MethodPost, scoresPath, obj{"traceId": "trace-1", "name": "stars", "value": 5, "configId": "stars"}).
 		expect(http.StatusOK)
 	n.wantCommandError("beside Langfuse", "projects", "create", "other")
+	n.wantCommandError("beside Langfuse", "keys", "create", "--org", "other")
+	// Tracefold does not know Langfuse's keys for organisations, and must not call them wrong.
+	n.authorized(basicAuth("pk-lf-org", "sk-lf-org")).do(http.MethodPost, projectsPath, obj{"name": "other"}).
+		expect(http.StatusMethodNotAllowed, "Send this request to Langfuse")
 
 	// Known keys go on working, an unknown one is told to come again, and rows get the last known prices until
 	// they are written again.

@@ -31,6 +31,18 @@ func TestLangfuseSDKs(t *testing.T) {
 	}
 }
 
+func TestLangfuseSDKsProvision(t *testing.T) {
+	t.Parallel()
+	for name, shared := range map[string]func() *installation{"python": sharedServe, "js": sharedUp} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			admin := shared().newOrganization(t)
+			id := testenv.RunProgram(t, name, "provision", admin.sdkEnv())
+			admin.awaitAudit(`action="delete a project"`, "project="+id, "outcome=done")
+		})
+	}
+}
+
 // checkScenario compares a table with what the programs in clients/ send.
 func checkScenario(c *tenant, client, table, id string) {
 	c.t.Helper()

@@ -24,7 +24,8 @@ func teapot(t *testing.T) *httptest.Server {
 var langfusesRoutes = []string{
 	"GET /", "GET " + scoresPath, "GET " + runItemsPath, "OPTIONS " + ingestionPath, "POST /api/public/media",
 	"POST /api/public/v2/prompts", "POST /api/public/models", "GET /api/public/traces/t", "DELETE /api/public/traces",
-	"DELETE " + scoresPath + "/s",
+	"DELETE " + scoresPath + "/s", "POST " + projectsPath, "DELETE " + projectsPath + "/p/apiKeys/k",
+	"GET " + organizationPath + "/projects",
 }
 
 func (c *tenant) wantPassedOn(routes ...string) {
@@ -40,6 +41,8 @@ func TestServeStandsInFrontOfLangfuse(t *testing.T) {
 	n := besideLangfuse(t, []string{"TRACEFOLD_LANGFUSE_URL=" + langfuse.URL})
 	n.wantPassedOn(langfusesRoutes...)
 	n.awaitMetric(t, float64(len(langfusesRoutes)), "tracefold_langfuse_requests_total", `status="418"`)
+
+	n.do(http.MethodPut, projectsPath+"/p/limits", obj{}).expect(http.StatusMethodNotAllowed, "tracefold tenants")
 
 	// Events that reach a process without the role api are not passed on.
 	reader := *n.tenant
@@ -61,6 +64,7 @@ func TestUpAnswersForItsOwnTablesAndCatalog(t *testing.T) {
 	t.Parallel()
 	c := startUp(t, "--langfuse-url", teapot(t).URL).tenant(t)
 	c.wantPassedOn("GET /", "GET /api/public/v2/prompts/a%2Fb", "POST /api/public/media", "POST "+runItemsPath)
+	c.wantPassedOn("POST "+projectsPath, "GET "+organizationPath+"/apiKeys")
 	c.sendSpans(span{trace: traceID(1), id: spanID(1), name: "mine"})
 	c.awaitRows("SELECT name FROM events_core WHERE $mine", "mine")
 	c.read("/traces/"+traceID(1)).expect(http.StatusOK, "mine")

@@ -254,6 +254,9 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	exec("ALTER TABLE tracefold.scores DROP CONSTRAINT refused")
 	inst.stopStage(t, kafka.Processor)
 	c.sendNamed(5, "queued")
+	admin := inst.newOrganization(t)
+	customer := admin.newCustomer(obj{"name": "customer", "metadata": obj{"plan": "gold"}, "retention": 30})
+	admin.do(http.MethodPut, customer.path()+"/limits", obj{"quota": 900}).expect(http.StatusOK)
 	names, client := inst.kafka(t)
 	answers, err := kadm.NewClient(client).DeleteTopics(t.Context(), names.Topics()...)
 	noError(t, errors.Join(err, answers.Error()))
@@ -264,6 +267,10 @@ func TestRecoverFromTheBucketAndABackup(t *testing.T) {
 	c.sendNamed(6, "after")
 	wantAll("kept", "newer", "meanwhile", "queued", "after")
 	c.wantRows("SELECT name FROM scores FINAL WHERE $mine", "refused")
+	noError(t, inst.apis[0].Stop())
+	inst.apis[0].Start()
+	customer.do(http.MethodGet, projectsPath, nil).expect(http.StatusOK, `"plan":"gold"`, `"retentionDays":30`)
+	admin.do(http.MethodGet, customer.path()+"/limits", nil).expect(http.StatusOK, `"quota":900`)
 	for _, refused := range []*tenant{revoked, deleted} {
 		refused.do(http.MethodPost, "/api/public/ingestion", obj{"batch": []obj{}}).expect(http.StatusUnauthorized)
 	}

@@ -59,6 +59,7 @@ func checkUpgrade(t *testing.T, inst *installation) {
 	c.sendEvents(event("span-update", 0, obj{"id": "step", "output": "answered"}))
 
 	node := inst.nodes[0]
+	releasedProgram := node.Program
 	noError(t, node.Stop())
 	inst.Upgrade(t, node)
 	if inst.deployment != nil {
@@ -81,4 +82,21 @@ func checkUpgrade(t *testing.T, inst *installation) {
 	check()
 	inst.Run(t, "replay", "--project", c.project.ID, "--from", "2h", "--to", "now")
 	check()
+
+	// An organisation of the released program manages the projects and the keys that it had.
+	admin := inst.organization(t, "default")
+	admin.do(http.MethodGet, organizationPath+"/projects", nil).expect(http.StatusOK, c.project.ID, held.project.ID)
+	admin.do(http.MethodDelete, held.path()+"/apiKeys/"+held.project.PublicKey, nil).expect(http.StatusOK)
+	held.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
+
+	// A process that has not been upgraded yet takes the new keys of projects, and no key of an organisation.
+	customer := admin.newCustomer(obj{"name": "customer", "metadata": obj{"plan": "gold"}})
+	if inst.deployment != nil {
+		noError(t, node.Stop())
+		node.Program = releasedProgram
+		node.Start()
+		customer.do(http.MethodGet, projectsPath, nil).expect(http.StatusOK, `"name":"customer"`)
+		admin.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
+		held.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
+	}
 }

@@ -62,7 +62,7 @@ func (t *catalogTopic) End(ctx context.Context) (int64, error) {
 func (t *catalogTopic) Append(ctx context.Context, records []*kgo.Record) error {
 	return t.call(ctx, "change the catalog", true, func() {
 		for _, record := range records {
-			t.log.append(new(*record))
+			t.log.append(record)
 		}
 	})
 }

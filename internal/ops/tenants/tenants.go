@@ -4,10 +4,8 @@ package tenants
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"strings"
 	"time"
 
@@ -16,7 +14,7 @@ import (
 )
 
 // ErrInvalid marks a change that names no project, or has a value that makes no sense.
-var ErrInvalid = errors.New("invalid setting")
+var ErrInvalid = catalog.ErrInvalid
 
 type invalid struct{ error }
 
@@ -96,24 +94,11 @@ func (s Service) Resume(ctx context.Context, project string) (Tenant, error) {
 // SetThrottle limits the events a second that are stored for a project. The rest are accepted, and wait in Kafka.
 // Zero lifts the limit.
 func (s Service) SetThrottle(ctx context.Context, project string, perSecond float64) (Tenant, error) {
-	if err := checkRate("throttle", perSecond); err != nil {
-		return Tenant{}, err
-	}
 	return s.change(ctx, "set throttle", project, func(settings *catalog.Tenant) { settings.Throttle = perSecond })
-}
-
-func checkRate(setting string, perSecond float64) error {
-	if !(perSecond >= 0) || math.IsInf(perSecond, 0) {
-		return invalid{fmt.Errorf("a %s must be a number of events a second, or 0 for no limit", setting)}
-	}
-	return nil
 }
 
 // SetQuota limits the events a second that the API takes from a project. Zero lifts the limit.
 func (s Service) SetQuota(ctx context.Context, project string, perSecond float64) (Tenant, error) {
-	if err := checkRate("quota", perSecond); err != nil {
-		return Tenant{}, err
-	}
 	return s.change(ctx, "set quota", project, func(settings *catalog.Tenant) { settings.Quota = perSecond })
 }
 
@@ -154,7 +139,7 @@ func parseRootWait(text string) (time.Duration, error) {
 }
 
 func (s Service) change(ctx context.Context, action, idOrName string, edit func(*catalog.Tenant)) (Tenant, error) {
-	// The settings are written whole, so a copy that lags would undo the last of them.
+	// The project may be new.
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return Tenant{}, err
 	}
@@ -162,13 +147,9 @@ func (s Service) change(ctx context.Context, action, idOrName string, edit func(
 	if err != nil {
 		return Tenant{}, invalid{err}
 	}
-	before := s.Catalog.Tenant(project.ID)
-	settings := before
-	edit(&settings)
-	if settings != before {
-		if err := s.Catalog.Tenants.Put(ctx, project.ID, settings); err != nil {
-			return Tenant{}, err
-		}
+	settings, err := s.Catalog.ChangeTenant(ctx, project.ID, edit)
+	if err != nil {
+		return Tenant{}, err
 	}
 	telemetry.Audit(ctx, s.Log, action,
 		"project", project.ID, "pinned", settings.Lane, "paused", settings.Paused, "throttle", settings.Throttle,

@@ -63,11 +63,11 @@ func (c *Catalog) dueBookmark() *bookmark {
 	return mark
 }
 
-// saveWithBookmark is Save, and also writes a bookmark if one is due. The bookmark is taken first and written last, so
+// saveWithBookmark is saveWhole, and also writes a bookmark if one is due. The bookmark is taken first and written last, so
 // that the snapshots have all that it covers.
 func (c *Catalog) saveWithBookmark(ctx context.Context) error {
 	mark := c.dueBookmark()
-	if err := c.Save(ctx); err != nil || mark == nil {
+	if err := c.saveWhole(ctx); err != nil || mark == nil {
 		return err
 	}
 	text, _ := json.Marshal(mark) // Strings and numbers always encode.

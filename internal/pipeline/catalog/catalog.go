@@ -30,7 +30,8 @@ type Topic interface {
 	// Start returns the offset of the first record that is left, and End the offset that the next record will get.
 	Start(context.Context) (int64, error)
 	End(context.Context) (int64, error)
-	// Append adds records in order, and keeps their timestamps. After an error, any of them may still be added.
+	// Append adds records in order, keeps their timestamps and headers, and sets their offsets. After an error, any of
+	// them may still be added.
 	Append(context.Context, []*kgo.Record) error
 	// Follow calls f with the records from an offset on, in order, and waits for more. It returns when ctx ends, when
 	// f fails, or when the next record has been lost.
@@ -45,6 +46,7 @@ type Catalog struct {
 	// Projects are filed by id, and Keys by public key.
 	Projects *Table[Project]
 	Keys     *Table[Key]
+	uses     keyUses
 	// Models are the projects' own, and Imported are those of a price list, both by id.
 	Models, Imported *Table[pricing.Model]
 	ScoreConfigs     *Table[scoreconfig.Config]
@@ -76,15 +78,20 @@ type Catalog struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	// saving is held during a save, and guards saved.
-	saving *semaphore.Weighted
-	saved  savedState
+	// deciding is held during a conditional write, because two at once would only make each other void.
+	deciding *semaphore.Weighted
+
+	// saving is held during a save. It guards the key of the last whole snapshot that this process has written or
+	// found, and the increments that it has written since, oldest first.
+	saving     *semaphore.Weighted
+	wholeKey   string
+	increments []increment
 
 	// mu also guards the tables' items.
 	mu       sync.RWMutex
 	versions versions
-	// changes counts the changes that the bucket must have.
-	changes int
+	// unsaved holds the items that the bucket is not known to have.
+	unsaved map[itemKey]versioned
 	// next is the offset of the first entry that is not applied yet.
 	next int64
 	// start is where the topic began when the copy started to read it, and last is the last record that it has read.
@@ -94,6 +101,8 @@ type Catalog struct {
 	bookmarked int64
 	// partial says that the topic has a record of partialKind.
 	partial bool
+	// mayBeAhead is false once the topic is known to have all that the copy has.
+	mayBeAhead bool
 	// startOver makes the copy read the topic anew.
 	startOver context.CancelFunc
 	// stuck is why the copy is not whole, or nil.
@@ -114,13 +123,16 @@ func OpenTopic(ctx context.Context, topic Topic, store raw.Store, log *slog.Logg
 		store:    store,
 		log:      log,
 		tables:   map[string]func(avro.CatalogEntry) error{},
+		deciding: semaphore.NewWeighted(1),
 		saving:   semaphore.NewWeighted(1),
+		unsaved:  map[itemKey]versioned{},
 		versions: newVersions(),
 		next:     notReading,
 		advanced: make(chan struct{}),
 	}
 	c.Projects = newTable[Project](c, "project")
 	c.Keys = newTable[Key](c, "key")
+	c.uses = keyUses{saved: newTable[time.Time](c, "key_use"), pending: map[string]time.Time{}}
 	c.Models = newTable[pricing.Model](c, "model")
 	c.Imported = newTable[pricing.Model](c, "imported_model")
 	c.ScoreConfigs = newTable[scoreconfig.Config](c, "score_config")
@@ -161,6 +173,10 @@ func (c *Catalog) write(ctx context.Context, entries ...avro.CatalogEntry) error
 	if err := c.append(ctx, entries); err != nil || !needsBucket {
 		return err
 	}
+	return c.saveWritten(ctx)
+}
+
+func (c *Catalog) saveWritten(ctx context.Context) error {
 	if err := c.Save(ctx); err != nil {
 		return fmt.Errorf("the change is in force, but would be lost with Kafka until the bucket is back: %w", err)
 	}
@@ -173,11 +189,20 @@ func (c *Catalog) append(ctx context.Context, entries []avro.CatalogEntry) error
 	if err := c.Sync(ctx); err != nil {
 		return err
 	}
-	c.mu.RLock()
-	if !c.partial && c.versions.topicLacksSome() {
+	if err := c.topic.Append(ctx, c.recordsOf(entries...)); err != nil {
+		return err
+	}
+	return c.Sync(ctx)
+}
+
+// recordsOf returns the records that add entries to the topic. The first says so if the topic has lost some.
+func (c *Catalog) recordsOf(entries ...avro.CatalogEntry) (records []*kgo.Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mayBeAhead = c.mayBeAhead && !c.partial && c.versions.topicLacksSome()
+	if c.mayBeAhead {
 		entries = append([]avro.CatalogEntry{{Kind: partialKind}}, entries...)
 	}
-	var records []*kgo.Record
 	for _, entry := range entries {
 		records = append(records, &kgo.Record{
 			Topic:     c.topic.Name(),
@@ -185,11 +210,7 @@ func (c *Catalog) append(ctx context.Context, entries []avro.CatalogEntry) error
 			Value:     avro.CatalogEntries.Append(nil, &entry),
 		})
 	}
-	c.mu.RUnlock()
-	if err := c.topic.Append(ctx, records); err != nil {
-		return err
-	}
-	return c.Sync(ctx)
+	return records
 }
 
 // Prices returns the current models.

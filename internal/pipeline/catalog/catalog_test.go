@@ -109,10 +109,12 @@ func TestNoChangeIsLostWithTheTopic(t *testing.T) {
 			s, ctx := newSite(t), t.Context()
 			running := s.open()
 			must(t, running.Projects.PutAll(ctx, map[string]Project{"kept": {ID: "kept"}, "gone": {ID: "gone"}}))
-			good, secret, err := running.CreateKey(ctx, "kept")
+			good, secret, err := running.CreateKey(ctx, "kept", KeyRequest{})
 			must(t, err)
-			revoked, _, err := running.CreateKey(ctx, "kept")
-			must(t, errors.Join(err, running.RevokeKey(ctx, revoked.PublicKey), running.Projects.Delete(ctx, "gone")))
+			revoked, _, err := running.CreateKey(ctx, "kept", KeyRequest{})
+			must(t, err)
+			_, err = running.RevokeKey(ctx, revoked.PublicKey)
+			must(t, errors.Join(err, running.Projects.Delete(ctx, "gone")))
 
 			lose(s)
 			if _, err := s.tryOpen(raw.Store{}); !errors.Is(err, ErrNoBucket) {
@@ -126,8 +128,8 @@ func TestNoChangeIsLostWithTheTopic(t *testing.T) {
 				t.Errorf("the revoked key gives %v, and there are %d projects", err, restored.ProjectCount())
 			}
 
-			must(t, restored.RevokeKey(ctx, good.PublicKey))
-			must(t, running.Sync(ctx))
+			_, err = restored.RevokeKey(ctx, good.PublicKey)
+			must(t, errors.Join(err, running.Sync(ctx)))
 			if key, _ := running.Keys.Get(good.PublicKey); key.RevokedAt == nil {
 				t.Error("a process that ran through the loss misses a later change")
 			}

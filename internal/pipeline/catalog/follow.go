@@ -31,6 +31,7 @@ func (c *Catalog) follow(ctx context.Context) {
 			c.last = nil
 			c.startOver = startOver
 			c.partial = false
+			c.mayBeAhead = true
 			clear(c.versions.inTopic)
 		})
 		err := c.read(reading)
@@ -152,6 +153,8 @@ func (c *Catalog) apply(record *kgo.Record, bucketErr error) error {
 		return fmt.Errorf("catalog offset %d: %w", record.Offset, err)
 	case err != nil:
 		c.log.Error("cannot apply an entry of the catalog", "offset", record.Offset, "error", err)
+	case isVoid(record):
+		// Its writer decides anew.
 	case entry.Kind == partialKind && bucketErr != nil:
 		return c.incomplete(bucketErr)
 	case entry.Kind == partialKind:
@@ -170,7 +173,7 @@ func (c *Catalog) merge(key itemKey, value versioned) {
 		return
 	}
 	if key.kind != replayKind {
-		c.changes++
+		c.unsaved[key] = value
 	}
 	// A kind that this release does not know belongs to a feature that it does not have.
 	apply := c.tables[key.kind]

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -64,6 +65,21 @@ const (
 func (c *Catalog) Tenant(projectID string) Tenant {
 	tenant, _ := c.Tenants.Get(projectID)
 	return tenant
+}
+
+// ChangeTenant edits the settings of a project, and returns them. It undoes no other process's change.
+func (c *Catalog) ChangeTenant(ctx context.Context, projectID string, edit func(*Tenant)) (Tenant, error) {
+	return c.Tenants.change(ctx, projectID, func(tenant *Tenant) error {
+		edit(tenant)
+		return cmp.Or(c.checkLive(projectID), checkRate("throttle", tenant.Throttle), checkRate("quota", tenant.Quota))
+	})
+}
+
+func checkRate(setting string, perSecond float64) error {
+	if !(perSecond >= 0) || math.IsInf(perSecond, 0) {
+		return refuse(ErrInvalid, "a %s must be a number of events a second, or 0 for no limit", setting)
+	}
+	return nil
 }
 
 // PartitionCount is the number of partitions over which keys are spread. It never shrinks, and is 0 before `migrate`.

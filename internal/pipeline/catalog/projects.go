@@ -3,17 +3,18 @@ package catalog
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/hex"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
+)
 
-	"github.com/google/uuid"
+const (
+	maxNameBytes     = 200
+	maxMetadataBytes = 16 << 10
 )
 
 // Project is a tenant.
@@ -22,76 +23,167 @@ type Project struct {
 	Name         string       `json:"name"`
 	CreatedAt    time.Time    `json:"createdAt"`
 	Organization Organization `json:"organization"`
+	// UpdatedAt is zero until the project is changed.
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+	// Metadata is a JSON object of its owner's, or empty.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
 }
 
-// Organization groups projects.
+// Organization groups projects. It is no item of its own: its projects and its keys each hold a copy.
 type Organization struct {
 	ID        string    `json:"id"`
 	Name      string    `json:"name"`
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// Key is an API key pair without its secret.
-type Key struct {
-	PublicKey string `json:"publicKey"`
-	ProjectID string `json:"projectId"`
-	// SecretHash is a plain SHA-256, which is enough for a secret that is random and long.
-	SecretHash string     `json:"secretHash"`
-	CreatedAt  time.Time  `json:"createdAt"`
-	RevokedAt  *time.Time `json:"revokedAt,omitempty"`
-}
-
 // NewID returns a random id that is safe in an object key.
 func NewID() string { return strings.ToLower(rand.Text()) }
-
-func hashSecret(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
-}
-
-// Matches reports whether secret is the key's other half.
-func (k Key) Matches(secret string) bool {
-	return subtle.ConstantTimeCompare([]byte(hashSecret(secret)), []byte(k.SecretHash)) == 1
-}
-
-func checkName(name string) error {
-	if name == "" || len(name) > 200 || strings.ContainsFunc(name, unicode.IsControl) {
-		return errors.New("a name must have 1 to 200 bytes and no control character")
-	}
-	return nil
-}
 
 // ValidID reports whether a project's id is safe in an object key. The folder "_" belongs to no project.
 var ValidID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`).MatchString
 
-var errInvalidID = errors.New("an id must be 1 to 100 letters, digits, '-' and '_', and start with a letter or digit")
-
-// CreateProject adds a project to the organisation of that name, which is created with its first project.
-func (c *Catalog) CreateProject(ctx context.Context, id, name, organization string) (Project, error) {
-	_, exists := c.Projects.Get(id)
-	_, deleted := c.Deletions.Projects.Get(id)
-	if exists || deleted {
-		return Project{}, fmt.Errorf("a project has, or had, the id %s", id)
+func checkName(name string) error {
+	if name == "" || len(name) > maxNameBytes || strings.ContainsFunc(name, unicode.IsControl) {
+		return refuse(ErrInvalid, "a name must have 1 to %d bytes and no control character", maxNameBytes)
 	}
-	if !ValidID(id) {
-		return Project{}, errInvalidID
+	return nil
+}
+
+// FindOrganization returns the organisation of that name. The first release could make two, and the older counts.
+func (c *Catalog) FindOrganization(name string) (Organization, error) {
+	isNamed := func(o Organization) bool { return o.ID != "" && strings.EqualFold(o.Name, strings.TrimSpace(name)) }
+	var named []Organization
+	for _, project := range c.Projects.Where(func(p Project) bool { return isNamed(p.Organization) }) {
+		named = append(named, project.Organization)
+	}
+	for _, key := range c.Keys.Where(func(k Key) bool { return isNamed(k.Organization) }) {
+		named = append(named, key.Organization)
+	}
+	if len(named) == 0 {
+		return Organization{}, refuse(ErrNotFound, "no organisation has the name %q", name)
+	}
+	return slices.MinFunc(named, func(a, b Organization) int { return a.CreatedAt.Compare(b.CreatedAt) }), nil
+}
+
+// organizationNamed is FindOrganization, but returns a new organisation if there is none.
+func (c *Catalog) organizationNamed(name string) (Organization, error) {
+	if found, err := c.FindOrganization(name); err == nil {
+		return found, nil
 	}
 	name = strings.TrimSpace(name)
-	organization = strings.TrimSpace(organization)
-	if err := errors.Join(checkName(name), checkName(organization)); err != nil {
-		return Project{}, err
+	return Organization{ID: NewID(), Name: name, CreatedAt: time.Now().UTC()}, checkName(name)
+}
+
+// ProjectsOf returns an organisation's projects, oldest first.
+func (c *Catalog) ProjectsOf(organizationID string) []Project {
+	projects := c.Projects.Where(func(p Project) bool { return p.Organization.ID == organizationID })
+	slices.SortStableFunc(projects, func(a, b Project) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return projects
+}
+
+// ProjectEdit changes some of a project's fields. Those that are nil stay.
+type ProjectEdit struct {
+	Name     *string
+	Metadata json.RawMessage
+}
+
+func (e ProjectEdit) applyTo(project *Project) {
+	if e.Name != nil {
+		project.Name = strings.TrimSpace(*e.Name)
 	}
-	now := time.Now().UTC()
-	project := Project{ID: id, Name: name, CreatedAt: now, Organization: Organization{NewID(), organization, now}}
-	siblings := c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Organization.Name, organization) })
-	for _, sibling := range siblings {
-		if strings.EqualFold(sibling.Name, name) {
-			return Project{}, fmt.Errorf("the organisation %q already has a project %q, with the id %s",
-				organization, sibling.Name, sibling.ID)
+	if e.Metadata != nil {
+		project.Metadata = e.Metadata
+	}
+}
+
+// CreateProject adds a project to the organisation of that name, which is created if it is new.
+func (c *Catalog) CreateProject(ctx context.Context, id, name, organization string) (Project, error) {
+	return c.createProject(ctx, id, ProjectEdit{Name: &name}, func() (Organization, error) {
+		return c.organizationNamed(organization)
+	})
+}
+
+// CreateProjectIn adds a project with a new id to an organisation that exists.
+func (c *Catalog) CreateProjectIn(ctx context.Context, owner Organization, fields ProjectEdit) (Project, error) {
+	return c.createProject(ctx, NewID(), fields, func() (Organization, error) { return owner, nil })
+}
+
+func (c *Catalog) createProject(
+	ctx context.Context, id string, fields ProjectEdit, findOwner func() (Organization, error),
+) (Project, error) {
+	if !ValidID(id) {
+		return Project{}, refuse(ErrInvalid,
+			"an id must be 1 to 100 letters, digits, '-' and '_', and start with a letter or digit")
+	}
+	return c.Projects.change(ctx, id, func(project *Project) error {
+		if _, deleted := c.Deletions.Projects.Get(id); deleted || project.ID != "" {
+			return refuse(ErrTaken, "a project has, or had, the id %s", id)
 		}
-		project.Organization = sibling.Organization
+		owner, err := findOwner()
+		if err != nil {
+			return err
+		}
+		*project = Project{ID: id, CreatedAt: time.Now().UTC(), Organization: owner}
+		fields.applyTo(project)
+		return c.checkProject(*project)
+	})
+}
+
+// EditProject changes a project's name or metadata.
+func (c *Catalog) EditProject(ctx context.Context, id string, edit ProjectEdit) (Project, error) {
+	return c.changeProject(ctx, id, func(project *Project) error {
+		edit.applyTo(project)
+		return nil
+	})
+}
+
+// MoveProject gives a project to the organisation of that name, which is created if it is new.
+func (c *Catalog) MoveProject(ctx context.Context, id, organization string) (Project, error) {
+	return c.changeProject(ctx, id, func(project *Project) (err error) {
+		project.Organization, err = c.organizationNamed(organization)
+		return err
+	})
+}
+
+func (c *Catalog) changeProject(ctx context.Context, id string, edit func(*Project) error) (Project, error) {
+	return c.Projects.change(ctx, id, func(project *Project) error {
+		if err := c.checkLive(id); err != nil {
+			return err
+		}
+		if err := edit(project); err != nil {
+			return err
+		}
+		project.UpdatedAt = time.Now().UTC()
+		return c.checkProject(*project)
+	})
+}
+
+// checkLive also refuses a project whose deletion has only begun, so that nothing is added behind its back.
+func (c *Catalog) checkLive(projectID string) error {
+	_, exists := c.Projects.Get(projectID)
+	_, deleted := c.Deletions.Projects.Get(projectID)
+	if !exists || deleted {
+		return refuse(ErrNotFound, "no project has the id %s", projectID)
 	}
-	return project, c.Projects.Put(ctx, project.ID, project)
+	return nil
+}
+
+func (c *Catalog) checkProject(project Project) error {
+	if err := checkName(project.Name); err != nil {
+		return err
+	}
+	if len(project.Metadata) > maxMetadataBytes {
+		return refuse(ErrInvalid, "the metadata must have at most %d bytes as JSON", maxMetadataBytes)
+	}
+	namesakes := c.Projects.Where(func(p Project) bool {
+		return strings.EqualFold(p.Name, project.Name) && p.Organization.ID == project.Organization.ID &&
+			p.ID != project.ID
+	})
+	if len(namesakes) > 0 {
+		return refuse(ErrTaken, "the organisation %q already has a project %q, with the id %s",
+			project.Organization.Name, namesakes[0].Name, namesakes[0].ID)
+	}
+	return nil
 }
 
 // ProjectCount returns the number of projects.
@@ -112,29 +204,4 @@ func (c *Catalog) FindProject(idOrName string) (Project, error) {
 	default:
 		return Project{}, fmt.Errorf("%d projects are named %q: give the id", len(named), idOrName)
 	}
-}
-
-// CreateKey adds a key pair to a project. The secret that it returns is stored nowhere.
-func (c *Catalog) CreateKey(ctx context.Context, projectID string) (key Key, secret string, err error) {
-	secret = "sk-lf-" + uuid.NewString()
-	key = Key{
-		PublicKey:  "pk-lf-" + uuid.NewString(),
-		ProjectID:  projectID,
-		SecretHash: hashSecret(secret),
-		CreatedAt:  time.Now().UTC(),
-	}
-	return key, secret, c.Keys.Put(ctx, key.PublicKey, key)
-}
-
-// RevokeKey ends a key for good. Revoking it again changes nothing.
-func (c *Catalog) RevokeKey(ctx context.Context, publicKey string) error {
-	key, found := c.Keys.Get(publicKey)
-	if !found {
-		return errors.New("there is no such public key")
-	}
-	if key.RevokedAt != nil {
-		return c.Save(ctx)
-	}
-	key.RevokedAt = new(time.Now().UTC())
-	return c.Keys.Put(ctx, publicKey, key)
 }

@@ -12,6 +12,8 @@ const keyTimeout = 3 * time.Second
 var (
 	// ErrBadKey refuses a key that is unknown, wrong, revoked or expired.
 	ErrBadKey = errors.New("the key is not valid")
+	// ErrWrongKind refuses a valid key of an organisation where a project's is needed, and the other way round.
+	ErrWrongKind = errors.New("the key is of the wrong kind")
 	// ErrBlocked refuses a valid key whose organisation may not ingest.
 	ErrBlocked = errors.New("the organisation is blocked")
 	// ErrLangfuseOwns refuses a change to what is read from Langfuse.
@@ -87,12 +89,21 @@ func (c *Catalog) SyncProjects() error {
 	if c.source != nil {
 		return c.source.Sync(ctx)
 	}
-	_, err, _ := c.syncs.Do("", func() (any, error) { return nil, c.Sync(ctx) })
+	began := false
+	sync := func() (any, error) {
+		began = true
+		return nil, c.Sync(ctx)
+	}
+	_, err, _ := c.syncs.Do("", sync)
+	// A call that was already under way may have missed the latest change. The next one cannot.
+	if err == nil && !began {
+		_, err, _ = c.syncs.Do("", sync)
+	}
 	return err
 }
 
-// Authenticate returns the key that credentials prove and its project, or ErrBadKey or ErrBlocked.
-// Any other error means that it cannot tell now.
+// Authenticate returns the project's key that credentials prove and its project, or ErrBadKey, ErrWrongKind or
+// ErrBlocked. Any other error means that it cannot tell now.
 func (c *Catalog) Authenticate(ctx context.Context, given Credentials) (key Key, project Project, err error) {
 	if err := c.Err(); err != nil {
 		return Key{}, Project{}, err
@@ -105,10 +116,31 @@ func (c *Catalog) Authenticate(ctx context.Context, given Credentials) (key Key,
 		key, err = c.source.Authenticate(ctx, given)
 	}
 	project, exists := c.Projects.Get(key.ProjectID)
-	if err == nil && !exists {
-		err = ErrBadKey
+	switch {
+	case err != nil:
+		return Key{}, Project{}, err
+	case key.Organization.ID != "":
+		return Key{}, Project{}, ErrWrongKind
+	case !exists:
+		return Key{}, Project{}, ErrBadKey
 	}
-	return key, project, err
+	return key, project, nil
+}
+
+// AuthenticateOrganization is Authenticate for an organisation's key, which always needs its secret. It brings the copy
+// up to date first, so a revoked key never passes, and the caller sees every change that has been acknowledged.
+func (c *Catalog) AuthenticateOrganization(given Credentials) (Key, error) {
+	if c.source != nil {
+		return Key{}, ErrLangfuseOwns
+	}
+	if err := c.SyncProjects(); err != nil {
+		return Key{}, err
+	}
+	key, err := c.ownKey(given)
+	if err == nil && (key.Organization.ID == "" || given.PublicOnly) {
+		return Key{}, ErrWrongKind
+	}
+	return key, err
 }
 
 func (c *Catalog) ownKey(given Credentials) (Key, error) {
@@ -120,8 +152,9 @@ func (c *Catalog) ownKey(given Credentials) (Key, error) {
 		}
 		key, found = c.Keys.Get(given.Public)
 	}
-	if !found || key.RevokedAt != nil || (!given.PublicOnly && !key.Matches(given.Secret)) {
+	if !found || key.RevokedAt != nil || key.Expired() || (!given.PublicOnly && !key.Matches(given.Secret)) {
 		return Key{}, ErrBadKey
 	}
+	c.noteUse(key.PublicKey, time.Now())
 	return key, nil
 }

@@ -51,14 +51,28 @@ func (t *Table[T]) Replace(items map[string]T) {
 	t.changes++
 }
 
-func (t *Table[T]) write(ctx context.Context, entries ...avro.CatalogEntry) error {
+func (t *Table[T]) checkWritable() error {
 	t.catalog.mu.RLock()
-	replaced := t.replaced
-	t.catalog.mu.RUnlock()
-	if replaced {
+	defer t.catalog.mu.RUnlock()
+	if t.replaced {
 		return ErrLangfuseOwns
 	}
+	return nil
+}
+
+func (t *Table[T]) write(ctx context.Context, entries ...avro.CatalogEntry) error {
+	if err := t.checkWritable(); err != nil {
+		return err
+	}
 	return t.catalog.write(ctx, entries...)
+}
+
+// everHad reports whether an item exists or has been removed.
+func (t *Table[T]) everHad(id string) bool {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	_, known := t.catalog.versions.items[itemKey{t.kind, id}]
+	return known
 }
 
 // Get returns an item, which the caller must not change.
@@ -70,15 +84,7 @@ func (t *Table[T]) Get(id string) (T, bool) {
 }
 
 // All returns the items in the order of their ids.
-func (t *Table[T]) All() []T {
-	t.catalog.mu.RLock()
-	defer t.catalog.mu.RUnlock()
-	all := make([]T, 0, len(t.items))
-	for _, id := range slices.Sorted(maps.Keys(t.items)) {
-		all = append(all, t.items[id])
-	}
-	return all
-}
+func (t *Table[T]) All() []T { return t.Where(func(T) bool { return true }) }
 
 // IDs returns the ids of the items, sorted.
 func (t *Table[T]) IDs() []string {
@@ -96,7 +102,21 @@ func (t *Table[T]) Len() int {
 
 // Where returns the items that match, in the order of their ids.
 func (t *Table[T]) Where(match func(T) bool) []T {
-	return slices.DeleteFunc(t.All(), func(item T) bool { return !match(item) })
+	t.catalog.mu.RLock()
+	items := maps.Clone(t.items)
+	t.catalog.mu.RUnlock()
+	var ids []string
+	for id, item := range items {
+		if match(item) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	matching := make([]T, len(ids))
+	for i, id := range ids {
+		matching[i] = items[id]
+	}
+	return matching
 }
 
 // Put stores an item.
@@ -106,15 +126,22 @@ func (t *Table[T]) Put(ctx context.Context, id string, item T) error {
 
 // PutAll stores items by id.
 func (t *Table[T]) PutAll(ctx context.Context, items map[string]T) error {
-	var entries []avro.CatalogEntry
+	entries, err := t.entriesOf(items)
+	if err != nil {
+		return err
+	}
+	return t.write(ctx, entries...)
+}
+
+func (t *Table[T]) entriesOf(items map[string]T) (entries []avro.CatalogEntry, err error) {
 	for _, id := range slices.Sorted(maps.Keys(items)) {
 		value, err := json.Marshal(items[id])
 		if err != nil {
-			return err
+			return nil, err
 		}
 		entries = append(entries, avro.CatalogEntry{Kind: t.kind, ID: id, Value: string(value)})
 	}
-	return t.write(ctx, entries...)
+	return entries, nil
 }
 
 // Delete removes an item.

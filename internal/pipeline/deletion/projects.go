@@ -43,10 +43,8 @@ func (s *Service) RemoveProject(ctx context.Context, projectID string) error {
 		deleteIfPresent(ctx, c.Deletions.Retention, projectID),
 		deleteIfPresent(ctx, c.Deletions.Expiries, projectID),
 	}
-	for _, key := range c.Keys.All() {
-		if key.ProjectID == projectID {
-			errs = append(errs, c.Keys.Delete(ctx, key.PublicKey))
-		}
+	for _, key := range c.Keys.Where(func(k catalog.Key) bool { return k.ProjectID == projectID }) {
+		errs = append(errs, c.DeleteKey(ctx, key.PublicKey))
 	}
 	for _, model := range c.Models.All() {
 		if model.ProjectID == projectID {

@@ -26,10 +26,17 @@ func (s *Service) SetRetention(ctx context.Context, projectID string, days int) 
 	if err := s.putFlag(ctx, projectID, flagRetention, strconv.Itoa(days)); err != nil {
 		return err
 	}
-	if days == 0 {
-		return deleteIfPresent(ctx, s.Catalog.Deletions.Retention, projectID)
+	if days > 0 {
+		return s.Catalog.Deletions.Retention.Put(ctx, projectID, days)
 	}
-	return s.Catalog.Deletions.Retention.Put(ctx, projectID, days)
+	if _, set := s.Catalog.Deletions.Retention.Get(projectID); !set {
+		return nil
+	}
+	if err := s.Catalog.Deletions.Retention.Delete(ctx, projectID); err != nil {
+		return err
+	}
+	// Another process may have set a retention meanwhile. If that has just been lifted, its flag must not revive it.
+	return s.putFlag(ctx, projectID, flagRetention, "0")
 }
 
 // Expired returns the last moment of which a project keeps nothing: Forever for a deleted one, and -1 if it keeps all.
