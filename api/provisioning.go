@@ -120,7 +120,7 @@ func (p provisioning) readChange(a *action, fields ...string) (jsonv.Value, erro
 			return body, invalidField(member.Key, "this route knows only the fields "+strings.Join(fields, ", "))
 		}
 	}
-	if !p.limiter.take(a.organization.ID, changeBytes+a.bodyBytes, hourlyOrganizationBytes) {
+	if !p.limiter.take(a.organization.ID, changeBytes+len(body.JSON()), hourlyOrganizationBytes) {
 		return body, refuse(http.StatusTooManyRequests,
 			"The organisation has written its limit of %d bytes of changes an hour.", hourlyOrganizationBytes).
 			retryIn(2 * time.Minute)

@@ -147,7 +147,8 @@ func TestACustomersLifeByAPI(t *testing.T) {
 			admin.awaitAudit(`action="`+action+`"`, "project="+id, "outcome=done")
 		}
 		for _, node := range admin.apis {
-			if log := node.Log(); strings.Contains(log, c.project.SecretKey) || strings.Contains(log, admin.project.SecretKey) {
+			log := node.Log()
+			if strings.Contains(log, c.project.SecretKey) || strings.Contains(log, admin.project.SecretKey) {
 				t.Error("the log holds a secret key")
 			}
 		}
@@ -183,7 +184,8 @@ func TestAKeyReachesOnlyItsOwnOrganization(t *testing.T) {
 	wantStatus(c.publicOnly(), http.StatusForbidden, all...)
 	wantStatus(admin.publicOnly(), http.StatusForbidden, all...)
 	wantStatus(admin.authorized(""), http.StatusUnauthorized, all...)
-	wantStatus(admin.authorized(basicAuth(admin.project.PublicKey, c.project.SecretKey)), http.StatusUnauthorized, all...)
+	mixed := basicAuth(admin.project.PublicKey, c.project.SecretKey)
+	wantStatus(admin.authorized(mixed), http.StatusUnauthorized, all...)
 	wantStatus(rival, http.StatusNotFound, ofProject...)
 	wantStatus(rival, http.StatusNotFound,
 		"DELETE "+rivals.path()+"/apiKeys/"+c.project.PublicKey,

@@ -22,6 +22,8 @@ func TestWhatFormatVersion1StoredOpensWhole(t *testing.T) {
 		t.Parallel()
 		inst := deploy(t, withOwnClickHouse(t), released)
 		inst.serve(t, "api,processor,writer,propagation,query", brisk...)
+		// This process is not upgraded.
+		inst.serve(t, "api")
 		checkUpgrade(t, inst)
 	})
 }
@@ -59,7 +61,6 @@ func checkUpgrade(t *testing.T, inst *installation) {
 	c.sendEvents(event("span-update", 0, obj{"id": "step", "output": "answered"}))
 
 	node := inst.nodes[0]
-	releasedProgram := node.Program
 	noError(t, node.Stop())
 	inst.Upgrade(t, node)
 	if inst.deployment != nil {
@@ -88,15 +89,13 @@ func checkUpgrade(t *testing.T, inst *installation) {
 	admin.do(http.MethodGet, organizationPath+"/projects", nil).expect(http.StatusOK, c.project.ID, held.project.ID)
 	admin.do(http.MethodDelete, held.path()+"/apiKeys/"+held.project.PublicKey, nil).expect(http.StatusOK)
 	held.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
-
-	// A process that has not been upgraded yet takes the new keys of projects, and no key of an organisation.
-	customer := admin.newCustomer(obj{"name": "customer", "metadata": obj{"plan": "gold"}})
-	if inst.deployment != nil {
-		noError(t, node.Stop())
-		node.Program = releasedProgram
-		node.Start()
-		customer.do(http.MethodGet, projectsPath, nil).expect(http.StatusOK, `"name":"customer"`)
-		admin.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
-		held.do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
+	if inst.deployment == nil {
+		return
 	}
+
+	// A process of the released program takes the new keys of projects, and no key of an organisation.
+	customer := admin.newCustomer(obj{"name": "customer", "metadata": obj{"plan": "gold"}})
+	customer.elsewhere().do(http.MethodGet, projectsPath, nil).expect(http.StatusOK, `"name":"customer"`)
+	admin.elsewhere().do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
+	held.elsewhere().do(http.MethodGet, projectsPath, nil).expect(http.StatusUnauthorized)
 }

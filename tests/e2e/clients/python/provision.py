@@ -1,4 +1,4 @@
-"""The current Python SDK onboards a customer with an organisation's key, and deletes it."""
+"""The current Python SDK onboards a customer with an organisation's key."""
 
 import os
 from datetime import UTC, datetime, timedelta
