@@ -63,8 +63,8 @@ func (c *Catalog) dueBookmark() *bookmark {
 	return mark
 }
 
-// saveWithBookmark is saveWhole, and also writes a bookmark if one is due. The bookmark is taken first and written last, so
-// that the snapshots have all that it covers.
+// saveWithBookmark is saveWhole, and also writes a bookmark if one is due. The bookmark is taken first and written
+// last, so that the snapshots have all that it covers.
 func (c *Catalog) saveWithBookmark(ctx context.Context) error {
 	mark := c.dueBookmark()
 	if err := c.saveWhole(ctx); err != nil || mark == nil {
