@@ -153,6 +153,18 @@ linters:
             - github.com/tracefold/tracefold/internal/langfuse
             - github.com/tracefold/tracefold/propagation
           deny: [*ours]
+        feed:
+          files: ["${base-path}/feed/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tracefold/tracefold/internal/base
+            - github.com/tracefold/tracefold/avro
+            - github.com/tracefold/tracefold/internal/rules
+            - github.com/tracefold/tracefold/internal/client
+            - github.com/tracefold/tracefold/internal/pipeline
+            - github.com/tracefold/tracefold/internal/langfuse
+            - github.com/tracefold/tracefold/feed
+          deny: [*ours]
         jobs:
           files: ["${base-path}/internal/jobs/**", "!$test"]
           list-mode: lax

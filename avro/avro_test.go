@@ -74,6 +74,7 @@ func TestBytesEqualGoavros(t *testing.T) {
 	t.Run("pointer", agreesWithGoavro(Pointers, pointerSchema))
 	t.Run("change", agreesWithGoavro(Changes, changeSchema))
 	t.Run("notice", agreesWithGoavro(Notices, noticeSchema))
+	t.Run("feed notice", agreesWithGoavro(FeedNotices, feedNoticeSchema))
 	t.Run("deletion", agreesWithGoavro(Deletions, deletionSchema))
 	t.Run("dead letter", agreesWithGoavro(DeadLetters, deadLetterSchema))
 	t.Run("catalog entry", agreesWithGoavro(CatalogEntries, catalogEntrySchema))

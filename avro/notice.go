@@ -14,6 +14,7 @@ const (
 	// With a SpanID, it concerns only the observations whose ids sort after that one.
 	ActionRefresh = "refresh"
 	// ActionRetire says that the span has left this sort key, which needs a tombstone.
+	// In a write of a score, it says that the score has left the trace. That concerns only the feed.
 	ActionRetire = "retire"
 	// ActionPrune says that a row was replaced at this sort key, so that the older versions must be deleted.
 	ActionPrune = "prune"

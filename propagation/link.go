@@ -40,6 +40,7 @@ func (h *handler) linkExperiments(ctx context.Context, w *work) error {
 	for _, trace := range traces {
 		keys = append(keys, trace.spans...)
 	}
+	w.linked = keys
 	full, err := h.liveRows(ctx, w, row.EventsFull, keys)
 	if err != nil {
 		return err

@@ -153,6 +153,7 @@ func (h *handler) handle(ctx context.Context, batch []*stage.PartitionBatch) (st
 		{"propagate", h.copySpans},
 		{"link experiments", h.linkExperiments},
 		{"delete superseded rows", h.prune},
+		{"tell the feed", h.announce},
 	}
 	for _, step := range steps {
 		if err := h.Monitor.Retry(ctx, step.action, func() error { return step.run(ctx, w) }); err != nil {

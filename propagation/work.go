@@ -28,6 +28,8 @@ type work struct {
 	// replaced holds the keys that others have written to, and written those that this batch has. Both may have
 	// superseded rows.
 	replaced, written map[row.SpanKey]bool
+	// linked holds the keys of all spans in the traces that have dataset run items.
+	linked []row.SpanKey
 }
 
 type traceID struct{ projectID, id string }

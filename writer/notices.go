@@ -7,7 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/kafka"
+	"github.com/tracefold/tracefold/internal/pipeline/announce"
 	"github.com/tracefold/tracefold/internal/pipeline/fence"
 )
 
@@ -16,11 +18,51 @@ func (h *handler[R]) sendNotices(ctx context.Context, items []*item[R]) error {
 	var records []*kgo.Record
 	for _, it := range items {
 		for _, notice := range h.noticesAfterInsert(it) {
+			if h.isOnlyForFeed(&notice) {
+				continue
+			}
 			notice.StagedAt = it.stagedAt
 			records = append(records, h.Kafka.NoticeRecord(&notice))
 		}
 	}
-	return kafka.Send(h.producer, records...)(ctx)
+	sent := kafka.Send(h.producer, records...)
+	if err := h.announce(ctx, items); err != nil {
+		return err
+	}
+	return sent(ctx)
+}
+
+// announce tells the feed of every row that the items may have stored, also after their partition was lost.
+func (h *handler[R]) announce(ctx context.Context, items []*item[R]) error {
+	if h.table.place == nil || !h.Kafka.HasFeed() {
+		return nil
+	}
+	places := make([]avro.Place, 0, len(items))
+	var left []avro.Place
+	for _, it := range items {
+		if it.dropped && !it.maybeRepeated {
+			continue
+		}
+		// The write's tombstones need no notice: they leave the new row as the only one.
+		if len(it.Row) > 0 {
+			places = append(places, h.table.place(&it.rows[0]))
+		}
+		for _, notice := range it.Notices {
+			if h.isOnlyForFeed(&notice) {
+				left = append(left, avro.SpanPlace(notice.SpanKey()))
+			}
+		}
+	}
+	keep := func() error { return announce.KeepRemoval(ctx, h.Raw, h.Table, left) }
+	if err := h.Monitor.Retry(ctx, "note the keys that have left the feed", keep); err != nil {
+		return err
+	}
+	return announce.Send(ctx, h.producer, h.Kafka.Names, h.Table, append(places, left...))
+}
+
+// isOnlyForFeed reports whether a notice says that a score has left a trace.
+func (h *handler[R]) isOnlyForFeed(notice *avro.Notice) bool {
+	return h.Table == row.Scores && notice.Action == avro.ActionRetire
 }
 
 // noticesAfterInsert returns the notices that the processor gave a stored item. If the item may have been inserted

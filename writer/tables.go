@@ -21,6 +21,8 @@ type table[R any] struct {
 	// spanKey is set only for events_full. The other tables are read with FINAL, which hides a row that was
 	// inserted twice.
 	spanKey func(*R) row.SpanKey
+	// place is set only for the tables that the feed publishes.
+	place func(*R) avro.Place
 }
 
 // tables holds a table[R] for each name.
@@ -34,9 +36,14 @@ var tables = map[string]interface {
 		isMember: true,
 		asSpan:   func(observation *row.Observation) row.Observation { return *observation },
 	},
-	row.Scores:     table[row.Score]{codec: avro.Scores, insert: Store.InsertScores, isMember: true},
-	row.RunItems:   table[row.RunItem]{codec: avro.RunItems, insert: Store.InsertRunItems},
-	row.EventsFull: table[row.Event]{codec: avro.Events, insert: Store.InsertEvents, spanKey: (*row.Event).Key},
+	row.Scores:   table[row.Score]{codec: avro.Scores, insert: Store.InsertScores, isMember: true, place: avro.ScorePlace},
+	row.RunItems: table[row.RunItem]{codec: avro.RunItems, insert: Store.InsertRunItems},
+	row.EventsFull: table[row.Event]{
+		codec:   avro.Events,
+		insert:  Store.InsertEvents,
+		spanKey: (*row.Event).Key,
+		place:   func(span *row.Event) avro.Place { return avro.SpanPlace(span.Key()) },
+	},
 }
 
 // decode returns the write's row, if it has one, and then its tombstones.

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/ddl"
+	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/node"
 	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/pipeline/announce"
 	"github.com/tracefold/tracefold/propagation/backfill"
 )
 
@@ -47,8 +50,14 @@ func (c *backfillCommand) backfill(ctx context.Context, s replay.Service) error 
 		Rate:       c.Rate,
 		CheckOnly:  c.Check,
 		Deleted:    node.Deletions(s).Deleted,
-		Progress:   line.backfilling,
-		Log:        s.Log,
+		Announce: func(ctx context.Context, places []avro.Place) error {
+			if !s.Kafka.HasFeed() {
+				return nil
+			}
+			return announce.Send(ctx, s.Client, s.Kafka.Names, row.EventsFull, places)
+		},
+		Progress: line.backfilling,
+		Log:      s.Log,
 	})
 	line.end()
 	if ctx.Err() != nil {

@@ -33,7 +33,7 @@ type connectorsCommand struct {
 }
 
 type connectorArg struct {
-	Connector string `arg:"" help:"processor, propagation, evaluators or writer-TABLE."`
+	Connector string `arg:"" help:"processor, propagation, evaluators, feed or writer-TABLE."`
 }
 
 type connectorsList struct{}

@@ -28,6 +28,7 @@ type commands struct {
 	connectCommands
 	repairCommands
 	exportCommands
+	Feed     feedCommand     `cmd:"" help:"Send stored rows to the feed again."`
 	Backfill backfillCommand `cmd:"" help:"Copy the history in traces and observations to the events tables."`
 	Doctor   doctorCommand   `cmd:"" help:"Check every connection, right, schema, topic and clock."`
 	Engine   engineCommand   `cmd:"" help:"Fetch the embedded ClickHouse engine if it is missing, and print its path."`

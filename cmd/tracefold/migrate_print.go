@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tracefold/tracefold/internal/client/kafka"
@@ -23,7 +25,12 @@ func (c *migrateCommand) printScript() error {
 	}
 	fmt.Print(scriptHead)
 	if c.PrintTopics {
-		printTopics(kafka.Names(config.Prefix), c.Partitions, cmp.Or(config.Replicas, kafka.DefaultReplicas))
+		names := kafka.Names(config.Prefix)
+		layout := names.Layout(c.Partitions)
+		if c.Feed.isOn() {
+			maps.Copy(layout, names.FeedLayout(c.Partitions))
+		}
+		printTopics(layout, cmp.Or(config.Replicas, kafka.DefaultReplicas))
 	}
 	if c.PrintACLs != nil {
 		printACLs(config.Prefix, string(*c.PrintACLs))
@@ -31,16 +38,16 @@ func (c *migrateCommand) printScript() error {
 	return nil
 }
 
-func printTopics(names kafka.Names, partitions int32, replicas int16) {
+func printTopics(layout map[string]int32, replicas int16) {
 	fmt.Println("\n# Remove a setting that your brokers refuse. `tracefold doctor` says whether their default is safe.")
 	fmt.Println("settings='")
 	for _, setting := range kafka.TopicSettings(replicas) {
 		fmt.Println("  --config", setting)
 	}
 	fmt.Println("'")
-	for _, topic := range names.Topics() {
+	for _, topic := range slices.Sorted(maps.Keys(layout)) {
 		fmt.Printf(`kafka-topics.sh "$@" --create --if-not-exists --topic %s --partitions %d --replication-factor %d`+
-			" $settings\n", topic, names.Layout(partitions)[topic], replicas)
+			" $settings\n", topic, layout[topic], replicas)
 	}
 }
 

@@ -24,7 +24,7 @@ type offsetsCommand struct {
 }
 
 type offsetsReset struct {
-	Name      string `arg:"" optional:"" name:"connector" help:"processor, propagation, evaluators or writer-TABLE."`
+	Name      string `arg:"" optional:"" name:"connector" help:"processor, propagation, evaluators, feed or writer-TABLE."`
 	Connector string `placeholder:"NAME" help:"The same as the argument."`
 
 	ToEarliest bool     `group:"Where to" help:"The oldest record that Kafka has."`

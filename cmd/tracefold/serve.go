@@ -8,7 +8,7 @@ import (
 )
 
 type serveCommand struct {
-	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation,query,jobs" help:"Roles of this process."`
+	Roles       roles  `env:"TRACEFOLD_ROLES" default:"api,processor,writer,propagation,feed,query,jobs" help:"Roles of this process."`
 	Listen      string `env:"TRACEFOLD_LISTEN" default:":3000" help:"Address for SDKs and exporters, in the roles api and query."`
 	AdminListen string `env:"TRACEFOLD_ADMIN_LISTEN" default:"127.0.0.1:8083" help:"Address for metrics and operators."`
 	AdminToken  string `env:"TRACEFOLD_ADMIN_TOKEN" help:"Token for the admin port. Unset, that serves only metrics and health."`

@@ -94,6 +94,7 @@ type pipelineFlags struct {
 
 	KeyGrace time.Duration `group:"Beside Langfuse" env:"TRACEFOLD_KEY_GRACE" default:"${key_grace}" help:"How long known keys work while its Postgres is unavailable."`
 
+	Feed    feedFlags    `embed:"" group:"The feed"`
 	TLS     tlsFlags     `embed:"" prefix:"tls-" group:"TLS"`
 	Masking maskingFlags `embed:"" group:"Masking"`
 	Media   mediaFlags   `embed:"" group:"Media and large fields"`
@@ -148,7 +149,8 @@ func (f *pipelineFlags) config(log *slog.Logger, cloud objstore.Cloud) (node.Con
 		StuckAfter:          time.Duration(f.StuckMinutes * float64(time.Minute)),
 		KeyGrace:            f.KeyGrace,
 	}
-	var samplingErr, callbackErr, rulesErr, mediaErr, tlsErr error
+	var samplingErr, callbackErr, rulesErr, mediaErr, tlsErr, feedErr error
+	config.Feed, feedErr = f.Feed.config()
 	config.TLS, tlsErr = f.TLS.load()
 	config.Sampling, samplingErr = sampling.Parse(f.Sampling)
 	config.MaskCallback, callbackErr = f.Masking.callback()
@@ -156,7 +158,7 @@ func (f *pipelineFlags) config(log *slog.Logger, cloud objstore.Cloud) (node.Con
 	config.Cloud = cloud
 	config.Media, mediaErr = f.Media.config(cloud)
 	return config, errors.Join(config.Limits.Validate(), config.Writes.Validate(), f.checkRanges(),
-		samplingErr, callbackErr, rulesErr, mediaErr, tlsErr)
+		samplingErr, callbackErr, rulesErr, mediaErr, tlsErr, feedErr)
 }
 
 // orZero returns the value of a flag, or 0 if it is not given.

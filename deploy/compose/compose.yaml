@@ -23,7 +23,7 @@ x-tracefold: &tracefold
 services:
   tracefold:
     <<: *tracefold
-    command: [serve, "--roles=api,processor,writer,propagation,query,jobs"]
+    command: [serve, "--roles=api,processor,writer,propagation,feed,query,jobs"]
     ports: ["127.0.0.1:3000:3000", "127.0.0.1:8083:8083"]
     restart: unless-stopped
     # Requests drain for up to 10 s, and then each stage for up to 8 s.

@@ -38,6 +38,7 @@ type Config struct {
 	MaskCallback *mask.Callback
 	MaskRules    *mask.Rules
 	Media        Media
+	Feed         Feed
 	// Cloud is for the destinations of exports. Each Bucket has a copy.
 	Cloud objstore.Cloud
 

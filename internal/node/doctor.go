@@ -7,6 +7,7 @@ import (
 	"github.com/tracefold/tracefold/ddl"
 	"github.com/tracefold/tracefold/internal/langfuse/postgres"
 	"github.com/tracefold/tracefold/internal/ops/doctor"
+	"github.com/tracefold/tracefold/internal/ops/replay"
 	"github.com/tracefold/tracefold/internal/ops/status"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 )
@@ -34,7 +35,16 @@ func (t *Target) Examine(ctx context.Context, mediaBucket Bucket, writeMode, sec
 	if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Failure }) {
 		return findings
 	}
-	return append(findings, doctor.Run(ctx, t.examineShared, t.examinePipeline)...)
+	return append(findings, doctor.Run(ctx, t.examineShared, t.examineFeed, t.examinePipeline)...)
+}
+
+func (t *Target) examineFeed(ctx context.Context) (findings []doctor.Finding) {
+	// The check of the pipeline reports why this may fail.
+	_ = t.WithPipeline(ctx, func(s replay.Service) error {
+		findings = doctor.Feed(ctx, s.Kafka, s.Client)
+		return nil
+	})
+	return findings
 }
 
 func (t *Target) examinePipeline(ctx context.Context) (findings []doctor.Finding) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tracefold/tracefold/feed"
 	"github.com/tracefold/tracefold/internal/base/role"
 	"github.com/tracefold/tracefold/internal/jobs"
 	"github.com/tracefold/tracefold/internal/jobs/export"
@@ -93,12 +94,15 @@ func (n *node) startElectedJobs() (leads func() bool) {
 		surveyor,
 		sweeper.New(sweeper.Config{
 			Kafka: n.kafka, Raw: n.raw, Monitor: sweeperMonitor, Retention: n.RawRetention,
-			OpenGaps: n.gaps.OpenSince,
+			OpenGaps: n.gaps.OpenSince, Feed: &sweeper.Feed{Settings: n.catalog.Feed, Filler: feed.Filler},
 		}, n.client),
 		&release.Releaser{
 			Kafka: n.kafka, Client: n.client, Catalog: n.catalog, Monitor: sweeperMonitor,
 			WriterIsDown: n.writerIsDown, Probe: state.NewReader(n.clickhouse).Probe,
 		},
+	}
+	if n.sharesTables() {
+		all = append(all, n.watchLangfuseScores(sweeperMonitor))
 	}
 	if n.postgres != nil {
 		follower := &postgres.Follower{

@@ -68,6 +68,11 @@ func migrate(
 	if err := cluster.Grow(ctx, admin, partitions); err != nil {
 		return err
 	}
+	if cluster.HasFeed() {
+		if err := cluster.CreateFeedTopics(ctx, admin, partitions); err != nil {
+			return err
+		}
+	}
 	return current.GrowPartitionCount(ctx, partitions)
 }
 

@@ -88,6 +88,9 @@ func (n *node) run(ctx context.Context, ready func() error) error {
 			stop()
 		}
 	}()
+	if err := n.applyFeed(ctx); err != nil {
+		return err
+	}
 	n.boundMemory()
 	if err := n.startShared(); err != nil {
 		return err

@@ -32,6 +32,9 @@ func (n *node) startRoles(ctx context.Context) error {
 		propagationMonitor = n.newMonitor(kafka.Propagation)
 	}
 	n.startJobs(propagationMonitor)
+	if n.has(role.Feed) {
+		n.startFeed()
+	}
 	if n.has(role.Propagation) {
 		n.startPropagation(propagationMonitor)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
@@ -41,6 +42,8 @@ type Config struct {
 	ClickHouse *clickhouse.Client
 	// Deleted returns those of the traces that must not come back.
 	Deleted func(context.Context, []Trace) (map[Trace]bool, error)
+	// Announce, if set, tells the feed of places at which rows may have been written or removed.
+	Announce func(context.Context, []avro.Place) error
 	// Projects are ids. With none, the run covers every project in the tables.
 	Projects []string
 	// Chunk is the most spans that one statement writes, and Threads the threads that it may use in ClickHouse.

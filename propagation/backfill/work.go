@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/base/bisect"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
@@ -27,6 +29,8 @@ const (
 	codeMemoryLimit = 241
 	// maxRefusals stops a run in which so many rows are refused that the fault cannot lie with single rows.
 	maxRefusals = 100
+	// announceTimeout is how long a run waits for Kafka.
+	announceTimeout = 30 * time.Second
 )
 
 var (
@@ -63,10 +67,27 @@ func (r *run) work(ctx context.Context, total int) (changed bool, err error) {
 		lastPosition = tasks[len(tasks)-1].Position
 		// An insert of tasks that was retried may have landed twice.
 		tasks = slices.CompactFunc(tasks, func(a, b task) bool { return a.Position == b.Position })
-		if err := w.doChunk(ctx, tasks); err != nil {
+		if err := errors.Join(w.doChunk(ctx, tasks), w.announce(ctx, tasks)); err != nil {
 			return false, err
 		}
 	}
+}
+
+// announce also follows a chunk that has failed or was interrupted, because no later run finds the rows that it wrote.
+func (w *worker) announce(ctx context.Context, tasks []task) error {
+	if w.Announce == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), announceTimeout)
+	defer cancel()
+	places := make([]avro.Place, len(tasks))
+	for i, t := range tasks {
+		places[i] = avro.SpanPlace(t.spanKey())
+	}
+	if err := w.Announce(ctx, places); err != nil {
+		return fmt.Errorf("tell the feed of the spans, which now need `tracefold feed resend`: %w", err)
+	}
+	return nil
 }
 
 // doChunk writes the rows of some tasks, and then deletes the rows that those supersede.

@@ -56,6 +56,7 @@ var features = []feature{
 	}},
 	{name: "log events", prepare: with(asLogEvents), proof: modelCalls + "input != ''"},
 	{name: "dual mode", prepare: with(asProtobuf, "--write-mode", "dual"), proof: row.Observations},
+	{name: "feed", prepare: with(asProtobuf, "--feed", "json"), proof: modelCalls + "input != ''"},
 	{name: "masking", proof: modelCalls + "input LIKE '%REDACTED%'", prepare: func(t testenv.TB) ([]string, transport) {
 		rules := testenv.WriteFile(t, filepath.Join(t.TempDir(), "masking.rules"), maskingRules)
 		return []string{"--masking-rules", rules}, asProtobuf

@@ -78,6 +78,15 @@ func TestTheIngressLeadsEachRouteToAPodThatHasIt(t *testing.T) {
 	}
 }
 
+func TestTheChartRunsTheFeed(t *testing.T) {
+	t.Parallel()
+	rendered := combinedOutput(t, testenv.Helm(t, "template", chart,
+		"--set", "feed.encoding=json,feed.fields={io,metadata},feed.retention=1d"))
+	wantKnownSettings(t, rendered)
+	wantPhrases(t, rendered, "--roles=feed", `"TRACEFOLD_FEED", value: "json"`,
+		`"TRACEFOLD_FEED_FIELDS", value: "io,metadata"`, `"TRACEFOLD_FEED_RETENTION", value: "1d"`)
+}
+
 func TestTheChartSignsInToKafka(t *testing.T) {
 	t.Parallel()
 	const tokenURL = "kafka.oauth.tokenUrl=https://login.example/token"

@@ -174,6 +174,8 @@ func describeRecord(record *kgo.Record) string {
 	var notice avro.Notice
 	var pointer avro.Pointer
 	switch {
+	case slices.Contains(names.FeedTopics(), record.Topic):
+		return describeFeedRecord(record)
 	case record.Topic == names.Notices() && avro.Notices.Decode(record.Value, &notice) == nil:
 		id := rowID{notice.ProjectID, notice.TraceID, notice.SpanID}
 		return fmt.Sprint(notice.Action, " ", id, " at ", clock(notice.StartTime), " version ", clock(notice.Version))

@@ -31,6 +31,7 @@ const (
 	erasedIsNotFound  invariant = "erased means looked for and not found"
 	oneLiveRow        invariant = "an entity has one live row, which ordinary traffic writes once"
 	tenantsDoNotMix   invariant = "tenants do not mix"
+	feedIsTheTable    invariant = "the highest version of each key in the feed is the table's row"
 	simulationIsWhole invariant = "the simulation has all that the pipeline uses"
 )
 
@@ -290,6 +291,9 @@ func (w *world) checkSettled() {
 		w.checkTable(name, expected[name])
 	}
 	w.checkDeadLetters()
+	if w.hasFeed {
+		w.checkFeed()
+	}
 	clear(w.writtenLate)
 	for _, d := range w.deletions {
 		w.checkNoRows(deletedStaysGone, d, false)

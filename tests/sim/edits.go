@@ -60,6 +60,7 @@ func (w *world) editScore(t *trace, now row.Time) {
 	t.scoreEdit = &scoreEdit{at: now, name: score.Name, value: w.texts}
 	w.note("Langfuse", fmt.Sprint("EDITS the score to ", score.Value))
 	w.store(nil, row.Scores, table{newStoredRow(&score)})
+	w.announceScore(&score)
 }
 
 // unpublish gives the trace's row a new version, and changes its spans in place. The audit log leads to a recheck.

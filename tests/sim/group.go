@@ -156,7 +156,7 @@ func (c *claim) isCurrent() bool { return c.owner.member.group.owners[c.owner.nu
 func (m *member) hasLateWork() bool {
 	for _, claims := range m.unfinished {
 		if slices.ContainsFunc(claims, func(c *claim) bool { return !c.isCurrent() }) {
-			return m.group.stage.Name != kafka.Processor
+			return m.group.stage.Name != kafka.Processor && m.group.stage.Name != kafka.Feed
 		}
 	}
 	return false

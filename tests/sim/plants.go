@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/tracefold/tracefold/avro"
+	"github.com/tracefold/tracefold/feed"
 	"github.com/tracefold/tracefold/internal/client/kafka"
 	"github.com/tracefold/tracefold/internal/jobs/purge"
 	"github.com/tracefold/tracefold/internal/pipeline/deletion"
@@ -23,10 +24,13 @@ const (
 	// deletionCheckedOnce leaves the processor's check of deletions as the only one: the writers do not look again.
 	deletionCheckedOnce plant = "a deletion is checked only once"
 	// lastCheckTooEarly has purge make its last search without waiting for what the stages have in hand.
-	lastCheckTooEarly plant = "the last check of a deletion waits for no stage"
-	fenceIgnored      plant = "the writers ignore the fence"
-	commitBeforeStore plant = "the processor commits before its rows are stored"
-	lossUnreported    plant = "a stage does not report the rows that it stored after losing its partition"
+	lastCheckTooEarly  plant = "the last check of a deletion waits for no stage"
+	fenceIgnored       plant = "the writers ignore the fence"
+	commitBeforeStore  plant = "the processor commits before its rows are stored"
+	lossUnreported     plant = "a stage does not report the rows that it stored after losing its partition"
+	removalUnannounced plant = "a deletion does not tell the feed"
+	// markersIgnored has the feed publish a row that a deletion has announced and not yet removed.
+	markersIgnored plant = "the feed does not look for deletions"
 )
 
 func (f plant) writerDeletions(sound writer.Deletions) writer.Deletions {
@@ -40,6 +44,32 @@ type nothingDeleted struct{ writer.Deletions }
 
 func (nothingDeleted) DeletedWrites(_ context.Context, writes []deletion.Write) ([]bool, error) {
 	return make([]bool, len(writes)), nil
+}
+
+func (f plant) feedDeletions(sound feed.Deletions) feed.Deletions {
+	if f == markersIgnored {
+		return noRowDeleted{sound}
+	}
+	return sound
+}
+
+type noRowDeleted struct{ feed.Deletions }
+
+func (noRowDeleted) DeletedRows(_ context.Context, rows []deletion.Row) ([]bool, error) {
+	return make([]bool, len(rows)), nil
+}
+
+func (f plant) purgeProducer(sound kafka.Producer) kafka.Producer {
+	if f == removalUnannounced {
+		return discarding{}
+	}
+	return sound
+}
+
+type discarding struct{}
+
+func (discarding) TryProduce(_ context.Context, record *kgo.Record, done func(*kgo.Record, error)) {
+	done(record, nil)
 }
 
 func (f plant) purgeTopics(sound purge.Topics) purge.Topics {

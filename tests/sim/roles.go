@@ -45,11 +45,14 @@ func (w *world) startRoles() {
 		})
 	}
 	w.startGroup(kafka.Propagation, 2, (*process).newPropagator)
+	if w.hasFeed {
+		w.startGroup(kafka.Feed, 2, (*process).newPublisher)
+	}
 	w.startPurger()
 }
 
 func (w *world) startGroup(name string, members int, newHandler func(*process, *deletion.Service) stage.Handler) {
-	g := &group{world: w, stage: names.Stage(name), owners: map[int32]*ownership{}}
+	g := &group{world: w, stage: w.cluster().Stage(name), owners: map[int32]*ownership{}}
 	w.groups = append(w.groups, g)
 	var start func()
 	start = func() {
@@ -113,7 +116,7 @@ func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, wait
 	budget := processor.DefaultBudget
 	budget.Cache, budget.Waiting = cacheBytes, waits.bytes
 	config := processor.Config{
-		Kafka:        &kafka.Cluster{Names: names},
+		Kafka:        p.world.cluster(),
 		Tables:       clickHouse{p},
 		Raw:          p.rawStore(),
 		Catalog:      deletions.Catalog,
@@ -142,7 +145,7 @@ func (p *process) newProcessor(deletions *deletion.Service, cacheBytes int, wait
 func (p *process) newWriter(deletions *deletion.Service, table string) stage.Handler {
 	return writer.New(writer.Config{
 		Table:     table,
-		Kafka:     &kafka.Cluster{Names: names},
+		Kafka:     p.world.cluster(),
 		Store:     clickHouse{p},
 		Raw:       p.rawStore(),
 		Monitor:   p.monitor,
@@ -152,7 +155,7 @@ func (p *process) newWriter(deletions *deletion.Service, table string) stage.Han
 
 func (p *process) newPropagator(deletions *deletion.Service) stage.Handler {
 	return propagation.New(propagation.Config{
-		Kafka:        &kafka.Cluster{Names: names},
+		Kafka:        p.world.cluster(),
 		Store:        clickHouse{p},
 		Raw:          p.rawStore(),
 		Monitor:      p.monitor,
@@ -170,11 +173,12 @@ func (w *world) startPurger() {
 		purge.New(purge.Config{
 			Service: deletions,
 			Stores: purge.Stores{
-				Names:   names,
-				Topics:  w.plant.purgeTopics(purgeTopics{p}),
-				Letters: letterQueue{p},
-				Matcher: tables,
-				Tables:  tables,
+				Names:    names,
+				Topics:   w.plant.purgeTopics(purgeTopics{p}),
+				Letters:  letterQueue{p},
+				Producer: w.plant.purgeProducer(p),
+				Matcher:  tables,
+				Tables:   tables,
 			},
 			Media:      noMedia{},
 			Monitor:    p.monitor,

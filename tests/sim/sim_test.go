@@ -147,6 +147,8 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		{fenceIgnored, []invariant{rowsFollowEvents, oneLiveRow}, zombies},
 		{commitBeforeStore, []invariant{commitLast}, nil},
 		{lossUnreported, []invariant{deletedStaysGone, oneLiveRow}, nil},
+		{removalUnannounced, []invariant{feedIsTheTable}, nil},
+		{markersIgnored, []invariant{feedIsTheTable}, nil},
 	}
 	for _, test := range tests {
 		t.Run(string(test.planted), func(t *testing.T) {

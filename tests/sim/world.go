@@ -1,4 +1,4 @@
-// Package sim runs the real processor, writers, propagation and deletion over in-memory stores, under a fake clock.
+// Package sim runs the real processor, writers, propagation, feed and deletion over in-memory stores, on a fake clock.
 //
 // A schedule is one run: some seconds of traffic, with faults, deletions, edits and operators' actions, and then the
 // time that the pipeline needs to settle. All of it is drawn from one seed. The checks compare the tables with what
@@ -31,6 +31,7 @@ type world struct {
 
 	// calm says that the schedule has no faults and no operator, and besideLangfuse that people can edit rows.
 	calm, besideLangfuse bool
+	hasFeed              bool
 	eraseAfter           time.Duration
 	traceLimits          traceLimits
 	rates                faultRates
@@ -139,6 +140,7 @@ func newWorld(chosen setup) *world {
 		w.rates = *cmp.Or(chosen.rates, new(w.drawFaultRates()))
 	}
 	w.traceLimits = traceLimitsOf(chosen.seed)
+	w.hasFeed = chosen.seed%2 == 1
 	w.note("", fmt.Sprintf("seed %d, beside Langfuse %v, erase after %v, faults %+v, traces %+v",
 		chosen.seed, w.besideLangfuse, w.eraseAfter, w.rates, w.traceLimits))
 
@@ -151,6 +153,9 @@ func newWorld(chosen setup) *world {
 		w.broker.grow(topic, w.partitions)
 	}
 	w.broker.grow(names.Notices(), 1+w.random.IntN(2))
+	if w.hasFeed {
+		w.switchFeedOn()
+	}
 	return w
 }
 

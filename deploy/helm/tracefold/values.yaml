@@ -31,6 +31,17 @@ kafka:
     # For Confluent Cloud, logicalCluster and identityPoolId.
     extensions: {}
 
+# The feed of stored spans and scores. See docs/use/feed.md.
+feed:
+  # json or avro. To stop a feed that has been on, set "off".
+  encoding: ""
+  # Field groups to add: io, metadata, tools, experiment.
+  fields: []
+  # By default 3d.
+  retention: ""
+  # For avro. If it holds a password, put TRACEFOLD_FEED_REGISTRY_URL in the secret.
+  registryUrl: ""
+
 # Partitions of each topic that the migration creates. No more pods than that can share a stage.
 partitions: 12
 
@@ -124,6 +135,15 @@ roles:
     settings: {}
     resources:
       requests: {cpu: 250m, memory: 256Mi}
+      limits: {memory: 2Gi}
+  # Deployed only with feed.encoding. Each record that it reads names many rows.
+  feed:
+    replicas: 1
+    maxReplicas: 4
+    lagPerPod: 5000
+    settings: {}
+    resources:
+      requests: {cpu: 250m, memory: 512Mi}
       limits: {memory: 2Gi}
   # Deletions, sweeps, exports and the other background jobs. One pod works, and any other waits to take over.
   # It also gets the settings of propagation and processor, which run the jobs while no pod of this role can.

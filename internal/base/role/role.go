@@ -7,9 +7,10 @@ const (
 	Processor   = "processor"
 	Writer      = "writer"
 	Propagation = "propagation"
+	Feed        = "feed"
 	Query       = "query"
 	Jobs        = "jobs"
 )
 
 // All returns every role.
-func All() []string { return []string{API, Processor, Writer, Propagation, Query, Jobs} }
+func All() []string { return []string{API, Processor, Writer, Propagation, Feed, Query, Jobs} }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -53,6 +54,7 @@ type Cluster struct {
 	replicas int16
 	clients  *clients
 	log      *slog.Logger
+	feedIsOn atomic.Pointer[func() bool]
 }
 
 var validPrefix = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)

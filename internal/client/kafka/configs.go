@@ -12,9 +12,13 @@ import (
 )
 
 // TopicConfigs returns the settings that are in force on every topic, the brokers' defaults included.
-func (n Names) TopicConfigs(ctx context.Context, admin *kadm.Client) (configs kadm.ResourceConfigs, err error) {
+func (n Names) TopicConfigs(ctx context.Context, admin *kadm.Client) (kadm.ResourceConfigs, error) {
+	return topicConfigs(ctx, admin, n.Topics())
+}
+
+func topicConfigs(ctx context.Context, admin *kadm.Client, topics []string) (configs kadm.ResourceConfigs, err error) {
 	untilSpread(ctx, func() bool {
-		configs, err = admin.DescribeTopicConfigs(ctx, n.Topics()...)
+		configs, err = admin.DescribeTopicConfigs(ctx, topics...)
 		for _, topic := range configs {
 			err = cmp.Or(err, explained(topic.Err, topic.ErrMessage))
 		}

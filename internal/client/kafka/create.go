@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,12 @@ import (
 // CreateTopics creates the missing topics and waits until they can be used. It leaves out the settings that the
 // brokers refuse. If no topic is missing, it needs no right to create one.
 func (c *Cluster) CreateTopics(ctx context.Context, admin *kadm.Client, partitions int32) error {
+	return c.createMissing(ctx, admin, c.Layout(partitions))
+}
+
+// createMissing takes the partition count of each topic.
+func (c *Cluster) createMissing(ctx context.Context, admin *kadm.Client, layout map[string]int32) error {
+	topics := slices.Sorted(maps.Keys(layout))
 	brokers, err := admin.ListBrokers(ctx)
 	if err != nil {
 		return c.unreached(err)
@@ -30,23 +37,23 @@ func (c *Cluster) CreateTopics(ctx context.Context, admin *kadm.Client, partitio
 	}
 	var created []string
 	for {
-		details, err := admin.ListTopics(ctx, c.Topics()...)
+		details, err := admin.ListTopics(ctx, topics...)
 		if err != nil {
 			return c.unreached(err)
 		}
-		for _, topic := range c.Topics() {
+		for _, topic := range topics {
 			if !errors.Is(details[topic].Err, kerr.UnknownTopicOrPartition) || slices.Contains(created, topic) {
 				continue
 			}
 			// Another migration may be running.
-			err := maker.create(ctx, topic, c.Layout(partitions)[topic])
+			err := maker.create(ctx, topic, layout[topic])
 			if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 				return fmt.Errorf("create topic %s: %w\n"+
 					"`tracefold migrate --print-topics` prints the commands for someone else to run", topic, err)
 			}
 			created = append(created, topic)
 		}
-		err = c.CheckTopics(ctx, admin)
+		err = c.checkExist(ctx, admin, topics)
 		if err == nil && len(created) > 0 {
 			// A partition's leader may learn of it later than the broker that has described it.
 			_, err = Offsets(admin.ListEndOffsets(ctx, created...))

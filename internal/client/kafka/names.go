@@ -105,8 +105,10 @@ func (n Names) Groups() (groups []string) {
 }
 
 // Stage returns the stage of that name, or the zero Stage.
-func (n Names) Stage(name string) Stage {
-	for _, stage := range n.Stages() {
+func (n Names) Stage(name string) Stage { return stageNamed(n.Stages(), name) }
+
+func stageNamed(stages []Stage, name string) Stage {
+	for _, stage := range stages {
 		if stage.Name == name {
 			return stage
 		}

@@ -94,7 +94,11 @@ func describe(ctx context.Context, admin *kadm.Client, topics ...string) (detail
 
 // CheckTopics returns an error unless every topic exists.
 func (n Names) CheckTopics(ctx context.Context, admin *kadm.Client) error {
-	details, err := describe(ctx, admin, n.Topics()...)
+	return n.checkExist(ctx, admin, n.Topics())
+}
+
+func (n Names) checkExist(ctx context.Context, admin *kadm.Client, topics []string) error {
+	details, err := describe(ctx, admin, topics...)
 	if err != nil {
 		return n.unreached(err)
 	}
@@ -132,28 +136,32 @@ func Partitions(ctx context.Context, admin *kadm.Client, topic string) (int32, e
 
 // Roll adds a record without a value, which consumers skip, to each partition of the topics. A broker begins a new
 // segment with it if the last one is older than segmentAge, and can then free the old segment.
-func (c *Cluster) Roll(ctx context.Context, client *kgo.Client, topics ...string) (err error) {
-	admin := kadm.NewClient(client)
-	if c.embedded {
-		// The embedded broker goes by size alone.
-		resize := func(bytes int) error {
-			change := []kadm.AlterConfig{{Name: "segment.bytes", Value: new(strconv.Itoa(bytes))}}
-			_, err := admin.AlterTopicConfigs(ctx, change, topics...)
-			return err
-		}
-		defer func() { err = errors.Join(err, resize(embeddedSegmentBytes)) }()
-		if err := resize(1); err != nil {
-			return err
-		}
-	}
+func (c *Cluster) Roll(ctx context.Context, client *kgo.Client, topics ...string) error {
 	var records []*kgo.Record
 	for _, topic := range topics {
-		partitions, err := Partitions(ctx, admin, topic)
+		partitions, err := Partitions(ctx, kadm.NewClient(client), topic)
 		if err != nil {
 			return err
 		}
 		for partition := range partitions {
 			records = append(records, &kgo.Record{Topic: topic, Partition: partition})
+		}
+	}
+	return c.RollWith(ctx, client, topics, records)
+}
+
+// RollWith is Roll with the caller's own records for the topics.
+func (c *Cluster) RollWith(ctx context.Context, client *kgo.Client, topics []string, records []*kgo.Record) (err error) {
+	if c.embedded {
+		// The embedded broker goes by size alone.
+		resize := func(ctx context.Context, bytes int) error {
+			change := []kadm.AlterConfig{{Name: "segment.bytes", Value: new(strconv.Itoa(bytes))}}
+			_, err := kadm.NewClient(client).AlterTopicConfigs(ctx, change, topics...)
+			return err
+		}
+		defer func() { err = errors.Join(err, resize(context.WithoutCancel(ctx), embeddedSegmentBytes)) }()
+		if err := resize(ctx, 1); err != nil {
+			return err
 		}
 	}
 	return Send(client, records...)(ctx)

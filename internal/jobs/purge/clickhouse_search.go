@@ -128,18 +128,23 @@ func (t table) fingerprintSQL(l link) string {
 }
 
 func (c clickHouse) Delete(ctx context.Context, name string, hits []Hit) error {
+	t := tableNamed(name)
+	return c.deleteWhere(ctx, t, t.hitsSQL(hits))
+}
+
+// hitsSQL returns the condition that a row is one of the hits, which may be of any kinds.
+func (t table) hitsSQL(hits []Hit) string {
 	byKind := map[string][]*hitRow{}
 	for _, hit := range hits {
 		byKind[hit.Key.Kind] = append(byKind[hit.Key.Kind], hit.Ref.(*hitRow))
 	}
-	t := tableNamed(name)
 	var conditions []string
 	for _, l := range t.links {
 		if byKind[l.kind] != nil {
 			conditions = append(conditions, t.amongHitsSQL(l, byKind[l.kind]))
 		}
 	}
-	return c.deleteWhere(ctx, t, anyOf(conditions))
+	return anyOf(conditions)
 }
 
 // amongHitsSQL returns the condition that a row is one of the hits. The fingerprints decide that. The other terms

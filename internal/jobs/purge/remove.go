@@ -142,7 +142,11 @@ func (r *round) removeFrom(ctx context.Context, table string, targets owners) (r
 		return nil, err
 	}
 	for some := range slices.Chunk(hits, hitsPerDelete) {
-		err := r.runDelete(ctx, table, func(ctx context.Context) error { return r.Tables.Delete(ctx, table, some) })
+		err := r.announce(ctx, table, func(f PlacesFunc) error { return r.Tables.Places(ctx, table, some, f) })
+		if err != nil {
+			return removed, err
+		}
+		err = r.runDelete(ctx, table, func(ctx context.Context) error { return r.Tables.Delete(ctx, table, some) })
 		if err != nil {
 			return removed, err
 		}
@@ -157,6 +161,10 @@ func (r *round) removeFrom(ctx context.Context, table string, targets owners) (r
 	needed := map[string]row.Time{}
 	for _, hit := range expired {
 		needed[hit.Key.ProjectID] = cuts[hit.Key.ProjectID]
+	}
+	err = r.announce(ctx, table, func(f PlacesFunc) error { return r.Tables.ExpiredPlaces(ctx, table, needed, f) })
+	if err != nil {
+		return removed, err
 	}
 	err = r.runDelete(ctx, table, func(ctx context.Context) error { return r.Tables.DeleteExpired(ctx, table, needed) })
 	if err != nil {

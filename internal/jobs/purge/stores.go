@@ -18,11 +18,13 @@ import (
 // Stores are what a purger reads and changes, apart from the bucket, the markers and the catalog.
 // All are used from several goroutines. A change may be repeated, and may have happened although it has failed.
 type Stores struct {
-	Names   kafka.Names
-	Topics  Topics
-	Letters Letters
-	Matcher Matcher
-	Tables  Tables
+	Names  kafka.Names
+	Topics Topics
+	// Producer sends the notices for the feed.
+	Producer kafka.Producer
+	Letters  Letters
+	Matcher  Matcher
+	Tables   Tables
 }
 
 // StoresOn returns the stores of an installation. The clients stay the caller's.
@@ -30,11 +32,12 @@ func StoresOn(
 	cluster *kafka.Cluster, client *kgo.Client, db *clickhouse.Client, store raw.Store, log *slog.Logger,
 ) Stores {
 	return Stores{
-		Names:   cluster.Names,
-		Topics:  kafkaTopics{cluster, client},
-		Letters: deadletter.Queue{Kafka: cluster, Client: client, Raw: store, Log: log},
-		Matcher: clickHouse{db},
-		Tables:  clickHouse{db},
+		Names:    cluster.Names,
+		Topics:   kafkaTopics{cluster, client},
+		Producer: client,
+		Letters:  deadletter.Queue{Kafka: cluster, Client: client, Raw: store, Log: log},
+		Matcher:  clickHouse{db},
+		Tables:   clickHouse{db},
 	}
 }
 
@@ -122,6 +125,10 @@ type Tables interface {
 	SearchExpired(ctx context.Context, table string, cuts map[string]row.Time, hidden bool) ([]Hit, error)
 	// DeleteExpired hides those rows.
 	DeleteExpired(ctx context.Context, table string, cuts map[string]row.Time) error
+	// Places and ExpiredPlaces call f with the places of the rows that Delete and DeleteExpired would hide in
+	// events_full or scores. For the table of summaries, those are the places of the rows that the summaries describe.
+	Places(ctx context.Context, table string, hits []Hit, f PlacesFunc) error
+	ExpiredPlaces(ctx context.Context, table string, cuts map[string]row.Time, f PlacesFunc) error
 	// Rewrite drops the hidden rows of partitions. The parts that it replaces stay for a while.
 	Rewrite(ctx context.Context, table string, partitions []string) error
 	// OldParts returns the names of the parts that have been replaced, and whose files are still there.

@@ -44,6 +44,8 @@ type Config struct {
 	Retention time.Duration
 	// OpenGaps, if set, returns the earliest arrival of the events that each open gap needs.
 	OpenGaps func(context.Context) ([]time.Time, error)
+	// Feed, if set, has the feed's topics swept too.
+	Feed *Feed
 }
 
 // Sweeper removes records that are committed and old enough, and then the objects that no record points to.
@@ -53,12 +55,17 @@ type Sweeper struct {
 	client           *kgo.Client
 	admin            *kadm.Client
 	records, objects prometheus.Counter
+
+	// rolledAt is when the feed's files on the embedded broker were last ended.
+	rolledAt time.Time
+	// filledEnds holds the ends at which the feed's partitions were seen to have a filler as their last record.
+	filledEnds map[feedPartition]int64
 }
 
 // New registers the sweeper's metrics. The caller closes the client.
 func New(config Config, client *kgo.Client) *Sweeper {
 	return &Sweeper{
-		Config: config, client: client, admin: kadm.NewClient(client),
+		Config: config, client: client, admin: kadm.NewClient(client), filledEnds: map[feedPartition]int64{},
 		records: config.Monitor.Metrics.NewCounter(prometheus.CounterOpts{
 			Name: "tracefold_sweeper_records_total", Help: "Kafka records that were deleted.",
 		}),
@@ -76,7 +83,7 @@ func (s *Sweeper) Run(ctx context.Context) {
 		defer cancel()
 		now := time.Now()
 		if now.Sub(lastFull) < min(fullInterval, s.Retention) {
-			return s.trimRows(ctx, now)
+			return errors.Join(s.trimRows(ctx, now), s.expireFeed(ctx, now))
 		}
 		lastFull = now
 		return s.Sweep(ctx, now)
@@ -88,6 +95,8 @@ func (s *Sweeper) Run(ctx context.Context) {
 
 // Sweep removes all that has expired by now.
 func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
+	// A topic that has been made again may end at the same offset with another record.
+	clear(s.filledEnds)
 	lanes := s.Kafka.Stage(kafka.Processor).Lanes()
 	// Pointers go before their objects, so that a rewind does not find one without.
 	for _, lane := range lanes {
@@ -103,10 +112,12 @@ func (s *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 		s.trimRows(ctx, now),
 		s.sweepRows(ctx, now),
 		s.sweepOutsideGaps(ctx, now, lanes),
+		s.expireFeed(ctx, now),
 	)
 }
 
-// sweepOutsideGaps leaves what a recovery needs: the events since the earliest open gap, and all letters' copies.
+// sweepOutsideGaps leaves what a recovery needs: the events since the earliest open gap, all letters' copies, and the
+// feed's notices.
 func (s *Sweeper) sweepOutsideGaps(ctx context.Context, now time.Time, lanes []kafka.Stage) (err error) {
 	var gaps []time.Time
 	if s.OpenGaps != nil {
@@ -120,7 +131,7 @@ func (s *Sweeper) sweepOutsideGaps(ctx context.Context, now time.Time, lanes []k
 	if len(gaps) > 0 {
 		return err
 	}
-	return errors.Join(err, s.sweepLetterCopies(ctx, now))
+	return errors.Join(err, s.sweepLetterCopies(ctx, now), s.sweepFeedNotices(ctx, now))
 }
 
 // sweepEvents keeps the object of every pointer that is still to be read, and no other: an object that outlived its
@@ -260,12 +271,17 @@ func (s *Sweeper) trim(ctx context.Context, consumer kafka.Stage, now time.Time,
 			deleted += cut - at.Start
 		}
 	}
+	return s.deleteRecords(ctx, consumer.Topic, cuts, deleted)
+}
+
+// deleteRecords deletes all before the cuts in a topic, which is that many records.
+func (s *Sweeper) deleteRecords(ctx context.Context, topic string, cuts kadm.Offsets, deleted int64) error {
 	if deleted == 0 {
 		return nil
 	}
 	answers, err := s.admin.DeleteRecords(ctx, cuts)
 	if err := errors.Join(err, answers.Error()); err != nil {
-		return fmt.Errorf("delete records of %s: %w", consumer.Topic, err)
+		return fmt.Errorf("delete records of %s: %w", topic, err)
 	}
 	s.records.Add(float64(deleted))
 	return nil

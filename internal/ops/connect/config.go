@@ -64,6 +64,8 @@ func classOf(name string) string {
 		return "tracefold.PropagationConnector"
 	case kafka.Evaluators:
 		return "tracefold.EvaluatorsConnector"
+	case kafka.Feed:
+		return "tracefold.FeedConnector"
 	default:
 		return "tracefold.WriterConnector"
 	}

@@ -76,8 +76,9 @@ func newPlan(names kafka.Names, request Request, open []catalog.Gap, now time.Ti
 		if startsInside && endsInside {
 			plan.Gaps = append(plan.Gaps, gap)
 		}
-		// Dead letters have copies of their own, and no evaluation is asked for twice.
-		if gap.Topic == names.DeadLetters() || gap.Topic == names.Evaluations() || request.From != "" {
+		// Dead letters have copies of their own, no evaluation is asked for twice, and the feed reads the tables.
+		needsNoEvents := []string{names.DeadLetters(), names.Evaluations(), names.FeedNotices()}
+		if slices.Contains(needsNoEvents, gap.Topic) || request.From != "" {
 			continue
 		}
 		window := Window{To: cmp.Or(to, gap.To.Add(margin))}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/ops/replay"
+	"github.com/tracefold/tracefold/internal/ops/resend"
 	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
@@ -84,8 +85,12 @@ func (s Service) GiveUp(ctx context.Context) ([]catalog.Gap, error) {
 	return open, s.close(ctx, open)
 }
 
-// close leaves a gap open that has grown since it was planned for.
+// close has the feed follow the tables as they are now, and closes the gaps. It leaves a gap open that has grown since
+// it was planned for.
 func (s Service) close(ctx context.Context, gaps []catalog.Gap) error {
+	if err := resend.Service(s).AfterGaps(ctx, gaps); err != nil {
+		return fmt.Errorf("mend the feed: %w", err)
+	}
 	if err := s.Catalog.Sync(ctx); err != nil {
 		return err
 	}

@@ -65,6 +65,7 @@ type Catalog struct {
 	// Deletions says which projects have had something deleted, or have a retention.
 	Deletions Deletions
 	langfuse  *Table[Langfuse]
+	feed      *Table[Feed]
 
 	// source is nil unless Attach was called.
 	source Source
@@ -145,6 +146,7 @@ func OpenTopic(ctx context.Context, topic Topic, store raw.Store, log *slog.Logg
 	c.pseudonymKeys = newTable[string](c, "pseudonym_key")
 	c.Deletions = newDeletions(c)
 	c.langfuse = newTable[Langfuse](c, "langfuse")
+	c.feed = newTable[Feed](c, "feed")
 	var background context.Context
 	background, c.stop = context.WithCancel(context.Background())
 	c.running.Go(func() { c.follow(background) })

@@ -12,12 +12,18 @@ import (
 )
 
 // Open returns the whole catalog. A store without objects is enough to read one whose topic has lost nothing.
+// From then on the cluster knows from the catalog whether the feed is on.
 func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slog.Logger) (*Catalog, error) {
 	client, err := cluster.Client(kafka.Impatient(writeTimeout)...)
 	if err != nil {
 		return nil, err
 	}
-	return OpenTopic(ctx, kafkaTopic{cluster, client}, store, log)
+	c, err := OpenTopic(ctx, kafkaTopic{cluster, client}, store, log)
+	if err != nil {
+		return nil, err
+	}
+	cluster.FollowFeed(func() bool { return c.Feed().IsOn() })
+	return c, nil
 }
 
 type kafkaTopic struct {

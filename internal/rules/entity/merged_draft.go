@@ -163,6 +163,10 @@ func (m *merged[R]) moveTo(write *avro.Write, next Position) {
 		if m.isPropagated() && (former.Time != next.Time || former.TraceID != next.TraceID) {
 			m.notify(write, m.spanNotice(avro.ActionRetire, former))
 		}
+		// A score's key in the feed has the trace too.
+		if m.key.Kind == avro.KindScore && former.TraceID != next.TraceID {
+			m.notify(write, m.spanNotice(avro.ActionRetire, former))
+		}
 	}
 }
 

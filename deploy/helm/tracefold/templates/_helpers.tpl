@@ -24,6 +24,23 @@
   | toJson }}
 {{- end -}}
 
+{{/* The variables that follow from the values under feed, as JSON. */}}
+{{- define "tracefold.feedSettings" -}}
+{{- $feed := .Values.feed | default dict }}
+{{- dict
+  "TRACEFOLD_FEED" ($feed.encoding | default "")
+  "TRACEFOLD_FEED_FIELDS" (join "," $feed.fields)
+  "TRACEFOLD_FEED_RETENTION" ($feed.retention | default "")
+  "TRACEFOLD_FEED_REGISTRY_URL" ($feed.registryUrl | default "")
+  | toJson }}
+{{- end -}}
+
+{{/* The roles that are deployed, as JSON. */}}
+{{- define "tracefold.roles" -}}
+{{- $encoding := .Values.settings.TRACEFOLD_FEED | default (.Values.feed).encoding | toString | lower }}
+{{- has $encoding (list "json" "avro") | ternary .Values.roles (omit .Values.roles "feed") | toJson }}
+{{- end -}}
+
 {{/*
 An Ingress's "own" annotations, over those that ingress-nginx needs. It would refuse a body above 1 MB, which SDKs do
 not send again, and write bodies to its disk before they are masked.
@@ -94,7 +111,7 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- $mounts := $values.volumeMounts }}
-{{- $settings := include "tracefold.kafkaSettings" .root | fromJson }}
+{{- $settings := merge (include "tracefold.kafkaSettings" .root | fromJson) (include "tracefold.feedSettings" .root | fromJson) }}
 {{- if .tlsSecret }}
 {{- /* The whole folder is mounted, because Kubernetes does not renew a file that is mounted alone. */}}
 {{- $mounts = append $mounts (dict "name" "tracefold-tls" "mountPath" "/var/run/tracefold/tls" "readOnly" true) }}

@@ -1,4 +1,4 @@
-{{- range $role, $spec := .Values.roles }}
+{{- range $role, $spec := include "tracefold.roles" . | fromJson }}
 {{- $this := dict "root" $ "role" $role }}
 {{- $scaler := include "tracefold.scaler" $this }}
 {{- $name := printf "%s-%s" (include "tracefold.name" $) $role }}

@@ -1,7 +1,7 @@
 {{- $scheme := include "tracefold.speaksTLS" . | empty | ternary "HTTP" "HTTPS" }}
 {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
 {{- if eq $scheme "HTTPS" }}{{ $annotations = merge $annotations (dict "prometheus.io/scheme" "https") }}{{ end }}
-{{- range $role, $spec := .Values.roles }}
+{{- range $role, $spec := include "tracefold.roles" . | fromJson }}
 {{- $settings := dict }}
 {{- range $from := eq $role "jobs" | ternary (list "propagation" "processor" "jobs") (list $role) }}
 {{- range $name, $value := dig $from "settings" dict $.Values.roles }}{{ $_ := set $settings $name $value }}{{ end }}

@@ -1,0 +1,37 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Feed is the settings of the feed. They hold for the whole installation, so that no process leaves its rows out.
+type Feed struct {
+	// Encoding is empty while the feed is off.
+	Encoding string `json:"encoding,omitempty"`
+	// Fields are the field groups that have been asked for.
+	Fields []string `json:"fields,omitempty"`
+	// Retention is how long the feed's records are kept, also after it has been switched off.
+	// It is zero if the feed has never been on.
+	Retention time.Duration `json:"retention,omitempty"`
+}
+
+// IsOn reports whether rows are to be published.
+func (f Feed) IsOn() bool { return f.Encoding != "" }
+
+// Equal reports whether two settings are the same.
+func (f Feed) Equal(other Feed) bool {
+	return f.Encoding == other.Encoding && slices.Equal(f.Fields, other.Fields) && f.Retention == other.Retention
+}
+
+// Feed returns the settings of the feed.
+func (c *Catalog) Feed() Feed {
+	settings, _ := c.feed.Get("all")
+	return settings
+}
+
+// SetFeed replaces the settings of the feed. Its topics must exist before it is switched on.
+func (c *Catalog) SetFeed(ctx context.Context, settings Feed) error {
+	return c.feed.Put(ctx, "all", settings)
+}
