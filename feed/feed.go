@@ -6,6 +6,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -27,8 +28,14 @@ import (
 // DefaultRetention outlasts a consumer's weekend of downtime, and is no longer than an erasure may take.
 const DefaultRetention = 3 * 24 * time.Hour
 
-// usualPlaceBytes is about what a span takes in a notice.
-const usualPlaceBytes = 80
+// DefaultReadBytes bounds the rows that are in memory at once.
+const DefaultReadBytes = 32 << 20
+
+const (
+	// usualPlaceBytes is about what a span takes in a notice, and placeMemory what it takes while it is located.
+	usualPlaceBytes = 80
+	placeMemory     = 640
+)
 
 // commitLayout is the metadata of a commit, which holds the last version.
 const commitLayout = "version=%d"
@@ -45,6 +52,8 @@ type Config struct {
 	Settings func() catalog.Feed
 	// RegistryURL is needed for Avro. It may hold a password, so it is no part of the settings.
 	RegistryURL string
+	// ReadBytes, unless it is 0, lowers DefaultReadBytes, and the size of a batch with it.
+	ReadBytes int
 }
 
 // NewFormat returns the format for some settings.
@@ -64,6 +73,7 @@ type Publisher struct {
 
 // New registers the stage's metrics.
 func New(config Config) *Publisher {
+	config.ReadBytes = cmp.Or(config.ReadBytes, DefaultReadBytes)
 	metrics := config.Monitor.Metrics
 	return &Publisher{
 		Config:      config,
@@ -83,7 +93,7 @@ func (p *Publisher) Run(ctx context.Context) {
 		Cluster:  p.Kafka,
 		Stage:    p.Kafka.Feed(),
 		Monitor:  p.Monitor,
-		Tuning:   stage.Tuning{Bytes: 8 << 20, Items: 50_000, Interval: time.Second},
+		Tuning:   stage.Tuning{Bytes: p.ReadBytes / 4, Items: p.ReadBytes / placeMemory, Interval: time.Second},
 		Weigh:    weigh,
 		Batching: batching,
 		NewHandler: func(_ context.Context, client *kgo.Client) (stage.Handler, error) {

@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// maxReadBytes bounds the rows that are in memory at once.
-	maxReadBytes = 32 << 20
 	// rowOverhead is about the size of a row and its record without their texts.
 	rowOverhead = 2000
 	// produceTimeout turns a topic that takes nothing, such as a missing one, into an error that the operator sees.
@@ -82,8 +80,8 @@ func (o outlet[R]) publish(ctx context.Context, places []avro.Place) error {
 		return err
 	}
 	o.tombstones.Add(float64(len(tombstones)))
-	weigh := func(s Stored) int { return rowOverhead + int(min(s.Bytes, maxReadBytes)) }
-	for some := range chunk.ByWeight(live, maxReadBytes, weigh) {
+	weigh := func(s Stored) int { return rowOverhead + int(min(s.Bytes, DefaultReadBytes)) }
+	for some := range chunk.ByWeight(live, o.ReadBytes, weigh) {
 		if err := o.publishRows(ctx, some); err != nil {
 			return err
 		}

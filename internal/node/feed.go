@@ -93,6 +93,7 @@ func (n *node) startFeed() {
 		Deletions:   n.deletions,
 		Settings:    n.catalog.Feed,
 		RegistryURL: n.Feed.RegistryURL,
+		ReadBytes:   feed.DefaultReadBytes / (defaultMemory / min(n.Memory, defaultMemory)),
 	}).Run)
 }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/tracefold/tracefold/internal/base/pace"
 	"github.com/tracefold/tracefold/internal/base/row"
 	"github.com/tracefold/tracefold/testenv"
 )
@@ -42,6 +43,8 @@ type feature struct {
 	prepare func(testenv.TB) ([]string, transport)
 	// proof names rows that exist only if the feature has done its work.
 	proof string
+	// counter, if set, is a metric that counts the spans for which the feature has done its work.
+	counter string
 }
 
 func with(send transport, flags ...string) func(testenv.TB) ([]string, transport) {
@@ -56,7 +59,10 @@ var features = []feature{
 	}},
 	{name: "log events", prepare: with(asLogEvents), proof: modelCalls + "input != ''"},
 	{name: "dual mode", prepare: with(asProtobuf, "--write-mode", "dual"), proof: row.Observations},
-	{name: "feed", prepare: with(asProtobuf, "--feed", "json"), proof: modelCalls + "input != ''"},
+	{
+		name: "feed", prepare: with(asProtobuf, "--feed", "json"), proof: row.EventsFull,
+		counter: `tracefold_feed_rows_total{stage="feed"}`,
+	},
 	{name: "masking", proof: modelCalls + "input LIKE '%REDACTED%'", prepare: func(t testenv.TB) ([]string, transport) {
 		rules := testenv.WriteFile(t, filepath.Join(t.TempDir(), "masking.rules"), maskingRules)
 		return []string{"--masking-rules", rules}, asProtobuf
@@ -159,6 +165,9 @@ func (b *bench) takeIn(ctx context.Context, in input, feat feature, use func(*in
 			if err := inst.agentBurst(ctx, agents); err != nil {
 				return err
 			}
+			if err := inst.awaitCounter(ctx, feat.counter); err != nil {
+				return err
+			}
 			return inst.finish(ctx)
 		})
 		if err != nil {
@@ -171,6 +180,22 @@ func (b *bench) takeIn(ctx context.Context, in input, feat feature, use func(*in
 	}
 	fmt.Fprintf(os.Stderr, "  %s, %s: %s\n", in.name, feat.name, time.Since(began).Round(time.Second))
 	return nil
+}
+
+// awaitCounter waits until a metric has counted all spans. It does nothing without one.
+func (inst *installation) awaitCounter(ctx context.Context, series string) error {
+	if series == "" {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
+	defer cancel()
+	for {
+		counted, err := inst.metric(ctx, series)
+		if err != nil || counted >= inst.spans() {
+			return err
+		}
+		pace.Sleep(ctx, time.Second)
+	}
 }
 
 // finish waits until each span has one row, and no merge is under way.

@@ -122,6 +122,7 @@ func TestTheFeedFollowsTheTables(t *testing.T) {
 	exec("RESTORE DATABASE tracefold FROM File('feed')")
 	inst.Run(t, "migrate")
 	stages.Start()
+	inst.awaitStatus(t, "GAP: ClickHouse has gone back in time")
 	inst.Run(t, "recover")
 	reader.want("history", "moved", "expired", "observation", "renamed", "other")
 

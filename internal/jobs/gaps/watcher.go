@@ -66,7 +66,11 @@ func (w *Watcher) Run(ctx context.Context) {
 	failing := false
 	for range pace.Every(ctx, checkInterval) {
 		err := w.checkWithin(ctx, checkTimeout)
-		if err != nil && !failing && ctx.Err() == nil {
+		if ctx.Err() != nil {
+			// A check that the stop has cut short has not failed.
+			break
+		}
+		if err != nil && !failing {
 			w.warn(err)
 		}
 		failing = err != nil
