@@ -15,7 +15,8 @@ import (
 // sentSpans holds spans as their requests had them.
 //
 // Langfuse evaluates a span as it was sent. A stored row also has what it has taken from other spans of its trace and
-// from run items, so a rule for one user's spans would choose more of the rows, and each evaluation costs money.
+// from run items, and a type, a name and tool calls from attributes that Langfuse does not know. So a rule would choose
+// other rows than it did before, and each evaluation costs money.
 type sentSpans map[spanRef]*row.Event
 
 type spanRef struct{ projectID, traceID, spanID string }
@@ -49,7 +50,9 @@ func (sent sentSpans) add(evaluation avro.Evaluation, payload []byte) {
 	if evaluation.Action == avro.ActionEvaluateObservation {
 		events, _ := jsonv.Parse(nocopy.String(payload))
 		for event := range events.EachItem {
-			add(spanmap.LegacyAsSent(event))
+			if span, ok := spanmap.LegacyAsSent(event); ok {
+				add(span)
+			}
 		}
 		return
 	}
@@ -67,6 +70,10 @@ func (sent sentSpans) restore(stored *row.Event) {
 		return
 	}
 	stored.ParentSpanID = span.ParentSpanID
+	stored.Type = span.Type
+	stored.Name = span.Name
+	stored.ToolCalls = span.ToolCalls
+	stored.ToolCallNames = span.ToolCallNames
 	stored.IsAppRoot = span.IsAppRoot
 	stored.Version = span.Version
 	stored.TraceFields = span.TraceFields

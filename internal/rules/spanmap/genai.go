@@ -45,11 +45,13 @@ var operationTypes = map[string]string{
 	"tokenize": typeSpan, // Envoy AI Gateway names a model, which generates nothing.
 }
 
+var namedToolType = ifFilled(typeTool, "gen_ai.tool.name", "gen_ai.tool.call.id")
+
 // genAI is OpenTelemetry's semantic conventions for generative AI.
 var genAI = convention{
 	kind: rules{
 		{30, translated(operationKey, operationTypes)},
-		{70, ifFilled(typeTool, "gen_ai.tool.name", "gen_ai.tool.call.id")},
+		{70, namedToolType},
 	},
 	name:    rules{{10, truthy("gen_ai.tool.name")}},
 	session: rules{{1000, truthy(conversationKey)}},

@@ -10,12 +10,14 @@ const (
 	genkitOutputKey  = "genkit:output"
 )
 
+var genkitTypes = map[string]string{
+	"model": typeGeneration, "background-model": typeGeneration, "embedder": typeEmbedding,
+	"tool": typeTool, "tool.v2": typeTool, "retriever": typeRetriever, "evaluator": typeEvaluator,
+}
+
 // genkit is Google's Genkit.
 var genkit = convention{
-	kind: rules{{40, translated(genkitSubtypeKey, map[string]string{
-		"model": typeGeneration, "background-model": typeGeneration, "embedder": typeEmbedding,
-		"tool": typeTool, "tool.v2": typeTool, "retriever": typeRetriever, "evaluator": typeEvaluator,
-	})}},
+	kind: rules{{40, translated(genkitSubtypeKey, genkitTypes)}},
 	name: rules{{20, set(genkitNameKey)}},
 	model: rules{{70, func(s *span) jsonv.Value {
 		if word(s.get(genkitSubtypeKey)) != "model" {

@@ -32,15 +32,17 @@ const (
 	langfuseVersionKey    = "langfuse.observation.prompt.version"
 )
 
+var langfuseTypes = map[string]string{
+	"span": typeSpan, "generation": typeGeneration, "event": typeEvent, "embedding": typeEmbedding,
+	"agent": typeAgent, "tool": typeTool, "chain": typeChain, "retriever": typeRetriever,
+	"guardrail": typeGuardrail, "evaluator": typeEvaluator,
+}
+
 // langfuse is the attributes of Langfuse's SDKs, which any span may use.
 var langfuse = convention{
 	kind: rules{
 		{5, earlyPythonGeneration},
-		{10, translated(langfuseTypeKey, map[string]string{
-			"span": typeSpan, "generation": typeGeneration, "event": typeEvent, "embedding": typeEmbedding,
-			"agent": typeAgent, "tool": typeTool, "chain": typeChain, "retriever": typeRetriever,
-			"guardrail": typeGuardrail, "evaluator": typeEvaluator,
-		})},
+		{10, translated(langfuseTypeKey, langfuseTypes)},
 	},
 	level: rules{{10, translated("langfuse.observation.level", map[string]string{
 		"debug": levelDebug, "trace": levelDebug, "verbose": levelDebug,

@@ -55,7 +55,7 @@ func TestLegacyRoot(t *testing.T) {
 			"endTime":"2026-02-03T04:05:06.001Z",
 			"environment":"default","level":"DEFAULT","input":"own","output":"[1]","metadata":{"r":1,"o":3,`+origin+`},
 			"model":"m","modelParameters":{},"usageDetails":{"total":4}},
-		"span":{"langfuse.trace.metadata":"{\"t\":2}"}}]`)
+		"span":{"langfuse.observation.type":"GENERATION","name":"ask","langfuse.trace.metadata":"{\"t\":2}"}}]`)
 }
 
 func TestLegacyTraceEvents(t *testing.T) {
