@@ -174,13 +174,13 @@ func (s *Service) explain(err error) error {
 }
 
 // settings hold a statement to the limits. They also let inserts go first, and make FINAL look at every version of a
-// row that an index has found.
+// row that an index has found. A list does not read ahead, because its page is usually full after one block of a part.
 func (s *Service) settings() string {
 	return fmt.Sprintf(` SETTINGS max_execution_time = %g, max_memory_usage = %d,
 		max_bytes_before_external_group_by = %d, max_result_bytes = %d, max_result_rows = %d,
 		max_threads = 4, os_thread_priority = 10,
 		use_skip_indexes_if_final = 1, use_skip_indexes_if_final_exact_mode = 1,
-		do_not_merge_across_partitions_select_final = 1,
+		do_not_merge_across_partitions_select_final = 1, read_in_order_use_buffering = 0,
 		join_use_nulls = 0, output_format_json_quote_64bit_integers = 0`,
 		s.Limits.Timeout.Seconds(), s.Limits.MemoryBytes, s.Limits.MemoryBytes/3, s.Limits.AnswerBytes, maxRows)
 }

@@ -23,7 +23,7 @@ const (
 	heapGrowthPercent = 200
 	// headroom makes garbage collections rarer. A block that is never touched counts as heap and takes no memory, so a
 	// small heap with much traffic is not collected many times a second.
-	headroom = 24 << 20
+	headroom = 12 << 20
 	// requestsInMemory is how many of the largest bodies a process's memory must hold for the API to take one.
 	requestsInMemory = 16
 )
