@@ -15,6 +15,9 @@ const (
 
 	timeRise   = ": time per span rises"
 	memoryRise = ": peak RSS rises"
+	// A short load is stored before ClickHouse has built its deferred indexes, and a long one is not. So loads of
+	// different lengths are compared once both are settled.
+	settledRise = "events: settled CPU per span rises"
 )
 
 var growthScenario = scenario{
@@ -22,7 +25,7 @@ var growthScenario = scenario{
 	about: "OTLP at full rate, and again with ten times the events, stored rows, tenants or spans per trace",
 	runs:  1,
 	marks: []mark{
-		under("events"+timeRise, 1.5),
+		under(settledRise, 1.5),
 		under("stored rows"+timeRise, 1.5),
 		under("tenants"+timeRise, 1.5),
 		under("spans per trace"+timeRise, 1.5),
@@ -52,6 +55,7 @@ var growthScenario = scenario{
 			return err
 		}
 		f.rise("events", base[0], more[0])
+		f.add(settledRise, "times", ratio(more[0].settledMicros(), base[0].settledMicros()))
 		f.rise("stored rows", base[1], more[1])
 		f.rise("tenants", base[0], tenants[0])
 		f.rise("spans per trace", base[0], longer[0])
@@ -66,7 +70,11 @@ type load struct{ requests, tenants, joined int }
 type loaded struct {
 	usage
 	spans int
+	// settling is the CPU with which the load's rows were settled, if another load followed it.
+	settling time.Duration
 }
+
+func (l loaded) settledMicros() float64 { return microsEach(l.cpu()+l.settling, l.spans) }
 
 func (f *figures) rise(label string, base, grown loaded) {
 	before := microsEach(base.took, base.spans)
@@ -82,7 +90,7 @@ func (f *figures) rise(label string, base, grown loaded) {
 	f.add(label+memoryRise, "times", ratio(grown.pipeline.peakMB, base.pipeline.peakMB))
 }
 
-// loads sends one load after another to a fresh installation, each once ClickHouse has merged what came before.
+// loads sends one load after another to a fresh installation, each once the rows of the last are settled.
 func (b *bench) loads(ctx context.Context, loads ...load) (results []loaded, err error) {
 	err = onInstallation(nil, func(inst *installation) error {
 		var tenants []*tenant
@@ -91,8 +99,12 @@ func (b *bench) loads(ctx context.Context, loads ...load) (results []loaded, err
 			for len(tenants) < l.tenants {
 				tenants = append(tenants, inst.newTenant())
 			}
-			if err := inst.awaitMerges(ctx); err != nil {
-				return err
+			if len(results) > 0 {
+				settling, err := inst.measure(func() error { return inst.settle(ctx) })
+				if err != nil {
+					return err
+				}
+				results[len(results)-1].settling = settling.cpu()
 			}
 			u, err := inst.measure(func() error {
 				if err := each(ctx, l.requests, burstSenders, func(ctx context.Context, n int) error {
@@ -109,7 +121,7 @@ func (b *bench) loads(ctx context.Context, loads ...load) (results []loaded, err
 				return err
 			}
 			sent += l.requests
-			results = append(results, loaded{u, l.requests * spansPerRequest})
+			results = append(results, loaded{usage: u, spans: l.requests * spansPerRequest})
 		}
 		return inst.verify(ctx, tenants[0], tenants[len(tenants)-1])
 	})
