@@ -53,9 +53,8 @@ sim:
 lint:
 	.ci/lint $(PKGS)
 
-# Type-checks everything for macOS and arm64, and compiles the code that differs there. FULL=1 builds the whole command.
 cross:
-	.ci/cross $(if $(FULL),./cmd/tracefold)
+	.ci/cross
 
 chaos:
 	go run ./tests/chaos $(ARGS)
