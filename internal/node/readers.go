@@ -65,7 +65,7 @@ func (n *node) serveReaders(port *readersPort, queue *broker.Broker, password st
 	config := gateway.Config{
 		User:       readerUser,
 		Password:   password,
-		Topics:     []string{"tracefold.feed.spans", "tracefold.feed.scores"},
+		Topics:     []string{embeddedNames.FeedSpans(), embeddedNames.FeedScores()},
 		Advertised: port.advertised,
 		Dial:       func(ctx context.Context) (net.Conn, error) { return queue.Dial(ctx, "", "") },
 		Log:        n.Log,

@@ -59,8 +59,11 @@ func (s Servers) openEvents(ctx context.Context) (*objstore.Bucket, error) {
 	return s.Events.open(ctx)
 }
 
+// embeddedNames are those of the topics of `up`.
+const embeddedNames kafka.Names = "tracefold."
+
 func openEmbeddedKafka(address string, dial kafka.Dial, log *slog.Logger) (*kafka.Cluster, error) {
-	return kafka.Open(kafka.Config{Brokers: []string{address}, Prefix: "tracefold.", DialEmbedded: dial}, log)
+	return kafka.Open(kafka.Config{Brokers: []string{address}, Prefix: string(embeddedNames), DialEmbedded: dial}, log)
 }
 
 // Bucket is a bucket, and the prefix of our keys in it.

@@ -159,11 +159,12 @@ func versionOf(record *kgo.Record) int64 {
 }
 
 func describeFeedRecord(record *kgo.Record) string {
-	var notice avro.FeedNotice
-	if avro.FeedNotices.Decode(record.Value, &notice) != nil {
+	if record.Topic != names.FeedNotices() {
 		return fmt.Sprint(shortID(string(record.Key)), " version ", clock(row.Time(versionOf(record))),
 			" is a tombstone: ", record.Value == nil)
 	}
+	var notice avro.FeedNotice
+	_ = avro.FeedNotices.Decode(record.Value, &notice) // A stranger's record is shown as naming nothing.
 	text := notice.Table
 	for _, place := range notice.Places {
 		text += fmt.Sprint(" ", rowID{place.ProjectID, place.TraceID, place.ID}, " at ", clock(place.Time))

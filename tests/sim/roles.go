@@ -44,10 +44,10 @@ func (w *world) startRoles() {
 			return p.newWriter(deletions, table)
 		})
 	}
-	w.startGroup(kafka.Propagation, 2, (*process).newPropagator)
 	if w.hasFeed {
 		w.startGroup(kafka.Feed, 2, (*process).newPublisher)
 	}
+	w.startGroup(kafka.Propagation, 2, (*process).newPropagator)
 	w.startPurger()
 }
 

@@ -139,7 +139,7 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 	tests := []struct {
 		planted plant
 		breaks  []invariant
-		// revealing are rates under which the fault shows in few schedules. Only a short run is given them.
+		// revealing are rates under which the fault shows in few schedules. A short run is given them.
 		revealing *faultRates
 	}{
 		{deletionCheckedOnce, []invariant{deletedStaysGone}, slowProcessors},
@@ -148,12 +148,13 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 		{commitBeforeStore, []invariant{commitLast}, nil},
 		{lossUnreported, []invariant{deletedStaysGone, oneLiveRow}, nil},
 		{removalUnannounced, []invariant{feedIsTheTable}, nil},
-		{markersIgnored, []invariant{feedIsTheTable}, nil},
+		{markersIgnored, []invariant{feedIsTheTable}, &faultRates{sluggish: "purge"}},
 	}
 	for _, test := range tests {
 		t.Run(string(test.planted), func(t *testing.T) {
 			chosen := setup{plant: test.planted}
-			if testing.Short() {
+			// Under drawn rates, the feed seldom reads a row between its deletion's notice and its removal.
+			if testing.Short() || test.planted == markersIgnored {
 				chosen.rates = test.revealing
 			}
 			for i := range 2000 {

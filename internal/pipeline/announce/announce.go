@@ -7,6 +7,7 @@ package announce
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -62,11 +63,12 @@ func placeBytes(place avro.Place) int {
 	return len(place.ProjectID) + len(place.TraceID) + len(place.ID) + timeAndLengths
 }
 
-// Repeat sends notices that have been read from Kafka once more, and waits until Kafka has them.
+// Repeat sends notices that have been read from Kafka once more, and waits until Kafka has them. It leaves out the
+// records that are no notices, which would only become dead letters again.
 func Repeat(ctx context.Context, producer kafka.Producer, notices []*kgo.Record) error {
 	var copies []*kgo.Record
 	for _, notice := range notices {
-		if len(notice.Value) > 0 {
+		if !errors.Is(avro.FeedNotices.Decode(notice.Value, new(avro.FeedNotice)), avro.ErrCorrupt) {
 			copies = append(copies, &kgo.Record{
 				Topic: notice.Topic, Partition: notice.Partition, Key: notice.Key, Value: notice.Value,
 			})
