@@ -152,6 +152,9 @@ func Up(ctx context.Context, config UpConfig, ready func(datadir.Connection, URL
 		connection.KafkaUser, connection.KafkaPassword = readerUser, state.ReaderPassword
 	}
 	return n.run(ctx, func() error {
+		if readers != nil && !n.catalog.Feed().IsOn() {
+			n.Log.Warn("the feed is off, so the clients of --kafka-listen get no new records: add --feed json")
+		}
 		err := file.update(func(c *datadir.Connection) {
 			*c = connection
 			c.ClickHousePID = database.PID()
