@@ -27,7 +27,7 @@ var Programs = map[string][]string{
 	// media sends an image as its span's input and a sound as its output, and fails unless it can read both back.
 	"media": {"python", "js"},
 	// read checks what the read API says of the trace TRACE_ID, which a main program has sent.
-	"read": {"python", "python-v3", "js"},
+	"read": {"python", "python-v3", "python-v2", "js"},
 	// provision takes an organisation's keys, onboards a customer and deletes it. It reports the project's id.
 	"provision": {"python", "js"},
 	// export prints the list of genai-prices, from which the shipped prices are made.

@@ -11,52 +11,99 @@ import (
 	"strings"
 )
 
+// maxGroups bounds the rows in one answer of the metrics. They are narrow, so a month of 10,000 users' days fits.
+const maxGroups = 500_000
+
 func getMetrics(ctx context.Context, r *request) (any, error) {
 	q := r.metricsQuery()
 	if r.invalid != nil {
 		return nil, r.invalid
 	}
-	limit := cmp.Or(q.rowLimit, defaultRowLimit)
-	if q.series != nil {
-		limit = cmp.Or(q.rowLimit, maxBuckets)
-	}
+	r.maxRows = maxGroups
+	limit := cmp.Or(q.rowLimit, maxGroups)
 	found, err := fetch[metricsRow](ctx, r, q.statement(r, limit+1))
 	if err != nil {
 		return nil, err
 	}
-	rows := mapped(found, q.show)
-	if q.series != nil && len(q.orderBy) == 0 {
-		rows = q.series.fill(rows, q.period, limit, q.emptyRow)
+	rows := slices.Values(found)
+	if q.fillsBuckets {
+		rows = q.series.fill(found, q.unfilled(), q.emptyRow)
 	}
-	if len(rows) > maxBuckets {
+
+	page := slices.Grow([]byte(`{"data":[`), answerSize(found))
+	var meta metricsMeta
+	var last metricsRow
+	count := 0
+	for next := range rows {
+		if count == limit {
+			meta = metricsMeta{HasMore: true, Cursor: q.cursorAfter(last)}
+			break
+		}
+		if len(page) > r.Limits.AnswerBytes {
+			return nil, r.tooLarge()
+		}
+		if count > 0 {
+			page = append(page, ',')
+		}
+		page = append(page, next.JSON...)
+		last = next
+		count++
+	}
+	// A client that has set no limit may not look at meta, and would take a part for the whole.
+	if meta.HasMore && q.rowLimit == 0 {
 		return nil, refuse(http.StatusBadRequest,
-			"The series has more than the limit of %d rows. Choose a coarser granularity or a shorter range.",
-			maxBuckets)
+			"The answer has more than the limit of %d rows. Set config.row_limit, and follow meta.cursor.", maxGroups)
 	}
-	return object{"data": orEmpty(rows[:min(len(rows), limit)])}, nil
+	encodedMeta, err := json.Marshal(meta)
+	return json.RawMessage(fmt.Appendf(page, `],"meta":%s}`, encodedMeta)), err
 }
 
-// metricsRow holds the JSON of each group and then of each metric.
+// answerSize leaves room for the commas, and for a usual meta.
+func answerSize(rows []metricsRow) int {
+	size := 1 << 10
+	for i := range rows {
+		size += len(rows[i].JSON) + 1
+	}
+	return size
+}
+
+type metricsMeta struct {
+	HasMore bool   `json:"hasMore"`
+	Cursor  string `json:"cursor,omitempty"`
+}
+
+// metricsRow is one group. ClickHouse writes its JSON, which keeps every digit of a cost.
 type metricsRow struct {
-	Cells []string `col:"cells"`
+	JSON string `col:"row_json"`
+	// Bucket is set in a series, in seconds since the epoch.
+	Bucket uint32 `col:"row_bucket"`
+	// Position is set if the answer may need a cursor.
+	Position string `col:"row_position"`
 }
 
 func (q *metricsQuery) statement(r *request, limit int) string {
-	cells := mapped(slices.Concat(q.groups, q.metrics), func(c *result) string {
-		return "ifNull(toJSONString(" + c.sql + "), 'null')"
-	})
-	selected := "CAST([" + strings.Join(cells, ", ") + "], 'Array(String)') AS cells"
+	selected := q.rowJSON(r) + " AS row_json"
+	if q.series != nil {
+		selected += ", " + q.series.bucket(q.timeColumn) + " AS row_bucket"
+	}
+	if q.isPaged() {
+		selected += ", " + q.position() + " AS row_position"
+	}
 
-	inRange := all(r.inProject, q.holds(q.timeColumn))
-	rest := " WHERE " + all(inRange, q.rows, r.where(q.filter, q.filterColumns()))
+	inRange := all(r.inProject, q.unread().holds(q.timeColumn))
+	rest := " WHERE " + all(inRange, q.rows, r.where(q.filter, q.filterColumns()), q.afterCursor(r))
 	if len(q.groups) > 0 {
 		groups := mapped(q.groups, func(c *result) string { return c.sql })
-		rest += " GROUP BY " + strings.Join(groups, ", ") + " ORDER BY " + q.ordering()
+		order := mapped(q.order, func(o *ordering) string { return o.sortKey() + " " + o.direction })
+		rest += " GROUP BY " + strings.Join(groups, ", ") + " ORDER BY " + strings.Join(order, ", ")
 	}
 
 	// A join is added only if the statement uses one of its columns.
 	from := q.table + " AS viewed FINAL"
 	joins := q.joins(r, inRange)
+	for alias, key := range q.traceKeys {
+		joins[alias] = q.traceMetadataJoin(r, inRange, alias, key)
+	}
 	for _, prefix := range slices.Sorted(maps.Keys(joins)) {
 		if strings.Contains(selected+rest, prefix) {
 			from += " LEFT JOIN " + joins[prefix]
@@ -65,43 +112,35 @@ func (q *metricsQuery) statement(r *request, limit int) string {
 	return fmt.Sprintf("SELECT %s FROM %s%s LIMIT %d", selected, from, rest, limit)
 }
 
-// ordering ends with the groups, so that ties fall the same way each time.
-func (q *metricsQuery) ordering() string {
-	order := slices.Clone(q.orderBy)
-	switch {
-	case len(order) > 0:
-	case q.series != nil:
-		order = append(order, ordering{q.groups[len(q.groups)-1], "asc"})
-	case !q.metrics[0].isHistogram:
-		order = append(order, ordering{q.metrics[0], "desc"})
-	}
-	for _, group := range q.groups {
-		order = append(order, ordering{group, "asc"})
-	}
-	return strings.Join(mapped(order, func(o *ordering) string { return o.sql + " " + o.direction }), ", ")
-}
-
-func (q *metricsQuery) show(found *metricsRow) object {
-	row := object{}
-	for i, c := range slices.Concat(q.groups, q.metrics) {
-		row[c.name] = json.RawMessage(found.Cells[i])
+// rowJSON returns the SQL for a group's object. The names are parameters, because a metadata key is the client's text.
+func (q *metricsQuery) rowJSON(r *request) string {
+	var parts []string
+	opening := "{"
+	for _, c := range slices.Concat(q.groups, q.metrics) {
+		name, _ := json.Marshal(c.name)
+		value := "ifNull(toJSONString(" + c.sql + "), 'null')"
 		if c.name == timeDimension {
-			row[c.name] = strings.Trim(found.Cells[i], `"`)
+			value = q.series.quoted(c.sql)
 		}
+		parts = append(parts, r.parameters.Text(opening+string(name)+":"), value)
+		opening = ","
 	}
-	return row
+	return "CAST(concat(" + strings.Join(parts, ", ") + ", '}'), 'String')"
 }
 
-func (q *metricsQuery) emptyRow() object {
-	row := object{}
+// emptyRow stands for a bucket that has no group.
+func (q *metricsQuery) emptyRow(bucket uint32) metricsRow {
+	cells := object{}
 	for _, group := range q.groups {
-		row[group.name] = nil
+		cells[group.name] = nil
 	}
+	cells[timeDimension] = q.series.name(bucket)
 	for _, metric := range q.metrics {
-		row[metric.name] = 0
+		cells[metric.name] = 0
 		if metric.isHistogram {
-			row[metric.name] = []any{}
+			cells[metric.name] = []any{}
 		}
 	}
-	return row
+	encoded, _ := json.Marshal(cells) // It holds only texts, zeros and nulls.
+	return metricsRow{JSON: string(encoded), Bucket: bucket, Position: q.endOfBucket(bucket)}
 }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,10 +11,7 @@ import (
 	"github.com/tracefold/tracefold/internal/rules/filter"
 )
 
-const (
-	maxMetrics      = 20
-	defaultRowLimit = 100
-)
+const maxMetrics = 20
 
 // metricsQuery is the parameter query of /v2/metrics.
 type metricsQuery struct {
@@ -21,22 +19,28 @@ type metricsQuery struct {
 	period
 	// groups are the dimensions and then the time, if it is a series.
 	groups, metrics []result
-	series          *granularity
-	filter          filter.Filter
-	orderBy         []ordering
+	// traceKeys has the SQL for the key of each traceMetadata dimension, by the column that holds its value.
+	traceKeys map[string]string
+	series    *granularity
+	// fillsBuckets says that a bucket without a group gets an empty row.
+	fillsBuckets bool
+	filter       filter.Filter
+	// order has every group, so that ties fall the same way each time.
+	order []ordering
+	// after has a sort key for each step of the order. It is nil on the first page.
+	after []any
 	// rowLimit is 0 unless it was given.
 	rowLimit int
 }
 
 // result is a column of the answer.
 type result struct {
-	name, sql   string
-	isHistogram bool
-}
-
-type ordering struct {
-	result
-	direction string
+	name, sql string
+	// kind is that of a group.
+	kind                  filter.Kind
+	isMetric, isHistogram bool
+	// isUnbounded marks a group that can have a value for every row.
+	isUnbounded bool
 }
 
 var aggregations = map[string]string{
@@ -56,6 +60,10 @@ var aggregations = map[string]string{
 
 // pick returns the key of options that a value of the query spells.
 func pick[T any](r *request, what string, spelled jsonv.Value, options map[string]T) string {
+	// Two keys of the metadata may differ only in their letter case.
+	if _, isExact := options[spelled.Str()]; isExact {
+		return spelled.Str()
+	}
 	names := slices.Sorted(maps.Keys(options))
 	name, known := filter.Choose(spelled.Str(), names)
 	if !known {
@@ -99,24 +107,78 @@ func (r *request) metricsQuery() (q metricsQuery) {
 	if r.invalid != nil {
 		return q
 	}
-	q.rowLimit = r.setting(query, "row_limit", 0, 1000)
+	q.rowLimit = r.setting(query, "row_limit", 0, maxGroups)
+	q.traceKeys = map[string]string{}
 	for _, item := range r.items(query, "dimensions") {
-		q.groupBy(pick(r, "dimension", item.Get("field"), q.dimensions))
+		q.readDimension(r, item)
 	}
 	q.readMetrics(r, query)
 	q.readSeries(r, query.Get("timeDimension"))
 	q.readFilter(r, query.Get("filters"))
-	q.readOrderBy(r, r.items(query, "orderBy"))
-	q.checkGroups(r)
+	q.readOrder(r, r.items(query, "orderBy"))
+	// The SDKs' clients pass only the query, so the cursor may travel inside it.
+	cursor := query.Get("cursor")
+	if cursor.IsSet() && cursor.Kind() != jsonv.String {
+		r.rejectCursor()
+	}
+	q.readPosition(r, cmp.Or(cursor.Str(), r.Values.Get("cursor")))
+	if slices.ContainsFunc(q.groups, named("costType")) && slices.ContainsFunc(q.groups, named("usageType")) {
+		r.reject("", "A query can be split by costType or by usageType, and not by both.")
+	}
 	return q
 }
 
 func named(name string) func(result) bool { return func(c result) bool { return c.name == name } }
 
-func (q *metricsQuery) groupBy(dimension string) {
-	if !slices.ContainsFunc(q.groups, named(dimension)) {
-		q.groups = append(q.groups, result{name: dimension, sql: q.grouping(dimension)})
+// withResult adds a column, unless one has its name.
+func withResult(results []result, c result) []result {
+	if slices.ContainsFunc(results, named(c.name)) {
+		return results
 	}
+	return append(results, c)
+}
+
+func (q *metricsQuery) groupBy(dimension string) {
+	q.groups = withResult(q.groups, result{
+		name:        dimension,
+		sql:         q.grouping(dimension),
+		kind:        q.dimensions[dimension].kind,
+		isUnbounded: slices.Contains(unbounded, dimension),
+	})
+}
+
+// readDimension takes a key of the metadata either as "key", as a filter has it, or after a dot in the field.
+func (q *metricsQuery) readDimension(r *request, item jsonv.Value) {
+	options := maps.Clone(q.dimensions)
+	options[ownMetadata] = column{}
+	options[traceMetadata] = column{}
+	spelled, key, _ := strings.Cut(item.Get("field").Str(), ".")
+	field := pick(r, "dimension", jsonv.NewString(spelled), options)
+	if given := item.Get("key"); given.IsSet() && key == "" {
+		key = given.Text()
+	}
+	takesKey := field == ownMetadata || field == traceMetadata
+	switch {
+	case takesKey && key == "":
+		r.reject("", `The dimension %[1]s needs a key, as in {"field": "%[1]s.plan"}.`, field)
+	case takesKey:
+		q.groupByKey(r, field, key)
+	case key != "":
+		r.reject("", "The dimension %s takes no key.", field)
+	default:
+		q.groupBy(field)
+	}
+}
+
+func (q *metricsQuery) groupByKey(r *request, field, key string) {
+	value := q.metadataAt(r.parameters.Text(key))
+	if field == traceMetadata {
+		value = fmt.Sprintf("of_metadata_%d_value", len(q.traceKeys))
+		q.traceKeys[value] = r.parameters.Text(key)
+	}
+	q.groups = withResult(q.groups, result{
+		name: field + "." + key, sql: "nullIf(" + value + ", '')", kind: filter.TextColumn, isUnbounded: true,
+	})
 }
 
 func (q *metricsQuery) readMetrics(r *request, query jsonv.Value) {
@@ -132,10 +194,12 @@ func (q *metricsQuery) readMetrics(r *request, query jsonv.Value) {
 			q.groupBy(m.by)
 		}
 		sql := strings.NewReplacer("%s", m.sql, "{bins}", bins).Replace(aggregations[aggregation])
-		q.metrics = append(q.metrics, result{aggregation + "_" + name, sql, aggregation == "histogram"})
+		q.metrics = withResult(q.metrics, result{
+			name: aggregation + "_" + name, sql: sql, isMetric: true, isHistogram: aggregation == "histogram",
+		})
 	}
 	if len(q.metrics) == 0 {
-		q.metrics = []result{{name: "count", sql: "count()"}}
+		q.metrics = []result{{name: "count", sql: "count()", isMetric: true}}
 	}
 }
 
@@ -146,7 +210,8 @@ func (q *metricsQuery) readSeries(r *request, given jsonv.Value) {
 	options := maps.Clone(granularities)
 	options["auto"] = autoGranularity(q.period)
 	q.series = new(options[pick(r, "granularity", given.Get("granularity"), options)])
-	q.groups = append(q.groups, result{name: timeDimension, sql: q.series.bucket(q.timeColumn)})
+	bucket := result{name: timeDimension, sql: q.series.bucket(q.timeColumn), kind: filter.NumberColumn}
+	q.groups = append(q.groups, bucket)
 }
 
 func (q *metricsQuery) readFilter(r *request, given jsonv.Value) {
@@ -167,7 +232,7 @@ func (q *metricsQuery) readFilter(r *request, given jsonv.Value) {
 	}
 }
 
-func (q *metricsQuery) readOrderBy(r *request, given []jsonv.Value) {
+func (q *metricsQuery) readOrder(r *request, given []jsonv.Value) {
 	options := map[string]result{}
 	for _, c := range slices.Concat(q.groups, q.metrics) {
 		if !c.isHistogram {
@@ -177,34 +242,29 @@ func (q *metricsQuery) readOrderBy(r *request, given []jsonv.Value) {
 	for _, item := range given {
 		direction := pick(r, "direction", item.Get("direction"), map[string]bool{"asc": true, "desc": true})
 		field := pick(r, "field to order by", item.Get("field"), options)
-		q.orderBy = append(q.orderBy, ordering{options[field], direction})
+		q.orderBy(options[field], direction)
 	}
-}
-
-func (q *metricsQuery) checkGroups(r *request) {
-	if slices.ContainsFunc(q.groups, named("costType")) && slices.ContainsFunc(q.groups, named("usageType")) {
-		r.reject("", "A query can be split by costType or by usageType, and not by both.")
+	switch {
+	case len(given) > 0:
+	case q.series != nil:
+		q.orderBy(options[timeDimension], "asc")
+		q.fillsBuckets = true
+	case slices.ContainsFunc(q.groups, func(group result) bool { return group.isUnbounded }):
+		// The order of the groups alone lets a client page through them.
+	case !q.metrics[0].isHistogram:
+		q.orderBy(q.metrics[0], "desc")
 	}
 	for _, group := range q.groups {
-		if slices.Contains(unbounded, group.name) && !q.isTopList() {
-			r.reject("",
-				"Grouping by %s needs config.row_limit, an orderBy that is desc by a metric, and no timeDimension.",
-				group.name)
-		}
+		q.orderBy(group, "asc")
 	}
 }
 
-// isTopList reports whether the query is for a limited number of groups, those with the highest metrics.
-func (q *metricsQuery) isTopList() bool {
-	descends := false
-	for _, o := range q.orderBy {
-		if o.direction != "desc" {
-			continue
-		}
-		if !slices.ContainsFunc(q.metrics, named(o.name)) {
-			return false
-		}
-		descends = true
+// orderBy adds a step to the order, unless it can decide nothing: the column has a step, or all the groups have.
+func (q *metricsQuery) orderBy(c result, direction string) {
+	isOrdered := func(c result) bool {
+		return slices.ContainsFunc(q.order, func(o ordering) bool { return o.name == c.name })
 	}
-	return descends && q.rowLimit > 0 && q.series == nil
+	if !isOrdered(c) && slices.ContainsFunc(q.groups, func(group result) bool { return !isOrdered(group) }) {
+		q.order = append(q.order, ordering{c, direction})
+	}
 }

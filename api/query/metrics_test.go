@@ -2,7 +2,6 @@ package query
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -44,13 +43,15 @@ func TestWrongMetricsQueries(t *testing.T) {
 		{`"dimensions":[{"field":"input"}]`, `The dimension "input"`},
 		{`"metrics":[{"measure":"latency","aggregation":"median"}]`, `The aggregation "median"`},
 		{`"metrics":[{"measure":"traceId","aggregation":"sum"}]`, "only count and uniq"},
-		{`"config":{"row_limit":1001}`, "from 1 to 1000"},
+		{`"config":{"row_limit":500001}`, "from 1 to 500000"},
 		{`"timeDimension":{"granularity":"year"}`, `The granularity "year"`},
 		{`"orderBy":[{"field":"name","direction":"asc"}]`, "field to order by"},
 		{`"dimensions":[{"field":"usageType"},{"field":"costType"}]`, "not by both"},
-		{byUser, "Grouping by userId needs"},
-		{byUser + `,"config":{"row_limit":5},"orderBy":[{"field":"userId","direction":"desc"}]`, "Grouping by"},
-		{byUser + "," + topFive + `,"timeDimension":{"granularity":"day"}`, "Grouping by"},
+		{`"dimensions":[{"field":"metadata"}]`, "needs a key"},
+		{`"dimensions":[{"field":"userId.name"}]`, "takes no key"},
+		{byUser + `,"cursor":"?"`, "The cursor is not"},
+		{byUser + `,"cursor":7`, "The cursor is not"},
+		{byUser + `,"cursor":"e30"`, "not one of this query"},
 	} {
 		r := metricsRequest("observations", test.fields)
 		r.metricsQuery()
@@ -63,6 +64,7 @@ func TestAStatementHasOnlyTheJoinsThatItUses(t *testing.T) {
 		{"observations", byUser + "," + topFive, ""},
 		{"observations", `"dimensions":[{"field":"traceName"}]`, "traced"},
 		{"observations", `"metrics":[{"measure":"countScores","aggregation":"sum"}]`, "scored"},
+		{"observations", `"dimensions":[{"field":"metadata.of_trace_"}]`, ""},
 		{"scores-numeric", `"filters":[{"type":"string","column":"scoreName","operator":"=","value":"of_span_"}]`, ""},
 		{"scores-numeric", `"dimensions":[{"field":"observationName"},{"field":"tags"}]`, "traced spanned"},
 	} {
@@ -101,23 +103,25 @@ func TestAutoGranularity(t *testing.T) {
 func TestEmptyBucketsAreFilled(t *testing.T) {
 	for _, test := range []struct {
 		granularity, from, to string
-		limit                 int
 		stored, want          string
 	}{
-		{"day", "01-30", "02-02", 10, "01-31 01-31", "01-30 01-31* 01-31* 02-01"},
-		{"day", "01-30", "01-31", 10, "01-31", "01-30 01-31*"},
-		{"day", "01-01", "12-31", 2, "", "01-01 01-02 01-03"},
-		{"week", "01-08", "01-21", 10, "", "01-05 01-12"},
-		{"month", "01-31", "04-01", 10, "02-01", "01-01 02-01* 03-01"},
+		{"day", "01-30", "02-02", "01-31 01-31", "01-30 01-31* 01-31* 02-01"},
+		{"day", "01-30", "01-31", "01-31", "01-30 01-31*"},
+		{"week", "01-08", "01-21", "", "01-05 01-12"},
+		{"month", "01-31", "04-01", "02-01", "01-01 02-01* 03-01"},
 	} {
-		var rows []object
+		var rows []metricsRow
 		for date := range strings.FieldsSeq(test.stored) {
-			rows = append(rows, object{timeDimension: "2026-" + date, "mark": "*"})
+			bucket := timeAt("2026-" + date + "T00:00:00Z").Std().Unix()
+			rows = append(rows, metricsRow{JSON: "*", Bucket: uint32(bucket)})
 		}
 		noon := func(date string) row.Time { return timeAt("2026-" + date + "T12:00:00Z") }
-		empty := func() object { return object{"mark": ""} }
-		filled := granularities[test.granularity].fill(rows, period{noon(test.from), noon(test.to)}, test.limit, empty)
-		buckets := mapped(filled, func(r *object) string { return fmt.Sprint((*r)[timeDimension], (*r)["mark"]) })
+		empty := func(bucket uint32) metricsRow { return metricsRow{Bucket: bucket} }
+		g := granularities[test.granularity]
+		var buckets []string
+		for filled := range g.fill(rows, period{noon(test.from), noon(test.to)}, empty) {
+			buckets = append(buckets, g.name(filled.Bucket)+filled.JSON)
+		}
 		if got := strings.ReplaceAll(strings.Join(buckets, " "), "2026-", ""); got != test.want {
 			t.Errorf("%+v: got %s", test, got)
 		}
@@ -130,9 +134,26 @@ func FuzzMetricsQuery(f *testing.F) {
 	add("observations", `"filters":[{"type":"stringObject","column":"metadata","operator":"=","key":"§","value":"§"}]`)
 	add("scores-numeric", `"dimensions":[{"field":"tags"}],"timeDimension":{"granularity":"auto"}`)
 	add("observations", `"metrics":[{"measure":"§","aggregation":"§"}],"timeDimension":{"granularity":"§"}`)
+	add("observations", `"dimensions":[{"field":"metadata.§"},{"field":"traceMetadata","key":"§"}],`+
+		`"config":{"row_limit":1},"orderBy":[{"field":"metadata.§","direction":"desc"}]`)
 	f.Fuzz(func(t *testing.T, query string) {
 		r := newRequest(nil, Question{Values: url.Values{"query": {query}}})
 		if q := r.metricsQuery(); r.invalid == nil && strings.Contains(q.statement(r, 1), "§") {
+			t.Errorf("the statement is %s", q.statement(r, 1))
+		}
+	})
+}
+
+// FuzzMetricsCursor checks that a position is refused or read, and that none of its text gets into the statement.
+func FuzzMetricsCursor(f *testing.F) {
+	f.Add("31373639393034303030,C2A7")
+	f.Add("null,null")
+	f.Add("4E614E,§")
+	f.Fuzz(func(t *testing.T, position string) {
+		r := metricsRequest("observations", byUser+`,"timeDimension":{"granularity":"day"},"config":{"row_limit":1}`)
+		q := r.metricsQuery()
+		q.readPosition(r, q.cursorAfter(metricsRow{Position: position}))
+		if r.invalid == nil && strings.Contains(q.statement(r, 1), "§") {
 			t.Errorf("the statement is %s", q.statement(r, 1))
 		}
 	})

@@ -1,12 +1,9 @@
 package query
 
 import (
-	"slices"
+	"iter"
 	"time"
 )
-
-// maxBuckets bounds the rows of a time series that sets no limit of its inBucket. A longer one is refused, never cut.
-const maxBuckets = 10_000
 
 const timeDimension = "time_dimension"
 
@@ -53,28 +50,43 @@ func autoGranularity(p period) granularity {
 	return granularities["month"]
 }
 
-// bucket spells the start of a column's bucket as the format does.
+// bucket returns the SQL for the start of a column's bucket, in seconds since the epoch.
 func (g granularity) bucket(column string) string {
-	sqlFormat := map[string]string{time.RFC3339: "%FT%TZ", time.DateOnly: "%F"}[g.format]
-	return "formatDateTime(" + g.function + "(" + column + ", 'UTC'), '" + sqlFormat + "', 'UTC')"
+	return "toUnixTimestamp(toDateTime(" + g.function + "(" + column + ", 'UTC'), 'UTC'))"
 }
 
-// fill adds an empty row for each bucket without rows, up to the bucket in which the period ends. The rows must be
-// sorted by time. It stops adding once there are more than limit.
-func (g granularity) fill(rows []object, p period, limit int, empty func() object) (filled []object) {
-	end := g.floor(p.to.Std())
-	for at := g.floor(p.from.Std()); at.Before(end) && len(filled) <= limit; at = g.next(at) {
-		name := at.Format(g.format)
-		inBucket := slices.IndexFunc(rows, func(r object) bool { return r[timeDimension].(string) > name })
-		if inBucket < 0 {
-			inBucket = len(rows)
+func (g granularity) name(bucket uint32) string {
+	return time.Unix(int64(bucket), 0).UTC().Format(g.format)
+}
+
+// quoted is name in SQL, as a JSON string.
+func (g granularity) quoted(bucket string) string {
+	sqlFormat := map[string]string{time.RFC3339: "%FT%TZ", time.DateOnly: "%F"}[g.format]
+	return "formatDateTime(toDateTime(" + bucket + ", 'UTC'), '\"" + sqlFormat + "\"', 'UTC')"
+}
+
+// fill yields the rows, which must be sorted by time, and an empty row for each bucket that has none. It fills up to
+// the bucket in which the period ends.
+func (g granularity) fill(rows []metricsRow, p period, empty func(bucket uint32) metricsRow) iter.Seq[metricsRow] {
+	return func(yield func(metricsRow) bool) {
+		at := g.floor(p.from.Std())
+		fillUpTo := func(end int64) bool {
+			for ; at.Unix() < end; at = g.next(at) {
+				// The week of the epoch began before it, and ClickHouse moves that start to the epoch too.
+				if !yield(empty(uint32(max(at.Unix(), 0)))) {
+					return false
+				}
+			}
+			return true
 		}
-		filled = append(filled, rows[:inBucket]...)
-		rows = rows[inBucket:]
-		if inBucket == 0 {
-			filled = append(filled, empty())
-			filled[len(filled)-1][timeDimension] = name
+		for _, found := range rows {
+			if !fillUpTo(int64(found.Bucket)) || !yield(found) {
+				return
+			}
+			if at.Unix() == int64(found.Bucket) {
+				at = g.next(at)
+			}
 		}
+		fillUpTo(g.floor(p.to.Std()).Unix())
 	}
-	return append(filled, rows...)
 }

@@ -15,6 +15,8 @@ type view struct {
 	dimensions              map[string]column
 	measures                map[string]measure
 	metadata                column
+	// metadataAt returns the SQL for the value under a key, which is given as SQL too.
+	metadataAt func(key string) string
 	// joins returns the LEFT JOIN that gives the columns whose names start with each key. No lookback window applies,
 	// and each has at most one row for a row of the view, so none drops or multiplies any.
 	joins func(r *request, inRange string) map[string]string
@@ -32,6 +34,23 @@ type measure struct {
 var unbounded = strings.Fields(`id traceId parentObservationId observationId userId sessionId
 	experimentId experimentName experimentDatasetId datasetRunId evaluatorId`)
 
+// These dimensions take a key. The first is of the span or the score itself, and the second of its trace.
+const (
+	ownMetadata   = "metadata"
+	traceMetadata = "traceMetadata"
+)
+
+// traceMetadataJoin gives the column alias the value under a key on the highest span of the trace that has one.
+func (v view) traceMetadataJoin(r *request, inRange, alias, key string) string {
+	// A test with has would go to the text index, with which ClickHouse 26.7 loses the columns of this PREWHERE.
+	value := spanMetadataAt(key)
+	return fmt.Sprintf(`(
+		SELECT trace_id AS %[1]s_of, %[2]s AS %[1]s FROM events FINAL
+		PREWHERE %[3]s AND trace_id IN (SELECT ifNull(trace_id, '') FROM %[4]s WHERE %[5]s)
+		WHERE %[6]s != '' GROUP BY trace_id
+	) AS %[1]s_traces ON %[1]s_of = trace_id`, alias, first(value), r.inProject, v.table, inRange, value)
+}
+
 // exploded dimensions make one row of each element.
 var exploded = []string{"toolNames", "calledToolNames"}
 
@@ -43,7 +62,8 @@ const (
 func millis(from, to string) measure { return measure{sql: micros(from, to) + " / 1e3"} }
 
 var spanView = view{
-	table: "events", rows: all(), timeColumn: "start_time", metadata: spanColumns["metadata"],
+	table: "events", rows: all(), timeColumn: "start_time",
+	metadata: spanColumns["metadata"], metadataAt: spanMetadataAt,
 	dimensions: map[string]column{
 		"id":                  text("span_id"),
 		"traceId":             text("trace_id"),
@@ -116,6 +136,7 @@ func scoreView(dataTypes, dimension string, value column, hasNumbers bool) view 
 		rows:       "data_type IN (" + dataTypes + ")",
 		timeColumn: "timestamp",
 		metadata:   scoreColumns["metadata"],
+		metadataAt: func(key string) string { return "metadata[" + key + "]" },
 		measures:   map[string]measure{"count": {sql: "1"}},
 		joins:      scoreJoins,
 		dimensions: map[string]column{

@@ -20,16 +20,28 @@ type paging struct {
 	TotalPages int `json:"totalPages"`
 }
 
+// paging reads the parameters page and limit.
+func (r *request) paging() paging {
+	return paging{Page: r.number("page", 1, 1, 1<<30), Limit: r.number("limit", 50, 1, 100)}
+}
+
+func (p *paging) skipped() int { return (p.Page - 1) * p.Limit }
+
+func (p *paging) setTotal(items int) {
+	p.TotalItems = items
+	p.TotalPages = (items + p.Limit - 1) / p.Limit
+}
+
 // fetchPage returns the page that the request names, of the rows in a FROM clause.
 func fetchPage[T any](ctx context.Context, r *request, columns, from, orderBy string) ([]T, paging, error) {
-	meta := paging{Page: r.number("page", 1, 1, 1<<30), Limit: r.number("limit", 50, 1, 100)}
-	skipped := (meta.Page - 1) * meta.Limit
+	meta := r.paging()
+	skipped := meta.skipped()
 	rows, err := fetch[T](ctx, r,
 		fmt.Sprintf("SELECT %s FROM %s ORDER BY %s LIMIT %d OFFSET %d", columns, from, orderBy, meta.Limit, skipped))
 	if err != nil {
 		return nil, meta, err
 	}
-	meta.TotalItems = skipped + len(rows)
+	meta.setTotal(skipped + len(rows))
 	// Only the last page tells the total by itself.
 	if len(rows) == meta.Limit || (len(rows) == 0 && skipped > 0) {
 		type total struct {
@@ -39,9 +51,8 @@ func fetchPage[T any](ctx context.Context, r *request, columns, from, orderBy st
 		if err != nil {
 			return nil, meta, err
 		}
-		meta.TotalItems = int(totals[0].Rows)
+		meta.setTotal(int(totals[0].Rows))
 	}
-	meta.TotalPages = (meta.TotalItems + meta.Limit - 1) / meta.Limit
 	return rows, meta, nil
 }
 
@@ -49,8 +60,10 @@ func fetchPage[T any](ctx context.Context, r *request, columns, from, orderBy st
 var toStandardBase64 = strings.NewReplacer("-", "+", " ", "+", "_", "/", "=", "")
 
 // readCursor returns nil on the first page.
-func readCursor[T any](r *request) *T {
-	text := toStandardBase64.Replace(r.Values.Get("cursor"))
+func readCursor[T any](r *request) *T { return parseCursor[T](r, r.Values.Get("cursor")) }
+
+func parseCursor[T any](r *request, text string) *T {
+	text = toStandardBase64.Replace(text)
 	if text == "" {
 		return nil
 	}

@@ -98,13 +98,14 @@ type Question struct {
 	Values        url.Values
 }
 
-// Route answers one kind of question.
+// Route answers one kind of question. An answer that is a json.RawMessage is sent as it is.
 type Route func(context.Context, *request) (any, error)
 
 // Routes are those of Langfuse's API, by their paths under /api/public.
 var Routes = map[string]Route{
 	"/v2/observations":  listSpans,
 	"/v2/metrics":       getMetrics,
+	"/metrics/daily":    getDailyMetrics,
 	"/v3/scores":        listScoresV3,
 	"/v2/scores":        scoresV2.list,
 	"/v2/scores/:id":    scoresV2.get,
@@ -139,50 +140,60 @@ func (s *Service) Answer(ctx context.Context, route Route, q Question) ([]byte, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Limits.Timeout)
 	defer cancel()
-	answer, err := route(ctx, newRequest(s, q))
+	r := newRequest(s, q)
+	answer, err := route(ctx, r)
 	if err != nil {
-		return nil, s.explain(err)
+		return nil, r.explain(err)
+	}
+	if encoded, isEncoded := answer.(json.RawMessage); isEncoded {
+		return encoded, nil
 	}
 	return json.Marshal(answer)
 }
 
 // explain turns a limit that was reached into a refusal.
-func (s *Service) explain(err error) error {
+func (r *request) explain(err error) error {
 	if refused, ok := errors.AsType[*Refusal](err); ok {
-		return refused
-	}
-	overLimit := func(name, format string, args ...any) error {
-		refused := refuse(http.StatusUnprocessableEntity, format, args...)
-		refused.Message += " Ask for a shorter range of time, fewer fields or a smaller page."
-		refused.Name = name
 		return refused
 	}
 	const timeExceeded, memoryExceeded, resultTooLarge = 159, 241, 396
 	code := clickhouse.Code(err)
 	switch {
 	case code == timeExceeded || errors.Is(err, context.DeadlineExceeded):
-		return overLimit("Request timed out", "The read took longer than the limit of %s.", s.Limits.Timeout)
+		return overLimit("Request timed out", "The read took longer than the limit of %s.", r.Limits.Timeout)
 	case code == memoryExceeded:
 		return overLimit("Request timed out",
-			"The read needs more memory than the limit of %d bytes.", s.Limits.MemoryBytes)
+			"The read needs more memory than the limit of %d bytes.", r.Limits.MemoryBytes)
 	case code == resultTooLarge:
-		return overLimit("PayloadTooLargeError",
-			"The answer is larger than the limit of %d bytes or %d rows.", s.Limits.AnswerBytes, maxRows)
+		return r.tooLarge()
 	default:
 		return errors.New(clickhouse.Redact(err))
 	}
 }
 
+func overLimit(name, format string, args ...any) error {
+	refused := refuse(http.StatusUnprocessableEntity, format, args...)
+	refused.Message += " Ask for a shorter range of time, fewer fields or a smaller page."
+	refused.Name = name
+	return refused
+}
+
+func (r *request) tooLarge() error {
+	return overLimit("PayloadTooLargeError",
+		"The answer is larger than the limit of %d bytes or %d rows.", r.Limits.AnswerBytes, r.maxRows)
+}
+
 // settings hold a statement to the limits. They also let inserts go first, and make FINAL look at every version of a
 // row that an index has found. A list does not read ahead, because its page is usually full after one block of a part.
-func (s *Service) settings() string {
+// One row more than the limit tells a route that a page is not the last.
+func (r *request) settings() string {
 	return fmt.Sprintf(` SETTINGS max_execution_time = %g, max_memory_usage = %d,
 		max_bytes_before_external_group_by = %d, max_result_bytes = %d, max_result_rows = %d,
 		max_threads = 4, os_thread_priority = 10,
 		use_skip_indexes_if_final = 1, use_skip_indexes_if_final_exact_mode = 1,
 		do_not_merge_across_partitions_select_final = 1, read_in_order_use_buffering = 0,
 		join_use_nulls = 0, output_format_json_quote_64bit_integers = 0`,
-		s.Limits.Timeout.Seconds(), s.Limits.MemoryBytes, s.Limits.MemoryBytes/3, s.Limits.AnswerBytes, maxRows)
+		r.Limits.Timeout.Seconds(), r.Limits.MemoryBytes, r.Limits.MemoryBytes/3, r.Limits.AnswerBytes, r.maxRows+1)
 }
 
 // fetch runs a statement on the logical tables, unless a parameter has been rejected.

@@ -24,11 +24,13 @@ type request struct {
 	parameters clickhouse.Parameters
 	// inProject is the condition that keeps a statement to the project.
 	inProject string
-	invalid   error
+	// maxRows bounds the result of each statement.
+	maxRows int
+	invalid error
 }
 
 func newRequest(s *Service, q Question) *request {
-	r := &request{Service: s, Question: q, parameters: clickhouse.Parameters{}}
+	r := &request{Service: s, Question: q, parameters: clickhouse.Parameters{}, maxRows: maxRows}
 	r.inProject = "project_id = " + r.parameters.Text(q.ProjectID)
 	return r
 }

@@ -207,9 +207,9 @@ func TestAReachedLimitIsExplained(t *testing.T) {
 		"more memory":  &chgo.Exception{Code: 241},
 		"50000 rows":   fmt.Errorf("select: %w", &chgo.Exception{Code: 396}),
 	} {
-		expectRefusal(t, s.explain(err), http.StatusUnprocessableEntity, message)
+		expectRefusal(t, newRequest(s, Question{}).explain(err), http.StatusUnprocessableEntity, message)
 	}
-	if _, refused := errors.AsType[*Refusal](s.explain(errors.New("connection refused"))); refused {
+	if _, refused := errors.AsType[*Refusal](newRequest(s, Question{}).explain(errors.New("refused"))); refused {
 		t.Error("an outage was blamed on the client")
 	}
 }

@@ -44,9 +44,12 @@ func perSecond(count, from, to string) string {
 	return count + " / nullIf(" + seconds(from, to) + ", 0)"
 }
 
-func inMetadata(name string) string {
-	return "metadata_values[indexOf(metadata_names, '" + name + "')]"
+// spanMetadataAt is the whole first value under a key, which is given as SQL.
+func spanMetadataAt(key string) string {
+	return "metadata_values[indexOf(metadata_names, " + key + ")]"
 }
+
+func inMetadata(name string) string { return spanMetadataAt("'" + name + "'") }
 
 // spanColumns are filter.EventColumns in SQL. For traceName, see withTraceName.
 var spanColumns = map[string]column{

@@ -39,8 +39,8 @@ type scenario struct {
 
 var scenarios = []scenario{
 	otlpScenario, batchScenario, agentsScenario, agentsSteadyScenario, rootLastScenario, latencyScenario,
-	noisyScenario(neighbours), featuresScenario, readsScenario, backfillScenario, growthScenario, rolesScenario,
-	memoryScenario, soakScenario,
+	noisyScenario(neighbours), featuresScenario, readsScenario, customersScenario, backfillScenario, growthScenario,
+	rolesScenario, memoryScenario, soakScenario,
 }
 
 // bench is what all runs share.

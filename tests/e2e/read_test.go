@@ -345,8 +345,8 @@ func TestReadMetrics(t *testing.T) {
 		series.want(strings.Repeat("0|", 120)+"2|2|0", "data.*.count").expect(http.StatusOK, noon.Format(time.RFC3339))
 		c.metrics(obj{"timeDimension": obj{"granularity": "day"}}).
 			want(noon.Format(time.DateOnly), "data.*.time_dimension")
-		c.metrics(obj{"timeDimension": obj{"granularity": "minute"}, "fromTimestamp": iso(-1000 * time.Hour)}).
-			expect(http.StatusBadRequest, "10000 rows")
+		c.metrics(obj{"timeDimension": obj{"granularity": "minute"}, "fromTimestamp": iso(-1000 * time.Hour),
+			"config": obj{"row_limit": 1}}).want("0|true", "data.*.count", "meta.hasMore")
 
 		// The trace began before the range, and a score without a scored span still counts.
 		c.metrics(obj{"view": "scores-numeric", "fromTimestamp": iso(time.Second), "metrics": measures("avg_value"),
@@ -360,7 +360,17 @@ func TestReadMetrics(t *testing.T) {
 		}).
 			want("warm", "data.*.stringValue")
 
-		c.metrics(obj{"dimensions": by("userId")}).expect(http.StatusBadRequest, "row_limit")
+		perUser := obj{
+			"dimensions": by("userId"), "metrics": measures("sum_totalCost"),
+			"timeDimension": obj{"granularity": "day"}, "config": obj{"row_limit": 1},
+		}
+		perUser["cursor"] = c.metrics(perUser).want("ann|0.000036", "data.*.userId", "data.*.sum_totalCost").
+			at("meta.cursor")
+		c.metrics(perUser).want(`bob|0|{"hasMore":false}`, "data.*.userId", "data.*.sum_totalCost", "meta")
+		c.metrics(obj{"dimensions": by("traceMetadata.zip"), "metrics": measures("sum_totalCost")}).
+			expect(http.StatusOK, `{"traceMetadata.zip":"123","sum_totalCost":0.000036}`)
+		c.read("/metrics/daily").want(noon.Format(time.DateOnly)+"|2|3|0.000036|gpt-4o-mini|null",
+			"data.*.date", "data.*.countTraces", "data.*.countObservations", "data.*.totalCost", "data.*.usage.*.model")
 		c.metrics(obj{"dimensions": by("userId"), "config": obj{"row_limit": 1}, "metrics": measures("sum_totalTokens"),
 			"orderBy": []obj{{"field": "sum_totalTokens", "direction": "desc"}}}).want("ann", "data.*.userId")
 		c.metrics(obj{"view": "traces"}).expect(http.StatusBadRequest, "scores-numeric")
@@ -434,7 +444,8 @@ func TestLookbackWindows(t *testing.T) {
 func TestSDKsRead(t *testing.T) {
 	t.Parallel()
 	// Each reads what another has sent, through either protocol.
-	for reader, sender := range map[string]string{"python": "js", "python-v3": "python-v2", "js": "python-v2"} {
+	senders := map[string]string{"python": "js", "python-v3": "python-v2", "python-v2": "js", "js": "python-v2"}
+	for reader, sender := range senders {
 		t.Run(reader, func(t *testing.T) {
 			t.Parallel()
 			c := sharedUp().tenant(t)
@@ -451,7 +462,7 @@ func TestSDKsRead(t *testing.T) {
 			c.sendEvents(event("score-create", 0, text))
 			c.settle(t)
 			testenv.RunProgram(t, reader, "read", append(c.sdkEnv(), "TRACE_ID="+id))
-			if reader != "python-v3" {
+			if reader == "python" || reader == "js" {
 				c.awaitRows("SELECT span_id FROM events_core WHERE $mine")
 			}
 		})

@@ -21,7 +21,7 @@ spec:
         paths:
           {{- if gt (int .Values.roles.query.replicas) 0 }}
           # An Ingress cannot route by method. /scores is written as well as read, so it is left to the api pods.
-          {{- range list "traces" "observations" "sessions" "v2/observations" "v2/metrics" "v2/scores" "v3/scores" }}
+          {{- range list "traces" "observations" "sessions" "metrics" "v2/observations" "v2/metrics" "v2/scores" "v3/scores" }}
           - {path: /api/public/{{ . }}, pathType: Prefix, backend: {service: {name: {{ $name }}-query, port: {name: http}}}}
           {{- end }}
           {{- end }}

@@ -14,14 +14,34 @@ await run(async () => {
     [[traceId, reply.output, 0.000036]],
   );
 
-  const query = JSON.stringify({
+  const tokens = {
     view: "observations",
     metrics: [{ measure: "totalTokens", aggregation: "sum" }],
     fromTimestamp: new Date(Date.now() - 86_400_000),
     toTimestamp: new Date(Date.now() + 86_400_000),
-  });
-  const totals = await api.metrics.metrics({ query });
+  };
+  const totals = await api.metrics.metrics({ query: JSON.stringify(tokens) });
   deepStrictEqual(totals.data, [{ sum_totalTokens: 150 }]);
+
+  const groups = [];
+  /** @type {string | undefined} */
+  let cursor;
+  do {
+    const query = JSON.stringify({
+      ...tokens,
+      dimensions: [{ field: "userId" }, { field: "type" }],
+      config: { row_limit: 1 },
+      cursor,
+    });
+    /** @type {{data: Record<string, unknown>[], meta?: {cursor?: string}}} */
+    const page = await api.metrics.metrics({ query });
+    groups.push(...page.data);
+    cursor = page.meta?.cursor;
+  } while (cursor);
+  deepStrictEqual(groups, [
+    { userId: "user-7", type: "GENERATION", sum_totalTokens: 150 },
+    { userId: "user-7", type: "SPAN", sum_totalTokens: 0 },
+  ]);
 
   const scores = await api.scores.getMany({
     name: "helpful",

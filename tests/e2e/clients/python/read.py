@@ -32,6 +32,21 @@ def read() -> str:
     totals = api.metrics.metrics(query=json.dumps(query)).data
     scenario.expect(totals, [{"sum_totalTokens": 150}])
 
+    by_name = {
+        **query,
+        "dimensions": [{"field": "userId"}, {"field": "name"}],
+        "metrics": [{"measure": "totalCost", "aggregation": "sum"}],
+        "config": {"row_limit": 2},
+    }
+    page = api.metrics.metrics(query=json.dumps(by_name))
+    cursor = page.dict()["meta"]["cursor"]
+    last = api.metrics.metrics(query=json.dumps({**by_name, "cursor": cursor}))
+    scenario.expect(
+        [(row["name"], row["sum_totalCost"]) for row in page.data + last.data],
+        [("draft-reply", 0.000036), ("handle-order", 0), ("look-up-stock", 0)],
+    )
+    scenario.expect(last.dict()["meta"], {"hasMore": False})
+
     scores = api.scores.get_many(fields="details,subject,annotation").data
     scenario.expect({score.name: score.value for score in scores}, scenario.SCORES)
     api.scores.delete(scores[0].id)
