@@ -15,6 +15,7 @@ func ownRoutes(sharesPostgres, sharesTables bool) []string {
 		"GET /health", "GET /ready",
 		// Langfuse has no such routes.
 		"DELETE /users/:id/traces", "GET /deletions/:id", "GET /projects/:id/limits", "PUT /projects/:id/limits",
+		"GET /openapi.yaml",
 	}
 	if sharesPostgres {
 		routes = append(routes, "POST /dataset-run-items")

@@ -150,6 +150,9 @@ func (h *harness) send(r *http.Request) recorder {
 	}
 	answer := recorder{httptest.NewRecorder()}
 	handler.ServeHTTP(answer, r.WithContext(ctx))
+	if err := spec.CheckAnswer(r, answer.Code, answer.Header(), answer.Body.Bytes()); err != nil {
+		h.t.Error(err)
+	}
 	return answer
 }
 

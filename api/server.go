@@ -120,6 +120,7 @@ func (s *Server) publicRouter() http.Handler {
 	public := router.Group(publicPath)
 	public.GET("/health", gin.WrapF(s.config.Health.Health))
 	public.GET("/ready", gin.WrapF(s.config.Health.Ready))
+	public.GET("/openapi.yaml", serveOpenAPI)
 	public.GET("/projects", s.gate.route(ownProject(s.stores.retention)))
 	// Both roles serve deletion, because its routes share their paths with routes of both.
 	s.addDeletionRoutes(public)

@@ -45,6 +45,7 @@ func startUp(t testenv.TB, flags ...string) *installation {
 	t.Helper()
 	grpcAddr := testenv.FreeAddr(t)
 	up := testenv.Up(t, append([]string{"--grpc-listen", grpcAddr}, flags...)...)
+	holdToSpecs(t, up.Node)
 	return &installation{
 		Installation: &up.Installation,
 		embedded:     up,
@@ -70,6 +71,7 @@ func (inst *installation) serve(t testenv.TB, roles string, flags ...string) *te
 		flags = append(flags, "--grpc-listen", inst.grpcAddr)
 	}
 	node := inst.deployment.Serve(t, roles, flags...)
+	holdToSpecs(t, node)
 	inst.nodes = append(inst.nodes, node)
 	if isAPI {
 		inst.apis = append(inst.apis, node)

@@ -92,7 +92,7 @@ type answer struct {
 var httpClient = &http.Client{Timeout: patience}
 
 // fetch sends a request. A body of bytes or a reader is sent unchanged, and any other body as JSON.
-// Headers are names and values in turn.
+// Headers are names and values in turn. A node's answer must be as the OpenAPI files say.
 func fetch(t *testing.T, method, url string, body any, headers ...string) answer {
 	t.Helper()
 	got, err := tryFetch(t, method, url, body, headers...)
@@ -129,6 +129,9 @@ func tryFetch(t *testing.T, method, url string, body any, headers ...string) (an
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
+	if err == nil {
+		checkAgainstSpec(t, response, data)
+	}
 	return answer{t, response.StatusCode, response.Header, data}, err
 }
 

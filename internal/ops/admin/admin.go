@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"crypto/subtle"
+	_ "embed"
 	"encoding/json"
 	"net/http"
 	"net/http/pprof"
@@ -17,11 +18,17 @@ import (
 	"github.com/tracefold/tracefold/internal/pipeline/telemetry"
 )
 
+// OpenAPI describes the routes of the port, also those that other packages add. Tests hold the routes and their answers
+// against it.
+//
+//go:embed openapi.yaml
+var OpenAPI []byte
+
 // Routes is the port's handler. More routes may be added to either mux.
 type Routes struct {
 	// Public is open to anyone. What it does not match goes to Private, which needs the token and refuses any
 	// action that a page of another origin asks for.
-	Public, Private *http.ServeMux
+	Public, Private *Mux
 }
 
 func (routes *Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -32,11 +39,13 @@ func (routes *Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Handler returns the port's routes. With an empty token, all that needs one is refused.
 func Handler(token string, metrics prometheus.Gatherer, probes *health.Checker) *Routes {
 	// pprof's cmdline is left out: flags may hold passwords.
-	private := http.NewServeMux()
-	private.HandleFunc("/debug/pprof/", pprof.Index)
-	private.HandleFunc("/debug/pprof/profile", pprof.Profile)
-	private.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
-	private.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	private := new(Mux)
+	private.HandleFunc("GET /debug/pprof/{$}", pprof.Index)
+	private.HandleFunc("GET /debug/pprof/{profile}", pprof.Index)
+	private.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+	private.HandleFunc("GET /debug/pprof/symbol", pprof.Symbol)
+	private.HandleFunc("POST /debug/pprof/symbol", pprof.Symbol)
+	private.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 
 	// A browser that has once been given Basic credentials sends them along with any page's requests.
 	sameOrigin := http.NewCrossOriginProtection()
@@ -44,11 +53,16 @@ func Handler(token string, metrics prometheus.Gatherer, probes *health.Checker) 
 		Fail(w, http.StatusForbidden, "A page of another origin may not act on this port.")
 	}))
 
-	public := http.NewServeMux()
+	public := new(Mux)
 	public.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}))
 	public.Handle("GET /health", withMessage(probes.Health))
 	public.HandleFunc("GET /ready", probes.Ready)
-	public.Handle("/", sameOrigin.Handler(requireToken(token, withJSONErrors(private))))
+	public.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = w.Write(OpenAPI)
+	})
+	// This is no route of its own, so it is not listed.
+	public.ServeMux.Handle("/", sameOrigin.Handler(requireToken(token, withJSONErrors(private))))
 	return &Routes{public, private}
 }
 
@@ -100,7 +114,7 @@ func (r *recorder) WriteHeader(status int)      { r.status = status }
 func (r *recorder) Write(p []byte) (int, error) { return r.body.Write(p) }
 
 // withJSONErrors rewords the mux's own 404 and 405, because Connect clients parse every error.
-func withJSONErrors(mux *http.ServeMux) http.Handler {
+func withJSONErrors(mux *Mux) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, pattern := mux.Handler(r); pattern != "" {
 			mux.ServeHTTP(w, r)

@@ -30,7 +30,7 @@ type response struct {
 func ok(body any, err error) (response, error) { return response{http.StatusOK, body}, err }
 
 // Mount adds Kafka Connect's REST API to mux. version is Tracefold's own.
-func (s *Service) Mount(mux *http.ServeMux, version string) {
+func (s *Service) Mount(mux *admin.Mux, version string) {
 	root := func(r *http.Request, _ string) (response, error) { return s.root(r.Context(), version) }
 	plugins := func(*http.Request, string) (response, error) { return ok(s.plugins(version), nil) }
 	for pattern, route := range map[string]func(r *http.Request, name string) (response, error){

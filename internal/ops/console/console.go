@@ -132,7 +132,7 @@ func (c *Console) Mount(routes *admin.Routes) {
 	}
 }
 
-func mountFiles(public *http.ServeMux) {
+func mountFiles(public *admin.Mux) {
 	serve := func(w http.ResponseWriter, r *http.Request, name string) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Referrer-Policy", "no-referrer")
