@@ -285,3 +285,29 @@ func TestALateWriteOfAnObservationHasItsDeletedTraceRemovedAgain(t *testing.T) {
 		t.Errorf("the new request names %q, want %q", got, want)
 	}
 }
+
+// interruptedStore calls a function after its next Put.
+type interruptedStore struct {
+	objstore.Memory
+	afterPut func()
+}
+
+func (s *interruptedStore) Put(ctx context.Context, key string, data []byte) error {
+	err := s.Memory.Put(ctx, key, data)
+	if interrupt := s.afterPut; interrupt != nil {
+		s.afterPut = nil
+		interrupt()
+	}
+	return err
+}
+
+func TestARetentionThatWasLiftedLastStaysLifted(t *testing.T) {
+	ctx := t.Context()
+	bucket := new(interruptedStore)
+	s := startService(t, bucket, memoryMarkers{})
+	bucket.afterPut = func() { mustSucceed(t, s.SetRetention(ctx, "p", 3)) }
+	mustSucceed(t, errors.Join(s.SetRetention(ctx, "p", 0), s.repairCatalog(ctx)))
+	if days, set := s.Catalog.Deletions.Retention.Get("p"); set {
+		t.Errorf("a retention of %d days has come back", days)
+	}
+}
