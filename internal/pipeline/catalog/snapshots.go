@@ -148,7 +148,7 @@ func (c *Catalog) Save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.increments = append(kept, increment{key, items})
+	c.increments = append(c.increments[:len(kept)], increment{key, items})
 	c.markSaved(items)
 	return nil
 }
