@@ -1,6 +1,9 @@
 package gateway
 
 import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -58,4 +61,23 @@ func FuzzLogin(f *testing.F) {
 			t.Fatal("a client signed in without the password")
 		}
 	})
+}
+
+func TestLoginNeedsTheChallengesNonce(t *testing.T) {
+	account, err := newAccount("feed", "password")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// NONCE stands for the challenge's. Older releases of librdkafka put their own before it once more.
+	for nonce, isAccepted := range map[string]bool{"NONCE": true, "abcNONCE": true, "abc": false, "NONCEx": false} {
+		l := &login{account: account}
+		challenge, _ := l.challenge("n,,n=feed,r=abc")
+		final := "c=biws,r=" + strings.Replace(nonce, "NONCE", l.nonce, 1)
+		storedKey := sha256.Sum256(account.clientKey)
+		proof := sign(storedKey[:], "n=feed,r=abc,"+challenge+","+final)
+		subtle.XORBytes(proof, proof, account.clientKey)
+		if _, err := l.verify(final + ",p=" + toBase64(proof)); (err == nil) != isAccepted {
+			t.Errorf("the nonce %s gave %v", nonce, err)
+		}
+	}
 }
