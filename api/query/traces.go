@@ -18,6 +18,8 @@ import (
 
 var traceGroups = []string{"core", "io", "scores", "observations", "metrics"}
 
+var errNoTrace = refuse(http.StatusNotFound, "The project has no trace with this id.")
+
 // trace has the fields that are aggregated from a trace's spans.
 type trace struct {
 	ID          string   `col:"trace_id"`
@@ -44,6 +46,10 @@ type trace struct {
 	// TopID and SourceIDs name the spans that the content comes from.
 	TopID     string   `col:"t_top"`
 	SourceIDs []string `col:"t_sources"`
+	// The console reads these in place of SpanIDs. Usage and Costs are JSON objects, by usage key.
+	SpanCount uint64 `col:"t_count"`
+	Usage     string `col:"t_usage"`
+	Costs     string `col:"t_costs"`
 
 	// spans and scores are those that were read.
 	spans  []row.Event
@@ -83,17 +89,26 @@ var loadedColumns = []string{
 // loadTraces returns the traces that exist, in the order of ids. They begin in the period traces, and are made of the
 // spans that start in the period spans.
 func loadTraces(ctx context.Context, r *request, ids []string, traces, spans period) (traceSet, error) {
+	lists := fmt.Sprintf("%s AS t_sources, arraySort(groupArrayIf(span_id, %s)) AS t_spans",
+		traceSources, counted(traces))
+	return aggregateTraces(ctx, r, ids, traces, spans, lists)
+}
+
+// aggregateTraces is loadTraces with more columns in place of those that grow with a trace.
+func aggregateTraces(
+	ctx context.Context, r *request, ids []string, traces, spans period, more string,
+) (traceSet, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
 	columns := traceColumns(traces)
 	selected := mapped(loadedColumns, func(name *string) string { return columns[*name].sql + " AS t_" + *name })
 	sql := fmt.Sprintf(`
-		SELECT trace_id, %s, %s AS t_top, %s AS t_sources, toString(%s) AS t_cost,
+		SELECT trace_id, %s, %s AS t_top, toString(%s) AS t_cost,
 			min(created_at) AS t_created, max(updated_at) AS t_updated,
-			min(start_time) AS t_first, max(start_time) AS t_last, arraySort(groupArrayIf(span_id, %s)) AS t_spans
+			min(start_time) AS t_first, max(start_time) AS t_last, %s
 		FROM events FINAL PREWHERE %s GROUP BY trace_id`,
-		strings.Join(selected, ", "), ofTop("span_id"), traceSources, columns["totalCost"].sql, counted(traces),
+		strings.Join(selected, ", "), ofTop("span_id"), columns["totalCost"].sql, more,
 		all(r.inProject, spans.holds("start_time"), inWantedTraces))
 	found, err := fetch[trace](ctx, r, sql, wantedTraces(ids))
 	byID := traceSet(found).byID()
@@ -220,24 +235,6 @@ func listTraces(ctx context.Context, r *request) (any, error) {
 	return object{"meta": meta, "data": items}, err
 }
 
-// BrowseTraces is the list of traces for the console: with tokens and level, and only the start of input and output.
-func BrowseTraces(ctx context.Context, r *request) (any, error) {
-	set, meta, _, err := findTraces(ctx, r)
-	if err == nil {
-		err = set.readSources(ctx, r, "events_truncated")
-	}
-	items := mapped(set, func(t *trace) object {
-		item := r.detailedTrace(t, map[string]bool{"metrics": true}, nil, nil)
-		content := t.content()
-		maps.Copy(item, object{
-			"input": content.input, "output": content.output,
-			"tokens": t.Tokens, "level": t.Level, "spans": len(t.SpanIDs),
-		})
-		return item
-	})
-	return object{"meta": meta, "data": items}, err
-}
-
 // GetTrace returns all of a trace, whatever the lookback windows.
 func GetTrace(ctx context.Context, r *request) (any, error) {
 	groups := r.groups(traceGroups, traceGroups...)
@@ -246,7 +243,7 @@ func GetTrace(ctx context.Context, r *request) (any, error) {
 		return nil, err
 	}
 	if len(set) == 0 {
-		return nil, refuse(http.StatusNotFound, "The project has no trace with this id.")
+		return nil, errNoTrace
 	}
 	set = set[:1]
 	switch {

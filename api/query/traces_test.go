@@ -4,6 +4,7 @@ package query
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -94,6 +95,17 @@ func filterOf(kind, column, key, operator string, value any) string {
 	return asJSON([]object{{"type": kind, "column": column, "key": key, "operator": operator, "value": value}})
 }
 
+// askConsole asks one of the console's routes.
+func askConsole[T any](t *testing.T, s *Service, route Route, q Question) (answer T) {
+	t.Helper()
+	q.ProjectID = "p"
+	data, err := s.Answer(t.Context(), route, q)
+	if err = cmp.Or(err, json.Unmarshal(data, &answer)); err != nil {
+		t.Fatalf("%v: %v", q, err)
+	}
+	return answer
+}
+
 func TestATraceIsMadeFromAllItsSpans(t *testing.T) {
 	w := world{rand.New(rand.NewPCG(11, 4))}
 	s := emptyService(t)
@@ -138,6 +150,32 @@ func TestATraceIsMadeFromAllItsSpans(t *testing.T) {
 			got[i] = answerTo[shownTrace](t, s, "/traces/:id", Question{ID: want[i].ID})
 		}
 		compare(t, got, want[:len(got)])
+	})
+
+	t.Run("in the console", func(t *testing.T) {
+		for _, trace := range want[:15] {
+			got := askConsole[shownTrace](t, s, ViewContent, Question{ID: trace.ID})
+			got.ID, got.Name, got.Tags = trace.ID, trace.Name, trace.Tags
+			compare(t, []shownTrace{got}, []shownTrace{trace})
+		}
+	})
+
+	t.Run("in the console's pages", func(t *testing.T) {
+		var got []string
+		for values := (url.Values{"limit": {"9"}, "name": {"X"}}); ; {
+			page := askConsole[struct {
+				Traces []shownTrace
+				Cursor string
+			}](t, s, BrowseTraces, Question{Values: values})
+			got = append(got, mapped(page.Traces, func(t *shownTrace) string { return t.ID })...)
+			if values.Set("cursor", page.Cursor); page.Cursor == "" {
+				break
+			}
+		}
+		named := list(t, "timestamp.desc", filterOf("string", "name", "", "=", "x"))
+		if want := mapped(named, func(t *shownTrace) string { return t.ID }); !slices.Equal(got, want) {
+			t.Errorf("\n got %v\nwant %v", got, want)
+		}
 	})
 
 	t.Run("in the order", func(t *testing.T) {

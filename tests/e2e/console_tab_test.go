@@ -49,7 +49,9 @@ func openTab(t *testing.T, inst *installation, address string) *tab {
 		},
 		func(e *proto.NetworkRequestWillBeSent) {
 			url := strings.TrimPrefix(e.Request.URL, "blob:")
-			if !strings.HasPrefix(url, inst.AdminURL+"/") || strings.Contains(url, inst.AdminToken) {
+			// The browser's own icon of a date field is a data URL.
+			isOwn := strings.HasPrefix(url, inst.AdminURL+"/") || strings.HasPrefix(url, "data:")
+			if !isOwn || strings.Contains(url, inst.AdminToken) {
 				t.Errorf("the page asked for %s", url)
 			}
 		},
@@ -109,6 +111,62 @@ func (b *tab) awaitNone(selector string, phrases ...string) {
 	})
 }
 
+// awaitInView is find for an element whose start a person can see without scrolling.
+func (b *tab) awaitInView(selector string, phrases ...string) *rod.Element {
+	b.t.Helper()
+	const isInView = `(...args) => {
+		const element = (` + findElement + `)(...args);
+		const box = element?.getBoundingClientRect();
+		return !!box && element.contains(document.elementFromPoint(box.left + box.width / 2, box.top + 8));
+	}`
+	b.find(selector, phrases...)
+	testenv.Eventually(b.t, patience, func() error {
+		if b.eval(isInView, selector, phrases) != "true" {
+			return fmt.Errorf("%s with %q is out of view", selector, phrases)
+		}
+		return nil
+	})
+	return b.find(selector, phrases...)
+}
+
+func (b *tab) reload() {
+	b.t.Helper()
+	loaded := b.page.Timeout(patience).WaitNavigation(proto.PageLifecycleEventNameLoad)
+	noError(b.t, b.page.Reload())
+	loaded()
+}
+
+// click uses the mouse, at a place that must be in view.
+func (b *tab) click(selector string, phrases ...string) {
+	b.t.Helper()
+	shape, err := b.awaitInView(selector, phrases...).Shape()
+	noError(b.t, err)
+	noError(b.t, b.page.Mouse.MoveTo(*shape.OnePointInside()))
+	noError(b.t, b.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+}
+
+// want waits until a function gives this text.
+func (b *tab) want(function, want string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, patience, func() error {
+		if got := b.eval(function); got != want {
+			return fmt.Errorf("%s gives %.300q, want %.300q", function, got, want)
+		}
+		return nil
+	})
+}
+
+// download returns the file that an action has the browser save.
+func (b *tab) download(action func()) string {
+	b.t.Helper()
+	folder := b.t.TempDir()
+	saved := b.page.Browser().Timeout(patience).WaitDownload(folder)
+	action()
+	data, err := os.ReadFile(filepath.Join(folder, saved().GUID))
+	noError(b.t, err)
+	return string(data)
+}
+
 // press focuses a control and presses Enter, so that all that the tests do is shown to work by keyboard.
 func (b *tab) press(selector, label string) {
 	b.t.Helper()
@@ -154,24 +212,29 @@ func (b *tab) confirm(label, outcome string) {
 	b.awaitNone("dialog")
 }
 
-// look fails if text has become markup, or if the page is wider than a phone.
+// look fails if text has become markup, or if the page is wider than a phone or a laptop.
 // With TRACEFOLD_TEST_SCREENSHOTS naming a folder, it saves pictures there.
 func (b *tab) look(name string) {
 	b.t.Helper()
 	if found := b.eval(`() => document.querySelectorAll("marquee").length`); found != "0" {
 		b.t.Errorf("%s: text has become %s elements", name, found)
 	}
-	b.resize(390)
+	b.fit(name, 390)
+	b.screenshot(name+"-phone", "light")
+	b.fit(name, 1280)
+	b.screenshot(name+"-dark", "dark")
+	b.screenshot(name, "light")
+}
+
+func (b *tab) fit(name string, width int) {
+	b.t.Helper()
+	b.resize(width)
 	spill := b.eval(
 		`() => Math.max(...[...document.querySelectorAll("html, dialog")].map(e => e.scrollWidth - e.clientWidth))`,
 	)
 	if spill != "0" {
-		b.t.Errorf("%s is %s px too wide for a phone", name, spill)
+		b.t.Errorf("%s is %s px too wide for a window of %d px", name, spill, width)
 	}
-	b.screenshot(name+"-phone", "light")
-	b.resize(1280)
-	b.screenshot(name+"-dark", "dark")
-	b.screenshot(name, "light")
 }
 
 func (b *tab) screenshot(name, scheme string) {

@@ -99,9 +99,12 @@ func (c *Console) Mount(routes *admin.Routes) {
 		"dead-letters":      c.listLetters,
 		"jobs":              c.listJobs,
 
-		"projects/{project}/traces":     c.read(query.BrowseTraces),
-		"projects/{project}/trace":      c.read(query.GetTrace),
-		"projects/{project}/media/{id}": c.medium,
+		"projects/{project}/traces":        c.read(query.BrowseTraces),
+		"projects/{project}/trace":         c.read(query.ViewTrace),
+		"projects/{project}/trace/spans":   c.read(query.ViewSpans),
+		"projects/{project}/trace/span":    c.read(query.ViewSpan),
+		"projects/{project}/trace/content": c.content,
+		"projects/{project}/media/{id}":    c.medium,
 	} {
 		routes.Private.Handle("GET "+root+"api/"+path, read)
 	}

@@ -21,15 +21,22 @@ func (c *Console) read(route query.Route) operation {
 			return nil, refuse(http.StatusNotFound, "%v", err)
 		}
 		question := query.Question{ProjectID: project.ID, ID: r.URL.Query().Get("id"), Values: r.URL.Query()}
-		if question.ID != "" {
-			telemetry.Audit(ctx, c.log, "read a trace", "project", question.ProjectID, "id", question.ID)
-		}
 		answer, err := c.reads.Answer(ctx, route, question)
 		if refusal, refused := errors.AsType[*query.Refusal](err); refused {
 			return nil, refuse(refusal.Status, "%s", refusal.Message)
 		}
 		return json.RawMessage(answer), err
 	}
+}
+
+// content is the one read of a trace that is audited. The viewer makes it for each trace or span that it shows, and
+// repeats the other reads for as long as a trace is open.
+func (c *Console) content(ctx context.Context, r *http.Request) (any, error) {
+	if project, err := c.catalog.FindProject(r.PathValue("project")); err == nil {
+		telemetry.Audit(ctx, c.log, "read a trace",
+			"project", project.ID, "id", r.URL.Query().Get("id"), "span", r.URL.Query().Get("span"))
+	}
+	return c.read(query.ViewContent)(ctx, r)
 }
 
 // medium answers with a type that holds no program, because the page shows the bytes under its own origin.

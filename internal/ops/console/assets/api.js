@@ -5,6 +5,8 @@ import { signOut, token } from "./session.js";
 
 /** Longer than the server waits for Kafka, so that its own words arrive. */
 const readTimeout = 20_000;
+/** A feed that has failed asks again after this long at the latest. */
+const retryInterval = 3000;
 
 /**
  * Reads `path`, or posts `body` to it. An error's message is meant for the operator, and its cause is the answer's status.
@@ -47,6 +49,7 @@ export class Feed {
   value;
   /** When the value arrived. */
   at = 0;
+  madeAt = Date.now();
   /** Why the last attempt failed, if it did. */
   error = "";
   #askedAt = 0;
@@ -55,7 +58,7 @@ export class Feed {
 
   /**
    * @param {number} interval in milliseconds
-   * @param {(last: T | undefined) => Promise<T>} ask
+   * @param {(last: T | undefined, show: (partial: T) => void) => Promise<T>} ask may show a part before it has the whole
    */
   constructor(interval, ask) {
     this.interval = interval;
@@ -64,22 +67,29 @@ export class Feed {
 
   /** Asks if that is due. */
   poll() {
-    if (!this.#pending && Date.now() - this.#askedAt >= this.interval) this.refresh();
+    const interval = this.error ? Math.min(this.interval, retryInterval) : this.interval;
+    if (!this.#pending && Date.now() - this.#askedAt >= interval) this.refresh();
   }
 
   /** Asks now. The answer to any earlier request is dropped. */
   async refresh() {
-    const request = this.ask(this.value);
+    /** @type {Promise<T>} */
+    const request = this.ask(this.value, (partial) => this.#pending === request && this.#show(partial));
     this.#pending = request;
     this.#askedAt = Date.now();
     const [result] = await Promise.allSettled([request]);
     if (this.#pending !== request) return;
     this.#pending = undefined;
-    this.error = result.status === "rejected" ? messageOf(result.reason) : "";
-    if (result.status === "fulfilled") {
-      this.value = result.value;
-      this.at = Date.now();
-    }
+    if (result.status === "fulfilled") return this.#show(result.value);
+    this.error = messageOf(result.reason);
+    redraw();
+  }
+
+  /** @param {T} value */
+  #show(value) {
+    this.value = value;
+    this.at = Date.now();
+    this.error = "";
     redraw();
   }
 }

@@ -78,6 +78,8 @@ export function ask({ title, body, confirm, danger, run }) {
   dialog.showModal();
 }
 
+export const closeDialog = () => document.querySelector("dialog")?.close();
+
 /**
  * @param {string} label
  * @param {Attributes} attributes

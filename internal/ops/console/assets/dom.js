@@ -41,6 +41,25 @@ export function svg(tag, attributes, ...children) {
 }
 
 /**
+ * The islands that have been asked for since the last `patch`.
+ * @type {Map<Element, () => void>}
+ */
+const unbuilt = new Map();
+
+/**
+ * An element that looks after its own content. `build` runs once, when the element has entered the page, and `patch`
+ * leaves it alone for as long as its key stays the same.
+ * @param {string} key
+ * @param {Attributes} attributes
+ * @param {(element: HTMLElement) => void} build
+ */
+export function island(key, attributes, build) {
+  const element = h("div", { ...attributes, "data-key": key });
+  unbuilt.set(element, () => build(element));
+  return element;
+}
+
+/**
  * Gives `live` the children of `wanted`, and keeps the nodes that it can, so that focus, selections and typed text
  * outlast a refresh. A node with a `data-key` is only ever matched with one of the same key.
  * @param {Element} live
@@ -49,6 +68,9 @@ export function svg(tag, attributes, ...children) {
 export function patch(live, wanted) {
   const focused = document.activeElement;
   patchChildren(live, wanted);
+  const islands = [...unbuilt];
+  unbuilt.clear();
+  for (const [element, build] of islands) if (element.isConnected) build();
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
@@ -82,14 +104,30 @@ function patchChildren(live, wanted) {
  */
 function update(live, wanted) {
   if (live instanceof Element && wanted instanceof Element) {
+    if (unbuilt.has(wanted)) return live;
     for (const name of live.getAttributeNames()) if (!wanted.hasAttribute(name)) live.removeAttribute(name);
     for (const { name, value } of wanted.attributes) if (live.getAttribute(name) !== value) live.setAttribute(name, value);
     for (const name of handlers) Reflect.set(live, name, Reflect.get(wanted, name));
-    patchChildren(live, wanted);
+    if (live instanceof HTMLSelectElement && wanted instanceof HTMLSelectElement) patchOptions(live, wanted);
+    else patchChildren(live, wanted);
   } else if (live && live.textContent !== wanted.textContent) {
     live.textContent = wanted.textContent;
   }
   return live ?? wanted;
+}
+
+/**
+ * A browser changes the choice when options come and go. The person's choice holds until the page makes another.
+ * @param {HTMLSelectElement} live
+ * @param {HTMLSelectElement} wanted
+ */
+function patchOptions(live, wanted) {
+  /** @param {HTMLSelectElement} select */
+  const given = (select) => select.querySelector("[selected]")?.getAttribute("value");
+  const value = given(live) === given(wanted) ? live.value : wanted.value;
+  patchChildren(live, wanted);
+  if (live.value !== value) live.value = value;
+  if (live.selectedIndex < 0) live.selectedIndex = 0;
 }
 
 /** Asks for the page to be drawn again. */

@@ -43,4 +43,4 @@ export const latency = (seconds) => (Math.abs(seconds) < 1 ? `${exact(seconds * 
 const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 4 });
 
 /** @param {number} n */
-export const dollars = (n) => money.format(n);
+export const dollars = (n) => money.format(n).replace(/\.\d$/, "$&0");

@@ -2,7 +2,7 @@
 
 /** @import { Overview, Page } from "./types.js" */
 import { call, Feed } from "./api.js";
-import { field } from "./dialog.js";
+import { closeDialog, field } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { clock, duration, exact } from "./format.js";
 import { deadLetters } from "./pages/deadletters.js";
@@ -82,7 +82,7 @@ function staleNotice(feed) {
 
 function frame() {
   const { page, argument, feeds } = route();
-  const stale = feeds.find((feed) => feed.error || Date.now() - Math.max(feed.at, shownAt) > feed.interval + patience);
+  const stale = feeds.find((feed) => feed.error || Date.now() - Math.max(feed.at, feed.madeAt, shownAt) > feed.interval + patience);
   const fresh = Date.now() - overview.at < overview.interval + patience;
   const leave = () => {
     signOut();
@@ -98,20 +98,16 @@ function frame() {
       "main",
       {},
       stale && staleNotice(stale),
-      h("div", { class: stale || !fresh ? "page stale" : "page", "data-key": page.path + argument }, content),
+      h("div", { class: stale || !fresh ? "page stale" : "page", "data-key": page.path + (page.key?.(argument) ?? argument) }, content),
     ),
   ];
 }
 
+/** Also asks for what is due, so that a page which has come to need more data gets it at once. */
 function draw() {
+  if (token() && !document.hidden) for (const feed of route().feeds) feed.poll();
   const app = document.getElementById("app");
   if (app) patch(app, h("div", {}, token() ? frame() : signInForm()));
-}
-
-function tick() {
-  if (document.hidden) return;
-  if (token()) for (const feed of route().feeds) feed.poll();
-  draw();
 }
 
 function refresh() {
@@ -123,15 +119,16 @@ function refresh() {
 addEventListener("redraw", draw);
 addEventListener("acted", refresh);
 addEventListener("hashchange", () => {
+  closeDialog();
   scrollTo(0, 0);
   refresh();
 });
 addEventListener("refused", () => {
   refused = true;
-  document.querySelector("dialog")?.close();
+  closeDialog();
   draw();
   document.querySelector("input")?.focus();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
-setInterval(tick, 1000);
+setInterval(() => document.hidden || draw(), 1000);
 refresh();

@@ -23,6 +23,18 @@ const states = {
 /** @param {string} state */
 export const stateBadge = (state) => badge(...(states[state] ?? ["plain", state]));
 
+/** @param {string} level */
+export const levelBadge = (level) => (level === "ERROR" ? badge("bad", "Error") : level === "WARNING" && badge("warn", "Warning"));
+
+/** @param {string[]} tags */
+export const tagList = (tags) =>
+  tags.length > 0 &&
+  h(
+    "div",
+    { class: "tags" },
+    tags.map((tag) => h("bdi", { title: tag }, tag)),
+  );
+
 /**
  * @param {string} label
  * @param {() => unknown} onclick

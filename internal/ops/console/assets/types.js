@@ -79,15 +79,61 @@
  * @property {number} events
  */
 
-/** @typedef {{id: string, name: string | null, input: any, output: any, metadata: object}} Subject */
-/** @typedef {{timestamp: string, latency: number, totalCost: number, userId: string | null, tags: string[]}} Totals */
-/** @typedef {Subject & Totals & {level: string, spans: number, tokens: number}} TraceRow */
-/** @typedef {{projectId: string, sessionId: string | null, release: string | null, environment: string}} Origin */
-/** @typedef {Subject & Totals & Origin & {observations: Span[], scores: Score[]}} Trace */
-/** @typedef {{name: string, value?: number, stringValue?: string, comment: string | null, observationId: string | null}} Score */
-/** @typedef {{model: string | null, totalTokens: number, usageDetails: Record<string, number>, costDetails: Record<string, number>}} Usage */
-/** @typedef {{startTime: string, latency: number | null, timeToFirstToken: number | null}} Times */
-/** @typedef {Subject & Usage & Times & {parentObservationId: string | null, type: string, level: string, statusMessage: string | null}} Span */
+/**
+ * @typedef {object} TraceTotals
+ * @property {string} id
+ * @property {string} name
+ * @property {string} timestamp
+ * @property {string} level
+ * @property {string[]} tags
+ * @property {string} userId
+ * @property {string} sessionId
+ * @property {string} environment
+ * @property {string} release
+ * @property {string} version
+ * @property {number} spans
+ * @property {number} latency in seconds
+ * @property {number} tokens
+ * @property {number} cost
+ */
+
+/** @typedef {TraceTotals & {input: string}} TraceRow */
+/** @typedef {{usageDetails: Record<string, number>, costDetails: Record<string, number>}} Usage */
+/** @typedef {TraceTotals & Usage & {revision: string, scores: Score[]}} Trace */
+/** @typedef {{id: string, name: string, value?: number, stringValue: string | null, comment: string | null}} Score */
+/** @typedef {{input: string, output: string, metadata: object}} Content */
+/** @typedef {{id: string, revision: string}} SpanRevision */
+/** @typedef {SpanRevision & {span: Span & Usage, scores: Score[], before: SpanRevision | null}} SpanFacts */
+
+/**
+ * @typedef {object} TreeSpan
+ * @property {string} id
+ * @property {string} parent
+ * @property {string} name
+ * @property {string} type
+ * @property {string} level
+ * @property {string} [model]
+ * @property {number} start in microseconds, as is the duration
+ * @property {number | null} duration
+ */
+
+/**
+ * @typedef {object} Span
+ * @property {string} id
+ * @property {string | null} name
+ * @property {string} type
+ * @property {string} level
+ * @property {string | null} statusMessage
+ * @property {string} startTime
+ * @property {number | null} latency in seconds
+ * @property {number | null} timeToFirstToken
+ * @property {string | null} model
+ * @property {unknown} modelParameters
+ * @property {string | null} promptName
+ * @property {number | null} promptVersion
+ * @property {string | null} usagePricingTierName
+ * @property {string | null} version
+ */
 
 /**
  * What the address `#/<path>/<argument>` shows.
@@ -95,6 +141,7 @@
  * @property {string} path
  * @property {string} [title] its name in the navigation, if it has a place there
  * @property {(overview: Overview) => number} [count] a number beside that name
+ * @property {(argument: string) => string} [key] what of the argument makes it another page, if not all
  * @property {(argument: string) => import("./api.js").Feed<any>[]} [feeds] what it needs besides the overview
  * @property {(overview: Overview, argument: string) => import("./dom.js").Child[]} render
  */

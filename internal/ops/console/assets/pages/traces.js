@@ -1,43 +1,74 @@
-// Finds a project's traces. The address holds the project, the filter and the open trace.
+// Finds a project's traces. The address holds the project, the filter, the page and the open trace.
+
 /** @import { Page, Tenant, TraceRow } from "../types.js" */
-import { call, Feed } from "../api.js";
+import { call, Feed, messageOf } from "../api.js";
 import { choice, field } from "../dialog.js";
 import { h } from "../dom.js";
 import { counted, dollars, exact, latency, moment } from "../format.js";
-import { actions, badge, button, empty, heading, named, note, table } from "../parts.js";
-import { levelBadge, traceFeed, traceView } from "./trace.js";
+import { actions, empty, heading, levelBadge, named, table, tagList } from "../parts.js";
+import { preview } from "../viewer/text.js";
+import { closeTrace, traceFeeds, traceView } from "./trace.js";
 
-const pageSize = 25;
-const fields = { name: "Name", userId: "User", sessionId: "Session", tags: "Tag", id: "Trace id" };
+/** @typedef {{traces: TraceRow[], matches: number, cursor?: string, refusal?: string}} Listed */
+
+const searches = { name: "Name", userId: "User", sessionId: "Session", tag: "Tag", environment: "Environment", traceId: "Trace id" };
+const oneDay = 86_400_000;
+
+/** @type {[string, string][]} */
+const periods = [
+  ["1h", "Last hour"],
+  ["1d", "Last day"],
+  ["7d", "Last week"],
+  ["30d", "Last 30 days"],
+  ["ever", "All time"],
+  ["dates", "Between dates"],
+];
+
+/** @type {[string, string][]} */
+const levels = [
+  ["", "Any"],
+  ["WARNING", "Warning"],
+  ["ERROR", "Error"],
+];
 
 /** @type {Feed<{tenants: Tenant[], total: number}>} */
 const projects = new Feed(30_000, () => call("tenants"));
 
-/** @type {{argument: string, feed: Feed<{data: TraceRow[], meta: {page: number, totalPages: number, totalItems: number}}>} | undefined} */
+const knownProjects = () => projects.value?.tenants.toSorted((a, b) => a.name.localeCompare(b.name)) ?? [];
+
+/**
+ * The box, the list and the links all take the project from here. It is "" until one is known.
+ * @param {URLSearchParams} wish
+ */
+const projectOf = (wish) => wish.get("project") || (knownProjects()[0]?.projectId ?? "");
+
+/** @type {{path: string, feed: Feed<Listed>} | undefined} */
 let found;
 
-/** @param {string} argument */
-function listFeed(argument) {
-  if (found?.argument !== argument) found = { argument, feed: new Feed(10_000, () => search(new URLSearchParams(argument))) };
+/** @param {URLSearchParams} wish */
+function listFeed(wish) {
+  const asked = [...Object.keys(searches), "level", "cursor"].map((name) => [name, wish.get(name) ?? ""]);
+  const parameters = new URLSearchParams({ ...Object.fromEntries(asked), ...periodOf(wish) });
+  const path = `projects/${encodeURIComponent(projectOf(wish))}/traces?${parameters}`;
+  /** @param {Error} error */
+  const refused = (error) =>
+    error.cause === 400 || error.cause === 404 ? { traces: [], matches: 0, refusal: messageOf(error) } : Promise.reject(error);
+  if (found?.path !== path) found = { path, feed: new Feed(10_000, () => call(path).catch(refused)) };
   return found.feed;
 }
 
-/** @param {URLSearchParams} wish */
-async function search(wish) {
-  if (!projects.value) await projects.refresh();
-  const { name, id, level, since = "1d", ...plain } = Object.fromEntries(wish);
-  const filter = [
-    name && { type: "string", column: "name", operator: "contains", value: name },
-    id && { type: "string", column: "id", operator: "=", value: id },
-    level && { type: "string", column: "level", operator: "=", value: level },
-  ].filter(Boolean);
-  const fromTimestamp = id || since === "ever" ? "" : since;
-  const parameters = new URLSearchParams({ ...plain, fromTimestamp, filter: JSON.stringify(filter), limit: String(pageSize) });
-  return call(`projects/${encodeURIComponent(projectOf(wish) || "none")}/traces?${parameters}`);
+/**
+ * A range of dates includes its last day. An id is looked for in all time.
+ * @param {URLSearchParams} wish
+ * @returns {Record<string, string>}
+ */
+function periodOf(wish) {
+  const since = wish.get("since") ?? "1d";
+  if (wish.get("traceId") || since === "ever") return {};
+  if (since !== "dates") return { fromTimestamp: since };
+  const last = wish.get("to") ?? "";
+  return { fromTimestamp: wish.get("from") ?? "", toTimestamp: new Date(Date.parse(last) + oneDay).toJSON() ?? last };
 }
-
-/** @param {URLSearchParams} wish */
-const projectOf = (wish) => wish.get("project") ?? projects.value?.tenants[0]?.projectId ?? "";
 
 /**
  * @param {URLSearchParams} wish
@@ -52,20 +83,29 @@ function address(wish, changes) {
 export const traces = {
   path: "traces",
   title: "Traces",
+  key: (argument) => argument.replace(/&span=[^&]*/, ""),
   feeds(argument) {
     const wish = new URLSearchParams(argument);
-    return wish.has("trace") ? [traceFeed(wish)] : [projects, listFeed(argument)];
+    if (!projectOf(wish)) return [projects];
+    if (wish.has("trace")) return traceFeeds(projectOf(wish), wish);
+    closeTrace();
+    return [projects, listFeed(wish)];
   },
   render(_, argument) {
     const wish = new URLSearchParams(argument);
-    if (wish.has("trace")) return traceView(wish, address(wish, { trace: "" }));
-    const list = listFeed(argument).value;
-    const none = empty("No trace found", "Widen the filter, or send some with: tracefold demo");
+    if (!projectOf(wish)) return [heading("h1", "Traces", projects.value ? "There is no project yet." : "Loading…")];
+    if (wish.has("trace")) return traceView(projectOf(wish), wish, address(wish, { trace: "", span: "" }));
+    const list = listFeed(wish).value;
+    const none = empty("No trace found", list?.refusal ?? "Widen the filter, or send some with: tracefold demo");
+    const count = list && `${counted(list.matches, wish.has("cursor") ? "older trace" : "trace")}, newest first.`;
     return [
-      heading("h1", "Traces", list && `${counted(list.meta.totalItems, "trace")}, newest first.`),
-      filterForm(wish),
-      list && (list.data.length > 0 ? rows(wish, list.data) : none),
-      list && list.meta.totalPages > 1 && pager(wish, list.meta.page, list.meta.totalPages),
+      heading("h1", "Traces", count ?? "Loading…"),
+      projects.value && filterForm(wish),
+      list && (list.traces.length > 0 ? rows(wish, list.traces) : none),
+      actions(
+        wish.has("cursor") && h("a", { class: "button", href: address(wish, { cursor: "" }) }, "Newest"),
+        list?.cursor && h("a", { class: "button", href: address(wish, { cursor: list.cursor }) }, "Older"),
+      ),
     ];
   },
 };
@@ -76,40 +116,36 @@ function filterForm(wish) {
   const onsubmit = (event) => {
     event.preventDefault();
     const values = [...new FormData(event.currentTarget)].map(([name, value]) => [name, String(value).trim()]);
-    location.hash = address(wish, { ...Object.fromEntries(values), page: "" });
+    location.hash = address(wish, { ...Object.fromEntries(values), cursor: "" });
   };
-  const known = projects.value?.tenants ?? [];
-  const project =
-    (projects.value?.total ?? 0) > known.length
-      ? field("Project", { name: "project", value: projectOf(wish), placeholder: "Name or id" })
-      : choice(
-          "Project",
-          { name: "project" },
-          known.map((p) => [p.projectId, p.name]),
-          projectOf(wish),
-        );
-  /** @type {[string, string][]} */
-  const periods = [
-    ["1h", "Last hour"],
-    ["1d", "Last day"],
-    ["7d", "Last week"],
-    ["ever", "All time"],
-  ];
-  /** @type {[string, string][]} */
-  const levels = [
-    ["", "Any"],
-    ["WARNING", "Warning"],
-    ["ERROR", "Error"],
-  ];
   return h(
     "form",
-    { class: "card filter", onsubmit },
-    project,
+    { class: "card filter", autocomplete: "off", onsubmit },
+    projectBox(projectOf(wish)),
     choice("Began", { name: "since" }, periods, wish.get("since") ?? "1d"),
+    field("From (UTC)", { name: "from", type: "date", value: wish.get("from") ?? "" }),
+    field("Through", { name: "to", type: "date", value: wish.get("to") ?? "" }),
     choice("Worst level", { name: "level" }, levels, wish.get("level") ?? ""),
-    Object.entries(fields).map(([name, label]) => field(label, { name, value: wish.get(name) ?? "" })),
+    Object.entries(searches).map(([name, label]) => field(label, { name, value: wish.get(name) ?? "" })),
     h("button", { type: "submit", class: "primary" }, "Filter"),
   );
+}
+
+/**
+ * Another project is listed as soon as it is chosen, so that the box never names one while the list shows another.
+ * @param {string} project an id, or a name that was typed
+ */
+function projectBox(project) {
+  const known = knownProjects();
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => target.form?.requestSubmit();
+  if ((projects.value?.total ?? 0) > known.length) {
+    return field("Project", { name: "project", value: project, placeholder: "Name or id", onchange });
+  }
+  /** @type {[string, string][]} */
+  const options = known.map((p) => [p.projectId, p.name]);
+  if (!known.some((p) => p.projectId === project)) options.push([project, project]);
+  return choice("Project", { name: "project", onchange }, options, project);
 }
 
 /**
@@ -118,32 +154,15 @@ function filterForm(wish) {
  */
 function rows(wish, list) {
   /** @param {TraceRow} t */
-  const link = (t) => h("a", { class: "open", href: address(wish, { trace: t.id }) }, named(t.name ?? "Unnamed", t.id));
-  /** @param {TraceRow} t */
-  const marks = (t) => actions(levelBadge(t.level), ...t.tags.map((tag) => badge("plain", tag)));
+  const link = (t) => h("a", { class: "open", href: address(wish, { trace: t.id }) }, named(t.name || "Unnamed", t.id));
   return table(list, (t) => t.id, [
-    ["Trace", link, "wide"],
-    ["Began", (t) => h("time", {}, moment(t.timestamp))],
-    ["Input", (t) => [h("span", { class: "preview" }, t.input), marks(t)], "wide"],
-    ["User", (t) => t.userId ?? "–"],
+    ["Trace", (t) => [link(t), levelBadge(t.level)], "wide"],
+    ["Began", (t) => [h("time", {}, moment(t.timestamp)), t.environment !== "default" && h("small", {}, t.environment)]],
+    ["Input", (t) => [h("span", { class: "preview" }, preview(t.input)), tagList(t.tags)], "wide"],
+    ["User", (t) => h("bdi", { class: "user-id" }, t.userId || "–")],
     ["Spans", (t) => exact(t.spans), "number"],
     ["Latency", (t) => latency(t.latency), "number"],
     ["Tokens", (t) => exact(t.tokens), "number"],
-    ["Cost", (t) => dollars(t.totalCost), "number"],
+    ["Cost", (t) => dollars(t.cost), "number"],
   ]);
-}
-
-/**
- * @param {URLSearchParams} wish
- * @param {number} page
- * @param {number} pages
- */
-function pager(wish, page, pages) {
-  /** @param {number} to */
-  const go = (to) => () => location.assign(address(wish, { page: String(to) }));
-  return actions(
-    page > 1 && button("Newer", go(page - 1)),
-    page < pages && button("Older", go(page + 1)),
-    note(`Page ${page} of ${pages}`),
-  );
 }
