@@ -15,6 +15,9 @@ type traceContent struct {
 	metadata      []metadataEntry
 }
 
+// sourceColumns are what a trace's content needs of a span.
+const sourceColumns = spanKeyColumns + ", parent_span_id, " + contentColumns
+
 // readSources gives each trace the spans that its content comes from.
 func (set traceSet) readSources(ctx context.Context, r *request, table string) error {
 	type source struct {
@@ -29,7 +32,7 @@ func (set traceSet) readSources(ctx context.Context, r *request, table string) e
 			sources = append(sources, source{t.ID, id})
 		}
 	}
-	return set.readSpans(ctx, r, table, "trace_id, span_id, parent_span_id, "+contentColumns,
+	return set.readSpans(ctx, r, table, sourceColumns,
 		"(trace_id, span_id) IN sources", clickhouse.NewTable("sources", sources))
 }
 

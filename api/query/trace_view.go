@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 
 	"github.com/tracefold/tracefold/internal/base/row"
@@ -218,14 +217,14 @@ func contentOfTrace(ctx context.Context, r *request) (traceContent, error) {
 	if len(set) == 0 {
 		return traceContent{}, errNoTrace
 	}
-	set[0].keepContributors()
-	err = traceSet(set).readSources(ctx, r, "events")
-	return set[0].content(), err
+	t := &set[0]
+	t.spans, err = spansAt(ctx, r, t.contributors(), sourceColumns, all())
+	return t.content(), err
 }
 
-// keepContributors forgets the spans that were read, and those sources from which the content takes nothing. To find
-// the others, it puts each span's id in place of its texts, and sees which ids come out.
-func (t *trace) keepContributors() {
+// contributors returns the spans from which the content takes something. To find them, it puts each span's id in place
+// of its texts, and sees which ids come out.
+func (t *trace) contributors() (keys []row.SpanKey) {
 	// With this prefix, no id reads as JSON.
 	const prefix = "#"
 	for i := range t.spans {
@@ -238,7 +237,7 @@ func (t *trace) keepContributors() {
 		sign(&e.Input)
 		sign(&e.Output)
 		for j := range e.MetadataValues {
-			sign(&e.MetadataValues[j])
+			e.MetadataValues[j] = prefix + e.SpanID
 		}
 	}
 	content := t.content()
@@ -246,6 +245,10 @@ func (t *trace) keepContributors() {
 	for _, value := range flat(content.metadata) {
 		used[value] = true
 	}
-	t.SourceIDs = slices.DeleteFunc(t.SourceIDs, func(id string) bool { return !used[prefix+id] })
-	t.spans = nil
+	for i := range t.spans {
+		if e := &t.spans[i]; used[prefix+e.SpanID] {
+			keys = append(keys, e.Key())
+		}
+	}
+	return keys
 }
