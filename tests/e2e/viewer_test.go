@@ -194,6 +194,8 @@ func picture(t *testing.T, width int) medium {
 func (v viewer) readCall() {
 	inline, late := picture(v.t, 60), picture(v.t, 140)
 	drawing := medium{"image/svg+xml", []byte(`<svg xmlns="http://www.w3.org/2000/svg"/>`)}
+	overflowed := medium{"text/plain", []byte(`{"order": 12345678901234567890}`)}
+	v.c.uploadMedium(overflowed)
 	imageAt := func(url string) obj { return obj{"type": "image_url", "image_url": obj{"url": url}} }
 	question := asJSON([]obj{{"role": "user", "content": []obj{
 		{"type": "text", "text": markup + " שלום"},
@@ -211,7 +213,7 @@ func (v viewer) readCall() {
 			"id": awkward, "traceId": "call", "name": markup, "startTime": iso(0), "endTime": iso(time.Second),
 			"model": "house", "modelParameters": obj{"temperature": 0.7}, "promptName": "greeter", "promptVersion": 3,
 			"usageDetails": obj{"input": 1200, "input_cached": 300}, "costDetails": obj{"input": 0.5, "input_cached": 0.01},
-			"input": question, "output": `{"order": 12345678901234567890}`, "metadata": obj{markup: markup},
+			"input": question, "output": overflowed.token("field_size_limit"), "metadata": obj{markup: markup},
 		}),
 		score("politeness", awkward), score("overall", "absent"))
 	v.c.settle(v.t)

@@ -177,7 +177,12 @@ function flow({ api, stages, diagnosis }) {
     step(
       "Propagation",
       "Copies staged rows to events_full",
-      h("div", { class: "later" }, named("propagation").map(large), h("div", { class: "writers" }, [...named("evaluators"), ...named("feed")].map(small))),
+      h(
+        "div",
+        { class: "later" },
+        named("propagation").map(large),
+        h("div", { class: "writers" }, [...named("evaluators"), ...named("feed")].map(small)),
+      ),
     ),
   );
 }

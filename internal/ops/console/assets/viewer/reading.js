@@ -49,7 +49,6 @@ export class Reading {
   }
 
   /**
-   * A tree that is being loaded again stays in view until the new one is whole.
    * @param {Outline | null | undefined} last
    * @param {(partial: Outline) => void} show
    * @returns {Promise<Outline>}
@@ -58,7 +57,20 @@ export class Reading {
     const began = Date.now();
     /** @type {Trace} */
     const trace = await this.#ask("trace", { known: last?.isWhole ? last.trace.revision : "" });
-    if (last?.isWhole && last.trace.revision === trace.revision) return last;
+    const outline = last?.isWhole && last.trace.revision === trace.revision ? last : await this.#readTree(trace, last, show);
+    // A large trace that keeps growing is read for at most a fifth of the time.
+    this.outline.interval = Math.max(interval, 5 * (Date.now() - began));
+    return outline;
+  }
+
+  /**
+   * A tree that is being loaded again stays in view until the new one is whole.
+   * @param {Trace} trace
+   * @param {Outline | null | undefined} last
+   * @param {(partial: Outline) => void} show
+   * @returns {Promise<Outline>}
+   */
+  async #readTree(trace, last, show) {
     /** @type {TreeSpan[]} */
     let spans = [];
     let tree = last?.tree;
@@ -70,8 +82,6 @@ export class Reading {
       tree ??= new Tree(trace, spans);
       show(last?.isWhole ? last : { trace, tree, loaded: spans.length, isWhole: false });
     }
-    // A large trace that keeps growing is read for at most a fifth of the time.
-    this.outline.interval = Math.max(interval, 5 * (Date.now() - began));
     spans = spans.slice(0, mostSpans);
     return { trace, tree: new Tree(trace, spans), loaded: spans.length, isWhole: true };
   }
