@@ -112,7 +112,7 @@ var Routes = map[string]Route{
 	"/scores":           scoresV1.list,
 	"/scores/:id":       scoresV1.get,
 	"/traces":           listTraces,
-	"/traces/:id":       GetTrace,
+	"/traces/:id":       getTrace,
 	"/sessions":         listSessions,
 	"/sessions/:id":     getSession,
 	"/observations":     listObservations,

@@ -235,8 +235,8 @@ func listTraces(ctx context.Context, r *request) (any, error) {
 	return object{"meta": meta, "data": items}, err
 }
 
-// GetTrace returns all of a trace, whatever the lookback windows.
-func GetTrace(ctx context.Context, r *request) (any, error) {
+// getTrace returns all of a trace, whatever the lookback windows.
+func getTrace(ctx context.Context, r *request) (any, error) {
 	groups := r.groups(traceGroups, traceGroups...)
 	set, err := loadTraces(ctx, r, spellings(r.ID), always, always)
 	if err != nil {

@@ -257,7 +257,9 @@ func (v *tour) tourViewer(c *tenant) {
 	upload := c.announce(tourPicture)
 	fetch(v.t, http.MethodPut, upload, tourPicture.data, "Content-Type", tourPicture.contentType).expect(http.StatusOK)
 	project := "/console/api/projects/" + c.project.ID
-	v.get(project+"/traces", project+"/trace?id="+traceID(1), project+"/media/"+tourPicture.id())
+	trace, span := "?id="+traceID(1), "&span="+spanID(2)
+	v.get(project+"/traces", project+"/trace"+trace, project+"/trace/spans"+trace, project+"/trace/span"+trace+span,
+		project+"/trace/content"+trace, project+"/trace/content"+trace+span, project+"/media/"+tourPicture.id())
 }
 
 func (v *tour) tourJobs(c *tenant) {

@@ -97,8 +97,9 @@ func (v viewer) filterAndPage() {
 	}
 	v.c.sendEvents(append(events,
 		event("trace-create", 0, obj{
-			"id": awkward, "timestamp": iso(time.Minute), "name": "Überweisung " + markup, "userId": "Ärztin" + markup,
-			"sessionId": "Visit-1", "environment": "staging", "tags": append(tags, markup),
+			"id": awkward, "timestamp": iso(time.Minute), "name": "Überweisung " + markup,
+			"userId": "Ärztin" + markup, "sessionId": "Visit-1", "environment": "staging",
+			"tags": append(tags, markup),
 			// Python escapes all but ASCII.
 			"input": `[{"role": "user", "content": "\u041f\u0440\u0438\u0432\u0435\u0442, \u6771\u4eac"}]`,
 		}),
@@ -212,8 +213,9 @@ func (v viewer) readCall() {
 		event("generation-create", 0, obj{
 			"id": awkward, "traceId": "call", "name": markup, "startTime": iso(0), "endTime": iso(time.Second),
 			"model": "house", "modelParameters": obj{"temperature": 0.7}, "promptName": "greeter", "promptVersion": 3,
-			"usageDetails": obj{"input": 1200, "input_cached": 300}, "costDetails": obj{"input": 0.5, "input_cached": 0.01},
-			"input": question, "output": overflowed.token("field_size_limit"), "metadata": obj{markup: markup},
+			"usageDetails": obj{"input": 1200, "input_cached": 300},
+			"costDetails":  obj{"input": 0.5, "input_cached": 0.01},
+			"input":        question, "output": overflowed.token("field_size_limit"), "metadata": obj{markup: markup},
 		}),
 		score("politeness", awkward), score("overall", "absent"))
 	v.c.settle(v.t)
@@ -222,7 +224,8 @@ func (v viewer) readCall() {
 	v.find(".details", "overall", "input_cached")
 	v.awaitNone(".details", "politeness")
 	v.click(".span", markup)
-	v.find(".details", "politeness", "0.25", "temperature", "0.7", "greeter, version 3", "שלום", "12345678901234567890")
+	v.find(".details", "politeness", "0.25", "temperature", "0.7", "greeter, version 3")
+	v.find(".details", "שלום", "12345678901234567890")
 	v.awaitNone(".details", "overall")
 	v.find(".usage [role=row]", "input_cached", "300", "$0.01")
 

@@ -1259,20 +1259,31 @@ paths:
       operationId: browseTraces
       tags: [Console]
       summary: List a project's traces
-      description: It takes the parameters of the public port's list of traces.
       parameters:
         - {$ref: "#/components/parameters/project"}
+        - {name: fromTimestamp, in: query, description: A time or a duration before now., schema: {type: string}}
+        - {name: toTimestamp, in: query, description: The end is left out., schema: {type: string}}
+        - {name: level, in: query, description: The highest level of a span., schema: {type: string}}
+        - {name: name, in: query, description: Part of it in any letter case., schema: {type: string}}
+        - {name: userId, in: query, description: In any letter case., schema: {type: string}}
+        - {name: sessionId, in: query, description: In any letter case., schema: {type: string}}
+        - {name: tag, in: query, description: In any letter case., schema: {type: string}}
+        - {name: environment, in: query, description: In any letter case., schema: {type: string}}
+        - {name: traceId, in: query, description: Also tried in lower and in upper case., schema: {type: string}}
+        - {name: cursor, in: query, description: That of the page before., schema: {type: string}}
+        - {name: limit, in: query, description: 25 by default., schema: {type: integer, minimum: 1, maximum: 100}}
       responses:
         "200":
-          description: As listTraces of the public port, with the start of each input and output.
+          description: The totals of each trace and the start of its input, newest first.
           content:
             application/json:
               schema:
                 type: object
-                required: [data, meta]
+                required: [traces, matches]
                 properties:
-                  data: {type: array, items: {type: object, additionalProperties: true}}
-                  meta: {type: object, additionalProperties: true}
+                  traces: {type: array, items: {type: object, additionalProperties: true}}
+                  matches: {type: integer, description: The traces of this page and all later ones.}
+                  cursor: {type: string, description: Absent on the last page.}
         "404":
           description: There is no such project.
           content:
@@ -1283,17 +1294,142 @@ paths:
     get:
       operationId: viewTrace
       tags: [Console]
-      summary: Get a trace
+      summary: Get a trace's totals and its own scores
       parameters:
         - {$ref: "#/components/parameters/project"}
-        - {name: id, in: query, required: true, schema: {type: string}}
+        - {name: id, in: query, required: true, description: The trace's id., schema: {type: string}}
+        - {name: known, in: query, description: A revision that the caller has., schema: {type: string}}
       responses:
         "200":
-          description: As getTrace of the public port.
+          description: The trace without its spans, or only its revision if that is the known one.
           content:
-            application/json: {schema: {type: object, additionalProperties: true}}
+            application/json:
+              schema:
+                type: object
+                required: [revision]
+                properties:
+                  revision: {type: string, description: It changes with each span and score.}
+                  id: {type: string}
+                  name: {type: string}
+                  timestamp: {type: string}
+                  level: {type: string}
+                  userId: {type: string}
+                  sessionId: {type: string}
+                  environment: {type: string}
+                  release: {type: string}
+                  version: {type: string}
+                  tags: {type: array, items: {type: string}}
+                  spans: {type: integer}
+                  latency: {type: number, description: In seconds.}
+                  tokens: {type: number}
+                  cost: {type: number}
+                  usageDetails: {type: object, additionalProperties: {type: number}}
+                  costDetails: {type: object, additionalProperties: {type: number}}
+                  scores: {type: array, items: {type: object, additionalProperties: true}}
         "404":
           description: There is no such project or trace.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Error"}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /console/api/projects/{project}/trace/spans:
+    get:
+      operationId: viewSpans
+      tags: [Console]
+      summary: List the lines of a trace's tree
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+        - {name: id, in: query, required: true, description: The trace's id., schema: {type: string}}
+        - {name: cursor, in: query, description: That of the page before., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 25000, default: 25000}}
+      responses:
+        "200":
+          description: The spans in order of their start. Times are in microseconds.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [spans]
+                properties:
+                  spans:
+                    type: array
+                    items:
+                      type: object
+                      required: [id, parent, name, type, level, start, duration]
+                      properties:
+                        id: {type: string}
+                        parent: {type: string}
+                        name: {type: string}
+                        type: {type: string}
+                        level: {type: string}
+                        model: {type: string}
+                        start: {type: integer}
+                        duration: {type: integer, nullable: true}
+                  cursor: {type: string, description: Absent on the last page.}
+        "404":
+          description: There is no such project.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Error"}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /console/api/projects/{project}/trace/span:
+    get:
+      operationId: viewSpan
+      tags: [Console]
+      summary: Get a span without its content
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+        - {name: id, in: query, required: true, description: The trace's id., schema: {type: string}}
+        - {name: span, in: query, required: true, description: The span's id., schema: {type: string}}
+      responses:
+        "200":
+          description: The span, its own scores, and the call whose conversation it continues.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, revision, span, scores, before]
+                properties:
+                  id: {type: string}
+                  revision: {type: string}
+                  span: {type: object, additionalProperties: true}
+                  scores: {type: array, items: {type: object, additionalProperties: true}}
+                  before:
+                    type: object
+                    nullable: true
+                    required: [id, revision]
+                    properties:
+                      id: {type: string}
+                      revision: {type: string}
+        "404":
+          description: There is no such project or span.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Error"}}
+        default: {$ref: "#/components/responses/Refusal"}
+
+  /console/api/projects/{project}/trace/content:
+    get:
+      operationId: viewContent
+      tags: [Console]
+      summary: Get the input, output and metadata of a span or a trace
+      parameters:
+        - {$ref: "#/components/parameters/project"}
+        - {name: id, in: query, required: true, description: The trace's id., schema: {type: string}}
+        - {name: span, in: query, description: Without it the answer is the trace's., schema: {type: string}}
+      responses:
+        "200":
+          description: The input and output are the texts that are stored.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [input, output, metadata]
+                properties:
+                  input: {type: string}
+                  output: {type: string}
+                  metadata: {type: object, additionalProperties: true}
+        "404":
+          description: There is no such project, trace or span.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Error"}}
         default: {$ref: "#/components/responses/Refusal"}

@@ -157,8 +157,8 @@ function rows(wish, list) {
   const link = (t) => h("a", { class: "open", href: address(wish, { trace: t.id }) }, named(t.name || "Unnamed", t.id));
   return table(list, (t) => t.id, [
     ["Trace", (t) => [link(t), levelBadge(t.level)], "wide"],
-    ["Began", (t) => [h("time", {}, moment(t.timestamp)), t.environment !== "default" && h("small", {}, t.environment)]],
     ["Input", (t) => [h("span", { class: "preview" }, preview(t.input)), tagList(t.tags)], "wide"],
+    ["Began", (t) => [h("time", {}, moment(t.timestamp)), t.environment !== "default" && h("small", {}, t.environment)]],
     ["User", (t) => h("bdi", { class: "user-id" }, t.userId || "–")],
     ["Spans", (t) => exact(t.spans), "number"],
     ["Latency", (t) => latency(t.latency), "number"],
