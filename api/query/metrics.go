@@ -94,8 +94,7 @@ func (q *metricsQuery) statement(r *request, limit int) string {
 	rest := " WHERE " + all(inRange, q.rows, r.where(q.filter, q.filterColumns()), q.afterCursor(r))
 	if len(q.groups) > 0 {
 		groups := mapped(q.groups, func(c *result) string { return c.sql })
-		order := mapped(q.order, func(o *ordering) string { return o.sortKey() + " " + o.direction })
-		rest += " GROUP BY " + strings.Join(groups, ", ") + " ORDER BY " + strings.Join(order, ", ")
+		rest += " GROUP BY " + strings.Join(groups, ", ") + " ORDER BY " + q.sorting()
 	}
 
 	// A join is added only if the statement uses one of its columns.

@@ -37,6 +37,17 @@ func (o *ordering) sortKey() string {
 		"toString("+o.sql+")", sortedBytes)
 }
 
+// sorting spares the work of the sort keys where no cursor comes in or goes out.
+func (q *metricsQuery) sorting() string {
+	steps := mapped(q.order, func(o *ordering) string {
+		if q.isPaged() || q.after != nil {
+			return o.sortKey() + " " + o.direction
+		}
+		return o.sql + " " + o.direction
+	})
+	return strings.Join(steps, ", ")
+}
+
 func (q *metricsQuery) isRanking() bool {
 	return slices.ContainsFunc(q.order, func(o ordering) bool { return o.isMetric })
 }

@@ -192,7 +192,7 @@ func pagesMakeUpTheWhole(l *ledger) {
 		7:  costQuery(orderBy("userId", "desc"), "userId"),
 		30: costQuery(object{"timeDimension": object{"granularity": "week"}}, "userId", "traceMetadata.other"),
 	} {
-		whole := texts(l.ask(query).Data)
+		whole := l.pages(query, maxGroups, func() { l.t.Error("the largest page is not the last") })
 		if diff := cmp.Diff(whole, l.pages(query, limit, func() {})); diff != "" || len(whole) <= limit {
 			l.t.Errorf("%s has %d rows (-whole +pages):\n%.3000s", asJSON(query), len(whole), diff)
 		}

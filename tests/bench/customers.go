@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"runtime"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -103,7 +104,7 @@ func (inst *installation) timeReports(ctx context.Context, f *figures, spans, gr
 		{"by a key of the span's metadata, in one answer", "metadata.customer", 0, false},
 		{"by a key of the trace's metadata, in one answer", "traceMetadata.customer", 0, false},
 	} {
-		var took timings
+		var took, cpu timings
 		for range reportSamples {
 			got, err := inst.readCosts(ctx, report.dimension, report.rowLimit, report.firstPageOnly)
 			if err != nil {
@@ -114,8 +115,10 @@ func (inst *installation) timeReports(ctx context.Context, f *figures, spans, gr
 					report.name, got.rows, got.cost, want.rows, want.cost)
 			}
 			took.add(got.took)
+			cpu.add(got.cpu)
 		}
 		f.add(report.name, "ms", took.millis(50))
+		f.add(report.name+": CPU", "ms", cpu.millis(50))
 	}
 	daily, err := inst.timeRead(ctx, "/metrics/daily")
 	f.add("/metrics/daily", "ms", daily)
@@ -127,6 +130,8 @@ type costReport struct {
 	cost decimal.Decimal
 	// took runs from each request to the last byte of its answer. It leaves out the client's parsing.
 	took time.Duration
+	// cpu is that of the pipeline and ClickHouse.
+	cpu time.Duration
 }
 
 // readCosts asks for the month's cost by day and a dimension. A rowLimit of 0 sets none.
@@ -142,9 +147,15 @@ func (inst *installation) readCosts(
 		"dimensions":[{"field":%q}],"metrics":[{"measure":"totalCost","aggregation":"sum"}],"config":%s}`,
 		dimension, config))
 	for cursor := ""; ; {
-		began := time.Now()
-		answer, err := inst.first.call(ctx, http.MethodGet, path+"&cursor="+cursor, "", nil, http.StatusOK)
-		report.took += time.Since(began)
+		// The garbage of parsing the last answer must not take a core from the next.
+		runtime.GC()
+		var answer []byte
+		used, err := inst.measure(func() (err error) {
+			answer, err = inst.first.call(ctx, http.MethodGet, path+"&cursor="+cursor, "", nil, http.StatusOK)
+			return err
+		})
+		report.took += used.took
+		report.cpu += used.cpu()
 		var page struct {
 			Data []struct {
 				Cost decimal.Decimal `json:"sum_totalCost"`
