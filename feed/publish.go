@@ -89,7 +89,8 @@ func (o outlet[R]) publish(ctx context.Context, places []avro.Place) error {
 	return nil
 }
 
-// publishRows leaves out a row that has gone or been replaced since it was located. Another notice about it is on its way.
+// publishRows leaves out a row that has gone or been replaced since it was located.
+// Another notice about it is on its way.
 func (o outlet[R]) publishRows(ctx context.Context, located []Stored) error {
 	places := make([]avro.Place, len(located))
 	wanted := make(map[key]row.Time, len(located))
@@ -121,7 +122,9 @@ func (o outlet[R]) publishRows(ctx context.Context, located []Stored) error {
 
 func newRecord(topic string, key, value []byte, version int64) *kgo.Record {
 	header := kgo.RecordHeader{Key: format.VersionName, Value: strconv.AppendInt(nil, version, 10)}
-	return &kgo.Record{Topic: topic, Partition: kafka.ByKey, Key: key, Value: value, Headers: []kgo.RecordHeader{header}}
+	return &kgo.Record{
+		Topic: topic, Partition: kafka.ByKey, Key: key, Value: value, Headers: []kgo.RecordHeader{header},
+	}
 }
 
 // send is not retried here, because the client still holds the records after a timeout. The stage starts over.

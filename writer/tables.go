@@ -36,7 +36,12 @@ var tables = map[string]interface {
 		isMember: true,
 		asSpan:   func(observation *row.Observation) row.Observation { return *observation },
 	},
-	row.Scores:   table[row.Score]{codec: avro.Scores, insert: Store.InsertScores, isMember: true, place: avro.ScorePlace},
+	row.Scores: table[row.Score]{
+		codec:    avro.Scores,
+		insert:   Store.InsertScores,
+		isMember: true,
+		place:    avro.ScorePlace,
+	},
 	row.RunItems: table[row.RunItem]{codec: avro.RunItems, insert: Store.InsertRunItems},
 	row.EventsFull: table[row.Event]{
 		codec:   avro.Events,

@@ -86,7 +86,8 @@ func liveAtPlaces[R any](
 	return query(ctx, db, name+" in "+table, len(places), func() (found []R) {
 		for _, s := range db.world.tables[table].final() {
 			isHere := func(place avro.Place) bool {
-				return hasIDs(s, place) && (s.dated == place.Time || table == row.Scores && s.time == place.Time.Floor(day))
+				isScoreOfDay := table == row.Scores && s.time == place.Time.Floor(day)
+				return hasIDs(s, place) && (s.dated == place.Time || isScoreOfDay)
 			}
 			if slices.ContainsFunc(places, isHere) {
 				found = append(found, convert(s))

@@ -151,7 +151,9 @@ func (c *Cluster) Roll(ctx context.Context, client *kgo.Client, topics ...string
 }
 
 // RollWith is Roll with the caller's own records for the topics.
-func (c *Cluster) RollWith(ctx context.Context, client *kgo.Client, topics []string, records []*kgo.Record) (err error) {
+func (c *Cluster) RollWith(
+	ctx context.Context, client *kgo.Client, topics []string, records []*kgo.Record,
+) (err error) {
 	if c.embedded {
 		// The embedded broker goes by size alone.
 		resize := func(ctx context.Context, bytes int) error {

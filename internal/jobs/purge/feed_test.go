@@ -52,7 +52,9 @@ func TestTheFeedIsToldOfRowsThatLangfuseHasRemoved(t *testing.T) {
 		return nil
 	}))
 	slices.Sort(got)
-	want := []string{"events_full/gone/observation", "events_full/gone/span", "events_full/gone/t-gone", "scores/gone/score"}
+	want := []string{
+		"events_full/gone/observation", "events_full/gone/span", "events_full/gone/t-gone", "scores/gone/score",
+	}
 	if !slices.Equal(slices.Compact(got), want) {
 		t.Errorf("the removals are %q, want %q", got, want)
 	}

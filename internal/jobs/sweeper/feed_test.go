@@ -68,7 +68,8 @@ func TestTheFeedExpiresUnread(t *testing.T) {
 		t.Fatal(err)
 	}
 	publish := func(key string, at time.Time) {
-		record := &kgo.Record{Topic: s.Kafka.FeedSpans(), Key: []byte(key), Value: []byte(key + " secret"), Timestamp: at}
+		value := []byte(key + " secret")
+		record := &kgo.Record{Topic: s.Kafka.FeedSpans(), Key: []byte(key), Value: value, Timestamp: at}
 		if err := kafka.Send(s.client, record)(t.Context()); err != nil {
 			t.Fatal(err)
 		}
