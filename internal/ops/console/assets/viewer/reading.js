@@ -9,6 +9,7 @@ import { Tree } from "./tree.js";
 /** @typedef {{revision: string, facts?: SpanFacts, key?: string, content?: Content, before?: Content}} Chosen */
 
 const interval = 3000;
+const longestInterval = 30_000;
 /** The first page of a tree is small, so that it shows at once. */
 const firstPage = 2500;
 /** More lines would be taller than a browser lets a page be. */
@@ -58,8 +59,8 @@ export class Reading {
     /** @type {Trace} */
     const trace = await this.#ask("trace", { known: last?.isWhole ? last.trace.revision : "" });
     const outline = last?.isWhole && last.trace.revision === trace.revision ? last : await this.#readTree(trace, last, show);
-    // A large trace that keeps growing is read for at most a fifth of the time.
-    this.outline.interval = Math.max(interval, 5 * (Date.now() - began));
+    // A large trace that keeps growing is read less often, which leaves ClickHouse time for other work.
+    this.outline.interval = Math.min(Math.max(interval, 5 * (Date.now() - began)), longestInterval);
     return outline;
   }
 
