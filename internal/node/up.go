@@ -212,14 +212,15 @@ func (f *connectionFile) update(change func(*datadir.Connection)) error {
 
 // ensureKey creates the first project, and a new key for it if the key that `up` prints has been revoked.
 func ensureKey(ctx context.Context, current *catalog.Catalog, state *datadir.State) error {
-	if key, found := current.Keys.Get(state.PublicKey); found && key.RevokedAt == nil {
+	if key, found := current.Keys.Get(state.PublicKey); found && key.RevokedAt == nil && current.IsLive(key.ProjectID) {
 		return nil
 	}
 	project, err := current.FindProject(cmp.Or(state.ProjectID, "default"))
-	if err != nil {
+	// A crash may have interrupted the project's deletion, which goes on only once `up` has started.
+	if err != nil || !current.IsLive(project.ID) {
 		project, err = current.CreateProject(ctx, catalog.NewID(), "default", "default")
 	}
-	// The first project has been deleted, and another has taken its name.
+	// The name still belongs to that project, or another has taken it.
 	if errors.Is(err, catalog.ErrTaken) {
 		id := catalog.NewID()
 		project, err = current.CreateProject(ctx, id, "default-"+id, "default")
