@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,19 +62,31 @@ func (t *Table[T]) change(ctx context.Context, id string, edit func(*T) error) (
 	if err := t.checkWritable(); err != nil {
 		return item, err
 	}
+	var refused error
+	proposed := false
 	err = t.catalog.writeDecided(ctx, func() (*avro.CatalogEntry, error) {
 		item, _ = t.Get(id)
 		before, _ := json.Marshal(item) // It was decoded from JSON.
-		if err := edit(&item); err != nil {
-			return nil, err
-		}
+		refused = edit(&item)
 		after, err := json.Marshal(item)
-		if err != nil || bytes.Equal(before, after) {
-			return nil, err
+		switch {
+		case refused == nil && err == nil && !bytes.Equal(before, after):
+			proposed = true
+			return &avro.CatalogEntry{Kind: t.kind, ID: id, Value: string(after)}, nil
+		case proposed:
+			// The first release applies a void record like any other, so that must not stay the item's last.
+			return t.currentEntry(id), err
 		}
-		return &avro.CatalogEntry{Kind: t.kind, ID: id, Value: string(after)}, nil
+		return nil, cmp.Or(refused, err)
 	})
-	return item, err
+	return item, cmp.Or(err, refused)
+}
+
+// currentEntry returns the entry that leaves an item as it is.
+func (t *Table[T]) currentEntry(id string) *avro.CatalogEntry {
+	t.catalog.mu.RLock()
+	defer t.catalog.mu.RUnlock()
+	return &avro.CatalogEntry{Kind: t.kind, ID: id, Value: t.catalog.versions.items[itemKey{t.kind, id}].value}
 }
 
 // decision returns the entry to write, given the copy as it is now, or nil if there is nothing to write.

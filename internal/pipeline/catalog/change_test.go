@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
@@ -96,6 +98,82 @@ func TestNothingComesBetweenACheckAndItsWrite(t *testing.T) {
 	if reader.ProjectCount() != 1 || reader.Keys.Len() != 0 || reader.Tenant("first") != tenant {
 		t.Errorf("a new process has %+v and %+v", reader.Projects.All(), reader.Keys.All())
 	}
+}
+
+// readAsFirstRelease returns the value of each item's last record, whether that is void or not.
+func readAsFirstRelease(t *testing.T, c *Catalog) map[itemKey]string {
+	end, err := c.topic.End(t.Context())
+	must(t, err)
+	values := map[itemKey]string{}
+	err = c.topic.Follow(t.Context(), 0, func(records []*kgo.Record) error {
+		for _, record := range records {
+			var entry avro.CatalogEntry
+			must(t, avro.CatalogEntries.Decode(record.Value, &entry))
+			values[itemKey{entry.Kind, entry.ID}] = entry.Value
+			if record.Offset == end-1 {
+				return errFound
+			}
+		}
+		return nil
+	})
+	if !errors.Is(err, errFound) {
+		t.Fatal(err)
+	}
+	return values
+}
+
+func TestTheFirstReleaseKeepsNothingOfARefusedChange(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	other := s.open()
+	c, topic := s.openHooked()
+	must(t, errors.Join(errorOf(c.CreateProject(ctx, "p", "p", "a")), errorOf(c.CreateProject(ctx, "q", "q", "b"))))
+
+	chosen := KeyRequest{PublicKey: "pk-lf-chosen", SecretKey: "sk-lf-0123456789abcdef"}
+	topic.beforeAppend.Store(new(func() {
+		_, _, err := other.CreateKey(ctx, "q", chosen)
+		must(t, err)
+	}))
+	if _, _, err := c.CreateKey(ctx, "p", chosen); !errors.Is(err, ErrTaken) {
+		t.Errorf("a second key of one id: %v", err)
+	}
+	topic.beforeAppend.Store(new(func() { must(t, other.Projects.Delete(ctx, "p")) }))
+	if _, err := c.EditProject(ctx, "p", ProjectEdit{Name: new("back")}); !errors.Is(err, ErrNotFound) {
+		t.Errorf("a rename during a deletion: %v", err)
+	}
+
+	values := readAsFirstRelease(t, c)
+	if key := values[itemKey{"key", chosen.PublicKey}]; !strings.Contains(key, `"projectId":"q"`) {
+		t.Errorf("the key has changed hands: %s", key)
+	}
+	if project := values[itemKey{"project", "p"}]; project != "" {
+		t.Errorf("the project is back: %s", project)
+	}
+}
+
+func TestMetadataThatWasTakenHindersNoLaterChange(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	c := s.open()
+	// JSON's encoder writes six bytes for an ampersand.
+	metadata := fmt.Appendf(nil, `{"url":%q}`, strings.Repeat("&", maxMetadataBytes/2))
+	project, err := c.CreateProjectIn(ctx, Organization{ID: "o"}, ProjectEdit{Name: new("shop"), Metadata: metadata})
+	must(t, err)
+	must(t, errorOf(c.EditProject(ctx, project.ID, ProjectEdit{Name: new("store")})))
+}
+
+func TestANameIsTheSameHoweverItsAccentsAreEncoded(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	c := s.open()
+	const composed, decomposed = "Caf\u00e9", "cafe\u0301"
+	first, err := c.CreateProject(ctx, "first", composed, composed)
+	must(t, err)
+	if _, err := c.CreateProject(ctx, "second", decomposed, decomposed); !errors.Is(err, ErrTaken) {
+		t.Errorf("a second project of one name: %v", err)
+	}
+	must(t, errorOf(c.FindProject(decomposed)))
+
+	// The first release has made a namesake.
+	must(t, c.Projects.Put(ctx, "twin", Project{ID: "twin", Name: decomposed, Organization: first.Organization}))
+	must(t, errorOf(c.EditProject(ctx, "twin", ProjectEdit{Name: new(decomposed), Metadata: []byte(`{}`)})))
 }
 
 func TestBusyWritersLoseNoChange(t *testing.T) {

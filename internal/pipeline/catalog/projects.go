@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -49,9 +51,12 @@ func checkName(name string) error {
 	return nil
 }
 
+// sameName ignores letter case, and whether an accent is a character of its own, as it often is on macOS.
+func sameName(a, b string) bool { return strings.EqualFold(norm.NFC.String(a), norm.NFC.String(b)) }
+
 // FindOrganization returns the organisation of that name. The first release could make two, and the older counts.
 func (c *Catalog) FindOrganization(name string) (Organization, error) {
-	isNamed := func(o Organization) bool { return o.ID != "" && strings.EqualFold(o.Name, strings.TrimSpace(name)) }
+	isNamed := func(o Organization) bool { return o.ID != "" && sameName(o.Name, strings.TrimSpace(name)) }
 	var named []Organization
 	for _, project := range c.Projects.Where(func(p Project) bool { return isNamed(p.Organization) }) {
 		named = append(named, project.Organization)
@@ -87,13 +92,18 @@ type ProjectEdit struct {
 	Metadata json.RawMessage
 }
 
-func (e ProjectEdit) applyTo(project *Project) {
+// applyTo measures the metadata as it is given. Stored, it has escapes that can make it longer.
+func (e ProjectEdit) applyTo(project *Project) error {
+	if len(e.Metadata) > maxMetadataBytes {
+		return refuse(ErrInvalid, "the metadata must have at most %d bytes as JSON", maxMetadataBytes)
+	}
 	if e.Name != nil {
 		project.Name = strings.TrimSpace(*e.Name)
 	}
 	if e.Metadata != nil {
 		project.Metadata = e.Metadata
 	}
+	return nil
 }
 
 // CreateProject adds a project to the organisation of that name, which is created if it is new.
@@ -124,17 +134,16 @@ func (c *Catalog) createProject(
 			return err
 		}
 		*project = Project{ID: id, CreatedAt: time.Now().UTC(), Organization: owner}
-		fields.applyTo(project)
+		if err := fields.applyTo(project); err != nil {
+			return err
+		}
 		return c.checkProject(*project)
 	})
 }
 
 // EditProject changes a project's name or metadata.
 func (c *Catalog) EditProject(ctx context.Context, id string, edit ProjectEdit) (Project, error) {
-	return c.changeProject(ctx, id, func(project *Project) error {
-		edit.applyTo(project)
-		return nil
-	})
+	return c.changeProject(ctx, id, edit.applyTo)
 }
 
 // MoveProject gives a project to the organisation of that name, which is created if it is new.
@@ -150,19 +159,29 @@ func (c *Catalog) changeProject(ctx context.Context, id string, edit func(*Proje
 		if err := c.checkLive(id); err != nil {
 			return err
 		}
+		before := *project
 		if err := edit(project); err != nil {
 			return err
 		}
 		project.UpdatedAt = time.Now().UTC()
+		// The first release could give two projects one name, and they must still take other changes.
+		if project.Name == before.Name && project.Organization.ID == before.Organization.ID {
+			return nil
+		}
 		return c.checkProject(*project)
 	})
 }
 
-// checkLive also refuses a project whose deletion has only begun, so that nothing is added behind its back.
-func (c *Catalog) checkLive(projectID string) error {
+// IsLive reports whether a project exists, and its deletion has not begun.
+func (c *Catalog) IsLive(projectID string) bool {
 	_, exists := c.Projects.Get(projectID)
 	_, deleted := c.Deletions.Projects.Get(projectID)
-	if !exists || deleted {
+	return exists && !deleted
+}
+
+// checkLive keeps anything from being added to a project behind the back of its deletion.
+func (c *Catalog) checkLive(projectID string) error {
+	if !c.IsLive(projectID) {
 		return refuse(ErrNotFound, "no project has the id %s", projectID)
 	}
 	return nil
@@ -172,12 +191,8 @@ func (c *Catalog) checkProject(project Project) error {
 	if err := checkName(project.Name); err != nil {
 		return err
 	}
-	if len(project.Metadata) > maxMetadataBytes {
-		return refuse(ErrInvalid, "the metadata must have at most %d bytes as JSON", maxMetadataBytes)
-	}
 	namesakes := c.Projects.Where(func(p Project) bool {
-		return strings.EqualFold(p.Name, project.Name) && p.Organization.ID == project.Organization.ID &&
-			p.ID != project.ID
+		return p.Organization.ID == project.Organization.ID && p.ID != project.ID && sameName(p.Name, project.Name)
 	})
 	if len(namesakes) > 0 {
 		return refuse(ErrTaken, "the organisation %q already has a project %q, with the id %s",
@@ -195,7 +210,7 @@ func (c *Catalog) FindProject(idOrName string) (Project, error) {
 		return project, nil
 	}
 	name := strings.TrimSpace(idOrName)
-	named := c.Projects.Where(func(p Project) bool { return strings.EqualFold(p.Name, name) })
+	named := c.Projects.Where(func(p Project) bool { return sameName(p.Name, name) })
 	switch len(named) {
 	case 0:
 		return Project{}, fmt.Errorf("no project has the id or name %q", idOrName)
