@@ -28,6 +28,10 @@ func ParseAddress(text string, defaultPort uint16) (Address, error) {
 	if net.ParseIP(text).IsUnspecified() || net.ParseIP(parsed.Hostname()).IsUnspecified() {
 		return Address{}, invalid
 	}
+	// A port by itself would pass for a host's name.
+	if _, err := strconv.Atoi(parsed.Hostname()); err == nil {
+		return Address{}, invalid
+	}
 	if parsed.Port() == "" {
 		return Address{parsed.Hostname(), defaultPort}, nil
 	}

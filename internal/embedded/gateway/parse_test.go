@@ -13,7 +13,7 @@ func TestParseAddress(t *testing.T) {
 	for text, want := range map[string]string{
 		"host": "host:9", " host:19092 ": "host:19092", "::1": "[::1]:9", "[::1]": "[::1]:9", "[::1]:2": "[::1]:2",
 		"0.0.0.0": "", "0.0.0.0:1": "", "::": "", "[::]:1": "", ":1": "", "host:0": "", "host:70000": "", "host:x": "",
-		"PLAINTEXT://host:1": "", "a,b:1": "", "me@host": "", "two words": "",
+		"PLAINTEXT://host:1": "", "a,b:1": "", "me@host": "", "two words": "", "19092": "",
 	} {
 		address, err := ParseAddress(text, 9)
 		if (err != nil) != (want == "") || (err == nil && address.String() != want) {
