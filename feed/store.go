@@ -38,7 +38,7 @@ type Stored struct {
 type Deletions interface {
 	// Sync makes every deletion that was recorded before the call known to the other methods.
 	Sync(ctx context.Context) error
-	// DeletedRows says of each row whether it is deleted or has expired, even if the table still has it.
+	// DeletedRows says of each row whether it is deleted or has expired for good, even if the table still has it.
 	DeletedRows(ctx context.Context, rows []deletion.Row) ([]bool, error)
 	// Expired returns the last moment of which a project keeps nothing.
 	Expired(projectID string) row.Time

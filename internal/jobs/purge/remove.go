@@ -162,6 +162,10 @@ func (r *round) removeFrom(ctx context.Context, table string, targets owners) (r
 	for _, hit := range expired {
 		needed[hit.Key.ProjectID] = cuts[hit.Key.ProjectID]
 	}
+	// A cut may have moved since the round began, and the feed takes only the recorded ones for final.
+	if err := r.RecordCuts(ctx, needed); err != nil {
+		return removed, err
+	}
 	err = r.announce(ctx, table, func(f PlacesFunc) error { return r.Tables.ExpiredPlaces(ctx, table, needed, f) })
 	if err != nil {
 		return removed, err

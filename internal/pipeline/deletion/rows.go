@@ -41,7 +41,7 @@ func (s *Service) DeletedRows(ctx context.Context, rows []Row) ([]bool, error) {
 			concerned[r.ProjectID] = s.Concerns(r.ProjectID)
 		}
 		if concerned[r.ProjectID] {
-			deleted[i] = s.rowExpired(r.ProjectID, r.Dated, r.Created)
+			deleted[i] = s.isCut(r) && s.rowExpired(r.ProjectID, r.Dated, r.Created)
 			trace, own := r.keys()
 			keys = append(keys, trace, own)
 		}
@@ -55,4 +55,10 @@ func (s *Service) DeletedRows(ctx context.Context, rows []Row) ([]bool, error) {
 		deleted[i] = deleted[i] || found[trace] > 0 || (found[own] > 0 && rows[i].Created <= found[own])
 	}
 	return deleted, nil
+}
+
+// isCut reports whether purge has begun on a row's day or project. Until then the retention may be lifted, and the row
+// then stays.
+func (s *Service) isCut(r *Row) bool {
+	return r.Dated <= s.RemovedThrough(r.ProjectID) || s.Expired(r.ProjectID) == Forever
 }
