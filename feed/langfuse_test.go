@@ -49,7 +49,7 @@ func TestLangfusesScoresAreAnnounced(t *testing.T) {
 	}
 	var announced announcedIDs
 	cluster := new(kafka.Cluster)
-	cluster.FollowFeed(func() bool { return true })
+	cluster.FollowFeed(func() kafka.FeedState { return kafka.FeedState{IsOn: true} })
 	store := raw.Store{Objects: new(objstore.Memory)}
 	newWatcher := func() *ScoreWatcher {
 		return &ScoreWatcher{Kafka: cluster, Producer: &announced, ClickHouse: db, Raw: store}

@@ -13,12 +13,13 @@ import (
 // announce tells the feed of the rows that the batch has written or retired. It names all spans of the linked traces,
 // because a batch that is handled again finds their rows right, and does not know whether they were announced.
 func (h *handler) announce(ctx context.Context, w *work) error {
-	if !h.Kafka.HasFeed() {
+	feed := h.Kafka.FeedState()
+	if !feed.NeedsRemovals {
 		return nil
 	}
 	// A span that has moved to another trace has left its key in the feed for good.
 	retired := placesOf(slices.Collect(maps.Keys(w.retired)))
-	if err := announce.KeepRemoval(ctx, h.Raw, row.EventsFull, retired); err != nil {
+	if err := announce.KeepRemoval(ctx, h.Raw, row.EventsFull, retired); err != nil || !feed.IsOn {
 		return err
 	}
 	changed := placesOf(slices.AppendSeq(slices.Clone(w.linked), maps.Keys(w.written)))

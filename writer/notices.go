@@ -34,7 +34,8 @@ func (h *handler[R]) sendNotices(ctx context.Context, items []*item[R]) error {
 
 // announce tells the feed of every row that the items may have stored, also after their partition was lost.
 func (h *handler[R]) announce(ctx context.Context, items []*item[R]) error {
-	if h.table.place == nil || !h.Kafka.HasFeed() {
+	feed := h.Kafka.FeedState()
+	if h.table.place == nil || !feed.NeedsRemovals {
 		return nil
 	}
 	places := make([]avro.Place, 0, len(items))
@@ -54,7 +55,7 @@ func (h *handler[R]) announce(ctx context.Context, items []*item[R]) error {
 		}
 	}
 	keep := func() error { return announce.KeepRemoval(ctx, h.Raw, h.Table, left) }
-	if err := h.Monitor.Retry(ctx, "note the keys that have left the feed", keep); err != nil {
+	if err := h.Monitor.Retry(ctx, "note the keys that have left the feed", keep); err != nil || !feed.IsOn {
 		return err
 	}
 	return announce.Send(ctx, h.producer, h.Kafka.Names, h.Table, append(places, left...))

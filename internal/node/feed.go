@@ -47,14 +47,15 @@ func (n *node) applyFeed(ctx context.Context) error {
 		return nil
 	case !wanted.IsOn():
 		n.Log.Warn("switching the feed off for all processes: its consumers will miss rows and deletions")
+		wanted.OffSince = time.Now().UTC()
 	case current.IsOn():
 		n.Log.Warn("changing the feed's settings for all processes", describeFeed(wanted)...)
 	default:
 		if err := CreateFeedTopics(ctx, n.kafka, n.catalog); err != nil {
 			return fmt.Errorf("switch the feed on, whose topics `tracefold migrate --feed` makes too: %w", err)
 		}
-		n.Log.Info("switching the feed on for all processes; `tracefold feed resend` sends the rows that are "+
-			"already stored", describeFeed(wanted)...)
+		n.Log.Info("switching the feed on for all processes; `tracefold feed resend` sends what was stored "+
+			"or deleted while it was off", describeFeed(wanted)...)
 	}
 	return n.catalog.SetFeed(ctx, wanted)
 }

@@ -126,6 +126,22 @@ func TestTheFeedFollowsTheTables(t *testing.T) {
 	inst.Run(t, "recover")
 	reader.want("history", "moved", "expired", "observation", "renamed", "other")
 
+	// While the feed is off, a trace is deleted, and a span and a score move to another trace.
+	c.sendSpans(span{trace: traceID(5), id: spanID(5), name: "deleted"})
+	c.sendEvents(
+		event("span-update", 0, obj{"id": "w", "name": "wanderer"}),
+		event("score-create", 0, obj{"id": "l", "sessionId": "chat", "name": "leaver", "value": 1}))
+	reader.want("history", "moved", "expired", "observation", "renamed", "other", "deleted", "wanderer", "leaver")
+	inst.serve(t, "feed", "--feed", "off")
+	c.do(http.MethodDelete, "/api/public/traces/"+traceID(5), nil).expect(http.StatusOK)
+	c.sendEvents(
+		event("span-update", time.Second, obj{"id": "w", "traceId": "t", "name": "arrived"}),
+		event("score-create", time.Second, obj{"id": "l", "traceId": "t", "name": "left", "value": 2}))
+	reader.awaitTables("history", "moved", "expired", "observation", "renamed", "other", "arrived", "left")
+	inst.serve(t, "feed", "--feed", "json")
+	inst.Run(t, "feed", "resend")
+	reader.want("history", "moved", "expired", "observation", "renamed", "other", "arrived", "left")
+
 	// Ingestion and deletions go on beside a stopped feed, and all that it has yet to publish is lost with Kafka.
 	inst.stopStage(t, kafka.Feed)
 	c.sendSpans(span{trace: traceID(4), id: spanID(4), name: "unpublished"})

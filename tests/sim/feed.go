@@ -39,7 +39,7 @@ func (w *world) switchFeedOn() {
 // cluster has only the names, and knows whether the feed is on.
 func (w *world) cluster() *kafka.Cluster {
 	cluster := &kafka.Cluster{Names: names}
-	cluster.FollowFeed(func() bool { return w.hasFeed })
+	cluster.FollowFeed(func() kafka.FeedState { return kafka.FeedState{IsOn: w.hasFeed, NeedsRemovals: w.hasFeed} })
 	return cluster
 }
 

@@ -54,7 +54,7 @@ type Cluster struct {
 	replicas int16
 	clients  *clients
 	log      *slog.Logger
-	feedIsOn atomic.Pointer[func() bool]
+	feed     atomic.Pointer[func() FeedState]
 }
 
 var validPrefix = regexp.MustCompile(`^[A-Za-z0-9._-]{1,200}$`)

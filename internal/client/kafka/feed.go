@@ -36,14 +36,27 @@ func (n Names) Feed() Stage {
 	return Stage{Name: Feed, Group: string(n) + Feed, Topic: n.FeedNotices()}
 }
 
-// FollowFeed has the cluster ask isOn whether the feed is on. Until then it is off.
-func (c *Cluster) FollowFeed(isOn func() bool) { c.feedIsOn.Store(&isOn) }
+// FeedState says what the stages must do for the feed.
+type FeedState struct {
+	// IsOn has them announce their rows.
+	IsOn bool
+	// NeedsRemovals has them keep the places from which they remove rows. It holds at least while the feed is on.
+	NeedsRemovals bool
+}
+
+// FollowFeed has the cluster ask state about the feed. Until then the feed is off.
+func (c *Cluster) FollowFeed(state func() FeedState) { c.feed.Store(&state) }
+
+// FeedState returns the state that the feed has now.
+func (c *Cluster) FeedState() FeedState {
+	if state := c.feed.Load(); state != nil {
+		return (*state)()
+	}
+	return FeedState{}
+}
 
 // HasFeed reports whether the feed is on.
-func (c *Cluster) HasFeed() bool {
-	isOn := c.feedIsOn.Load()
-	return isOn != nil && (*isOn)()
-}
+func (c *Cluster) HasFeed() bool { return c.FeedState().IsOn }
 
 // Stages is Names.Stages, followed by the feed's stage while the feed is on.
 func (c *Cluster) Stages() []Stage {

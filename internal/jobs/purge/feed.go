@@ -22,11 +22,12 @@ type PlacesFunc = func(table string, places []avro.Place) error
 //
 // The deletion does not wait for that. A row that a stage stores later is announced by that stage.
 func (r *round) announce(ctx context.Context, table string, list func(PlacesFunc) error) error {
-	if !r.Catalog.Feed().IsOn() || !r.leadsToFeed(table) {
+	feed := r.Catalog.Feed()
+	if !feed.NeedsRemovals(time.Now()) || !r.leadsToFeed(table) {
 		return nil
 	}
 	err := list(func(table string, places []avro.Place) error {
-		if err := announce.KeepRemoval(ctx, r.Raw, table, places); err != nil {
+		if err := announce.KeepRemoval(ctx, r.Raw, table, places); err != nil || !feed.IsOn() {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, announceTimeout)

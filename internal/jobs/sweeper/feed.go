@@ -41,7 +41,7 @@ func (s *Sweeper) sweepFeed(sweep func(catalog.Feed) error) error {
 // sweepFeedNotices keeps the notices for as long as a backup may be old, because a recovery repeats them.
 func (s *Sweeper) sweepFeedNotices(ctx context.Context, now time.Time) error {
 	return s.sweepFeed(func(settings catalog.Feed) error {
-		if err := s.deleteObjects(ctx, announce.Removals, now.Add(-announce.Reach(settings)), noneNeeded); err != nil {
+		if err := s.deleteObjects(ctx, announce.Removals, now.Add(-settings.Reach()), noneNeeded); err != nil {
 			return err
 		}
 		return s.trim(ctx, s.Kafka.Feed(), now, s.Retention)

@@ -33,7 +33,7 @@ func (s Service) AfterGaps(ctx context.Context, gaps []catalog.Gap) error {
 		return s.repeatNotices(ctx, restoredTo.Add(-clockMargin))
 	case isLost:
 		if !lostAt.IsZero() {
-			everything.From = lostAt.Add(-announce.Reach(s.Catalog.Feed()))
+			everything.From = lostAt.Add(-s.Catalog.Feed().Reach())
 		}
 		return everything.announceAll(ctx)
 	default:

@@ -8,21 +8,15 @@ import (
 
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/objstore"
-	"github.com/tracefold/tracefold/internal/pipeline/catalog"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
 )
 
 // The tables can tell which rows there are, but not which there were. So the places from which rows are removed are
-// also kept in the bucket, from where their tombstones can be made again after Kafka has been lost.
+// also kept in the bucket, from where their tombstones can be made again after Kafka has been lost or the feed has
+// been off.
 
 // Removals is the area of the bucket that holds those places, by hour.
 const Removals = "removed"
-
-// leastReach allows for a stage that has been behind for longer than a short retention.
-const leastReach = 7 * 24 * time.Hour
-
-// Reach returns how far back a consumer may lack records when Kafka is lost. Removals are kept for that long.
-func Reach(feed catalog.Feed) time.Duration { return max(feed.Retention, leastReach) }
 
 // KeepRemoval notes in the bucket that rows are removed from places in a table.
 func KeepRemoval(ctx context.Context, store raw.Store, table string, places []avro.Place) error {

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -22,7 +23,10 @@ func Open(ctx context.Context, cluster *kafka.Cluster, store raw.Store, log *slo
 	if err != nil {
 		return nil, err
 	}
-	cluster.FollowFeed(func() bool { return c.Feed().IsOn() })
+	cluster.FollowFeed(func() kafka.FeedState {
+		feed := c.Feed()
+		return kafka.FeedState{IsOn: feed.IsOn(), NeedsRemovals: feed.NeedsRemovals(time.Now())}
+	})
 	return c, nil
 }
 
