@@ -22,8 +22,8 @@ type Feed struct {
 // leastReach allows for a stage that has been behind for longer than a short retention.
 const leastReach = 7 * 24 * time.Hour
 
-// Reach returns how far back the records that a consumer lacks can be made again, after Kafka has been lost or the feed
-// has been off. The places from which rows were removed are kept for that long.
+// Reach returns how far back the records that a consumer lacks can be made again, after Kafka has been lost or the
+// feed has been off. The places from which rows were removed are kept for that long.
 func (f Feed) Reach() time.Duration { return max(f.Retention, leastReach) }
 
 // NeedsRemovals reports whether the places from which rows are removed must be kept. That goes on for a while after

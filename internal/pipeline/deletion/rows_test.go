@@ -10,7 +10,7 @@ import (
 func TestARowIsNotDeletedWhileItsRetentionCanBeLifted(t *testing.T) {
 	ctx := t.Context()
 	s := startService(t, new(objstore.Memory), memoryMarkers{})
-	old := Row{Table: row.EventsFull, ProjectID: "p", TraceID: "t", ID: "s", Dated: Now() - 20*day, Created: Now() - day}
+	old := Row{Table: row.EventsFull, ProjectID: "p", TraceID: "t", ID: "s", Dated: Now() - 20*day, Created: 1}
 	want := func(when string, isDeleted bool) {
 		t.Helper()
 		deleted, err := s.DeletedRows(ctx, []Row{old})
