@@ -89,6 +89,9 @@ func TestBesideLangfuse(t *testing.T) {
 				want = append(want, unedited+" in "+table.name)
 			}
 		}
+		for _, topic := range feedTopics {
+			want = append(want, lost+" in "+topic.name)
+		}
 		for _, store := range stores {
 			want = append(want, "secrets left in "+store)
 		}

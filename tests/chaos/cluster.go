@@ -71,6 +71,7 @@ func deploy(t testenv.TB, servers *servers, s settings) *cluster {
 		"LANGFUSE_OBSERVATION_FIELD_OVERFLOW_ENABLED=true",
 		"LANGFUSE_OBSERVATION_FIELD_SIZE_LIMIT_BYTES=" + strconv.Itoa(fieldLimit),
 	}
+	env = append(env, feedEnv...)
 	if s.besideLangfuse {
 		c.langfuse = c.postgres().Database(t)
 		env = append(env, c.langfuse.Env()...)

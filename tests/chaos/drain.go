@@ -72,6 +72,7 @@ func (c *cluster) drain(ctx context.Context, stallLimit time.Duration) (longest 
 	began := workTime()
 	// Pointers go from the lanes to the held topic, and from there to the overflow lane.
 	stages := append([]kafka.Stage{c.names.Stage(kafka.Processor), c.names.Release()}, c.names.Stages()...)
+	stages = append(stages, c.names.Feed())
 	commits := progress{}
 	for {
 		waiting := c.backlogOf(ctx, stages)

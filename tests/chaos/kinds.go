@@ -87,7 +87,7 @@ func nodeKinds() []kind {
 		{name: "member leaves", weight: 6, oneOf: residents, shortest: time.Second, run: (*round).leave},
 		{name: "member joins", weight: 3, oneOf: []string{visitor}, shortest: 4 * time.Second, run: (*round).join},
 	}
-	for _, role := range []string{"api", "processor", "writer", "propagation"} {
+	for _, role := range []string{"api", "processor", "writer", "propagation", "feed"} {
 		nodes := residentsWith(role)
 		kinds = append(kinds,
 			kind{name: "kill -9 " + role, weight: 2, oneOf: nodes, shortest: time.Second / 2, run: (*round).killNode})

@@ -1,12 +1,12 @@
 // Chaos sends mixed load from several tenants to Tracefold on real Kafka, ClickHouse and S3. Meanwhile it injects
 // seeded faults, deletes and edits what was sent, and does what an operator does. It then compares the tables with
-// what they must hold, field by field, and searches every store for the secrets of what was deleted. It exits with 1
-// if anything differs or is left.
+// what they must hold, and the feed with the tables, field by field. It searches every store for the secrets of what
+// was deleted, and exits with 1 if anything differs or is left.
 //
 // It plays two rounds: one with Tracefold alone, and one beside Langfuse's Postgres, because only there do edits hold.
 //
 //	make chaos                                                  both rounds
-//	make chaos ARGS='-mode alone -events 20000 -faults 33'      each kind of fault once
+//	make chaos ARGS='-mode alone -events 20000 -faults 35'      each kind of fault once
 //	make chaos ARGS='-events 5000 -faults 6 -only restore|edit' only some kinds
 //	make chaos ARGS='-events 300000 -outage 3m'                 memory while ClickHouse is down
 //	make chaos ARGS='-events 5000 -faults 0 -sabotage'          a round that must fail; -h lists the other ways

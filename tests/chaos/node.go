@@ -16,10 +16,12 @@ import (
 )
 
 // A node is named by its roles. The residents give each role one process to itself, and one that it shares.
-var residents = []string{"api", "processor", "writer", "propagation", "api,propagation", "processor,writer"}
+var residents = []string{
+	"api", "processor", "writer", "propagation", "feed", "api,propagation", "processor,writer,feed",
+}
 
 // visitor runs only while it is a fault.
-const visitor = "processor,writer,propagation"
+const visitor = "processor,writer,propagation,feed"
 
 func residentsWith(role string) []string {
 	return slices.DeleteFunc(slices.Clone(residents), func(roles string) bool { return !strings.Contains(roles, role) })

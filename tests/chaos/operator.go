@@ -190,9 +190,10 @@ func (r *round) restore(ctx context.Context, backup string) error {
 
 // wipeKafka replaces the broker by an empty one under the running nodes.
 func (r *round) wipeKafka(ctx context.Context, f *fault) error {
+	r.feed.stop()
 	r.Kafka.Wipe()
 	r.Kafka.Start()
-	if err := r.run(ctx, "migrate"); err != nil {
+	if err := errors.Join(r.run(ctx, "migrate"), r.followFeed()); err != nil {
 		return err
 	}
 	return r.recover(ctx, f)

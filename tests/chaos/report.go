@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -39,6 +40,7 @@ type report struct {
 
 	tables map[string]*tally
 	// The rest is unset after a stall.
+	feed        map[string]*tally
 	deadLetters *tally
 	openGaps    string
 	secrets     map[string]*secretTally
@@ -83,11 +85,16 @@ func (r *report) problems() []string {
 	return problems
 }
 
-// tallies yields the tally of each table and that of the dead letters, with their names.
+// tallies yields the tally of each table, of each topic of the feed and of the dead letters, with their names.
 func (r *report) tallies() iter.Seq2[string, *tally] {
 	return func(yield func(string, *tally) bool) {
 		for _, t := range tables {
 			if !yield(t.name, r.tables[t.name]) {
+				return
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(r.feed)) {
+			if !yield(name, r.feed[name]) {
 				return
 			}
 		}

@@ -62,6 +62,9 @@ type round struct {
 	load      *load
 	targets   targets
 	deletions deletions
+	feed      *feedConsumer
+	// faultsEnded is when the last fault was undone.
+	faultsEnded time.Time
 	// abort ends the round when it cannot be finished.
 	abort context.CancelCauseFunc
 }
@@ -72,7 +75,9 @@ func play(ctx context.Context, t testenv.TB, servers *servers, s settings) (*rep
 	defer abort(nil)
 	r := &round{settings: s, cluster: deploy(t, servers, s), t: t, abort: abort}
 	defer r.killNodes()
-	if err := errors.Join(r.prepareTables(ctx), r.addTenants(ctx)); err != nil {
+	r.feed = newFeedConsumer(r.names.FeedSpans(), r.names.FeedScores())
+	defer func() { r.feed.stop() }()
+	if err := errors.Join(r.prepareTables(ctx), r.addTenants(ctx), r.followFeed()); err != nil {
 		return nil, err
 	}
 	outcome := &report{settings: s}
@@ -94,11 +99,11 @@ func (r *round) runAndSettle(ctx context.Context, outcome *report) {
 	watchers.Go(func() { outcome.sightings = r.watchDeletions(watchCtx) })
 
 	outcome.incidents = r.disturb(ctx)
-	faultsEnded := time.Now()
+	r.faultsEnded = time.Now()
 	r.load.wait()
 	r.logf("waiting for the backlog")
 	outcome.longestStandstill, outcome.stall = r.drain(ctx, r.stallLimit)
-	outcome.settled = time.Since(faultsEnded)
+	outcome.settled = time.Since(r.faultsEnded)
 	if outcome.stall != nil {
 		return
 	}
@@ -110,7 +115,7 @@ func (r *round) runAndSettle(ctx context.Context, outcome *report) {
 	}
 	r.logf("waiting for the erasures")
 	outcome.deletions, outcome.unerased = r.awaitErasure(ctx)
-	outcome.erased = time.Since(faultsEnded)
+	outcome.erased = time.Since(r.faultsEnded)
 	// An edit has its trace written again some seconds later, which may be after the backlog had gone.
 	_, outcome.stall = r.drain(ctx, r.stallLimit)
 }
@@ -138,6 +143,13 @@ func (r *round) inspect(ctx context.Context, outcome *report) (err error) {
 		outcome.crashes = r.killNodes()
 		return nil //nolint:nilerr // The report has the stall.
 	}
+	if err := r.awaitFeed(ctx); err != nil {
+		return fmt.Errorf("wait for the feed: %w", err)
+	}
+	outcome.feed, err = checkFeed(ctx, r.db, r.names, r.feed)
+	if err != nil {
+		return err
+	}
 	outcome.deadLetters, err = r.checkDeadLetters(groups)
 	if err != nil {
 		return err
@@ -148,6 +160,9 @@ func (r *round) inspect(ctx context.Context, outcome *report) (err error) {
 	}
 
 	r.logf("searching the stores")
+	if err := r.expireFeed(ctx); err != nil {
+		return err
+	}
 	control, err := r.plantControl(ctx, groups)
 	if err != nil {
 		return fmt.Errorf("plant the control: %w", err)

@@ -75,8 +75,10 @@ var eventColumns = slices.Concat(
 	printed(asList, "tags"),
 	printed(asFlag, "public bookmarked is_app_root"),
 	printed(asNumber, "calculated_input_cost calculated_output_cost calculated_total_cost"),
-	[]column{{"metadata", fmt.Sprintf(asPairs, "mapFromArrays(metadata_names, metadata_values)")}},
+	[]column{eventMetadata},
 )
+
+var eventMetadata = column{"metadata", fmt.Sprintf(asPairs, "mapFromArrays(metadata_names, metadata_values)")}
 
 var tables = []table{
 	{
