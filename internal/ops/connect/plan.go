@@ -149,12 +149,14 @@ func (p Plan) warnings(expired bool) []string {
 	if isEvaluators && p.Repeated > 0 {
 		warn("No evaluation that was queued before is queued again.")
 	}
-	if isEvaluators && p.Skipped > 0 {
+	switch {
+	case p.Skipped == 0:
+	case isEvaluators:
 		warn("This skips %d records. Their traces and spans will never be evaluated.", p.Skipped)
-	} else if p.Connector == kafka.Feed && p.Skipped > 0 {
+	case p.Connector == kafka.Feed:
 		warn("This skips %d notices. The feed will lack their rows and tombstones until `tracefold feed resend`.",
 			p.Skipped)
-	} else if p.Skipped > 0 {
+	default:
 		warn("This skips %d records that %s has not handled. What they hold will be missing from the tables.",
 			p.Skipped, p.Connector)
 	}
