@@ -13,7 +13,7 @@ func TestLangfuseCallsAreThoseThatLangfuseReads(t *testing.T) {
 		{"a list as JSON text", `{"toolCalls":"[{\"toolName\":\"look\"}]"}`, "look"},
 		{"a whole reply", `{"choices":[{"message":{"tool_calls":[` + call + `]}}]}`, "look"},
 		{"LangChain's copy", `{"tool_calls":[` + call + `],"additional_kwargs":{"tool_calls":[` + call + `]}}`, "look"},
-		{"content", `[{"role":"assistant","content":[{"type":"tool_use","name":"a"},{"type":"text","name":"b"}]}]`, "a"},
+		{"content", `[{"content":[{"type":"tool_use","name":"a"},{"type":"text","name":"b"}]}]`, "a"},
 		{"items of the Responses API", `[{"type":"function_call","name":"a","arguments":"{}"}]`, "a"},
 		{"equal calls without an id", `{"tool_calls":[{"name":"a"},{"name":"a"},{"name":"a","args":1}]}`, "a a"},
 
