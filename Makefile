@@ -33,8 +33,9 @@ dist: build
 	@echo "Wrote dist/$(ARCHIVE).tar.gz"
 
 # Two packages at a time, because most start servers of their own. The longest and those that mostly wait go first, so
-# that no core idles. Vet is part of lint. A GOGC that is meant for the compiler must not reach the tests.
-FIRST = ./tests/e2e ./tests/chaos ./internal/jobs/purge ./testenv
+# that no core idles. The chaos rounds come late, because beside the end-to-end tests they last and cost several times as
+# much. Vet is part of lint. A GOGC that is meant for the compiler must not reach the tests.
+FIRST = ./tests/e2e ./internal/jobs/purge ./testenv
 test:
 	.ci/packages
 	TMPDIR="$$(.ci/scratch)" go test -p 2 -timeout 30m -vet=off -exec 'env -u GOGC' $(ARGS) \

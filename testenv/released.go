@@ -52,3 +52,9 @@ func programOf(t TB, env []string) string {
 	}
 	return Binary(t)
 }
+
+// IsCurrent reports whether the node runs today's program.
+func (n *Node) IsCurrent(t TB) bool {
+	t.Helper()
+	return n.launched.Load() == Binary(t)
+}

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
@@ -97,6 +98,8 @@ type Node struct {
 	env    []string
 	args   []string
 	client *http.Client
+	// launched holds the path of the program that the last Launch ran.
+	launched atomic.Value
 }
 
 func startNode(t TB, env []string, args ...string) *Node {
@@ -114,6 +117,7 @@ func (n *Node) Launch() {
 	n.t.Helper()
 	cmd := Command(n.t, n.env, n.args...)
 	cmd.Path = cmp.Or(n.Program, cmd.Path)
+	n.launched.Store(cmd.Path)
 	n.Process = StartProcess(n.t, "tracefold-"+n.args[0], cmd)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -91,11 +92,15 @@ func checkFeed(ctx context.Context, db database, names kafka.Names, c *feedConsu
 		for _, row := range stored {
 			want = append(want, expectedRow{fields: row})
 		}
+		whole := t.table.byIdentity(stored)
 		var got []fields
 		for _, value := range c.values(t.topic(names)) {
 			row, err := feedFields(value)
 			if err != nil {
 				return nil, fmt.Errorf("read a value of %s: %w", t.name, err)
+			}
+			if copies := whole[t.table.identify(row)]; len(copies) > 0 {
+				completeTruncated(row, copies[0])
 			}
 			got = append(got, row)
 		}
@@ -103,6 +108,15 @@ func checkFeed(ctx context.Context, db database, names kafka.Names, c *feedConsu
 		t.table.compare(want, got, tallies[t.name])
 	}
 	return tallies, nil
+}
+
+// completeTruncated gives a row of the feed the whole of each text that it says was cut, if it has the start of that.
+func completeTruncated(row, stored fields) {
+	for name := range strings.FieldsSeq(row["truncated"]) {
+		if row[name] != "" && strings.HasPrefix(stored[name], row[name]) {
+			row[name] = stored[name]
+		}
+	}
 }
 
 // feedFields prints a value of the feed as the checker's queries print a row.

@@ -26,27 +26,36 @@ import (
 var (
 	publicSpec = apispec.Load(api.OpenAPI)
 	adminSpec  = apispec.Load(admin.OpenAPI)
-	// specs has the *apispec.Spec of each port of a node, by its URL.
-	specs sync.Map
+	// ports has a port for each URL of a node.
+	ports sync.Map
 )
+
+type port struct {
+	node *testenv.Node
+	spec *apispec.Spec
+}
 
 // holdToSpecs makes fetch check each of the node's answers, in whichever test, against the OpenAPI files.
 func holdToSpecs(t testenv.TB, node *testenv.Node) {
 	for origin, spec := range map[string]*apispec.Spec{node.URL: publicSpec, node.AdminURL: adminSpec} {
-		specs.Store(origin, spec)
-		t.Cleanup(func() { specs.Delete(origin) })
+		ports.Store(origin, port{node, spec})
+		t.Cleanup(func() { ports.Delete(origin) })
 	}
 }
 
 func checkAgainstSpec(t *testing.T, response *http.Response, body []byte) {
 	t.Helper()
 	request := response.Request
-	spec, isNode := specs.Load(request.URL.Scheme + "://" + request.URL.Host)
+	found, isNode := ports.Load(request.URL.Scheme + "://" + request.URL.Host)
 	// A teapot stands in for the Langfuse to which a node passes requests on.
 	if !isNode || response.StatusCode == http.StatusTeapot {
 		return
 	}
-	if err := spec.(*apispec.Spec).CheckAnswer(request, response.StatusCode, response.Header, body); err != nil {
+	asked := found.(port)
+	if !asked.node.IsCurrent(t) {
+		return
+	}
+	if err := asked.spec.CheckAnswer(request, response.StatusCode, response.Header, body); err != nil {
 		t.Error(err)
 	}
 }

@@ -33,7 +33,9 @@ func nextRelease(t *testing.T) (program string) {
 	dir := t.TempDir()
 	overlay := asJSON(obj{"Replace": obj{source: testenv.WriteFile(t, filepath.Join(dir, "records.go"), changed)}})
 	program = filepath.Join(dir, "tracefold")
+	// Nearly all of our packages are compiled again, which is quicker without optimization.
 	testenv.Run(t, exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s",
+		"-gcflags=github.com/tracefold/tracefold/...=-N -l -dwarf=false",
 		"-overlay", testenv.WriteFile(t, filepath.Join(dir, "overlay.json"), overlay),
 		"-o", program, "../../cmd/tracefold"))
 	return program

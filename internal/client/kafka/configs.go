@@ -17,7 +17,7 @@ func (n Names) TopicConfigs(ctx context.Context, admin *kadm.Client) (kadm.Resou
 }
 
 func topicConfigs(ctx context.Context, admin *kadm.Client, topics []string) (configs kadm.ResourceConfigs, err error) {
-	untilSpread(ctx, func() bool {
+	askUntil(ctx, spreadTime, func() bool {
 		configs, err = admin.DescribeTopicConfigs(ctx, topics...)
 		for _, topic := range configs {
 			err = cmp.Or(err, explained(topic.Err, topic.ErrMessage))
@@ -56,7 +56,8 @@ func (n Names) StopUncleanElections(ctx context.Context, admin *kadm.Client) err
 	if err != nil {
 		return err
 	}
-	untilSpread(ctx, func() bool {
+	// Kafka has accepted the change, so it is worth waiting for a busy broker to show it.
+	askUntil(ctx, 10*spreadTime, func() bool {
 		unclean, err = n.uncleanTopics(ctx, admin)
 		return len(unclean) == 0
 	})

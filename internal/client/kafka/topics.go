@@ -72,9 +72,9 @@ func explained(err error, message string) error {
 	return fmt.Errorf("%w The broker says: %s", err, message)
 }
 
-// untilSpread asks until it gets the answer that it hopes for, or every broker has had time to learn of a change.
-func untilSpread(ctx context.Context, ask func() (done bool)) {
-	deadline := time.Now().Add(spreadTime)
+// askUntil asks until it gets the answer that it hopes for, or the time is up.
+func askUntil(ctx context.Context, limit time.Duration, ask func() (done bool)) {
+	deadline := time.Now().Add(limit)
 	for {
 		if ask() || time.Now().After(deadline) || !pace.Sleep(ctx, 100*time.Millisecond) {
 			return
@@ -85,7 +85,7 @@ func untilSpread(ctx context.Context, ask func() (done bool)) {
 // describe calls a topic unknown only once every broker has had time to learn of it.
 func describe(ctx context.Context, admin *kadm.Client, topics ...string) (details kadm.TopicDetails, err error) {
 	unknown := func(topic kadm.TopicDetail) bool { return errors.Is(topic.Err, kerr.UnknownTopicOrPartition) }
-	untilSpread(ctx, func() bool {
+	askUntil(ctx, spreadTime, func() bool {
 		details, err = admin.ListTopics(ctx, topics...)
 		return err != nil || !slices.ContainsFunc(details.Sorted(), unknown)
 	})
