@@ -10,7 +10,7 @@ import (
 	"github.com/tracefold/tracefold/internal/client/clickhouse"
 )
 
-// This file reads only those columns of system.parts that Langfuse's documented grants include.
+// This file needs only those columns of system.parts that Langfuse's documented grants include.
 
 // mutationTimeout is how long an erasure waits for a table's mutations before it is shown as failing.
 const mutationTimeout = time.Hour
@@ -61,12 +61,32 @@ func (c clickHouse) awaitMutations(ctx context.Context, table string) error {
 		if err != nil || !mutating {
 			return err
 		}
+		if pause == serverInterval {
+			if err := c.killFailedRewrites(ctx, table); err != nil {
+				return err
+			}
+		}
 		if !pace.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 		pause = min(2*pause, serverInterval)
 	}
 	return fmt.Errorf("%w: one of %s has not ended in %s", clickhouse.ErrMutationsPending, table, mutationTimeout)
+}
+
+// killFailedRewrites ends the table's rewrites that have failed. ClickHouse would try them again for ever, and run no
+// later mutation. One such failure never passes: APPLY DELETED MASK on a part that has both a mask and a newer patch.
+// A rewrite changes no visible row, and the erasure's next pass begins again with the patches.
+//
+// Langfuse's documented grants do not show why a mutation is pending. There, an operator must kill it.
+func (c clickHouse) killFailedRewrites(ctx context.Context, table string) error {
+	err := c.db.Exec(ctx, `
+		KILL MUTATION WHERE database = `+clickhouse.Quote(c.db.Database())+` AND table = `+clickhouse.Quote(table)+`
+			AND match(command, '^[(]?APPLY (PATCHES|DELETED MASK)') AND latest_fail_reason != ''`)
+	if clickhouse.Code(err) == clickhouse.CodeAccessDenied {
+		return nil
+	}
+	return err
 }
 
 func (c clickHouse) OldParts(ctx context.Context) ([]string, error) {

@@ -4,6 +4,7 @@ package purge
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -217,6 +218,27 @@ func TestNoMutationsPileUp(t *testing.T) {
 	f.exec("SYSTEM START MERGES traces")
 	f.awaitState("p", id, deletion.StateChecked)
 	f.want(allTraces, "")
+}
+
+func TestARewriteThatKeepsFailingIsKilled(t *testing.T) {
+	f := newFixture(t)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	c, events, partitions := clickHouse{f.admin}, tableNamed(row.EventsFull), []string{"202603"}
+	f.exec("ALTER TABLE events_full MODIFY SETTING min_bytes_for_wide_part = 0")
+	f.exec(`INSERT INTO events_full (project_id, span_id, start_time)
+		SELECT 'p', toString(number), '2026-03-15' FROM numbers(100)`)
+
+	// A delete between the two steps of a rewrite leaves a part with both a mask and a patch.
+	f.check(c.deleteWhere(ctx, events, "span_id = '1'"))
+	f.check(c.mutate(ctx, events.name, "APPLY PATCHES", partitions))
+	f.check(c.deleteWhere(ctx, events, "span_id = '2'"))
+	f.check(c.mutate(ctx, events.name, "APPLY DELETED MASK", partitions))
+
+	f.check(c.Rewrite(ctx, events.name, partitions))
+	f.want(`SELECT rows FROM system.parts
+		WHERE database = currentDatabase() AND table = 'events_full' AND partition_id = '202603' AND active`, "98")
+	f.check(clickHouse{f.limited}.killFailedRewrites(ctx, events.name))
 }
 
 func TestObservedDeletionsMarkAtOnceAndLeaveRowsForAWhile(t *testing.T) {
