@@ -74,6 +74,10 @@ func (s Service) repeatNotices(ctx context.Context, since time.Time) error {
 		ranges[partition] = kafka.Range{From: firsts[partition], To: end}
 	}
 	return s.Kafka.Scan(ctx, topic, ranges, func(notices []*kgo.Record) error {
+		// The restore has removed rows, and Kafka could be lost before a consumer has read their tombstones.
+		if err := announce.KeepAsRemovals(ctx, s.Raw, notices); err != nil {
+			return err
+		}
 		return announce.Repeat(ctx, s.Client, notices)
 	})
 }

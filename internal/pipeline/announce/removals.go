@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/tracefold/tracefold/avro"
 	"github.com/tracefold/tracefold/internal/client/objstore"
 	"github.com/tracefold/tracefold/internal/pipeline/raw"
@@ -25,6 +27,24 @@ func KeepRemoval(ctx context.Context, store raw.Store, table string, places []av
 	}
 	notice := avro.FeedNotices.Append(nil, &avro.FeedNotice{Table: table, Places: places})
 	return store.Objects.Put(ctx, store.NewKey(Removals, raw.NoProject, time.Now()), notice)
+}
+
+// KeepAsRemovals is KeepRemoval for all places in notices that have been read from Kafka. It passes over the records
+// that are no notices.
+func KeepAsRemovals(ctx context.Context, store raw.Store, notices []*kgo.Record) error {
+	byTable := map[string][]avro.Place{}
+	for _, record := range notices {
+		var notice avro.FeedNotice
+		if avro.FeedNotices.Decode(record.Value, &notice) == nil {
+			byTable[notice.Table] = append(byTable[notice.Table], notice.Places...)
+		}
+	}
+	for _, source := range Sources {
+		if err := KeepRemoval(ctx, store, source.Table, byTable[source.Table]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // EachRemoval calls f with the removals that have been kept since the hour of a time.
